@@ -1,0 +1,111 @@
+/*
+ * Buffers: one handle for every kind of memory. Writes, reads, copies, fills, slices and launches work alike on all
+ * of them, and are checked against the buffer's bounds.
+ */
+#ifndef GPUC_BUFFER_H
+#define GPUC_BUFFER_H
+
+#include <gpuc/types.h>
+
+GPUC_BEGIN_DECLS
+
+typedef enum gpuc_memory_kind {
+    GPUC_MEMORY_DEFAULT = 0, /* in a desc: on the device, by the simplest means that the other fields allow */
+    GPUC_MEMORY_DEVICE = 1,  /* cuMemAlloc */
+    GPUC_MEMORY_VMM = 2,     /* on the device, mapped piece by piece: can grow, sleep and be shared by fd */
+    GPUC_MEMORY_POOL = 3,    /* on the device, from a gpuc_pool */
+    GPUC_MEMORY_PINNED = 4,  /* on the host, and reachable by the kernels of every context */
+    GPUC_MEMORY_HOST_VMM = 5,
+    GPUC_MEMORY_HOST_POOL = 6,
+    GPUC_MEMORY_MANAGED = 7, /* moves between host and device on demand */
+    GPUC_MEMORY_PAGEABLE = 8 /* only from gpuc_pointer_get_info(): memory that the driver does not know */
+} gpuc_memory_kind;
+
+/* Bits of `flags` in the descs that create memory. */
+enum {
+    GPUC_MEMORY_SHAREABLE = 1 << 0,      /* VMM and pools: can be exported as an fd, and starts as zeros */
+    GPUC_MEMORY_COMPRESSIBLE = 1 << 1,   /* device VMM; a request, and the info's flags tell if it was granted */
+    GPUC_MEMORY_RDMA = 1 << 2,           /* device VMM: usable for GPUDirect RDMA */
+    GPUC_MEMORY_WRITE_COMBINED = 1 << 3, /* pinned: the CPU reads it very slowly */
+    GPUC_MEMORY_READ_ONLY = 1 << 4       /* gpuc_buffer_register(): the pages are not writable */
+};
+
+/* A numa_node: the one closest to the device. */
+#define GPUC_NUMA_NEAREST (-1)
+
+typedef struct gpuc_buffer_desc {
+    GPUC_STRUCT_SIZE(gpuc_buffer_desc);
+    uint32_t flags;
+    uint32_t kind;     /* a gpuc_memory_kind: DEVICE, VMM, PINNED, HOST_VMM or MANAGED */
+    int32_t numa_node; /* HOST_VMM */
+    uint64_t capacity; /* VMM and HOST_VMM: the size that it may grow to (gpuc/elastic.h). Default: its first size */
+    uint64_t step;     /* VMM and HOST_VMM: memory is held in multiples of this. Default: the granularity */
+} gpuc_buffer_desc;
+
+typedef struct gpuc_buffer_info {
+    GPUC_STRUCT_SIZE(gpuc_buffer_info);
+    uint32_t flags;
+    uint32_t kind;
+    int32_t device;
+    uint64_t size;
+    uint64_t capacity;
+    uint64_t resident;    /* the memory that a VMM buffer holds now, rounding included; for others, the size */
+    uint64_t pitch, rows; /* bytes in a row and rows in a layer, from gpuc_buffer_create_pitched(); otherwise 0 */
+} gpuc_buffer_info;
+
+/*
+ * Any size will do; 0 only with a capacity. The contents are undefined, except that GPUC_MEMORY_SHAREABLE blocks
+ * until it has cleared them.
+ */
+GPUC_API gpuc_status gpuc_buffer_create(gpuc_context context, size_t size, const gpuc_buffer_desc *desc,
+                                        gpuc_buffer *buffer);
+
+/* A buffer over memory that the caller got from CUDA and goes on owning. It may start inside an allocation. */
+GPUC_API gpuc_status gpuc_buffer_wrap(gpuc_context context, gpuc_address address, size_t size, gpuc_buffer *buffer);
+
+/* A view of part of a buffer, which keeps the memory alive. Destroy it like any buffer. */
+GPUC_API gpuc_status gpuc_buffer_slice(gpuc_buffer buffer, size_t offset, size_t size, gpuc_buffer *slice);
+
+/* Frees the memory if no slice is left. Like cuMemFree, that first waits for all work queued on the device. */
+GPUC_API gpuc_status gpuc_buffer_destroy(gpuc_buffer buffer);
+
+GPUC_API gpuc_status gpuc_buffer_get_info(gpuc_buffer buffer, gpuc_buffer_info *info);
+GPUC_API gpuc_status gpuc_buffer_get_address(gpuc_buffer buffer, gpuc_address *address);
+
+/* The CPU's pointer to host or managed memory. GPUC_ERROR_INVALID_ARGUMENT for memory on the device. */
+GPUC_API gpuc_status gpuc_buffer_get_pointer(gpuc_buffer buffer, void **pointer);
+
+/*
+ * Queue a copy from or to the caller's memory, which must stay valid until the stream has passed the copy.
+ * If that memory is not pinned, the driver may wait for the stream, and gpuc/staging.h is several times faster.
+ */
+GPUC_API gpuc_status gpuc_buffer_write(gpuc_stream stream, gpuc_buffer buffer, size_t offset, const void *data,
+                                       size_t size);
+GPUC_API gpuc_status gpuc_buffer_read(gpuc_stream stream, gpuc_buffer buffer, size_t offset, void *data, size_t size);
+
+/* Queues a copy between any two kinds, on any two devices. The two runs of bytes must not overlap. */
+GPUC_API gpuc_status gpuc_buffer_copy(gpuc_stream stream, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
+                                      size_t from_offset, size_t size);
+
+/* Queues a fill of `size` bytes with a pattern of 1, 2 or 4 bytes, to which the start and the size must be aligned. */
+GPUC_API gpuc_status gpuc_buffer_fill(gpuc_stream stream, gpuc_buffer buffer, size_t offset, const void *pattern,
+                                      size_t pattern_size, size_t size);
+
+/* Queues a copy between plain addresses, of the device or the host. Nothing checks their bounds. */
+GPUC_API gpuc_status gpuc_address_copy(gpuc_stream stream, gpuc_address to, gpuc_address from, size_t size);
+
+typedef struct gpuc_pointer_info {
+    GPUC_STRUCT_SIZE(gpuc_pointer_info);
+    uint32_t flags; /* GPUC_MEMORY_SHAREABLE, if it can be exported as an fd */
+    uint32_t kind;
+    int32_t device;    /* -1 for pageable memory */
+    gpuc_address base; /* of the allocation, or for VMM of the mapping; 0 for pageable memory */
+    uint64_t size;
+} gpuc_pointer_info;
+
+/* What any address is, whoever allocated it. GPUC_ERROR_OUT_OF_RANGE if it is reserved but not mapped. */
+GPUC_API gpuc_status gpuc_pointer_get_info(gpuc_address address, gpuc_pointer_info *info);
+
+GPUC_END_DECLS
+
+#endif

@@ -1,0 +1,81 @@
+/*
+ * A channel is a ring of slots in device memory, from a producer process to a consumer process, with no copy.
+ *
+ *     producer: acquire, queue work that fills the slot, publish; at the end, finish
+ *     consumer: acquire, queue work that reads the slot, release
+ *
+ * Each side is bound to one stream, on which it queues that work. The streams order each other, so neither side syncs
+ * per message. Each side has one sleeping thread, which notices when the peer goes: calls then give
+ * GPUC_ERROR_PEER_GONE, and the stream runs on. One thread at a time may use a channel. It cannot be captured.
+ *
+ * The consumer acquires a message before the producer's work on it has run. If the producer dies in between, the
+ * consumer's work reads a half-written slot. So a result is good once gpuc_stream_sync() has returned GPUC_OK; when it
+ * returns GPUC_ERROR_PEER_GONE, the good messages are those with an index below `whole` in gpuc_channel_info.
+ */
+#ifndef GPUC_CHANNEL_H
+#define GPUC_CHANNEL_H
+
+#include <gpuc/types.h>
+
+GPUC_BEGIN_DECLS
+
+#define GPUC_CHANNEL_MAX_SLOTS 256
+#define GPUC_CHANNEL_MAX_HEADER 64
+
+typedef struct gpuc_channel_desc {
+    GPUC_STRUCT_SIZE(gpuc_channel_desc);
+    uint32_t flags;      /* none yet */
+    uint64_t slot_count; /* Default: 32. Without MPS, more slots mean fewer switches of the GPU between the processes */
+} gpuc_channel_desc;
+
+typedef struct gpuc_channel_info {
+    GPUC_STRUCT_SIZE(gpuc_channel_info);
+    int32_t fd; /* readable when an acquire would not wait. For poll() only: the channel reads and closes it */
+    uint64_t slot_size, slot_count;
+    uint64_t acquired; /* slots that this side has acquired */
+    uint64_t whole;    /* messages that the producer's stream has finished writing */
+} gpuc_channel_info;
+
+typedef struct gpuc_slot {
+    GPUC_STRUCT_SIZE(gpuc_slot);
+    uint32_t header_size;
+    gpuc_buffer buffer; /* the whole slot, aligned to 512 bytes. It belongs to the channel */
+    uint64_t index;     /* of the message, from 0 */
+    uint64_t size;      /* for the consumer, the length that was published; for the producer, the room */
+    uint8_t header[GPUC_CHANNEL_MAX_HEADER];
+} gpuc_slot;
+
+/*
+ * Makes the ring, and sends it over a connected Unix socket without waiting for the consumer to open it. The socket is
+ * not used again, and may be closed.
+ */
+GPUC_API gpuc_status gpuc_channel_create(gpuc_stream stream, int socket, size_t slot_size,
+                                         const gpuc_channel_desc *desc, int timeout_ms, gpuc_channel *channel);
+
+/* The consumer's side. */
+GPUC_API gpuc_status gpuc_channel_open(gpuc_stream stream, int socket, int timeout_ms, gpuc_channel *channel);
+
+/* Waits for the device. To the peer, a side that is destroyed before the end of the stream has gone. */
+GPUC_API gpuc_status gpuc_channel_destroy(gpuc_channel channel);
+
+GPUC_API gpuc_status gpuc_channel_get_info(gpuc_channel channel, gpuc_channel_info *info);
+
+/*
+ * Waits until the peer has released or published the next slot, and makes the stream wait for the peer's work on it.
+ * Several slots may be held at once. The consumer gets every whole message before GPUC_END_OF_STREAM or
+ * GPUC_ERROR_PEER_GONE.
+ */
+GPUC_API gpuc_status gpuc_channel_acquire(gpuc_channel channel, int timeout_ms, gpuc_slot *slot);
+
+/* The producer hands over the oldest slot that it holds, as it will be after the work queued so far. */
+GPUC_API gpuc_status gpuc_channel_publish(gpuc_channel channel, size_t size, const void *header, size_t header_size);
+
+/* The consumer gives back the oldest slot that it holds, after the work queued so far. */
+GPUC_API gpuc_status gpuc_channel_release(gpuc_channel channel);
+
+/* The producer blocks until its stream has written every message, and ends the stream. It may then exit. */
+GPUC_API gpuc_status gpuc_channel_finish(gpuc_channel channel);
+
+GPUC_END_DECLS
+
+#endif

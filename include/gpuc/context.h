@@ -1,0 +1,74 @@
+/* Contexts. No call needs one to be current, and only gpuc_context_push() and _pop() change which is. */
+#ifndef GPUC_CONTEXT_H
+#define GPUC_CONTEXT_H
+
+#include <gpuc/types.h>
+
+GPUC_BEGIN_DECLS
+
+/* Bits of gpuc_context_desc.flags. */
+enum {
+    GPUC_CONTEXT_PRIVATE = 1 << 0 /* a new context, not the primary one that the CUDA runtime also uses */
+};
+
+/* What a thread does while it waits for the device. */
+typedef enum gpuc_wait_mode {
+    GPUC_WAIT_AUTO = 0,
+    GPUC_WAIT_SPIN = 1,
+    GPUC_WAIT_YIELD = 2,
+    GPUC_WAIT_BLOCK = 3
+} gpuc_wait_mode;
+
+typedef struct gpuc_context_desc {
+    GPUC_STRUCT_SIZE(gpuc_context_desc);
+    uint32_t flags;
+    int32_t device;
+    uint32_t wait_mode; /* a gpuc_wait_mode; private contexts only, as the primary one's flags are left alone */
+} gpuc_context_desc;
+
+typedef struct gpuc_context_info {
+    GPUC_STRUCT_SIZE(gpuc_context_info);
+    uint32_t flags; /* GPUC_CONTEXT_PRIVATE if it was created so */
+    int32_t device;
+    uint32_t wait_mode;
+    int32_t least_priority, greatest_priority; /* of streams; greater priorities are lower numbers */
+    uint64_t free_memory, total_memory;        /* of the device, now */
+} gpuc_context_info;
+
+/* The numbers are those of CUlimit, and any other CUlimit is accepted too. */
+typedef enum gpuc_limit {
+    GPUC_LIMIT_STACK_SIZE = 0,
+    GPUC_LIMIT_PRINTF_SIZE = 1,
+    GPUC_LIMIT_HEAP_SIZE = 2,
+    GPUC_LIMIT_L2_FETCH_SIZE = 5,
+    GPUC_LIMIT_L2_PERSISTING_SIZE = 6 /* the part of L2 set aside for persisting accesses */
+} gpuc_limit;
+
+/* By default, the primary context of device 0. */
+GPUC_API gpuc_status gpuc_context_create(const gpuc_context_desc *desc, gpuc_context *context);
+
+/* The native context is released, after a wait for its work, when the last object made from it is destroyed. */
+GPUC_API gpuc_status gpuc_context_destroy(gpuc_context context);
+
+GPUC_API gpuc_status gpuc_context_get_info(gpuc_context context, gpuc_context_info *info);
+
+/* `limit` is a gpuc_limit. Setting one may wait for the context's work, and the driver may round the value. */
+GPUC_API gpuc_status gpuc_context_get_limit(gpuc_context context, int limit, size_t *value);
+GPUC_API gpuc_status gpuc_context_set_limit(gpuc_context context, int limit, size_t value);
+
+/*
+ * Blocks until all work in the context is done, whoever queued it. Unlike cuCtxSynchronize, it leaves stream captures
+ * intact. That costs some microseconds: in a loop, sync a stream.
+ */
+GPUC_API gpuc_status gpuc_context_sync(gpuc_context context);
+
+/* Makes the context current on this thread, for cuBLAS and the like, and keeps it alive until the pop. */
+#define GPUC_MAX_CONTEXT_DEPTH 64
+GPUC_API gpuc_status gpuc_context_push(gpuc_context context);
+
+/* Undoes this thread's last gpuc_context_push(). GPUC_ERROR_INVALID_STATE if that context is not the current one. */
+GPUC_API gpuc_status gpuc_context_pop(void);
+
+GPUC_END_DECLS
+
+#endif

@@ -1,0 +1,43 @@
+/*
+ * Elastic buffers grow, shrink and sleep at one address. Every VMM buffer from gpuc_buffer_create() is one; set
+ * `capacity` in its desc to leave room to grow.
+ *
+ * These calls take the buffer itself, not a slice. Each is all or nothing: after a failure the buffer and its
+ * contents are as they were. Other threads may use the buffer while it grows, but not while it shrinks or falls asleep.
+ */
+#ifndef GPUC_ELASTIC_H
+#define GPUC_ELASTIC_H
+
+#include <gpuc/vmm.h>
+
+GPUC_BEGIN_DECLS
+
+/*
+ * Sets the size, from 0 to the capacity. The bytes that both sizes share are kept.
+ *
+ * Growing maps one more piece, and does not wait for queued work. Shrinking waits for the device before it gives
+ * memory back. A piece that is cut in two is replaced by a copy of its first part; if there is no room for the copy,
+ * or the buffer has been exported, that piece stays whole (see `resident` in gpuc_buffer_info).
+ */
+GPUC_API gpuc_status gpuc_buffer_resize(gpuc_buffer buffer, size_t size);
+
+typedef enum gpuc_sleep_mode {
+    GPUC_SLEEP_KEEP = 0, /* the contents wait in pinned host memory */
+    GPUC_SLEEP_DROP = 1  /* it wakes with undefined contents, or with zeros if it is shareable */
+} gpuc_sleep_mode;
+
+/*
+ * Waits for the device, and gives all the physical memory back. Until it wakes, using the buffer or its slices gives
+ * GPUC_ERROR_INVALID_STATE. Processes that imported it keep the old memory, and no longer share it with this one.
+ */
+GPUC_API gpuc_status gpuc_buffer_sleep(gpuc_buffer buffer, gpuc_sleep_mode mode);
+
+/* Blocks until the buffer is back, with the same address and access rights. Does nothing to one that is awake. */
+GPUC_API gpuc_status gpuc_buffer_wake(gpuc_buffer buffer);
+
+/* Sets a device's access to a VMM buffer, created or imported, and to the pieces that it gets later. Does not wait. */
+GPUC_API gpuc_status gpuc_buffer_set_access(gpuc_buffer buffer, int device, gpuc_access access);
+
+GPUC_END_DECLS
+
+#endif

@@ -1,0 +1,56 @@
+/* Error detail, logging and the library's version. These calls work with no driver, and from host functions. */
+#ifndef GPUC_ERROR_H
+#define GPUC_ERROR_H
+
+#include <gpuc/types.h>
+#include <stdbool.h>
+
+GPUC_BEGIN_DECLS
+
+#define GPUC_VERSION_MAJOR 0
+#define GPUC_VERSION_MINOR 1
+#define GPUC_VERSION_PATCH 0
+
+#define GPUC_MAKE_VERSION(major, minor, patch) (1000000 * (major) + 1000 * (minor) + (patch))
+#define GPUC_VERSION GPUC_MAKE_VERSION(GPUC_VERSION_MAJOR, GPUC_VERSION_MINOR, GPUC_VERSION_PATCH)
+
+/* The GPUC_VERSION of the library that is running, which may be newer than the headers. */
+GPUC_API int gpuc_version(void);
+
+/* The constant's own name, such as "GPUC_ERROR_NO_DRIVER". Never null. */
+GPUC_API const char *gpuc_status_name(gpuc_status status);
+
+/*
+ * The calling thread's last failure. Like errno, it is left alone by calls that succeed.
+ * The strings are never null, are empty when there is nothing to tell, and last until this thread's next failure.
+ */
+GPUC_API const char *gpuc_error_message(void);
+GPUC_API const char *gpuc_error_driver_call(void); /* "cuMemAlloc", if it was the driver that failed */
+GPUC_API int gpuc_error_driver_result(void);       /* that call's CUresult, or 0 */
+GPUC_API gpuc_status gpuc_error_peek(void);
+
+/* Returns what gpuc_error_peek() would, and forgets the failure. */
+GPUC_API gpuc_status gpuc_error_clear(void);
+
+/* True once any thread has met GPUC_ERROR_FATAL or GPUC_ERROR_FORKED: this process can use the GPU no more. */
+GPUC_API bool gpuc_must_restart(void);
+
+typedef enum gpuc_log_level {
+    GPUC_LOG_ERROR = 0,  /* a call is about to fail with this message; timeouts are not logged */
+    GPUC_LOG_WARNING = 1 /* something went wrong that no status reports, such as a failure during clean-up */
+} gpuc_log_level;
+
+typedef void (*gpuc_log_fn)(void *data, gpuc_log_level level, const char *message);
+
+/*
+ * Sets the process's log callback; null removes it. It runs on the thread that made the call, possibly on several at
+ * once, and may call only the functions in this header.
+ */
+GPUC_API void gpuc_log_set_callback(gpuc_log_fn callback, void *data);
+
+/* How many handles are alive in this process: a leak check for tests. */
+GPUC_API size_t gpuc_live_handles(void);
+
+GPUC_END_DECLS
+
+#endif

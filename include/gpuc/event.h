@@ -1,0 +1,42 @@
+/* Events: marks in a stream, to wait for or to time. */
+#ifndef GPUC_EVENT_H
+#define GPUC_EVENT_H
+
+#include <gpuc/types.h>
+#include <stdbool.h>
+
+GPUC_BEGIN_DECLS
+
+/* Bits of gpuc_event_desc.flags. */
+enum {
+    GPUC_EVENT_TIMING = 1 << 0,   /* for gpuc_event_get_elapsed(); makes a record cost more */
+    GPUC_EVENT_BLOCKING = 1 << 1, /* gpuc_event_sync() sleeps instead of spinning */
+    GPUC_EVENT_SHAREABLE = 1 << 2 /* can be sent to another process; not with timing */
+};
+
+typedef struct gpuc_event_desc {
+    GPUC_STRUCT_SIZE(gpuc_event_desc);
+    uint32_t flags;
+} gpuc_event_desc;
+
+GPUC_API gpuc_status gpuc_event_create(gpuc_context context, const gpuc_event_desc *desc, gpuc_event *event);
+
+/* Does not wait; streams that wait for the event still do. */
+GPUC_API gpuc_status gpuc_event_destroy(gpuc_event event);
+
+/* Marks the work queued so far, replacing any earlier mark. Stream and event must share a context. */
+GPUC_API gpuc_status gpuc_event_record(gpuc_stream stream, gpuc_event event);
+
+/*
+ * Tells whether, or blocks until, the marked work is done. An event that was never recorded is done.
+ * GPUC_ERROR_CAPTURE while the stream of its last record is being captured.
+ */
+GPUC_API gpuc_status gpuc_event_query(gpuc_event event, bool *done);
+GPUC_API gpuc_status gpuc_event_sync(gpuc_event event);
+
+/* Blocks until both events are done, and gives the time from one to the other. Both need GPUC_EVENT_TIMING. */
+GPUC_API gpuc_status gpuc_event_get_elapsed(gpuc_event start, gpuc_event end, double *milliseconds);
+
+GPUC_END_DECLS
+
+#endif

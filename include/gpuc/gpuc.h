@@ -1,0 +1,27 @@
+/* libgpuc: the CUDA driver API, safe to call from C. This header includes all the others. */
+#ifndef GPUC_GPUC_H
+#define GPUC_GPUC_H
+
+#include <gpuc/box.h>
+#include <gpuc/buffer.h>
+#include <gpuc/channel.h>
+#include <gpuc/context.h>
+#include <gpuc/device.h>
+#include <gpuc/elastic.h>
+#include <gpuc/error.h>
+#include <gpuc/event.h>
+#include <gpuc/host.h>
+#include <gpuc/l2.h>
+#include <gpuc/launch.h>
+#include <gpuc/module.h>
+#include <gpuc/native.h>
+#include <gpuc/peer.h>
+#include <gpuc/pool.h>
+#include <gpuc/share.h>
+#include <gpuc/socket.h>
+#include <gpuc/staging.h>
+#include <gpuc/stream.h>
+#include <gpuc/types.h>
+#include <gpuc/vmm.h>
+
+#endif

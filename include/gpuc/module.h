@@ -1,0 +1,76 @@
+/* Modules of device code, and the kernels and variables in them. */
+#ifndef GPUC_MODULE_H
+#define GPUC_MODULE_H
+
+#include <gpuc/types.h>
+
+GPUC_BEGIN_DECLS
+
+#define GPUC_MAX_IMAGE_SIZE ((size_t)1 << 31)
+#define GPUC_MAX_JIT_OPTIONS 64
+
+/* Bits of gpuc_module_desc.flags. Like the other options, they affect only PTX, which the driver compiles. */
+enum {
+    GPUC_MODULE_DEBUG_INFO = 1 << 0,
+    GPUC_MODULE_LINE_INFO = 1 << 1,
+    GPUC_MODULE_VERBOSE = 1 << 2, /* register and memory use, in gpuc_module_get_log() */
+    GPUC_MODULE_NO_OPTIMIZE = 1 << 3
+};
+
+/* Any CUjit_option but those of the logs, by its number in cuda.h. A pointer goes into `value` as an integer. */
+typedef struct gpuc_jit_option {
+    uint64_t option;
+    uint64_t value;
+} gpuc_jit_option;
+
+typedef struct gpuc_module_desc {
+    GPUC_STRUCT_SIZE(gpuc_module_desc);
+    uint32_t flags;
+    uint32_t max_registers; /* per thread */
+    uint32_t option_count;
+    const gpuc_jit_option *options;
+} gpuc_module_desc;
+
+typedef struct gpuc_kernel_info {
+    GPUC_STRUCT_SIZE(gpuc_kernel_info);
+    int32_t arg_count; /* -1 on drivers before 12.4, which cannot tell, so that arguments go unchecked */
+    const char *name;  /* lasts as long as the module */
+    uint32_t max_block_threads;
+    uint32_t registers;
+    uint64_t static_shared_size;
+    uint64_t local_size;
+} gpuc_kernel_info;
+
+/*
+ * Loads PTX, a cubin or a fatbin. The data is copied; PTX needs no NUL, and may have CRLF line ends, a byte-order mark
+ * and any text in its comments. GPUC_ERROR_BAD_IMAGE says what is wrong, with the compiler's log.
+ * The driver may wait for the context's work.
+ */
+GPUC_API gpuc_status gpuc_module_load(gpuc_context context, const void *data, size_t size, const gpuc_module_desc *desc,
+                                      gpuc_module *module);
+GPUC_API gpuc_status gpuc_module_load_file(gpuc_context context, const char *path, const gpuc_module_desc *desc,
+                                           gpuc_module *module);
+
+/* Ends its kernels' handles too. Once no buffer of a variable is left, waits for the context's work and unloads. */
+GPUC_API gpuc_status gpuc_module_destroy(gpuc_module module);
+
+/* What the compiler said while loading: often nothing. The text lasts as long as the module. */
+GPUC_API gpuc_status gpuc_module_get_log(gpuc_module module, const char **log);
+
+/*
+ * The same name always gives the same handle, which belongs to the module. The kernel is loaded now, not at its first
+ * launch. GPUC_ERROR_NOT_FOUND lists the names that exist.
+ */
+GPUC_API gpuc_status gpuc_module_get_kernel(gpuc_module module, const char *name, gpuc_kernel *kernel);
+
+/* Sets `count` to the number of kernels, and stores up to `capacity` of them, in order of name. Needs driver 12.4. */
+GPUC_API gpuc_status gpuc_module_list_kernels(gpuc_module module, gpuc_kernel *kernels, size_t capacity, size_t *count);
+
+/* A new buffer over a __device__ or __constant__ variable. It keeps the module loaded until it is destroyed. */
+GPUC_API gpuc_status gpuc_module_get_global(gpuc_module module, const char *name, gpuc_buffer *buffer);
+
+GPUC_API gpuc_status gpuc_kernel_get_info(gpuc_kernel kernel, gpuc_kernel_info *info);
+
+GPUC_END_DECLS
+
+#endif

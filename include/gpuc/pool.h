@@ -1,0 +1,54 @@
+/* The driver's stream-ordered pools: allocating and freeing are queued like other work, and wait for nothing. */
+#ifndef GPUC_POOL_H
+#define GPUC_POOL_H
+
+#include <gpuc/vmm.h>
+
+GPUC_BEGIN_DECLS
+
+typedef struct gpuc_pool_desc {
+    GPUC_STRUCT_SIZE(gpuc_pool_desc);
+    uint32_t flags;     /* GPUC_MEMORY_SHAREABLE */
+    uint32_t kind;      /* GPUC_MEMORY_POOL, the default, or GPUC_MEMORY_HOST_POOL, which is pinned */
+    int32_t numa_node;  /* HOST_POOL */
+    uint64_t capacity;  /* the most memory that it may hold, which the driver rounds up. Default: no limit of its own */
+    uint64_t keep_size; /* at each sync, it gives back unused memory above this. Default: it keeps all */
+} gpuc_pool_desc;
+
+typedef struct gpuc_pool_info {
+    GPUC_STRUCT_SIZE(gpuc_pool_info);
+    uint32_t flags;
+    uint32_t kind;
+    int32_t device;
+    uint64_t used, peak_used;         /* bytes in buffers */
+    uint64_t resident, peak_resident; /* bytes that the pool holds */
+} gpuc_pool_info;
+
+GPUC_API gpuc_status gpuc_pool_create(gpuc_context context, const gpuc_pool_desc *desc, gpuc_pool *pool);
+
+/* Its buffers stay usable, and the memory goes back with the last of them. */
+GPUC_API gpuc_status gpuc_pool_destroy(gpuc_pool pool);
+
+GPUC_API gpuc_status gpuc_pool_get_info(gpuc_pool pool, gpuc_pool_info *info);
+
+/*
+ * The buffer is usable by this stream's later work; other streams, and the CPU, must first wait for this one.
+ * A shareable pool also queues a fill with zeros.
+ */
+GPUC_API gpuc_status gpuc_pool_alloc(gpuc_stream stream, gpuc_pool pool, size_t size, gpuc_buffer *buffer);
+
+/*
+ * Ends the handle now, and frees the memory after the stream's earlier work. Null succeeds.
+ * GPUC_ERROR_INVALID_STATE while it has slices. gpuc_buffer_destroy() works too, but waits for the device.
+ */
+GPUC_API gpuc_status gpuc_pool_free(gpuc_stream stream, gpuc_buffer buffer);
+
+/* Gives back unused memory until the pool holds `keep_size` or less. A free counts once its stream has been synced. */
+GPUC_API gpuc_status gpuc_pool_trim(gpuc_pool pool, size_t keep_size);
+
+/* Sets another device's access to all of the pool's buffers. */
+GPUC_API gpuc_status gpuc_pool_set_access(gpuc_pool pool, int device, gpuc_access access);
+
+GPUC_END_DECLS
+
+#endif

@@ -1,0 +1,64 @@
+/*
+ * Sharing memory between processes. docs/sharing.md gives the layout of a descriptor, and what each mechanism exposes
+ * and outlives.
+ */
+#ifndef GPUC_SHARE_H
+#define GPUC_SHARE_H
+
+#include <gpuc/types.h>
+
+GPUC_BEGIN_DECLS
+
+#define GPUC_DESCRIPTOR_MAX_FDS 1000
+#define GPUC_DESCRIPTOR_MAX_SIZE (128 + 8 * GPUC_DESCRIPTOR_MAX_FDS)
+
+/* What another process needs to open an object: bytes for any transport, and fds for SCM_RIGHTS. */
+typedef struct gpuc_descriptor {
+    uint32_t size;
+    uint32_t fd_count;
+    uint8_t bytes[GPUC_DESCRIPTOR_MAX_SIZE];
+    int32_t fds[GPUC_DESCRIPTOR_MAX_FDS];
+} gpuc_descriptor;
+
+/* Closes the fds and empties the descriptor. One that is empty, as after a failed call, is left so. */
+GPUC_API gpuc_status gpuc_descriptor_close(gpuc_descriptor *descriptor);
+
+/*
+ * Describes a buffer or slice, with new fds for the caller to close. It does not wait: finish the work that the other
+ * process must see, or share an event. GPUC_ERROR_NOT_SUPPORTED names the option that the memory lacks.
+ */
+GPUC_API gpuc_status gpuc_buffer_export(gpuc_buffer buffer, gpuc_descriptor *descriptor);
+
+/*
+ * Opens the same memory. The descriptor is not trusted (GPUC_ERROR_PROTOCOL), and its fds stay the caller's.
+ * The context may be on another device than the memory, if it can reach it.
+ */
+GPUC_API gpuc_status gpuc_buffer_import(gpuc_context context, const gpuc_descriptor *descriptor, gpuc_buffer *buffer);
+
+/*
+ * The same for an event made with GPUC_EVENT_SHAREABLE. Both sides may record and wait; a wait sees only the records
+ * that were made before it. The exporter must keep its event until the importer has destroyed its own.
+ */
+GPUC_API gpuc_status gpuc_event_export(gpuc_event event, gpuc_descriptor *descriptor);
+GPUC_API gpuc_status gpuc_event_import(gpuc_context context, const gpuc_descriptor *descriptor, gpuc_event *event);
+
+typedef enum gpuc_share_kind {
+    GPUC_SHARE_VMM = 1,    /* a buffer: one fd for each piece */
+    GPUC_SHARE_LEGACY = 2, /* a buffer: a cuIpc handle, and no fd */
+    GPUC_SHARE_POOL = 3,   /* a buffer: the fd of its pool */
+    GPUC_SHARE_EVENT = 4
+} gpuc_share_kind;
+
+typedef struct gpuc_descriptor_info {
+    GPUC_STRUCT_SIZE(gpuc_descriptor_info);
+    uint32_t kind;    /* a gpuc_share_kind */
+    uint64_t size;    /* of the buffer */
+    uint8_t uuid[16]; /* of the device, for gpuc_device_find_uuid() */
+} gpuc_descriptor_info;
+
+/* Checks a descriptor and tells what it holds, without opening it. Needs no driver. */
+GPUC_API gpuc_status gpuc_descriptor_get_info(const gpuc_descriptor *descriptor, gpuc_descriptor_info *info);
+
+GPUC_END_DECLS
+
+#endif

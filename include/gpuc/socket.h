@@ -1,0 +1,66 @@
+/*
+ * Sending buffers and events over a connected Unix socket: one from these calls, or any other, blocking or not.
+ *
+ * A message is an object, some bytes of the caller's, or both. A peer that has closed gives GPUC_ERROR_PEER_GONE, and
+ * never SIGPIPE. After GPUC_ERROR_TIMEOUT nothing was sent or taken. A message that has begun gets at least a second to
+ * finish; if it does not, or is malformed, the socket is shut down, since its next bytes could not be trusted.
+ * One thread at a time may send on a socket, and one may receive.
+ */
+#ifndef GPUC_SOCKET_H
+#define GPUC_SOCKET_H
+
+#include <gpuc/share.h>
+
+GPUC_BEGIN_DECLS
+
+#define GPUC_SOCKET_MAX_DATA ((size_t)1 << 24)
+
+/* Bits of gpuc_socket_desc.flags. */
+enum {
+    GPUC_SOCKET_ANY_USER = 1 << 0 /* by default, the peer must run as the same user */
+};
+
+typedef struct gpuc_socket_desc {
+    GPUC_STRUCT_SIZE(gpuc_socket_desc);
+    uint32_t flags;
+} gpuc_socket_desc;
+
+/*
+ * Listens at a path, replacing a socket file that a dead server left. The file's mode is 0600, or 0666 for any user.
+ * The caller closes the fd, and removes the file. GPUC_ERROR_INVALID_STATE if a server or another file is there.
+ * These three need no driver, and give an fd of -1 on failure.
+ */
+GPUC_API gpuc_status gpuc_socket_listen(const char *path, const gpuc_socket_desc *desc, int *listener);
+
+/* Waits for a client. Those of other users are dropped, with a warning in the log, and the wait goes on. */
+GPUC_API gpuc_status gpuc_socket_accept(int listener, const gpuc_socket_desc *desc, int timeout_ms, int *socket);
+
+/* Waits for a server at the path, so either program may start first. */
+GPUC_API gpuc_status gpuc_socket_connect(const char *path, const gpuc_socket_desc *desc, int timeout_ms, int *socket);
+
+/* Exports and sends, with `size` bytes of the caller's alongside. See gpuc_buffer_export(). */
+GPUC_API gpuc_status gpuc_buffer_send(int socket, gpuc_buffer buffer, const void *data, size_t size, int timeout_ms);
+GPUC_API gpuc_status gpuc_event_send(int socket, gpuc_event event, const void *data, size_t size, int timeout_ms);
+
+/*
+ * Receives and imports. On entry `*size` is the room at `data`, and on return the number of bytes that came alongside;
+ * both may be null if none are expected. If they do not fit, the status is GPUC_ERROR_OUT_OF_RANGE, `*size` is what
+ * they need, and the message stays in the socket.
+ */
+GPUC_API gpuc_status gpuc_buffer_receive(int socket, gpuc_context context, void *data, size_t *size, int timeout_ms,
+                                         gpuc_buffer *buffer);
+GPUC_API gpuc_status gpuc_event_receive(int socket, gpuc_context context, void *data, size_t *size, int timeout_ms,
+                                        gpuc_event *event);
+
+/*
+ * The same for a descriptor, which need not be opened: to pass it on, or to see its device first. With a null
+ * descriptor, a message is bytes alone. The receiver calls gpuc_descriptor_close(); the sender's fds stay open.
+ */
+GPUC_API gpuc_status gpuc_socket_send(int socket, const gpuc_descriptor *descriptor, const void *data, size_t size,
+                                      int timeout_ms);
+GPUC_API gpuc_status gpuc_socket_receive(int socket, void *data, size_t *size, int timeout_ms,
+                                         gpuc_descriptor *descriptor);
+
+GPUC_END_DECLS
+
+#endif

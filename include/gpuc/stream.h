@@ -1,0 +1,78 @@
+/* Streams: queues of work that runs in order. Calls that queue work take the stream first, and return at once. */
+#ifndef GPUC_STREAM_H
+#define GPUC_STREAM_H
+
+#include <gpuc/types.h>
+#include <stdbool.h>
+
+GPUC_BEGIN_DECLS
+
+typedef enum gpuc_stream_kind {
+    GPUC_STREAM_NON_BLOCKING = 0, /* independent of the legacy stream */
+    GPUC_STREAM_BLOCKING = 1,     /* takes turns with the legacy stream */
+    GPUC_STREAM_LEGACY = 2,       /* the context's default stream */
+    GPUC_STREAM_PER_THREAD = 3    /* the default stream of whichever thread uses the handle */
+} gpuc_stream_kind;
+
+typedef struct gpuc_stream_desc {
+    GPUC_STRUCT_SIZE(gpuc_stream_desc);
+    uint32_t flags;   /* none yet */
+    uint32_t kind;    /* a gpuc_stream_kind */
+    int32_t priority; /* lower runs first; clamped to the range in gpuc_context_info */
+} gpuc_stream_desc;
+
+typedef struct gpuc_stream_info {
+    GPUC_STRUCT_SIZE(gpuc_stream_info);
+    uint32_t kind;
+    int32_t device;
+    int32_t priority;
+} gpuc_stream_info;
+
+GPUC_API gpuc_status gpuc_stream_create(gpuc_context context, const gpuc_stream_desc *desc, gpuc_stream *stream);
+
+/* Does not wait; queued work still runs. GPUC_ERROR_CAPTURE if it would end a capture. */
+GPUC_API gpuc_status gpuc_stream_destroy(gpuc_stream stream);
+
+GPUC_API gpuc_status gpuc_stream_get_info(gpuc_stream stream, gpuc_stream_info *info);
+
+/* Blocks until the queued work is done. GPUC_ERROR_FATAL if a kernel faulted. */
+GPUC_API gpuc_status gpuc_stream_sync(gpuc_stream stream);
+
+/* Tells whether the queued work is done, without waiting. */
+GPUC_API gpuc_status gpuc_stream_query(gpuc_stream stream, bool *done);
+
+/* Later work waits for the event's latest record. The event may belong to another context or device. */
+GPUC_API gpuc_status gpuc_stream_wait_event(gpuc_stream stream, gpuc_event event);
+
+typedef void (*gpuc_host_fn)(void *data);
+
+/*
+ * Queues a call of `function` on a thread of the driver; later work waits for it to return. It is skipped after a
+ * kernel fault. A libgpuc call made from it gives GPUC_ERROR_INVALID_STATE, and it must not call CUDA in other ways.
+ * Allocates a few bytes.
+ */
+GPUC_API gpuc_status gpuc_stream_call(gpuc_stream stream, gpuc_host_fn function, void *data);
+
+typedef enum gpuc_compare {
+    GPUC_COMPARE_AT_LEAST = 0, /* word - value >= 0 as a signed number, so a counter may wrap */
+    GPUC_COMPARE_EQUAL = 1,
+    GPUC_COMPARE_ANY_SET = 2,  /* word & value is not 0 */
+    GPUC_COMPARE_ANY_CLEAR = 3 /* ~(word | value) is not 0 */
+} gpuc_compare;
+
+/* Stores a word, after the stream's earlier work is visible. It must be aligned, and not in managed memory. */
+GPUC_API gpuc_status gpuc_stream_write_value32(gpuc_stream stream, gpuc_buffer buffer, size_t offset, uint32_t value);
+GPUC_API gpuc_status gpuc_stream_write_value64(gpuc_stream stream, gpuc_buffer buffer, size_t offset, uint64_t value);
+
+/*
+ * Parks the stream until the word passes the comparison. While it is parked, calls that wait for the whole context
+ * (gpuc_buffer_destroy() is one) wait too.
+ */
+GPUC_API gpuc_status gpuc_stream_wait_value32(gpuc_stream stream, gpuc_buffer buffer, size_t offset,
+                                              gpuc_compare compare, uint32_t value);
+GPUC_API gpuc_status gpuc_stream_wait_value64(gpuc_stream stream, gpuc_buffer buffer, size_t offset,
+                                              gpuc_compare compare, uint64_t value);
+
+GPUC_END_DECLS
+
+#endif

@@ -1,0 +1,94 @@
+/*
+ * Handles, statuses and the conventions that every other header uses.
+ * The rules shared by all calls (threads, ownership, errors) are in docs/concepts.md.
+ */
+#ifndef GPUC_TYPES_H
+#define GPUC_TYPES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define GPUC_API __attribute__((visibility("default")))
+
+/*
+ * Every desc and info struct begins with GPUC_STRUCT_SIZE, which lets it grow in later releases.
+ * In C, set it with GPUC_DESC or with `= {.struct_size = sizeof x}`. In C++, `= {}` sets it.
+ */
+#ifdef __cplusplus
+#define GPUC_BEGIN_DECLS extern "C" {
+#define GPUC_END_DECLS }
+#define GPUC_STRUCT_SIZE(type) uint32_t struct_size = sizeof(type)
+#else
+#define GPUC_BEGIN_DECLS
+#define GPUC_END_DECLS
+#define GPUC_STRUCT_SIZE(type) uint32_t struct_size
+/* A pointer to a desc with the named fields set and the rest at their defaults. */
+#define GPUC_DESC(type, ...) (&(const type){.struct_size = sizeof(type), __VA_ARGS__})
+#endif
+
+/* Handles are passed by value. All-zero is null. A destroyed handle gives GPUC_ERROR_INVALID_HANDLE. */
+/* clang-format off */
+typedef struct gpuc_context  { uint64_t id; } gpuc_context;
+typedef struct gpuc_stream   { uint64_t id; } gpuc_stream;
+typedef struct gpuc_event    { uint64_t id; } gpuc_event;
+typedef struct gpuc_buffer   { uint64_t id; } gpuc_buffer;
+typedef struct gpuc_range    { uint64_t id; } gpuc_range;
+typedef struct gpuc_physical { uint64_t id; } gpuc_physical;
+typedef struct gpuc_mapping  { uint64_t id; } gpuc_mapping;
+typedef struct gpuc_pool     { uint64_t id; } gpuc_pool;
+typedef struct gpuc_staging  { uint64_t id; } gpuc_staging;
+typedef struct gpuc_module   { uint64_t id; } gpuc_module;
+typedef struct gpuc_kernel   { uint64_t id; } gpuc_kernel;
+typedef struct gpuc_channel  { uint64_t id; } gpuc_channel;
+/* clang-format on */
+
+/* An address as kernels see it; the same type as CUdeviceptr. */
+typedef unsigned long long gpuc_address;
+
+/* A timeout_ms that never runs out. A timeout of 0 does not wait at all. */
+#define GPUC_FOREVER (-1)
+
+/* What a call returns. The statuses are told apart by what the caller can do next. */
+typedef enum gpuc_status {
+    GPUC_OK = 0,
+
+    /* Fix the call. */
+    GPUC_ERROR_INVALID_ARGUMENT = 1,
+    GPUC_ERROR_INVALID_HANDLE = 2, /* null, destroyed or of another kind */
+    GPUC_ERROR_OUT_OF_RANGE = 3,   /* bytes outside a buffer, or not mapped */
+    GPUC_ERROR_INVALID_STATE = 4,  /* right arguments, wrong moment */
+    GPUC_ERROR_NOT_FOUND = 5,      /* no such file, kernel, symbol or device */
+    GPUC_ERROR_BAD_IMAGE = 6,      /* PTX, cubin or fatbin that this device cannot load */
+    GPUC_ERROR_CAPTURE = 7,        /* not possible during a stream capture */
+
+    /* Free something, or wait, and try again. */
+    GPUC_ERROR_OUT_OF_MEMORY = 8,
+    GPUC_ERROR_OUT_OF_ADDRESS_SPACE = 9,
+    GPUC_ERROR_LIMIT = 10, /* too many handles or file descriptors, or input past a stated limit */
+    GPUC_ERROR_TIMEOUT = 11,
+
+    /* Do without the feature, or without the GPU. */
+    GPUC_ERROR_NOT_SUPPORTED = 12,
+    GPUC_ERROR_NOT_PERMITTED = 13,
+    GPUC_ERROR_NO_DRIVER = 14,
+    GPUC_ERROR_STUB_DRIVER = 15, /* libcuda.so.1 is the toolkit's link-time stub */
+    GPUC_ERROR_DRIVER_TOO_OLD = 16,
+    GPUC_ERROR_NO_DEVICE = 17,
+
+    /* Drop the connection. */
+    GPUC_ERROR_PEER_GONE = 18,
+    GPUC_ERROR_PROTOCOL = 19, /* the peer sent something malformed */
+
+    /* Start again: with a new context, or in a new process. */
+    GPUC_ERROR_CONTEXT_LOST = 20, /* other code reset or destroyed the native context */
+    GPUC_ERROR_FORKED = 21,       /* CUDA was started before fork() */
+    GPUC_ERROR_FATAL = 22,        /* a kernel faulted, or the device failed */
+
+    /* Any other failure of the driver or the operating system: report the message. */
+    GPUC_ERROR_SYSTEM = 23,
+
+    /* Not a fault: a channel's producer has finished, and every message has been handed out. */
+    GPUC_END_OF_STREAM = 24
+} gpuc_status;
+
+#endif

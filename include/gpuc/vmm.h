@@ -1,0 +1,105 @@
+/*
+ * Virtual memory by hand: reserve a range, create physical memory, and map one into the other.
+ * For a buffer that is simply shareable, or grows, gpuc_buffer_create() does all of this.
+ *
+ * These objects belong to the device. They work with the streams of every context on it.
+ */
+#ifndef GPUC_VMM_H
+#define GPUC_VMM_H
+
+#include <gpuc/buffer.h>
+
+GPUC_BEGIN_DECLS
+
+typedef struct gpuc_range_desc {
+    GPUC_STRUCT_SIZE(gpuc_range_desc);
+    uint32_t flags;       /* none yet */
+    uint64_t alignment;   /* a power of two. Default: the granularity */
+    gpuc_address address; /* where it should start: a hint */
+} gpuc_range_desc;
+
+typedef struct gpuc_range_info {
+    GPUC_STRUCT_SIZE(gpuc_range_info);
+    uint32_t flags;
+    gpuc_address address;
+    uint64_t size;
+} gpuc_range_info;
+
+typedef struct gpuc_physical_desc {
+    GPUC_STRUCT_SIZE(gpuc_physical_desc);
+    uint32_t flags;    /* GPUC_MEMORY_SHAREABLE, _COMPRESSIBLE, _RDMA */
+    uint32_t kind;     /* GPUC_MEMORY_VMM, the default, or GPUC_MEMORY_HOST_VMM */
+    int32_t numa_node; /* HOST_VMM */
+} gpuc_physical_desc;
+
+typedef struct gpuc_physical_info {
+    GPUC_STRUCT_SIZE(gpuc_physical_info);
+    uint32_t flags;
+    uint32_t kind;
+    int32_t device;
+    uint64_t size;
+} gpuc_physical_info;
+
+typedef enum gpuc_access { GPUC_ACCESS_READ_WRITE = 0, GPUC_ACCESS_READ = 1, GPUC_ACCESS_NONE = 2 } gpuc_access;
+
+typedef struct gpuc_mapping_desc {
+    GPUC_STRUCT_SIZE(gpuc_mapping_desc);
+    uint32_t flags;  /* none yet */
+    uint64_t access; /* a gpuc_access, for the range's device; other devices start with none */
+} gpuc_mapping_desc;
+
+/* Sizes are rounded up to this, and offsets in a range must be multiples of it. */
+GPUC_API gpuc_status gpuc_context_get_granularity(gpuc_context context, size_t *granularity);
+
+/* Reserves addresses, which takes no memory. GPUC_ERROR_OUT_OF_ADDRESS_SPACE if there is no room. */
+GPUC_API gpuc_status gpuc_range_create(gpuc_context context, size_t size, const gpuc_range_desc *desc,
+                                       gpuc_range *range);
+
+/* The addresses stay reserved until the range's mappings and slices are destroyed too. */
+GPUC_API gpuc_status gpuc_range_destroy(gpuc_range range);
+
+GPUC_API gpuc_status gpuc_range_get_info(gpuc_range range, gpuc_range_info *info);
+
+/*
+ * A buffer over part of a range. It shows whatever is mapped there at the time, across any number of mappings.
+ * Copies and fills that touch a hole give GPUC_ERROR_OUT_OF_RANGE; a kernel must avoid the holes itself.
+ */
+GPUC_API gpuc_status gpuc_range_slice(gpuc_range range, size_t offset, size_t size, gpuc_buffer *buffer);
+
+/* GPUC_MEMORY_SHAREABLE blocks until it has cleared the memory. */
+GPUC_API gpuc_status gpuc_physical_create(gpuc_context context, size_t size, const gpuc_physical_desc *desc,
+                                          gpuc_physical *physical);
+
+/* The memory lives on until its mappings are destroyed and its fds are closed, in every process. */
+GPUC_API gpuc_status gpuc_physical_destroy(gpuc_physical physical);
+
+GPUC_API gpuc_status gpuc_physical_get_info(gpuc_physical physical, gpuc_physical_info *info);
+
+/* A new fd for shareable memory, which the caller closes. -1 on failure. */
+GPUC_API gpuc_status gpuc_physical_export(gpuc_physical physical, int *fd);
+
+/*
+ * An fd does not carry its size, so pass the exporter's; a wrong one is refused when it is mapped.
+ * The fd stays the caller's, and may be closed at once.
+ */
+GPUC_API gpuc_status gpuc_physical_import(gpuc_context context, int fd, size_t size, gpuc_physical *physical);
+
+/*
+ * Maps all of `physical` at an unmapped offset. It may be mapped at several places at once.
+ * The CPU can read and write mapped host memory, at the same address.
+ */
+GPUC_API gpuc_status gpuc_mapping_create(gpuc_range range, size_t offset, gpuc_physical physical,
+                                         const gpuc_mapping_desc *desc, gpuc_mapping *mapping);
+
+/* Takes effect at once, also for work that is already queued. */
+GPUC_API gpuc_status gpuc_mapping_set_access(gpuc_mapping mapping, int device, gpuc_access access);
+
+/* Waits for the work of every libgpuc context on the devices that have had access, then unmaps. */
+GPUC_API gpuc_status gpuc_mapping_destroy(gpuc_mapping mapping);
+
+/* Unmaps without waiting. If queued work still touches the mapping, it faults, and the process must restart. */
+GPUC_API gpuc_status gpuc_mapping_destroy_nowait(gpuc_mapping mapping);
+
+GPUC_END_DECLS
+
+#endif

@@ -1,0 +1,9 @@
+public_include = include_directories('.')
+public_header_names = [
+  'box.h', 'buffer.h', 'channel.h', 'context.h', 'device.h', 'elastic.h', 'error.h', 'event.h', 'gpuc.h', 'host.h',
+  'l2.h', 'launch.h', 'module.h', 'native.h', 'peer.h', 'pool.h', 'share.h', 'socket.h', 'staging.h', 'stream.h',
+  'types.h', 'vmm.h',
+]
+foreach name : public_header_names
+  install_headers('gpuc' / name, subdir: 'gpuc')
+endforeach

@@ -1,0 +1,48 @@
+/* Variables that give back what they hold when their block is left, so that any line may return. */
+#pragma once
+
+#include "base/error.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define GP_CLEANUP(function) __attribute__((cleanup(function)))
+
+static inline void gp_cleanup_free(void *variable)
+{
+    free(*(void **)variable);
+}
+
+static inline void gp_cleanup_close(const int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+}
+
+static inline void gp_cleanup_unlock(pthread_mutex_t **mutex)
+{
+    pthread_mutex_unlock(*mutex);
+}
+
+static inline pthread_mutex_t *gp_lock(pthread_mutex_t *mutex)
+{
+    pthread_mutex_lock(mutex);
+    return mutex;
+}
+
+#define AUTO_FREE GP_CLEANUP(gp_cleanup_free)
+#define AUTO_CLOSE GP_CLEANUP(gp_cleanup_close)
+#define LOCK(mutex) GP_CLEANUP(gp_cleanup_unlock) __attribute__((unused)) pthread_mutex_t *locked_ = gp_lock(mutex)
+
+/* Moves an fd out of an AUTO_CLOSE variable. */
+static inline int gp_take_fd(int *fd)
+{
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
+/* Points `pointer` at `count` zeroed elements, or returns. */
+#define ALLOCATE(pointer, count) \
+    CHECK((pointer) = calloc(count, sizeof *(pointer)), GPUC_ERROR_OUT_OF_MEMORY, "out of host memory")

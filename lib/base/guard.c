@@ -1,0 +1,37 @@
+#include "base/guard.h"
+
+#include <pthread.h>
+
+#define FORKED (1U << 31)
+
+atomic_uint gp_guard_alerts;
+static _Thread_local bool in_host_function;
+
+gpuc_status gp_guard_explain(void)
+{
+    CHECK(!(gp_guard_alerts & FORKED), GPUC_ERROR_FORKED,
+          "CUDA was started before fork(), and a child cannot use it; fork before the first libgpuc call, or exec");
+    CHECK(!in_host_function, GPUC_ERROR_INVALID_STATE,
+          "libgpuc was called from a host function, where the driver could deadlock; hand the work to another thread");
+    return GPUC_OK;
+}
+
+static void mark_forked(void)
+{
+    gp_guard_alerts |= FORKED;
+}
+
+gpuc_status gp_guard_watch_fork(void)
+{
+    CHECK(pthread_atfork(NULL, NULL, mark_forked) == 0, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
+    return GPUC_OK;
+}
+
+void gp_guard_call(void (*function)(void *), void *data)
+{
+    in_host_function = true;
+    gp_guard_alerts++;
+    function(data);
+    gp_guard_alerts--;
+    in_host_function = false;
+}

@@ -1,0 +1,130 @@
+#include "base/handle.h"
+
+#define GENERATION_ONE ((uint64_t)1 << GP_SLOT_BITS)
+#define GENERATION_MASK ((uint64_t)UINT32_MAX << GP_SLOT_BITS)
+#define NO_SLOT UINT32_MAX
+
+struct gp_slot *_Atomic gp_handle_chunks[GP_MAX_HANDLES / GP_CHUNK_SLOTS];
+
+static struct {
+    pthread_mutex_t lock;
+    uint32_t first_free;
+    uint32_t used; /* slots below this have been handed out at least once */
+    atomic_size_t live;
+} table = {.lock = PTHREAD_MUTEX_INITIALIZER, .first_free = NO_SLOT};
+
+static const struct {
+    const char *name, *mix_up;
+} kinds[GP_KIND_END] = {
+#define KIND(kind, article, name) [kind] = {name, "is the handle of " article " " name}
+    KIND(GP_CONTEXT, "a", "context"), KIND(GP_STREAM, "a", "stream"), KIND(GP_EVENT, "an", "event"),
+    KIND(GP_BUFFER, "a", "buffer"),   KIND(GP_RANGE, "a", "range"),   KIND(GP_PHYSICAL, "a", "physical allocation"),
+    KIND(GP_MAPPING, "a", "mapping"), KIND(GP_POOL, "a", "pool"),     KIND(GP_STAGING, "a", "staging object"),
+    KIND(GP_MODULE, "a", "module"),   KIND(GP_KERNEL, "a", "kernel"), KIND(GP_CHANNEL, "a", "channel"),
+};
+
+static struct gp_slot *slot_at(uint32_t index)
+{
+    struct gp_slot *chunk = gp_handle_chunks[index / GP_CHUNK_SLOTS];
+    return chunk ? &chunk[index % GP_CHUNK_SLOTS] : NULL;
+}
+
+const char *gp_handle_problem(uint64_t id, enum gp_kind kind)
+{
+    if (!id)
+        return "is a null handle";
+    uint64_t its_kind = id >> GP_KIND_SHIFT, generation = id & GENERATION_MASK;
+    const struct gp_slot *slot = slot_at(id % GP_MAX_HANDLES);
+    if (!its_kind || its_kind >= GP_KIND_END || !slot || !generation || generation > (slot->id & GENERATION_MASK))
+        return "is not a handle; was it left uninitialised?";
+    if (its_kind != kind)
+        return kinds[its_kind].mix_up;
+    return kind == GP_KERNEL ? "went with its module, which was destroyed" : "was destroyed";
+}
+
+/* Call with the lock held. NO_SLOT if the table is full or cannot grow. */
+static uint32_t claim_slot(void)
+{
+    uint32_t index = table.first_free;
+    if (index != NO_SLOT) {
+        table.first_free = slot_at(index)->next_free;
+        return index;
+    }
+    if (table.used == GP_MAX_HANDLES)
+        return NO_SLOT;
+    if (!slot_at(table.used))
+        gp_handle_chunks[table.used / GP_CHUNK_SLOTS] = calloc(GP_CHUNK_SLOTS, sizeof(struct gp_slot));
+    return slot_at(table.used) ? table.used++ : NO_SLOT;
+}
+
+/* Call with the lock held, which makes a locked instruction needless. */
+static void count_live(size_t change)
+{
+    size_t live = atomic_load_explicit(&table.live, memory_order_relaxed);
+    atomic_store_explicit(&table.live, live + change, memory_order_relaxed);
+}
+
+gpuc_status gp_handle_publish(void *object, uint64_t *id)
+{
+    pthread_mutex_lock(&table.lock);
+    uint32_t index = claim_slot();
+    bool full = table.used == GP_MAX_HANDLES;
+    if (index != NO_SLOT) {
+        struct gp_slot *slot = slot_at(index);
+        uint64_t kind = ((struct gp_object *)object)->class->kind;
+        *id = kind << GP_KIND_SHIFT | ((slot->id & GENERATION_MASK) + GENERATION_ONE) | index;
+        slot->object = gp_retain(object);
+        atomic_store_explicit(&slot->id, *id, memory_order_release);
+        count_live(1);
+    }
+    pthread_mutex_unlock(&table.lock);
+    CHECK(index != NO_SLOT || !full, GPUC_ERROR_LIMIT, "all %d handles are in use", GP_MAX_HANDLES);
+    CHECK(index != NO_SLOT, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
+    return GPUC_OK;
+}
+
+void *gp_handle_retain(uint64_t id, enum gp_kind kind)
+{
+    LOCK(&table.lock);
+    struct gp_slot *slot = gp_handle_find(id, kind);
+    return slot ? gp_retain(slot->object) : NULL;
+}
+
+static void *retire(uint64_t id, enum gp_kind kind)
+{
+    LOCK(&table.lock);
+    struct gp_slot *slot = gp_handle_find(id, kind);
+    if (!slot)
+        return NULL;
+    void *object = slot->object;
+    atomic_store_explicit(&slot->id, id & GENERATION_MASK, memory_order_release);
+    /* A slot that has run out of generations is never used again, so no id ever comes back. */
+    if ((id & GENERATION_MASK) != GENERATION_MASK) {
+        slot->next_free = table.first_free;
+        table.first_free = id % GP_MAX_HANDLES;
+    }
+    count_live((size_t)-1);
+    return object;
+}
+
+gpuc_status gp_handle_take(uint64_t id, enum gp_kind kind, void *object)
+{
+    *(void **)object = NULL;
+    if (!id)
+        return GPUC_OK;
+    TRY(gp_guard());
+    *(void **)object = retire(id, kind);
+    CHECK(*(void **)object, GPUC_ERROR_INVALID_HANDLE, "the %s %s", kinds[kind].name, gp_handle_problem(id, kind));
+    return GPUC_OK;
+}
+
+gpuc_status gp_handle_destroy(uint64_t id, enum gp_kind kind)
+{
+    OWNED(void) object = NULL;
+    return gp_handle_take(id, kind, &object);
+}
+
+size_t gpuc_live_handles(void)
+{
+    return table.live;
+}

@@ -1,0 +1,81 @@
+/*
+ * The handle table. An id is kind (8 bits), generation (32) and slot (24). A slot holds the id that is live in it, so
+ * a look-up is one comparison. Slots sit in chunks that never move or go away, so a look-up needs no lock.
+ */
+#pragma once
+
+#include "base/guard.h"
+#include "base/object.h"
+
+enum {
+    GP_SLOT_BITS = 24,
+    GP_KIND_SHIFT = 56,
+    GP_MAX_HANDLES = 1 << GP_SLOT_BITS,
+    GP_CHUNK_SLOTS = 4096,
+};
+
+struct gp_slot {
+    _Atomic uint64_t id; /* a free slot keeps its generation, with a kind of 0 */
+    union {
+        void *object;
+        uint32_t next_free;
+    };
+};
+
+extern struct gp_slot *_Atomic gp_handle_chunks[GP_MAX_HANDLES / GP_CHUNK_SLOTS];
+
+/* The slot in which `id` is live as a `kind`, or null. */
+static inline struct gp_slot *gp_handle_find(uint64_t id, enum gp_kind kind)
+{
+    uint32_t index = id % GP_MAX_HANDLES;
+    struct gp_slot *chunk = atomic_load_explicit(&gp_handle_chunks[index / GP_CHUNK_SLOTS], memory_order_acquire);
+    if (GP_UNLIKELY(id >> GP_KIND_SHIFT != kind || !chunk))
+        return NULL;
+    struct gp_slot *slot = &chunk[index % GP_CHUNK_SLOTS];
+    return atomic_load_explicit(&slot->id, memory_order_acquire) == id ? slot : NULL;
+}
+
+/* Why a look-up failed, as the end of a sentence that begins with the handle: "was destroyed". */
+const char *gp_handle_problem(uint64_t id, enum gp_kind kind);
+
+/* Stores the object in the pointer variable at `object`. `role` names the argument in the error. */
+static inline gpuc_status gp_handle_resolve(uint64_t id, enum gp_kind kind, const char *role, void *object)
+{
+    TRY(gp_guard());
+    struct gp_slot *slot = gp_handle_find(id, kind);
+    CHECK(slot, GPUC_ERROR_INVALID_HANDLE, "the %s %s", role, gp_handle_problem(id, kind));
+    *(void **)object = slot->object;
+    return GPUC_OK;
+}
+
+/* Declares `struct gp_TYPE *name` as the object behind `handle`, or returns. */
+#define RESOLVE(type, name, handle) \
+    struct gp_##type *name;         \
+    TRY(gp_handle_resolve((handle).id, GP_KIND_OF(handle), #name, &(name)))
+
+#define GP_KIND_OF(handle)               \
+    _Generic((handle), gpuc_context      \
+             : GP_CONTEXT, gpuc_stream   \
+             : GP_STREAM, gpuc_event     \
+             : GP_EVENT, gpuc_buffer     \
+             : GP_BUFFER, gpuc_range     \
+             : GP_RANGE, gpuc_physical   \
+             : GP_PHYSICAL, gpuc_mapping \
+             : GP_MAPPING, gpuc_pool     \
+             : GP_POOL, gpuc_staging     \
+             : GP_STAGING, gpuc_module   \
+             : GP_MODULE, gpuc_kernel    \
+             : GP_KERNEL, gpuc_channel   \
+             : GP_CHANNEL)
+
+/* Gives the object a handle, which takes a reference of its own. */
+gpuc_status gp_handle_publish(void *object, uint64_t *id);
+
+/* A new reference, or null if the handle is gone. Safe against a destroy on another thread. */
+void *gp_handle_retain(uint64_t id, enum gp_kind kind);
+
+/* Retires the handle, and hands its reference to the pointer variable at `object`. A null handle gives null. */
+gpuc_status gp_handle_take(uint64_t id, enum gp_kind kind, void *object);
+
+/* Retires the handle and drops its reference. A null handle succeeds. */
+gpuc_status gp_handle_destroy(uint64_t id, enum gp_kind kind);

@@ -1,0 +1,42 @@
+#include "base/object.h"
+
+gpuc_status gp_object_create(const struct gp_class *class, void *parent, void *object)
+{
+    struct gp_object *created = calloc(1, class->size);
+    CHECK(created, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
+    created->class = class;
+    created->parent = parent ? gp_retain(parent) : NULL;
+    atomic_init(&created->references, 1);
+    *(void **)object = created;
+    return GPUC_OK;
+}
+
+void *gp_retain(void *object)
+{
+    atomic_fetch_add_explicit(&((struct gp_object *)object)->references, 1, memory_order_relaxed);
+    return object;
+}
+
+bool gp_try_retain(void *object)
+{
+    atomic_size_t *references = &((struct gp_object *)object)->references;
+    size_t seen = *references;
+    while (seen && !atomic_compare_exchange_weak(references, &seen, seen + 1))
+        continue;
+    return seen != 0;
+}
+
+void gp_release(void *object)
+{
+    struct gp_object *dying = object;
+    while (dying && atomic_fetch_sub_explicit(&dying->references, 1, memory_order_acq_rel) == 1) {
+        struct gp_object *parent = dying->parent;
+        if (dying->class->finalize) {
+            gp_mute_errors();
+            dying->class->finalize(dying);
+            gp_unmute_errors();
+        }
+        free(dying);
+        dying = parent;
+    }
+}

@@ -1,0 +1,59 @@
+/*
+ * Reference-counted objects. A handle holds one reference and each child another, which is why objects may be
+ * destroyed in any order. Using an object through its handle takes no reference.
+ */
+#pragma once
+
+#include "base/cleanup.h"
+
+#include <stdatomic.h>
+
+enum gp_kind {
+    GP_CONTEXT = 1,
+    GP_STREAM,
+    GP_EVENT,
+    GP_BUFFER,
+    GP_RANGE,
+    GP_PHYSICAL,
+    GP_MAPPING,
+    GP_POOL,
+    GP_STAGING,
+    GP_MODULE,
+    GP_KERNEL,
+    GP_CHANNEL,
+    GP_KIND_END
+};
+
+struct gp_class {
+    enum gp_kind kind;
+    size_t size;
+    /* Frees what the object holds, with errors muted. It also gets objects that were only half built. May be null. */
+    void (*finalize)(void *object);
+};
+
+/* The first member of every object. */
+struct gp_object {
+    const struct gp_class *class;
+    struct gp_object *parent;
+    atomic_size_t references;
+};
+
+/* Stores a zeroed object with one reference in the pointer variable at `object`. Retains `parent`, if there is one. */
+gpuc_status gp_object_create(const struct gp_class *class, void *parent, void *object);
+
+void *gp_retain(void *object);
+
+/* For objects found in a list that does not own them: false if the object is already being finalized. */
+bool gp_try_retain(void *object);
+
+/* Accepts null. */
+void gp_release(void *object);
+
+static inline void gp_cleanup_release(void *variable)
+{
+    if (*(void **)variable)
+        gp_release(*(void **)variable);
+}
+
+/* Declares a pointer that holds a reference until its block is left. */
+#define OWNED(type) GP_CLEANUP(gp_cleanup_release) type *

@@ -1,0 +1,182 @@
+/* Finding kernels, and what a launch will need to know about them. */
+#include "base/desc.h"
+#include "compute/module.h"
+#include "core/scope.h"
+
+#include <gpuc/launch.h>
+#include <gpuc/native.h>
+#include <stdio.h>
+#include <string.h>
+
+static void finalize_kernel(void *object)
+{
+    struct gp_kernel *kernel = object;
+    free(kernel->name);
+    free(kernel->arg_sizes);
+}
+
+static const struct gp_class kernel_class = {GP_KERNEL, sizeof(struct gp_kernel), finalize_kernel};
+
+static int by_name(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static bool can_list(void)
+{
+    return HAS(cuModuleGetFunctionCount) && HAS(cuModuleEnumerateFunctions) && HAS(cuFuncGetName);
+}
+
+/* The caller frees the array, also after a failure; the names are the driver's. */
+static gpuc_status list_names(const struct gp_module *module, const char ***names, unsigned *count)
+{
+    NEED(cuModuleGetFunctionCount, "listing kernels");
+    NEED(cuModuleEnumerateFunctions, "listing kernels");
+    NEED(cuFuncGetName, "listing kernels");
+    TRY(CU(cuModuleGetFunctionCount, count, module->native));
+    if (!*count)
+        return GPUC_OK;
+    AUTO_FREE CUfunction *functions = NULL;
+    ALLOCATE(functions, *count);
+    ALLOCATE(*names, *count);
+    TRY(CU(cuModuleEnumerateFunctions, functions, *count, module->native));
+    for (unsigned i = 0; i < *count; i++)
+        TRY(CU(cuFuncGetName, &(*names)[i], functions[i]));
+    qsort(*names, *count, sizeof **names, by_name);
+    return GPUC_OK;
+}
+
+static gpuc_status no_such_kernel(const struct gp_module *module, const char *name)
+{
+    const char *hint = "C++ mangles the name of a kernel that is not declared extern \"C\"";
+    CHECK(can_list(), GPUC_ERROR_NOT_FOUND, "the module has no kernel \"%s\"; %s", name, hint);
+    AUTO_FREE const char **names = NULL;
+    unsigned count = 0;
+    TRY(list_names(module, &names, &count));
+
+    /* Names that contain the one asked for come first, so that they survive a list that is too long. */
+    char list[GP_MESSAGE_SIZE] = "";
+    size_t length = 0;
+    bool mangled = false;
+    for (int similar = 1; similar >= 0; similar--)
+        for (unsigned i = 0; i < count && length < sizeof list; i++) {
+            if ((strstr(names[i], name) != NULL) != similar)
+                continue;
+            mangled |= similar && strncmp(names[i], "_Z", 2) == 0;
+            length += snprintf(list + length, sizeof list - length, "%s%s", length ? ", " : ": ", names[i]);
+        }
+    return FAIL(GPUC_ERROR_NOT_FOUND, "the module has no kernel \"%s\"%s%s. It has %u%s", name, mangled ? "; " : "",
+                mangled ? hint : "", count, list);
+}
+
+static gpuc_status read_signature(struct gp_kernel *kernel)
+{
+    if (!HAS(cuFuncGetParamInfo)) {
+        gp_warn("%s: its arguments will not be checked, which needs a driver for CUDA 12.4", kernel->name);
+        kernel->arg_count = -1;
+        return GPUC_OK;
+    }
+    uint32_t sizes[GPUC_MAX_ARGS];
+    for (;; kernel->arg_count++) {
+        size_t offset, size;
+        CUresult result = cu.cuFuncGetParamInfo(kernel->native, kernel->arg_count, &offset, &size);
+        if (result == CUDA_ERROR_INVALID_VALUE) /* past the last one */
+            break;
+        TRY(gp_driver_check(result, "cuFuncGetParamInfo"));
+        CHECK(kernel->arg_count < GPUC_MAX_ARGS, GPUC_ERROR_LIMIT, "%s takes more than %d arguments", kernel->name,
+              GPUC_MAX_ARGS);
+        sizes[kernel->arg_count] = size;
+    }
+    ALLOCATE(kernel->arg_sizes, kernel->arg_count + 1);
+    memcpy(kernel->arg_sizes, sizes, kernel->arg_count * sizeof *sizes);
+    return GPUC_OK;
+}
+
+static gpuc_status find_kernel(struct gp_module *module, const char *name, gpuc_kernel *out)
+{
+    LOCK(&module->lock);
+    for (const struct gp_kernel *known = module->kernels; known; known = known->next)
+        if (strcmp(known->name, name) == 0) {
+            out->id = known->id;
+            return GPUC_OK;
+        }
+
+    OWNED(struct gp_kernel) kernel = NULL;
+    TRY(gp_object_create(&kernel_class, module, &kernel));
+    kernel->context = module->context;
+    CHECK(kernel->name = strdup(name), GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
+    /* This call also loads the code, which a first launch would otherwise do, at the risk of a deadlock. */
+    CUresult result = cu.cuModuleGetFunction(&kernel->native, module->native, name);
+    if (result == CUDA_ERROR_NOT_FOUND)
+        return no_such_kernel(module, name);
+    TRY(gp_driver_check(result, "cuModuleGetFunction"));
+    TRY(read_signature(kernel));
+    TRY(CU(cuFuncGetAttribute, &kernel->max_block_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel->native));
+    TRY(CU(cuFuncGetAttribute, &kernel->max_shared_size, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+           kernel->native));
+    TRY(gp_handle_publish(kernel, &kernel->id));
+    kernel->next = module->kernels;
+    module->kernels = kernel;
+    out->id = kernel->id;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_module_get_kernel(gpuc_module handle, const char *name, gpuc_kernel *out)
+{
+    OUTPUT(out);
+    RESOLVE(module, module, handle);
+    REQUIRE(name && *name, "the kernel's name is null or empty");
+    IN_CONTEXT(module->context);
+    return find_kernel(module, name, out);
+}
+
+gpuc_status gpuc_module_list_kernels(gpuc_module handle, gpuc_kernel *kernels, size_t capacity, size_t *count)
+{
+    OUTPUT(count);
+    REQUIRE(kernels || !capacity, "`kernels` is a null pointer");
+    for (size_t i = 0; i < capacity; i++)
+        kernels[i].id = 0;
+    RESOLVE(module, module, handle);
+    IN_CONTEXT(module->context);
+    AUTO_FREE const char **names = NULL;
+    unsigned total = 0;
+    TRY(list_names(module, &names, &total));
+    for (size_t i = 0; i < total && i < capacity; i++) {
+        gpuc_status status = find_kernel(module, names[i], &kernels[i]);
+        if (status != GPUC_OK) {
+            memset(kernels, 0, i * sizeof *kernels);
+            return status;
+        }
+    }
+    *count = total;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_kernel_get_info(gpuc_kernel handle, gpuc_kernel_info *out)
+{
+    OUTPUT_INFO(gpuc_kernel_info, out);
+    RESOLVE(kernel, kernel, handle);
+    IN_CONTEXT(kernel->context);
+    int registers, shared_size, local_size;
+    TRY(CU(cuFuncGetAttribute, &registers, CU_FUNC_ATTRIBUTE_NUM_REGS, kernel->native));
+    TRY(CU(cuFuncGetAttribute, &shared_size, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, kernel->native));
+    TRY(CU(cuFuncGetAttribute, &local_size, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel->native));
+    gpuc_kernel_info info = {
+        .arg_count = kernel->arg_count,
+        .name = kernel->name,
+        .max_block_threads = kernel->max_block_threads,
+        .registers = registers,
+        .static_shared_size = shared_size,
+        .local_size = local_size,
+    };
+    WRITE_INFO(out, info);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_kernel_get_native(gpuc_kernel handle, CUfunction *native)
+{
+    OUTPUT(native);
+    RESOLVE(kernel, kernel, handle);
+    *native = kernel->native;
+    return GPUC_OK;
+}

@@ -1,0 +1,186 @@
+#include "core/context.h"
+
+#include "base/desc.h"
+#include "core/drain.h"
+#include "core/scope.h"
+
+#include <gpuc/native.h>
+
+static const unsigned schedule_flags[] = {
+    [GPUC_WAIT_AUTO] = CU_CTX_SCHED_AUTO,
+    [GPUC_WAIT_SPIN] = CU_CTX_SCHED_SPIN,
+    [GPUC_WAIT_YIELD] = CU_CTX_SCHED_YIELD,
+    [GPUC_WAIT_BLOCK] = CU_CTX_SCHED_BLOCKING_SYNC,
+};
+
+gpuc_status gp_context_lost(CUresult result)
+{
+    if (result != CUDA_SUCCESS && result != CUDA_ERROR_CONTEXT_IS_DESTROYED && result != CUDA_ERROR_INVALID_CONTEXT)
+        return gp_driver_failed(result, "cuCtxGetId");
+    return FAIL(GPUC_ERROR_CONTEXT_LOST, "other code has destroyed or reset the context (cudaDeviceReset does); "
+                                         "destroy its objects and create a new one");
+}
+
+static void finalize_context(void *object)
+{
+    struct gp_context *context = object;
+    gp_drain_unregister(context);
+    SCOPE;
+    gp_scope_relax(&scope);
+    if (context->origin == GP_CONTEXT_PRIMARY)
+        CU(cuDevicePrimaryCtxRelease, context->device);
+    else if (context->origin == GP_CONTEXT_PRIVATE &&
+             (!context->id || gp_context_check(context) != GPUC_ERROR_CONTEXT_LOST))
+        CU(cuCtxDestroy, context->native);
+}
+
+static const struct gp_class context_class = {GP_CONTEXT, sizeof(struct gp_context), finalize_context};
+
+static gpuc_status publish_context(struct gp_context *context, gpuc_context *out)
+{
+    TRY(CU(cuCtxGetId, context->native, &context->id));
+    int major, minor;
+    TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major));
+    TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor));
+    context->architecture = 10 * major + minor;
+    for (int i = 0; i < 3; i++) {
+        TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + i, &context->max_grid[i]));
+        TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + i, &context->max_block[i]));
+    }
+    gp_drain_register(context);
+    return gp_handle_publish(context, &out->id);
+}
+
+gpuc_status gpuc_context_create(const gpuc_context_desc *given, gpuc_context *out)
+{
+    OUTPUT(out);
+    READ_DESC(gpuc_context_desc, desc, given, GPUC_CONTEXT_PRIVATE);
+    REQUIRE(desc.wait_mode < GP_COUNT(schedule_flags), "wait_mode %u is not a gpuc_wait_mode", desc.wait_mode);
+    REQUIRE(desc.wait_mode == GPUC_WAIT_AUTO || desc.flags & GPUC_CONTEXT_PRIVATE,
+            "wait_mode needs GPUC_CONTEXT_PRIVATE, since the primary context is shared with the whole process");
+    TRY(gp_device_check(desc.device));
+
+    OWNED(struct gp_context) context = NULL;
+    TRY(gp_object_create(&context_class, NULL, &context));
+    context->device = desc.device;
+    SCOPE;
+    TRY(gp_scope_relax(&scope));
+    if (desc.flags & GPUC_CONTEXT_PRIVATE) {
+        TRY(CU(cuCtxCreate, &context->native, schedule_flags[desc.wait_mode], desc.device));
+        context->origin = GP_CONTEXT_PRIVATE;
+        scope.pushed = true; /* by cuCtxCreate */
+    } else {
+        TRY(CU(cuDevicePrimaryCtxRetain, &context->native, desc.device));
+        context->origin = GP_CONTEXT_PRIMARY;
+    }
+    return publish_context(context, out);
+}
+
+gpuc_status gpuc_context_wrap(CUcontext native, gpuc_context *out)
+{
+    OUTPUT(out);
+    TRY(gp_driver_load());
+    if (!native)
+        TRY(CU(cuCtxGetCurrent, &native));
+    CHECK(native, GPUC_ERROR_INVALID_STATE, "no context was given, and none is current on this thread");
+
+    OWNED(struct gp_context) context = NULL;
+    TRY(gp_object_create(&context_class, NULL, &context));
+    context->native = native;
+    SCOPE;
+    TRY(gp_scope_push(&scope, native));
+    TRY(CU(cuCtxGetDevice, &context->device));
+    TRY(gp_device_check(context->device));
+    return publish_context(context, out);
+}
+
+gpuc_status gpuc_context_destroy(gpuc_context handle)
+{
+    return gp_handle_destroy(handle.id, GP_CONTEXT);
+}
+
+gpuc_status gpuc_context_get_native(gpuc_context handle, CUcontext *native)
+{
+    OUTPUT(native);
+    RESOLVE(context, context, handle);
+    *native = context->native;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_context_get_info(gpuc_context handle, gpuc_context_info *out)
+{
+    OUTPUT_INFO(gpuc_context_info, out);
+    RESOLVE(context, context, handle);
+    IN_CONTEXT(context);
+    gpuc_context_info info = {
+        .flags = context->origin == GP_CONTEXT_PRIVATE ? GPUC_CONTEXT_PRIVATE : 0,
+        .device = context->device,
+    };
+    unsigned flags;
+    size_t free_memory, total_memory;
+    TRY(CU(cuCtxGetFlags, &flags));
+    TRY(CU(cuCtxGetStreamPriorityRange, &info.least_priority, &info.greatest_priority));
+    TRY(CU(cuMemGetInfo, &free_memory, &total_memory));
+    for (uint32_t mode = 0; mode < GP_COUNT(schedule_flags); mode++)
+        if (schedule_flags[mode] == (flags & CU_CTX_SCHED_MASK))
+            info.wait_mode = mode;
+    info.free_memory = free_memory;
+    info.total_memory = total_memory;
+    WRITE_INFO(out, info);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_context_get_limit(gpuc_context handle, int limit, size_t *value)
+{
+    OUTPUT(value);
+    RESOLVE(context, context, handle);
+    IN_CONTEXT(context);
+    return CU(cuCtxGetLimit, value, limit);
+}
+
+gpuc_status gpuc_context_set_limit(gpuc_context handle, int limit, size_t value)
+{
+    RESOLVE(context, context, handle);
+    IN_CONTEXT(context);
+    TRY_CU_EXPLAINED(cuCtxSetLimit, (limit, value), CUDA_ERROR_INVALID_VALUE, GPUC_ERROR_INVALID_ARGUMENT,
+                     "limit %d cannot be %zu: the value is out of range, or a kernel has already used the old one",
+                     limit, value);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_context_sync(gpuc_context handle)
+{
+    RESOLVE(context, context, handle);
+    return gp_drain_context(context);
+}
+
+static _Thread_local struct {
+    struct gp_context *contexts[GPUC_MAX_CONTEXT_DEPTH];
+    int depth;
+} pushed;
+
+gpuc_status gpuc_context_push(gpuc_context handle)
+{
+    RESOLVE(context, context, handle);
+    CHECK(pushed.depth < GPUC_MAX_CONTEXT_DEPTH, GPUC_ERROR_LIMIT,
+          "this thread has pushed %d contexts; is a gpuc_context_pop() missing?", pushed.depth);
+    TRY(gp_context_check(context));
+    TRY(CU(cuCtxPushCurrent, context->native));
+    pushed.contexts[pushed.depth++] = gp_retain(context);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_context_pop(void)
+{
+    TRY(gp_guard());
+    CHECK(pushed.depth > 0, GPUC_ERROR_INVALID_STATE, "this thread has no gpuc_context_push() to undo");
+    struct gp_context *context = pushed.contexts[pushed.depth - 1];
+    CUcontext current;
+    TRY(CU(cuCtxGetCurrent, &current));
+    CHECK(current == context->native, GPUC_ERROR_INVALID_STATE,
+          "other code has changed the current context since gpuc_context_push()");
+    TRY(CU(cuCtxPopCurrent, &current));
+    pushed.depth--;
+    gp_release(context);
+    return GPUC_OK;
+}

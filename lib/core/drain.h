@@ -1,0 +1,19 @@
+/* Waiting for all the work in a context, or on some devices, without spoiling a capture. */
+#pragma once
+
+#include "core/context.h"
+
+#define GP_DEVICE_BIT(device) ((uint64_t)1 << (device))
+
+gpuc_status gp_drain_context(struct gp_context *context);
+
+/*
+ * Drains every context that libgpuc knows on the devices in the mask: memory that belongs to a device may be in use
+ * by any of them. Contexts that are lost or have faulted run nothing, and count as drained.
+ */
+gpuc_status gp_drain_devices(uint64_t devices);
+
+void gp_drain_register(struct gp_context *context);
+
+/* Drains the context one last time, since gp_drain_devices() will no longer find it. */
+void gp_drain_unregister(struct gp_context *context);

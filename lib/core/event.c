@@ -1,0 +1,156 @@
+#include "core/event.h"
+
+#include "base/desc.h"
+#include "core/stream.h"
+
+#include <gpuc/native.h>
+
+static void finalize_event(void *object)
+{
+    struct gp_event *event = object;
+    if (!event->owned)
+        return;
+    IN_CONTEXT_TO_FREE(event->context);
+    CU(cuEventDestroy, event->native);
+}
+
+static const struct gp_class event_class = {GP_EVENT, sizeof(struct gp_event), finalize_event};
+
+gpuc_status gp_event_new(struct gp_context *context, uint32_t flags, struct gp_event **out)
+{
+    TRY(gp_object_create(&event_class, context, out));
+    (*out)->context = context;
+    (*out)->flags = flags;
+    return GPUC_OK;
+}
+
+gpuc_status gp_event_create(struct gp_context *context, uint32_t flags, struct gp_event **out)
+{
+    IN_CONTEXT(context);
+    OWNED(struct gp_event) event = NULL;
+    TRY(gp_event_new(context, flags, &event));
+    unsigned native_flags = (flags & GPUC_EVENT_TIMING ? 0 : CU_EVENT_DISABLE_TIMING) |
+                            (flags & GPUC_EVENT_BLOCKING ? CU_EVENT_BLOCKING_SYNC : 0) |
+                            (flags & GPUC_EVENT_SHAREABLE ? CU_EVENT_INTERPROCESS : 0);
+    TRY(CU(cuEventCreate, &event->native, native_flags));
+    event->owned = true;
+    *out = gp_retain(event);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_event_create(gpuc_context handle, const gpuc_event_desc *given, gpuc_event *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    READ_DESC(gpuc_event_desc, desc, given, GPUC_EVENT_TIMING | GPUC_EVENT_BLOCKING | GPUC_EVENT_SHAREABLE);
+    REQUIRE(!(desc.flags & GPUC_EVENT_SHAREABLE && desc.flags & GPUC_EVENT_TIMING),
+            "GPUC_EVENT_SHAREABLE does not go with GPUC_EVENT_TIMING");
+    OWNED(struct gp_event) event = NULL;
+    TRY(gp_event_create(context, desc.flags, &event));
+    return gp_handle_publish(event, &out->id);
+}
+
+gpuc_status gpuc_event_wrap(gpuc_context handle, CUevent native, gpuc_event *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    REQUIRE_POINTER(native);
+    OWNED(struct gp_event) event = NULL;
+    TRY(gp_event_new(context, GPUC_EVENT_TIMING | GPUC_EVENT_SHAREABLE, &event)); /* if it is not, the driver says so */
+    event->native = native;
+    return gp_handle_publish(event, &out->id);
+}
+
+gpuc_status gpuc_event_destroy(gpuc_event handle)
+{
+    return gp_handle_destroy(handle.id, GP_EVENT);
+}
+
+gpuc_status gpuc_event_get_native(gpuc_event handle, CUevent *native)
+{
+    OUTPUT(native);
+    RESOLVE(event, event, handle);
+    *native = event->native;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_event_record(gpuc_stream stream_handle, gpuc_event event_handle)
+{
+    RESOLVE(stream, stream, stream_handle);
+    RESOLVE(event, event, event_handle);
+    REQUIRE(event->context->id == stream->context->id, "the event and the stream belong to different contexts");
+    ON_STREAM(stream);
+    TRY(CU(cuEventRecord, event->native, stream->native));
+    atomic_store_explicit(&event->last_stream, stream_handle.id, memory_order_relaxed);
+    return GPUC_OK;
+}
+
+/* Asked here rather than at each record, which has no time to spare. */
+static gpuc_status is_captured(const struct gp_event *event, bool *captured)
+{
+    *captured = false;
+    OWNED(struct gp_stream) stream = gp_handle_retain(event->last_stream, GP_STREAM);
+    if (!stream || stream->kind == GPUC_STREAM_LEGACY)
+        return GPUC_OK;
+    ON_STREAM(stream);
+    return gp_stream_is_capturing(stream, captured);
+}
+
+/* The driver answers a wait for a captured event by ending the capture. */
+static gpuc_status refuse_captured(const struct gp_event *event)
+{
+    bool captured;
+    TRY(is_captured(event, &captured));
+    CHECK(!captured, GPUC_ERROR_CAPTURE, "the event was last recorded on a stream that is being captured");
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_event_query(gpuc_event handle, bool *done)
+{
+    OUTPUT(done);
+    RESOLVE(event, event, handle);
+    IN_CONTEXT(event->context);
+    TRY(refuse_captured(event));
+    return gp_query_result(cu.cuEventQuery(event->native), "cuEventQuery", done);
+}
+
+gpuc_status gpuc_event_sync(gpuc_event handle)
+{
+    RESOLVE(event, event, handle);
+    IN_CONTEXT(event->context);
+    TRY(refuse_captured(event));
+    return CU(cuEventSynchronize, event->native);
+}
+
+gpuc_status gpuc_event_get_elapsed(gpuc_event start_handle, gpuc_event end_handle, double *milliseconds)
+{
+    OUTPUT(milliseconds);
+    RESOLVE(event, start, start_handle);
+    RESOLVE(event, end, end_handle);
+    REQUIRE(start->flags & GPUC_EVENT_TIMING, "the start event was created without GPUC_EVENT_TIMING");
+    REQUIRE(end->flags & GPUC_EVENT_TIMING, "the end event was created without GPUC_EVENT_TIMING");
+    REQUIRE(start->context->id == end->context->id, "the two events belong to different contexts");
+    TRY(gpuc_event_sync(end_handle));
+    TRY(gpuc_event_sync(start_handle));
+    IN_CONTEXT(start->context);
+    float elapsed;
+    TRY_CU_EXPLAINED(cuEventElapsedTime, (&elapsed, start->native, end->native), CUDA_ERROR_INVALID_HANDLE,
+                     GPUC_ERROR_INVALID_STATE, "one of the events was never recorded, or has timing turned off");
+    *milliseconds = elapsed;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_stream_wait_event(gpuc_stream stream_handle, gpuc_event event_handle)
+{
+    RESOLVE(stream, stream, stream_handle);
+    RESOLVE(event, event, event_handle);
+    if (event->context != stream->context)
+        TRY(gp_context_check(event->context));
+    ON_STREAM(stream);
+    bool capturing, captured = true;
+    TRY(gp_stream_is_capturing(stream, &capturing));
+    if (capturing && event->last_stream)
+        TRY(is_captured(event, &captured));
+    CHECK(captured, GPUC_ERROR_CAPTURE, "a stream that is being captured cannot wait for work outside the capture");
+    return CU(cuStreamWaitEvent, stream->native, event->native, 0);
+}

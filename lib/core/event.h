@@ -1,0 +1,20 @@
+#pragma once
+
+#include "core/context.h"
+
+#include <gpuc/event.h>
+
+struct gp_event {
+    struct gp_object object;
+    struct gp_context *context;
+    CUevent native;
+    uint32_t flags;
+    bool owned;
+    _Atomic uint64_t last_stream; /* the handle that it was last recorded on, or 0 */
+};
+
+/* An event with no native event yet. */
+gpuc_status gp_event_new(struct gp_context *context, uint32_t flags, struct gp_event **out);
+
+/* An event with no handle. */
+gpuc_status gp_event_create(struct gp_context *context, uint32_t flags, struct gp_event **out);

@@ -1,0 +1,36 @@
+#include "core/scope.h"
+
+gpuc_status gp_scope_push(struct gp_scope *scope, CUcontext context)
+{
+    CUcontext current;
+    TRY(CU(cuCtxGetCurrent, &current));
+    if (current != context) {
+        TRY(CU(cuCtxPushCurrent, context));
+        scope->pushed = true;
+    }
+    return GPUC_OK;
+}
+
+gpuc_status gp_scope_relax(struct gp_scope *scope)
+{
+    scope->mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    TRY(CU(cuThreadExchangeStreamCaptureMode, &scope->mode));
+    scope->relaxed = true;
+    return GPUC_OK;
+}
+
+gpuc_status gp_scope_enter(struct gp_scope *scope, const struct gp_context *context)
+{
+    TRY(gp_scope_relax(scope));
+    TRY(gp_context_check(context));
+    return gp_scope_push(scope, context->native);
+}
+
+void gp_scope_restore(struct gp_scope *scope)
+{
+    CUcontext popped;
+    if (scope->pushed)
+        cu.cuCtxPopCurrent(&popped);
+    if (scope->relaxed)
+        cu.cuThreadExchangeStreamCaptureMode(&scope->mode);
+}

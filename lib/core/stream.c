@@ -1,0 +1,192 @@
+#include "core/stream.h"
+
+#include "base/desc.h"
+#include "core/drain.h"
+
+#include <gpuc/native.h>
+
+/* From this driver on, work on an explicit stream is known to need no current context (tests/driver/context.c). */
+enum { CONTEXT_FREE_DRIVER = 13000 };
+
+static void finalize_stream(void *object)
+{
+    struct gp_stream *stream = object;
+    if (!stream->owned)
+        return;
+    IN_CONTEXT_TO_FREE(stream->context);
+    CU(cuStreamDestroy, stream->native);
+}
+
+static const struct gp_class stream_class = {GP_STREAM, sizeof(struct gp_stream), finalize_stream};
+
+static bool is_default(gpuc_stream_kind kind)
+{
+    return kind == GPUC_STREAM_LEGACY || kind == GPUC_STREAM_PER_THREAD;
+}
+
+static gpuc_status new_stream(struct gp_context *context, gpuc_stream_kind kind, struct gp_stream **out)
+{
+    TRY(gp_object_create(&stream_class, context, out));
+    struct gp_stream *stream = *out;
+    stream->context = context;
+    stream->kind = kind;
+    stream->needs_context = is_default(kind) || cu.version < CONTEXT_FREE_DRIVER;
+    if (is_default(kind))
+        stream->native = kind == GPUC_STREAM_LEGACY ? CU_STREAM_LEGACY : CU_STREAM_PER_THREAD;
+    return GPUC_OK;
+}
+
+gpuc_status gp_stream_create(struct gp_context *context, gpuc_stream_kind kind, int priority, struct gp_stream **out)
+{
+    IN_CONTEXT(context);
+    OWNED(struct gp_stream) stream = NULL;
+    TRY(new_stream(context, kind, &stream));
+    if (!is_default(kind)) {
+        unsigned flags = kind == GPUC_STREAM_BLOCKING ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING;
+        TRY(CU(cuStreamCreateWithPriority, &stream->native, flags, priority));
+        stream->owned = true;
+    }
+    *out = gp_retain(stream);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_stream_create(gpuc_context handle, const gpuc_stream_desc *given, gpuc_stream *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    READ_DESC(gpuc_stream_desc, desc, given, 0);
+    REQUIRE(desc.kind <= GPUC_STREAM_PER_THREAD, "kind %u is not a gpuc_stream_kind", desc.kind);
+    REQUIRE(!is_default(desc.kind) || desc.priority == 0, "a default stream cannot be given a priority");
+    OWNED(struct gp_stream) stream = NULL;
+    TRY(gp_stream_create(context, desc.kind, desc.priority, &stream));
+    return gp_handle_publish(stream, &out->id);
+}
+
+gpuc_status gpuc_stream_wrap(gpuc_context handle, CUstream native, gpuc_stream *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    IN_CONTEXT(context);
+    gpuc_stream_kind kind = native == CU_STREAM_PER_THREAD ? GPUC_STREAM_PER_THREAD : GPUC_STREAM_LEGACY;
+    if (native && native != CU_STREAM_LEGACY && native != CU_STREAM_PER_THREAD) {
+        CUcontext owner;
+        unsigned flags;
+        TRY(CU(cuStreamGetCtx, native, &owner));
+        REQUIRE(owner == context->native, "the stream belongs to another context than the one given");
+        TRY(CU(cuStreamGetFlags, native, &flags));
+        kind = flags & CU_STREAM_NON_BLOCKING ? GPUC_STREAM_NON_BLOCKING : GPUC_STREAM_BLOCKING;
+    }
+    OWNED(struct gp_stream) stream = NULL;
+    TRY(new_stream(context, kind, &stream));
+    if (!is_default(kind))
+        stream->native = native;
+    return gp_handle_publish(stream, &out->id);
+}
+
+/* False too when the driver cannot tell: a destroy goes ahead whatever state the context is in. */
+static bool is_known_to_capture(const struct gp_stream *stream)
+{
+    bool capturing = false;
+    gp_mute_errors();
+    if (gp_context_check(stream->context) == GPUC_OK)
+        gp_stream_is_capturing(stream, &capturing);
+    gp_unmute_errors();
+    return capturing;
+}
+
+gpuc_status gpuc_stream_destroy(gpuc_stream handle)
+{
+    if (!handle.id)
+        return GPUC_OK;
+    RESOLVE(stream, stream, handle);
+    CHECK(!stream->owned || !is_known_to_capture(stream), GPUC_ERROR_CAPTURE,
+          "cannot destroy a stream that is being captured; end the capture first");
+    return gp_handle_destroy(handle.id, GP_STREAM);
+}
+
+gpuc_status gpuc_stream_get_native(gpuc_stream handle, CUstream *native)
+{
+    OUTPUT(native);
+    RESOLVE(stream, stream, handle);
+    *native = stream->native;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_stream_get_info(gpuc_stream handle, gpuc_stream_info *out)
+{
+    OUTPUT_INFO(gpuc_stream_info, out);
+    RESOLVE(stream, stream, handle);
+    IN_CONTEXT(stream->context);
+    gpuc_stream_info info = {.kind = stream->kind, .device = stream->context->device};
+    TRY(CU(cuStreamGetPriority, stream->native, &info.priority));
+    WRITE_INFO(out, info);
+    return GPUC_OK;
+}
+
+gpuc_status gp_stream_is_capturing(const struct gp_stream *stream, bool *capturing)
+{
+    CUstreamCaptureStatus status;
+    TRY_CU_EXPLAINED(cuStreamIsCapturing, (stream->native, &status), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+                     GPUC_ERROR_CAPTURE, "the legacy stream cannot be used while a blocking stream is being captured");
+    *capturing = status != CU_STREAM_CAPTURE_STATUS_NONE;
+    return GPUC_OK;
+}
+
+gpuc_status gp_stream_refuse_capture(const struct gp_stream *stream, const char *action)
+{
+    bool capturing;
+    TRY(gp_stream_is_capturing(stream, &capturing));
+    CHECK(!capturing, GPUC_ERROR_CAPTURE, "cannot %s a stream that is being captured", action);
+    return GPUC_OK;
+}
+
+gpuc_status gp_stream_push_context(struct gp_scope *scope, const struct gp_stream *stream)
+{
+    TRY(gp_scope_push(scope, stream->context->native));
+    return stream->kind == GPUC_STREAM_LEGACY ? gp_stream_refuse_capture(stream, "use") : GPUC_OK;
+}
+
+gpuc_status gp_stream_sync(struct gp_stream *stream)
+{
+    ON_STREAM(stream);
+    TRY(gp_stream_refuse_capture(stream, "wait for"));
+    TRY(gp_scope_relax(&scope));
+    return CU(cuStreamSynchronize, stream->native);
+}
+
+gpuc_status gp_stream_finish(struct gp_stream *stream)
+{
+    gpuc_status status = gp_stream_sync(stream);
+    if (status != GPUC_OK) {
+        gp_mute_errors();
+        gp_drain_context(stream->context);
+        gp_unmute_errors();
+    }
+    return status;
+}
+
+static gpuc_status report_torn(struct gp_stream *stream)
+{
+    CHECK(!stream->torn || !atomic_exchange(&stream->torn, false), GPUC_ERROR_PEER_GONE,
+          "the stream read a channel's slots that the producer had not finished when it went; "
+          "gpuc_channel_get_info() tells how many messages were whole");
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_stream_sync(gpuc_stream handle)
+{
+    RESOLVE(stream, stream, handle);
+    TRY(gp_stream_sync(stream));
+    return report_torn(stream);
+}
+
+gpuc_status gpuc_stream_query(gpuc_stream handle, bool *done)
+{
+    OUTPUT(done);
+    RESOLVE(stream, stream, handle);
+    ON_STREAM(stream);
+    TRY(gp_stream_refuse_capture(stream, "query"));
+    TRY(gp_scope_relax(&scope));
+    TRY(gp_query_result(cu.cuStreamQuery(stream->native), "cuStreamQuery", done));
+    return *done ? report_torn(stream) : GPUC_OK;
+}

@@ -1,0 +1,64 @@
+/* The loaded driver. All calls go through the table `cu`. */
+#pragma once
+
+#include "base/error.h"
+#include "driver/entries.h"
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+/* cuda.h renames some of these (cuMemAlloc to cuMemAlloc_v2), but alike here and where they are used. */
+struct gp_driver {
+#define X(name, version) PFN_##name##_v##version name;
+    GP_DRIVER_ENTRIES(X)
+#undef X
+    int version;
+    int device_count;
+};
+
+extern struct gp_driver gp_driver;
+#define cu gp_driver
+
+/* Loads and starts the driver, if that has not been done. Calls that take a handle need not: it has. */
+gpuc_status gp_driver_load(void);
+
+gpuc_status gp_status_of(CUresult result);
+
+/* Reports a failed call in the driver's own words, and returns its status. */
+gpuc_status gp_driver_failed(CUresult result, const char *call) __attribute__((cold));
+
+static inline gpuc_status gp_driver_check(CUresult result, const char *call)
+{
+    if (!GP_UNLIKELY(result != CUDA_SUCCESS))
+        return GPUC_OK;
+    gpuc_status status = gp_driver_failed(result, call);
+    if (status == GPUC_OK)
+        __builtin_unreachable();
+    return status;
+}
+
+/* Makes a driver call, and gives its status. */
+#define CU(name, ...) gp_driver_check(cu.name(__VA_ARGS__), #name)
+
+/* Makes a driver call and returns if it fails. One expected result gets a status and a message of ours. */
+#define TRY_CU_EXPLAINED(name, arguments, expected, status, ...)   \
+    do {                                                           \
+        CUresult result_ = cu.name arguments;                      \
+        if (GP_UNLIKELY(result_ == (expected))) {                  \
+            gp_report_driver(status, #name, result_, __VA_ARGS__); \
+            return status;                                         \
+        }                                                          \
+        TRY(gp_driver_check(result_, #name));                      \
+    } while (0)
+
+/* CUDA versions as people write them: printf("%d.%d", GP_VERSION_PARTS(12040)) gives 12.4. */
+#define GP_VERSION_PARTS(version) (version) / 1000, (version) % 1000 / 10
+
+gpuc_status gp_driver_lacks(const char *name, const char *feature) __attribute__((cold));
+
+#define HAS(name) (cu.name != NULL)
+#define NEED(name, feature)                         \
+    do {                                            \
+        if (!cu.name)                               \
+            return gp_driver_lacks(#name, feature); \
+    } while (0)

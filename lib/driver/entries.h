@@ -1,0 +1,119 @@
+/*
+ * Every driver call that libgpuc makes: X(name, version), where the version is the one in the name of its type in
+ * cudaTypedefs.h. Asking for exactly that version is what keeps the signature the same on every driver.
+ *
+ * Entries newer than GP_OLDEST_DRIVER are optional: guard their use with HAS() or NEED().
+ */
+#pragma once
+
+#define GP_OLDEST_DRIVER 12000
+
+#define GP_DRIVER_ENTRIES(X)                         \
+    X(cuGetErrorName, 6000)                          \
+    X(cuGetErrorString, 6000)                        \
+    X(cuDeviceGetCount, 2000)                        \
+    X(cuDeviceGetName, 2000)                         \
+    X(cuDeviceGetUuid, 11040)                        \
+    X(cuDeviceGetPCIBusId, 4010)                     \
+    X(cuDeviceGetByPCIBusId, 4010)                   \
+    X(cuDeviceGetAttribute, 2000)                    \
+    X(cuDeviceTotalMem, 3020)                        \
+    X(cuDeviceCanAccessPeer, 4000)                   \
+    X(cuDeviceGetP2PAttribute, 8000)                 \
+    X(cuDevicePrimaryCtxRetain, 7000)                \
+    X(cuDevicePrimaryCtxRelease, 11000)              \
+    X(cuCtxCreate, 3020)                             \
+    X(cuCtxDestroy, 4000)                            \
+    X(cuCtxPushCurrent, 4000)                        \
+    X(cuCtxPopCurrent, 4000)                         \
+    X(cuCtxGetCurrent, 4000)                         \
+    X(cuCtxGetDevice, 2000)                          \
+    X(cuCtxGetFlags, 7000)                           \
+    X(cuCtxGetId, 12000)                             \
+    X(cuCtxGetLimit, 3010)                           \
+    X(cuCtxSetLimit, 3010)                           \
+    X(cuCtxGetStreamPriorityRange, 5050)             \
+    X(cuCtxSynchronize, 2000)                        \
+    X(cuCtxEnablePeerAccess, 4000)                   \
+    X(cuCtxDisablePeerAccess, 4000)                  \
+    X(cuCtxResetPersistingL2Cache, 11000)            \
+    X(cuThreadExchangeStreamCaptureMode, 10010)      \
+    X(cuStreamCreateWithPriority, 5050)              \
+    X(cuStreamDestroy, 4000)                         \
+    X(cuStreamGetCtx, 9020)                          \
+    X(cuStreamGetFlags, 5050)                        \
+    X(cuStreamGetPriority, 5050)                     \
+    X(cuStreamIsCapturing, 10000)                    \
+    X(cuStreamSetAttribute, 11000)                   \
+    X(cuStreamQuery, 2000)                           \
+    X(cuStreamSynchronize, 2000)                     \
+    X(cuStreamWaitEvent, 3020)                       \
+    X(cuStreamAddCallback, 5000)                     \
+    X(cuStreamWriteValue32, 11070)                   \
+    X(cuStreamWriteValue64, 11070)                   \
+    X(cuStreamWaitValue32, 11070)                    \
+    X(cuStreamWaitValue64, 11070)                    \
+    X(cuEventCreate, 2000)                           \
+    X(cuEventDestroy, 4000)                          \
+    X(cuEventRecord, 2000)                           \
+    X(cuEventQuery, 2000)                            \
+    X(cuEventSynchronize, 2000)                      \
+    X(cuEventElapsedTime, 2000)                      \
+    X(cuMemGetInfo, 3020)                            \
+    X(cuMemAlloc, 3020)                              \
+    X(cuMemFree, 3020)                               \
+    X(cuMemHostAlloc, 2020)                          \
+    X(cuMemFreeHost, 2000)                           \
+    X(cuMemHostRegister, 6050)                       \
+    X(cuMemHostUnregister, 4000)                     \
+    X(cuMemHostGetDevicePointer, 3020)               \
+    X(cuMemAllocManaged, 6000)                       \
+    X(cuMemPrefetchAsync, 8000)                      \
+    X(cuMemAdvise, 8000)                             \
+    X(cuStreamAttachMemAsync, 6000)                  \
+    X(cuMemPoolCreate, 11020)                        \
+    X(cuMemPoolDestroy, 11020)                       \
+    X(cuMemPoolGetAttribute, 11020)                  \
+    X(cuMemPoolSetAttribute, 11020)                  \
+    X(cuMemPoolSetAccess, 11020)                     \
+    X(cuMemPoolTrimTo, 11020)                        \
+    X(cuMemAllocFromPoolAsync, 11020)                \
+    X(cuMemFreeAsync, 11020)                         \
+    X(cuMemGetHandleForAddressRange, 11070)          \
+    X(cuMemcpy3DAsync, 3020)                         \
+    X(cuPointerGetAttributes, 7000)                  \
+    X(cuMemcpyAsync, 4000)                           \
+    X(cuMemsetD8Async, 3020)                         \
+    X(cuMemsetD16Async, 3020)                        \
+    X(cuMemsetD32Async, 3020)                        \
+    X(cuMemGetAllocationGranularity, 10020)          \
+    X(cuMemAddressReserve, 10020)                    \
+    X(cuMemAddressFree, 10020)                       \
+    X(cuMemCreate, 10020)                            \
+    X(cuMemRelease, 10020)                           \
+    X(cuMemMap, 10020)                               \
+    X(cuMemUnmap, 10020)                             \
+    X(cuMemSetAccess, 10020)                         \
+    X(cuMemExportToShareableHandle, 10020)           \
+    X(cuMemImportFromShareableHandle, 10020)         \
+    X(cuMemGetAllocationPropertiesFromHandle, 10020) \
+    X(cuMemRetainAllocationHandle, 11000)            \
+    X(cuIpcGetMemHandle, 4010)                       \
+    X(cuIpcOpenMemHandle, 11000)                     \
+    X(cuIpcCloseMemHandle, 4010)                     \
+    X(cuIpcGetEventHandle, 4010)                     \
+    X(cuIpcOpenEventHandle, 4010)                    \
+    X(cuMemPoolExportToShareableHandle, 11020)       \
+    X(cuMemPoolImportFromShareableHandle, 11020)     \
+    X(cuMemPoolExportPointer, 11020)                 \
+    X(cuMemPoolImportPointer, 11020)                 \
+    X(cuModuleLoadDataEx, 2010)                      \
+    X(cuModuleUnload, 2000)                          \
+    X(cuModuleGetFunction, 2000)                     \
+    X(cuModuleGetGlobal, 3020)                       \
+    X(cuModuleGetFunctionCount, 12040)               \
+    X(cuModuleEnumerateFunctions, 12040)             \
+    X(cuFuncGetName, 12030)                          \
+    X(cuFuncGetParamInfo, 12040)                     \
+    X(cuFuncGetAttribute, 2020)                      \
+    X(cuLaunchKernel, 4000)

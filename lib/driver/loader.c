@@ -1,0 +1,126 @@
+#include "base/cleanup.h"
+#include "base/guard.h"
+#include "driver/driver.h"
+
+#include <dlfcn.h>
+#include <gpuc/device.h>
+#include <string.h>
+
+struct gp_driver gp_driver;
+
+static const struct entry {
+    const char *name;
+    int version;
+    void *pointer;
+} entries[] = {
+#define X(name, version) {#name, version, &gp_driver.name},
+    GP_DRIVER_ENTRIES(X)
+#undef X
+};
+
+gpuc_status gp_driver_lacks(const char *name, const char *feature)
+{
+    const struct entry *entry = entries;
+    while (strcmp(entry->name, name) != 0)
+        entry++;
+    return FAIL(GPUC_ERROR_DRIVER_TOO_OLD, "%s needs %s, which came with CUDA %d.%d; this driver (%d.%d) lacks it",
+                feature, name, GP_VERSION_PARTS(entry->version), GP_VERSION_PARTS(cu.version));
+}
+
+static gpuc_status check_version(void *library)
+{
+    PFN_cuDriverGetVersion_v2020 get_version = dlsym(library, "cuDriverGetVersion");
+    CHECK(get_version, GPUC_ERROR_NO_DRIVER, "libcuda.so.1 was found, but is not an NVIDIA driver");
+    CUresult result = get_version(&cu.version);
+    if (result == CUDA_ERROR_STUB_LIBRARY) {
+        Dl_info info = {.dli_fname = "libcuda.so.1"};
+        dladdr(get_version, &info);
+        gp_report_driver(GPUC_ERROR_STUB_DRIVER, "cuDriverGetVersion", result,
+                         "%s is the CUDA toolkit's stub, not a driver; take its folder off the library path",
+                         info.dli_fname);
+        return GPUC_ERROR_STUB_DRIVER;
+    }
+    TRY(gp_driver_check(result, "cuDriverGetVersion"));
+    CHECK(cu.version >= GP_OLDEST_DRIVER, GPUC_ERROR_DRIVER_TOO_OLD,
+          "the NVIDIA driver supports CUDA %d.%d, and libgpuc needs %d.%d or newer", GP_VERSION_PARTS(cu.version),
+          GP_VERSION_PARTS(GP_OLDEST_DRIVER));
+    return GPUC_OK;
+}
+
+static gpuc_status find_entries(PFN_cuGetProcAddress_v12000 get_address)
+{
+    for (const struct entry *entry = entries; entry < entries + GP_COUNT(entries); entry++) {
+        /* A missing symbol is success and null; a version newer than the driver's is an error. */
+        void *address = NULL;
+        if (entry->version <= cu.version)
+            TRY(gp_driver_check(
+                get_address(entry->name, &address, entry->version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL),
+                "cuGetProcAddress"));
+        if (!address && entry->version <= GP_OLDEST_DRIVER)
+            return gp_driver_lacks(entry->name, "libgpuc");
+        memcpy(entry->pointer, &address, sizeof address);
+    }
+    return GPUC_OK;
+}
+
+static gpuc_status start(PFN_cuInit_v2000 init)
+{
+    CUresult result = init(0);
+    if (result == CUDA_ERROR_NOT_INITIALIZED) {
+        gp_report_driver(GPUC_ERROR_FORKED, "cuInit", result,
+                         "the driver refuses to start, as it does in a child of fork() whose parent had used CUDA");
+        return GPUC_ERROR_FORKED;
+    }
+    if (result != CUDA_ERROR_NO_DEVICE) {
+        TRY(gp_driver_check(result, "cuInit"));
+        TRY(CU(cuDeviceGetCount, &cu.device_count));
+    }
+    if (cu.device_count == 0) {
+        const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+        gp_report_driver(GPUC_ERROR_NO_DEVICE, "cuInit", result, "the NVIDIA driver sees no device%s%s%s",
+                         visible ? "; CUDA_VISIBLE_DEVICES is \"" : "", visible ? visible : "", visible ? "\"" : "");
+        return GPUC_ERROR_NO_DEVICE;
+    }
+    if (cu.device_count > GPUC_MAX_DEVICES)
+        cu.device_count = GPUC_MAX_DEVICES;
+    return GPUC_OK;
+}
+
+/* The library is never closed: the driver runs threads of its own. */
+static gpuc_status load(void)
+{
+    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    CHECK(library, GPUC_ERROR_NO_DRIVER, "no NVIDIA driver is installed, or it is not on the library path (%s)",
+          dlerror());
+    TRY(check_version(library));
+    PFN_cuGetProcAddress_v12000 get_address = dlsym(library, "cuGetProcAddress_v2");
+    PFN_cuInit_v2000 init = dlsym(library, "cuInit");
+    CHECK(get_address && init, GPUC_ERROR_NO_DRIVER, "libcuda.so.1 lacks cuInit or cuGetProcAddress_v2");
+    TRY(find_entries(get_address));
+    TRY(start(init));
+    return gp_guard_watch_fork();
+}
+
+/* A failure is not remembered, so a later call tries again. */
+gpuc_status gp_driver_load(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static atomic_bool loaded;
+
+    TRY(gp_guard());
+    if (loaded)
+        return GPUC_OK;
+    LOCK(&lock);
+    if (!loaded)
+        TRY(load());
+    loaded = true;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_driver_get_version(int *version)
+{
+    OUTPUT(version);
+    TRY(gp_driver_load());
+    *version = cu.version;
+    return GPUC_OK;
+}

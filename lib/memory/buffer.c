@@ -1,0 +1,152 @@
+/* What all buffers have in common, whatever their memory. */
+#include "memory/buffer.h"
+
+#include "base/desc.h"
+#include "memory/range.h"
+#include "memory/vmm_buffer.h"
+
+const char *gp_kind_name(gpuc_memory_kind kind)
+{
+    static const char *const names[] = {
+#define NAME(constant) [constant] = #constant
+        NAME(GPUC_MEMORY_DEFAULT),   NAME(GPUC_MEMORY_DEVICE),  NAME(GPUC_MEMORY_VMM),
+        NAME(GPUC_MEMORY_POOL),      NAME(GPUC_MEMORY_PINNED),  NAME(GPUC_MEMORY_HOST_VMM),
+        NAME(GPUC_MEMORY_HOST_POOL), NAME(GPUC_MEMORY_MANAGED), NAME(GPUC_MEMORY_PAGEABLE),
+    };
+    return (size_t)kind < GP_COUNT(names) ? names[kind] : "not a gpuc_memory_kind";
+}
+
+gpuc_status gp_check_flags(gpuc_memory_kind kind, uint32_t flags, uint32_t allowed)
+{
+    static const char *const names[] = {"SHAREABLE", "COMPRESSIBLE", "RDMA", "WRITE_COMBINED", "READ_ONLY"};
+    for (size_t bit = 0; bit < GP_COUNT(names); bit++)
+        REQUIRE(!(flags & ~allowed & 1U << bit), "GPUC_MEMORY_%s does not go with %s", names[bit], gp_kind_name(kind));
+    return GPUC_OK;
+}
+
+gpuc_status gp_buffer_new(const struct gp_class *class, void *parent, struct gp_context *context, gpuc_memory_kind kind,
+                          void *out)
+{
+    TRY(gp_object_create(class, parent, out));
+    struct gp_buffer *buffer = *(void **)out;
+    buffer->root = buffer;
+    buffer->context = context;
+    buffer->kind = kind;
+    buffer->device = context->device;
+    return GPUC_OK;
+}
+
+void gp_buffer_place(struct gp_buffer *buffer, CUdeviceptr address, size_t size)
+{
+    buffer->address = address;
+    atomic_store_explicit(&buffer->size, size, memory_order_relaxed);
+    if (gp_kind_is_host(buffer->kind) || buffer->kind == GPUC_MEMORY_MANAGED)
+        buffer->pointer = gp_as_pointer(address);
+}
+
+gpuc_status gp_buffer_view(void *parent, struct gp_context *context, gpuc_memory_kind kind, CUdeviceptr address,
+                           size_t size, struct gp_buffer **out)
+{
+    static const struct gp_class view_class = {GP_BUFFER, sizeof(struct gp_buffer), NULL};
+    TRY(gp_buffer_new(&view_class, parent, context, kind, out));
+    gp_buffer_place(*out, address, size);
+    return GPUC_OK;
+}
+
+static gpuc_status check_bounds(const struct gp_buffer *buffer, size_t offset, size_t size, const char *role)
+{
+    CHECK(gp_fits(offset, size, gp_buffer_size(buffer)), GPUC_ERROR_OUT_OF_RANGE,
+          "%zu bytes at offset %zu do not fit in the %s, which has %zu", size, offset, role, gp_buffer_size(buffer));
+    return GPUC_OK;
+}
+
+gpuc_status gp_buffer_slice(struct gp_buffer *buffer, size_t offset, size_t size, struct gp_buffer **out)
+{
+    TRY(check_bounds(buffer, offset, size, "buffer"));
+    TRY(gp_buffer_view(buffer->root, buffer->context, buffer->kind, buffer->address + offset, size, out));
+    struct gp_buffer *slice = *out;
+    slice->pointer = buffer->pointer ? (char *)buffer->pointer + offset : NULL;
+    slice->root = buffer->root;
+    slice->range = buffer->range;
+    slice->flags = buffer->flags;
+    slice->device = buffer->device;
+    slice->elastic = buffer->elastic;
+    return GPUC_OK;
+}
+
+const char *gp_buffer_absence(const struct gp_buffer *buffer)
+{
+    size_t size = gp_buffer_size(buffer);
+    if (!size || !gp_range_find_hole(buffer->range, buffer->address + size - 1, 1))
+        return NULL;
+    bool cut_off = buffer->address + size > buffer->root->address + gp_buffer_size(buffer->root);
+    return cut_off ? "is a slice of bytes that were given back when its buffer shrank" : "is asleep; wake it first";
+}
+
+gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_t size, const char *role)
+{
+    TRY(check_bounds(buffer, offset, size, role));
+    CUdeviceptr hole = buffer->range ? gp_range_find_hole(buffer->range, buffer->address + offset, size) : 0;
+    if (!hole)
+        return GPUC_OK;
+    const char *absence = buffer->elastic ? gp_buffer_absence(buffer) : NULL;
+    CHECK(!absence, GPUC_ERROR_INVALID_STATE, "the %s %s", role, absence);
+    return FAIL(GPUC_ERROR_OUT_OF_RANGE, "nothing is mapped at offset %llu of the %s", hole - buffer->address, role);
+}
+
+gpuc_status gpuc_buffer_slice(gpuc_buffer handle, size_t offset, size_t size, gpuc_buffer *out)
+{
+    OUTPUT(out);
+    RESOLVE(buffer, buffer, handle);
+    OWNED(struct gp_buffer) slice = NULL;
+    TRY(gp_buffer_slice(buffer, offset, size, &slice));
+    return gp_handle_publish(slice, &out->id);
+}
+
+gpuc_status gpuc_buffer_destroy(gpuc_buffer handle)
+{
+    if (!handle.id)
+        return GPUC_OK;
+    RESOLVE(buffer, buffer, handle);
+    REQUIRE(!buffer->lent, "the buffer is a slot of a channel, and goes with it");
+    return gp_handle_destroy(handle.id, GP_BUFFER);
+}
+
+gpuc_status gpuc_buffer_get_info(gpuc_buffer handle, gpuc_buffer_info *out)
+{
+    OUTPUT_INFO(gpuc_buffer_info, out);
+    RESOLVE(buffer, buffer, handle);
+    const struct gp_vmm_buffer *vmm = gp_as_vmm_buffer(buffer);
+    size_t size = gp_buffer_size(buffer);
+    gpuc_buffer_info info = {
+        .flags = buffer->flags,
+        .kind = buffer->kind,
+        .device = buffer->device,
+        .size = size,
+        .capacity = vmm ? vmm->capacity : size,
+        .resident = vmm ? vmm->resident : size,
+        .pitch = buffer->pitch,
+        .rows = buffer->rows,
+    };
+    WRITE_INFO(out, info);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_buffer_get_address(gpuc_buffer handle, gpuc_address *address)
+{
+    OUTPUT(address);
+    RESOLVE(buffer, buffer, handle);
+    *address = buffer->address;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_buffer_get_pointer(gpuc_buffer handle, void **pointer)
+{
+    OUTPUT(pointer);
+    RESOLVE(buffer, buffer, handle);
+    REQUIRE(buffer->pointer, "the buffer is %s, which the CPU cannot reach; use gpuc_buffer_read()",
+            gp_kind_name(buffer->kind));
+    TRY(gp_buffer_check(buffer, 0, gp_buffer_size(buffer), "buffer"));
+    *pointer = buffer->pointer;
+    return GPUC_OK;
+}

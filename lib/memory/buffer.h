@@ -1,0 +1,70 @@
+#pragma once
+
+#include "core/context.h"
+
+#include <gpuc/buffer.h>
+
+/* Each way of getting memory has its own class, whose struct begins with this one. */
+struct gp_buffer {
+    struct gp_object object;
+    CUdeviceptr address;
+    atomic_size_t size;         /* changes only in elastic buffers */
+    void *pointer;              /* for the CPU, or null */
+    struct gp_buffer *root;     /* what a slice is cut from; otherwise itself */
+    struct gp_context *context; /* kept alive through the parent */
+    struct gp_range *range;     /* set if some of the bytes may be unmapped */
+    gpuc_memory_kind kind;
+    uint32_t flags;
+    int device;
+    bool elastic; /* mapped from its start up to some point, or not at all */
+    bool imported;
+    bool lent; /* its handle is a channel's to destroy */
+    size_t pitch, rows;
+};
+
+static inline size_t gp_buffer_size(const struct gp_buffer *buffer)
+{
+    return atomic_load_explicit(&buffer->size, memory_order_relaxed);
+}
+
+static inline bool gp_kind_is_host(gpuc_memory_kind kind)
+{
+    return kind == GPUC_MEMORY_PINNED || kind == GPUC_MEMORY_HOST_VMM || kind == GPUC_MEMORY_HOST_POOL;
+}
+
+/* "GPUC_MEMORY_VMM", for messages. */
+const char *gp_kind_name(gpuc_memory_kind kind);
+
+/* Refuses flags outside `allowed`, by name. */
+gpuc_status gp_check_flags(gpuc_memory_kind kind, uint32_t flags, uint32_t allowed);
+
+/* A buffer of the class, with no memory yet. `parent` is the context, or keeps it alive. */
+gpuc_status gp_buffer_new(const struct gp_class *class, void *parent, struct gp_context *context, gpuc_memory_kind kind,
+                          void *out);
+
+/* Sets the address and size, and the CPU's pointer if the kind has one. */
+void gp_buffer_place(struct gp_buffer *buffer, CUdeviceptr address, size_t size);
+
+/* A buffer over memory that `parent` owns, or that nobody here does. */
+gpuc_status gp_buffer_view(void *parent, struct gp_context *context, gpuc_memory_kind kind, CUdeviceptr address,
+                           size_t size, struct gp_buffer **out);
+
+gpuc_status gp_buffer_slice(struct gp_buffer *buffer, size_t offset, size_t size, struct gp_buffer **out);
+
+/* Checks that the bytes are inside the buffer and mapped. `role` names the buffer in the error. */
+gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_t size, const char *role);
+
+/* Why an elastic buffer cannot be given to a kernel now, or null. Takes the same time at any size. */
+const char *gp_buffer_absence(const struct gp_buffer *buffer);
+
+/* The `size` bytes at `offset` lie within `limit`. Cannot overflow. */
+static inline bool gp_fits(size_t offset, size_t size, size_t limit)
+{
+    return offset <= limit && size <= limit - offset;
+}
+
+/* The host and the device share one address space, and the driver's calls take either as a number. */
+static inline void *gp_as_pointer(unsigned long long address)
+{
+    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}

@@ -1,0 +1,145 @@
+/* Changing the memory behind a VMM buffer. */
+#include "memory/allocate.h"
+#include "memory/copy.h"
+#include "memory/vmm_buffer.h"
+
+#include <gpuc/elastic.h>
+
+static gpuc_status find_vmm(gpuc_buffer handle, bool own, struct gp_vmm_buffer **vmm)
+{
+    RESOLVE(buffer, buffer, handle);
+    REQUIRE(buffer->root == buffer, "this call takes the buffer itself, not a slice");
+    *vmm = gp_as_vmm_buffer(buffer);
+    REQUIRE(*vmm,
+            "this call takes a VMM buffer from gpuc_buffer_create(); give it a capacity, or the kind GPUC_MEMORY_VMM");
+    REQUIRE(!own || !buffer->imported, "the buffer is imported, and its memory is the exporter's to change");
+    return GPUC_OK;
+}
+
+/* Maps the last piece again, if a failed swap left it unmapped. */
+static gpuc_status mend(struct gp_vmm_buffer *vmm)
+{
+    return vmm->top && !vmm->top->attached ? gp_mapping_attach(vmm->top, vmm->rights, GPUC_ERROR_SYSTEM) : GPUC_OK;
+}
+
+/* A copy of the first bytes of the last piece, ready to be attached in its place. */
+static gpuc_status copy_top(struct gp_vmm_buffer *vmm, size_t size, struct gp_mapping **out)
+{
+    struct gp_context *context = vmm->buffer.context;
+    OWNED(struct gp_physical) physical = NULL;
+    OWNED(struct gp_mapping) elsewhere = NULL;
+    TRY(gp_physical_create(context, size, &vmm->properties, &physical));
+    TRY(gp_mapping_create_alone(context, physical, &elsewhere));
+    TRY(gp_copy_now(context, elsewhere->address, vmm->top->address, size));
+    return gp_mapping_new(vmm->buffer.range, vmm->top->address - vmm->buffer.address, physical, out);
+}
+
+/* The driver cannot unmap part of a piece, so a smaller one takes its place. */
+static gpuc_status cut_top(struct gp_vmm_buffer *vmm, size_t excess)
+{
+    struct gp_mapping *old = vmm->top;
+    OWNED(struct gp_mapping) smaller = NULL;
+    TRY(copy_top(vmm, old->physical->size - excess, &smaller));
+    gp_mapping_detach(old);
+    TRY(gp_mapping_attach(smaller, vmm->rights, GPUC_ERROR_SYSTEM));
+    smaller->below = old->below;
+    vmm->top = gp_retain(smaller);
+    vmm->resident -= excess;
+    gp_release(old);
+    return GPUC_OK;
+}
+
+static gpuc_status shrink(struct gp_vmm_buffer *vmm, size_t size)
+{
+    size_t footprint = gp_vmm_buffer_footprint(vmm, size);
+    if (footprint < vmm->resident)
+        TRY(gp_drain_devices(vmm->users));
+    vmm->buffer.size = size;
+    while (vmm->top && vmm->resident - vmm->top->physical->size >= footprint)
+        gp_vmm_buffer_pop(vmm);
+    if (vmm->top && footprint < vmm->resident && !vmm->exported) {
+        gp_mute_errors(); /* a shrink is how callers get out of being out of memory, so it must not fail for that */
+        cut_top(vmm, vmm->resident - footprint);
+        gp_unmute_errors();
+    }
+    return mend(vmm);
+}
+
+gpuc_status gpuc_buffer_resize(gpuc_buffer handle, size_t size)
+{
+    struct gp_vmm_buffer *vmm;
+    TRY(find_vmm(handle, true, &vmm));
+    CHECK(size <= vmm->capacity, GPUC_ERROR_OUT_OF_RANGE, "%zu bytes are more than the buffer's capacity, %zu", size,
+          vmm->capacity);
+    LOCK(&vmm->lock);
+    CHECK(!vmm->asleep, GPUC_ERROR_INVALID_STATE, "the buffer is asleep; wake it first");
+    TRY(mend(vmm));
+    if (size <= gp_buffer_size(&vmm->buffer))
+        return shrink(vmm, size);
+    TRY(gp_vmm_buffer_cover(vmm, size));
+    vmm->buffer.size = size;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_buffer_sleep(gpuc_buffer handle, gpuc_sleep_mode mode)
+{
+    struct gp_vmm_buffer *vmm;
+    TRY(find_vmm(handle, true, &vmm));
+    REQUIRE(mode == GPUC_SLEEP_KEEP || mode == GPUC_SLEEP_DROP, "%d is not a gpuc_sleep_mode", mode);
+    LOCK(&vmm->lock);
+    CHECK(!vmm->asleep, GPUC_ERROR_INVALID_STATE, "the buffer is asleep already");
+    TRY(mend(vmm));
+    TRY(gp_drain_devices(vmm->users));
+    size_t size = gp_buffer_size(&vmm->buffer);
+    if (mode == GPUC_SLEEP_KEEP && size) {
+        OWNED(struct gp_buffer) saved = NULL;
+        TRY(gp_buffer_create(vmm->buffer.context, size, (gpuc_buffer_desc){.kind = GPUC_MEMORY_PINNED}, &saved));
+        TRY(gp_copy_now(vmm->buffer.context, saved->address, vmm->buffer.address, size));
+        vmm->saved = gp_retain(saved);
+    }
+    while (vmm->top)
+        gp_vmm_buffer_pop(vmm);
+    vmm->asleep = true;
+    vmm->exported = false;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_buffer_wake(gpuc_buffer handle)
+{
+    struct gp_vmm_buffer *vmm;
+    TRY(find_vmm(handle, true, &vmm));
+    LOCK(&vmm->lock);
+    if (!vmm->asleep)
+        return GPUC_OK;
+    size_t size = gp_buffer_size(&vmm->buffer);
+    TRY(gp_vmm_buffer_cover(vmm, size));
+    gpuc_status status =
+        vmm->saved ? gp_copy_now(vmm->buffer.context, vmm->buffer.address, vmm->saved->address, size) : GPUC_OK;
+    if (status != GPUC_OK) {
+        gp_vmm_buffer_pop(vmm);
+        return status;
+    }
+    gp_release(vmm->saved);
+    vmm->saved = NULL;
+    vmm->asleep = false;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_buffer_set_access(gpuc_buffer handle, int device, gpuc_access access)
+{
+    struct gp_vmm_buffer *vmm;
+    TRY(find_vmm(handle, false, &vmm));
+    CUmemAccessDesc desc;
+    TRY(gp_access_desc(vmm->buffer.device, vmm->buffer.kind, device, access, &desc));
+    REQUIRE(vmm->buffer.imported || device != vmm->buffer.device || access == GPUC_ACCESS_READ_WRITE,
+            "the buffer's own device must be able to write it, to clear it and to restore it after a sleep");
+    SCOPE;
+    TRY(gp_scope_relax(&scope));
+    LOCK(&vmm->lock);
+    TRY(mend(vmm));
+    if (vmm->resident)
+        TRY(CU(cuMemSetAccess, vmm->buffer.range->address, vmm->resident, &desc, 1));
+    gp_rights_set(&vmm->rights, device, access);
+    vmm->users |= GP_DEVICE_BIT(device);
+    return GPUC_OK;
+}

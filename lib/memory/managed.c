@@ -1,0 +1,64 @@
+/* Hints about managed memory. */
+#include "core/stream.h"
+#include "memory/buffer.h"
+
+#include <gpuc/host.h>
+
+_Static_assert(GPUC_HOST == CU_DEVICE_CPU, "passed to the driver as it is");
+_Static_assert((int)GPUC_ADVICE_READ_MOSTLY == CU_MEM_ADVISE_SET_READ_MOSTLY &&
+                   (int)GPUC_ADVICE_UNSET_ACCESSED_BY == CU_MEM_ADVISE_UNSET_ACCESSED_BY,
+               "passed to the driver as it is");
+
+static gpuc_status check_managed(const struct gp_buffer *buffer, size_t offset, size_t size, int device)
+{
+    REQUIRE(buffer->kind == GPUC_MEMORY_MANAGED, "the buffer is %s, not GPUC_MEMORY_MANAGED",
+            gp_kind_name(buffer->kind));
+    TRY(gp_buffer_check(buffer, offset, size, "buffer"));
+    return device == GPUC_HOST ? GPUC_OK : gp_device_check(device);
+}
+
+gpuc_status gpuc_buffer_prefetch(gpuc_stream stream_handle, gpuc_buffer handle, size_t offset, size_t size, int device)
+{
+    RESOLVE(stream, stream, stream_handle);
+    RESOLVE(buffer, buffer, handle);
+    TRY(check_managed(buffer, offset, size, device));
+    IN_CONTEXT(stream->context);
+    TRY(gp_stream_refuse_capture(stream, "prefetch on"));
+    if (size)
+        TRY_CU_EXPLAINED(cuMemPrefetchAsync, (buffer->address + offset, size, device, stream->native),
+                         CUDA_ERROR_INVALID_DEVICE, GPUC_ERROR_NOT_SUPPORTED,
+                         "prefetching needs devices with concurrent managed access");
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_buffer_advise(gpuc_buffer handle, size_t offset, size_t size, gpuc_advice advice, int device)
+{
+    RESOLVE(buffer, buffer, handle);
+    REQUIRE(advice >= GPUC_ADVICE_READ_MOSTLY && advice <= GPUC_ADVICE_UNSET_ACCESSED_BY, "%d is not a gpuc_advice",
+            advice);
+    TRY(check_managed(buffer, offset, size, device));
+    IN_CONTEXT(buffer->context);
+    return size ? CU(cuMemAdvise, buffer->address + offset, size, (CUmem_advise)advice, device) : GPUC_OK;
+}
+
+gpuc_status gpuc_buffer_attach(gpuc_stream stream_handle, gpuc_buffer handle, gpuc_attachment attachment)
+{
+    static const unsigned flags[] = {
+        [GPUC_ATTACH_STREAM] = CU_MEM_ATTACH_SINGLE,
+        [GPUC_ATTACH_HOST] = CU_MEM_ATTACH_HOST,
+        [GPUC_ATTACH_GLOBAL] = CU_MEM_ATTACH_GLOBAL,
+    };
+    RESOLVE(stream, stream, stream_handle);
+    RESOLVE(buffer, buffer, handle);
+    TRY(check_managed(buffer, 0, 0, GPUC_HOST));
+    REQUIRE((size_t)attachment < GP_COUNT(flags), "%d is not a gpuc_attachment", attachment);
+    REQUIRE(attachment != GPUC_ATTACH_STREAM || stream->kind != GPUC_STREAM_LEGACY,
+            "memory cannot be attached to the legacy stream");
+    IN_CONTEXT(stream->context);
+    TRY(gp_stream_refuse_capture(stream, "attach memory to"));
+    TRY_CU_EXPLAINED(cuStreamAttachMemAsync,
+                     (stream->native, buffer->address, gp_buffer_size(buffer), flags[attachment]),
+                     CUDA_ERROR_INVALID_VALUE, GPUC_ERROR_INVALID_ARGUMENT,
+                     "only a whole allocation can be attached, not a part of one");
+    return GPUC_OK;
+}

@@ -1,0 +1,165 @@
+#include "memory/mapping.h"
+
+#include "base/desc.h"
+#include "core/scope.h"
+
+#include <string.h>
+
+gpuc_status gp_access_desc(int owner, gpuc_memory_kind kind, int device, gpuc_access access, CUmemAccessDesc *desc)
+{
+    static const CUmemAccess_flags flags[] = {
+        [GPUC_ACCESS_READ_WRITE] = CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+        [GPUC_ACCESS_READ] = CU_MEM_ACCESS_FLAGS_PROT_READ,
+        [GPUC_ACCESS_NONE] = CU_MEM_ACCESS_FLAGS_PROT_NONE,
+    };
+    TRY(gp_device_check(device));
+    REQUIRE((size_t)access < GP_COUNT(flags), "%d is not a gpuc_access", access);
+    if (!gp_kind_is_host(kind) && access != GPUC_ACCESS_NONE)
+        TRY(gp_device_require_peer(device, owner));
+    *desc = (CUmemAccessDesc){{CU_MEM_LOCATION_TYPE_DEVICE, device}, flags[access]};
+    return GPUC_OK;
+}
+
+static uint8_t *granules_of(const struct gp_mapping *mapping, size_t *count)
+{
+    const struct gp_range *range = mapping->range;
+    *count = mapping->physical->size / range->granularity;
+    return range->mapped + (mapping->address - range->address) / range->granularity;
+}
+
+static gpuc_status grant(const struct gp_mapping *mapping, struct gp_rights rights)
+{
+    const struct gp_physical *physical = mapping->physical;
+    CUmemAccessDesc descs[GPUC_MAX_DEVICES + 1];
+    size_t count = 0;
+    for (int device = 0; device < cu.device_count; device++) {
+        gpuc_access access = rights.writers & GP_DEVICE_BIT(device) ? GPUC_ACCESS_READ_WRITE : GPUC_ACCESS_READ;
+        if (rights.readers & GP_DEVICE_BIT(device))
+            TRY(gp_access_desc(physical->device, physical->kind, device, access, &descs[count++]));
+    }
+    if (physical->kind == GPUC_MEMORY_HOST_VMM)
+        descs[count++] = (CUmemAccessDesc){{CU_MEM_LOCATION_TYPE_HOST_NUMA, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    return count ? CU(cuMemSetAccess, mapping->address, physical->size, descs, count) : GPUC_OK;
+}
+
+gpuc_status gp_mapping_attach(struct gp_mapping *mapping, struct gp_rights rights, gpuc_status bad_size)
+{
+    struct gp_range *range = mapping->range;
+    const struct gp_physical *physical = mapping->physical;
+    SCOPE;
+    TRY(gp_scope_relax(&scope));
+    LOCK(&range->lock);
+    size_t count;
+    uint8_t *granules = granules_of(mapping, &count);
+    const uint8_t *taken = memchr(granules, 1, count);
+    CHECK(!taken, GPUC_ERROR_INVALID_STATE, "offset %zu of the range is mapped already",
+          (taken - range->mapped) * range->granularity);
+
+    CUresult result = cu.cuMemMap(mapping->address, physical->size, 0, physical->native, 0);
+    CHECK(!physical->imported || result != CUDA_ERROR_NOT_SUPPORTED, bad_size,
+          "the imported memory does not have the %zu bytes that were stated", physical->size);
+    TRY(gp_driver_check(result, "cuMemMap"));
+    gpuc_status status = grant(mapping, rights);
+    if (status != GPUC_OK) {
+        cu.cuMemUnmap(mapping->address, physical->size);
+        return status;
+    }
+    memset(granules, 1, count);
+    mapping->attached = true;
+    mapping->users |= rights.readers;
+    return GPUC_OK;
+}
+
+void gp_mapping_detach(struct gp_mapping *mapping)
+{
+    if (!mapping->attached)
+        return;
+    gp_mute_errors();
+    SCOPE;
+    gp_scope_relax(&scope);
+    LOCK(&mapping->range->lock);
+    size_t count;
+    uint8_t *granules = granules_of(mapping, &count);
+    memset(granules, 0, count);
+    CU(cuMemUnmap, mapping->address, mapping->physical->size);
+    mapping->attached = false;
+    gp_unmute_errors();
+}
+
+static void finalize_mapping(void *object)
+{
+    struct gp_mapping *mapping = object;
+    gp_mapping_detach(mapping);
+    gp_release(mapping->physical);
+}
+
+static const struct gp_class mapping_class = {GP_MAPPING, sizeof(struct gp_mapping), finalize_mapping};
+
+gpuc_status gp_mapping_new(struct gp_range *range, size_t offset, struct gp_physical *physical, struct gp_mapping **out)
+{
+    REQUIRE(offset % range->granularity == 0 && physical->size % range->granularity == 0,
+            "the offset (%zu) and the size (%zu) must be multiples of the granularity, %zu", offset, physical->size,
+            range->granularity);
+    CHECK(gp_fits(offset, physical->size, range->size), GPUC_ERROR_OUT_OF_RANGE,
+          "%zu bytes at offset %zu do not fit in the range, which has %zu", physical->size, offset, range->size);
+    TRY(gp_object_create(&mapping_class, range, out));
+    (*out)->range = range;
+    (*out)->physical = gp_retain(physical);
+    (*out)->address = range->address + offset;
+    return GPUC_OK;
+}
+
+gpuc_status gp_mapping_create_alone(struct gp_context *context, struct gp_physical *physical, struct gp_mapping **out)
+{
+    OWNED(struct gp_range) range = NULL;
+    OWNED(struct gp_mapping) mapping = NULL;
+    TRY(gp_range_create(context, physical->size, 0, 0, &range));
+    TRY(gp_mapping_new(range, 0, physical, &mapping));
+    TRY(gp_mapping_attach(mapping, gp_rights_of(context->device), GPUC_ERROR_INVALID_ARGUMENT));
+    *out = gp_retain(mapping);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_mapping_create(gpuc_range range_handle, size_t offset, gpuc_physical physical_handle,
+                                const gpuc_mapping_desc *given, gpuc_mapping *out)
+{
+    OUTPUT(out);
+    RESOLVE(range, range, range_handle);
+    RESOLVE(physical, physical, physical_handle);
+    READ_DESC(gpuc_mapping_desc, desc, given, 0);
+    REQUIRE(desc.access <= GPUC_ACCESS_NONE, "access %zu is not a gpuc_access", (size_t)desc.access);
+    struct gp_rights rights = {0};
+    gp_rights_set(&rights, range->context->device, desc.access);
+
+    OWNED(struct gp_mapping) mapping = NULL;
+    TRY(gp_mapping_new(range, offset, physical, &mapping));
+    TRY(gp_mapping_attach(mapping, rights, GPUC_ERROR_INVALID_ARGUMENT));
+    return gp_handle_publish(mapping, &out->id);
+}
+
+gpuc_status gpuc_mapping_set_access(gpuc_mapping handle, int device, gpuc_access access)
+{
+    RESOLVE(mapping, mapping, handle);
+    const struct gp_physical *physical = mapping->physical;
+    CUmemAccessDesc desc;
+    TRY(gp_access_desc(physical->device, physical->kind, device, access, &desc));
+    SCOPE;
+    TRY(gp_scope_relax(&scope));
+    TRY(CU(cuMemSetAccess, mapping->address, physical->size, &desc, 1));
+    mapping->users |= GP_DEVICE_BIT(device);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_mapping_destroy(gpuc_mapping handle)
+{
+    if (!handle.id)
+        return GPUC_OK;
+    RESOLVE(mapping, mapping, handle);
+    TRY(gp_drain_devices(mapping->users));
+    return gp_handle_destroy(handle.id, GP_MAPPING);
+}
+
+gpuc_status gpuc_mapping_destroy_nowait(gpuc_mapping handle)
+{
+    return gp_handle_destroy(handle.id, GP_MAPPING);
+}

@@ -1,0 +1,74 @@
+#include "base/desc.h"
+#include "core/scope.h"
+#include "memory/vmm_buffer.h"
+
+#include <gpuc/peer.h>
+
+gpuc_status gpuc_device_get_link(int device, int peer, gpuc_link_info *out)
+{
+    OUTPUT_INFO(gpuc_link_info, out);
+    TRY(gp_device_check(device));
+    TRY(gp_device_check(peer));
+    REQUIRE(device != peer, "a link joins two devices, and both are %d", device);
+    int access, atomics, arrays, rank;
+    TRY(CU(cuDeviceCanAccessPeer, &access, device, peer));
+    TRY(CU(cuDeviceGetP2PAttribute, &atomics, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, device, peer));
+    TRY(CU(cuDeviceGetP2PAttribute, &arrays, CU_DEVICE_P2P_ATTRIBUTE_CUDA_ARRAY_ACCESS_SUPPORTED, device, peer));
+    TRY(CU(cuDeviceGetP2PAttribute, &rank, CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK, device, peer));
+    gpuc_link_info info = {
+        .flags = (access ? GPUC_LINK_ACCESS : 0) | (atomics ? GPUC_LINK_ATOMICS : 0) | (arrays ? GPUC_LINK_ARRAYS : 0),
+        .performance_rank = rank,
+    };
+    WRITE_INFO(out, info);
+    return GPUC_OK;
+}
+
+static gpuc_status set_peer(gpuc_context handle, gpuc_context peer_handle, bool enable)
+{
+    RESOLVE(context, context, handle);
+    RESOLVE(context, peer, peer_handle);
+    REQUIRE(context->device != peer->device, "peers are on two devices, and both contexts are on device %d",
+            peer->device);
+    TRY(gp_context_check(peer));
+    IN_CONTEXT(context);
+    if (!enable) {
+        CUresult result = cu.cuCtxDisablePeerAccess(peer->native);
+        return result == CUDA_ERROR_PEER_ACCESS_NOT_ENABLED ? GPUC_OK
+                                                            : gp_driver_check(result, "cuCtxDisablePeerAccess");
+    }
+    TRY(gp_device_require_peer(context->device, peer->device));
+    CUresult result = cu.cuCtxEnablePeerAccess(peer->native, 0);
+    return result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED ? GPUC_OK
+                                                            : gp_driver_check(result, "cuCtxEnablePeerAccess");
+}
+
+gpuc_status gpuc_context_enable_peer(gpuc_context context, gpuc_context peer)
+{
+    return set_peer(context, peer, true);
+}
+
+gpuc_status gpuc_context_disable_peer(gpuc_context context, gpuc_context peer)
+{
+    return set_peer(context, peer, false);
+}
+
+gpuc_status gpuc_buffer_export_dma_buf(gpuc_buffer handle, int *fd)
+{
+    REQUIRE_POINTER(fd);
+    *fd = -1;
+    RESOLVE(buffer, buffer, handle);
+    size_t size = gp_buffer_size(buffer), page = sysconf(_SC_PAGESIZE);
+    CHECK(buffer->kind == GPUC_MEMORY_DEVICE || buffer->kind == GPUC_MEMORY_VMM, GPUC_ERROR_NOT_SUPPORTED,
+          "a dma-buf needs GPUC_MEMORY_DEVICE or GPUC_MEMORY_VMM, and the buffer is %s", gp_kind_name(buffer->kind));
+    REQUIRE(
+        size && buffer->address % page == 0,
+        "a dma-buf starts on a page of %zu bytes, as buffers with GPUC_MEMORY_RDMA do; this one has %zu bytes at %#llx",
+        page, size, buffer->address);
+    TRY(gp_buffer_check(buffer, 0, size, "buffer"));
+    TRY(gp_device_require(buffer->device, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, "dma-buf"));
+    IN_CONTEXT(buffer->context);
+    gp_buffer_mark_exported(buffer);
+    return gp_check_new_fd(cu.cuMemGetHandleForAddressRange(fd, buffer->address, gp_round_up(size, page),
+                                                            CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0),
+                           "cuMemGetHandleForAddressRange", fd);
+}

@@ -1,0 +1,100 @@
+#include "memory/pointer.h"
+
+#include "base/desc.h"
+#include "core/scope.h"
+
+gpuc_status gp_pointer_describe(CUdeviceptr address, struct gp_pointer *out)
+{
+    unsigned type = 0, managed = 0, legacy = 0;
+    unsigned long long handle_types = 0;
+    CUcontext context = NULL;
+    CUdeviceptr mapping_base = 0;
+    size_t mapping_size = 0;
+    struct gp_pointer found = {0};
+    CUpointer_attribute attributes[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+        CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_CONTEXT,
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+        CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+        CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR,
+        CU_POINTER_ATTRIBUTE_MAPPING_SIZE,
+        CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,
+        CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES,
+        CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
+    };
+    void *values[] = {&type,         &managed,      &context,    &found.device, &found.base, &found.size,
+                      &mapping_base, &mapping_size, &found.pool, &handle_types, &legacy};
+    TRY(CU(cuPointerGetAttributes, GP_COUNT(attributes), attributes, values, address));
+
+    bool host = type == CU_MEMORYTYPE_HOST;
+    if (!type) {
+        CHECK(!found.size, GPUC_ERROR_OUT_OF_RANGE, "address %#llx is reserved, but nothing is mapped there", address);
+        found = (struct gp_pointer){.kind = GPUC_MEMORY_PAGEABLE, .device = -1};
+    } else if (managed) {
+        found.kind = GPUC_MEMORY_MANAGED;
+    } else if (found.pool) {
+        found.kind = host ? GPUC_MEMORY_HOST_POOL : GPUC_MEMORY_POOL;
+    } else if (!context) { /* only VMM and pool memory belongs to no context */
+        found.kind = host ? GPUC_MEMORY_HOST_VMM : GPUC_MEMORY_VMM;
+        found.base = mapping_base;
+        found.size = mapping_size;
+    } else {
+        found.kind = host ? GPUC_MEMORY_PINNED : GPUC_MEMORY_DEVICE;
+    }
+    found.has_fd = handle_types & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+    found.has_legacy = legacy;
+    *out = found;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_pointer_get_info(gpuc_address address, gpuc_pointer_info *out)
+{
+    OUTPUT_INFO(gpuc_pointer_info, out);
+    TRY(gp_driver_load());
+    struct gp_pointer pointer;
+    TRY(gp_pointer_describe(address, &pointer));
+    gpuc_pointer_info info = {
+        .flags = pointer.has_fd ? GPUC_MEMORY_SHAREABLE : 0,
+        .kind = pointer.kind,
+        .device = pointer.device,
+        .base = pointer.base,
+        .size = pointer.size,
+    };
+    WRITE_INFO(out, info);
+    return GPUC_OK;
+}
+
+/* How many bytes from `address` on are allocated, counting no further than `wanted`. VMM mappings may adjoin. */
+static gpuc_status measure(CUdeviceptr address, struct gp_pointer pointer, size_t wanted, size_t *available)
+{
+    *available = pointer.base + pointer.size - address;
+    while (*available < wanted && gp_kind_is_vmm(pointer.kind)) {
+        TRY(gp_pointer_describe(address + *available, &pointer));
+        if (gp_kind_is_vmm(pointer.kind))
+            *available += pointer.size;
+    }
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_buffer_wrap(gpuc_context handle, gpuc_address address, size_t size, gpuc_buffer *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    IN_CONTEXT(context);
+    struct gp_pointer pointer;
+    size_t available;
+    TRY(gp_pointer_describe(address, &pointer));
+    REQUIRE(pointer.kind != GPUC_MEMORY_PAGEABLE,
+            "CUDA knows no memory at %#llx; if it is the host's own, use gpuc_buffer_register()", address);
+    TRY(measure(address, pointer, size, &available));
+    CHECK(size <= available, GPUC_ERROR_OUT_OF_RANGE,
+          "%zu bytes at %#llx do not fit in their allocation, which ends after %zu", size, address, available);
+
+    OWNED(struct gp_buffer) buffer = NULL;
+    TRY(gp_buffer_view(context, context, pointer.kind, address, size, &buffer));
+    buffer->device = pointer.device;
+    buffer->flags = pointer.has_fd ? GPUC_MEMORY_SHAREABLE : 0;
+    return gp_handle_publish(buffer, &out->id);
+}

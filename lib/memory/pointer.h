@@ -1,0 +1,21 @@
+/* What the driver knows about an address. */
+#pragma once
+
+#include "memory/buffer.h"
+
+struct gp_pointer {
+    gpuc_memory_kind kind;
+    int device;
+    CUdeviceptr base; /* of the allocation, or for VMM of the mapping */
+    size_t size;
+    CUmemoryPool pool;
+    bool has_fd;     /* its VMM allocation or pool can be exported as an fd */
+    bool has_legacy; /* cuIpcGetMemHandle takes it */
+};
+
+gpuc_status gp_pointer_describe(CUdeviceptr address, struct gp_pointer *out);
+
+static inline bool gp_kind_is_vmm(gpuc_memory_kind kind)
+{
+    return kind == GPUC_MEMORY_VMM || kind == GPUC_MEMORY_HOST_VMM;
+}

@@ -1,0 +1,179 @@
+#include "memory/pool.h"
+
+#include "base/desc.h"
+#include "core/stream.h"
+#include "memory/allocate.h"
+#include "memory/mapping.h"
+
+#include <gpuc/native.h>
+
+enum { POOL_CAPACITY_DRIVER = 12020 };
+
+static void finalize_pool(void *object)
+{
+    struct gp_pool *pool = object;
+    SCOPE;
+    gp_scope_relax(&scope);
+    if (pool->native)
+        CU(cuMemPoolDestroy, pool->native);
+}
+
+static struct gp_pool *pool_of(const struct gp_buffer *buffer)
+{
+    return (struct gp_pool *)buffer->object.parent;
+}
+
+static void wait_and_free(void *object)
+{
+    struct gp_buffer *buffer = object;
+    if (!buffer->address)
+        return;
+    gp_drain_devices(pool_of(buffer)->users); /* cuMemFree does not wait for pool memory */
+    SCOPE;
+    gp_scope_enter(&scope, buffer->context); /* the memory outlives a lost context */
+    CU(cuMemFree, buffer->address);
+}
+
+static const struct gp_class pool_class = {GP_POOL, sizeof(struct gp_pool), finalize_pool};
+static const struct gp_class pool_buffer_class = {GP_BUFFER, sizeof(struct gp_buffer), wait_and_free};
+
+gpuc_status gp_pool_new(struct gp_context *context, gpuc_memory_kind kind, struct gp_pool **out)
+{
+    TRY(gp_device_require(context->device, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, "memory pools"));
+    TRY(gp_object_create(&pool_class, context, out));
+    (*out)->context = context;
+    (*out)->kind = kind;
+    (*out)->users = GP_DEVICE_BIT(context->device);
+    return GPUC_OK;
+}
+
+gpuc_status gp_pool_grant(struct gp_pool *pool)
+{
+    CUmemAccessDesc desc = {{CU_MEM_LOCATION_TYPE_DEVICE, pool->context->device}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    return CU(cuMemPoolSetAccess, pool->native, &desc, 1);
+}
+
+gpuc_status gp_pool_buffer_new(struct gp_pool *pool, struct gp_buffer **out)
+{
+    TRY(gp_buffer_new(&pool_buffer_class, pool, pool->context, pool->kind, out));
+    (*out)->flags = pool->flags;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_pool_create(gpuc_context handle, const gpuc_pool_desc *given, gpuc_pool *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    READ_DESC(gpuc_pool_desc, desc, given, GPUC_MEMORY_SHAREABLE);
+    gpuc_memory_kind kind = desc.kind == GPUC_MEMORY_DEFAULT ? GPUC_MEMORY_POOL : desc.kind;
+    REQUIRE(kind == GPUC_MEMORY_POOL || kind == GPUC_MEMORY_HOST_POOL,
+            "a pool is GPUC_MEMORY_POOL or GPUC_MEMORY_HOST_POOL, not kind %u (%s)", kind, gp_kind_name(kind));
+    CHECK(!desc.capacity || cu.version >= POOL_CAPACITY_DRIVER, GPUC_ERROR_DRIVER_TOO_OLD,
+          "a pool's capacity needs a driver for CUDA %d.%d", GP_VERSION_PARTS(POOL_CAPACITY_DRIVER));
+    CUmemPoolProps properties = {
+        .allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+        .handleTypes = desc.flags ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : CU_MEM_HANDLE_TYPE_NONE,
+        .maxSize = desc.capacity,
+    };
+    TRY(gp_memory_location(context->device, kind, desc.numa_node, &properties.location));
+
+    IN_CONTEXT(context);
+    OWNED(struct gp_pool) pool = NULL;
+    TRY(gp_pool_new(context, kind, &pool));
+    pool->flags = desc.flags;
+    TRY(CU(cuMemPoolCreate, &pool->native, &properties));
+    cuuint64_t keep_size = desc.keep_size ? desc.keep_size : UINT64_MAX;
+    TRY(CU(cuMemPoolSetAttribute, pool->native, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_size));
+    if (kind == GPUC_MEMORY_HOST_POOL)
+        TRY(gp_pool_grant(pool));
+    return gp_handle_publish(pool, &out->id);
+}
+
+gpuc_status gpuc_pool_destroy(gpuc_pool handle)
+{
+    return gp_handle_destroy(handle.id, GP_POOL);
+}
+
+gpuc_status gpuc_pool_get_native(gpuc_pool handle, CUmemoryPool *native)
+{
+    OUTPUT(native);
+    RESOLVE(pool, pool, handle);
+    *native = pool->native;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_pool_get_info(gpuc_pool handle, gpuc_pool_info *out)
+{
+    OUTPUT_INFO(gpuc_pool_info, out);
+    RESOLVE(pool, pool, handle);
+    SCOPE;
+    TRY(gp_scope_relax(&scope));
+    gpuc_pool_info info = {.flags = pool->flags, .kind = pool->kind, .device = pool->context->device};
+    TRY(CU(cuMemPoolGetAttribute, pool->native, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, &info.used));
+    TRY(CU(cuMemPoolGetAttribute, pool->native, CU_MEMPOOL_ATTR_USED_MEM_HIGH, &info.peak_used));
+    TRY(CU(cuMemPoolGetAttribute, pool->native, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &info.resident));
+    TRY(CU(cuMemPoolGetAttribute, pool->native, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, &info.peak_resident));
+    WRITE_INFO(out, info);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_pool_trim(gpuc_pool handle, size_t keep_size)
+{
+    RESOLVE(pool, pool, handle);
+    SCOPE;
+    TRY(gp_scope_relax(&scope));
+    return CU(cuMemPoolTrimTo, pool->native, keep_size);
+}
+
+gpuc_status gpuc_pool_set_access(gpuc_pool handle, int device, gpuc_access access)
+{
+    RESOLVE(pool, pool, handle);
+    CUmemAccessDesc desc;
+    TRY(gp_access_desc(pool->context->device, pool->kind, device, access, &desc));
+    REQUIRE(device != pool->context->device || access == GPUC_ACCESS_READ_WRITE,
+            "a pool's own device always has read and write access");
+    SCOPE;
+    TRY(gp_scope_relax(&scope));
+    TRY(CU(cuMemPoolSetAccess, pool->native, &desc, 1));
+    pool->users |= GP_DEVICE_BIT(device);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_pool_alloc(gpuc_stream stream_handle, gpuc_pool pool_handle, size_t size, gpuc_buffer *out)
+{
+    OUTPUT(out);
+    RESOLVE(stream, stream, stream_handle);
+    RESOLVE(pool, pool, pool_handle);
+    REQUIRE(size, "the size is 0");
+    CHECK(size <= GP_MAX_SIZE, GPUC_ERROR_OUT_OF_MEMORY, "no machine has %zu bytes; is the size negative?", size);
+    ON_STREAM(stream);
+    TRY(gp_stream_refuse_capture(stream, "allocate a buffer on"));
+    TRY(gp_scope_relax(&scope));
+    OWNED(struct gp_buffer) buffer = NULL;
+    TRY(gp_pool_buffer_new(pool, &buffer));
+    CUdeviceptr address;
+    TRY(gp_check_allocation(cu.cuMemAllocFromPoolAsync(&address, size, pool->native, stream->native),
+                            "cuMemAllocFromPoolAsync", pool->context, pool->kind, size));
+    gp_buffer_place(buffer, address, size);
+    if (pool->flags & GPUC_MEMORY_SHAREABLE)
+        TRY(CU(cuMemsetD8Async, address, 0, size, stream->native));
+    return gp_handle_publish(buffer, &out->id);
+}
+
+gpuc_status gpuc_pool_free(gpuc_stream stream_handle, gpuc_buffer handle)
+{
+    if (!handle.id)
+        return GPUC_OK;
+    RESOLVE(stream, stream, stream_handle);
+    RESOLVE(buffer, buffer, handle);
+    REQUIRE(buffer->object.class == &pool_buffer_class,
+            "the buffer did not come from gpuc_pool_alloc(); use gpuc_buffer_destroy()");
+    CHECK(buffer->object.references == 1, GPUC_ERROR_INVALID_STATE,
+          "the buffer still has %zu slices; destroy them first", buffer->object.references - 1);
+    ON_STREAM(stream);
+    TRY(gp_stream_refuse_capture(stream, "free a buffer on"));
+    TRY(gp_scope_relax(&scope));
+    TRY(CU(cuMemFreeAsync, buffer->address, stream->native));
+    buffer->address = 0;
+    return gp_handle_destroy(handle.id, GP_BUFFER);
+}

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "memory/buffer.h"
+
+#include <gpuc/pool.h>
+
+struct gp_pool {
+    struct gp_object object;
+    struct gp_context *context;
+    CUmemoryPool native;
+    gpuc_memory_kind kind;
+    uint32_t flags;
+    _Atomic uint64_t users; /* the devices that have had access */
+};
+
+/* A pool with no native pool yet. */
+gpuc_status gp_pool_new(struct gp_context *context, gpuc_memory_kind kind, struct gp_pool **out);
+
+/* Gives the device of the pool's context access. */
+gpuc_status gp_pool_grant(struct gp_pool *pool);
+
+/* A buffer with no memory yet. Once it is placed, releasing it waits for the device and frees the memory. */
+gpuc_status gp_pool_buffer_new(struct gp_pool *pool, struct gp_buffer **out);

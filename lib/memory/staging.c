@@ -1,0 +1,269 @@
+/*
+ * A copy is cut into chunks, which lanes take from a common pile. A lane is a thread with a stream and two pinned
+ * slots: while the bus moves one slot, the CPU fills or empties the other.
+ */
+#include "base/crew.h"
+#include "base/desc.h"
+#include "core/event.h"
+#include "memory/allocate.h"
+#include "memory/copy.h"
+#include "memory/pointer.h"
+
+#include <gpuc/staging.h>
+#include <string.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+
+static size_t tune(const char *name, size_t value)
+{
+    const char *text = getenv(name);
+    return text ? strtoull(text, 0, 0) : value;
+}
+#define DEFAULT_THREADS 12
+#define DEFAULT_PINNED_SIZE (128 * MIB)
+#define MIN_SLOT (64 * KIB)
+#define MAX_SLOT tune("T_SLOT", 2 * MIB)
+#define MIN_CHUNK tune("T_CHUNK", 256 * KIB)
+#define LANE_SHARE tune("T_SHARE", 512 * KIB) /* it does not pay to wake a helper for less */
+#define PLAIN_WRITE tune("T_PW", 1 * MIB)     /* below these, the driver's own path is as fast */
+#define PLAIN_READ tune("T_PR", 0)
+#define UNCACHED_COPY tune("T_NT", 8 * MIB) /* from here on, the bytes would not stay in the cache anyway */
+
+struct lane {
+    struct gp_stream *stream;
+    struct gp_event *moved[2]; /* the bus is done with the slot */
+};
+
+struct gp_staging {
+    struct gp_object object;
+    struct gp_context *context;
+    pthread_mutex_t lock; /* held for a whole copy */
+    struct gp_crew *crew;
+    struct gp_buffer *pinned;
+    size_t slot_size;
+    int lane_count;
+    struct lane *lanes;
+};
+
+struct job {
+    struct gp_staging *staging;
+    struct gp_stream *stream; /* the caller's, which lane 0 uses as its own */
+    bool upload, uncached;
+    CUdeviceptr device;
+    char *host;
+    size_t size, chunk_size;
+    atomic_size_t next;
+};
+
+struct chunk {
+    size_t offset, size;
+};
+
+/* Streaming stores skip reading each line before overwriting it. memcpy uses them only for far larger copies. */
+static void copy_on_cpu(char *to, const char *from, size_t size, bool uncached)
+{
+    size_t done = 0;
+#ifdef __SSE2__
+    if (uncached && size >= 128) {
+        done = -(uintptr_t)to % 64;
+        memcpy(to, from, done);
+        for (; size - done >= 64; done += 64)
+            for (int i = 0; i < 4; i++)
+                _mm_stream_si128((__m128i *)(to + done) + i, _mm_loadu_si128((const __m128i *)(from + done) + i));
+        _mm_sfence();
+    }
+#else
+    (void)uncached;
+#endif
+    memcpy(to + done, from + done, size - done);
+}
+
+/* A size of 0 when the pile is empty. */
+static struct chunk take_chunk(struct job *job)
+{
+    size_t offset = atomic_fetch_add(&job->next, job->chunk_size);
+    size_t left = offset < job->size ? job->size - offset : 0;
+    return (struct chunk){offset, left < job->chunk_size ? left : job->chunk_size};
+}
+
+static gpuc_status move(CUdeviceptr to, CUdeviceptr from, size_t size, struct gp_stream *stream, struct gp_event *moved)
+{
+    TRY(gp_copy(stream, to, from, size));
+    return CU(cuEventRecord, moved->native, stream->native);
+}
+
+static gpuc_status upload(struct job *job, const struct lane *lane, struct gp_stream *stream, char *slots[2])
+{
+    for (size_t turn = 0;; turn++) {
+        if (turn >= 2)
+            TRY(CU(cuEventSynchronize, lane->moved[turn % 2]->native));
+        struct chunk chunk = take_chunk(job);
+        if (!chunk.size)
+            return GPUC_OK;
+        copy_on_cpu(slots[turn % 2], job->host + chunk.offset, chunk.size, job->uncached);
+        TRY(move(job->device + chunk.offset, (uintptr_t)slots[turn % 2], chunk.size, stream, lane->moved[turn % 2]));
+    }
+}
+
+static gpuc_status download(struct job *job, const struct lane *lane, struct gp_stream *stream, char *slots[2])
+{
+    struct chunk arriving = {0};
+    for (int slot = 0;; slot = !slot) {
+        struct chunk next = take_chunk(job);
+        if (next.size)
+            TRY(move((uintptr_t)slots[slot], job->device + next.offset, next.size, stream, lane->moved[slot]));
+        if (arriving.size) {
+            TRY(CU(cuEventSynchronize, lane->moved[!slot]->native));
+            copy_on_cpu(job->host + arriving.offset, slots[!slot], arriving.size, job->uncached);
+        }
+        if (!next.size)
+            return GPUC_OK;
+        arriving = next;
+    }
+}
+
+static gpuc_status run_lane(void *data, int member)
+{
+    struct job *job = data;
+    struct gp_staging *staging = job->staging;
+    const struct lane *lane = &staging->lanes[member];
+    struct gp_stream *stream = member ? lane->stream : job->stream;
+    char *first = (char *)staging->pinned->pointer + 2 * staging->slot_size * member;
+    char *slots[2] = {first, first + staging->slot_size};
+    IN_CONTEXT(staging->context);
+    gpuc_status status = job->upload ? upload(job, lane, stream, slots) : download(job, lane, stream, slots);
+    if (status == GPUC_OK)
+        return job->upload ? gp_stream_finish(stream) : GPUC_OK;
+    job->next = job->size;
+    gp_mute_errors();
+    gp_stream_finish(stream); /* the next copy must find the slots idle */
+    gp_unmute_errors();
+    return status;
+}
+
+static size_t clamp(size_t value, size_t low, size_t high)
+{
+    return value > high ? high : value > low ? value : low < high ? low : high;
+}
+
+static gpuc_status run_job(struct job *job)
+{
+    struct gp_staging *staging = job->staging;
+    size_t lanes = clamp(job->size / LANE_SHARE, 1, staging->lane_count);
+    job->chunk_size = clamp(job->size / (4 * lanes) / MIN_SLOT * MIN_SLOT, MIN_CHUNK, staging->slot_size);
+    job->uncached = job->size >= UNCACHED_COPY && (!job->upload || tune("T_NTUP", 1));
+    /* Earlier work may be writing the source. A lone download is ordered by the stream itself. */
+    if (job->upload || lanes > 1)
+        TRY(gp_stream_sync(job->stream));
+    LOCK(&staging->lock);
+    return gp_crew_run(staging->crew, (int)lanes - 1, run_lane, job);
+}
+
+static gpuc_status transfer(gpuc_stream stream_handle, gpuc_staging handle, gpuc_buffer buffer_handle, size_t offset,
+                            char *data, size_t size, bool upload)
+{
+    RESOLVE(stream, stream, stream_handle);
+    RESOLVE(staging, staging, handle);
+    RESOLVE(buffer, buffer, buffer_handle);
+    REQUIRE(stream->context->id == staging->context->id,
+            "the stream and the staging object belong to different contexts");
+    TRY(gp_buffer_check(buffer, offset, size, "buffer"));
+    if (!size)
+        return GPUC_OK;
+    REQUIRE_POINTER(data);
+    ON_STREAM(stream);
+    TRY(gp_stream_refuse_capture(stream, "stage a copy on"));
+
+    struct gp_pointer host;
+    TRY(gp_pointer_describe((uintptr_t)data, &host));
+    REQUIRE(host.kind != GPUC_MEMORY_DEVICE && host.kind != GPUC_MEMORY_VMM && host.kind != GPUC_MEMORY_POOL,
+            "`data` points to device memory; use gpuc_buffer_copy()");
+    bool pinned = host.kind != GPUC_MEMORY_PAGEABLE && gp_fits((uintptr_t)data - host.base, size, host.size);
+    bool small = host.kind == GPUC_MEMORY_PAGEABLE && size < (upload ? PLAIN_WRITE : PLAIN_READ);
+    CUdeviceptr device = buffer->address + offset;
+    if (!pinned && !small)
+        return run_job(&(struct job){
+            .staging = staging, .stream = stream, .upload = upload, .device = device, .host = data, .size = size});
+
+    TRY(upload ? gp_copy(stream, device, (uintptr_t)data, size) : gp_copy(stream, (uintptr_t)data, device, size));
+    /* The driver has taken its own copy of pageable data by now. */
+    return upload && small ? GPUC_OK : gp_stream_finish(stream);
+}
+
+gpuc_status gpuc_staging_write(gpuc_stream stream, gpuc_staging staging, gpuc_buffer buffer, size_t offset,
+                               const void *data, size_t size)
+{
+    return transfer(stream, staging, buffer, offset, (char *)data, size, true);
+}
+
+gpuc_status gpuc_staging_read(gpuc_stream stream, gpuc_staging staging, gpuc_buffer buffer, size_t offset, void *data,
+                              size_t size)
+{
+    return transfer(stream, staging, buffer, offset, data, size, false);
+}
+
+static void finalize_staging(void *object)
+{
+    struct gp_staging *staging = object;
+    gp_crew_destroy(staging->crew);
+    for (int i = 0; i < staging->lane_count; i++) {
+        gp_release(staging->lanes[i].stream);
+        gp_release(staging->lanes[i].moved[0]);
+        gp_release(staging->lanes[i].moved[1]);
+    }
+    gp_release(staging->pinned);
+    free(staging->lanes);
+    pthread_mutex_destroy(&staging->lock);
+}
+
+static const struct gp_class staging_class = {GP_STAGING, sizeof(struct gp_staging), finalize_staging};
+
+gpuc_status gpuc_staging_create(gpuc_context handle, const gpuc_staging_desc *given, gpuc_staging *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    READ_DESC(gpuc_staging_desc, desc, given, 0);
+    CHECK(desc.threads <= GPUC_STAGING_MAX_THREADS, GPUC_ERROR_LIMIT, "%zu threads were asked for, and the limit is %d",
+          desc.threads, GPUC_STAGING_MAX_THREADS);
+    size_t pinned_size = desc.pinned_size ? desc.pinned_size : DEFAULT_PINNED_SIZE;
+    size_t affordable = pinned_size / (2 * MIN_SLOT);
+    size_t threads = desc.threads ? desc.threads : clamp(gp_usable_cores(), 1, clamp(affordable, 1, DEFAULT_THREADS));
+    REQUIRE(threads <= affordable, "pinned_size is %zu, and each of the %zu threads needs %zu", pinned_size, threads,
+            2 * MIN_SLOT);
+
+    OWNED(struct gp_staging) staging = NULL;
+    TRY(gp_object_create(&staging_class, context, &staging));
+    pthread_mutex_init(&staging->lock, NULL);
+    staging->context = context;
+    staging->slot_size = clamp(pinned_size / (2 * threads) / MIN_SLOT * MIN_SLOT, MIN_SLOT, MAX_SLOT);
+    TRY(gp_buffer_create(context, 2 * threads * staging->slot_size, (gpuc_buffer_desc){.kind = GPUC_MEMORY_PINNED},
+                         &staging->pinned));
+    ALLOCATE(staging->lanes, threads);
+    staging->lane_count = (int)threads;
+    for (struct lane *lane = staging->lanes; lane < staging->lanes + threads; lane++) {
+        if (lane != staging->lanes)
+            TRY(gp_stream_create(context, GPUC_STREAM_NON_BLOCKING, 0, &lane->stream));
+        TRY(gp_event_create(context, 0, &lane->moved[0]));
+        TRY(gp_event_create(context, 0, &lane->moved[1]));
+    }
+    TRY(gp_crew_create((int)threads - 1, &staging->crew));
+    return gp_handle_publish(staging, &out->id);
+}
+
+gpuc_status gpuc_staging_destroy(gpuc_staging handle)
+{
+    return gp_handle_destroy(handle.id, GP_STAGING);
+}
+
+gpuc_status gpuc_staging_get_info(gpuc_staging handle, gpuc_staging_info *out)
+{
+    OUTPUT_INFO(gpuc_staging_info, out);
+    RESOLVE(staging, staging, handle);
+    gpuc_staging_info info = {.threads = staging->lane_count, .pinned_size = gp_buffer_size(staging->pinned)};
+    WRITE_INFO(out, info);
+    return GPUC_OK;
+}

@@ -1,0 +1,111 @@
+#include "memory/vmm_buffer.h"
+
+#include "memory/allocate.h"
+#include "memory/copy.h"
+
+static void finalize_vmm_buffer(void *object)
+{
+    struct gp_vmm_buffer *vmm = object;
+    if (vmm->top)
+        gp_drain_devices(vmm->users);
+    while (vmm->top)
+        gp_vmm_buffer_pop(vmm);
+    gp_release(vmm->saved);
+    gp_release(vmm->buffer.range);
+    pthread_mutex_destroy(&vmm->lock);
+}
+
+static const struct gp_class vmm_buffer_class = {GP_BUFFER, sizeof(struct gp_vmm_buffer), finalize_vmm_buffer};
+
+struct gp_vmm_buffer *gp_as_vmm_buffer(struct gp_buffer *buffer)
+{
+    return buffer->object.class == &vmm_buffer_class ? (struct gp_vmm_buffer *)buffer : NULL;
+}
+
+void gp_buffer_mark_exported(struct gp_buffer *buffer)
+{
+    struct gp_vmm_buffer *vmm = gp_as_vmm_buffer(buffer->root);
+    if (vmm)
+        vmm->exported = true;
+}
+
+gpuc_status gp_vmm_buffer_new(struct gp_context *context, gpuc_memory_kind kind, size_t reserved,
+                              struct gp_vmm_buffer **out)
+{
+    OWNED(struct gp_vmm_buffer) vmm = NULL;
+    TRY(gp_buffer_new(&vmm_buffer_class, context, context, kind, &vmm));
+    pthread_mutex_init(&vmm->lock, NULL);
+    vmm->rights = gp_rights_of(context->device);
+    vmm->users = GP_DEVICE_BIT(context->device);
+    TRY(gp_range_create(context, reserved, 0, 0, &vmm->buffer.range));
+    *out = gp_retain(vmm);
+    return GPUC_OK;
+}
+
+gpuc_status gp_vmm_buffer_push(struct gp_vmm_buffer *vmm, struct gp_physical *physical)
+{
+    OWNED(struct gp_mapping) piece = NULL;
+    TRY(gp_mapping_new(vmm->buffer.range, vmm->resident, physical, &piece));
+    TRY(gp_mapping_attach(piece, vmm->rights, GPUC_ERROR_PROTOCOL));
+    piece->below = vmm->top;
+    vmm->top = gp_retain(piece);
+    vmm->resident += physical->size;
+    return GPUC_OK;
+}
+
+void gp_vmm_buffer_pop(struct gp_vmm_buffer *vmm)
+{
+    struct gp_mapping *piece = vmm->top;
+    vmm->top = piece->below;
+    vmm->resident -= piece->physical->size;
+    gp_release(piece);
+}
+
+size_t gp_vmm_buffer_footprint(const struct gp_vmm_buffer *vmm, size_t size)
+{
+    size_t rounded = gp_round_up(size, vmm->step);
+    return rounded < vmm->buffer.range->size ? rounded : vmm->buffer.range->size;
+}
+
+gpuc_status gp_vmm_buffer_cover(struct gp_vmm_buffer *vmm, size_t size)
+{
+    size_t footprint = gp_vmm_buffer_footprint(vmm, size);
+    if (footprint <= vmm->resident)
+        return GPUC_OK;
+    struct gp_context *context = vmm->buffer.context;
+    OWNED(struct gp_physical) physical = NULL;
+    TRY(gp_physical_create(context, footprint - vmm->resident, &vmm->properties, &physical));
+    TRY(gp_vmm_buffer_push(vmm, physical));
+    gpuc_status status = GPUC_OK;
+    if (vmm->buffer.flags & GPUC_MEMORY_SHAREABLE)
+        status = gp_zero_now(context, vmm->top->address, physical->size);
+    if (status != GPUC_OK)
+        gp_vmm_buffer_pop(vmm);
+    return status;
+}
+
+gpuc_status gp_vmm_buffer_create(struct gp_context *context, size_t size, const gpuc_buffer_desc *desc,
+                                 struct gp_buffer **out)
+{
+    size_t capacity = desc->capacity ? desc->capacity : size;
+    REQUIRE(size <= capacity, "the size, %zu, is above the capacity, %zu", size, capacity);
+    REQUIRE(desc->step <= GP_MAX_SIZE, "the step is %zu", (size_t)desc->step);
+    CUmemAllocationProp properties;
+    gpuc_physical_desc physical = {.flags = desc->flags, .kind = desc->kind, .numa_node = desc->numa_node};
+    TRY(gp_physical_properties(context, &physical, &properties));
+
+    OWNED(struct gp_vmm_buffer) vmm = NULL;
+    TRY(gp_vmm_buffer_new(context, desc->kind, capacity, &vmm));
+    const struct gp_range *range = vmm->buffer.range;
+    vmm->properties = properties;
+    vmm->capacity = capacity;
+    vmm->step = gp_round_up(desc->step ? desc->step : 1, range->granularity);
+    vmm->buffer.flags = desc->flags;
+    vmm->buffer.elastic = true;
+    gp_buffer_place(&vmm->buffer, range->address, size);
+    TRY(gp_vmm_buffer_cover(vmm, size));
+    if (vmm->top && !(vmm->top->physical->flags & GPUC_MEMORY_COMPRESSIBLE))
+        vmm->buffer.flags &= ~GPUC_MEMORY_COMPRESSIBLE;
+    *out = gp_retain(vmm);
+    return GPUC_OK;
+}

@@ -1,0 +1,74 @@
+base_sources = files(
+  'base/crew.c',
+  'base/desc.c',
+  'base/error.c',
+  'base/guard.c',
+  'base/handle.c',
+  'base/object.c',
+  'base/status.c',
+)
+
+sources = base_sources + files(
+  'driver/loader.c',
+  'driver/result.c',
+  'core/context.c',
+  'core/device.c',
+  'core/drain.c',
+  'core/event.c',
+  'core/host_call.c',
+  'core/scope.c',
+  'core/stream.c',
+  'memory/allocate.c',
+  'memory/box.c',
+  'memory/buffer.c',
+  'memory/copy.c',
+  'memory/elastic.c',
+  'memory/l2.c',
+  'memory/managed.c',
+  'memory/mapping.c',
+  'memory/peer.c',
+  'memory/physical.c',
+  'memory/pointer.c',
+  'memory/pool.c',
+  'memory/range.c',
+  'memory/staging.c',
+  'memory/value.c',
+  'memory/vmm_buffer.c',
+  'compute/arg.c',
+  'compute/image.c',
+  'compute/kernel.c',
+  'compute/launch.c',
+  'compute/module.c',
+  'compute/ptx.c',
+  'share/channel.c',
+  'share/channel_setup.c',
+  'share/descriptor.c',
+  'share/export.c',
+  'share/import.c',
+  'share/message.c',
+  'share/socket.c',
+  'share/watchdog.c',
+  'share/wire.c',
+)
+
+private_include = include_directories('.')
+system_deps = [dependency('threads'), dependency('dl')]
+version_script = meson.current_source_dir() / 'gpuc.map'
+
+# nodelete: the driver's threads and fork() keep pointers into the library.
+libgpuc = library('gpuc', sources,
+  include_directories: public_include,
+  c_args: cuda_args + ['-fno-strict-aliasing'],
+  dependencies: system_deps,
+  gnu_symbol_visibility: 'hidden',
+  link_args: ['-Wl,--version-script=' + version_script, '-Wl,--no-undefined-version', '-Wl,-z,nodelete',
+    '-Wl,-Bsymbolic-functions'],
+  link_depends: 'gpuc.map',
+  soversion: 1,
+  install: true,
+)
+
+gpuc_dep = declare_dependency(link_with: libgpuc, include_directories: public_include)
+meson.override_dependency('gpuc', gpuc_dep)
+
+import('pkgconfig').generate(libgpuc, description: 'The CUDA driver API, safe to call from C')

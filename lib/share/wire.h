@@ -1,0 +1,28 @@
+/* Messages on a Unix socket. docs/sharing.md gives the framing. */
+#pragma once
+
+#include "share/descriptor.h"
+
+/* A moment on the monotonic clock. */
+struct gp_deadline {
+    int64_t ms; /* INT64_MAX for never */
+    int timeout_ms;
+};
+
+gpuc_status gp_deadline_in(int timeout_ms, struct gp_deadline *deadline);
+
+/* For poll(): -1 for never, 0 once it has passed. */
+int gp_deadline_left(struct gp_deadline deadline);
+
+/* Waits until poll() reports one of the events, a hang-up or an error. `what` reads as "a message". */
+gpuc_status gp_wait_fd(int fd, short events, struct gp_deadline deadline, const char *what);
+
+enum gp_frame_kind { GP_FRAME_PLAIN = 0, GP_FRAME_CHANNEL = 1 };
+
+/* The descriptor may be null, and is sent as it is, unchecked. */
+gpuc_status gp_wire_send(int socket, enum gp_frame_kind kind, const gpuc_descriptor *descriptor, const void *data,
+                         size_t size, int timeout_ms);
+
+/* `descriptor` is empty, and is again after a failure. `data` and `size` are as in gpuc_buffer_receive(). */
+gpuc_status gp_wire_receive(int socket, enum gp_frame_kind kind, void *data, size_t *size, int timeout_ms,
+                            gpuc_descriptor *descriptor);

@@ -1,0 +1,56 @@
+project('gpuc', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=c11', 'cpp_std=c++17', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+fs = import('fs')
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wformat=2', '-Wvla', '-Wstrict-prototypes',
+  '-Wmissing-prototypes', language: 'c')
+
+# dependency('cuda') would link cudart and misses conda's layout. The path goes into plain c_args, because a
+# declared dependency would put it into gpuc.pc.
+toolkit_root = get_option('toolkit_root')
+nvcc = find_program(toolkit_root == '' ? 'nvcc' : toolkit_root / 'bin' / 'nvcc', required: false)
+if toolkit_root == '' and nvcc.found()
+  toolkit_root = fs.parent(fs.parent(run_command('realpath', nvcc.full_path(), check: true).stdout().strip()))
+endif
+cuda_args = []
+cpu = host_machine.cpu_family()
+foreach folder : ['include', 'targets' / cpu + '-linux/include', 'targets/sbsa-linux/include']
+  if toolkit_root != '' and cuda_args == [] and fs.is_file(toolkit_root / folder / 'cuda.h')
+    # The compiler's own folder must not be named again: that would break #include_next.
+    cuda_args = ['-idirafter', toolkit_root / folder]
+    if toolkit_root != '/usr'
+      cuda_args = ['-isystem', toolkit_root / folder]
+    endif
+  endif
+endforeach
+if cuda_args == []
+  error('cuda.h was not found. Put nvcc on PATH, or pass -Dtoolkit_root=FOLDER, the folder that holds include/cuda.h. '
+    + 'tools/test and tools/demo fetch a toolkit.')
+endif
+if cc.get_define('CUDA_VERSION', prefix: '#include <cuda.h>', args: cuda_args).to_int() < 12080
+  error('cuda.h in @0@ is older than CUDA 12.8. (The built library runs on drivers from 12.0.)'.format(toolkit_root))
+endif
+
+subdir('include')
+subdir('lib')
+
+tests = get_option('tests').disable_auto_if(meson.is_subproject())
+if tests.require(nvcc.found(), error_message: 'nvcc was not found').allowed()
+  cmocka = dependency('cmocka', required: tests, allow_fallback: true)
+  build_tests = cmocka.found() and add_languages('cpp', native: false, required: tests)
+else
+  build_tests = false
+endif
+if build_tests
+  subdir('ptx')
+  subdir('tests')
+  subdir('examples')
+  subdir('bench')
+endif
+
+summary({'CUDA toolkit': toolkit_root, 'Tests, examples and benchmarks': build_tests}, bool_yn: true)
