@@ -1,0 +1,199 @@
+#include "memory.h"
+
+static _Thread_local struct {
+    CUcontext contexts[128];
+    int depth;
+} stack;
+
+static CUcontext primaries[SIM_DEVICES];
+
+CUcontext sim_current(void)
+{
+    return stack.depth ? stack.contexts[stack.depth - 1] : NULL;
+}
+
+/* A primary context comes back at the same address, with a new id. */
+static void start(CUcontext context, CUdevice device, unsigned flags)
+{
+    static unsigned long long last_id;
+    context->object.alive = true;
+    context->id = ++last_id;
+    context->device = device;
+    context->flags = flags;
+    context->peer = NULL;
+    memset(context->limits, 0, sizeof context->limits);
+    context->limits[CU_LIMIT_STACK_SIZE] = 1024;
+}
+
+static void stop(CUcontext context)
+{
+    sim_wait_context(context);
+    sim_free_regions_of(context);
+    context->object.alive = false;
+}
+
+API(cuDevicePrimaryCtxRetain, 7000, CUcontext *out, CUdevice device)
+{
+    ENTER(0);
+    DEVICE(device);
+    if (!primaries[device])
+        primaries[device] = sim_new(sizeof(struct CUctx_st), NULL);
+    CUcontext context = primaries[device];
+    TRY(context->fault);
+    if (!context->id || !context->object.alive)
+        start(context, device, 0);
+    context->retains++;
+    *out = context;
+    return CUDA_SUCCESS;
+}
+
+API(cuDevicePrimaryCtxRelease, 11000, CUdevice device)
+{
+    ENTER(GIVES_BACK);
+    CUcontext context = primaries[device];
+    CHECK(context && context->retains, CUDA_ERROR_INVALID_CONTEXT);
+    if (--context->retains == 0)
+        stop(context);
+    return CUDA_SUCCESS;
+}
+
+API(cuDevicePrimaryCtxReset, 11000, CUdevice device)
+{
+    ENTER(GIVES_BACK);
+    if (primaries[device])
+        stop(primaries[device]);
+    return CUDA_SUCCESS;
+}
+
+static void push(CUcontext context)
+{
+    if (stack.depth == sizeof stack.contexts / sizeof(CUcontext))
+        sim_undefined("the context stack overflowed");
+    stack.contexts[stack.depth++] = context;
+}
+
+API(cuCtxCreate, 3020, CUcontext *out, unsigned flags, CUdevice device)
+{
+    ENTER(UNSAFE);
+    DEVICE(device);
+    *out = sim_new(sizeof **out, NULL);
+    start(*out, device, flags);
+    push(*out);
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxDestroy, 4000, CUcontext context)
+{
+    ENTER(GIVES_BACK | UNSAFE);
+    TRY(sim_use(context));
+    CHECK(!context->retains, CUDA_ERROR_INVALID_CONTEXT);
+    stop(context);
+    stack.depth -= sim_current() == context;
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxPushCurrent, 4000, CUcontext context)
+{
+    ENTER(0);
+    VALID(context);
+    push(context);
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxPopCurrent, 4000, CUcontext *out)
+{
+    ENTER(GIVES_BACK);
+    CHECK(stack.depth, CUDA_ERROR_INVALID_CONTEXT);
+    *out = stack.contexts[--stack.depth];
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxGetCurrent, 4000, CUcontext *out)
+{
+    ENTER(0);
+    *out = sim_current();
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxGetId, 12000, CUcontext context, unsigned long long *id)
+{
+    ENTER(0);
+    CHECK(context, CUDA_ERROR_INVALID_CONTEXT);
+    CHECK(context->object.alive, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    *id = context->id;
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxGetDevice, 2000, CUdevice *device)
+{
+    ENTER(NEEDS_CONTEXT);
+    *device = sim_current()->device;
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxGetFlags, 7000, unsigned *flags)
+{
+    ENTER(NEEDS_CONTEXT);
+    *flags = sim_current()->flags;
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxGetLimit, 3010, size_t *value, CUlimit limit)
+{
+    ENTER(NEEDS_CONTEXT);
+    VALID((unsigned)limit <= CU_LIMIT_PERSISTING_L2_CACHE_SIZE);
+    *value = sim_current()->limits[limit];
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxSetLimit, 3010, CUlimit limit, size_t value)
+{
+    ENTER(NEEDS_CONTEXT | UNSAFE);
+    VALID((unsigned)limit <= CU_LIMIT_PERSISTING_L2_CACHE_SIZE && value < SIM_DEVICE_MEMORY);
+    sim_current()->limits[limit] = value;
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxResetPersistingL2Cache, 11000, void)
+{
+    ENTER(NEEDS_CONTEXT | UNSAFE); /* there is no cache, so nothing persists */
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxGetStreamPriorityRange, 5050, int *least, int *greatest)
+{
+    ENTER(NEEDS_CONTEXT);
+    *least = 0;
+    *greatest = -5;
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxSynchronize, 2000, void)
+{
+    ENTER(NEEDS_CONTEXT);
+    for (CUstream stream = sim_streams; stream; stream = stream->next)
+        if (stream->object.context == sim_current())
+            TRY(sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
+    sim_wait_context(sim_current());
+    return sim_current()->fault;
+}
+
+API(cuCtxEnablePeerAccess, 4000, CUcontext peer, unsigned flags)
+{
+    ENTER(NEEDS_CONTEXT | UNSAFE);
+    TRY(sim_use(peer));
+    VALID(flags == 0);
+    CHECK(peer->device != sim_current()->device, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
+    CHECK(sim_current()->peer != peer, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+    CHECK(!sim_current()->peer, CUDA_ERROR_TOO_MANY_PEERS);
+    sim_current()->peer = peer;
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxDisablePeerAccess, 4000, CUcontext peer)
+{
+    ENTER(NEEDS_CONTEXT | UNSAFE);
+    CHECK(sim_current()->peer == peer, CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
+    sim_current()->peer = NULL;
+    return CUDA_SUCCESS;
+}

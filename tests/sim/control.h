@@ -1,0 +1,28 @@
+/*
+ * How tests steer the simulator. They find `gpuc_sim_control` with dlsym, which is also how they know that they run
+ * on it. What must be set before the driver loads is read from the environment:
+ *
+ *     GPUC_SIM_VERSION=12040       pose as that driver
+ *     GPUC_SIM_HIDE=cuFuncGetName  lack that entry point
+ *     GPUC_SIM_STUB=1              be the toolkit's stub
+ *     CUDA_VISIBLE_DEVICES=1,0     as on the real driver
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct sim_control {
+    /*
+     * Makes the nth call from now report that it is out of memory, and with `from_then_on` all after it. 0 stops that.
+     * Calls that give something back are not counted, since their caller could do nothing about a failure.
+     */
+    void (*fail_call)(long nth, bool from_then_on);
+    bool (*has_failed_call)(void);
+
+    /* Contexts, streams, events, modules, pools, allocations, reservations and mappings. */
+    size_t (*live_objects)(void);
+
+    /* As when the process exits, and the driver's own clean-up has run first. */
+    void (*shut_down)(void);
+};

@@ -1,0 +1,152 @@
+#include "sim.h"
+
+#include <stdio.h>
+
+int sim_device_count;
+static int cards[SIM_DEVICES];
+
+CUresult sim_find_devices(void)
+{
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    sim_device_count = 0;
+    for (const char *at = visible ? visible : "0,1"; sim_device_count < SIM_DEVICES && (*at == '0' || *at == '1');) {
+        cards[sim_device_count++] = *at++ - '0';
+        at += *at == ',';
+    }
+    return sim_device_count ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+int sim_card_of(int device)
+{
+    return cards[device];
+}
+
+int sim_device_of(int card)
+{
+    for (int device = 0; device < sim_device_count; device++)
+        if (cards[device] == card)
+            return device;
+    return -1;
+}
+
+API(cuDeviceGetCount, 2000, int *count)
+{
+    ENTER(0);
+    *count = sim_device_count;
+    return CUDA_SUCCESS;
+}
+
+API(cuDeviceGetName, 2000, char *name, int size, CUdevice device)
+{
+    ENTER(0);
+    DEVICE(device);
+    snprintf(name, size, "libgpuc simulator %d", cards[device]);
+    return CUDA_SUCCESS;
+}
+
+API(cuDeviceGetUuid, 11040, CUuuid *uuid, CUdevice device)
+{
+    ENTER(0);
+    DEVICE(device);
+    for (int i = 0; i < 16; i++)
+        uuid->bytes[i] = (char)(0x50 + 0x10 * cards[device] + i);
+    return CUDA_SUCCESS;
+}
+
+API(cuDeviceGetPCIBusId, 4010, char *id, int size, CUdevice device)
+{
+    ENTER(0);
+    DEVICE(device);
+    snprintf(id, size, "0000:%02X:00.0", 0x4a + cards[device]);
+    return CUDA_SUCCESS;
+}
+
+API(cuDeviceGetByPCIBusId, 4010, CUdevice *device, const char *id)
+{
+    ENTER(0);
+    char *rest;
+    strtol(id, &rest, 16);
+    VALID(rest != id && *rest == ':');
+    *device = sim_device_of((int)strtol(rest + 1, NULL, 16) - 0x4a);
+    return *device < 0 ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS;
+}
+
+API(cuDeviceTotalMem, 3020, size_t *size, CUdevice device)
+{
+    ENTER(0);
+    DEVICE(device);
+    *size = SIM_DEVICE_MEMORY;
+    return CUDA_SUCCESS;
+}
+
+#define ATTRIBUTE(name, value, since)            \
+    {                                            \
+        CU_DEVICE_ATTRIBUTE_##name, value, since \
+    }
+
+static const struct {
+    CUdevice_attribute attribute;
+    int value, since;
+} attributes[] = {
+    ATTRIBUTE(MAX_THREADS_PER_BLOCK, 1024, 0),
+    ATTRIBUTE(MAX_BLOCK_DIM_X, 1024, 0),
+    ATTRIBUTE(MAX_BLOCK_DIM_Y, 1024, 0),
+    ATTRIBUTE(MAX_BLOCK_DIM_Z, 64, 0),
+    ATTRIBUTE(MAX_GRID_DIM_X, INT32_MAX, 0),
+    ATTRIBUTE(MAX_GRID_DIM_Y, 65535, 0),
+    ATTRIBUTE(MAX_GRID_DIM_Z, 65535, 0),
+    ATTRIBUTE(WARP_SIZE, 32, 0),
+    ATTRIBUTE(MAX_PITCH, INT32_MAX, 0),
+    ATTRIBUTE(TEXTURE_ALIGNMENT, 512, 0),
+    ATTRIBUTE(MULTIPROCESSOR_COUNT, 4, 0),
+    ATTRIBUTE(INTEGRATED, 0, 0),
+    ATTRIBUTE(COMPUTE_MODE, CU_COMPUTEMODE_DEFAULT, 0),
+    ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR, SIM_ARCHITECTURE / 10, 0),
+    ATTRIBUTE(COMPUTE_CAPABILITY_MINOR, SIM_ARCHITECTURE % 10, 0),
+    ATTRIBUTE(MANAGED_MEMORY, 1, 0),
+    ATTRIBUTE(COOPERATIVE_LAUNCH, 0, 0),
+    ATTRIBUTE(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 1, 0),
+    ATTRIBUTE(HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, 1, 0),
+    ATTRIBUTE(GENERIC_COMPRESSION_SUPPORTED, 1, 0),
+    ATTRIBUTE(MAX_ACCESS_POLICY_WINDOW_SIZE, 128 << 20, 0),
+    ATTRIBUTE(GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, 1, 0),
+    ATTRIBUTE(MEMORY_POOLS_SUPPORTED, 1, 0),
+    ATTRIBUTE(CLUSTER_LAUNCH, 0, 0),
+    ATTRIBUTE(CAN_USE_64_BIT_STREAM_MEM_OPS, 1, 0),
+    ATTRIBUTE(DMA_BUF_SUPPORTED, 1, 0),
+    ATTRIBUTE(TENSOR_MAP_ACCESS_SUPPORTED, 0, 0),
+    ATTRIBUTE(MPS_ENABLED, 0, 12030),
+    ATTRIBUTE(HOST_NUMA_ID, 0, 12020),
+};
+
+API(cuDeviceGetAttribute, 2000, int *value, CUdevice_attribute attribute, CUdevice device)
+{
+    ENTER(0);
+    DEVICE(device);
+    for (size_t i = 0; i < sizeof attributes / sizeof *attributes; i++)
+        if (attributes[i].attribute == attribute && attributes[i].since <= sim_version) {
+            *value = attributes[i].value;
+            return CUDA_SUCCESS;
+        }
+    return CUDA_ERROR_INVALID_VALUE;
+}
+
+API(cuDeviceCanAccessPeer, 4000, int *can, CUdevice device, CUdevice peer)
+{
+    ENTER(0);
+    DEVICE(device);
+    DEVICE(peer);
+    *can = device != peer;
+    return CUDA_SUCCESS;
+}
+
+API(cuDeviceGetP2PAttribute, 8000, int *value, CUdevice_P2PAttribute attribute, CUdevice device, CUdevice peer)
+{
+    ENTER(0);
+    DEVICE(device);
+    DEVICE(peer);
+    CHECK(device != peer, CUDA_ERROR_INVALID_DEVICE);
+    *value = attribute == CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED ||
+             attribute == CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED;
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,169 @@
+#include "memory.h"
+
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+/* What an interprocess event keeps in its memfd. */
+struct counts {
+    _Atomic uint64_t recorded, completed;
+};
+
+struct CUevent_st {
+    struct object object;
+    unsigned flags;
+    struct mark mark;
+    CUstream captured_in;
+    double time_ms;
+    int fd;
+    struct counts *shared; /* stays mapped, for the work that is still queued when the event goes */
+};
+
+struct event_op {
+    struct op op;
+    CUevent event;
+    uint64_t count;
+};
+
+static CUevent new_event(unsigned flags, int fd)
+{
+    CUevent event = sim_new(sizeof *event, sim_current());
+    event->flags = flags;
+    event->fd = fd;
+    if (fd >= 0)
+        event->shared = sim_map(NULL, sizeof *event->shared, fd, PROT_READ | PROT_WRITE);
+    return event;
+}
+
+API(cuEventCreate, 2000, CUevent *out, unsigned flags)
+{
+    ENTER(NEEDS_CONTEXT);
+    VALID(flags < 8 && (!(flags & CU_EVENT_INTERPROCESS) || flags & CU_EVENT_DISABLE_TIMING));
+    int fd = -1;
+    if (flags & CU_EVENT_INTERPROCESS)
+        TRY(sim_create_file(FILE_EVENT, 0, sizeof(struct counts), &fd));
+    *out = new_event(flags, fd);
+    return CUDA_SUCCESS;
+}
+
+API(cuEventDestroy, 4000, CUevent event)
+{
+    ENTER(GIVES_BACK);
+    TRY(sim_use(event));
+    event->object.alive = false;
+    if (event->shared)
+        close(event->fd);
+    return CUDA_SUCCESS;
+}
+
+static void complete(struct op *op)
+{
+    struct event_op *record = (struct event_op *)op;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    record->event->time_ms = (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+    if (record->event->shared)
+        record->event->shared->completed = record->count;
+}
+
+API(cuEventRecord, 2000, CUevent event, CUstream stream)
+{
+    ENTER(0);
+    TRY(sim_resolve(&stream));
+    TRY(sim_use(event));
+    CHECK(event->object.context == stream->object.context, CUDA_ERROR_INVALID_HANDLE);
+    event->captured_in = stream->capture ? stream : NULL;
+    struct event_op *record = sim_op(sizeof *record, complete);
+    record->event = event;
+    record->op.is_visible = event->shared;
+    record->count = event->shared ? ++event->shared->recorded : 0;
+    TRY(sim_enqueue(stream, record));
+    event->mark = sim_mark(stream);
+    return CUDA_SUCCESS;
+}
+
+static CUresult check_waitable(CUevent event)
+{
+    TRY(sim_use(event));
+    if (event->captured_in)
+        TRY(sim_break_capture(event->captured_in, CUDA_ERROR_CAPTURED_EVENT));
+    VALID(!event->captured_in);
+    return CUDA_SUCCESS;
+}
+
+API(cuEventQuery, 2000, CUevent event)
+{
+    ENTER(0);
+    TRY(check_waitable(event));
+    TRY(sim_check_unsafe_call());
+    sim_want(event->mark);
+    bool done = sim_reached(event->mark) && (!event->shared || event->shared->completed >= event->shared->recorded);
+    return done ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+API(cuEventSynchronize, 2000, CUevent event)
+{
+    ENTER(0);
+    TRY(check_waitable(event));
+    TRY(sim_check_unsafe_call());
+    sim_wait(event->mark);
+    for (uint64_t count = event->shared ? event->shared->recorded : 0; count && event->shared->completed < count;)
+        sim_pause();
+    return event->object.context->fault;
+}
+
+API(cuEventElapsedTime, 2000, float *milliseconds, CUevent start, CUevent end)
+{
+    ENTER(0);
+    TRY(sim_use(start));
+    TRY(sim_use(end));
+    CHECK(!start->captured_in && !end->captured_in, CUDA_ERROR_CAPTURED_EVENT);
+    CHECK(start->mark.stream && end->mark.stream && !((start->flags | end->flags) & CU_EVENT_DISABLE_TIMING),
+          CUDA_ERROR_INVALID_HANDLE);
+    CHECK(sim_reached(start->mark) && sim_reached(end->mark), CUDA_ERROR_NOT_READY);
+    *milliseconds = (float)(end->time_ms - start->time_ms);
+    return CUDA_SUCCESS;
+}
+
+static bool has_completed(const struct op *op)
+{
+    const struct event_op *wait = (const struct event_op *)op;
+    return wait->event->shared->completed >= wait->count;
+}
+
+API(cuStreamWaitEvent, 3020, CUstream stream, CUevent event, unsigned flags)
+{
+    ENTER(0);
+    TRY(sim_resolve(&stream));
+    TRY(sim_use(event));
+    if (flags || (event->captured_in && event->captured_in != stream))
+        sim_undefined("captures that span streams are not modelled");
+    if (event->mark.stream && !event->captured_in)
+        TRY(sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_ISOLATION));
+    struct event_op *wait = sim_op(sizeof *wait, NULL);
+    wait->op.after = event->mark;
+    if (event->shared) {
+        wait->op.ready = has_completed;
+        wait->event = event;
+        wait->count = event->shared->recorded;
+    }
+    return sim_enqueue(stream, wait);
+}
+
+API(cuIpcGetEventHandle, 4010, CUipcEventHandle *handle, CUevent event)
+{
+    ENTER(0);
+    TRY(sim_use(event));
+    CHECK(event->shared, CUDA_ERROR_INVALID_HANDLE);
+    sim_name_file(handle, event->fd, sizeof(struct counts));
+    return CUDA_SUCCESS;
+}
+
+API(cuIpcOpenEventHandle, 4010, CUevent *out, CUipcEventHandle handle)
+{
+    ENTER(NEEDS_CONTEXT);
+    struct shared_file file;
+    TRY(sim_open_named_file(&handle, FILE_EVENT, &file));
+    *out = new_event(CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING, file.fd);
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,77 @@
+#include "memory.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PREFIX "/memfd:gpuc-sim "
+enum { DIRTY_BYTES = 4096 };
+
+struct name {
+    int32_t pid, fd;
+    uint64_t inode, size;
+    char padding[40];
+};
+
+CUresult sim_create_file(enum file_kind kind, int device, size_t size, int *fd)
+{
+    char name[32], dirt[DIRTY_BYTES];
+    snprintf(name, sizeof name, "gpuc-sim %c%c", kind, device == ON_HOST ? 'h' : '0' + sim_card_of(device));
+    *fd = memfd_create(name, MFD_CLOEXEC);
+    CHECK(*fd >= 0, CUDA_ERROR_OUT_OF_MEMORY);
+    size_t dirty = kind == FILE_EVENT ? 0 : size < sizeof dirt ? size : sizeof dirt;
+    memset(dirt, 0xa5, dirty);
+    if (ftruncate(*fd, (off_t)size) != 0 || pwrite(*fd, dirt, dirty, 0) < 0 ||
+        pwrite(*fd, dirt, dirty, (off_t)(size - dirty)) < 0)
+        sim_undefined("out of host memory");
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_identify_file(int fd, enum file_kind kind, struct shared_file *file)
+{
+    char path[32], name[64] = "";
+    struct stat status;
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    CHECK(readlink(path, name, sizeof name - 1) > 0 && fstat(fd, &status) == 0, CUDA_ERROR_UNKNOWN);
+    const char *tag = name + strlen(PREFIX);
+    CHECK(strncmp(name, PREFIX, strlen(PREFIX)) == 0 && tag[0] == (char)kind, CUDA_ERROR_UNKNOWN);
+    *file = (struct shared_file){fd, tag[1] == 'h' ? ON_HOST : sim_device_of(tag[1] - '0'), status.st_size};
+    CHECK(tag[1] == 'h' || file->device >= 0, CUDA_ERROR_INVALID_DEVICE);
+    return CUDA_SUCCESS;
+}
+
+void *sim_map(void *at, size_t size, int fd, int protection)
+{
+    int flags = (fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED) | (at ? MAP_FIXED : 0);
+    void *mapped = mmap(at, size, protection, flags, fd, 0);
+    if (mapped == MAP_FAILED)
+        sim_undefined("mmap failed");
+    return mapped;
+}
+
+void sim_name_file(void *handle, int fd, size_t size)
+{
+    struct stat status;
+    fstat(fd, &status);
+    struct name name = {.pid = getpid(), .fd = fd, .inode = status.st_ino, .size = size};
+    memcpy(handle, &name, sizeof name);
+}
+
+CUresult sim_open_named_file(const void *handle, enum file_kind kind, struct shared_file *file)
+{
+    struct name name;
+    char path[64];
+    struct stat status;
+    memcpy(&name, handle, sizeof name);
+    CHECK(name.pid != getpid() || kind == FILE_POOL_BLOCK, CUDA_ERROR_INVALID_CONTEXT);
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", name.pid, name.fd);
+    VALID(stat(path, &status) == 0 && status.st_ino == name.inode && (uint64_t)status.st_size == name.size);
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    VALID(fd >= 0);
+    if (sim_identify_file(fd, kind, file) == CUDA_SUCCESS)
+        return CUDA_SUCCESS;
+    close(fd);
+    return CUDA_ERROR_INVALID_VALUE;
+}

@@ -1,0 +1,97 @@
+/*
+ * Memory is a memfd, so aliasing and sharing between processes are real. Device addresses fault on the host:
+ * - An allocation's address is that of its host mapping with high bits set. Copies and kernel arguments are
+ *   translated; an address that a kernel loads from memory is not, and faults.
+ * - A VMM range may hold host memory too, so it has plain addresses. Its mappings are protected, and are opened only
+ *   while an operation that names them runs.
+ */
+#pragma once
+
+#include "sim.h"
+
+#define DEVICE_TAG ((CUdeviceptr)0x70 << 48)
+#define HOST_OF(address) ((char *)sim_pointer((address) & ~DEVICE_TAG))
+
+enum region_kind {
+    REGION_DEVICE,
+    REGION_PINNED,
+    REGION_REGISTERED,
+    REGION_MANAGED,
+    REGION_VMM,
+    REGION_POOL,
+    REGION_OPENED
+};
+enum { ON_HOST = -1 };
+
+/* An allocation, a registration or a mapping. */
+struct region {
+    struct object object;
+    enum region_kind kind;
+    CUdeviceptr address;
+    size_t size;
+    int device; /* or ON_HOST */
+    int fd;     /* owned, or -1 */
+    bool has_fd_handle, is_imported;
+    bool is_leaving;           /* its stream-ordered free is queued */
+    CUmemAccess_flags *access; /* of VMM and pool memory: one for each device */
+    CUmemAccess_flags own_access[SIM_DEVICES];
+    CUmemAccess_flags host_access; /* of a mapping */
+    struct physical *physical;
+    CUmemoryPool pool;
+    CUdevice last_prefetch, preferred;
+};
+
+/* region.c */
+
+struct region *sim_add_region(enum region_kind kind, CUdeviceptr address, size_t size, int device, CUcontext context);
+void sim_remove_region(struct region *region);
+void sim_free_regions_of(CUcontext context);
+
+/* The region that holds the address; the first that overlaps the bytes. Null if there is none. */
+struct region *sim_region_at(CUdeviceptr address);
+struct region *sim_region_in(CUdeviceptr address, size_t size);
+
+/* Maps the fd, which it takes over, as a new region. */
+struct region *sim_map_region(enum region_kind kind, int fd, size_t size, int device, CUcontext context);
+
+bool sim_can_access(const struct region *region, CUcontext context, bool write, bool by_kernel);
+
+/* Sets what the CPU may do with a mapping. */
+void sim_expose(const struct region *region, CUmemAccess_flags access);
+
+/* Opens the mappings among these bytes: to a kernel's device, or with a null context to all. Then closes them again. */
+void sim_open_mappings(CUdeviceptr address, size_t size, CUcontext context);
+void sim_close_mappings(CUdeviceptr address, size_t size);
+
+/* Counts bytes against a device's memory, or gives them back. The host's is not limited. */
+CUresult sim_charge(int device, size_t size);
+void sim_refund(int device, size_t size);
+
+/* file.c: memfds whose names say what they are, in any process. */
+
+enum file_kind { FILE_PLAIN = 'm', FILE_VMM = 'v', FILE_POOL = 'p', FILE_POOL_BLOCK = 'b', FILE_EVENT = 'e' };
+
+struct shared_file {
+    int fd, device;
+    size_t size;
+};
+
+/* Memory starts dirty, as recycled memory is. */
+CUresult sim_create_file(enum file_kind kind, int device, size_t size, int *fd);
+CUresult sim_identify_file(int fd, enum file_kind kind, struct shared_file *file);
+void *sim_map(void *at, size_t size, int fd, int protection);
+
+/* The 64 bytes of a legacy handle: another process finds the file through /proc, as long as this one holds it. */
+void sim_name_file(void *handle, int fd, size_t size);
+CUresult sim_open_named_file(const void *handle, enum file_kind kind, struct shared_file *file);
+
+/* vmm.c */
+
+bool sim_find_reservation(CUdeviceptr address, CUdeviceptr *base, size_t *size);
+
+/* Checks where VMM or pool memory is to live, and gives the device or ON_HOST. */
+CUresult sim_locate(CUmemLocation location, int *device);
+
+/* pool.c */
+
+void sim_free_pool_region(struct region *region);

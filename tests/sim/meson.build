@@ -1,0 +1,23 @@
+sim_versions = custom_target(input: ['versions.sed', cuda_args[1] / 'cudaTypedefs.h'], output: 'versions.inc',
+  command: ['sed', '-n', '-f', '@INPUT0@', '@INPUT1@'], capture: true)
+
+# Kernels fault on purpose, which is for the simulator to catch and not for a sanitizer.
+sim_kernels = static_library('sim_kernels', 'kernels.cpp',
+  include_directories: include_directories('../../ptx'),
+  override_options: ['b_sanitize=none'],
+  pic: true,
+)
+
+sim = shared_library('cuda', sim_versions,
+  'allocate.c', 'capture.c', 'context.c', 'device.c', 'entry.c', 'event.c', 'file.c', 'image.c', 'launch.c',
+  'module.c', 'pool.c', 'queue.c', 'region.c', 'stream.c', 'transfer.c', 'vmm.c',
+  c_args: cuda_args + ['-DSIM_ARCHITECTURE=' + architecture],
+  link_whole: sim_kernels,
+  dependencies: system_deps,
+  gnu_symbol_visibility: 'hidden',
+  soversion: 1,
+)
+sim_dir = meson.current_build_dir()
+
+# Tests depend on this and not on the library itself, whose folder Meson would put on their library path.
+sim_built = custom_target(output: 'built', command: ['touch', '@OUTPUT@'], depends: sim)

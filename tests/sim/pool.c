@@ -1,0 +1,212 @@
+/* A pool keeps the books of what it holds, but never reuses memory: a use after a free always faults. */
+#include "memory.h"
+
+#include <unistd.h>
+
+struct CUmemPoolHandle_st {
+    struct object object;
+    int device, fd;
+    bool is_imported;
+    cuuint64_t max_size, threshold, used, peak_used, reserved, peak_reserved;
+    CUmemAccess_flags access[SIM_DEVICES];
+};
+
+struct free_op {
+    struct op op;
+    struct region *region;
+};
+
+static void trim(CUmemoryPool pool, cuuint64_t keep)
+{
+    keep = keep > pool->used ? keep : pool->used;
+    if (pool->reserved > keep) {
+        sim_refund(pool->device, pool->reserved - keep);
+        pool->reserved = keep;
+    }
+}
+
+static CUmemoryPool new_pool(int device, int fd)
+{
+    CUmemoryPool pool = sim_new(sizeof *pool, NULL);
+    pool->device = device;
+    pool->fd = fd;
+    if (device != ON_HOST)
+        pool->access[device] = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    return pool;
+}
+
+API(cuMemPoolCreate, 11020, CUmemoryPool *out, const CUmemPoolProps *properties)
+{
+    ENTER(UNSAFE);
+    int device, fd = -1;
+    VALID(properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED && (!properties->maxSize || sim_version >= 12020));
+    TRY(sim_locate(properties->location, &device));
+    if (properties->handleTypes)
+        TRY(sim_create_file(FILE_POOL, device, 0, &fd));
+    *out = new_pool(device, fd);
+    (*out)->max_size = properties->maxSize;
+    return CUDA_SUCCESS;
+}
+
+API(cuMemPoolDestroy, 11020, CUmemoryPool pool)
+{
+    ENTER(GIVES_BACK | UNSAFE);
+    TRY(sim_use(pool));
+    pool->object.alive = false;
+    pool->threshold = 0;
+    trim(pool, 0);
+    if (pool->fd >= 0)
+        close(pool->fd);
+    return CUDA_SUCCESS;
+}
+
+API(cuMemPoolSetAttribute, 11020, CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
+{
+    ENTER(UNSAFE);
+    TRY(sim_use(pool));
+    if (attribute != CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
+        sim_undefined("this pool attribute is not modelled");
+    pool->threshold = *(cuuint64_t *)value;
+    return CUDA_SUCCESS;
+}
+
+API(cuMemPoolGetAttribute, 11020, CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
+{
+    ENTER(UNSAFE);
+    TRY(sim_use(pool));
+    VALID(attribute >= CU_MEMPOOL_ATTR_RELEASE_THRESHOLD && attribute <= CU_MEMPOOL_ATTR_USED_MEM_HIGH);
+    const cuuint64_t values[] = {pool->threshold, pool->reserved, pool->peak_reserved, pool->used, pool->peak_used};
+    *(cuuint64_t *)value = values[attribute - CU_MEMPOOL_ATTR_RELEASE_THRESHOLD];
+    return CUDA_SUCCESS;
+}
+
+API(cuMemPoolSetAccess, 11020, CUmemoryPool pool, const CUmemAccessDesc *descs, size_t count)
+{
+    ENTER(UNSAFE);
+    TRY(sim_use(pool));
+    for (size_t i = 0; i < count; i++) {
+        DEVICE(descs[i].location.id);
+        pool->access[descs[i].location.id] = descs[i].flags;
+    }
+    return CUDA_SUCCESS;
+}
+
+API(cuMemPoolTrimTo, 11020, CUmemoryPool pool, size_t keep)
+{
+    ENTER(UNSAFE);
+    TRY(sim_use(pool));
+    trim(pool, keep);
+    return CUDA_SUCCESS;
+}
+
+static CUdeviceptr add_block(CUmemoryPool pool, int fd, size_t size)
+{
+    struct region *region = sim_map_region(REGION_POOL, fd, size, pool->device, NULL);
+    region->pool = pool;
+    region->access = pool->access;
+    region->has_fd_handle = pool->fd >= 0;
+    return region->address;
+}
+
+API(cuMemAllocFromPoolAsync, 11020, CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream stream)
+{
+    ENTER(UNSAFE);
+    TRY(sim_resolve(&stream));
+    TRY(sim_use(pool));
+    if (stream->capture)
+        sim_undefined("allocation nodes are not modelled");
+    CHECK(!pool->is_imported, CUDA_ERROR_NOT_PERMITTED);
+    CHECK(!pool->max_size || pool->used + size <= pool->max_size, CUDA_ERROR_OUT_OF_MEMORY);
+    if (pool->used + size > pool->reserved) {
+        TRY(sim_charge(pool->device, pool->used + size - pool->reserved));
+        pool->reserved = pool->used + size;
+    }
+    int fd;
+    TRY(sim_create_file(FILE_POOL_BLOCK, pool->device, size, &fd));
+    pool->used += size;
+    pool->peak_used = pool->used > pool->peak_used ? pool->used : pool->peak_used;
+    pool->peak_reserved = pool->reserved > pool->peak_reserved ? pool->reserved : pool->peak_reserved;
+    *address = add_block(pool, fd, size);
+    return CUDA_SUCCESS;
+}
+
+static void stop_counting(struct region *region)
+{
+    if (region->is_leaving)
+        sim_undefined("pool memory was freed twice");
+    region->is_leaving = true;
+    if (!region->pool->is_imported)
+        region->pool->used -= region->size;
+}
+
+static void finish_free(struct region *region)
+{
+    sim_remove_region(region);
+    trim(region->pool, region->pool->threshold);
+}
+
+void sim_free_pool_region(struct region *region)
+{
+    stop_counting(region);
+    finish_free(region);
+}
+
+static void run_free(struct op *op)
+{
+    finish_free(((struct free_op *)op)->region);
+}
+
+API(cuMemFreeAsync, 11020, CUdeviceptr address, CUstream stream)
+{
+    ENTER(UNSAFE);
+    TRY(sim_resolve(&stream));
+    struct region *region = sim_region_at(address);
+    VALID(region && region->pool && region->address == address && !stream->capture);
+    stop_counting(region);
+    struct free_op *op = sim_op(sizeof *op, run_free);
+    op->region = region;
+    return sim_enqueue(stream, op);
+}
+
+/* Like the real one, the fd is not close-on-exec. */
+API(cuMemPoolExportToShareableHandle, 11020, void *fd, CUmemoryPool pool, CUmemAllocationHandleType type,
+    unsigned long long flags)
+{
+    ENTER(0);
+    TRY(sim_use(pool));
+    VALID(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR && pool->fd >= 0 && !flags);
+    *(int *)fd = dup(pool->fd); /* NOLINT(android-cloexec-dup) */
+    return *(int *)fd < 0 ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
+}
+
+API(cuMemPoolImportFromShareableHandle, 11020, CUmemoryPool *out, void *fd, CUmemAllocationHandleType type,
+    unsigned long long flags)
+{
+    ENTER(UNSAFE);
+    VALID(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR && !flags);
+    struct shared_file file;
+    TRY(sim_identify_file((int)(intptr_t)fd, FILE_POOL, &file));
+    *out = new_pool(file.device, -1);
+    (*out)->is_imported = true;
+    return CUDA_SUCCESS;
+}
+
+API(cuMemPoolExportPointer, 11020, CUmemPoolPtrExportData *data, CUdeviceptr address)
+{
+    ENTER(0);
+    const struct region *region = sim_region_at(address);
+    VALID(region && region->pool && region->has_fd_handle && region->address == address);
+    sim_name_file(data, region->fd, region->size);
+    return CUDA_SUCCESS;
+}
+
+API(cuMemPoolImportPointer, 11020, CUdeviceptr *address, CUmemoryPool pool, CUmemPoolPtrExportData *data)
+{
+    ENTER(UNSAFE);
+    TRY(sim_use(pool));
+    VALID(pool->is_imported);
+    struct shared_file file;
+    TRY(sim_open_named_file(data, FILE_POOL_BLOCK, &file));
+    *address = add_block(pool, file.fd, file.size);
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,202 @@
+/*
+ * Deferred work. An operation runs only once it is wanted: something waits for it, asks about it, or could see its
+ * effect from outside. Waiters run the work themselves; one thread runs callbacks, and what nobody waits for.
+ */
+#include "sim.h"
+
+#include <signal.h>
+#include <time.h>
+
+enum { QUEUE_DEPTH = 1024, POLL_NS = 50000 };
+
+CUstream sim_streams;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static _Thread_local bool is_worker;
+
+bool sim_in_callback(void)
+{
+    return is_worker;
+}
+
+void *sim_op(size_t size, void (*run)(struct op *op))
+{
+    struct op *op = calloc(1, size);
+    if (!op)
+        sim_undefined("out of host memory");
+    op->run = run;
+    return op;
+}
+
+struct mark sim_mark(CUstream stream)
+{
+    return (struct mark){stream, stream->queued};
+}
+
+bool sim_reached(struct mark mark)
+{
+    return !mark.stream || mark.stream->completed >= mark.count;
+}
+
+static bool raise_want(struct mark mark)
+{
+    bool raised = mark.stream && mark.stream->wanted < mark.count;
+    if (raised)
+        mark.stream->wanted = mark.count;
+    return raised;
+}
+
+/* True if anything moved. */
+static bool step(CUstream stream)
+{
+    struct op *op = stream->first;
+    if (stream->completed >= stream->wanted || stream->in_callback)
+        return false;
+    bool healthy = !stream->object.context->fault;
+    if (!sim_reached(op->after))
+        return raise_want(op->after);
+    if (healthy && op->ready && !op->ready(op)) {
+        bool raised = false; /* any other stream may be the one that writes the word */
+        for (CUstream other = sim_streams; other; other = other->next)
+            raised |= other != stream && raise_want(sim_mark(other));
+        return raised;
+    }
+    if (op->is_callback) {
+        if (!is_worker)
+            return false;
+        stream->in_callback = true;
+        pthread_mutex_unlock(&sim_lock);
+        op->run(op);
+        pthread_mutex_lock(&sim_lock);
+        stream->in_callback = false;
+    } else if (healthy && op->run) {
+        op->run(op);
+    }
+    stream->first = op->next;
+    stream->completed++;
+    free(op);
+    return true;
+}
+
+/* Runs all that can run, and tells whether wanted work is left. */
+static bool pump(void)
+{
+    bool left = false, any = false;
+    for (bool moved = true; moved;) {
+        moved = left = false;
+        for (CUstream *link = &sim_streams; *link && !moved;) {
+            CUstream stream = *link;
+            while (step(stream))
+                moved = any = true;
+            left |= stream->completed < stream->wanted;
+            if (!moved && !stream->first && !sim_is_alive(stream))
+                *link = stream->next;
+            else
+                link = &stream->next;
+        }
+    }
+    if (any)
+        pthread_cond_broadcast(&changed);
+    return left;
+}
+
+static void nap(void)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += (until.tv_nsec + POLL_NS) / 1000000000;
+    until.tv_nsec = (until.tv_nsec + POLL_NS) % 1000000000;
+    pthread_cond_timedwait(&changed, &sim_lock, &until);
+}
+
+static void *work(void *unused)
+{
+    is_worker = true;
+    pthread_mutex_lock(&sim_lock);
+    for (;;)
+        if (pump())
+            nap();
+        else
+            pthread_cond_wait(&changed, &sim_lock);
+    return unused;
+}
+
+void sim_want(struct mark mark)
+{
+    static bool started;
+    if (!raise_want(mark))
+        return;
+    if (!started) {
+        pthread_t thread;
+        sigset_t most, old;
+        sigfillset(&most);
+        sigdelset(&most, SIGSEGV);
+        sigdelset(&most, SIGBUS);
+        pthread_sigmask(SIG_SETMASK, &most, &old);
+        if (pthread_create(&thread, NULL, work, NULL) != 0)
+            sim_undefined("cannot start a thread");
+        pthread_sigmask(SIG_SETMASK, &old, NULL);
+        pthread_detach(thread);
+        started = true;
+    }
+    pthread_cond_broadcast(&changed);
+}
+
+void sim_pause(void)
+{
+    pump();
+    nap();
+}
+
+void sim_wait(struct mark mark)
+{
+    raise_want(mark);
+    for (pump(); !sim_reached(mark); pump())
+        nap();
+}
+
+void sim_wait_context(CUcontext context)
+{
+    enum { MAX_STREAMS = 1024 };
+    struct mark marks[MAX_STREAMS];
+    int count = 0;
+    for (CUstream stream = sim_streams; stream; stream = stream->next)
+        if (stream->object.context == context && stream->first) {
+            if (count == MAX_STREAMS)
+                sim_undefined("too many busy streams");
+            raise_want(marks[count++] = sim_mark(stream));
+        }
+    while (count)
+        sim_wait(marks[--count]);
+}
+
+static void append(CUstream stream, struct op *op)
+{
+    op->stream = stream;
+    *(stream->first ? &stream->last->next : &stream->first) = op;
+    stream->last = op;
+    stream->queued++;
+}
+
+CUresult sim_enqueue(CUstream stream, void *pointer)
+{
+    struct op *op = pointer;
+    if (stream->capture) {
+        free(op);
+        return stream->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE ? CUDA_SUCCESS
+                                                                  : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    }
+    /* The legacy stream and the blocking streams of a context take turns. */
+    for (CUstream other = sim_streams; other && !stream->flags; other = other->next)
+        if (other->object.context == stream->object.context && !other->flags && other->is_legacy != stream->is_legacy &&
+            other->first) {
+            struct op *barrier = sim_op(sizeof *barrier, NULL);
+            barrier->after = sim_mark(other);
+            append(stream, barrier);
+        }
+    append(stream, op);
+    if (op->is_visible)
+        sim_want(sim_mark(stream));
+    if (stream->queued - stream->completed > QUEUE_DEPTH)
+        sim_wait((struct mark){stream, stream->queued - QUEUE_DEPTH / 2});
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,173 @@
+/*
+ * A strict, small model of the CUDA driver. One lock guards all of it. Each entry point is an API() function that
+ * begins with ENTER(). Its name is an argument of the macro, which keeps cuda.h from renaming it.
+ */
+#pragma once
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SIM_DEVICES = 2 };
+#define SIM_DEVICE_MEMORY ((size_t)1 << 30)
+#define SIM_GRANULARITY ((size_t)2 << 20)
+
+/* entry.c */
+
+void sim_register(const char *name, int version, void *function);
+
+/* Defines an entry point, whose type must be that of the version in cudaTypedefs.h. */
+#define API(name, version, ...)                                    \
+    static CUresult name##_sim(__VA_ARGS__);                       \
+    __attribute__((constructor)) static void name##_register(void) \
+    {                                                              \
+        PFN_##name##_v##version function = name##_sim;             \
+        sim_register(#name, version, function);                    \
+    }                                                              \
+    static CUresult name##_sim(__VA_ARGS__)
+
+enum {
+    ANY_TIME = 1,      /* works before cuInit */
+    NEEDS_CONTEXT = 2, /* a healthy one must be current */
+    UNSAFE = 4,        /* ends captures, unless the thread is in relaxed mode */
+    GIVES_BACK = 8,    /* is never made to fail */
+};
+
+extern pthread_mutex_t sim_lock;
+extern int sim_version;
+
+CUresult sim_enter(int flags);
+void sim_leave(const CUresult *entered);
+
+#define ENTER(flags)                                                          \
+    __attribute__((cleanup(sim_leave))) CUresult entered_ = sim_enter(flags); \
+    TRY(entered_)
+
+#define TRY(call)                   \
+    do {                            \
+        CUresult tried_ = (call);   \
+        if (tried_ != CUDA_SUCCESS) \
+            return tried_;          \
+    } while (0)
+
+#define CHECK(condition, result) TRY((condition) ? CUDA_SUCCESS : (result))
+#define VALID(condition) CHECK(condition, CUDA_ERROR_INVALID_VALUE)
+
+/* For what the real driver leaves undefined, or this model does not cover: the test dies. */
+_Noreturn void sim_undefined(const char *what);
+
+static inline void *sim_pointer(unsigned long long address)
+{
+    return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* The first member of every object. Objects are never freed, so that a stale one is always recognised. */
+struct object {
+    bool alive;
+    bool implicit;     /* the driver made it for itself, so it is not a leak */
+    CUcontext context; /* null if it belongs to the device */
+    unsigned long long context_id;
+    struct object *older;
+};
+
+void *sim_new(size_t size, CUcontext context);
+bool sim_is_alive(const void *object);
+
+/* Dies unless the object is alive, and gives the fault of its context. */
+CUresult sim_use(const void *object);
+
+/* device.c */
+
+extern int sim_device_count;
+CUresult sim_find_devices(void);
+
+/* Devices have another order in a process with CUDA_VISIBLE_DEVICES. -1 if the card is not visible. */
+int sim_card_of(int device);
+int sim_device_of(int card);
+
+#define DEVICE(device) CHECK((device) >= 0 && (device) < sim_device_count, CUDA_ERROR_INVALID_DEVICE)
+
+/* context.c */
+
+struct CUctx_st {
+    struct object object;
+    unsigned long long id;
+    int device;
+    unsigned flags;
+    int retains; /* of a primary context */
+    CUresult fault;
+    CUcontext peer;
+    size_t limits[CU_LIMIT_PERSISTING_L2_CACHE_SIZE + 1];
+};
+
+CUcontext sim_current(void);
+
+/* queue.c: work runs only when something waits for it, or could see it from outside. */
+
+struct mark {
+    CUstream stream;
+    uint64_t count; /* reached when the stream has completed this many operations */
+};
+
+struct op {
+    struct mark after;                  /* it waits for this, if there is a stream */
+    bool (*ready)(const struct op *op); /* and for this, if set */
+    void (*run)(struct op *op);         /* may be null */
+    bool is_callback;                   /* runs on the simulator's thread without the lock, also after a fault */
+    bool is_visible;                    /* the host or another process can see its effect, so it needs no waiter */
+    CUstream stream;
+    struct op *next;
+};
+
+struct CUstream_st {
+    struct object object;
+    unsigned flags;
+    int priority;
+    CUaccessPolicyWindow window;
+    bool is_legacy;
+    pthread_t thread; /* that began the capture, or whose default stream this is */
+    CUstreamCaptureStatus capture;
+    CUstreamCaptureMode capture_mode;
+    struct op *first, *last;
+    uint64_t queued, wanted, completed;
+    bool in_callback;
+    CUstream next; /* in sim_streams */
+};
+
+/* Those that are alive or still have work. */
+extern CUstream sim_streams;
+
+/* A zeroed operation whose struct begins with `struct op`. */
+void *sim_op(size_t size, void (*run)(struct op *op));
+
+/* Takes over the operation. A capture drops it. */
+CUresult sim_enqueue(CUstream stream, void *op);
+
+struct mark sim_mark(CUstream stream);
+bool sim_reached(struct mark mark);
+
+/* Starts the work up to the mark in the background; waits for it; waits for all of a context's. */
+void sim_want(struct mark mark);
+void sim_wait(struct mark mark);
+void sim_wait_context(CUcontext context);
+
+/* Lets work run for a moment, for a caller that waits for something else. */
+void sim_pause(void);
+
+bool sim_in_callback(void);
+
+/* stream.c */
+
+/* Turns a special handle into the stream that it means, and checks that the stream can be used from here. */
+CUresult sim_resolve(CUstream *stream);
+
+/* capture.c */
+
+CUresult sim_check_unsafe_call(void);
+
+/* If the stream is capturing: spoils the capture, and gives `result`. */
+CUresult sim_break_capture(CUstream stream, CUresult result);

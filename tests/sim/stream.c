@@ -1,0 +1,165 @@
+#include "sim.h"
+
+static CUstream new_stream(unsigned flags, int priority)
+{
+    CUstream stream = sim_new(sizeof *stream, sim_current());
+    stream->flags = flags;
+    stream->priority = priority < -5 ? -5 : priority > 0 ? 0 : priority;
+    stream->next = sim_streams;
+    return sim_streams = stream;
+}
+
+static CUstream default_stream(bool legacy)
+{
+    for (CUstream stream = sim_streams; stream; stream = stream->next)
+        if (stream->object.implicit && stream->object.context == sim_current() && sim_is_alive(stream) &&
+            stream->is_legacy == legacy && (legacy || pthread_equal(stream->thread, pthread_self())))
+            return stream;
+    CUstream stream = new_stream(0, 0);
+    stream->object.implicit = true;
+    stream->is_legacy = legacy;
+    stream->thread = pthread_self();
+    return stream;
+}
+
+static CUresult find_stream(CUstream *stream)
+{
+    if (!*stream || *stream == CU_STREAM_LEGACY || *stream == CU_STREAM_PER_THREAD) {
+        CHECK(sim_current(), CUDA_ERROR_INVALID_CONTEXT);
+        *stream = default_stream(*stream != CU_STREAM_PER_THREAD);
+    }
+    return sim_use(*stream);
+}
+
+/* A blocking stream whose capture the legacy stream would take part in, or null. */
+static CUstream implicit_capture(CUstream stream)
+{
+    for (CUstream other = sim_streams; other && stream->is_legacy; other = other->next)
+        if (other->capture && !other->flags && other->object.context == stream->object.context)
+            return other;
+    return NULL;
+}
+
+CUresult sim_resolve(CUstream *stream)
+{
+    TRY(find_stream(stream));
+    /* Only the 13.0 driver is known to do without a current context, so the older ones here insist on it. */
+    CHECK(sim_version >= 13000 || sim_current() == (*stream)->object.context, CUDA_ERROR_INVALID_CONTEXT);
+    CUstream other = implicit_capture(*stream);
+    return other ? sim_break_capture(other, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) : CUDA_SUCCESS;
+}
+
+API(cuStreamCreateWithPriority, 5050, CUstream *out, unsigned flags, int priority)
+{
+    ENTER(NEEDS_CONTEXT);
+    VALID(flags <= CU_STREAM_NON_BLOCKING);
+    *out = new_stream(flags, priority);
+    return CUDA_SUCCESS;
+}
+
+API(cuStreamDestroy, 4000, CUstream stream)
+{
+    ENTER(GIVES_BACK);
+    if (stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
+        sim_undefined("a default stream was destroyed");
+    TRY(sim_use(stream));
+    stream->object.alive = false;
+    stream->capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    return CUDA_SUCCESS;
+}
+
+API(cuStreamGetCtx, 9020, CUstream stream, CUcontext *context)
+{
+    ENTER(0);
+    TRY(find_stream(&stream));
+    *context = stream->object.context;
+    return CUDA_SUCCESS;
+}
+
+API(cuStreamGetFlags, 5050, CUstream stream, unsigned *flags)
+{
+    ENTER(0);
+    TRY(find_stream(&stream));
+    *flags = stream->flags;
+    return CUDA_SUCCESS;
+}
+
+API(cuStreamGetPriority, 5050, CUstream stream, int *priority)
+{
+    ENTER(0);
+    TRY(find_stream(&stream));
+    *priority = stream->priority;
+    return CUDA_SUCCESS;
+}
+
+API(cuStreamSetAttribute, 11000, CUstream stream, CUstreamAttrID attribute, const CUstreamAttrValue *value)
+{
+    ENTER(0);
+    TRY(find_stream(&stream));
+    if (attribute != CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW)
+        sim_undefined("this stream attribute is not modelled");
+    stream->window = value->accessPolicyWindow;
+    return CUDA_SUCCESS;
+}
+
+API(cuStreamGetAttribute, 11000, CUstream stream, CUstreamAttrID attribute, CUstreamAttrValue *value)
+{
+    ENTER(0);
+    TRY(find_stream(&stream));
+    if (attribute != CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW)
+        sim_undefined("this stream attribute is not modelled");
+    value->accessPolicyWindow = stream->window;
+    return CUDA_SUCCESS;
+}
+
+API(cuStreamIsCapturing, 10000, CUstream stream, CUstreamCaptureStatus *status)
+{
+    ENTER(0);
+    TRY(find_stream(&stream));
+    CHECK(!implicit_capture(stream), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+    *status = stream->capture;
+    return CUDA_SUCCESS;
+}
+
+API(cuStreamQuery, 2000, CUstream stream)
+{
+    ENTER(UNSAFE);
+    TRY(sim_resolve(&stream));
+    TRY(sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
+    sim_want(sim_mark(stream));
+    return sim_reached(sim_mark(stream)) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+API(cuStreamSynchronize, 2000, CUstream stream)
+{
+    ENTER(UNSAFE);
+    TRY(sim_resolve(&stream));
+    TRY(sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
+    sim_wait(sim_mark(stream));
+    return stream->object.context->fault;
+}
+
+struct callback {
+    struct op op;
+    CUstreamCallback function;
+    void *data;
+};
+
+static void run_callback(struct op *op)
+{
+    struct callback *callback = (struct callback *)op;
+    callback->function(op->stream, op->stream->object.context->fault, callback->data);
+}
+
+API(cuStreamAddCallback, 5000, CUstream stream, CUstreamCallback function, void *data, unsigned flags)
+{
+    ENTER(0);
+    VALID(function && flags == 0);
+    TRY(sim_resolve(&stream));
+    TRY(sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
+    struct callback *callback = sim_op(sizeof *callback, run_callback);
+    callback->op.is_callback = callback->op.is_visible = true;
+    callback->function = function;
+    callback->data = data;
+    return sim_enqueue(stream, callback);
+}

@@ -1,0 +1,209 @@
+/* Copies, fills, and words that a stream writes or waits for. Memory is checked when they are queued and when they run.
+ */
+#include "memory.h"
+
+#include <stdatomic.h>
+
+struct side {
+    CUdeviceptr address;
+    size_t pitch, rows, span;
+    bool pageable;
+};
+
+struct copy {
+    struct op op;
+    struct side to, from;
+    size_t width, height, depth;
+    char staged[]; /* a pageable source is read at once */
+};
+
+struct word {
+    struct op op;
+    CUdeviceptr address;
+    size_t size, count;
+    uint64_t value;
+    unsigned comparison;
+};
+
+/* Only VMM mappings may adjoin. */
+static bool is_usable(CUdeviceptr address, size_t size, CUcontext context, bool write)
+{
+    for (CUdeviceptr at = address; at < address + size;) {
+        const struct region *region = sim_region_at(at);
+        if (!region || !sim_can_access(region, context, write, false) || (at != address && !region->physical))
+            return false;
+        at = region->address + region->size;
+    }
+    return true;
+}
+
+/* The host's pointer to the bytes, or null after faulting the context. Pair it with sim_close_mappings(). */
+static char *open_bytes(const struct op *op, CUdeviceptr address, size_t size, bool write)
+{
+    if (!is_usable(address, size, op->stream->object.context, write)) {
+        op->stream->object.context->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+        return NULL;
+    }
+    sim_open_mappings(address, size, NULL);
+    return HOST_OF(address);
+}
+
+static void run_copy(struct op *op)
+{
+    struct copy *copy = (struct copy *)op;
+    const struct side *to = &copy->to, *from = &copy->from;
+    char *target = to->pageable ? sim_pointer(to->address) : open_bytes(op, to->address, to->span, true);
+    const char *source = from->pageable ? copy->staged : open_bytes(op, from->address, from->span, false);
+    for (size_t z = 0; z < copy->depth && target && source; z++)
+        for (size_t y = 0; y < copy->height; y++)
+            memcpy(target + to->pitch * (y + to->rows * z), source + from->pitch * (y + from->rows * z), copy->width);
+    sim_close_mappings(to->address, to->span);
+    sim_close_mappings(from->address, from->span);
+}
+
+static CUresult check_side(struct side *side, const struct copy *shape, CUstream stream, bool write)
+{
+    CUdeviceptr base;
+    size_t size;
+    VALID(side->address && side->pitch >= shape->width && side->rows >= shape->height);
+    side->span = side->pitch * (shape->height - 1 + side->rows * (shape->depth - 1)) + shape->width;
+    side->pageable = !sim_region_at(side->address);
+    if (side->pageable && (side->address & DEVICE_TAG || sim_find_reservation(side->address, &base, &size)))
+        sim_undefined("a copy starts at a device address where nothing is mapped");
+    VALID(side->pageable || is_usable(side->address, side->span, stream->object.context, write));
+    return CUDA_SUCCESS;
+}
+
+static CUresult queue_copy(CUstream stream, struct copy *shape)
+{
+    TRY(sim_resolve(&stream));
+    TRY(check_side(&shape->to, shape, stream, true));
+    TRY(check_side(&shape->from, shape, stream, false));
+    size_t staged = shape->from.pageable ? shape->from.span : 0;
+    struct copy *copy = sim_op(sizeof *copy + staged, NULL);
+    *copy = *shape;
+    copy->op.run = run_copy;
+    if (staged)
+        memcpy(copy->staged, sim_pointer(shape->from.address), staged);
+    return sim_enqueue(stream, copy);
+}
+
+API(cuMemcpyAsync, 4000, CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
+{
+    ENTER(0);
+    if (!size)
+        return CUDA_SUCCESS;
+    return queue_copy(stream, &(struct copy){.to = {.address = to, .pitch = size, .rows = 1},
+                                             .from = {.address = from, .pitch = size, .rows = 1},
+                                             .width = size,
+                                             .height = 1,
+                                             .depth = 1});
+}
+
+API(cuMemcpy3DAsync, 3020, const CUDA_MEMCPY3D *box, CUstream stream)
+{
+    ENTER(NEEDS_CONTEXT);
+    if (box->srcMemoryType != CU_MEMORYTYPE_UNIFIED || box->dstMemoryType != CU_MEMORYTYPE_UNIFIED ||
+        box->srcXInBytes || box->srcY || box->srcZ || box->dstXInBytes || box->dstY || box->dstZ)
+        sim_undefined("only 3D copies between unified addresses, without offsets, are modelled");
+    return queue_copy(
+        stream, &(struct copy){.to = {.address = box->dstDevice, .pitch = box->dstPitch, .rows = box->dstHeight},
+                               .from = {.address = box->srcDevice, .pitch = box->srcPitch, .rows = box->srcHeight},
+                               .width = box->WidthInBytes,
+                               .height = box->Height,
+                               .depth = box->Depth});
+}
+
+static void run_fill(struct op *op)
+{
+    const struct word *fill = (struct word *)op;
+    char *target = open_bytes(op, fill->address, fill->size * fill->count, true);
+    if (target && fill->size == 1)
+        memset(target, (int)fill->value, fill->count);
+    else if (target && fill->size == 8)
+        atomic_store((_Atomic uint64_t *)target, fill->value);
+    else
+        for (size_t i = 0; i < fill->count && target; i++)
+            memcpy(target + i * fill->size, &fill->value, fill->size);
+    sim_close_mappings(fill->address, fill->size * fill->count);
+}
+
+static bool has_value(const struct op *op)
+{
+    const struct word *wait = (const struct word *)op;
+    const char *source = open_bytes(op, wait->address, wait->size, false);
+    if (!source)
+        return true;
+    /* Shifted to the top, both sizes compare alike. */
+    int shift = 64 - 8 * (int)wait->size;
+    uint64_t seen = wait->size == 8 ? atomic_load((_Atomic uint64_t *)source) : atomic_load((_Atomic uint32_t *)source);
+    uint64_t word = seen << shift, value = wait->value << shift;
+    sim_close_mappings(wait->address, wait->size);
+    switch (wait->comparison) {
+    case CU_STREAM_WAIT_VALUE_GEQ:
+        return (int64_t)(word - value) >= 0;
+    case CU_STREAM_WAIT_VALUE_EQ:
+        return word == value;
+    case CU_STREAM_WAIT_VALUE_AND:
+        return word & value;
+    default:
+        return ~(word | value) >> shift;
+    }
+}
+
+enum action { FILL, WRITE, WAIT };
+
+static CUresult queue_words(enum action action, CUstream stream, CUdeviceptr address, size_t size, size_t count,
+                            uint64_t value, unsigned flags)
+{
+    ENTER(0);
+    TRY(sim_resolve(&stream));
+    const struct region *region = sim_region_at(address);
+    VALID(region && address % size == 0 && is_usable(address, size * count, stream->object.context, action != WAIT));
+    VALID((action == FILL || region->kind != REGION_MANAGED) &&
+          flags <= (action == WAIT ? CU_STREAM_WAIT_VALUE_NOR : 0));
+    struct word *word = sim_op(sizeof *word, action == WAIT ? NULL : run_fill);
+    word->op.ready = action == WAIT ? has_value : NULL;
+    word->op.is_visible = action == WRITE && (region->device == ON_HOST || region->physical);
+    word->address = address;
+    word->size = size;
+    word->count = count;
+    word->value = value;
+    word->comparison = flags;
+    return sim_enqueue(stream, word);
+}
+
+API(cuMemsetD8Async, 3020, CUdeviceptr address, unsigned char value, size_t count, CUstream stream)
+{
+    return queue_words(FILL, stream, address, sizeof value, count, value, 0);
+}
+
+API(cuMemsetD16Async, 3020, CUdeviceptr address, unsigned short value, size_t count, CUstream stream)
+{
+    return queue_words(FILL, stream, address, sizeof value, count, value, 0);
+}
+
+API(cuMemsetD32Async, 3020, CUdeviceptr address, unsigned value, size_t count, CUstream stream)
+{
+    return queue_words(FILL, stream, address, sizeof value, count, value, 0);
+}
+
+API(cuStreamWriteValue32, 11070, CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags)
+{
+    return queue_words(WRITE, stream, address, sizeof value, 1, value, flags);
+}
+
+API(cuStreamWriteValue64, 11070, CUstream stream, CUdeviceptr address, cuuint64_t value, unsigned flags)
+{
+    return queue_words(WRITE, stream, address, sizeof value, 1, value, flags);
+}
+
+API(cuStreamWaitValue32, 11070, CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags)
+{
+    return queue_words(WAIT, stream, address, sizeof value, 1, value, flags);
+}
+
+API(cuStreamWaitValue64, 11070, CUstream stream, CUdeviceptr address, cuuint64_t value, unsigned flags)
+{
+    return queue_words(WAIT, stream, address, sizeof value, 1, value, flags);
+}
