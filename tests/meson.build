@@ -1,1 +1,37 @@
 subdir('sim')
+
+# The same programs run on either driver: `meson test --setup sim`, or `--setup gpu`.
+on_sim = environment({'GPUC_TEST_DRIVER': 'sim'})
+on_sim.prepend('LD_LIBRARY_PATH', sim_dir)
+add_test_setup('sim', env: on_sim, is_default: not has_gpu)
+add_test_setup('gpu', env: {'GPUC_TEST_DRIVER': 'gpu'}, is_default: has_gpu)
+
+test_include = [include_directories('.'), private_include]
+raw_dep = declare_dependency(sources: 'support/raw.c', include_directories: test_include,
+  compile_args: cuda_args + image_args, dependencies: [gpuc_dep, system_deps])
+harness = static_library('harness', 'support/gpu.c', 'support/harness.c', 'support/traffic.c',
+  dependencies: [raw_dep, cmocka])
+harness_dep = declare_dependency(link_with: harness,
+  compile_args: '-DPROJECT_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: [raw_dep.partial_dependency(compile_args: true, includes: true), gpuc_dep, system_deps, cmocka])
+test_needs = images + [sim_built]
+
+test('handle', executable('unit-handle', 'unit/handle.c', base_sources,
+  include_directories: [test_include, public_include], dependencies: [cmocka, system_deps]), suite: 'unit')
+
+suites = {
+  'api': ['box', 'buffer', 'capture', 'channel', 'channel_kill', 'context', 'device', 'elastic', 'errors', 'launch',
+    'module', 'pool', 'share', 'socket', 'staging', 'stream', 'two_devices', 'vmm', 'vmm_model', 'wire'],
+  'driver': ['capture', 'context', 'memory'],
+  'faults': ['calls', 'loader'],
+}
+foreach suite, names : suites
+  foreach name : names
+    program = executable(suite + '-' + name, suite / name + '.c', dependencies: harness_dep)
+    # On a GPU they run one at a time, as some of them count its free memory. Faults need the simulator.
+    test(name, program, suite: suite, depends: test_needs, timeout: 120, is_parallel: not has_gpu,
+      env: suite == 'faults' ? on_sim : environment())
+  endforeach
+endforeach
+
+subdir('abi')

@@ -34,8 +34,8 @@ GPUC_API gpuc_status gpuc_staging_get_info(gpuc_staging staging, gpuc_staging_in
 
 /*
  * These take any size and alignment, and happen after the stream's earlier work, for which they may block.
- * When a write returns, `data` may be reused, and the stream's later work sees the bytes. A read is complete on return.
- * Calls on one staging object take turns. They cannot be captured.
+ * A write takes `data` as it is at the call. On return `data` may be reused, and the stream's later work sees the
+ * bytes. A read is complete on return. Calls on one staging object take turns. They cannot be captured.
  */
 GPUC_API gpuc_status gpuc_staging_write(gpuc_stream stream, gpuc_staging staging, gpuc_buffer buffer, size_t offset,
                                         const void *data, size_t size);

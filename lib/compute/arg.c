@@ -60,8 +60,9 @@ gpuc_arg gpuc_arg_bytes(const void *data, size_t size)
 }
 
 /* Messages count arguments from 1, as compilers do. */
-static gpuc_status find_value(const gpuc_arg *arg, const char *kernel, size_t number, void **value)
+static gpuc_status find_value(const gpuc_arg *arg, const struct gp_kernel *taker, size_t number, void **value)
 {
+    const char *kernel = taker->name;
     if (arg->kind == ARG_BUFFER) {
         const struct gp_slot *slot = gp_handle_find(arg->bits, GP_BUFFER);
         CHECK(slot, GPUC_ERROR_INVALID_HANDLE, "%s: the buffer in argument %zu %s", kernel, number,
@@ -69,6 +70,8 @@ static gpuc_status find_value(const gpuc_arg *arg, const char *kernel, size_t nu
         struct gp_buffer *buffer = slot->object;
         const char *absence = buffer->elastic ? gp_buffer_absence(buffer) : NULL;
         CHECK(!absence, GPUC_ERROR_INVALID_STATE, "%s: the buffer in argument %zu %s", kernel, number, absence);
+        if (buffer->context->id != taker->context->id)
+            TRY(gp_buffer_check_context(buffer));
         *value = &buffer->address;
     } else if (arg->kind == ARG_BYTES) {
         REQUIRE(arg->bits, "%s: the bytes of argument %zu are a null pointer", kernel, number);
@@ -91,7 +94,7 @@ gpuc_status gp_args_check(const struct gp_kernel *kernel, const gpuc_arg *args, 
           count, GPUC_MAX_ARGS);
     REQUIRE(args || !count, "%s: `args` is a null pointer", kernel->name);
     for (size_t i = 0; i < count; i++) {
-        TRY(find_value(&args[i], kernel->name, i + 1, &values[i]));
+        TRY(find_value(&args[i], kernel, i + 1, &values[i]));
         REQUIRE(!known || args[i].size == kernel->arg_sizes[i], "%s: argument %zu is %u bytes, the kernel takes %u",
                 kernel->name, i + 1, args[i].size, kernel->arg_sizes[i]);
     }

@@ -86,12 +86,20 @@ const char *gp_buffer_absence(const struct gp_buffer *buffer)
 gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_t size, const char *role)
 {
     TRY(check_bounds(buffer, offset, size, role));
+    TRY(gp_buffer_check_context(buffer));
     CUdeviceptr hole = buffer->range ? gp_range_find_hole(buffer->range, buffer->address + offset, size) : 0;
     if (!hole)
         return GPUC_OK;
     const char *absence = buffer->elastic ? gp_buffer_absence(buffer) : NULL;
     CHECK(!absence, GPUC_ERROR_INVALID_STATE, "the %s %s", role, absence);
     return FAIL(GPUC_ERROR_OUT_OF_RANGE, "nothing is mapped at offset %llu of the %s", hole - buffer->address, role);
+}
+
+gpuc_status gp_buffer_check_writable(const struct gp_buffer *buffer, size_t offset, size_t size, const char *role)
+{
+    CHECK(!(buffer->flags & GPUC_MEMORY_READ_ONLY), GPUC_ERROR_NOT_PERMITTED, "the %s was registered as read-only",
+          role);
+    return gp_buffer_check(buffer, offset, size, role);
 }
 
 gpuc_status gpuc_buffer_slice(gpuc_buffer handle, size_t offset, size_t size, gpuc_buffer *out)

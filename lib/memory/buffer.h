@@ -54,6 +54,17 @@ gpuc_status gp_buffer_slice(struct gp_buffer *buffer, size_t offset, size_t size
 /* Checks that the bytes are inside the buffer and mapped. `role` names the buffer in the error. */
 gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_t size, const char *role);
 
+/* The same for bytes that the device is to write. */
+gpuc_status gp_buffer_check_writable(const struct gp_buffer *buffer, size_t offset, size_t size, const char *role);
+
+/* Memory that belongs to a context is lost with it. VMM and pool memory belongs to the device, and is not. */
+static inline gpuc_status gp_buffer_check_context(const struct gp_buffer *buffer)
+{
+    bool of_context =
+        buffer->kind == GPUC_MEMORY_DEVICE || buffer->kind == GPUC_MEMORY_PINNED || buffer->kind == GPUC_MEMORY_MANAGED;
+    return of_context ? gp_context_check(buffer->context) : GPUC_OK;
+}
+
 /* Why an elastic buffer cannot be given to a kernel now, or null. Takes the same time at any size. */
 const char *gp_buffer_absence(const struct gp_buffer *buffer);
 

@@ -60,7 +60,7 @@ gpuc_status gpuc_buffer_write(gpuc_stream stream_handle, gpuc_buffer handle, siz
 {
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, buffer, handle);
-    TRY(gp_buffer_check(buffer, offset, size, "buffer"));
+    TRY(gp_buffer_check_writable(buffer, offset, size, "buffer"));
     REQUIRE(data || !size, "`data` is a null pointer");
     return gp_copy(stream, buffer->address + offset, (uintptr_t)data, size);
 }
@@ -80,7 +80,7 @@ gpuc_status gpuc_buffer_copy(gpuc_stream stream_handle, gpuc_buffer to, size_t t
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, destination, to);
     RESOLVE(buffer, source, from);
-    TRY(gp_buffer_check(destination, to_offset, size, "destination"));
+    TRY(gp_buffer_check_writable(destination, to_offset, size, "destination"));
     TRY(gp_buffer_check(source, from_offset, size, "source"));
     return gp_copy(stream, destination->address + to_offset, source->address + from_offset, size);
 }
@@ -100,7 +100,7 @@ gpuc_status gpuc_buffer_fill(gpuc_stream stream_handle, gpuc_buffer handle, size
     REQUIRE_POINTER(pattern);
     REQUIRE(pattern_size == 1 || pattern_size == 2 || pattern_size == 4,
             "the pattern is %zu bytes; it must be 1, 2 or 4", pattern_size);
-    TRY(gp_buffer_check(buffer, offset, size, "buffer"));
+    TRY(gp_buffer_check_writable(buffer, offset, size, "buffer"));
     CUdeviceptr to = buffer->address + offset;
     REQUIRE(to % pattern_size == 0 && size % pattern_size == 0,
             "the start (%#llx) and the size (%zu) must be multiples of the pattern's %zu bytes", to, size,

@@ -171,7 +171,7 @@ static gpuc_status transfer(gpuc_stream stream_handle, gpuc_staging handle, gpuc
     RESOLVE(buffer, buffer, buffer_handle);
     REQUIRE(stream->context->id == staging->context->id,
             "the stream and the staging object belong to different contexts");
-    TRY(gp_buffer_check(buffer, offset, size, "buffer"));
+    TRY((upload ? gp_buffer_check_writable : gp_buffer_check)(buffer, offset, size, "buffer"));
     if (!size)
         return GPUC_OK;
     REQUIRE_POINTER(data);

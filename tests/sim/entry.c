@@ -66,6 +66,9 @@ CUresult sim_enter(int flags)
     if (!(flags & GIVES_BACK) && failure.countdown && --failure.countdown == 0) {
         failure.countdown = failure.from_then_on;
         failure.fired = true;
+        /* A driver that fails for good cannot be waited for, so it has no work left in flight. */
+        if (failure.from_then_on)
+            sim_flush();
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     if (flags & NEEDS_CONTEXT) {

@@ -141,6 +141,13 @@ void sim_want(struct mark mark)
     pthread_cond_broadcast(&changed);
 }
 
+void sim_flush(void)
+{
+    for (CUstream stream = sim_streams; stream; stream = stream->next)
+        sim_want(sim_mark(stream));
+    pump();
+}
+
 void sim_pause(void)
 {
     pump();

@@ -155,6 +155,9 @@ void sim_want(struct mark mark);
 void sim_wait(struct mark mark);
 void sim_wait_context(CUcontext context);
 
+/* Runs all the work that can run now. */
+void sim_flush(void);
+
 /* Lets work run for a moment, for a caller that waits for something else. */
 void sim_pause(void);
 

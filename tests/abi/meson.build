@@ -1,0 +1,8 @@
+compilers = [cc.cmd_array()[-1], meson.get_compiler('cpp').cmd_array()[-1]]
+source_root = meson.project_source_root()
+
+test('headers', find_program('headers'), args: [source_root, compilers], suite: 'abi', timeout: 120)
+test('layers', find_program('layers'), args: source_root, suite: 'abi')
+if get_option('default_library') == 'shared' and get_option('b_sanitize') == 'none'
+  test('symbols', find_program('symbols'), args: [source_root, libgpuc], suite: 'abi')
+endif

@@ -1,0 +1,150 @@
+/* One side of a channel is killed, at a seeded random moment or at the worst one. */
+#include "support/traffic.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+
+enum { TALLIES = 1 << 16, PROMISED_MS = 1000 };
+
+static gpuc_slot slot = {.struct_size = sizeof slot};
+
+static struct {
+    pid_t victim;
+    unsigned delay_us;
+    double time_ms, worst_ms;
+    pthread_t thread;
+} killing;
+
+static void *kill_later(void *unused)
+{
+    usleep(killing.delay_us);
+    killing.time_ms = now_ms();
+    kill(killing.victim, SIGKILL);
+    return unused;
+}
+
+static void start_killer(struct child child, uint64_t *seed)
+{
+    killing.victim = child.pid;
+    killing.delay_us = pick(seed, 8000);
+    MUST(pthread_create(&killing.thread, NULL, kill_later, NULL) == 0);
+}
+
+/* Call it once the death has been noticed and the stream has run dry. */
+static void join_killer(struct child child)
+{
+    double noticed = now_ms();
+    pthread_join(killing.thread, NULL);
+    MUST(noticed - killing.time_ms < PROMISED_MS);
+    killing.worst_ms = noticed - killing.time_ms > killing.worst_ms ? noticed - killing.time_ms : killing.worst_ms;
+    kill_child(child);
+}
+
+static int rounds(void)
+{
+    return sim ? 200 : 10;
+}
+
+ROLE(produces_for_ever)
+{
+    gpuc_kernel fill = kernel_named("pattern", "pattern_fill");
+    NEW(channel, channel, stream, PEER, SLOT_SIZE, GPUC_DESC(gpuc_channel_desc, .slot_count = 8), PATIENCE_MS);
+    await_nudge(PEER);
+    OK(produce(channel, fill, UINT64_MAX));
+}
+
+TEST(the_consumer_survives_the_producer)
+{
+    gpuc_kernel check = kernel_named("pattern", "pattern_check");
+    NEW(buffer, tallies, context, sizeof(uint32_t[TALLIES][2]), OF_KIND(PINNED));
+    uint32_t(*tally)[2];
+    OK(gpuc_buffer_get_pointer(tallies, (void **)&tally));
+    uint64_t seed = 50, messages = 0;
+    int torn = 0;
+    for (int round = 0; round < rounds(); round++) {
+        memset(tally, 0, TALLIES * sizeof *tally);
+        struct child child = spawn("produces_for_ever", NULL);
+        gpuc_channel channel;
+        OK(gpuc_channel_open(stream, child.socket, PATIENCE_MS, &channel));
+        nudge(child.socket);
+        start_killer(child, &seed);
+        FAILS(PEER_GONE, "producer has gone", consume(channel, check, tallies, TALLIES, UINT64_MAX));
+        gpuc_status verdict = gpuc_stream_sync(stream);
+        join_killer(child);
+
+        INFO(channel, info, channel);
+        MUST(info.acquired < TALLIES && (verdict == GPUC_OK || verdict == GPUC_ERROR_PEER_GONE));
+        uint64_t good = verdict == GPUC_OK || info.acquired < info.whole ? info.acquired : info.whole;
+        for (uint64_t i = 0; i < good; i++)
+            MUST(tally[i][0] == 0 && tally[i][1] == 1);
+        messages += good;
+        torn += verdict != GPUC_OK;
+        OK(gpuc_channel_destroy(channel));
+        put_word(tallies, 0, 0);
+    }
+    printf("    %d kills, %d with torn slots, %zu good messages, noticed within %.0f ms\n", rounds(), torn, messages,
+           killing.worst_ms);
+    MUST(messages > 0);
+}
+
+ROLE(consumes_for_ever)
+{
+    gpuc_kernel check = kernel_named("pattern", "pattern_check");
+    NEW(buffer, tally, context, 8, NULL);
+    nudge(PEER);
+    GET(channel, channel, gpuc_channel_open, stream, PEER, PATIENCE_MS);
+    OK(consume(channel, check, tally, 1, UINT64_MAX));
+}
+
+TEST(the_producer_survives_the_consumer)
+{
+    gpuc_kernel fill = kernel_named("pattern", "pattern_fill");
+    NEW(buffer, spare, context, 4, NULL);
+    uint64_t seed = 51;
+    killing.worst_ms = 0;
+    for (int round = 0; round < rounds(); round++) {
+        struct child child = spawn("consumes_for_ever", NULL);
+        gpuc_channel channel;
+        await_nudge(child.socket);
+        OK(gpuc_channel_create(stream, child.socket, SLOT_SIZE, NULL, PATIENCE_MS, &channel));
+        start_killer(child, &seed); /* sometimes before it has opened the channel */
+        FAILS(PEER_GONE, "", produce(channel, fill, UINT64_MAX));
+        OK(gpuc_stream_sync(stream));
+        join_killer(child);
+        OK(gpuc_channel_destroy(channel));
+        put_word(spare, 0, round);
+        assert_int_equal(get_word(spare, 0), round);
+    }
+    printf("    %d kills, noticed within %.0f ms\n", rounds(), killing.worst_ms);
+}
+
+/* One message is whole; two more are published, but their work never runs. A forked child outlives it. */
+ROLE(publishes_what_it_never_writes)
+{
+    gpuc_kernel fill = kernel_named("pattern", "pattern_fill");
+    NEW(channel, channel, stream, PEER, SLOT_SIZE, NULL, PATIENCE_MS);
+    OK(produce(channel, fill, 1));
+    OK(gpuc_stream_sync(stream));
+    park(stream);
+    OK(produce(channel, fill, 2));
+    if (fork() != 0)
+        nudge(PEER);
+    _exit(read(PEER, &(char){0}, 1) != 0);
+}
+
+TEST(a_half_written_message_is_never_reported_as_good)
+{
+    gpuc_kernel check = kernel_named("pattern", "pattern_check");
+    NEW(buffer, tallies, context, 16, SHAREABLE);
+    struct child child = spawn("publishes_what_it_never_writes", NULL);
+    GET(channel, channel, gpuc_channel_open, stream, child.socket, PATIENCE_MS);
+    await_nudge(child.socket);
+    OK(consume(channel, check, tallies, 2, 2));
+    kill(child.pid, SIGKILL);
+    FAILS(PEER_GONE, "had not finished", gpuc_stream_sync(stream));
+    FAILS(PEER_GONE, "producer has gone", gpuc_channel_acquire(channel, 0, &slot));
+    INFO(channel, info, channel);
+    MUST(info.whole == 1 && info.acquired == 2 && get_word(tallies, 0) == 0 && get_word(tallies, 8) > 0);
+    kill_child(child);
+}

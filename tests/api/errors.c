@@ -1,0 +1,126 @@
+/* The error detail, the log, descs and handles: what all calls share. */
+#include "support/gpu.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+BARE_TEST(the_version_is_that_of_the_headers_and_the_build)
+{
+    char text[32];
+    snprintf(text, sizeof text, "%d.%d.%d", GPUC_VERSION_MAJOR, GPUC_VERSION_MINOR, GPUC_VERSION_PATCH);
+    assert_string_equal(text, PROJECT_VERSION);
+    assert_int_equal(gpuc_version(), GPUC_VERSION);
+}
+
+BARE_TEST(every_status_has_a_name)
+{
+    assert_string_equal(gpuc_status_name(GPUC_ERROR_NO_DRIVER), "GPUC_ERROR_NO_DRIVER");
+    for (int status = GPUC_OK; status <= GPUC_END_OF_STREAM; status++)
+        assert_memory_equal(gpuc_status_name(status), "GPUC_", 5);
+    assert_string_equal(gpuc_status_name(999), "(not a gpuc_status)");
+}
+
+static void *fail_elsewhere(void *before)
+{
+    *(gpuc_status *)before = gpuc_error_peek();
+    gpuc_stream_sync((gpuc_stream){0});
+    return NULL;
+}
+
+TEST(the_detail_is_per_thread_and_stays_until_cleared)
+{
+    gpuc_buffer buffer = {123};
+    FAILS(OUT_OF_MEMORY, "no room for 1099511627776 bytes", gpuc_buffer_create(context, MIB << 20, NULL, &buffer));
+    assert_int_equal(buffer.id, 0);
+    OK(gpuc_stream_sync(stream));
+    pthread_t thread;
+    gpuc_status before;
+    pthread_create(&thread, NULL, fail_elsewhere, &before);
+    pthread_join(thread, NULL);
+    assert_int_equal(before, GPUC_OK);
+    assert_string_equal(gpuc_error_driver_call(), "cuMemAlloc");
+    assert_int_equal(gpuc_error_driver_result(), CUDA_ERROR_OUT_OF_MEMORY);
+    assert_false(gpuc_must_restart());
+    assert_int_equal(gpuc_error_clear(), GPUC_ERROR_OUT_OF_MEMORY);
+    assert_int_equal(gpuc_error_peek(), GPUC_OK);
+    assert_string_equal(gpuc_error_message(), "");
+    assert_string_equal(gpuc_error_driver_call(), "");
+}
+
+static void remember(void *data, gpuc_log_level level, const char *message)
+{
+    snprintf(data, 256, "%d %s", level, message);
+}
+
+TEST(the_log_gets_failures_and_the_callers_text_stays_text)
+{
+    char logged[256] = "";
+    gpuc_module module;
+    gpuc_log_set_callback(remember, logged);
+    FAILS(NOT_FOUND, "/%s%n%d", gpuc_module_load_file(context, "/%s%n%d", NULL, &module));
+    gpuc_log_set_callback(NULL, NULL);
+    assert_string_equal(logged, "0 cannot open /%s%n%d: No such file or directory");
+
+    char *path = memset(scratch(4001), 'x', 4000);
+    FAILS(INVALID_ARGUMENT, "xx...", gpuc_module_load_file(context, path, NULL, &module));
+    MUST(strstr(logged, "No such file"));
+}
+
+TEST(descs_may_be_older_or_newer_but_not_wrong)
+{
+    struct {
+        gpuc_stream_desc desc;
+        uint64_t later;
+    } newer = {.desc = {.struct_size = sizeof newer, .priority = -1}};
+    NEW(stream, urgent, context, &newer.desc);
+    INFO(stream, info, urgent);
+    assert_int_equal(info.priority, -1);
+
+    gpuc_stream other;
+    newer.later = 1;
+    FAILS(NOT_SUPPORTED, "byte 16", gpuc_stream_create(context, &newer.desc, &other));
+    newer.desc.struct_size = 8;
+    NEW(stream, older, context, &newer.desc);
+    OK(gpuc_stream_get_info(older, &info));
+    assert_int_equal(info.priority, 0);
+    for (uint32_t *size = (uint32_t[]){4, 12, 8192, 0}, last = 1; last; last = *size++) {
+        newer.desc.struct_size = *size;
+        FAILS(INVALID_ARGUMENT, "sizeof(gpuc_stream_desc)", gpuc_stream_create(context, &newer.desc, &other));
+    }
+    FAILS(INVALID_ARGUMENT, "0x100", gpuc_stream_create(context, GPUC_DESC(gpuc_stream_desc, .flags = 0x100), &other));
+}
+
+TEST(infos_are_filled_to_their_own_size)
+{
+    gpuc_stream_info older = {.struct_size = 8, .kind = 9, .device = 9};
+    OK(gpuc_stream_get_info(stream, &older));
+    assert_memory_equal(&older, (&(gpuc_stream_info){.struct_size = 8, .device = 9}), sizeof older);
+    struct {
+        gpuc_stream_info info;
+        uint64_t later;
+    } newer = {.info.struct_size = sizeof newer, .later = 9};
+    OK(gpuc_stream_get_info(stream, &newer.info));
+    assert_int_equal(newer.later, 0);
+    FAILS(INVALID_ARGUMENT, "struct_size is 0", gpuc_stream_get_info(stream, &(gpuc_stream_info){0}));
+    FAILS(INVALID_ARGUMENT, "null pointer", gpuc_stream_get_info(stream, NULL));
+}
+
+TEST(a_bad_handle_is_named_for_what_it_is)
+{
+    NEW(event, event, context, NULL);
+    NEW(stream, old, context, NULL);
+    OK(gpuc_stream_destroy(old));
+    FAILS(INVALID_HANDLE, "the stream was destroyed", gpuc_stream_sync(old));
+    FAILS(INVALID_HANDLE, "the stream was destroyed", gpuc_stream_destroy(old));
+    FAILS(INVALID_HANDLE, "the stream is a null handle", gpuc_stream_sync((gpuc_stream){0}));
+    FAILS(INVALID_HANDLE, "is the handle of an event", gpuc_stream_sync((gpuc_stream){event.id}));
+    OK(gpuc_event_destroy(event));
+    FAILS(INVALID_HANDLE, "the event was destroyed", gpuc_event_record(stream, event));
+    uint64_t seed = 1;
+    for (int i = 0; i < 10000; i++)
+        assert_int_equal(gpuc_stream_sync((gpuc_stream){pick(&seed, 16) << 56 | pick(&seed, MIB << 20)}),
+                         GPUC_ERROR_INVALID_HANDLE);
+#define X(type) OK(gpuc_##type##_destroy((gpuc_##type){0}));
+    LATER_TYPES(X)
+#undef X
+}

@@ -1,0 +1,116 @@
+#include "support/gpu.h"
+
+const char *reason_to_skip(void)
+{
+    int count;
+    gpuc_link_info link = {.struct_size = sizeof link};
+    if (gpuc_device_count(&count) != GPUC_OK)
+        return NULL;
+    return count < 2 || gpuc_device_get_link(1, 0, &link) != GPUC_OK || !(link.flags & GPUC_LINK_ACCESS)
+               ? "needs a second card with peer access"
+               : NULL;
+}
+
+static gpuc_context far;
+
+/* A kernel on device 1 stores the word. */
+static void store_from_afar(gpuc_buffer buffer, uint32_t word)
+{
+    NEW(stream, far_stream, far, NULL);
+    OK(gpuc_launch(far_stream, kernel_in(far, "probe", "probe_store_late"), ONE_THREAD,
+                   ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(word), LATE)));
+    OK(gpuc_stream_sync(far_stream));
+}
+
+static void open_far(void)
+{
+    NEW(context, created, GPUC_DESC(gpuc_context_desc, .device = 1));
+    far = created;
+}
+
+TEST(copies_need_no_peer_access_and_kernels_do)
+{
+    open_far();
+    NEW(buffer, here, context, 1000, NULL);
+    NEW(buffer, there, far, 1000, NULL);
+    INFO(pointer, info, address_of(there));
+    assert_int_equal(info.device, 1);
+    put_pattern(here, 0, 1000, 1);
+    OK(gpuc_buffer_copy(stream, there, 0, here, 0, 1000));
+    expect_pattern(there, 0, 1000, 1);
+    OK(gpuc_context_enable_peer(far, context));
+    OK(gpuc_context_enable_peer(far, context));
+    store_from_afar(here, 7);
+    assert_int_equal(get_word(here, 0), 7);
+    OK(gpuc_context_disable_peer(far, context));
+    OK(gpuc_context_disable_peer(far, context));
+    FAILS(INVALID_ARGUMENT, "both contexts are on device 0", gpuc_context_enable_peer(context, context));
+    FAILS(INVALID_ARGUMENT, "both are 0",
+          gpuc_device_get_link(0, 0, &(gpuc_link_info){.struct_size = sizeof(gpuc_link_info)}));
+}
+
+TEST(access_to_a_vmm_buffer_follows_it_through_growth_and_sleep)
+{
+    open_far();
+    NEW(buffer, buffer, context, 4, GPUC_DESC(gpuc_buffer_desc, .capacity = 8 * MIB));
+    OK(gpuc_buffer_set_access(buffer, 1, GPUC_ACCESS_READ_WRITE));
+    store_from_afar(buffer, 7);
+    OK(gpuc_buffer_resize(buffer, 8 * MIB));
+    GET(buffer, tail, gpuc_buffer_slice, buffer, 6 * MIB, 4);
+    store_from_afar(tail, 8);
+    OK(gpuc_buffer_sleep(buffer, GPUC_SLEEP_KEEP));
+    OK(gpuc_buffer_wake(buffer));
+    MUST(get_word(buffer, 0) == 7 && get_word(tail, 0) == 8);
+    store_from_afar(tail, 9);
+    assert_int_equal(get_word(tail, 0), 9);
+}
+
+TEST(mappings_and_pools_grant_access_and_wait_for_the_other_device)
+{
+    open_far();
+    NEW(pool, pool, context, NULL);
+    GET(buffer, pooled, gpuc_pool_alloc, stream, pool, 4);
+    OK(gpuc_stream_sync(stream));
+    OK(gpuc_pool_set_access(pool, 1, GPUC_ACCESS_READ_WRITE));
+    store_from_afar(pooled, 7);
+    assert_int_equal(get_word(pooled, 0), 7);
+
+    NEW(range, range, context, GRANULE, NULL);
+    NEW(physical, physical, context, GRANULE, NULL);
+    NEW(mapping, mapping, range, 0, physical, NULL);
+    GET(buffer, view, gpuc_range_slice, range, 0, 4);
+    OK(gpuc_mapping_set_access(mapping, 1, GPUC_ACCESS_READ));
+    put_word(view, 0, 8);
+    struct word result = new_word();
+    NEW(stream, far_stream, far, NULL);
+    stream = far_stream;
+    copy_late(kernel_in(far, "probe", "probe_copy_late"), result, view);
+    OK(gpuc_mapping_destroy(mapping));
+    assert_int_equal(*result.value, 8);
+}
+
+ROLE(receives_with_the_devices_swapped)
+{
+    GET(buffer, buffer, gpuc_buffer_receive, PEER, context, NULL, NULL, PATIENCE_MS);
+    INFO(buffer, info, buffer);
+    MUST(info.device == 1 && get_word(buffer, 0) == 7);
+}
+
+ROLE(cannot_see_the_device)
+{
+    gpuc_buffer buffer;
+    FAILS(NOT_FOUND, "is not among the 1 devices",
+          gpuc_buffer_receive(PEER, context, NULL, NULL, PATIENCE_MS, &buffer));
+}
+
+TEST(a_descriptor_names_its_device_by_uuid)
+{
+    NEW(buffer, buffer, context, 4, SHAREABLE);
+    put_word(buffer, 0, 7);
+    struct child children[] = {spawn("receives_with_the_devices_swapped", "CUDA_VISIBLE_DEVICES=1,0"),
+                               spawn("cannot_see_the_device", "CUDA_VISIBLE_DEVICES=1")};
+    for (size_t i = 0; i < COUNT(children); i++) {
+        OK(gpuc_buffer_send(children[i].socket, buffer, NULL, 0, PATIENCE_MS));
+        join(children[i]);
+    }
+}

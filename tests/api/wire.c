@@ -1,0 +1,136 @@
+/* Messages on a socket, from slow, interrupted, dead and lying peers. */
+#include "support/gpu.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+
+struct frame {
+    char magic[4];
+    uint16_t version, kind;
+    uint32_t descriptor_size, fd_count;
+    uint64_t data_size;
+};
+
+static void send_raw(int socket, const void *bytes, size_t size, size_t fd_count)
+{
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(4 * sizeof(int))];
+    } control = {.header = {CMSG_LEN(fd_count * sizeof(int)), SOL_SOCKET, SCM_RIGHTS}};
+    memcpy(control.bytes + CMSG_LEN(0), (int[]){2, 2, 2, 2}, 4 * sizeof(int));
+    struct msghdr message = {.msg_iov = &(struct iovec){(void *)bytes, size},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = fd_count ? CMSG_SPACE(fd_count * sizeof(int)) : 0};
+    assert_int_equal(sendmsg(socket, &message, 0), size);
+}
+
+/* The harness checks that the fds of each refused message were closed. */
+static gpuc_status receive_forged(struct frame frame, size_t fds_on_frame, size_t fds_after, size_t bytes_after)
+{
+    int pair[2];
+    gpuc_buffer buffer;
+    socket_pair(pair);
+    send_raw(pair[0], &frame, sizeof frame, fds_on_frame);
+    if (frame.fd_count)
+        send_raw(pair[0], "", 1, fds_after);
+    send_raw(pair[0], scratch(bytes_after + 1), bytes_after, 0);
+    shutdown(pair[0], SHUT_WR);
+    return gpuc_buffer_receive(pair[1], context, NULL, NULL, 0, &buffer);
+}
+
+#define FRAME(...)                                 \
+    (struct frame)                                 \
+    {                                              \
+        .magic = "GPUM", .version = 1, __VA_ARGS__ \
+    }
+
+TEST(forged_messages_are_refused_with_their_fds_closed)
+{
+    FAILS(PROTOCOL, "not a libgpuc message", receive_forged((struct frame){.magic = "GET "}, 0, 0, 0));
+    FAILS(PROTOCOL, "version 7", receive_forged((struct frame){.magic = "GPUM", .version = 7}, 0, 0, 0));
+    FAILS(PROTOCOL, "unknown kind", receive_forged(FRAME(.kind = 7), 0, 0, 0));
+    FAILS(PROTOCOL, "past the limits", receive_forged(FRAME(.data_size = UINT64_MAX), 0, 0, 0));
+    FAILS(PROTOCOL, "past the limits", receive_forged(FRAME(.descriptor_size = 1 << 20), 0, 0, 0));
+    FAILS(PROTOCOL, "3 fds came where the message has 0", receive_forged(FRAME(), 3, 0, 0));
+    FAILS(PROTOCOL, "1 fds came where the message has 2", receive_forged(FRAME(.fd_count = 2), 0, 1, 0));
+    FAILS(PROTOCOL, "4 fds came where the message has 2", receive_forged(FRAME(.fd_count = 2), 0, 4, 0));
+    FAILS(PEER_GONE, "middle of a message", receive_forged(FRAME(.fd_count = 2, .descriptor_size = 144), 0, 2, 100));
+    FAILS(PROTOCOL, "not a libgpuc descriptor",
+          receive_forged(FRAME(.fd_count = 2, .descriptor_size = 144), 0, 2, 144));
+    FAILS(PROTOCOL, "bytes alone", receive_forged(FRAME(), 0, 0, 0));
+}
+
+TEST(a_timeout_or_too_little_room_loses_nothing)
+{
+    NEW(buffer, buffer, context, 4, SHAREABLE);
+    put_word(buffer, 0, 7);
+    for (int *type = (int[]){SOCK_STREAM, SOCK_SEQPACKET, SOCK_STREAM | SOCK_NONBLOCK, 0}; *type; type++) {
+        int pair[2];
+        char text[8];
+        size_t size = 2;
+        gpuc_buffer none;
+        MUST(socketpair(AF_UNIX, *type, 0, pair) == 0);
+        FAILS(TIMEOUT, "waited 10 ms", gpuc_buffer_receive(pair[1], context, text, &size, 10, &none));
+        OK(gpuc_buffer_send(pair[0], buffer, "hello", 6, 0));
+        FAILS(OUT_OF_RANGE, "room for 2", gpuc_buffer_receive(pair[1], context, text, &size, 0, &none));
+        FAILS(PROTOCOL, "not a channel", gpuc_channel_open(stream, pair[1], 0, &(gpuc_channel){0}));
+        GET(buffer, got, gpuc_buffer_receive, pair[1], context, text, &size, 0);
+        MUST(size == 6 && strcmp(text, "hello") == 0 && get_word(got, 0) == 7);
+        close(pair[1]);
+        FAILS(PEER_GONE, "closed", gpuc_buffer_send(pair[0], buffer, NULL, 0, 0)); /* SIGPIPE would end the test */
+        FAILS(PEER_GONE, "closed", gpuc_buffer_receive(pair[0], context, NULL, NULL, GPUC_FOREVER, &none));
+        FAILS(LIMIT, "limit is", gpuc_socket_send(pair[0], NULL, text, GPUC_SOCKET_MAX_DATA + 1, 0));
+        close(pair[0]);
+    }
+    FAILS(INVALID_ARGUMENT, "cannot be used as a socket", gpuc_buffer_send(-1, buffer, NULL, 0, 0));
+}
+
+BARE_TEST(a_peer_that_stalls_in_a_message_is_cut_off)
+{
+    int pair[2];
+    socket_pair(pair);
+    send_raw(pair[0], "GPU", 3, 0);
+    FAILS(PEER_GONE, "stalled", gpuc_socket_receive(pair[1], NULL, NULL, 0, NULL));
+    FAILS(PEER_GONE, "closed", gpuc_socket_send(pair[0], NULL, NULL, 0, 0));
+}
+
+static _Atomic int interruptions;
+static int ends[2];
+
+static void interrupt(int signal)
+{
+    (void)signal;
+    interruptions++;
+}
+
+static void *send_slowly(void *data)
+{
+    const struct frame frame = FRAME();
+    for (size_t i = 0; i < sizeof frame; i++) {
+        send(ends[0], (const char *)&frame + i, 1, 0);
+        poll(NULL, 0, 1);
+    }
+    return gpuc_socket_send(ends[0], NULL, data, 4 * MIB, PATIENCE_MS) == GPUC_OK ? NULL : data;
+}
+
+BARE_TEST(partial_reads_and_writes_and_signals_change_nothing)
+{
+    char *sent = scratch(4 * MIB), *received = scratch(4 * MIB);
+    make_pattern(sent, 4 * MIB, 1);
+    socket_pair(ends);
+    setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int));
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
+    pthread_t thread;
+    void *failure;
+    MUST(pthread_create(&thread, NULL, send_slowly, sent) == 0);
+    await_nudge(ends[1]);
+    OK(gpuc_socket_receive(ends[1], received, &(size_t){4 * MIB}, PATIENCE_MS, NULL));
+    pthread_join(thread, &failure);
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    MUST(!failure && interruptions > 0 && memcmp(sent, received, 4 * MIB) == 0);
+}

@@ -1,0 +1,68 @@
+/* Drivers that are missing, fake, old or incomplete. Each is met by a new process. */
+#include "support/gpu.h"
+
+#include <stdio.h>
+
+BARE_ROLE(has_no_driver)
+{
+    if (raw_load())
+        skip(); /* this machine has a real one on the default path */
+    FAILS(NO_DRIVER, "no NVIDIA driver is installed", gpuc_context_create(NULL, &context));
+}
+
+BARE_ROLE(has_the_stub)
+{
+    FAILS(STUB_DRIVER, "libcuda.so.1 is the CUDA toolkit's stub", gpuc_context_create(NULL, &context));
+}
+
+BARE_ROLE(has_an_ancient_driver)
+{
+    FAILS(DRIVER_TOO_OLD, "supports CUDA 11.8, and libgpuc needs 12.0", gpuc_context_create(NULL, &context));
+}
+
+BARE_ROLE(lacks_a_required_symbol)
+{
+    FAILS(DRIVER_TOO_OLD, "needs cuMemMap", gpuc_context_create(NULL, &context));
+}
+
+BARE_TEST(each_unusable_driver_has_its_own_answer)
+{
+    join(spawn("has_no_driver", "LD_LIBRARY_PATH="));
+    join(spawn("has_the_stub", "GPUC_SIM_STUB=1"));
+    join(spawn("has_an_ancient_driver", "GPUC_SIM_VERSION=11080"));
+    join(spawn("lacks_a_required_symbol", "GPUC_SIM_HIDE=cuMemMap"));
+}
+
+ROLE(works_with_what_there_is)
+{
+    NEW(buffer, buffer, context, 4, SHAREABLE);
+    GET(module, module, gpuc_module_load_file, context, PTX_DIR "probe.cubin", NULL);
+    gpuc_kernel store;
+    size_t count;
+    FAILS(NOT_FOUND, "no kernel \"absent\"", gpuc_module_get_kernel(module, "absent", &store));
+    OK(gpuc_module_get_kernel(module, "probe_store_late", &store));
+    OK(gpuc_launch(stream, store, ONE_THREAD, ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(7), LATE)));
+    assert_int_equal(get_word(buffer, 0), 7);
+    INFO(device, device, 0);
+    INFO(kernel, info, store);
+    MUST(raw.cuFuncGetParamInfo ? info.arg_count == 3 && warnings == 0 : info.arg_count == -1 && warnings == 1);
+    warnings = 0;
+    if (raw.cuFuncGetName && raw.cuModuleEnumerateFunctions && raw.cuModuleGetFunctionCount)
+        OK(gpuc_module_list_kernels(module, NULL, 0, &count));
+    else
+        FAILS(DRIVER_TOO_OLD, "listing kernels needs cu", gpuc_module_list_kernels(module, NULL, 0, &count));
+}
+
+BARE_TEST(a_missing_optional_symbol_disables_only_its_feature)
+{
+#define X(name, version)              \
+    if ((version) > GP_OLDEST_DRIVER) \
+        join(spawn("works_with_what_there_is", "GPUC_SIM_HIDE=" #name));
+    GP_DRIVER_ENTRIES(X)
+#undef X
+    for (int *version = (int[]){12000, 12040, 12080, 14000, 0}; *version; version++) {
+        char setting[32];
+        snprintf(setting, sizeof setting, "GPUC_SIM_VERSION=%d", *version);
+        join(spawn("works_with_what_there_is", setting));
+    }
+}

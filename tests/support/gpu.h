@@ -1,0 +1,56 @@
+/* Small pieces of GPU work that many tests use. All of it runs on the test's `stream` unless one is given. */
+#pragma once
+
+#include "support/harness.h"
+#include "support/raw.h"
+
+#define GRANULE (2 * MIB)
+#define ONE_THREAD GPUC_DESC(gpuc_launch_desc, .grid = {1}, .block = {1})
+#define OF_KIND(...) GPUC_DESC(gpuc_buffer_desc, .kind = GPUC_MEMORY_##__VA_ARGS__)
+#define SHAREABLE GPUC_DESC(gpuc_buffer_desc, .flags = GPUC_MEMORY_SHAREABLE)
+#define ARGS(...) (gpuc_arg[]){__VA_ARGS__}, COUNT(((gpuc_arg[]){__VA_ARGS__}))
+
+/* About 20 ms on a GPU: long enough that a missing wait shows. */
+#define LATE gpuc_arg_i64(40000000)
+
+/* From the cubin of that name, loaded until the test ends. */
+gpuc_kernel kernel_in(gpuc_context owner, const char *file, const char *name);
+
+static inline gpuc_kernel kernel_named(const char *file, const char *name)
+{
+    return kernel_in(context, file, name);
+}
+
+/* A file of the build's ptx folder, with a NUL after it, in scratch memory. */
+char *read_image(const char *file, size_t *size);
+
+gpuc_address address_of(gpuc_buffer buffer);
+CUstream native_of(gpuc_stream subject);
+size_t free_memory(void);
+
+/* These are complete on return. */
+void put_word(gpuc_buffer buffer, size_t offset, uint32_t word);
+uint32_t get_word(gpuc_buffer buffer, size_t offset);
+void put_pattern(gpuc_buffer buffer, size_t offset, size_t size, uint64_t seed);
+void expect_pattern(gpuc_buffer buffer, size_t offset, size_t size, uint64_t seed);
+void expect_bytes(gpuc_buffer buffer, size_t offset, size_t size, uint8_t byte);
+
+void make_pattern(void *data, size_t size, uint64_t seed);
+
+/* A word of pinned memory, 0 at first. */
+struct word {
+    gpuc_buffer buffer;
+    _Atomic uint32_t *value;
+};
+
+struct word new_word(void);
+
+/* Parks the stream until a new word is set to 1. */
+struct word park(gpuc_stream subject);
+
+/* Queues a slow kernel that copies the buffer's first word to the result. Call it with the kernel loaded in advance. */
+void copy_late(gpuc_kernel kernel, struct word result, gpuc_buffer buffer);
+
+/* A capture by other code, in the strictest mode. end_capture() tells whether it survived. */
+void begin_capture(CUstream native);
+bool end_capture(CUstream native);
