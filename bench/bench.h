@@ -1,0 +1,57 @@
+#pragma once
+
+#include "support/raw.h"
+
+#include <gpuc/gpuc.h>
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define GIB ((size_t)1 << 30)
+
+/* The context is current throughout, as the baselines need. */
+extern gpuc_context context;
+extern gpuc_stream stream;
+extern CUstream native_stream;
+
+_Noreturn void give_up(const char *what, const char *why);
+
+#define OK(call) ((call) == GPUC_OK ? (void)0 : give_up(#call, gpuc_error_message()))
+#define RAW(call) (raw.call == CUDA_SUCCESS ? (void)0 : give_up(#call, "the driver refused"))
+#define MUST(condition) ((condition) ? (void)0 : give_up(#condition, "false"))
+
+double now(void); /* in seconds */
+double median(double *values, int count);
+
+/* The module stays loaded until the program ends. */
+gpuc_kernel load_kernel(const char *path, const char *name);
+
+/* One side of a comparison does its job once, and returns the seconds that count. */
+typedef double (*side)(void);
+
+struct comparison {
+    const char *name;
+    side ours, baseline;
+    int rounds;
+    const char *unit;
+    double scale; /* the figure is seconds times this; or, for a rate, this over seconds */
+    bool is_rate;
+};
+
+/* Warms both sides up, runs them in turns, and prints the medians. */
+void compare(struct comparison comparison);
+
+void bench_launch(size_t unused);
+void bench_event_record(size_t unused);
+void bench_context_sync(size_t unused);
+void bench_pool_alloc(size_t unused);
+void bench_grow(size_t unused);
+void bench_mappings(size_t unused);
+void bench_pageable(size_t upload);
+void bench_ceiling(size_t upload);
+void bench_sweep(size_t upload);
+void bench_channel(size_t slots);
+void bench_channel_latency(size_t unused);
+
+/* The consumer's process, which the channel benchmarks start with this as the only argument. */
+#define CONSUMER_ARGUMENT "--consumer"
+void run_consumer(void);

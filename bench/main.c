@@ -1,0 +1,121 @@
+/* gpuc-bench [NAME...]: libgpuc beside plain driver code. docs/performance.md says what each line measures. */
+#include "bench.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+gpuc_context context;
+gpuc_stream stream;
+CUstream native_stream;
+
+static const struct benchmark {
+    const char *name;
+    void (*run)(size_t argument);
+    size_t argument;
+} benchmarks[] = {
+    {"launch", bench_launch, 0},
+    {"event_record", bench_event_record, 0},
+    {"context_sync", bench_context_sync, 0},
+    {"pool_alloc", bench_pool_alloc, 0},
+    {"grow", bench_grow, 0},
+    {"mappings", bench_mappings, 0},
+    {"upload_pageable", bench_pageable, true},
+    {"download_pageable", bench_pageable, false},
+    {"upload_ceiling", bench_ceiling, true},
+    {"download_ceiling", bench_ceiling, false},
+    {"upload_sweep", bench_sweep, true},
+    {"download_sweep", bench_sweep, false},
+    {"channel_2", bench_channel, 2},
+    {"channel_8", bench_channel, 8},
+    {"channel_32", bench_channel, 32},
+    {"channel_128", bench_channel, 128},
+    {"channel_latency", bench_channel_latency, 0},
+    {0},
+};
+
+void give_up(const char *what, const char *why)
+{
+    fprintf(stderr, "gpuc-bench: %s: %s\n", what, why);
+    exit(1);
+}
+
+double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static int ascending(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+double median(double *values, int count)
+{
+    qsort(values, count, sizeof *values, ascending);
+    return values[count / 2];
+}
+
+gpuc_kernel load_kernel(const char *path, const char *name)
+{
+    gpuc_module module;
+    gpuc_kernel kernel;
+    OK(gpuc_module_load_file(context, path, NULL, &module));
+    OK(gpuc_module_get_kernel(module, name, &kernel));
+    return kernel;
+}
+
+void compare(struct comparison it)
+{
+    enum { MAX_ROUNDS = 1001 };
+    static double times[2][MAX_ROUNDS];
+    const side sides[2] = {it.ours, it.baseline};
+    MUST(it.rounds <= MAX_ROUNDS);
+    for (int round = -1; round < it.rounds; round++)
+        for (int turn = 0; turn < 2; turn++) {
+            int which = (round + turn + 2) % 2; /* each goes first in every other round */
+            times[which][round < 0 ? 0 : round] = sides[which]();
+        }
+    double ours = median(times[0], it.rounds), baseline = median(times[1], it.rounds);
+    printf("%s\t%.3f\t%.3f\t%s\t%.3f\n", it.name, it.is_rate ? it.scale / ours : it.scale * ours,
+           it.is_rate ? it.scale / baseline : it.scale * baseline, it.unit, baseline / ours);
+    fflush(stdout);
+}
+
+static const struct benchmark *find(const char *name)
+{
+    for (const struct benchmark *it = benchmarks; it->name; it++)
+        if (strcmp(it->name, name) == 0)
+            return it;
+    fprintf(stderr, "usage: gpuc-bench [NAME...]\nprints: name, ours, baseline, unit, speed-up\nnames:");
+    for (const struct benchmark *it = benchmarks; it->name; it++)
+        fprintf(stderr, " %s", it->name);
+    fputc('\n', stderr);
+    exit(2);
+}
+
+int main(int argc, char **argv)
+{
+    bool is_consumer = argc == 2 && strcmp(argv[1], CONSUMER_ARGUMENT) == 0;
+    for (int i = 1; i < argc && !is_consumer; i++)
+        find(argv[i]);
+    OK(gpuc_context_create(NULL, &context));
+    OK(gpuc_stream_create(context, NULL, &stream));
+    OK(gpuc_stream_get_native(stream, &native_stream));
+    OK(gpuc_context_push(context));
+    MUST(raw_load());
+    if (sim && !is_consumer)
+        fprintf(stderr, "gpuc-bench: this is the simulator, so the figures mean nothing\n");
+
+    if (is_consumer)
+        run_consumer();
+    for (int i = 1; i < argc && !is_consumer; i++)
+        find(argv[i])->run(find(argv[i])->argument);
+    for (const struct benchmark *it = benchmarks; it->name && argc == 1; it++)
+        it->run(it->argument);
+    return 0;
+}

@@ -1,0 +1,73 @@
+/* What the examples share. The build defines PTX_DIR, the folder of the compiled kernels. */
+#pragma once
+
+#include <gpuc/gpuc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define MIB ((size_t)1 << 20)
+
+static inline void check(gpuc_status status)
+{
+    if (status != GPUC_OK) {
+        fprintf(stderr, "%s: %s\n", gpuc_status_name(status), gpuc_error_message());
+        exit(1);
+    }
+}
+
+/* The primary context of device 0, and a stream. */
+static inline void start(gpuc_context *context, gpuc_stream *stream)
+{
+    check(gpuc_context_create(NULL, context));
+    check(gpuc_stream_create(*context, NULL, stream));
+}
+
+/* The module stays loaded until the program ends. */
+static inline gpuc_kernel load_kernel(gpuc_context context, const char *path, const char *name)
+{
+    gpuc_module module;
+    gpuc_kernel kernel;
+    check(gpuc_module_load_file(context, path, NULL, &module));
+    check(gpuc_module_get_kernel(module, name, &kernel));
+    return kernel;
+}
+
+/* One thread for each of `count` items. */
+#define THREADS_FOR(count) GPUC_DESC(gpuc_launch_desc, .grid = {((count) + 255) / 256}, .block = {256})
+
+/* On the simulator, examples use small sizes and print no times. */
+static inline bool is_simulated(void)
+{
+    gpuc_device_info info = {.struct_size = sizeof info};
+    check(gpuc_device_get_info(0, &info));
+    return strstr(info.name, "simulator");
+}
+
+static inline double now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+/* Ends a line of output with the time since `start_ms`. */
+static inline void print_time(double start_ms)
+{
+    double elapsed = now_ms() - start_ms;
+    if (!is_simulated())
+        printf("  %8.2f ms", elapsed);
+    putchar('\n');
+}
+
+/* What the kernel `iterate` makes of a word. */
+static inline uint32_t iterated(uint32_t word, int rounds)
+{
+    while (rounds--) {
+        word ^= word << 13;
+        word ^= word >> 17;
+        word ^= word << 5;
+    }
+    return word;
+}
