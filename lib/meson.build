@@ -58,7 +58,7 @@ version_script = meson.current_source_dir() / 'gpuc.map'
 # nodelete: the driver's threads and fork() keep pointers into the library.
 libgpuc = library('gpuc', sources,
   include_directories: public_include,
-  c_args: cuda_args + ['-fno-strict-aliasing'],
+  c_args: cuda_args + ['-fno-strict-aliasing', '-fno-plt'],
   dependencies: system_deps,
   gnu_symbol_visibility: 'hidden',
   link_args: ['-Wl,--version-script=' + version_script, '-Wl,--no-undefined-version', '-Wl,-z,nodelete',

@@ -104,7 +104,7 @@ typedef struct gpuc_pointer_info {
 } gpuc_pointer_info;
 
 /* What any address is, whoever allocated it. GPUC_ERROR_OUT_OF_RANGE if it is reserved but not mapped. */
-GPUC_API gpuc_status gpuc_pointer_get_info(gpuc_address address, gpuc_pointer_info *info);
+GPUC_API gpuc_status gpuc_pointer_get_info(gpuc_context context, gpuc_address address, gpuc_pointer_info *info);
 
 GPUC_END_DECLS
 

@@ -14,10 +14,13 @@ enum { GP_MAX_STRUCT_SIZE = 4096 };
  */
 gpuc_status gp_desc_read(void *desc, size_t size, const void *given, uint32_t known_flags, const char *type);
 
-/* Declares `type name` as a copy of `given`, or returns. */
-#define READ_DESC(type, name, given, known_flags) \
-    type name;                                    \
-    TRY(gp_desc_read(&(name), sizeof(name), given, known_flags, #type))
+/* Declares `type name` as a copy of `given`, or returns. A desc of this very version needs no call. */
+#define READ_DESC(type, name, given, known_flags)                                                        \
+    type name;                                                                                           \
+    if ((given) && (given)->struct_size == sizeof(name) && !((given)->flags & ~(uint32_t)(known_flags))) \
+        (name) = *(given);                                                                               \
+    else                                                                                                 \
+        TRY(gp_desc_read(&(name), sizeof(name), given, known_flags, #type))
 
 /* Checks a caller's info struct, and zeroes all of it but struct_size. */
 gpuc_status gp_info_clear(void *given, const char *type);

@@ -7,11 +7,25 @@
 struct gp_slot *_Atomic gp_handle_chunks[GP_MAX_HANDLES / GP_CHUNK_SLOTS];
 
 static struct {
-    pthread_mutex_t lock;
+    atomic_bool locked;
     uint32_t first_free;
     uint32_t used; /* slots below this have been handed out at least once */
     atomic_size_t live;
-} table = {.lock = PTHREAD_MUTEX_INITIALIZER, .first_free = NO_SLOT};
+} table = {.first_free = NO_SLOT};
+
+/* Held for a few instructions, and half the cost of a mutex. A waiter sleeps, so that a preempted holder gets to run.
+ */
+static void lock_table(void)
+{
+    for (int tries = 0; atomic_exchange_explicit(&table.locked, true, memory_order_acquire); tries++)
+        if (tries > 100)
+            usleep(1);
+}
+
+static void unlock_table(void)
+{
+    atomic_store_explicit(&table.locked, false, memory_order_release);
+}
 
 static const struct {
     const char *name, *mix_up;
@@ -66,18 +80,20 @@ static void count_live(size_t change)
 
 gpuc_status gp_handle_publish(void *object, uint64_t *id)
 {
-    pthread_mutex_lock(&table.lock);
+    struct gp_object **owned = object;
+    lock_table();
     uint32_t index = claim_slot();
     bool full = table.used == GP_MAX_HANDLES;
     if (index != NO_SLOT) {
         struct gp_slot *slot = slot_at(index);
-        uint64_t kind = ((struct gp_object *)object)->class->kind;
+        uint64_t kind = (*owned)->class->kind;
         *id = kind << GP_KIND_SHIFT | ((slot->id & GENERATION_MASK) + GENERATION_ONE) | index;
-        slot->object = gp_retain(object);
+        slot->object = *owned;
+        *owned = NULL;
         atomic_store_explicit(&slot->id, *id, memory_order_release);
         count_live(1);
     }
-    pthread_mutex_unlock(&table.lock);
+    unlock_table();
     CHECK(index != NO_SLOT || !full, GPUC_ERROR_LIMIT, "all %d handles are in use", GP_MAX_HANDLES);
     CHECK(index != NO_SLOT, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
     return GPUC_OK;
@@ -85,14 +101,16 @@ gpuc_status gp_handle_publish(void *object, uint64_t *id)
 
 void *gp_handle_retain(uint64_t id, enum gp_kind kind)
 {
-    LOCK(&table.lock);
+    lock_table();
     struct gp_slot *slot = gp_handle_find(id, kind);
-    return slot ? gp_retain(slot->object) : NULL;
+    void *object = slot ? gp_retain(slot->object) : NULL;
+    unlock_table();
+    return object;
 }
 
+/* Call with the lock held. */
 static void *retire(uint64_t id, enum gp_kind kind)
 {
-    LOCK(&table.lock);
     struct gp_slot *slot = gp_handle_find(id, kind);
     if (!slot)
         return NULL;
@@ -113,7 +131,9 @@ gpuc_status gp_handle_take(uint64_t id, enum gp_kind kind, void *object)
     if (!id)
         return GPUC_OK;
     TRY(gp_guard());
+    lock_table();
     *(void **)object = retire(id, kind);
+    unlock_table();
     CHECK(*(void **)object, GPUC_ERROR_INVALID_HANDLE, "the %s %s", kinds[kind].name, gp_handle_problem(id, kind));
     return GPUC_OK;
 }

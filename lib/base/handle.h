@@ -68,7 +68,7 @@ static inline gpuc_status gp_handle_resolve(uint64_t id, enum gp_kind kind, cons
              : GP_KERNEL, gpuc_channel   \
              : GP_CHANNEL)
 
-/* Gives the object a handle, which takes a reference of its own. */
+/* Gives a handle to the object in the OWNED variable at `object`, and moves the reference into it. */
 gpuc_status gp_handle_publish(void *object, uint64_t *id);
 
 /* A new reference, or null if the handle is gone. Safe against a destroy on another thread. */

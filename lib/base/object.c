@@ -1,9 +1,13 @@
 #include "base/object.h"
 
+#include <string.h>
+
 gpuc_status gp_object_create(const struct gp_class *class, void *parent, void *object)
 {
-    struct gp_object *created = calloc(1, class->size);
+    /* Not calloc, which in glibc skips the thread's cache and takes a lock. */
+    struct gp_object *created = malloc(class->size);
     CHECK(created, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
+    memset(created + 1, 0, class->size - sizeof *created);
     created->class = class;
     created->parent = parent ? gp_retain(parent) : NULL;
     atomic_init(&created->references, 1);
@@ -39,4 +43,11 @@ void gp_release(void *object)
         free(dying);
         dying = parent;
     }
+}
+
+void gp_discard(void *object)
+{
+    struct gp_object *parent = ((struct gp_object *)object)->parent;
+    free(object);
+    gp_release(parent);
 }

@@ -114,10 +114,11 @@ static gpuc_status find_kernel(struct gp_module *module, const char *name, gpuc_
     TRY(CU(cuFuncGetAttribute, &kernel->max_block_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel->native));
     TRY(CU(cuFuncGetAttribute, &kernel->max_shared_size, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
            kernel->native));
-    TRY(gp_handle_publish(kernel, &kernel->id));
-    kernel->next = module->kernels;
-    module->kernels = kernel;
-    out->id = kernel->id;
+    struct gp_kernel *added = kernel;
+    TRY(gp_handle_publish(&kernel, &out->id));
+    added->id = out->id;
+    added->next = module->kernels;
+    module->kernels = added;
     return GPUC_OK;
 }
 

@@ -37,7 +37,7 @@ gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle, co
     TRY(check_shape(kernel, &desc));
     void *values[GPUC_MAX_ARGS];
     TRY(gp_args_check(kernel, args, arg_count, values));
-    ON_STREAM(stream);
+    ON_STREAM_QUICKLY(stream);
     return CU(cuLaunchKernel, kernel->native, desc.grid[0], desc.grid[1], desc.grid[2], desc.block[0], desc.block[1],
               desc.block[2], desc.shared_size, stream->native, arg_count ? values : NULL, NULL);
 }

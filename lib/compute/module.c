@@ -114,7 +114,7 @@ static gpuc_status load(struct gp_context *context, char *data, size_t size, con
     TRY(explain(result, context, &image, name, jit->error_log));
     module->native = native;
     CHECK(module->log = strdup(jit->info_log), GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
-    return gp_handle_publish(module, &out->id);
+    return gp_handle_publish(&module, &out->id);
 }
 
 /* Room for an image and the NUL that PTX needs. */
@@ -211,5 +211,5 @@ gpuc_status gpuc_module_get_global(gpuc_module handle, const char *name, gpuc_bu
         "the module has no __device__ or __constant__ variable \"%s\"; one in a namespace has a mangled name", name);
     OWNED(struct gp_buffer) buffer = NULL;
     TRY(gp_buffer_view(module, module->context, GPUC_MEMORY_DEVICE, address, size, &buffer));
-    return gp_handle_publish(buffer, &out->id);
+    return gp_handle_publish(&buffer, &out->id);
 }

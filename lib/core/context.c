@@ -13,10 +13,11 @@ static const unsigned schedule_flags[] = {
     [GPUC_WAIT_BLOCK] = CU_CTX_SCHED_BLOCKING_SYNC,
 };
 
-gpuc_status gp_context_lost(CUresult result)
+gpuc_status gp_context_lost(struct gp_context *context, CUresult result)
 {
     if (result != CUDA_SUCCESS && result != CUDA_ERROR_CONTEXT_IS_DESTROYED && result != CUDA_ERROR_INVALID_CONTEXT)
         return gp_driver_failed(result, "cuCtxGetId");
+    context->lost = true;
     return FAIL(GPUC_ERROR_CONTEXT_LOST, "other code has destroyed or reset the context (cudaDeviceReset does); "
                                          "destroy its objects and create a new one");
 }
@@ -36,7 +37,7 @@ static void finalize_context(void *object)
 
 static const struct gp_class context_class = {GP_CONTEXT, sizeof(struct gp_context), finalize_context};
 
-static gpuc_status publish_context(struct gp_context *context, gpuc_context *out)
+static gpuc_status register_context(struct gp_context *context)
 {
     TRY(CU(cuCtxGetId, context->native, &context->id));
     int major, minor;
@@ -48,7 +49,7 @@ static gpuc_status publish_context(struct gp_context *context, gpuc_context *out
         TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + i, &context->max_block[i]));
     }
     gp_drain_register(context);
-    return gp_handle_publish(context, &out->id);
+    return GPUC_OK;
 }
 
 gpuc_status gpuc_context_create(const gpuc_context_desc *given, gpuc_context *out)
@@ -73,7 +74,8 @@ gpuc_status gpuc_context_create(const gpuc_context_desc *given, gpuc_context *ou
         TRY(CU(cuDevicePrimaryCtxRetain, &context->native, desc.device));
         context->origin = GP_CONTEXT_PRIMARY;
     }
-    return publish_context(context, out);
+    TRY(register_context(context));
+    return gp_handle_publish(&context, &out->id);
 }
 
 gpuc_status gpuc_context_wrap(CUcontext native, gpuc_context *out)
@@ -91,7 +93,8 @@ gpuc_status gpuc_context_wrap(CUcontext native, gpuc_context *out)
     TRY(gp_scope_push(&scope, native));
     TRY(CU(cuCtxGetDevice, &context->device));
     TRY(gp_device_check(context->device));
-    return publish_context(context, out);
+    TRY(register_context(context));
+    return gp_handle_publish(&context, &out->id);
 }
 
 gpuc_status gpuc_context_destroy(gpuc_context handle)

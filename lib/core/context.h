@@ -12,6 +12,7 @@ struct gp_context {
     CUcontext native;
     unsigned long long id; /* compare contexts by this: a native handle comes back after a reset, an id does not */
     enum gp_context_origin origin;
+    atomic_bool lost; /* some call has found that other code reset or destroyed it */
     int device;
     int architecture; /* 90 for compute capability 9.0 */
     int max_grid[3], max_block[3];
@@ -22,11 +23,11 @@ struct gp_context {
 };
 
 /* GPUC_ERROR_CONTEXT_LOST if other code has reset or destroyed the native context, and with it all it held. */
-gpuc_status gp_context_lost(CUresult result) __attribute__((cold));
+gpuc_status gp_context_lost(struct gp_context *context, CUresult result) __attribute__((cold));
 
-static inline gpuc_status gp_context_check(const struct gp_context *context)
+static inline gpuc_status gp_context_check(struct gp_context *context)
 {
     unsigned long long id = 0;
     CUresult result = cu.cuCtxGetId(context->native, &id);
-    return GP_UNLIKELY(result != CUDA_SUCCESS || id != context->id) ? gp_context_lost(result) : GPUC_OK;
+    return GP_UNLIKELY(result != CUDA_SUCCESS || id != context->id) ? gp_context_lost(context, result) : GPUC_OK;
 }

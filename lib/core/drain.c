@@ -61,6 +61,9 @@ gpuc_status gp_drain_devices(uint64_t devices)
 void gp_drain_register(struct gp_context *context)
 {
     LOCK(&contexts.lock);
+    for (struct gp_context *other = contexts.first; other; other = other->next)
+        if (other->native == context->native && other->id != context->id)
+            other->lost = true;
     context->next = contexts.first;
     contexts.first = context;
 }

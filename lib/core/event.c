@@ -47,7 +47,7 @@ gpuc_status gpuc_event_create(gpuc_context handle, const gpuc_event_desc *given,
             "GPUC_EVENT_SHAREABLE does not go with GPUC_EVENT_TIMING");
     OWNED(struct gp_event) event = NULL;
     TRY(gp_event_create(context, desc.flags, &event));
-    return gp_handle_publish(event, &out->id);
+    return gp_handle_publish(&event, &out->id);
 }
 
 gpuc_status gpuc_event_wrap(gpuc_context handle, CUevent native, gpuc_event *out)
@@ -58,7 +58,7 @@ gpuc_status gpuc_event_wrap(gpuc_context handle, CUevent native, gpuc_event *out
     OWNED(struct gp_event) event = NULL;
     TRY(gp_event_new(context, GPUC_EVENT_TIMING | GPUC_EVENT_SHAREABLE, &event)); /* if it is not, the driver says so */
     event->native = native;
-    return gp_handle_publish(event, &out->id);
+    return gp_handle_publish(&event, &out->id);
 }
 
 gpuc_status gpuc_event_destroy(gpuc_event handle)
@@ -79,7 +79,7 @@ gpuc_status gpuc_event_record(gpuc_stream stream_handle, gpuc_event event_handle
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(event, event, event_handle);
     REQUIRE(event->context->id == stream->context->id, "the event and the stream belong to different contexts");
-    ON_STREAM(stream);
+    ON_STREAM_QUICKLY(stream);
     TRY(CU(cuEventRecord, event->native, stream->native));
     atomic_store_explicit(&event->last_stream, stream_handle.id, memory_order_relaxed);
     return GPUC_OK;

@@ -11,26 +11,9 @@ gpuc_status gp_scope_push(struct gp_scope *scope, CUcontext context)
     return GPUC_OK;
 }
 
-gpuc_status gp_scope_relax(struct gp_scope *scope)
-{
-    scope->mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    TRY(CU(cuThreadExchangeStreamCaptureMode, &scope->mode));
-    scope->relaxed = true;
-    return GPUC_OK;
-}
-
-gpuc_status gp_scope_enter(struct gp_scope *scope, const struct gp_context *context)
+gpuc_status gp_scope_enter(struct gp_scope *scope, struct gp_context *context)
 {
     TRY(gp_scope_relax(scope));
     TRY(gp_context_check(context));
     return gp_scope_push(scope, context->native);
-}
-
-void gp_scope_restore(struct gp_scope *scope)
-{
-    CUcontext popped;
-    if (scope->pushed)
-        cu.cuCtxPopCurrent(&popped);
-    if (scope->relaxed)
-        cu.cuThreadExchangeStreamCaptureMode(&scope->mode);
 }

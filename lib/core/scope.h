@@ -11,19 +11,25 @@ struct gp_scope {
     CUstreamCaptureMode mode;
 };
 
-/* A scope serves one context, which it may be asked to push more than once. */
 gpuc_status gp_scope_push(struct gp_scope *scope, CUcontext context);
-gpuc_status gp_scope_relax(struct gp_scope *scope);
+
+static inline gpuc_status gp_scope_relax(struct gp_scope *scope)
+{
+    scope->mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    TRY(CU(cuThreadExchangeStreamCaptureMode, &scope->mode));
+    scope->relaxed = true;
+    return GPUC_OK;
+}
 
 /* Checks that the context is alive, pushes it and relaxes. */
-gpuc_status gp_scope_enter(struct gp_scope *scope, const struct gp_context *context);
-
-void gp_scope_restore(struct gp_scope *scope);
+gpuc_status gp_scope_enter(struct gp_scope *scope, struct gp_context *context);
 
 static inline void gp_scope_leave(struct gp_scope *scope)
 {
-    if (scope->pushed || scope->relaxed)
-        gp_scope_restore(scope);
+    if (scope->pushed)
+        cu.cuCtxPopCurrent(&(CUcontext){NULL});
+    if (scope->relaxed)
+        cu.cuThreadExchangeStreamCaptureMode(&scope->mode);
 }
 
 #define SCOPE GP_CLEANUP(gp_scope_leave) struct gp_scope scope = {0}

@@ -59,7 +59,7 @@ gpuc_status gpuc_stream_create(gpuc_context handle, const gpuc_stream_desc *give
     REQUIRE(!is_default(desc.kind) || desc.priority == 0, "a default stream cannot be given a priority");
     OWNED(struct gp_stream) stream = NULL;
     TRY(gp_stream_create(context, desc.kind, desc.priority, &stream));
-    return gp_handle_publish(stream, &out->id);
+    return gp_handle_publish(&stream, &out->id);
 }
 
 gpuc_status gpuc_stream_wrap(gpuc_context handle, CUstream native, gpuc_stream *out)
@@ -80,7 +80,7 @@ gpuc_status gpuc_stream_wrap(gpuc_context handle, CUstream native, gpuc_stream *
     TRY(new_stream(context, kind, &stream));
     if (!is_default(kind))
         stream->native = native;
-    return gp_handle_publish(stream, &out->id);
+    return gp_handle_publish(&stream, &out->id);
 }
 
 /* False too when the driver cannot tell: a destroy goes ahead whatever state the context is in. */
@@ -120,23 +120,6 @@ gpuc_status gpuc_stream_get_info(gpuc_stream handle, gpuc_stream_info *out)
     gpuc_stream_info info = {.kind = stream->kind, .device = stream->context->device};
     TRY(CU(cuStreamGetPriority, stream->native, &info.priority));
     WRITE_INFO(out, info);
-    return GPUC_OK;
-}
-
-gpuc_status gp_stream_is_capturing(const struct gp_stream *stream, bool *capturing)
-{
-    CUstreamCaptureStatus status;
-    TRY_CU_EXPLAINED(cuStreamIsCapturing, (stream->native, &status), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
-                     GPUC_ERROR_CAPTURE, "the legacy stream cannot be used while a blocking stream is being captured");
-    *capturing = status != CU_STREAM_CAPTURE_STATUS_NONE;
-    return GPUC_OK;
-}
-
-gpuc_status gp_stream_refuse_capture(const struct gp_stream *stream, const char *action)
-{
-    bool capturing;
-    TRY(gp_stream_is_capturing(stream, &capturing));
-    CHECK(!capturing, GPUC_ERROR_CAPTURE, "cannot %s a stream that is being captured", action);
     return GPUC_OK;
 }
 

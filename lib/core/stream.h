@@ -30,10 +30,29 @@ static inline gpuc_status gp_stream_enter(struct gp_scope *scope, const struct g
     SCOPE;                \
     TRY(gp_stream_enter(&scope, stream))
 
-gpuc_status gp_stream_is_capturing(const struct gp_stream *stream, bool *capturing);
+/* For the calls that have no time to ask the driver about the context, and go by what other calls have found. */
+#define ON_STREAM_QUICKLY(stream)                                                                                     \
+    SCOPE;                                                                                                            \
+    if (GP_UNLIKELY((stream)->needs_context || atomic_load_explicit(&(stream)->context->lost, memory_order_relaxed))) \
+    TRY(gp_stream_enter(&scope, stream))
+
+static inline gpuc_status gp_stream_is_capturing(const struct gp_stream *stream, bool *capturing)
+{
+    CUstreamCaptureStatus status;
+    TRY_CU_EXPLAINED(cuStreamIsCapturing, (stream->native, &status), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+                     GPUC_ERROR_CAPTURE, "the legacy stream cannot be used while a blocking stream is being captured");
+    *capturing = status != CU_STREAM_CAPTURE_STATUS_NONE;
+    return GPUC_OK;
+}
 
 /* For calls that the driver would answer by ending the capture. `action` reads as "wait for". */
-gpuc_status gp_stream_refuse_capture(const struct gp_stream *stream, const char *action);
+static inline gpuc_status gp_stream_refuse_capture(const struct gp_stream *stream, const char *action)
+{
+    bool capturing;
+    TRY(gp_stream_is_capturing(stream, &capturing));
+    CHECK(!capturing, GPUC_ERROR_CAPTURE, "cannot %s a stream that is being captured", action);
+    return GPUC_OK;
+}
 
 gpuc_status gp_stream_sync(struct gp_stream *stream);
 

@@ -81,6 +81,7 @@
     X(cuMemFreeAsync, 11020)                         \
     X(cuMemGetHandleForAddressRange, 11070)          \
     X(cuMemcpy3DAsync, 3020)                         \
+    X(cuMemGetAddressRange, 3020)                    \
     X(cuPointerGetAttributes, 7000)                  \
     X(cuMemcpyAsync, 4000)                           \
     X(cuMemsetD8Async, 3020)                         \

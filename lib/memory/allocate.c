@@ -113,7 +113,7 @@ gpuc_status gpuc_buffer_create(gpuc_context handle, size_t size, const gpuc_buff
     READ_DESC(gpuc_buffer_desc, desc, given, GP_BUFFER_FLAGS);
     OWNED(struct gp_buffer) buffer = NULL;
     TRY(gp_buffer_create(context, size, desc, &buffer));
-    return gp_handle_publish(buffer, &out->id);
+    return gp_handle_publish(&buffer, &out->id);
 }
 
 gpuc_status gp_buffer_register(struct gp_context *context, void *pointer, size_t size, uint32_t flags,
@@ -149,5 +149,5 @@ gpuc_status gpuc_buffer_register(gpuc_context handle, void *pointer, size_t size
     REQUIRE(size && size <= GP_MAX_SIZE, "the size is %zu", size);
     OWNED(struct gp_buffer) buffer = NULL;
     TRY(gp_buffer_register(context, pointer, size, desc.flags, &buffer));
-    return gp_handle_publish(buffer, &out->id);
+    return gp_handle_publish(&buffer, &out->id);
 }

@@ -36,7 +36,7 @@ gpuc_status gpuc_buffer_create_pitched(gpuc_context handle, size_t width, size_t
     TRY(gp_buffer_create(context, size, desc, &buffer));
     buffer->pitch = pitch;
     buffer->rows = height;
-    return gp_handle_publish(buffer, &out->id);
+    return gp_handle_publish(&buffer, &out->id);
 }
 
 /* x + pitch * (y + rows * z), or false if that overflows. */
@@ -115,8 +115,7 @@ static gpuc_status copy_box(gpuc_stream handle, struct side to, struct side from
         .Height = box.height,
         .Depth = box.depth,
     };
-    ON_STREAM(stream);
-    TRY(gp_scope_push(&scope, stream->context->native));
+    FOR_TRANSFER(stream);
     return gp_check_transfer(cu.cuMemcpy3DAsync(&copy, stream->native), "cuMemcpy3DAsync", stream);
 }
 

@@ -77,7 +77,7 @@ gpuc_status gp_buffer_slice(struct gp_buffer *buffer, size_t offset, size_t size
 const char *gp_buffer_absence(const struct gp_buffer *buffer)
 {
     size_t size = gp_buffer_size(buffer);
-    if (!size || !gp_range_find_hole(buffer->range, buffer->address + size - 1, 1))
+    if (!size || !gp_range_find(buffer->range, buffer->address + size - 1, 1, GP_UNMAPPED))
         return NULL;
     bool cut_off = buffer->address + size > buffer->root->address + gp_buffer_size(buffer->root);
     return cut_off ? "is a slice of bytes that were given back when its buffer shrank" : "is asleep; wake it first";
@@ -87,7 +87,12 @@ gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_
 {
     TRY(check_bounds(buffer, offset, size, role));
     TRY(gp_buffer_check_context(buffer));
-    CUdeviceptr hole = buffer->range ? gp_range_find_hole(buffer->range, buffer->address + offset, size) : 0;
+    if (!buffer->range)
+        return GPUC_OK;
+    CUdeviceptr closed = gp_range_find(buffer->range, buffer->address + offset, size, GP_CLOSED);
+    CHECK(!closed, GPUC_ERROR_NOT_PERMITTED, "no device has access at offset %llu of the %s", closed - buffer->address,
+          role);
+    CUdeviceptr hole = gp_range_find(buffer->range, buffer->address + offset, size, GP_UNMAPPED);
     if (!hole)
         return GPUC_OK;
     const char *absence = buffer->elastic ? gp_buffer_absence(buffer) : NULL;
@@ -108,7 +113,7 @@ gpuc_status gpuc_buffer_slice(gpuc_buffer handle, size_t offset, size_t size, gp
     RESOLVE(buffer, buffer, handle);
     OWNED(struct gp_buffer) slice = NULL;
     TRY(gp_buffer_slice(buffer, offset, size, &slice));
-    return gp_handle_publish(slice, &out->id);
+    return gp_handle_publish(&slice, &out->id);
 }
 
 gpuc_status gpuc_buffer_destroy(gpuc_buffer handle)

@@ -18,7 +18,7 @@ gpuc_status gp_copy(struct gp_stream *stream, CUdeviceptr to, CUdeviceptr from, 
     if (!size)
         return GPUC_OK;
     REQUIRE((to < from ? from - to : to - from) >= size, "the source and the destination of %zu bytes overlap", size);
-    ON_STREAM(stream);
+    FOR_TRANSFER(stream);
     return gp_check_transfer(cu.cuMemcpyAsync(to, from, size, stream->native), "cuMemcpyAsync", stream);
 }
 
@@ -30,7 +30,7 @@ static gpuc_status fill(struct gp_stream *stream, CUdeviceptr to, const void *pa
         uint32_t u32;
     } value;
     memcpy(&value, pattern, pattern_size);
-    ON_STREAM(stream);
+    FOR_TRANSFER(stream);
     if (pattern_size == 1)
         return gp_check_transfer(cu.cuMemsetD8Async(to, value.u8, size, stream->native), "cuMemsetD8Async", stream);
     if (pattern_size == 2)

@@ -3,6 +3,12 @@
 #include "core/stream.h"
 #include "memory/buffer.h"
 
+/* With no context current, the driver refuses bytes that lie in two mappings (tests/driver/memory.c). */
+#define FOR_TRANSFER(stream)                  \
+    SCOPE;                                    \
+    TRY(gp_context_check((stream)->context)); \
+    TRY(gp_stream_push_context(&scope, stream))
+
 gpuc_status gp_copy(struct gp_stream *stream, CUdeviceptr to, CUdeviceptr from, size_t size);
 
 /* These two use a stream of their own, and are complete on return. */

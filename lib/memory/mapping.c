@@ -20,11 +20,26 @@ gpuc_status gp_access_desc(int owner, gpuc_memory_kind kind, int device, gpuc_ac
     return GPUC_OK;
 }
 
-static uint8_t *granules_of(const struct gp_mapping *mapping, size_t *count)
+/* Call with the range's lock held. */
+static void set_state(struct gp_mapping *mapping, bool attached, uint64_t readers)
 {
     const struct gp_range *range = mapping->range;
-    *count = mapping->physical->size / range->granularity;
-    return range->mapped + (mapping->address - range->address) / range->granularity;
+    memset(range->mapped + (mapping->address - range->address) / range->granularity,
+           !attached ? GP_UNMAPPED
+           : readers ? GP_READABLE
+                     : GP_CLOSED,
+           mapping->physical->size / range->granularity);
+    mapping->attached = attached;
+    mapping->readers = readers;
+    mapping->users |= readers;
+}
+
+void gp_mapping_note_access(struct gp_mapping *mapping, int device, gpuc_access access)
+{
+    LOCK(&mapping->range->lock);
+    struct gp_rights rights = {.readers = mapping->readers};
+    gp_rights_set(&rights, device, access);
+    set_state(mapping, true, rights.readers);
 }
 
 static gpuc_status grant(const struct gp_mapping *mapping, struct gp_rights rights)
@@ -49,11 +64,10 @@ gpuc_status gp_mapping_attach(struct gp_mapping *mapping, struct gp_rights right
     SCOPE;
     TRY(gp_scope_relax(&scope));
     LOCK(&range->lock);
-    size_t count;
-    uint8_t *granules = granules_of(mapping, &count);
-    const uint8_t *taken = memchr(granules, 1, count);
-    CHECK(!taken, GPUC_ERROR_INVALID_STATE, "offset %zu of the range is mapped already",
-          (taken - range->mapped) * range->granularity);
+    CUdeviceptr taken = gp_range_find(range, mapping->address, physical->size, GP_READABLE);
+    if (!taken)
+        taken = gp_range_find(range, mapping->address, physical->size, GP_CLOSED);
+    CHECK(!taken, GPUC_ERROR_INVALID_STATE, "offset %llu of the range is mapped already", taken - range->address);
 
     CUresult result = cu.cuMemMap(mapping->address, physical->size, 0, physical->native, 0);
     CHECK(!physical->imported || result != CUDA_ERROR_NOT_SUPPORTED, bad_size,
@@ -64,9 +78,7 @@ gpuc_status gp_mapping_attach(struct gp_mapping *mapping, struct gp_rights right
         cu.cuMemUnmap(mapping->address, physical->size);
         return status;
     }
-    memset(granules, 1, count);
-    mapping->attached = true;
-    mapping->users |= rights.readers;
+    set_state(mapping, true, rights.readers);
     return GPUC_OK;
 }
 
@@ -78,11 +90,8 @@ void gp_mapping_detach(struct gp_mapping *mapping)
     SCOPE;
     gp_scope_relax(&scope);
     LOCK(&mapping->range->lock);
-    size_t count;
-    uint8_t *granules = granules_of(mapping, &count);
-    memset(granules, 0, count);
+    set_state(mapping, false, 0);
     CU(cuMemUnmap, mapping->address, mapping->physical->size);
-    mapping->attached = false;
     gp_unmute_errors();
 }
 
@@ -134,7 +143,7 @@ gpuc_status gpuc_mapping_create(gpuc_range range_handle, size_t offset, gpuc_phy
     OWNED(struct gp_mapping) mapping = NULL;
     TRY(gp_mapping_new(range, offset, physical, &mapping));
     TRY(gp_mapping_attach(mapping, rights, GPUC_ERROR_INVALID_ARGUMENT));
-    return gp_handle_publish(mapping, &out->id);
+    return gp_handle_publish(&mapping, &out->id);
 }
 
 gpuc_status gpuc_mapping_set_access(gpuc_mapping handle, int device, gpuc_access access)
@@ -146,7 +155,7 @@ gpuc_status gpuc_mapping_set_access(gpuc_mapping handle, int device, gpuc_access
     SCOPE;
     TRY(gp_scope_relax(&scope));
     TRY(CU(cuMemSetAccess, mapping->address, physical->size, &desc, 1));
-    mapping->users |= GP_DEVICE_BIT(device);
+    gp_mapping_note_access(mapping, device, access);
     return GPUC_OK;
 }
 

@@ -28,6 +28,7 @@ struct gp_mapping {
     struct gp_physical *physical;
     CUdeviceptr address;
     bool attached;
+    uint64_t readers;
     _Atomic uint64_t users;   /* the devices that have had access */
     struct gp_mapping *below; /* for the buffer that owns it: the piece before this one */
 };
@@ -39,6 +40,9 @@ gpuc_status gp_mapping_new(struct gp_range *range, size_t offset, struct gp_phys
 /* Maps and grants access, or does neither. `bad_size` is the status for imported memory of the wrong size. */
 gpuc_status gp_mapping_attach(struct gp_mapping *mapping, struct gp_rights rights, gpuc_status bad_size);
 void gp_mapping_detach(struct gp_mapping *mapping);
+
+/* Takes note of access that the driver has just set. */
+void gp_mapping_note_access(struct gp_mapping *mapping, int device, gpuc_access access);
 
 /* Maps the memory in a range of its own, for the context's device. */
 gpuc_status gp_mapping_create_alone(struct gp_context *context, struct gp_physical *physical, struct gp_mapping **out);

@@ -122,7 +122,7 @@ gpuc_status gpuc_physical_create(gpuc_context handle, size_t size, const gpuc_ph
     TRY(gp_physical_create(context, gp_round_up(size, granularity), &properties, &physical));
     if (desc.flags & GPUC_MEMORY_SHAREABLE)
         TRY(clear(context, physical));
-    return gp_handle_publish(physical, &out->id);
+    return gp_handle_publish(&physical, &out->id);
 }
 
 gpuc_status gpuc_physical_destroy(gpuc_physical handle)
@@ -218,5 +218,5 @@ gpuc_status gpuc_physical_import(gpuc_context handle, int fd, size_t size, gpuc_
     OWNED(struct gp_physical) physical = NULL;
     TRY(gp_physical_import(context, fd, size <= GP_MAX_SIZE ? gp_round_up(size, granularity) : size,
                            GPUC_ERROR_INVALID_ARGUMENT, &physical));
-    return gp_handle_publish(physical, &out->id);
+    return gp_handle_publish(&physical, &out->id);
 }

@@ -3,7 +3,7 @@
 #include "base/desc.h"
 #include "core/scope.h"
 
-gpuc_status gp_pointer_describe(CUdeviceptr address, struct gp_pointer *out)
+gpuc_status gp_pointer_describe(struct gp_context *asking, CUdeviceptr address, struct gp_pointer *out)
 {
     unsigned type = 0, managed = 0, legacy = 0;
     unsigned long long handle_types = 0;
@@ -43,18 +43,22 @@ gpuc_status gp_pointer_describe(CUdeviceptr address, struct gp_pointer *out)
     } else {
         found.kind = host ? GPUC_MEMORY_PINNED : GPUC_MEMORY_DEVICE;
     }
+    if (found.pool && !found.base) { /* the attribute is missing for a host pool */
+        IN_CONTEXT(asking);
+        TRY(CU(cuMemGetAddressRange, &found.base, &found.size, address));
+    }
     found.has_fd = handle_types & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
     found.has_legacy = legacy;
     *out = found;
     return GPUC_OK;
 }
 
-gpuc_status gpuc_pointer_get_info(gpuc_address address, gpuc_pointer_info *out)
+gpuc_status gpuc_pointer_get_info(gpuc_context handle, gpuc_address address, gpuc_pointer_info *out)
 {
     OUTPUT_INFO(gpuc_pointer_info, out);
-    TRY(gp_driver_load());
+    RESOLVE(context, context, handle);
     struct gp_pointer pointer;
-    TRY(gp_pointer_describe(address, &pointer));
+    TRY(gp_pointer_describe(context, address, &pointer));
     gpuc_pointer_info info = {
         .flags = pointer.has_fd ? GPUC_MEMORY_SHAREABLE : 0,
         .kind = pointer.kind,
@@ -67,11 +71,12 @@ gpuc_status gpuc_pointer_get_info(gpuc_address address, gpuc_pointer_info *out)
 }
 
 /* How many bytes from `address` on are allocated, counting no further than `wanted`. VMM mappings may adjoin. */
-static gpuc_status measure(CUdeviceptr address, struct gp_pointer pointer, size_t wanted, size_t *available)
+static gpuc_status measure(struct gp_context *context, CUdeviceptr address, struct gp_pointer pointer, size_t wanted,
+                           size_t *available)
 {
     *available = pointer.base + pointer.size - address;
     while (*available < wanted && gp_kind_is_vmm(pointer.kind)) {
-        TRY(gp_pointer_describe(address + *available, &pointer));
+        TRY(gp_pointer_describe(context, address + *available, &pointer));
         if (gp_kind_is_vmm(pointer.kind))
             *available += pointer.size;
     }
@@ -85,10 +90,10 @@ gpuc_status gpuc_buffer_wrap(gpuc_context handle, gpuc_address address, size_t s
     IN_CONTEXT(context);
     struct gp_pointer pointer;
     size_t available;
-    TRY(gp_pointer_describe(address, &pointer));
+    TRY(gp_pointer_describe(context, address, &pointer));
     REQUIRE(pointer.kind != GPUC_MEMORY_PAGEABLE,
             "CUDA knows no memory at %#llx; if it is the host's own, use gpuc_buffer_register()", address);
-    TRY(measure(address, pointer, size, &available));
+    TRY(measure(context, address, pointer, size, &available));
     CHECK(size <= available, GPUC_ERROR_OUT_OF_RANGE,
           "%zu bytes at %#llx do not fit in their allocation, which ends after %zu", size, address, available);
 
@@ -96,5 +101,5 @@ gpuc_status gpuc_buffer_wrap(gpuc_context handle, gpuc_address address, size_t s
     TRY(gp_buffer_view(context, context, pointer.kind, address, size, &buffer));
     buffer->device = pointer.device;
     buffer->flags = pointer.has_fd ? GPUC_MEMORY_SHAREABLE : 0;
-    return gp_handle_publish(buffer, &out->id);
+    return gp_handle_publish(&buffer, &out->id);
 }

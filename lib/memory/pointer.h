@@ -13,7 +13,7 @@ struct gp_pointer {
     bool has_legacy; /* cuIpcGetMemHandle takes it */
 };
 
-gpuc_status gp_pointer_describe(CUdeviceptr address, struct gp_pointer *out);
+gpuc_status gp_pointer_describe(struct gp_context *asking, CUdeviceptr address, struct gp_pointer *out);
 
 static inline bool gp_kind_is_vmm(gpuc_memory_kind kind)
 {

@@ -86,7 +86,7 @@ gpuc_status gpuc_pool_create(gpuc_context handle, const gpuc_pool_desc *given, g
     TRY(CU(cuMemPoolSetAttribute, pool->native, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_size));
     if (kind == GPUC_MEMORY_HOST_POOL)
         TRY(gp_pool_grant(pool));
-    return gp_handle_publish(pool, &out->id);
+    return gp_handle_publish(&pool, &out->id);
 }
 
 gpuc_status gpuc_pool_destroy(gpuc_pool handle)
@@ -146,18 +146,19 @@ gpuc_status gpuc_pool_alloc(gpuc_stream stream_handle, gpuc_pool pool_handle, si
     RESOLVE(pool, pool, pool_handle);
     REQUIRE(size, "the size is 0");
     CHECK(size <= GP_MAX_SIZE, GPUC_ERROR_OUT_OF_MEMORY, "no machine has %zu bytes; is the size negative?", size);
-    ON_STREAM(stream);
+    ON_STREAM_QUICKLY(stream);
     TRY(gp_stream_refuse_capture(stream, "allocate a buffer on"));
     TRY(gp_scope_relax(&scope));
     OWNED(struct gp_buffer) buffer = NULL;
     TRY(gp_pool_buffer_new(pool, &buffer));
     CUdeviceptr address;
-    TRY(gp_check_allocation(cu.cuMemAllocFromPoolAsync(&address, size, pool->native, stream->native),
-                            "cuMemAllocFromPoolAsync", pool->context, pool->kind, size));
+    CUresult result = cu.cuMemAllocFromPoolAsync(&address, size, pool->native, stream->native);
+    if (result != CUDA_SUCCESS)
+        return gp_check_allocation(result, "cuMemAllocFromPoolAsync", pool->context, pool->kind, size);
     gp_buffer_place(buffer, address, size);
     if (pool->flags & GPUC_MEMORY_SHAREABLE)
         TRY(CU(cuMemsetD8Async, address, 0, size, stream->native));
-    return gp_handle_publish(buffer, &out->id);
+    return gp_handle_publish(&buffer, &out->id);
 }
 
 gpuc_status gpuc_pool_free(gpuc_stream stream_handle, gpuc_buffer handle)
@@ -170,10 +171,11 @@ gpuc_status gpuc_pool_free(gpuc_stream stream_handle, gpuc_buffer handle)
             "the buffer did not come from gpuc_pool_alloc(); use gpuc_buffer_destroy()");
     CHECK(buffer->object.references == 1, GPUC_ERROR_INVALID_STATE,
           "the buffer still has %zu slices; destroy them first", buffer->object.references - 1);
-    ON_STREAM(stream);
+    ON_STREAM_QUICKLY(stream);
     TRY(gp_stream_refuse_capture(stream, "free a buffer on"));
     TRY(gp_scope_relax(&scope));
     TRY(CU(cuMemFreeAsync, buffer->address, stream->native));
-    buffer->address = 0;
-    return gp_handle_destroy(handle.id, GP_BUFFER);
+    TRY(gp_handle_take(handle.id, GP_BUFFER, &buffer));
+    gp_discard(buffer);
+    return GPUC_OK;
 }

@@ -64,16 +64,16 @@ gpuc_status gp_range_create(struct gp_context *context, size_t size, size_t alig
     return GPUC_OK;
 }
 
-CUdeviceptr gp_range_find_hole(const struct gp_range *range, CUdeviceptr address, size_t size)
+CUdeviceptr gp_range_find(const struct gp_range *range, CUdeviceptr address, size_t size, enum gp_granule state)
 {
     if (!size)
         return 0;
     size_t first = (address - range->address) / range->granularity;
     size_t last = (address - range->address + size - 1) / range->granularity;
-    const uint8_t *hole = memchr(range->mapped + first, 0, last - first + 1);
-    if (!hole)
+    const uint8_t *found = memchr(range->mapped + first, state, last - first + 1);
+    if (!found)
         return 0;
-    return hole == range->mapped + first ? address : range->address + (hole - range->mapped) * range->granularity;
+    return found == range->mapped + first ? address : range->address + (found - range->mapped) * range->granularity;
 }
 
 gpuc_status gpuc_range_create(gpuc_context handle, size_t size, const gpuc_range_desc *given, gpuc_range *out)
@@ -85,7 +85,7 @@ gpuc_status gpuc_range_create(gpuc_context handle, size_t size, const gpuc_range
     REQUIRE(!(desc.alignment & (desc.alignment - 1)), "alignment %zu is not a power of two", (size_t)desc.alignment);
     OWNED(struct gp_range) range = NULL;
     TRY(gp_range_create(context, size, desc.alignment, desc.address, &range));
-    return gp_handle_publish(range, &out->id);
+    return gp_handle_publish(&range, &out->id);
 }
 
 gpuc_status gpuc_range_destroy(gpuc_range handle)
@@ -111,5 +111,5 @@ gpuc_status gpuc_range_slice(gpuc_range handle, size_t offset, size_t size, gpuc
     OWNED(struct gp_buffer) buffer = NULL;
     TRY(gp_buffer_view(range, range->context, GPUC_MEMORY_VMM, range->address + offset, size, &buffer));
     buffer->range = range;
-    return gp_handle_publish(buffer, &out->id);
+    return gp_handle_publish(&buffer, &out->id);
 }

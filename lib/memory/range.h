@@ -5,6 +5,8 @@
 
 #include <gpuc/vmm.h>
 
+enum gp_granule { GP_UNMAPPED, GP_READABLE, GP_CLOSED };
+
 struct gp_range {
     struct gp_object object;
     struct gp_context *context;
@@ -12,8 +14,8 @@ struct gp_range {
     size_t size, granularity;
     pthread_mutex_t lock; /* held to change `mapped` */
     /*
-     * One byte a granule, 1 where something is mapped. The driver takes an unmapped address for the host's, and
-     * crashes copying to it.
+     * One gp_granule for each. The driver takes an address that no device may read for the host's, and crashes when
+     * a copy starts there.
      */
     uint8_t *mapped;
 };
@@ -29,5 +31,5 @@ static inline size_t gp_round_up(size_t size, size_t step)
 gpuc_status gp_range_create(struct gp_context *context, size_t size, size_t alignment, CUdeviceptr hint,
                             struct gp_range **out);
 
-/* The first unmapped address among these bytes of the range, or 0. */
-CUdeviceptr gp_range_find_hole(const struct gp_range *range, CUdeviceptr address, size_t size);
+/* The first address in that state among these bytes of the range, or 0. */
+CUdeviceptr gp_range_find(const struct gp_range *range, CUdeviceptr address, size_t size, enum gp_granule state);

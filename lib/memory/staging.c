@@ -29,9 +29,8 @@ static size_t tune(const char *name, size_t value)
 #define MAX_SLOT tune("T_SLOT", 2 * MIB)
 #define MIN_CHUNK tune("T_CHUNK", 256 * KIB)
 #define LANE_SHARE tune("T_SHARE", 512 * KIB) /* it does not pay to wake a helper for less */
-#define PLAIN_WRITE tune("T_PW", 1 * MIB)     /* below these, the driver's own path is as fast */
-#define PLAIN_READ tune("T_PR", 0)
-#define UNCACHED_COPY tune("T_NT", 8 * MIB) /* from here on, the bytes would not stay in the cache anyway */
+#define PLAIN_WRITE (4 * MIB)                 /* below this, the driver's own path is as fast */
+#define UNCACHED_COPY tune("T_NT", 8 * MIB)   /* from here on, the bytes would not stay in the cache anyway */
 
 struct lane {
     struct gp_stream *stream;
@@ -163,6 +162,16 @@ static gpuc_status run_job(struct job *job)
     return gp_crew_run(staging->crew, (int)lanes - 1, run_lane, job);
 }
 
+static gpuc_status read_through_one_slot(struct gp_staging *staging, struct gp_stream *stream, CUdeviceptr from,
+                                         char *to, size_t size)
+{
+    LOCK(&staging->lock);
+    TRY(gp_copy(stream, staging->pinned->address, from, size));
+    TRY(gp_stream_finish(stream));
+    memcpy(to, staging->pinned->pointer, size);
+    return GPUC_OK;
+}
+
 static gpuc_status transfer(gpuc_stream stream_handle, gpuc_staging handle, gpuc_buffer buffer_handle, size_t offset,
                             char *data, size_t size, bool upload)
 {
@@ -178,20 +187,23 @@ static gpuc_status transfer(gpuc_stream stream_handle, gpuc_staging handle, gpuc
     ON_STREAM(stream);
     TRY(gp_stream_refuse_capture(stream, "stage a copy on"));
 
+    CUdeviceptr device = buffer->address + offset;
+    if (upload && size < PLAIN_WRITE)
+        return gp_copy(stream, device, (uintptr_t)data, size);
+    if (!upload && size <= MIN_SLOT)
+        return read_through_one_slot(staging, stream, device, data, size);
+
     struct gp_pointer host;
-    TRY(gp_pointer_describe((uintptr_t)data, &host));
+    TRY(gp_pointer_describe(staging->context, (uintptr_t)data, &host));
     REQUIRE(host.kind != GPUC_MEMORY_DEVICE && host.kind != GPUC_MEMORY_VMM && host.kind != GPUC_MEMORY_POOL,
             "`data` points to device memory; use gpuc_buffer_copy()");
     bool pinned = host.kind != GPUC_MEMORY_PAGEABLE && gp_fits((uintptr_t)data - host.base, size, host.size);
-    bool small = host.kind == GPUC_MEMORY_PAGEABLE && size < (upload ? PLAIN_WRITE : PLAIN_READ);
-    CUdeviceptr device = buffer->address + offset;
-    if (!pinned && !small)
+    if (!pinned)
         return run_job(&(struct job){
             .staging = staging, .stream = stream, .upload = upload, .device = device, .host = data, .size = size});
 
     TRY(upload ? gp_copy(stream, device, (uintptr_t)data, size) : gp_copy(stream, (uintptr_t)data, device, size));
-    /* The driver has taken its own copy of pageable data by now. */
-    return upload && small ? GPUC_OK : gp_stream_finish(stream);
+    return upload ? GPUC_OK : gp_stream_finish(stream);
 }
 
 gpuc_status gpuc_staging_write(gpuc_stream stream, gpuc_staging staging, gpuc_buffer buffer, size_t offset,
@@ -251,7 +263,7 @@ gpuc_status gpuc_staging_create(gpuc_context handle, const gpuc_staging_desc *gi
         TRY(gp_event_create(context, 0, &lane->moved[1]));
     }
     TRY(gp_crew_create((int)threads - 1, &staging->crew));
-    return gp_handle_publish(staging, &out->id);
+    return gp_handle_publish(&staging, &out->id);
 }
 
 gpuc_status gpuc_staging_destroy(gpuc_staging handle)

@@ -72,7 +72,7 @@ static gpuc_status assemble(struct gp_channel *channel, const struct greeting *g
         OWNED(struct gp_buffer) slot = NULL;
         TRY(gp_buffer_slice(channel->ring, i * stride_of(greeting), channel->slot_size, &slot));
         slot->lent = true;
-        TRY(gp_handle_publish(slot, &channel->slots[i].id));
+        TRY(gp_handle_publish(&slot, &channel->slots[i].id));
     }
     void *page = mmap(NULL, GP_CHANNEL_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, page_fd, 0);
     if (page == MAP_FAILED)
@@ -130,7 +130,7 @@ gpuc_status gpuc_channel_create(gpuc_stream stream, int socket, size_t slot_size
     descriptor.fds[descriptor.fd_count++] = gp_take_fd(&page);
     descriptor.fds[descriptor.fd_count++] = gp_take_fd(&theirs);
     TRY(gp_wire_send(socket, GP_FRAME_CHANNEL, &descriptor, &greeting, sizeof greeting, timeout_ms));
-    return gp_handle_publish(channel, &out->id);
+    return gp_handle_publish(&channel, &out->id);
 }
 
 static gpuc_status check_greeting(const struct greeting *greeting, int page, int lifeline)
@@ -174,7 +174,7 @@ gpuc_status gpuc_channel_open(gpuc_stream stream, int socket, int timeout_ms, gp
                      "the channel claims %u slots of %zu bytes, and its memory has %zu", greeting->slot_count,
                      greeting->slot_size, gp_buffer_size(channel->ring));
     TRY(assemble(channel, greeting, page));
-    return gp_handle_publish(channel, &out->id);
+    return gp_handle_publish(&channel, &out->id);
 }
 
 gpuc_status gpuc_channel_destroy(gpuc_channel handle)

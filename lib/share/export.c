@@ -24,14 +24,15 @@ static gpuc_status export_piece(const struct gp_pointer *piece, gpuc_descriptor 
     return status;
 }
 
-static gpuc_status export_vmm(struct gp_pointer piece, CUdeviceptr end, gpuc_descriptor *descriptor)
+static gpuc_status export_vmm(struct gp_context *context, struct gp_pointer piece, CUdeviceptr end,
+                              gpuc_descriptor *descriptor)
 {
     const struct gp_pointer first = piece;
     for (;;) {
         TRY(export_piece(&piece, descriptor));
         if (piece.base + piece.size >= end)
             return GPUC_OK;
-        TRY(gp_pointer_describe(piece.base + piece.size, &piece));
+        TRY(gp_pointer_describe(context, piece.base + piece.size, &piece));
         SHAREABLE_UNLESS(piece.kind != first.kind || piece.device != first.device,
                          "the buffer's pieces are not all on one device, or all on the host; share it in slices");
     }
@@ -71,11 +72,11 @@ static gpuc_status describe(struct gp_buffer *buffer, gpuc_descriptor *descripto
     SHAREABLE_UNLESS(buffer->root->imported, IMPORTED_AGAIN);
     IN_CONTEXT(buffer->context);
     struct gp_pointer pointer;
-    TRY(gp_pointer_describe(buffer->address, &pointer));
+    TRY(gp_pointer_describe(buffer->context, buffer->address, &pointer));
     struct gp_share_header header = {.size = size, .offset = buffer->address - pointer.base};
     if (gp_kind_is_vmm(pointer.kind)) {
         header.kind = GPUC_SHARE_VMM;
-        TRY(export_vmm(pointer, buffer->address + size, descriptor));
+        TRY(export_vmm(buffer->context, pointer, buffer->address + size, descriptor));
     } else if (pointer.pool) {
         header.kind = GPUC_SHARE_POOL;
         TRY(export_pool(&pointer, &header, descriptor));

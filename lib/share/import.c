@@ -38,7 +38,7 @@ static gpuc_status import_vmm(struct gp_context *context, const gpuc_descriptor 
 static gpuc_status take_part(struct gp_buffer *whole, const struct gp_share_header *header, struct gp_buffer **out)
 {
     struct gp_pointer pointer;
-    TRY(gp_pointer_describe(whole->address, &pointer));
+    TRY(gp_pointer_describe(whole->context, whole->address, &pointer));
     size_t size = pointer.base + pointer.size - whole->address;
     MALFORMED_UNLESS(pointer.kind != GPUC_MEMORY_PAGEABLE && gp_fits(header->offset, header->size, size),
                      "the descriptor claims %zu bytes at offset %zu, and the memory has %zu", header->size,
@@ -138,7 +138,7 @@ gpuc_status gpuc_buffer_import(gpuc_context handle, const gpuc_descriptor *descr
     RESOLVE(context, context, handle);
     OWNED(struct gp_buffer) buffer = NULL;
     TRY(gp_buffer_import(context, descriptor, &buffer));
-    return gp_handle_publish(buffer, &out->id);
+    return gp_handle_publish(&buffer, &out->id);
 }
 
 gpuc_status gpuc_event_import(gpuc_context handle, const gpuc_descriptor *descriptor, gpuc_event *out)
@@ -158,5 +158,5 @@ gpuc_status gpuc_event_import(gpuc_context handle, const gpuc_descriptor *descri
     memcpy(&native, header.handle, sizeof native);
     TRY(check_open(cu.cuIpcOpenEventHandle(&event->native, native), "cuIpcOpenEventHandle", "event"));
     event->owned = true;
-    return gp_handle_publish(event, &out->id);
+    return gp_handle_publish(&event, &out->id);
 }

@@ -30,7 +30,7 @@ static void exercise(gpuc_buffer buffer, gpuc_memory_kind kind)
         assert_int_equal(*pointer, 7);
     }
 
-    INFO(pointer, found, address_of(slice));
+    INFO(pointer, found, context, address_of(slice));
     assert_int_equal(found.kind, kind);
     MUST(found.base == address_of(buffer) && found.size >= SIZE && found.device == 0);
     GET(buffer, wrapper, gpuc_buffer_wrap, context, address_of(slice), 4);
@@ -171,7 +171,7 @@ TEST(only_real_allocations_can_be_wrapped)
 {
     NEW(buffer, buffer, context, 100, NULL);
     gpuc_buffer wrapper;
-    INFO(pointer, info, (uintptr_t)&wrapper);
+    INFO(pointer, info, context, (uintptr_t)&wrapper);
     MUST(info.kind == GPUC_MEMORY_PAGEABLE && info.device == -1 && !info.base);
     FAILS(INVALID_ARGUMENT, "gpuc_buffer_register", gpuc_buffer_wrap(context, (uintptr_t)&wrapper, 8, &wrapper));
     FAILS(OUT_OF_RANGE, "ends after 60", gpuc_buffer_wrap(context, address_of(buffer) + 40, 61, &wrapper));

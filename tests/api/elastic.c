@@ -18,12 +18,13 @@ TEST(it_grows_and_shrinks_in_place_and_holds_only_what_it_needs)
     put_pattern(buffer, 0, 5 * MIB, 1);
     OK(gpuc_buffer_resize(buffer, 64 * MIB));
     expect_pattern(buffer, 0, 5 * MIB, 1);
-    assert_int_equal(free_memory(), before - 64 * MIB);
+    assert_in_range(before - free_memory(), 64 * MIB, 64 * MIB + PAGE_TABLES);
     GET(buffer, tail, gpuc_buffer_slice, buffer, 60 * MIB, 4);
 
     OK(gpuc_buffer_resize(buffer, MIB + 1)); /* into the middle of the first piece */
     expect_pattern(buffer, 0, MIB + 1, 1);
-    MUST(address_of(buffer) == address && resident_of(buffer) == GRANULE && free_memory() == before - GRANULE);
+    MUST(address_of(buffer) == address && resident_of(buffer) == GRANULE &&
+         free_memory() >= before - GRANULE - PAGE_TABLES);
     FAILS(OUT_OF_RANGE, "which has 1048577", gpuc_buffer_write(stream, buffer, MIB, "xx", 2));
     FAILS(INVALID_STATE, "shrank", gpuc_buffer_write(stream, tail, 0, "x", 1));
     FAILS(OUT_OF_RANGE, "capacity, 1073741824", gpuc_buffer_resize(buffer, 1024 * MIB + 1));
@@ -51,7 +52,7 @@ TEST(it_sleeps_and_wakes_at_the_same_address)
     expect_bytes(buffer, 0, 9 * MIB, 0);
     put_pattern(buffer, 0, 9 * MIB, 1);
     OK(gpuc_buffer_sleep(buffer, GPUC_SLEEP_KEEP));
-    MUST(resident_of(buffer) == 0 && free_memory() == before);
+    MUST(resident_of(buffer) == 0 && free_memory() >= before - PAGE_TABLES);
     FAILS(INVALID_STATE, "asleep", gpuc_buffer_fill(stream, slice, 0, "", 1, 4));
     FAILS(INVALID_STATE, "argument 2 is asleep",
           gpuc_launch(stream, kernel, ONE_THREAD, ARGS(gpuc_arg_buffer(result.buffer), gpuc_arg_buffer(slice), LATE)));

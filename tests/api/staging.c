@@ -58,8 +58,8 @@ TEST(memory_that_is_pinned_in_whole_or_in_part_works_too)
     for (size_t size = 2 * MIB; size <= 4 * MIB; size *= 2) {
         make_pattern(data, size, size);
         OK(gpuc_staging_write(stream, staging, buffer, 0, data, size));
-        memset(data, 0, size);
         expect_pattern(buffer, 0, size, size);
+        memset(data, 0, size);
         OK(gpuc_staging_read(stream, staging, buffer, 0, data, size));
         expect_pattern(pinned, 0, 2 * MIB, size);
     }

@@ -33,7 +33,7 @@ TEST(copies_need_no_peer_access_and_kernels_do)
     open_far();
     NEW(buffer, here, context, 1000, NULL);
     NEW(buffer, there, far, 1000, NULL);
-    INFO(pointer, info, address_of(there));
+    INFO(pointer, info, context, address_of(there));
     assert_int_equal(info.device, 1);
     put_pattern(here, 0, 1000, 1);
     OK(gpuc_buffer_copy(stream, there, 0, here, 0, 1000));

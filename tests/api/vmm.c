@@ -42,7 +42,7 @@ TEST(aliases_share_bytes_and_holes_are_refused)
     gpuc_pointer_info info = {.struct_size = sizeof info};
     FAILS(OUT_OF_RANGE, "nothing is mapped at offset 4194304", gpuc_buffer_fill(stream, all, 0, "", 1, 4 * GRANULE));
     FAILS(OUT_OF_RANGE, "nothing is mapped at offset 4194309", gpuc_buffer_write(stream, all, 2 * GRANULE + 5, "x", 1));
-    FAILS(OUT_OF_RANGE, "reserved, but nothing", gpuc_pointer_get_info(address_of(all) + 2 * GRANULE, &info));
+    FAILS(OUT_OF_RANGE, "reserved, but nothing", gpuc_pointer_get_info(context, address_of(all) + 2 * GRANULE, &info));
     FAILS(OUT_OF_RANGE, "reserved, but nothing", gpuc_buffer_wrap(context, address_of(all), 3 * GRANULE, &wrapper));
     GET(buffer, two, gpuc_buffer_wrap, context, address_of(all) + 8, 2 * GRANULE - 8);
     FAILS(INVALID_STATE, "offset 2097152 of the range is mapped already",
@@ -91,7 +91,7 @@ TEST(memory_lives_until_its_last_mapping_and_fd_are_gone)
     FAILS(NOT_SUPPORTED, "exported again", gpuc_physical_export(imported, &fd));
     OK(gpuc_physical_destroy(imported));
     OK(gpuc_mapping_destroy(again));
-    assert_int_equal(free_memory(), before);
+    MUST(free_memory() >= before - PAGE_TABLES);
 }
 
 TEST(bad_exports_and_imports_name_their_cause)
@@ -129,7 +129,8 @@ TEST(access_is_per_mapping)
     NEW(mapping, guarded, range, GRANULE, physical, GPUC_DESC(gpuc_mapping_desc, .access = GPUC_ACCESS_NONE));
     GET(buffer, all, gpuc_range_slice, range, 0, 2 * GRANULE);
     put_word(all, 0, 7);
-    FAILS(NOT_PERMITTED, "device 0 may not", gpuc_buffer_copy(stream, all, 4, all, GRANULE, 4));
+    FAILS(NOT_PERMITTED, "no device has access at offset 2097152 of the source",
+          gpuc_buffer_copy(stream, all, 4, all, GRANULE, 4));
     OK(gpuc_mapping_set_access(guarded, 0, GPUC_ACCESS_READ));
     assert_int_equal(get_word(all, GRANULE), 7);
     FAILS(NOT_PERMITTED, "device 0 may not", gpuc_buffer_fill(stream, all, GRANULE, "", 1, 4));

@@ -62,3 +62,14 @@ TEST(device_addresses_are_closed_to_the_host)
         assert_int_equal(syscall(SYS_write, pair[0], address_of(buffer), 4), -1);
     }
 }
+
+TEST(a_copy_across_two_mappings_needs_a_current_context)
+{
+    NEW(buffer, buffer, context, 1, GPUC_DESC(gpuc_buffer_desc, .capacity = 2 * GRANULE));
+    OK(gpuc_buffer_resize(buffer, 2 * GRANULE));
+    CUdeviceptr seam = address_of(buffer) + GRANULE - 2;
+    RAW(ERROR_INVALID_VALUE, cuMemcpyAsync(seam, (uintptr_t) "abc", 4, native_of(stream)));
+    OK(gpuc_context_push(context));
+    RAW(SUCCESS, cuMemcpyAsync(seam, (uintptr_t) "abc", 4, native_of(stream)));
+    OK(gpuc_context_pop());
+}

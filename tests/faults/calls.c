@@ -32,6 +32,7 @@ static bool try_again(gpuc_status status, const uint64_t *id, int line)
 
 static void both_ways(void (*scenario)(void))
 {
+    setenv("GPUC_TEST_QUIET", "1", 1);
     for (int way = 0; way < 2; way++) {
         from_then_on = way;
         scenario();

@@ -141,6 +141,8 @@ static unsigned long long attribute_of(const struct region *region, CUdeviceptr 
     size_t size = region ? region->size : 0;
     if (attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR || attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE) {
         sim_find_reservation(address, &base, &size);
+        if (region && region->pool && region->device == ON_HOST)
+            base = 0;
         return attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE ? size : base;
     }
     if (!region)
@@ -167,6 +169,16 @@ static unsigned long long attribute_of(const struct region *region, CUdeviceptr 
     default:
         sim_undefined("this pointer attribute is not modelled");
     }
+}
+
+API(cuMemGetAddressRange, 3020, CUdeviceptr *base, size_t *size, CUdeviceptr address)
+{
+    ENTER(NEEDS_CONTEXT);
+    const struct region *region = sim_region_at(address);
+    CHECK(region, CUDA_ERROR_NOT_FOUND);
+    *base = region->address;
+    *size = region->size;
+    return CUDA_SUCCESS;
 }
 
 API(cuPointerGetAttributes, 7000, unsigned attribute_count, CUpointer_attribute *attributes, void **values,

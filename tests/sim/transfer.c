@@ -70,7 +70,11 @@ static CUresult check_side(struct side *side, const struct copy *shape, CUstream
     side->pageable = !sim_region_at(side->address);
     if (side->pageable && (side->address & DEVICE_TAG || sim_find_reservation(side->address, &base, &size)))
         sim_undefined("a copy starts at a device address where nothing is mapped");
+    if (!side->pageable && !write && !is_usable(side->address, 1, stream->object.context, false))
+        sim_undefined("a copy starts at a mapping that no device may read");
     VALID(side->pageable || is_usable(side->address, side->span, stream->object.context, write));
+    if (!side->pageable && !sim_current())
+        VALID(sim_region_at(side->address) == sim_region_at(side->address + side->span - 1));
     return CUDA_SUCCESS;
 }
 

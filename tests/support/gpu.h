@@ -5,6 +5,7 @@
 #include "support/raw.h"
 
 #define GRANULE (2 * MIB)
+#define PAGE_TABLES GRANULE /* what the driver may take for itself when it first maps some addresses */
 #define ONE_THREAD GPUC_DESC(gpuc_launch_desc, .grid = {1}, .block = {1})
 #define OF_KIND(...) GPUC_DESC(gpuc_buffer_desc, .kind = GPUC_MEMORY_##__VA_ARGS__)
 #define SHAREABLE GPUC_DESC(gpuc_buffer_desc, .flags = GPUC_MEMORY_SHAREABLE)

@@ -81,9 +81,9 @@ LATER_TYPES(X)
 #define NEW(type, name, ...) GET(type, name, gpuc_##type##_create, __VA_ARGS__)
 
 /* Declares and fills `gpuc_TYPE_info name`. */
-#define INFO(type, name, subject)                            \
+#define INFO(type, name, ...)                                \
     gpuc_##type##_info name = {.struct_size = sizeof(name)}; \
-    OK(gpuc_##type##_get_info(subject, &(name)))
+    OK(gpuc_##type##_get_info(__VA_ARGS__, &(name)))
 
 int count_fds(void);
 

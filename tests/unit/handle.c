@@ -24,8 +24,8 @@ static uint64_t publish(void *parent, int number, struct thing **out)
     uint64_t id = 0;
     assert_int_equal(gp_object_create(&thing_class, parent, &thing), GPUC_OK);
     thing->number = number;
-    assert_int_equal(gp_handle_publish(thing, &id), GPUC_OK);
     *out = thing;
+    assert_int_equal(gp_handle_publish(&thing, &id), GPUC_OK);
     return id;
 }
 
