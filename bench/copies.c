@@ -71,9 +71,7 @@ static void measure(const char *name, bool direction, size_t bytes, side baselin
 {
     size = bytes;
     MUST(host = malloc(size));
-    OK(gpuc_staging_create(context,
-                           GPUC_DESC(gpuc_staging_desc, .threads = getenv("T_THREADS") ? atoi(getenv("T_THREADS")) : 0),
-                           &staging));
+    OK(gpuc_staging_create(context, NULL, &staging));
     OK(gpuc_buffer_create(context, size, NULL, &buffer));
     OK(gpuc_buffer_get_address(buffer, &address));
     check(direction);
@@ -101,7 +99,7 @@ void bench_sweep(size_t direction)
 {
     const size_t sizes[] = {4 * KIB, 64 * KIB, 256 * KIB, MIB,       2 * MIB,
                             4 * MIB, 16 * MIB, 64 * MIB,  256 * MIB, 10 * GIB};
-    for (size_t i = 0; i < sizeof sizes / sizeof *sizes - !!getenv("T_SHORT") * 2; i++) {
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
         int scale = sizes[i] >= GIB ? 3 : sizes[i] >= MIB ? 2 : 1;
         char name[32];
         snprintf(name, sizeof name, "%s_%zu%ciB", direction ? "upload" : "download", sizes[i] >> 10 * scale,

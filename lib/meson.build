@@ -55,13 +55,19 @@ private_include = include_directories('.')
 system_deps = [dependency('threads'), dependency('dl')]
 version_script = meson.current_source_dir() / 'gpuc.map'
 
+# The hot calls span several files, and inlining across them is worth tens of nanoseconds.
+inlining = []
+if cc.get_id() == 'gcc' and get_option('default_library') == 'shared' and get_option('optimization') in ['2', '3']
+  inlining = ['-flto=auto']
+endif
+
 # nodelete: the driver's threads and fork() keep pointers into the library.
 libgpuc = library('gpuc', sources,
   include_directories: public_include,
-  c_args: cuda_args + ['-fno-strict-aliasing', '-fno-plt'],
+  c_args: cuda_args + inlining + ['-fno-strict-aliasing', '-fno-plt'],
   dependencies: system_deps,
   gnu_symbol_visibility: 'hidden',
-  link_args: ['-Wl,--version-script=' + version_script, '-Wl,--no-undefined-version', '-Wl,-z,nodelete',
+  link_args: inlining + ['-Wl,--version-script=' + version_script, '-Wl,--no-undefined-version', '-Wl,-z,nodelete',
     '-Wl,-Bsymbolic-functions'],
   link_depends: 'gpuc.map',
   soversion: 1,

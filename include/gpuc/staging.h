@@ -14,7 +14,7 @@ GPUC_BEGIN_DECLS
 typedef struct gpuc_staging_desc {
     GPUC_STRUCT_SIZE(gpuc_staging_desc);
     uint32_t flags;       /* none yet */
-    uint64_t threads;     /* counting the caller's. Default: from the cores that the process may use, up to 12 */
+    uint64_t threads;     /* counting the caller's. Default: from the cores that the process may use, up to 16 */
     uint64_t pinned_size; /* the most pinned memory that it may hold. Default: 128 MiB */
 } gpuc_staging_desc;
 

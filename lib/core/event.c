@@ -147,7 +147,7 @@ gpuc_status gpuc_stream_wait_event(gpuc_stream stream_handle, gpuc_event event_h
     if (event->context != stream->context)
         TRY(gp_context_check(event->context));
     ON_STREAM(stream);
-    bool capturing, captured = true;
+    bool capturing = false, captured = true;
     TRY(gp_stream_is_capturing(stream, &capturing));
     if (capturing && event->last_stream)
         TRY(is_captured(event, &captured));

@@ -48,7 +48,7 @@ static inline gpuc_status gp_stream_is_capturing(const struct gp_stream *stream,
 /* For calls that the driver would answer by ending the capture. `action` reads as "wait for". */
 static inline gpuc_status gp_stream_refuse_capture(const struct gp_stream *stream, const char *action)
 {
-    bool capturing;
+    bool capturing = false;
     TRY(gp_stream_is_capturing(stream, &capturing));
     CHECK(!capturing, GPUC_ERROR_CAPTURE, "cannot %s a stream that is being captured", action);
     return GPUC_OK;

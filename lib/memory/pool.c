@@ -172,9 +172,11 @@ gpuc_status gpuc_pool_free(gpuc_stream stream_handle, gpuc_buffer handle)
     CHECK(buffer->object.references == 1, GPUC_ERROR_INVALID_STATE,
           "the buffer still has %zu slices; destroy them first", buffer->object.references - 1);
     ON_STREAM_QUICKLY(stream);
-    TRY(gp_stream_refuse_capture(stream, "free a buffer on"));
     TRY(gp_scope_relax(&scope));
-    TRY(CU(cuMemFreeAsync, buffer->address, stream->native));
+    CUresult result = cu.cuMemFreeAsync(buffer->address, stream->native);
+    if (result == CUDA_ERROR_INVALID_VALUE) /* the driver's answer during a capture, which it leaves intact */
+        TRY(gp_stream_refuse_capture(stream, "free a buffer on"));
+    TRY(gp_driver_check(result, "cuMemFreeAsync"));
     TRY(gp_handle_take(handle.id, GP_BUFFER, &buffer));
     gp_discard(buffer);
     return GPUC_OK;

@@ -18,19 +18,14 @@
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 
-static size_t tune(const char *name, size_t value)
-{
-    const char *text = getenv(name);
-    return text ? strtoull(text, 0, 0) : value;
-}
-#define DEFAULT_THREADS 12
+#define DEFAULT_THREADS 16
 #define DEFAULT_PINNED_SIZE (128 * MIB)
 #define MIN_SLOT (64 * KIB)
-#define MAX_SLOT tune("T_SLOT", 2 * MIB)
-#define MIN_CHUNK tune("T_CHUNK", 256 * KIB)
-#define LANE_SHARE tune("T_SHARE", 512 * KIB) /* it does not pay to wake a helper for less */
-#define PLAIN_WRITE (4 * MIB)                 /* below this, the driver's own path is as fast */
-#define UNCACHED_COPY tune("T_NT", 8 * MIB)   /* from here on, the bytes would not stay in the cache anyway */
+#define MAX_SLOT (2 * MIB)
+#define MIN_CHUNK (256 * KIB)
+#define LANE_SHARE (512 * KIB)  /* it does not pay to wake a helper for less */
+#define PLAIN_WRITE (4 * MIB)   /* below this, the driver's own path is as fast */
+#define UNCACHED_READ (8 * MIB) /* from here on, the caller would not find the bytes in the cache anyway */
 
 struct lane {
     struct gp_stream *stream;
@@ -154,9 +149,9 @@ static gpuc_status run_job(struct job *job)
     struct gp_staging *staging = job->staging;
     size_t lanes = clamp(job->size / LANE_SHARE, 1, staging->lane_count);
     job->chunk_size = clamp(job->size / (4 * lanes) / MIN_SLOT * MIN_SLOT, MIN_CHUNK, staging->slot_size);
-    job->uncached = job->size >= UNCACHED_COPY && (!job->upload || tune("T_NTUP", 1));
-    /* Earlier work may be writing the source. A lone download is ordered by the stream itself. */
-    if (job->upload || lanes > 1)
+    job->uncached = job->upload || job->size >= UNCACHED_READ;
+    /* The helpers have streams of their own. */
+    if (lanes > 1)
         TRY(gp_stream_sync(job->stream));
     LOCK(&staging->lock);
     return gp_crew_run(staging->crew, (int)lanes - 1, run_lane, job);

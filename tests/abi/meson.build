@@ -4,5 +4,7 @@ source_root = meson.project_source_root()
 test('headers', find_program('headers'), args: [source_root, compilers], suite: 'abi', timeout: 120)
 test('layers', find_program('layers'), args: source_root, suite: 'abi')
 if get_option('default_library') == 'shared' and get_option('b_sanitize') == 'none'
+  test('installed', find_program('installed'), args: [source_root, meson.project_build_root(), compilers[0]],
+    depends: [test_needs, libgpuc], suite: 'abi', is_parallel: not has_gpu)
   test('symbols', find_program('symbols'), args: [source_root, libgpuc], suite: 'abi')
 endif

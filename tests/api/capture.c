@@ -103,7 +103,7 @@ TEST(what_would_end_the_capture_is_refused)
     gpuc_kernel kernel = kernel_named("probe", "probe_nothing");
     OK(gpuc_event_record(stream, outside));
     bool done;
-    gpuc_buffer pooled;
+    GET(buffer, pooled, gpuc_pool_alloc, stream, pool, 4);
 
     begin_capture(native_of(captured));
     OK(gpuc_launch(captured, kernel, ONE_THREAD, NULL, 0));
@@ -117,6 +117,7 @@ TEST(what_would_end_the_capture_is_refused)
     FAILS(CAPTURE, "last recorded", gpuc_event_sync(inside));
     FAILS(CAPTURE, "outside the capture", gpuc_stream_wait_event(captured, outside));
     FAILS(CAPTURE, "legacy stream", gpuc_buffer_fill(legacy, buffer, 0, "", 1, 4));
+    FAILS(CAPTURE, "free a buffer", gpuc_pool_free(captured, pooled));
     FAILS(CAPTURE, "allocate", gpuc_pool_alloc(captured, pool, 4, &pooled));
     FAILS(CAPTURE, "prefetch", gpuc_buffer_prefetch(captured, buffer, 0, 4, 0));
     FAILS(CAPTURE, "attach", gpuc_buffer_attach(captured, buffer, GPUC_ATTACH_HOST));

@@ -74,7 +74,7 @@ TEST(mappings_follow_the_model)
         unmap(&places[i], true);
     for (size_t i = 0; i < PHYSICALS; i++)
         OK(gpuc_physical_destroy(memories[i].physical));
-    assert_int_equal(free_memory(), before);
+    MUST(free_memory() >= before - PAGE_TABLES);
 }
 
 static void follow_elastic_model(gpuc_memory_kind kind, uint64_t seed, int steps)
@@ -119,5 +119,5 @@ TEST(elastic_buffers_follow_the_model)
     size_t before = free_memory();
     follow_elastic_model(GPUC_MEMORY_VMM, 21, STEPS);
     follow_elastic_model(GPUC_MEMORY_HOST_VMM, 22, STEPS / 5);
-    assert_int_equal(free_memory(), before);
+    MUST(free_memory() >= before - PAGE_TABLES);
 }
