@@ -16,7 +16,8 @@ harness_dep = declare_dependency(link_with: harness,
   dependencies: [raw_dep.partial_dependency(compile_args: true, includes: true), gpuc_dep, system_deps, cmocka])
 test_needs = images + [sim_built]
 
-test('handle', executable('unit-handle', 'unit/handle.c', base_sources,
+test('handle', executable('unit-handle', 'unit/handle.c', objects: libgpuc.extract_objects(base_sources),
+ 
   include_directories: [test_include, public_include], dependencies: [cmocka, system_deps]), suite: 'unit')
 
 suites = {

@@ -5,7 +5,7 @@
 #     GPUC_DRIVER      gpu or sim (default: gpu if this machine has one)
 #     GPUC_SETUP_ARGS  more arguments for the first `meson setup`
 
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/.." || exit
 build=${GPUC_BUILD_DIR:-build}
 deps=$PWD/.deps
 PATH=$deps/python/bin:$PATH

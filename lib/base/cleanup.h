@@ -42,7 +42,3 @@ static inline int gp_take_fd(int *fd)
     *fd = -1;
     return taken;
 }
-
-/* Points `pointer` at `count` zeroed elements, or returns. */
-#define ALLOCATE(pointer, count) \
-    CHECK((pointer) = calloc(count, sizeof *(pointer)), GPUC_ERROR_OUT_OF_MEMORY, "out of host memory")

@@ -6,6 +6,8 @@
 #define GP_MESSAGE_SIZE 2048
 #define GP_PRINTF(format_index) __attribute__((cold, format(printf, format_index, (format_index) + 1)))
 #define GP_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* Inlines all that a function calls. It finds the caches full of the driver's code, and pays for each line it needs. */
+#define HOT __attribute__((flatten))
 #define GP_COUNT(array) (sizeof(array) / sizeof *(array))
 
 void gp_report(gpuc_status status, const char *format, ...) GP_PRINTF(2);

@@ -51,3 +51,11 @@ void gp_discard(void *object)
     free(object);
     gp_release(parent);
 }
+
+gpuc_status gp_allocate(size_t count, size_t size, void *pointer)
+{
+    void *memory = calloc(count, size);
+    CHECK(memory, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
+    *(void **)pointer = memory;
+    return GPUC_OK;
+}

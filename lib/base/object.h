@@ -60,3 +60,8 @@ static inline void gp_cleanup_release(void *variable)
 
 /* Declares a pointer that holds a reference until its block is left. */
 #define OWNED(type) GP_CLEANUP(gp_cleanup_release) type *
+
+/* Stores `count` zeroed elements in the pointer variable at `pointer`. */
+gpuc_status gp_allocate(size_t count, size_t size, void *pointer);
+
+#define ALLOCATE(pointer, count) TRY(gp_allocate(count, sizeof(__typeof__(*(pointer))), &(pointer)))

@@ -26,9 +26,8 @@ static gpuc_status check_shape(const struct gp_kernel *kernel, gpuc_launch_desc 
     return GPUC_OK;
 }
 
-/* Flattened, because each launch finds the caches full of the driver's code, and pays for every line that it needs. */
-__attribute__((flatten)) gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle,
-                                                 const gpuc_launch_desc *given, const gpuc_arg *args, size_t arg_count)
+HOT gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle, const gpuc_launch_desc *given,
+                            const gpuc_arg *args, size_t arg_count)
 {
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(kernel, kernel, kernel_handle);

@@ -139,7 +139,7 @@ gpuc_status gpuc_pool_set_access(gpuc_pool handle, int device, gpuc_access acces
     return GPUC_OK;
 }
 
-gpuc_status gpuc_pool_alloc(gpuc_stream stream_handle, gpuc_pool pool_handle, size_t size, gpuc_buffer *out)
+HOT gpuc_status gpuc_pool_alloc(gpuc_stream stream_handle, gpuc_pool pool_handle, size_t size, gpuc_buffer *out)
 {
     OUTPUT(out);
     RESOLVE(stream, stream, stream_handle);
@@ -161,7 +161,7 @@ gpuc_status gpuc_pool_alloc(gpuc_stream stream_handle, gpuc_pool pool_handle, si
     return gp_handle_publish(&buffer, &out->id);
 }
 
-gpuc_status gpuc_pool_free(gpuc_stream stream_handle, gpuc_buffer handle)
+HOT gpuc_status gpuc_pool_free(gpuc_stream stream_handle, gpuc_buffer handle)
 {
     if (!handle.id)
         return GPUC_OK;

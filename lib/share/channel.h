@@ -35,13 +35,13 @@ struct gp_token {
 
 struct gp_channel {
     struct gp_object object;
-    enum gp_side side;
     struct gp_stream *stream;
     struct gp_buffer *ring;
     size_t slot_size, slot_count;
     gpuc_buffer slots[GPUC_CHANNEL_MAX_SLOTS];
     struct gp_channel_page *page;
     struct gp_buffer *pinned_page;
+    enum gp_side side;
     int lifeline;
     uint64_t handed_on; /* slots published or released */
     bool ended;
@@ -49,11 +49,10 @@ struct gp_channel {
     /* Shared with the watchdog. */
     pthread_mutex_t lock;
     uint64_t acquired;
-    bool gone;
     uint64_t whole; /* once gone: the producer's counter at that moment */
-    bool watched;
-    pthread_t watchdog;
+    bool gone, watched;
     atomic_bool closing;
+    pthread_t watchdog;
     struct gp_channel *next_watched;
 };
 

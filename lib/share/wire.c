@@ -74,14 +74,13 @@ gpuc_status gp_wait_fd(int fd, short events, struct gp_deadline deadline, const 
     return GPUC_OK;
 }
 
-static gpuc_status open_wire(int socket, int timeout_ms, struct wire *wire)
+static gpuc_status open_wire(struct wire *wire, int timeout_ms)
 {
-    int family;
+    int socket = wire->socket, family;
     socklen_t length = sizeof family;
     if (getsockopt(socket, SOL_SOCKET, SO_DOMAIN, &family, &length) != 0)
         return gp_report_errno("fd %d cannot be used as a socket", socket);
     REQUIRE(family == AF_UNIX, "fd %d is not a Unix socket, and no other kind can carry fds", socket);
-    *wire = (struct wire){.socket = socket};
     return gp_deadline_in(timeout_ms, &wire->deadline);
 }
 
@@ -151,8 +150,8 @@ gpuc_status gp_wire_send(int socket, enum gp_frame_kind kind, const gpuc_descrip
     REQUIRE(data || !size, "`data` is a null pointer");
     CHECK(size <= GPUC_SOCKET_MAX_DATA, GPUC_ERROR_LIMIT, "the message has %zu bytes, and the limit is %zu", size,
           GPUC_SOCKET_MAX_DATA);
-    struct wire wire;
-    TRY(open_wire(socket, timeout_ms, &wire));
+    struct wire wire = {.socket = socket};
+    TRY(open_wire(&wire, timeout_ms));
     struct frame frame = {
         .magic = MAGIC,
         .version = VERSION,
@@ -272,8 +271,8 @@ gpuc_status gp_wire_receive(int socket, enum gp_frame_kind kind, void *data, siz
 {
     size_t room = size ? *size : 0, needed = 0;
     REQUIRE(data || !room, "`data` is a null pointer");
-    struct wire wire;
-    TRY(open_wire(socket, timeout_ms, &wire));
+    struct wire wire = {.socket = socket};
+    TRY(open_wire(&wire, timeout_ms));
     gpuc_status status = close_wire(&wire, receive_message(&wire, kind, data, room, &needed, descriptor));
     if (status != GPUC_OK)
         gpuc_descriptor_close(descriptor);
