@@ -66,7 +66,10 @@ GPUC_API gpuc_status gpuc_buffer_wrap(gpuc_context context, gpuc_address address
 /* A view of part of a buffer, which keeps the memory alive. Destroy it like any buffer. */
 GPUC_API gpuc_status gpuc_buffer_slice(gpuc_buffer buffer, size_t offset, size_t size, gpuc_buffer *slice);
 
-/* Frees the memory if no slice is left. Like cuMemFree, that first waits for all work queued on the device. */
+/*
+ * Frees the memory if no slice is left. Like cuMemFree, that first waits for all work in the buffer's context, and in
+ * other contexts whose streams were given the buffer.
+ */
 GPUC_API gpuc_status gpuc_buffer_destroy(gpuc_buffer buffer);
 
 GPUC_API gpuc_status gpuc_buffer_get_info(gpuc_buffer buffer, gpuc_buffer_info *info);

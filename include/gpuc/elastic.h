@@ -17,7 +17,8 @@ GPUC_BEGIN_DECLS
  *
  * Growing maps one more piece, and does not wait for queued work. Shrinking waits for the device before it gives
  * memory back. A piece that is cut in two is replaced by a copy of its first part; if there is no room for the copy,
- * or the buffer has been exported, that piece stays whole (see `resident` in gpuc_buffer_info).
+ * or the buffer is shareable or for RDMA, that piece stays whole (see `resident` in gpuc_buffer_info). Should the
+ * driver refuse to map either piece, the shrink fails with the new size, and gpuc_buffer_wake() brings the bytes back.
  */
 GPUC_API gpuc_status gpuc_buffer_resize(gpuc_buffer buffer, size_t size);
 
@@ -32,7 +33,10 @@ typedef enum gpuc_sleep_mode {
  */
 GPUC_API gpuc_status gpuc_buffer_sleep(gpuc_buffer buffer, gpuc_sleep_mode mode);
 
-/* Blocks until the buffer is back, with the same address and access rights. Does nothing to one that is awake. */
+/*
+ * Blocks until the buffer is back, with the same address and access rights. Does nothing to one that is awake.
+ * Freeing the kept contents waits for the context's work.
+ */
 GPUC_API gpuc_status gpuc_buffer_wake(gpuc_buffer buffer);
 
 /* Sets a device's access to a VMM buffer, created or imported, and to the pieces that it gets later. Does not wait. */

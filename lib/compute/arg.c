@@ -72,6 +72,7 @@ static gpuc_status find_value(const gpuc_arg *arg, const struct gp_kernel *taker
         CHECK(!absence, GPUC_ERROR_INVALID_STATE, "%s: the buffer in argument %zu %s", kernel, number, absence);
         if (buffer->context->id != taker->context->id)
             TRY(gp_buffer_check_context(buffer));
+        gp_buffer_note_use(buffer, taker->context);
         *value = &buffer->address;
     } else if (arg->kind == ARG_BYTES) {
         REQUIRE(arg->bits, "%s: the bytes of argument %zu are a null pointer", kernel, number);

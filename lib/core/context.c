@@ -48,8 +48,7 @@ static gpuc_status register_context(struct gp_context *context)
         TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + i, &context->max_grid[i]));
         TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + i, &context->max_block[i]));
     }
-    gp_drain_register(context);
-    return GPUC_OK;
+    return gp_drain_register(context);
 }
 
 gpuc_status gpuc_context_create(const gpuc_context_desc *given, gpuc_context *out)

@@ -18,6 +18,7 @@ struct gp_context {
     int max_grid[3], max_block[3];
 
     /* These belong to drain.c. */
+    bool registered;
     _Atomic CUdeviceptr anchor;
     struct gp_context *next;
 };

@@ -4,44 +4,55 @@
 
 static struct {
     pthread_mutex_t lock;
+    pthread_cond_t unlinked;
     struct gp_context *first;
-} contexts = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} contexts = {.lock = PTHREAD_MUTEX_INITIALIZER, .unlinked = PTHREAD_COND_INITIALIZER};
+
+/*
+ * The anchor is a byte that keeps a block of the driver's allocator open, so that the byte which a drain frees is
+ * quick to get, and can be had when the device is full. The context must be current.
+ */
+static void set_anchor(struct gp_context *context)
+{
+    CUdeviceptr byte, none = 0;
+    if (!context->anchor && cu.cuMemAlloc(&byte, 1) == CUDA_SUCCESS &&
+        !atomic_compare_exchange_strong(&context->anchor, &none, byte))
+        cu.cuMemFree(byte);
+}
 
 /*
  * cuCtxSynchronize ends every capture in the context, and a capture on somebody else's stream cannot be detected.
- * cuMemFree waits for the same work and, in relaxed mode, spares captures (tests/driver/capture.c), so this frees
- * a byte. The anchor, another byte, keeps the driver from fetching and returning a whole block each time.
+ * cuMemFree waits for the same work and, in relaxed mode, spares captures (tests/driver/capture.c).
  */
 gpuc_status gp_drain_context(struct gp_context *context)
 {
     IN_CONTEXT(context);
-    CUdeviceptr byte, none = 0;
-    if (!context->anchor && cu.cuMemAlloc(&byte, 1) == CUDA_SUCCESS &&
-        !atomic_compare_exchange_strong(&context->anchor, &none, byte))
-        return CU(cuMemFree, byte);
-    if (cu.cuMemAlloc(&byte, 1) == CUDA_SUCCESS)
-        return CU(cuMemFree, byte);
-    byte = atomic_exchange(&context->anchor, 0);
-    if (byte)
-        return CU(cuMemFree, byte);
-    return gp_driver_check(cu.cuCtxSynchronize(), "cuCtxSynchronize");
+    set_anchor(context);
+    CUdeviceptr byte;
+    if (cu.cuMemAlloc(&byte, 1) != CUDA_SUCCESS)
+        byte = atomic_exchange(&context->anchor, 0);
+    return byte ? CU(cuMemFree, byte) : gp_driver_check(cu.cuCtxSynchronize(), "cuCtxSynchronize");
 }
 
 /* A new reference to the next context on those devices. The reference to `after` keeps it in the list meanwhile. */
 static struct gp_context *retain_next(const struct gp_context *after, uint64_t devices)
 {
     LOCK(&contexts.lock);
-    struct gp_context *context = after ? after->next : contexts.first;
-    while (context && !(devices & GP_DEVICE_BIT(context->device) && gp_try_retain(context)))
-        context = context->next;
-    return context;
+    for (;;) {
+        struct gp_context *context = after ? after->next : contexts.first;
+        while (context && !(devices & GP_DEVICE_BIT(context->device)))
+            context = context->next;
+        if (!context || gp_try_retain(context))
+            return context;
+        pthread_cond_wait(&contexts.unlinked, &contexts.lock); /* another thread is draining it for the last time */
+    }
 }
 
 gpuc_status gp_drain_devices(uint64_t devices)
 {
     gpuc_status failure = GPUC_OK;
     unsigned long long drained = 0;
-    struct gp_context *context = retain_next(NULL, devices);
+    struct gp_context *context = devices ? retain_next(NULL, devices) : NULL;
     while (context) {
         gp_mute_errors();
         gpuc_status status = context->id == drained ? GPUC_OK : gp_drain_context(context);
@@ -58,34 +69,37 @@ gpuc_status gp_drain_devices(uint64_t devices)
     return GPUC_OK;
 }
 
-void gp_drain_register(struct gp_context *context)
+gpuc_status gp_drain_register(struct gp_context *context)
 {
+    IN_CONTEXT(context);
+    set_anchor(context);
     LOCK(&contexts.lock);
     for (struct gp_context *other = contexts.first; other; other = other->next)
         if (other->native == context->native && other->id != context->id)
             other->lost = true;
     context->next = contexts.first;
     contexts.first = context;
+    context->registered = true;
+    return GPUC_OK;
 }
 
-static bool unlink_context(struct gp_context *context)
+static void drain_last(struct gp_context *context)
 {
-    LOCK(&contexts.lock);
-    struct gp_context **link = &contexts.first;
-    while (*link && *link != context)
-        link = &(*link)->next;
-    if (!*link)
-        return false;
-    *link = context->next;
-    return true;
+    IN_CONTEXT_TO_FREE(context);
+    set_anchor(context);
+    if (context->anchor)
+        CU(cuMemFree, context->anchor);
 }
 
 void gp_drain_unregister(struct gp_context *context)
 {
-    if (!unlink_context(context))
+    if (!context->registered)
         return;
-    IN_CONTEXT_TO_FREE(context);
-    CUdeviceptr byte = context->anchor;
-    if (byte || cu.cuMemAlloc(&byte, 1) == CUDA_SUCCESS)
-        CU(cuMemFree, byte);
+    drain_last(context);
+    LOCK(&contexts.lock);
+    struct gp_context **link = &contexts.first;
+    while (*link != context)
+        link = &(*link)->next;
+    *link = context->next;
+    pthread_cond_broadcast(&contexts.unlinked);
 }

@@ -14,7 +14,7 @@ gpuc_status gp_drain_context(struct gp_context *context);
 gpuc_status gp_drain_devices(uint64_t devices);
 
 /* Also marks as lost the contexts whose native handle this one has inherited. */
-void gp_drain_register(struct gp_context *context);
+gpuc_status gp_drain_register(struct gp_context *context);
 
 /* Drains the context one last time, since gp_drain_devices() will no longer find it. */
 void gp_drain_unregister(struct gp_context *context);

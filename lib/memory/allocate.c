@@ -2,6 +2,7 @@
 #include "memory/allocate.h"
 
 #include "base/desc.h"
+#include "core/drain.h"
 #include "core/scope.h"
 #include "memory/vmm_buffer.h"
 
@@ -30,6 +31,7 @@ static void free_allocation(void *object)
     struct gp_buffer *buffer = object;
     if (!buffer->address)
         return;
+    gp_drain_devices(buffer->guests);
     IN_CONTEXT_TO_FREE(buffer->context);
     if (buffer->kind == GPUC_MEMORY_PINNED)
         CU(cuMemFreeHost, buffer->pointer);
@@ -42,6 +44,7 @@ static void unregister(void *object)
     struct gp_buffer *buffer = object;
     if (!buffer->pointer)
         return;
+    gp_drain_devices(buffer->guests);
     IN_CONTEXT_TO_FREE(buffer->context);
     CU(cuMemHostUnregister, buffer->pointer);
 }

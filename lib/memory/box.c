@@ -98,8 +98,12 @@ static gpuc_status copy_box(gpuc_stream handle, struct side to, struct side from
     from.place = box.from;
     TRY(check_side(&to, &box));
     TRY(check_side(&from, &box));
-    if (to.buffer)
+    if (to.buffer) {
         TRY(gp_buffer_check_writable(to.buffer, 0, 0, to.role));
+        gp_buffer_note_use(to.buffer, stream->context);
+    }
+    if (from.buffer)
+        gp_buffer_note_use(from.buffer, stream->context);
     REQUIRE(are_disjoint(&to, &from, &box), "the source box and the destination box overlap");
 
     CUDA_MEMCPY3D copy = {

@@ -74,6 +74,11 @@ gpuc_status gp_buffer_slice(struct gp_buffer *buffer, size_t offset, size_t size
     return GPUC_OK;
 }
 
+void gp_buffer_add_guest(const struct gp_buffer *buffer, int device)
+{
+    *(buffer->range ? &buffer->range->guests : &buffer->root->guests) |= GP_DEVICE_BIT(device);
+}
+
 const char *gp_buffer_absence(const struct gp_buffer *buffer)
 {
     size_t size = gp_buffer_size(buffer);

@@ -20,6 +20,7 @@ struct gp_buffer {
     bool imported;
     bool lent; /* its handle is a channel's to destroy */
     size_t pitch, rows;
+    _Atomic uint64_t guests; /* of a root with no range: the devices of other contexts that have used it */
 };
 
 static inline size_t gp_buffer_size(const struct gp_buffer *buffer)
@@ -63,6 +64,15 @@ static inline gpuc_status gp_buffer_check_context(const struct gp_buffer *buffer
     bool of_context =
         buffer->kind == GPUC_MEMORY_DEVICE || buffer->kind == GPUC_MEMORY_PINNED || buffer->kind == GPUC_MEMORY_MANAGED;
     return of_context ? gp_context_check(buffer->context) : GPUC_OK;
+}
+
+void gp_buffer_add_guest(const struct gp_buffer *buffer, int device);
+
+/* Call it before queuing work on the buffer, so that freeing the memory will wait for that context too. */
+static inline void gp_buffer_note_use(const struct gp_buffer *buffer, const struct gp_context *user)
+{
+    if (GP_UNLIKELY(buffer->context->id != user->id))
+        gp_buffer_add_guest(buffer, user->device);
 }
 
 /* Why an elastic buffer cannot be given to a kernel now, or null. Takes the same time at any size. */

@@ -60,6 +60,7 @@ gpuc_status gpuc_buffer_write(gpuc_stream stream_handle, gpuc_buffer handle, siz
 {
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, buffer, handle);
+    gp_buffer_note_use(buffer, stream->context);
     TRY(gp_buffer_check_writable(buffer, offset, size, "buffer"));
     REQUIRE(data || !size, "`data` is a null pointer");
     return gp_copy(stream, buffer->address + offset, (uintptr_t)data, size);
@@ -69,6 +70,7 @@ gpuc_status gpuc_buffer_read(gpuc_stream stream_handle, gpuc_buffer handle, size
 {
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, buffer, handle);
+    gp_buffer_note_use(buffer, stream->context);
     TRY(gp_buffer_check(buffer, offset, size, "buffer"));
     REQUIRE(data || !size, "`data` is a null pointer");
     return gp_copy(stream, (uintptr_t)data, buffer->address + offset, size);
@@ -79,7 +81,9 @@ gpuc_status gpuc_buffer_copy(gpuc_stream stream_handle, gpuc_buffer to, size_t t
 {
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, destination, to);
+    gp_buffer_note_use(destination, stream->context);
     RESOLVE(buffer, source, from);
+    gp_buffer_note_use(source, stream->context);
     TRY(gp_buffer_check_writable(destination, to_offset, size, "destination"));
     TRY(gp_buffer_check(source, from_offset, size, "source"));
     return gp_copy(stream, destination->address + to_offset, source->address + from_offset, size);
@@ -97,6 +101,7 @@ gpuc_status gpuc_buffer_fill(gpuc_stream stream_handle, gpuc_buffer handle, size
 {
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, buffer, handle);
+    gp_buffer_note_use(buffer, stream->context);
     REQUIRE_POINTER(pattern);
     REQUIRE(pattern_size == 1 || pattern_size == 2 || pattern_size == 4,
             "the pattern is %zu bytes; it must be 1, 2 or 4", pattern_size);

@@ -53,11 +53,12 @@ static gpuc_status shrink(struct gp_vmm_buffer *vmm, size_t size)
 {
     size_t footprint = gp_vmm_buffer_footprint(vmm, size);
     if (footprint < vmm->resident)
-        TRY(gp_drain_devices(vmm->users));
+        TRY(gp_vmm_buffer_drain(vmm));
     vmm->buffer.size = size;
     while (vmm->top && vmm->resident - vmm->top->physical->size >= footprint)
         gp_vmm_buffer_pop(vmm);
-    if (vmm->top && footprint < vmm->resident && !vmm->exported) {
+    bool private = !(vmm->buffer.flags & (GPUC_MEMORY_SHAREABLE | GPUC_MEMORY_RDMA)); /* nobody else has the piece */
+    if (vmm->top && footprint < vmm->resident && private) {
         gp_mute_errors(); /* a shrink is how callers get out of being out of memory, so it must not fail for that */
         cut_top(vmm, vmm->resident - footprint);
         gp_unmute_errors();
@@ -89,7 +90,7 @@ gpuc_status gpuc_buffer_sleep(gpuc_buffer handle, gpuc_sleep_mode mode)
     LOCK(&vmm->lock);
     CHECK(!vmm->asleep, GPUC_ERROR_INVALID_STATE, "the buffer is asleep already");
     TRY(mend(vmm));
-    TRY(gp_drain_devices(vmm->users));
+    TRY(gp_vmm_buffer_drain(vmm));
     size_t size = gp_buffer_size(&vmm->buffer);
     if (mode == GPUC_SLEEP_KEEP && size) {
         OWNED(struct gp_buffer) saved = NULL;
@@ -100,7 +101,6 @@ gpuc_status gpuc_buffer_sleep(gpuc_buffer handle, gpuc_sleep_mode mode)
     while (vmm->top)
         gp_vmm_buffer_pop(vmm);
     vmm->asleep = true;
-    vmm->exported = false;
     return GPUC_OK;
 }
 
@@ -110,7 +110,7 @@ gpuc_status gpuc_buffer_wake(gpuc_buffer handle)
     TRY(find_vmm(handle, true, &vmm));
     LOCK(&vmm->lock);
     if (!vmm->asleep)
-        return GPUC_OK;
+        return mend(vmm);
     size_t size = gp_buffer_size(&vmm->buffer);
     TRY(gp_vmm_buffer_cover(vmm, size));
     gpuc_status status =

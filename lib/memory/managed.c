@@ -22,6 +22,7 @@ gpuc_status gpuc_buffer_prefetch(gpuc_stream stream_handle, gpuc_buffer handle, 
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, buffer, handle);
     TRY(check_managed(buffer, offset, size, device));
+    gp_buffer_note_use(buffer, stream->context);
     IN_CONTEXT(stream->context);
     TRY(gp_stream_refuse_capture(stream, "prefetch on"));
     if (size)

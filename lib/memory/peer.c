@@ -1,6 +1,6 @@
 #include "base/desc.h"
 #include "core/scope.h"
-#include "memory/vmm_buffer.h"
+#include "memory/physical.h"
 
 #include <gpuc/peer.h>
 
@@ -64,10 +64,11 @@ gpuc_status gpuc_buffer_export_dma_buf(gpuc_buffer handle, int *fd)
         size && buffer->address % page == 0,
         "a dma-buf starts on a page of %zu bytes, as buffers with GPUC_MEMORY_RDMA do; this one has %zu bytes at %#llx",
         page, size, buffer->address);
+    CHECK(!buffer->elastic || buffer->flags & GPUC_MEMORY_RDMA, GPUC_ERROR_NOT_SUPPORTED,
+          "the VMM buffer was created without GPUC_MEMORY_RDMA");
     TRY(gp_buffer_check(buffer, 0, size, "buffer"));
     TRY(gp_device_require(buffer->device, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, "dma-buf"));
     IN_CONTEXT(buffer->context);
-    gp_buffer_mark_exported(buffer);
     return gp_check_new_fd(cu.cuMemGetHandleForAddressRange(fd, buffer->address, gp_round_up(size, page),
                                                             CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0),
                            "cuMemGetHandleForAddressRange", fd);

@@ -28,7 +28,7 @@ static void wait_and_free(void *object)
     struct gp_buffer *buffer = object;
     if (!buffer->address)
         return;
-    gp_drain_devices(pool_of(buffer)->users); /* cuMemFree does not wait for pool memory */
+    gp_drain_devices(pool_of(buffer)->users | buffer->guests); /* cuMemFree does not wait for pool memory */
     SCOPE;
     gp_scope_enter(&scope, buffer->context); /* the memory outlives a lost context */
     CU(cuMemFree, buffer->address);

@@ -12,7 +12,8 @@ struct gp_range {
     struct gp_context *context;
     CUdeviceptr address;
     size_t size, granularity;
-    pthread_mutex_t lock; /* held to change `mapped` */
+    _Atomic uint64_t guests; /* the devices of other contexts that have used it */
+    pthread_mutex_t lock;    /* held to change `mapped` */
     /*
      * One gp_granule for each. The driver takes an address that no device may read for the host's, and crashes when
      * a copy starts there.

@@ -173,6 +173,7 @@ static gpuc_status transfer(gpuc_stream stream_handle, gpuc_staging handle, gpuc
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(staging, staging, handle);
     RESOLVE(buffer, buffer, buffer_handle);
+    gp_buffer_note_use(buffer, stream->context);
     REQUIRE(stream->context->id == staging->context->id,
             "the stream and the staging object belong to different contexts");
     TRY((upload ? gp_buffer_check_writable : gp_buffer_check)(buffer, offset, size, "buffer"));
@@ -185,13 +186,13 @@ static gpuc_status transfer(gpuc_stream stream_handle, gpuc_staging handle, gpuc
     CUdeviceptr device = buffer->address + offset;
     if (upload && size < PLAIN_WRITE)
         return gp_copy(stream, device, (uintptr_t)data, size);
-    if (!upload && size <= MIN_SLOT)
-        return read_through_one_slot(staging, stream, device, data, size);
 
     struct gp_pointer host;
     TRY(gp_pointer_describe(staging->context, (uintptr_t)data, &host));
     REQUIRE(host.kind != GPUC_MEMORY_DEVICE && host.kind != GPUC_MEMORY_VMM && host.kind != GPUC_MEMORY_POOL,
             "`data` points to device memory; use gpuc_buffer_copy()");
+    if (!upload && size <= MIN_SLOT)
+        return read_through_one_slot(staging, stream, device, data, size);
     bool pinned = host.kind != GPUC_MEMORY_PAGEABLE && gp_fits((uintptr_t)data - host.base, size, host.size);
     if (!pinned)
         return run_job(&(struct job){

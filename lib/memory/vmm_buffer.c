@@ -7,7 +7,7 @@ static void finalize_vmm_buffer(void *object)
 {
     struct gp_vmm_buffer *vmm = object;
     if (vmm->top)
-        gp_drain_devices(vmm->users);
+        gp_vmm_buffer_drain(vmm);
     while (vmm->top)
         gp_vmm_buffer_pop(vmm);
     gp_release(vmm->saved);
@@ -20,13 +20,6 @@ static const struct gp_class vmm_buffer_class = {GP_BUFFER, sizeof(struct gp_vmm
 struct gp_vmm_buffer *gp_as_vmm_buffer(struct gp_buffer *buffer)
 {
     return buffer->object.class == &vmm_buffer_class ? (struct gp_vmm_buffer *)buffer : NULL;
-}
-
-void gp_buffer_mark_exported(struct gp_buffer *buffer)
-{
-    struct gp_vmm_buffer *vmm = gp_as_vmm_buffer(buffer->root);
-    if (vmm)
-        vmm->exported = true;
 }
 
 gpuc_status gp_vmm_buffer_new(struct gp_context *context, gpuc_memory_kind kind, size_t reserved,

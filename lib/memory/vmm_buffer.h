@@ -7,7 +7,6 @@ struct gp_vmm_buffer {
     struct gp_buffer buffer;
     size_t capacity, step;
     CUmemAllocationProp properties; /* of new pieces */
-    atomic_bool exported;           /* another process may have its pieces, so they must not be swapped for others */
 
     pthread_mutex_t lock; /* held to change what follows */
     struct gp_mapping *top;
@@ -21,15 +20,17 @@ struct gp_vmm_buffer {
 /* Null unless the buffer is one; a slice is not. */
 struct gp_vmm_buffer *gp_as_vmm_buffer(struct gp_buffer *buffer);
 
-/* Does nothing unless the buffer is a VMM buffer, or a slice of one. */
-void gp_buffer_mark_exported(struct gp_buffer *buffer);
-
 /* Reserves the addresses, and maps nothing. */
 gpuc_status gp_vmm_buffer_new(struct gp_context *context, gpuc_memory_kind kind, size_t reserved,
                               struct gp_vmm_buffer **out);
 
 /* Maps the memory after the last piece. */
 gpuc_status gp_vmm_buffer_push(struct gp_vmm_buffer *vmm, struct gp_physical *physical);
+
+static inline gpuc_status gp_vmm_buffer_drain(const struct gp_vmm_buffer *vmm)
+{
+    return gp_drain_devices(vmm->users | vmm->buffer.range->guests);
+}
 
 /* Unmaps the last piece, without waiting. */
 void gp_vmm_buffer_pop(struct gp_vmm_buffer *vmm);

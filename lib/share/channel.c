@@ -53,7 +53,8 @@ static gpuc_status peek_token(const struct gp_channel *channel, struct gp_deadli
         if (size > 0)
             return check_token(channel, token, size);
         if (errno == EAGAIN) {
-            CHECK(channel->acquired - channel->handed_on < channel->slot_count || deadline.timeout_ms != GPUC_FOREVER,
+            CHECK(channel->side == GP_CONSUMER || channel->acquired - channel->handed_on < channel->slot_count ||
+                      deadline.timeout_ms != GPUC_FOREVER,
                   GPUC_ERROR_INVALID_STATE, "this side holds all %zu slots, and would wait for ever",
                   channel->slot_count);
             TRY(gp_wait_fd(channel->lifeline, POLLIN, deadline,

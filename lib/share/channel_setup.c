@@ -28,7 +28,7 @@ static void finalize_channel(void *object)
 {
     struct gp_channel *channel = object;
     /* Before the hang-up, which tells the peer that this stream has done all that it ever will. */
-    if (channel->acquired)
+    if (channel->watched)
         gp_stream_finish(channel->stream);
     gp_watchdog_stop(channel);
     if (channel->lifeline >= 0)
@@ -161,7 +161,7 @@ gpuc_status gpuc_channel_open(gpuc_stream stream, int socket, int timeout_ms, gp
         char of_a_later_version[256];
     } data = {0};
     size_t size = sizeof data;
-    TRY(gp_wire_receive(socket, GP_FRAME_CHANNEL, &data, &size, timeout_ms, &descriptor));
+    TRY(gp_wire_receive(socket, GP_EXPECT_CHANNEL, &data, &size, timeout_ms, &descriptor));
     MALFORMED_UNLESS(descriptor.fd_count > 2, "the channel came with %u fds, and needs 3", descriptor.fd_count);
     channel->lifeline = descriptor.fds[--descriptor.fd_count];
     AUTO_CLOSE int page = descriptor.fds[--descriptor.fd_count];

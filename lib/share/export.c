@@ -1,8 +1,8 @@
 /* From an object to a descriptor. It goes by what the driver says of the address, so wrapped memory works too. */
 #include "core/event.h"
 #include "core/scope.h"
+#include "memory/physical.h"
 #include "memory/pointer.h"
-#include "memory/vmm_buffer.h"
 #include "share/share.h"
 
 #define SHAREABLE_UNLESS(condition, ...) CHECK(!(condition), GPUC_ERROR_NOT_SUPPORTED, __VA_ARGS__)
@@ -87,7 +87,6 @@ static gpuc_status describe(struct gp_buffer *buffer, gpuc_descriptor *descripto
     TRY(CU(cuDeviceGetUuid, (CUuuid *)header.uuid,
            gp_kind_is_host(pointer.kind) ? buffer->context->device : pointer.device));
     gp_descriptor_seal(descriptor, header);
-    gp_buffer_mark_exported(buffer);
     return GPUC_OK;
 }
 

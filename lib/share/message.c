@@ -29,10 +29,9 @@ gpuc_status gpuc_socket_receive(int socket, void *data, size_t *size, int timeou
     if (out)
         gp_descriptor_clear(out);
     AUTO_DESCRIPTOR(descriptor);
-    TRY(gp_wire_receive(socket, GP_FRAME_PLAIN, data, size, timeout_ms, &descriptor));
-    if (!descriptor.size && !descriptor.fd_count)
+    TRY(gp_wire_receive(socket, out ? GP_EXPECT_EITHER : GP_EXPECT_BYTES, data, size, timeout_ms, &descriptor));
+    if (!out || (!descriptor.size && !descriptor.fd_count))
         return GPUC_OK;
-    MALFORMED_UNLESS(out, "the message has a buffer or event, where bytes alone were expected");
     TRY(check_descriptor(&descriptor));
     *out = descriptor;
     gp_descriptor_clear(&descriptor);
@@ -59,9 +58,7 @@ static gpuc_status receive_object(int socket, gpuc_context handle, void *data, s
 {
     RESOLVE(context, context, handle);
     TRY(gp_context_check(context));
-    TRY(gp_wire_receive(socket, GP_FRAME_PLAIN, data, size, timeout_ms, descriptor));
-    MALFORMED_UNLESS(descriptor->size, "the message is bytes alone, with no buffer or event");
-    return GPUC_OK;
+    return gp_wire_receive(socket, GP_EXPECT_OBJECT, data, size, timeout_ms, descriptor);
 }
 
 gpuc_status gpuc_buffer_receive(int socket, gpuc_context context, void *data, size_t *size, int timeout_ms,

@@ -135,6 +135,8 @@ static gpuc_status send_bytes(struct wire *wire, const void *bytes, size_t size,
 static gpuc_status send_message(struct wire *wire, const struct frame *frame, const gpuc_descriptor *descriptor,
                                 const void *data)
 {
+    /* A socket that is nearly full would take the frame and then stall; this way the timeout comes first. */
+    TRY(gp_wait_fd(wire->socket, POLLOUT, wire->deadline, "room in the socket"));
     TRY(send_bytes(wire, frame, sizeof *frame, NULL, 0));
     if (descriptor) {
         for (size_t sent = 0; sent < frame->fd_count; sent += FD_BATCH)
@@ -211,26 +213,40 @@ static gpuc_status receive_bytes(struct wire *wire, void *bytes, size_t size, si
     return GPUC_OK;
 }
 
+static bool is_within_limits(const struct frame *frame)
+{
+    return frame->descriptor_size <= GPUC_DESCRIPTOR_MAX_SIZE && frame->fd_count <= GPUC_DESCRIPTOR_MAX_FDS &&
+           frame->data_size <= GPUC_SOCKET_MAX_DATA;
+}
+
+static bool is_sound(const struct frame *frame)
+{
+    return memcmp(frame->magic, MAGIC, sizeof frame->magic) == 0 && frame->version == VERSION &&
+           frame->kind <= GP_FRAME_CHANNEL && is_within_limits(frame);
+}
+
 static gpuc_status check_frame(const struct frame *frame)
 {
     MALFORMED_UNLESS(memcmp(frame->magic, MAGIC, sizeof frame->magic) == 0,
                      "the peer sent bytes that are not a libgpuc message");
     MALFORMED_UNLESS(frame->version == VERSION, "the message has version %u, and this libgpuc reads version %d",
                      frame->version, VERSION);
+    MALFORMED_UNLESS(frame->kind <= GP_FRAME_CHANNEL, "the message is of an unknown kind, %u", frame->kind);
     MALFORMED_UNLESS(
-        frame->descriptor_size <= GPUC_DESCRIPTOR_MAX_SIZE && frame->fd_count <= GPUC_DESCRIPTOR_MAX_FDS &&
-            frame->data_size <= GPUC_SOCKET_MAX_DATA,
+        is_within_limits(frame),
         "the message claims a descriptor of %u bytes, %u fds and %zu bytes of data, which is past the limits",
         frame->descriptor_size, frame->fd_count, frame->data_size);
     return GPUC_OK;
 }
 
-static gpuc_status check_fit(const struct frame *frame, enum gp_frame_kind kind, size_t room, size_t *size)
+static gpuc_status check_fit(const struct frame *frame, enum gp_expected expected, size_t room, size_t *size)
 {
-    MALFORMED_UNLESS(frame->kind == kind, "%s",
-                     frame->kind == GP_FRAME_CHANNEL ? "the peer sent a channel; call gpuc_channel_open()"
-                     : kind == GP_FRAME_CHANNEL      ? "the peer sent a message that is not a channel"
-                                                     : "the message is of an unknown kind");
+    bool is_channel = frame->kind == GP_FRAME_CHANNEL, has_object = frame->descriptor_size || frame->fd_count;
+    MALFORMED_UNLESS(!is_channel || expected == GP_EXPECT_CHANNEL, "the peer sent a channel; call gpuc_channel_open()");
+    MALFORMED_UNLESS(is_channel || expected != GP_EXPECT_CHANNEL, "the peer sent a message that is not a channel");
+    MALFORMED_UNLESS(has_object || expected != GP_EXPECT_OBJECT, "the message is bytes alone, with no buffer or event");
+    MALFORMED_UNLESS(!has_object || expected != GP_EXPECT_BYTES,
+                     "the message has a buffer or event, where bytes alone were expected");
     *size = frame->data_size;
     CHECK(frame->data_size <= room, GPUC_ERROR_OUT_OF_RANGE,
           "the message has %zu bytes of data, and there is room for %zu", frame->data_size, room);
@@ -238,25 +254,23 @@ static gpuc_status check_fit(const struct frame *frame, enum gp_frame_kind kind,
 }
 
 /* Looks at the frame without taking it, so that a good message is not lost to a call that cannot hold it. */
-static gpuc_status preview(const struct wire *wire, enum gp_frame_kind kind, size_t room, size_t *size)
+static gpuc_status preview(const struct wire *wire, enum gp_expected expected, size_t room, size_t *size)
 {
     TRY(gp_wait_fd(wire->socket, POLLIN, wire->deadline, "a message"));
     struct frame frame;
     if (recv(wire->socket, &frame, sizeof frame, MSG_PEEK | MSG_DONTWAIT) != sizeof frame)
         return GPUC_OK;
-    bool sound = memcmp(frame.magic, MAGIC, sizeof frame.magic) == 0 && frame.version == VERSION &&
-                 frame.kind <= GP_FRAME_CHANNEL && frame.data_size <= GPUC_SOCKET_MAX_DATA;
-    return sound ? check_fit(&frame, kind, room, size) : GPUC_OK;
+    return is_sound(&frame) ? check_fit(&frame, expected, room, size) : GPUC_OK;
 }
 
-static gpuc_status receive_message(struct wire *wire, enum gp_frame_kind kind, void *data, size_t room, size_t *size,
+static gpuc_status receive_message(struct wire *wire, enum gp_expected expected, void *data, size_t room, size_t *size,
                                    gpuc_descriptor *descriptor)
 {
-    TRY(preview(wire, kind, room, size));
+    TRY(preview(wire, expected, room, size));
     struct frame frame;
     TRY(receive_bytes(wire, &frame, sizeof frame, 0, descriptor));
     TRY(check_frame(&frame));
-    TRY(check_fit(&frame, kind, room, size));
+    TRY(check_fit(&frame, expected, room, size));
     for (size_t received = 0; received < frame.fd_count; received += FD_BATCH) {
         char carrier;
         TRY(receive_bytes(wire, &carrier, 1, smaller(frame.fd_count - received, FD_BATCH), descriptor));
@@ -266,14 +280,14 @@ static gpuc_status receive_message(struct wire *wire, enum gp_frame_kind kind, v
     return receive_bytes(wire, data, frame.data_size, 0, descriptor);
 }
 
-gpuc_status gp_wire_receive(int socket, enum gp_frame_kind kind, void *data, size_t *size, int timeout_ms,
+gpuc_status gp_wire_receive(int socket, enum gp_expected expected, void *data, size_t *size, int timeout_ms,
                             gpuc_descriptor *descriptor)
 {
     size_t room = size ? *size : 0, needed = 0;
     REQUIRE(data || !room, "`data` is a null pointer");
     struct wire wire = {.socket = socket};
     TRY(open_wire(&wire, timeout_ms));
-    gpuc_status status = close_wire(&wire, receive_message(&wire, kind, data, room, &needed, descriptor));
+    gpuc_status status = close_wire(&wire, receive_message(&wire, expected, data, room, &needed, descriptor));
     if (status != GPUC_OK)
         gpuc_descriptor_close(descriptor);
     if (size && (status == GPUC_OK || status == GPUC_ERROR_OUT_OF_RANGE))

@@ -23,6 +23,9 @@ enum gp_frame_kind { GP_FRAME_PLAIN = 0, GP_FRAME_CHANNEL = 1 };
 gpuc_status gp_wire_send(int socket, enum gp_frame_kind kind, const gpuc_descriptor *descriptor, const void *data,
                          size_t size, int timeout_ms);
 
+/* A good message of another sort is refused, and left in the socket. */
+enum gp_expected { GP_EXPECT_BYTES, GP_EXPECT_OBJECT, GP_EXPECT_EITHER, GP_EXPECT_CHANNEL };
+
 /* `descriptor` is empty, and is again after a failure. `data` and `size` are as in gpuc_buffer_receive(). */
-gpuc_status gp_wire_receive(int socket, enum gp_frame_kind kind, void *data, size_t *size, int timeout_ms,
+gpuc_status gp_wire_receive(int socket, enum gp_expected expected, void *data, size_t *size, int timeout_ms,
                             gpuc_descriptor *descriptor);

@@ -244,3 +244,17 @@ TEST(an_l2_window_is_set_and_cleared)
     OK(gpuc_context_reset_l2(context));
     OK(gpuc_context_set_limit(context, GPUC_LIMIT_L2_PERSISTING_SIZE, 0));
 }
+
+TEST(a_destroy_waits_for_another_context_that_was_given_the_buffer)
+{
+    NEW(context, owner, GPUC_DESC(gpuc_context_desc, .flags = GPUC_CONTEXT_PRIVATE));
+    gpuc_kernel kernel = kernel_named("probe", "probe_copy_late");
+    for (uint32_t *kind = (uint32_t[]){GPUC_MEMORY_DEVICE, GPUC_MEMORY_PINNED, 0}; *kind; kind++) {
+        struct word result = new_word();
+        NEW(buffer, buffer, owner, 4, GPUC_DESC(gpuc_buffer_desc, .kind = *kind));
+        put_word(buffer, 0, 7);
+        copy_late(kernel, result, buffer);
+        OK(gpuc_buffer_destroy(buffer));
+        assert_int_equal(*result.value, 7);
+    }
+}

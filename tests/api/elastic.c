@@ -121,7 +121,9 @@ TEST(out_of_memory_loses_nothing_and_a_retry_works)
     OK(gpuc_buffer_sleep(buffer, GPUC_SLEEP_KEEP));
     take_the_rest(hog);
     FAILS(OUT_OF_MEMORY, "no room", gpuc_buffer_wake(buffer));
+    begin_capture(native_of(stream));
     OK(gpuc_buffer_resize(hog, 0));
+    MUST(end_capture(native_of(stream)));
     OK(gpuc_buffer_wake(buffer));
     OK(gpuc_buffer_resize(buffer, 64 * MIB));
     expect_pattern(buffer, 0, 12 * MIB, 1);

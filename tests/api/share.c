@@ -2,6 +2,7 @@
 #include "support/gpu.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 
 enum {
     SIZE = 3 * 1024 * 1024,
@@ -103,6 +104,23 @@ TEST(more_pieces_than_one_sendmsg_takes)
     assert_int_equal(get_word(imported, 259 * GRANULE), 7);
 }
 
+TEST(too_many_pieces_are_refused)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    size_t size = (GPUC_DESCRIPTOR_MAX_FDS + 1) * GRANULE;
+    NEW(range, range, context, size, NULL);
+    NEW(physical, physical, context, GRANULE, GPUC_DESC(gpuc_physical_desc, .flags = GPUC_MEMORY_SHAREABLE));
+    for (size_t offset = 0; offset < size; offset += GRANULE) {
+        NEW(mapping, mapping, range, offset, physical, NULL);
+    }
+    GET(buffer, all, gpuc_range_slice, range, 0, size);
+    gpuc_descriptor descriptor;
+    FAILS(LIMIT, "more than 1000 pieces", gpuc_buffer_export(all, &descriptor));
+}
+
 TEST(memory_that_cannot_be_shared_names_the_option)
 {
     gpuc_descriptor descriptor;
@@ -123,7 +141,7 @@ TEST(memory_that_cannot_be_shared_names_the_option)
     FAILS(NOT_SUPPORTED, "process that exported it", gpuc_buffer_import(context, &descriptor, &plain));
 }
 
-TEST(an_exported_piece_is_not_swapped_by_a_shrink)
+TEST(a_shared_piece_is_not_swapped_by_a_shrink)
 {
     NEW(buffer, buffer, context, 2 * GRANULE, SHAREABLE);
     gpuc_descriptor descriptor;

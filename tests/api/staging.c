@@ -83,6 +83,9 @@ TEST(threads_follow_the_affinity_and_pinned_memory_is_bounded)
     NEW(buffer, buffer, context, 8, NULL);
     FAILS(OUT_OF_RANGE, "which has 8", gpuc_staging_write(stream, many, buffer, 4, "12345", 5));
     FAILS(INVALID_ARGUMENT, "`data`", gpuc_staging_read(stream, many, buffer, 0, NULL, 8));
+    void *device_pointer;
+    memcpy(&device_pointer, &(gpuc_address){address_of(buffer)}, sizeof device_pointer);
+    FAILS(INVALID_ARGUMENT, "points to device memory", gpuc_staging_read(stream, many, buffer, 4, device_pointer, 4));
     FAILS(LIMIT, "limit is 256", gpuc_staging_create(context, STAGING(.threads = 257), &many));
     FAILS(INVALID_ARGUMENT, "pinned_size is 4096", gpuc_staging_create(context, STAGING(.pinned_size = 4096), &many));
 }

@@ -114,3 +114,18 @@ TEST(a_descriptor_names_its_device_by_uuid)
         join(children[i]);
     }
 }
+
+TEST(a_destroy_waits_for_a_copy_on_the_other_device)
+{
+    open_far();
+    NEW(stream, far_stream, far, NULL);
+    NEW(buffer, buffer, context, 4, OF_KIND(VMM));
+    NEW(buffer, spare, far, 4, NULL);
+    struct word result = new_word();
+    put_word(buffer, 0, 7);
+    OK(gpuc_launch(far_stream, kernel_in(far, "probe", "probe_store_late"), ONE_THREAD,
+                   ARGS(gpuc_arg_buffer(spare), gpuc_arg_u32(0), LATE)));
+    OK(gpuc_buffer_copy(far_stream, result.buffer, 0, buffer, 0, 4));
+    OK(gpuc_buffer_destroy(buffer));
+    assert_int_equal(*result.value, 7);
+}

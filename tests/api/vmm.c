@@ -1,6 +1,7 @@
 #include "support/gpu.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/resource.h>
 
 #define SHAREABLE_PHYSICAL GPUC_DESC(gpuc_physical_desc, .flags = GPUC_MEMORY_SHAREABLE)
@@ -156,4 +157,37 @@ TEST(one_unmap_waits_for_every_context_and_the_other_for_none)
     *gate.value = 1;
     OK(gpuc_mapping_destroy(used));
     assert_int_equal(*result.value, 7);
+}
+
+static void *destroy_in_background(void *handle)
+{
+    gpuc_context_destroy(*(gpuc_context *)handle);
+    return NULL;
+}
+
+static void *open_later(void *gate)
+{
+    usleep(100000);
+    *(_Atomic uint32_t *)gate = 1;
+    return NULL;
+}
+
+TEST(an_unmap_waits_for_a_context_that_is_being_destroyed)
+{
+    NEW(context, dying, GPUC_DESC(gpuc_context_desc, .flags = GPUC_CONTEXT_PRIVATE));
+    NEW(stream, its_stream, dying, NULL);
+    NEW(buffer, buffer, context, 4, OF_KIND(VMM));
+    put_word(buffer, 0, 7);
+    struct word result = new_word(), gate = park(its_stream);
+    OK(gpuc_buffer_copy(its_stream, result.buffer, 0, buffer, 0, 4));
+    OK(gpuc_stream_destroy(its_stream));
+    pthread_t threads[2];
+    pthread_create(&threads[0], NULL, destroy_in_background, &dying);
+    pthread_create(&threads[1], NULL, open_later, gate.value);
+    usleep(20000);
+    gpuc_status status = gpuc_buffer_destroy(buffer);
+    uint32_t seen = *result.value;
+    pthread_join(threads[0], NULL);
+    pthread_join(threads[1], NULL);
+    MUST(status == GPUC_OK && seen == 7);
 }

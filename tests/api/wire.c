@@ -55,7 +55,7 @@ TEST(forged_messages_are_refused_with_their_fds_closed)
     FAILS(PROTOCOL, "unknown kind", receive_forged(FRAME(.kind = 7), 0, 0, 0));
     FAILS(PROTOCOL, "past the limits", receive_forged(FRAME(.data_size = UINT64_MAX), 0, 0, 0));
     FAILS(PROTOCOL, "past the limits", receive_forged(FRAME(.descriptor_size = 1 << 20), 0, 0, 0));
-    FAILS(PROTOCOL, "3 fds came where the message has 0", receive_forged(FRAME(), 3, 0, 0));
+    FAILS(PROTOCOL, "3 fds came where the message has 0", receive_forged(FRAME(.descriptor_size = 128), 3, 0, 0));
     FAILS(PROTOCOL, "1 fds came where the message has 2", receive_forged(FRAME(.fd_count = 2), 0, 1, 0));
     FAILS(PROTOCOL, "4 fds came where the message has 2", receive_forged(FRAME(.fd_count = 2), 0, 4, 0));
     FAILS(PEER_GONE, "middle of a message", receive_forged(FRAME(.fd_count = 2, .descriptor_size = 144), 0, 2, 100));
@@ -78,6 +78,7 @@ TEST(a_timeout_or_too_little_room_loses_nothing)
         OK(gpuc_buffer_send(pair[0], buffer, "hello", 6, 0));
         FAILS(OUT_OF_RANGE, "room for 2", gpuc_buffer_receive(pair[1], context, text, &size, 0, &none));
         FAILS(PROTOCOL, "not a channel", gpuc_channel_open(stream, pair[1], 0, &(gpuc_channel){0}));
+        FAILS(PROTOCOL, "bytes alone were expected", gpuc_socket_receive(pair[1], text, &size, 0, NULL));
         GET(buffer, got, gpuc_buffer_receive, pair[1], context, text, &size, 0);
         MUST(size == 6 && strcmp(text, "hello") == 0 && get_word(got, 0) == 7);
         close(pair[1]);
@@ -133,4 +134,18 @@ BARE_TEST(partial_reads_and_writes_and_signals_change_nothing)
     pthread_join(thread, &failure);
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
     MUST(!failure && interruptions > 0 && memcmp(sent, received, 4 * MIB) == 0);
+}
+
+BARE_TEST(a_full_socket_gives_a_timeout_between_messages)
+{
+    for (int parity = 0; parity < 2; parity++) { /* in one of them, the room runs out between a frame and its data */
+        int pair[2];
+        socket_pair(pair);
+        if (parity)
+            nudge(pair[0]);
+        gpuc_status status;
+        while ((status = gpuc_socket_send(pair[0], NULL, "hello", 6, 0)) == GPUC_OK)
+            continue;
+        FAILS(TIMEOUT, "room in the socket", status);
+    }
 }

@@ -95,7 +95,7 @@ static void shrinking(void)
         gpuc_status status = gpuc_buffer_resize(buffer, 4);
         injected = sim->has_failed_call();
         if (try_again(status, NULL, __LINE__))
-            OK(gpuc_buffer_resize(buffer, 4));
+            OK(nth % 2 ? gpuc_buffer_resize(buffer, 4) : gpuc_buffer_wake(buffer));
         assert_int_equal(get_word(buffer, 0), 7);
         OK(gpuc_buffer_destroy(buffer));
     }
