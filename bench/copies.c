@@ -75,7 +75,7 @@ static void measure(const char *name, bool direction, size_t bytes, side baselin
     OK(gpuc_buffer_create(context, size, NULL, &buffer));
     OK(gpuc_buffer_get_address(buffer, &address));
     check(direction);
-    int rounds = size > GIB ? 3 : size >= 256 * MIB ? 7 : size >= 16 * MIB ? 31 : 301;
+    int rounds = size > GIB ? 3 : size >= 256 * MIB ? 15 : size >= 16 * MIB ? 31 : 301;
     compare((struct comparison){name, staged, baseline, rounds, "GB/s", (double)size / 1e9, true});
     OK(gpuc_buffer_destroy(buffer));
     OK(gpuc_staging_destroy(staging));

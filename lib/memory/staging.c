@@ -21,10 +21,11 @@
 #define DEFAULT_THREADS 16
 #define DEFAULT_PINNED_SIZE (128 * MIB)
 #define MIN_SLOT (64 * KIB)
-#define MAX_SLOT (2 * MIB)
+#define MAX_SLOT (4 * MIB) /* each chunk costs the driver about 10 us, during which the other lanes cannot call it */
 #define MIN_CHUNK (256 * KIB)
 #define LANE_SHARE (512 * KIB)  /* it does not pay to wake a helper for less */
 #define PLAIN_WRITE (4 * MIB)   /* below this, the driver's own path is as fast */
+#define UNCACHED_WRITE MIB      /* for chunks from here on, memcpy fills a slot faster than streaming stores do */
 #define UNCACHED_READ (8 * MIB) /* from here on, the caller would not find the bytes in the cache anyway */
 
 struct lane {
@@ -57,7 +58,7 @@ struct chunk {
     size_t offset, size;
 };
 
-/* Streaming stores skip reading each line before overwriting it. memcpy uses them only for far larger copies. */
+/* Streaming stores skip reading each line before overwriting it. The CPU's own prefetch stops at each page's end. */
 static void copy_on_cpu(char *to, const char *from, size_t size, bool uncached)
 {
     size_t done = 0;
@@ -65,9 +66,12 @@ static void copy_on_cpu(char *to, const char *from, size_t size, bool uncached)
     if (uncached && size >= 128) {
         done = -(uintptr_t)to % 64;
         memcpy(to, from, done);
-        for (; size - done >= 64; done += 64)
+        for (; size - done >= 64; done += 64) {
+            if (size - done > 4096)
+                _mm_prefetch(from + done + 4096, _MM_HINT_T1);
             for (int i = 0; i < 4; i++)
                 _mm_stream_si128((__m128i *)(to + done) + i, _mm_loadu_si128((const __m128i *)(from + done) + i));
+        }
         _mm_sfence();
     }
 #else
@@ -149,7 +153,7 @@ static gpuc_status run_job(struct job *job)
     struct gp_staging *staging = job->staging;
     size_t lanes = clamp(job->size / LANE_SHARE, 1, staging->lane_count);
     job->chunk_size = clamp(job->size / (4 * lanes) / MIN_SLOT * MIN_SLOT, MIN_CHUNK, staging->slot_size);
-    job->uncached = job->upload || job->size >= UNCACHED_READ;
+    job->uncached = job->upload ? job->chunk_size < UNCACHED_WRITE : job->size >= UNCACHED_READ;
     /* The helpers have streams of their own. */
     if (lanes > 1)
         TRY(gp_stream_sync(job->stream));
