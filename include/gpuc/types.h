@@ -8,7 +8,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 6
+#define GPUC_API __attribute__((visibility("default"), noplt))
+#else
 #define GPUC_API __attribute__((visibility("default")))
+#endif
 
 /*
  * Every desc and info struct begins with GPUC_STRUCT_SIZE, which lets it grow in later releases.

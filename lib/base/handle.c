@@ -78,24 +78,30 @@ static void count_live(size_t change)
     atomic_store_explicit(&table.live, live + change, memory_order_relaxed);
 }
 
+/* Call with the lock held. Takes over the reference, unless it returns 0 for want of a slot. */
+static uint64_t insert(struct gp_object *object)
+{
+    uint32_t index = claim_slot();
+    if (index == NO_SLOT)
+        return 0;
+    struct gp_slot *slot = slot_at(index);
+    uint64_t old = atomic_load_explicit(&slot->id, memory_order_relaxed);
+    uint64_t id = (uint64_t)object->class->kind << GP_KIND_SHIFT | ((old & GENERATION_MASK) + GENERATION_ONE) | index;
+    slot->object = object;
+    atomic_store_explicit(&slot->id, id, memory_order_release);
+    count_live(1);
+    return id;
+}
+
 gpuc_status gp_handle_publish(void *object, uint64_t *id)
 {
-    struct gp_object **owned = object;
     lock_table();
-    uint32_t index = claim_slot();
+    *id = insert(*(void **)object);
     bool full = table.used == GP_MAX_HANDLES;
-    if (index != NO_SLOT) {
-        struct gp_slot *slot = slot_at(index);
-        uint64_t kind = (*owned)->class->kind;
-        *id = kind << GP_KIND_SHIFT | ((slot->id & GENERATION_MASK) + GENERATION_ONE) | index;
-        slot->object = *owned;
-        *owned = NULL;
-        atomic_store_explicit(&slot->id, *id, memory_order_release);
-        count_live(1);
-    }
     unlock_table();
-    CHECK(index != NO_SLOT || !full, GPUC_ERROR_LIMIT, "all %d handles are in use", GP_MAX_HANDLES);
-    CHECK(index != NO_SLOT, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
+    CHECK(*id || !full, GPUC_ERROR_LIMIT, "all %d handles are in use", GP_MAX_HANDLES);
+    CHECK(*id, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
+    *(void **)object = NULL;
     return GPUC_OK;
 }
 
@@ -142,6 +148,37 @@ gpuc_status gp_handle_destroy(uint64_t id, enum gp_kind kind)
 {
     OWNED(void) object = NULL;
     return gp_handle_take(id, kind, &object);
+}
+
+void gp_shelf_put(struct gp_shelf *shelf, uint64_t id, enum gp_kind kind)
+{
+    lock_table();
+    OWNED(void) object = retire(id, kind);
+    if (object && !shelf->closed && shelf->count < GP_COUNT(shelf->objects)) {
+        shelf->objects[shelf->count++] = object;
+        object = NULL;
+    }
+    unlock_table();
+}
+
+void *gp_shelf_take(struct gp_shelf *shelf, uint64_t *id)
+{
+    lock_table();
+    *id = shelf->count ? insert(shelf->objects[shelf->count - 1]) : 0;
+    void *object = *id ? shelf->objects[--shelf->count] : NULL;
+    unlock_table();
+    return object;
+}
+
+void gp_shelf_close(struct gp_shelf *shelf)
+{
+    lock_table();
+    size_t count = shelf->count;
+    shelf->count = 0;
+    shelf->closed = true;
+    unlock_table();
+    while (count)
+        gp_release(shelf->objects[--count]);
 }
 
 size_t gpuc_live_handles(void)

@@ -79,3 +79,21 @@ gpuc_status gp_handle_take(uint64_t id, enum gp_kind kind, void *object);
 
 /* Retires the handle and drops its reference. A null handle succeeds. */
 gpuc_status gp_handle_destroy(uint64_t id, enum gp_kind kind);
+
+/*
+ * Spare objects, for handles that come and go too quickly to allocate and count each time. The table's lock guards it.
+ * The objects hold their parent, so a parent that has a shelf must close it when its own handle goes.
+ */
+struct gp_shelf {
+    void *objects[16];
+    size_t count;
+    bool closed;
+};
+
+/* Retires the handle, and keeps its object if there is room. */
+void gp_shelf_put(struct gp_shelf *shelf, uint64_t id, enum gp_kind kind);
+
+/* A spare object, under a new handle; or null. */
+void *gp_shelf_take(struct gp_shelf *shelf, uint64_t *id);
+
+void gp_shelf_close(struct gp_shelf *shelf);

@@ -45,13 +45,6 @@ void gp_release(void *object)
     }
 }
 
-void gp_discard(void *object)
-{
-    struct gp_object *parent = ((struct gp_object *)object)->parent;
-    free(object);
-    gp_release(parent);
-}
-
 gpuc_status gp_allocate(size_t count, size_t size, void *pointer)
 {
     void *memory = calloc(count, size);

@@ -49,9 +49,6 @@ bool gp_try_retain(void *object);
 /* Accepts null. */
 void gp_release(void *object);
 
-/* A quicker gp_release() of the only reference to an object that has nothing left to finalize. */
-void gp_discard(void *object);
-
 static inline void gp_cleanup_release(void *variable)
 {
     if (*(void **)variable)

@@ -85,8 +85,7 @@ static gpuc_status find_value(const gpuc_arg *arg, const struct gp_kernel *taker
     return GPUC_OK;
 }
 
-gpuc_status gp_args_check(const struct gp_kernel *kernel, const gpuc_arg *args, size_t count,
-                          void *values[GPUC_MAX_ARGS])
+gpuc_status gp_args_check(const struct gp_kernel *kernel, const gpuc_arg *args, size_t count, void **values)
 {
     bool known = kernel->arg_count >= 0;
     REQUIRE(!known || count == (size_t)kernel->arg_count, "%s: %zu arguments were given, the kernel takes %d",

@@ -6,7 +6,6 @@
 
 /*
  * Checks the arguments against the kernel, and points `values` at the bytes of each, in the form the driver takes.
- * The pointers last as long as `args` and the buffers do.
+ * More than GPUC_MAX_ARGS are refused untouched. The pointers last as long as `args` and the buffers do.
  */
-gpuc_status gp_args_check(const struct gp_kernel *kernel, const gpuc_arg *args, size_t count,
-                          void *values[GPUC_MAX_ARGS]);
+gpuc_status gp_args_check(const struct gp_kernel *kernel, const gpuc_arg *args, size_t count, void **values);

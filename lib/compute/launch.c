@@ -2,6 +2,8 @@
 #include "compute/arg.h"
 #include "core/stream.h"
 
+#include <alloca.h>
+
 /* Also fills in an omitted y or z. */
 static gpuc_status check_extent(uint32_t extent[3], const int limits[3], const char *kernel, const char *what)
 {
@@ -35,7 +37,7 @@ HOT gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle
     REQUIRE(kernel->context->id == stream->context->id, "%s: the kernel and the stream belong to different contexts",
             kernel->name);
     TRY(check_shape(kernel, &desc));
-    void *values[GPUC_MAX_ARGS];
+    void **values = alloca(sizeof *values * (arg_count <= GPUC_MAX_ARGS ? arg_count + 1 : 1));
     TRY(gp_args_check(kernel, args, arg_count, values));
     ON_STREAM_QUICKLY(stream);
     return CU(cuLaunchKernel, kernel->native, desc.grid[0], desc.grid[1], desc.grid[2], desc.block[0], desc.block[1],

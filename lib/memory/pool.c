@@ -91,7 +91,11 @@ gpuc_status gpuc_pool_create(gpuc_context handle, const gpuc_pool_desc *given, g
 
 gpuc_status gpuc_pool_destroy(gpuc_pool handle)
 {
-    return gp_handle_destroy(handle.id, GP_POOL);
+    OWNED(struct gp_pool) pool = NULL;
+    TRY(gp_handle_take(handle.id, GP_POOL, &pool));
+    if (pool)
+        gp_shelf_close(&pool->shelf);
+    return GPUC_OK;
 }
 
 gpuc_status gpuc_pool_get_native(gpuc_pool handle, CUmemoryPool *native)
@@ -139,6 +143,17 @@ gpuc_status gpuc_pool_set_access(gpuc_pool handle, int device, gpuc_access acces
     return GPUC_OK;
 }
 
+static gpuc_status give_memory(struct gp_buffer *buffer, size_t size, const struct gp_stream *stream)
+{
+    const struct gp_pool *pool = pool_of(buffer);
+    CUdeviceptr address;
+    CUresult result = cu.cuMemAllocFromPoolAsync(&address, size, pool->native, stream->native);
+    if (result != CUDA_SUCCESS)
+        return gp_check_allocation(result, "cuMemAllocFromPoolAsync", pool->context, pool->kind, size);
+    gp_buffer_place(buffer, address, size);
+    return pool->flags & GPUC_MEMORY_SHAREABLE ? CU(cuMemsetD8Async, address, 0, size, stream->native) : GPUC_OK;
+}
+
 HOT gpuc_status gpuc_pool_alloc(gpuc_stream stream_handle, gpuc_pool pool_handle, size_t size, gpuc_buffer *out)
 {
     OUTPUT(out);
@@ -149,16 +164,20 @@ HOT gpuc_status gpuc_pool_alloc(gpuc_stream stream_handle, gpuc_pool pool_handle
     ON_STREAM_QUICKLY(stream);
     TRY(gp_stream_refuse_capture(stream, "allocate a buffer on"));
     TRY(gp_scope_relax(&scope));
-    OWNED(struct gp_buffer) buffer = NULL;
-    TRY(gp_pool_buffer_new(pool, &buffer));
-    CUdeviceptr address;
-    CUresult result = cu.cuMemAllocFromPoolAsync(&address, size, pool->native, stream->native);
-    if (result != CUDA_SUCCESS)
-        return gp_check_allocation(result, "cuMemAllocFromPoolAsync", pool->context, pool->kind, size);
-    gp_buffer_place(buffer, address, size);
-    if (pool->flags & GPUC_MEMORY_SHAREABLE)
-        TRY(CU(cuMemsetD8Async, address, 0, size, stream->native));
-    return gp_handle_publish(&buffer, &out->id);
+    uint64_t id;
+    struct gp_buffer *buffer = gp_shelf_take(&pool->shelf, &id);
+    if (!buffer) {
+        OWNED(struct gp_buffer) created = NULL;
+        TRY(gp_pool_buffer_new(pool, &created));
+        buffer = created;
+        TRY(gp_handle_publish(&created, &id));
+    }
+    gpuc_status status = give_memory(buffer, size, stream);
+    if (status == GPUC_OK)
+        out->id = id;
+    else
+        gp_handle_destroy(id, GP_BUFFER);
+    return status;
 }
 
 HOT gpuc_status gpuc_pool_free(gpuc_stream stream_handle, gpuc_buffer handle)
@@ -177,7 +196,8 @@ HOT gpuc_status gpuc_pool_free(gpuc_stream stream_handle, gpuc_buffer handle)
     if (result == CUDA_ERROR_INVALID_VALUE) /* the driver's answer during a capture, which it leaves intact */
         TRY(gp_stream_refuse_capture(stream, "free a buffer on"));
     TRY(gp_driver_check(result, "cuMemFreeAsync"));
-    TRY(gp_handle_take(handle.id, GP_BUFFER, &buffer));
-    gp_discard(buffer);
+    buffer->address = 0;
+    atomic_store_explicit(&buffer->guests, 0, memory_order_relaxed);
+    gp_shelf_put(&pool_of(buffer)->shelf, handle.id, GP_BUFFER);
     return GPUC_OK;
 }

@@ -11,6 +11,7 @@ struct gp_pool {
     gpuc_memory_kind kind;
     uint32_t flags;
     _Atomic uint64_t users; /* the devices that have had access */
+    struct gp_shelf shelf;  /* of buffers with no memory */
 };
 
 /* A pool with no native pool yet. */

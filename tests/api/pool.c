@@ -74,3 +74,23 @@ TEST(mistakes_are_named)
           gpuc_pool_create(context, GPUC_DESC(gpuc_pool_desc, .kind = GPUC_MEMORY_PINNED), &pool));
     OK(gpuc_pool_free(stream, (gpuc_buffer){0}));
 }
+
+TEST(a_reused_buffer_has_a_new_handle_and_its_own_size)
+{
+    NEW(pool, pool, context, NULL);
+    gpuc_buffer buffers[40];
+    for (size_t round = 0; round < 2; round++) {
+        gpuc_buffer old = round ? buffers[0] : (gpuc_buffer){0};
+        for (size_t i = 0; i < COUNT(buffers); i++) {
+            OK(gpuc_pool_alloc(stream, pool, 4 + i + 100 * round, &buffers[i]));
+            put_word(buffers[i], 0, i);
+        }
+        FAILS(INVALID_HANDLE, "", gpuc_buffer_fill(stream, old, 0, "", 1, 1));
+        for (size_t i = 0; i < COUNT(buffers); i++) {
+            INFO(buffer, info, buffers[i]);
+            MUST(info.size == 4 + i + 100 * round && get_word(buffers[i], 0) == i);
+            OK(gpuc_pool_free(stream, buffers[i]));
+        }
+    }
+    OK(gpuc_stream_sync(stream));
+}
