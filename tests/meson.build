@@ -16,9 +16,10 @@ harness_dep = declare_dependency(link_with: harness,
   dependencies: [raw_dep.partial_dependency(compile_args: true, includes: true), gpuc_dep, system_deps, cmocka])
 test_needs = images + [sim_built]
 
-test('handle', executable('unit-handle', 'unit/handle.c', objects: libgpuc.extract_objects(base_sources),
- 
-  include_directories: [test_include, public_include], dependencies: [cmocka, system_deps]), suite: 'unit')
+foreach name : ['desc', 'handle']
+  test(name, executable('unit-' + name, 'unit' / name + '.c', objects: libgpuc.extract_objects(base_sources),
+    include_directories: [test_include, public_include], dependencies: [cmocka, system_deps]), suite: 'unit')
+endforeach
 
 suites = {
   'api': ['box', 'buffer', 'capture', 'channel', 'channel_kill', 'context', 'device', 'elastic', 'errors', 'launch',

@@ -21,13 +21,14 @@ typedef enum gpuc_memory_kind {
     GPUC_MEMORY_PAGEABLE = 8 /* only from gpuc_pointer_get_info(): memory that the driver does not know */
 } gpuc_memory_kind;
 
-/* Bits of `flags` in the descs that create memory. */
+/* Bits of `flags` in the descs that create memory. None is also a kind, so a mix-up of the two fields is refused. */
 enum {
-    GPUC_MEMORY_SHAREABLE = 1 << 0,      /* VMM and pools: can be exported as an fd, and starts as zeros */
-    GPUC_MEMORY_COMPRESSIBLE = 1 << 1,   /* device VMM; a request, and the info's flags tell if it was granted */
-    GPUC_MEMORY_RDMA = 1 << 2,           /* device VMM: usable for GPUDirect RDMA */
-    GPUC_MEMORY_WRITE_COMBINED = 1 << 3, /* pinned: the CPU reads it very slowly */
-    GPUC_MEMORY_READ_ONLY = 1 << 4       /* gpuc_buffer_register(): the pages are not writable */
+    GPUC_MEMORY_SHAREABLE = 1 << 8,       /* VMM and pools: can be exported as an fd, and starts as zeros */
+    GPUC_MEMORY_COMPRESSIBLE = 1 << 9,    /* device VMM; a request, and the info's flags tell if it was granted */
+    GPUC_MEMORY_RDMA = 1 << 10,           /* device VMM: usable for GPUDirect RDMA */
+    GPUC_MEMORY_WRITE_COMBINED = 1 << 11, /* pinned: the CPU reads it very slowly */
+    GPUC_MEMORY_READ_ONLY = 1 << 12,      /* gpuc_buffer_register(): the pages are not writable */
+    GPUC_MEMORY_ASLEEP = 1 << 13          /* only in gpuc_buffer_info */
 };
 
 /* A numa_node: the one closest to the device. */

@@ -62,8 +62,8 @@ GPUC_API gpuc_status gpuc_channel_get_info(gpuc_channel channel, gpuc_channel_in
 
 /*
  * Waits until the peer has released or published the next slot, and makes the stream wait for the peer's work on it.
- * Several slots may be held at once. The consumer gets every whole message before GPUC_END_OF_STREAM or
- * GPUC_ERROR_PEER_GONE.
+ * Use its buffer only until you hand it on; nothing checks that. Several slots may be held at once. The consumer gets
+ * every whole message before GPUC_END_OF_STREAM or GPUC_ERROR_PEER_GONE.
  */
 GPUC_API gpuc_status gpuc_channel_acquire(gpuc_channel channel, int timeout_ms, gpuc_slot *slot);
 
@@ -73,7 +73,10 @@ GPUC_API gpuc_status gpuc_channel_publish(gpuc_channel channel, size_t size, con
 /* The consumer gives back the oldest slot that it holds, after the work queued so far. */
 GPUC_API gpuc_status gpuc_channel_release(gpuc_channel channel);
 
-/* The producer blocks until its stream has written every message, and ends the stream. It may then exit. */
+/*
+ * The producer blocks until its stream has written every message, and ends the stream. It may then exit.
+ * A slot that it holds and has not published is dropped, so it may acquire before it knows that there is more to send.
+ */
 GPUC_API gpuc_status gpuc_channel_finish(gpuc_channel channel);
 
 GPUC_END_DECLS

@@ -28,8 +28,9 @@ typedef enum gpuc_sleep_mode {
 } gpuc_sleep_mode;
 
 /*
- * Waits for the device, and gives all the physical memory back. Until it wakes, using the buffer or its slices gives
+ * Waits for the device, and gives all the physical memory back. Until it wakes, using or resizing the buffer gives
  * GPUC_ERROR_INVALID_STATE. Processes that imported it keep the old memory, and no longer share it with this one.
+ * To a buffer that is asleep, GPUC_SLEEP_KEEP does nothing, and GPUC_SLEEP_DROP discards what was kept.
  */
 GPUC_API gpuc_status gpuc_buffer_sleep(gpuc_buffer buffer, gpuc_sleep_mode mode);
 

@@ -22,7 +22,7 @@ GPUC_API gpuc_arg gpuc_arg_u64(uint64_t value);
 GPUC_API gpuc_arg gpuc_arg_f32(float value);
 GPUC_API gpuc_arg gpuc_arg_f64(double value);
 
-/* A pointer to the buffer's first byte. The handle is checked at each launch. */
+/* A pointer to the buffer's first byte. The handle is checked at each launch; what the kernel reaches is not. */
 GPUC_API gpuc_arg gpuc_arg_buffer(gpuc_buffer buffer);
 
 /* A pointer that nothing checks; 0 for a null pointer. */

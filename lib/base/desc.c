@@ -14,20 +14,21 @@ static uint32_t size_of(const void *given)
     return size;
 }
 
-static gpuc_status check_size(uint32_t size, const char *type)
+static gpuc_status check_size(uint32_t size, size_t first_size, const char *type)
 {
-    REQUIRE(size >= sizeof(struct prefix) && size % 8 == 0 && size <= GP_MAX_STRUCT_SIZE,
+    REQUIRE(size >= first_size && size % 8 == 0 && size <= GP_MAX_STRUCT_SIZE,
             "%s.struct_size is %u; set it to sizeof(%s)", type, size, type);
     return GPUC_OK;
 }
 
-gpuc_status gp_desc_read(void *desc, size_t size, const void *given, uint32_t known_flags, const char *type)
+gpuc_status gp_desc_read(void *desc, size_t size, size_t first_size, const void *given, uint32_t known_flags,
+                         const char *type)
 {
     memset(desc, 0, size);
     if (!given)
         return GPUC_OK;
     uint32_t given_size = size_of(given);
-    TRY(check_size(given_size, type));
+    TRY(check_size(given_size, first_size, type));
     for (size_t i = size; i < given_size; i++)
         CHECK(((const char *)given)[i] == 0, GPUC_ERROR_NOT_SUPPORTED,
               "byte %zu of the %s is set, and this version of libgpuc knows only its first %zu", i, type, size);
@@ -40,10 +41,10 @@ gpuc_status gp_desc_read(void *desc, size_t size, const void *given, uint32_t kn
     return GPUC_OK;
 }
 
-gpuc_status gp_info_clear(void *given, const char *type)
+gpuc_status gp_info_clear(void *given, size_t first_size, const char *type)
 {
     REQUIRE(given, "the %s to fill is a null pointer", type);
-    TRY(check_size(size_of(given), type));
+    TRY(check_size(size_of(given), first_size, type));
     memset((char *)given + sizeof(uint32_t), 0, size_of(given) - sizeof(uint32_t));
     return GPUC_OK;
 }

@@ -13,6 +13,8 @@ const char *gp_kind_name(gpuc_memory_kind kind)
         NAME(GPUC_MEMORY_POOL),      NAME(GPUC_MEMORY_PINNED),  NAME(GPUC_MEMORY_HOST_VMM),
         NAME(GPUC_MEMORY_HOST_POOL), NAME(GPUC_MEMORY_MANAGED), NAME(GPUC_MEMORY_PAGEABLE),
     };
+    if ((uint32_t)kind >= GPUC_MEMORY_SHAREABLE && kind % GPUC_MEMORY_SHAREABLE == 0)
+        return "a flag, which goes in `flags`";
     return (size_t)kind < GP_COUNT(names) ? names[kind] : "not a gpuc_memory_kind";
 }
 
@@ -20,7 +22,8 @@ gpuc_status gp_check_flags(gpuc_memory_kind kind, uint32_t flags, uint32_t allow
 {
     static const char *const names[] = {"SHAREABLE", "COMPRESSIBLE", "RDMA", "WRITE_COMBINED", "READ_ONLY"};
     for (size_t bit = 0; bit < GP_COUNT(names); bit++)
-        REQUIRE(!(flags & ~allowed & 1U << bit), "GPUC_MEMORY_%s does not go with %s", names[bit], gp_kind_name(kind));
+        REQUIRE(!(flags & ~allowed & (uint32_t)GPUC_MEMORY_SHAREABLE << bit), "GPUC_MEMORY_%s does not go with %s",
+                names[bit], gp_kind_name(kind));
     return GPUC_OK;
 }
 
@@ -85,7 +88,10 @@ const char *gp_buffer_absence(const struct gp_buffer *buffer)
     if (!size || !gp_range_find(buffer->range, buffer->address + size - 1, 1, GP_UNMAPPED))
         return NULL;
     bool cut_off = buffer->address + size > buffer->root->address + gp_buffer_size(buffer->root);
-    return cut_off ? "is a slice of bytes that were given back when its buffer shrank" : "is asleep; wake it first";
+    if (cut_off)
+        return "is a slice of bytes that were given back when its buffer shrank";
+    return buffer->root == buffer ? "is asleep; wake it first"
+                                  : "is a slice of a buffer that is asleep, or was destroyed in its sleep";
 }
 
 gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_t size, const char *role)
@@ -134,10 +140,10 @@ gpuc_status gpuc_buffer_get_info(gpuc_buffer handle, gpuc_buffer_info *out)
 {
     OUTPUT_INFO(gpuc_buffer_info, out);
     RESOLVE(buffer, buffer, handle);
-    const struct gp_vmm_buffer *vmm = gp_as_vmm_buffer(buffer);
+    const struct gp_vmm_buffer *vmm = gp_as_vmm_buffer(buffer), *root = gp_as_vmm_buffer(buffer->root);
     size_t size = gp_buffer_size(buffer);
     gpuc_buffer_info info = {
-        .flags = buffer->flags,
+        .flags = buffer->flags | (root && root->asleep ? GPUC_MEMORY_ASLEEP : 0),
         .kind = buffer->kind,
         .device = buffer->device,
         .size = size,

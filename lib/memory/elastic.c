@@ -82,13 +82,22 @@ gpuc_status gpuc_buffer_resize(gpuc_buffer handle, size_t size)
     return GPUC_OK;
 }
 
+static void forget_saved(struct gp_vmm_buffer *vmm)
+{
+    gp_release(vmm->saved);
+    vmm->saved = NULL;
+}
+
 gpuc_status gpuc_buffer_sleep(gpuc_buffer handle, gpuc_sleep_mode mode)
 {
     struct gp_vmm_buffer *vmm;
     TRY(find_vmm(handle, true, &vmm));
     REQUIRE(mode == GPUC_SLEEP_KEEP || mode == GPUC_SLEEP_DROP, "%d is not a gpuc_sleep_mode", mode);
     LOCK(&vmm->lock);
-    CHECK(!vmm->asleep, GPUC_ERROR_INVALID_STATE, "the buffer is asleep already");
+    if (vmm->asleep && mode == GPUC_SLEEP_DROP)
+        forget_saved(vmm);
+    if (vmm->asleep)
+        return GPUC_OK;
     TRY(mend(vmm));
     TRY(gp_vmm_buffer_drain(vmm));
     size_t size = gp_buffer_size(&vmm->buffer);
@@ -119,8 +128,7 @@ gpuc_status gpuc_buffer_wake(gpuc_buffer handle)
         gp_vmm_buffer_pop(vmm);
         return status;
     }
-    gp_release(vmm->saved);
-    vmm->saved = NULL;
+    forget_saved(vmm);
     vmm->asleep = false;
     return GPUC_OK;
 }

@@ -13,7 +13,7 @@ struct gp_vmm_buffer {
     atomic_size_t resident;
     struct gp_rights rights;
     uint64_t users; /* the devices that have had access */
-    bool asleep;
+    atomic_bool asleep;
     struct gp_buffer *saved; /* the contents, while it sleeps */
 };
 

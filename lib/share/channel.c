@@ -24,7 +24,10 @@ static bool try_send(int lifeline, const struct gp_token *token)
 
 gpuc_status gp_token_send(int lifeline, const struct gp_token *token)
 {
-    return try_send(lifeline, token) ? GPUC_OK : gp_report_errno("cannot reach the channel's peer");
+    if (try_send(lifeline, token))
+        return GPUC_OK;
+    CHECK(errno != EPIPE && errno != ECONNRESET, GPUC_ERROR_PEER_GONE, "the channel's consumer has gone");
+    return gp_report_errno("cannot reach the channel's peer");
 }
 
 static gpuc_status check_token(const struct gp_channel *channel, const struct gp_token *token, ssize_t size)

@@ -56,6 +56,7 @@ struct gp_channel {
     struct gp_channel *next_watched;
 };
 
+/* For the producer's process. */
 gpuc_status gp_token_send(int lifeline, const struct gp_token *token);
 
 /* Starts the thread that frees the stream when the peer goes. */

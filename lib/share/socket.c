@@ -84,9 +84,7 @@ gpuc_status gpuc_socket_accept(int listener, const gpuc_socket_desc *given, int 
     REQUIRE(out, "`socket` is a null pointer");
     *out = -1;
     READ_DESC(gpuc_socket_desc, desc, given, GPUC_SOCKET_ANY_USER);
-    int listening = 0;
-    getsockopt(listener, SOL_SOCKET, SO_ACCEPTCONN, &listening, &(socklen_t){sizeof listening});
-    REQUIRE(listening, "fd %d is not a listening socket", listener);
+    REQUIRE(gp_is_listener(listener), "fd %d is not a listening socket", listener);
     struct gp_deadline deadline;
     TRY(gp_deadline_in(timeout_ms, &deadline));
     do {
@@ -119,8 +117,12 @@ gpuc_status gpuc_socket_connect(const char *path, const gpuc_socket_desc *given,
     while (connect(fd, (struct sockaddr *)&address, sizeof address) != 0) {
         if (errno != ENOENT && errno != ECONNREFUSED && errno != EAGAIN && errno != EINTR)
             return gp_report_errno("cannot connect to %s", path);
+        struct stat file;
+        bool exists = stat(path, &file) == 0;
+        REQUIRE(!exists || S_ISSOCK(file.st_mode), "%s exists, and is not a socket", path);
         int left = gp_deadline_left(deadline);
-        CHECK(left != 0, GPUC_ERROR_TIMEOUT, "waited %d ms for a server at %s", timeout_ms, path);
+        CHECK(left != 0, GPUC_ERROR_TIMEOUT, "waited %d ms for a server at %s, %s", timeout_ms, path,
+              exists ? "where nobody answers" : "which does not exist");
         poll(NULL, 0, left > 0 && left < RETRY_MS ? left : RETRY_MS);
     }
     TRY(check_peer(fd, desc.flags, "server"));

@@ -74,6 +74,13 @@ gpuc_status gp_wait_fd(int fd, short events, struct gp_deadline deadline, const 
     return GPUC_OK;
 }
 
+bool gp_is_listener(int fd)
+{
+    int listening = 0;
+    getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &(socklen_t){sizeof listening});
+    return listening;
+}
+
 static gpuc_status open_wire(struct wire *wire, int timeout_ms)
 {
     int socket = wire->socket, family;
@@ -81,6 +88,7 @@ static gpuc_status open_wire(struct wire *wire, int timeout_ms)
     if (getsockopt(socket, SOL_SOCKET, SO_DOMAIN, &family, &length) != 0)
         return gp_report_errno("fd %d cannot be used as a socket", socket);
     REQUIRE(family == AF_UNIX, "fd %d is not a Unix socket, and no other kind can carry fds", socket);
+    REQUIRE(!gp_is_listener(socket), "fd %d is a listener; gpuc_socket_accept() gives a connected socket", socket);
     return gp_deadline_in(timeout_ms, &wire->deadline);
 }
 

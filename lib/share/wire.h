@@ -17,6 +17,8 @@ int gp_deadline_left(struct gp_deadline deadline);
 /* Waits until poll() reports one of the events, a hang-up or an error. `what` reads as "a message". */
 gpuc_status gp_wait_fd(int fd, short events, struct gp_deadline deadline, const char *what);
 
+bool gp_is_listener(int fd);
+
 enum gp_frame_kind { GP_FRAME_PLAIN = 0, GP_FRAME_CHANNEL = 1 };
 
 /* The descriptor may be null, and is sent as it is, unchecked. */

@@ -101,6 +101,9 @@ TEST(read_only_pages_can_be_registered_as_such)
 TEST(descs_that_contradict_themselves_are_refused)
 {
     gpuc_buffer buffer;
+    FAILS(INVALID_ARGUMENT, "goes in `flags`", gpuc_buffer_create(context, 4, OF_KIND(SHAREABLE), &buffer));
+    FAILS(INVALID_ARGUMENT, "flags has bits",
+          gpuc_buffer_create(context, 4, OF_KIND(DEFAULT, .flags = GPUC_MEMORY_PINNED), &buffer));
     FAILS(INVALID_ARGUMENT, "size is 0", gpuc_buffer_create(context, 0, NULL, &buffer));
     FAILS(OUT_OF_MEMORY, "negative", gpuc_buffer_create(context, -4, SHAREABLE, &buffer));
     FAILS(INVALID_ARGUMENT, "SHAREABLE does not go with GPUC_MEMORY_PINNED",

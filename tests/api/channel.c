@@ -120,7 +120,7 @@ TEST(misuse_is_named)
     FAILS(CAPTURE, "channel", gpuc_channel_publish(producer, 0, NULL, 0));
     MUST(end_capture(native_of(stream)));
     OK(gpuc_channel_destroy(consumer));
-    FAILS(PEER_GONE, "peer", gpuc_channel_publish(producer, 0, NULL, 0));
+    FAILS(PEER_GONE, "consumer has gone", gpuc_channel_publish(producer, 0, NULL, 0));
 }
 
 /* The documented bytes of a token: kind, header size, index, size, header. */

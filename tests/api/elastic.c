@@ -54,14 +54,17 @@ TEST(it_sleeps_and_wakes_at_the_same_address)
     OK(gpuc_buffer_sleep(buffer, GPUC_SLEEP_KEEP));
     MUST(resident_of(buffer) == 0 && free_memory() >= before - PAGE_TABLES);
     FAILS(INVALID_STATE, "asleep", gpuc_buffer_fill(stream, slice, 0, "", 1, 4));
-    FAILS(INVALID_STATE, "argument 2 is asleep",
+    FAILS(INVALID_STATE, "argument 2 is a slice of a buffer that is asleep",
           gpuc_launch(stream, kernel, ONE_THREAD, ARGS(gpuc_arg_buffer(result.buffer), gpuc_arg_buffer(slice), LATE)));
     FAILS(INVALID_STATE, "asleep", gpuc_buffer_resize(buffer, 1));
-    FAILS(INVALID_STATE, "asleep already", gpuc_buffer_sleep(buffer, GPUC_SLEEP_DROP));
+    OK(gpuc_buffer_sleep(buffer, GPUC_SLEEP_KEEP));
+    INFO(buffer, info, slice);
+    assert_int_equal(info.flags, GPUC_MEMORY_SHAREABLE | GPUC_MEMORY_ASLEEP);
     OK(gpuc_buffer_wake(buffer));
     OK(gpuc_buffer_wake(buffer));
     expect_pattern(slice, 0, 4, 1);
     expect_pattern(buffer, 0, 9 * MIB, 1);
+    OK(gpuc_buffer_sleep(buffer, GPUC_SLEEP_KEEP));
     OK(gpuc_buffer_sleep(buffer, GPUC_SLEEP_DROP));
     OK(gpuc_buffer_wake(buffer));
     expect_bytes(buffer, 0, 9 * MIB, 0);

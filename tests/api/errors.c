@@ -66,7 +66,7 @@ TEST(the_log_gets_failures_and_the_callers_text_stays_text)
     MUST(strstr(logged, "No such file"));
 }
 
-TEST(descs_may_be_older_or_newer_but_not_wrong)
+TEST(descs_may_be_newer_but_not_wrong)
 {
     struct {
         gpuc_stream_desc desc;
@@ -79,11 +79,7 @@ TEST(descs_may_be_older_or_newer_but_not_wrong)
     gpuc_stream other;
     newer.later = 1;
     FAILS(NOT_SUPPORTED, "byte 16", gpuc_stream_create(context, &newer.desc, &other));
-    newer.desc.struct_size = 8;
-    NEW(stream, older, context, &newer.desc);
-    OK(gpuc_stream_get_info(older, &info));
-    assert_int_equal(info.priority, 0);
-    for (uint32_t *size = (uint32_t[]){4, 12, 8192, 0}, last = 1; last; last = *size++) {
+    for (uint32_t *size = (uint32_t[]){4, 8, 20, 8192, 0}, last = 1; last; last = *size++) {
         newer.desc.struct_size = *size;
         FAILS(INVALID_ARGUMENT, "sizeof(gpuc_stream_desc)", gpuc_stream_create(context, &newer.desc, &other));
     }
@@ -92,9 +88,7 @@ TEST(descs_may_be_older_or_newer_but_not_wrong)
 
 TEST(infos_are_filled_to_their_own_size)
 {
-    gpuc_stream_info older = {.struct_size = 8, .kind = 9, .device = 9};
-    OK(gpuc_stream_get_info(stream, &older));
-    assert_memory_equal(&older, (&(gpuc_stream_info){.struct_size = 8, .device = 9}), sizeof older);
+    FAILS(INVALID_ARGUMENT, "struct_size is 8", gpuc_stream_get_info(stream, &(gpuc_stream_info){.struct_size = 8}));
     struct {
         gpuc_stream_info info;
         uint64_t later;

@@ -46,6 +46,7 @@ BARE_TEST(the_client_may_start_first)
     OK(gpuc_socket_receive(fd, text, &(size_t){3}, PATIENCE_MS, NULL));
     assert_string_equal(text, "hi");
     FAILS(INVALID_ARGUMENT, "not a listening socket", gpuc_socket_accept(fd, NULL, 0, &(int){0}));
+    FAILS(INVALID_ARGUMENT, "is a listener", gpuc_socket_send(listener, NULL, NULL, 0, GPUC_FOREVER));
     join((struct child){pid, fd});
     close(listener);
     assert_int_equal(count_fds(), fds);
@@ -65,6 +66,7 @@ BARE_TEST(only_a_dead_servers_file_is_replaced)
     close(listener);
     MUST(unlink(path) == 0 && close(open(path, O_CREAT | O_WRONLY | O_CLOEXEC, 0600)) == 0);
     FAILS(INVALID_STATE, "is not a socket", gpuc_socket_listen(path, NULL, &listener));
+    FAILS(INVALID_ARGUMENT, "is not a socket", gpuc_socket_connect(path, NULL, GPUC_FOREVER, &other));
     remove_folder();
     FAILS(NOT_FOUND, "cannot listen at", gpuc_socket_listen(path, NULL, &listener));
     FAILS(LIMIT, "107 bytes", gpuc_socket_listen(memset(scratch(109), 'x', 108), NULL, &listener));

@@ -92,9 +92,8 @@ static void follow_elastic_model(gpuc_memory_kind kind, uint64_t seed, int steps
             memset(words + cells, UNKNOWN, (CELLS - cells) * sizeof *words);
         } else if (action == 3) {
             bool drop = cell < 4;
-            assert_int_equal(gpuc_buffer_sleep(buffer, drop ? GPUC_SLEEP_DROP : GPUC_SLEEP_KEEP),
-                             asleep ? GPUC_ERROR_INVALID_STATE : GPUC_OK);
-            if (drop && !asleep)
+            OK(gpuc_buffer_sleep(buffer, drop ? GPUC_SLEEP_DROP : GPUC_SLEEP_KEEP));
+            if (drop)
                 memset(words, UNKNOWN, sizeof words);
             asleep = true;
         } else if (action <= 7) {
