@@ -85,8 +85,8 @@ static gpuc_memory_kind default_kind(const gpuc_buffer_desc *desc)
 
 gpuc_status gp_buffer_create(struct gp_context *context, size_t size, gpuc_buffer_desc desc, struct gp_buffer **out)
 {
-    REQUIRE(size || desc.capacity, "the size is 0");
-    CHECK(size <= GP_MAX_SIZE, GPUC_ERROR_OUT_OF_MEMORY, "no machine has %zu bytes; is the size negative?", size);
+    if (size || !desc.capacity)
+        TRY(gp_check_size(size));
     if (desc.kind == GPUC_MEMORY_DEFAULT)
         desc.kind = default_kind(&desc);
     if (desc.kind == GPUC_MEMORY_VMM || desc.kind == GPUC_MEMORY_HOST_VMM)

@@ -18,3 +18,10 @@ gpuc_status gp_check_allocation(CUresult result, const char *call, struct gp_con
 
 /* More than any machine has, and small enough to be rounded and summed without overflow. */
 #define GP_MAX_SIZE ((size_t)1 << 52)
+
+static inline gpuc_status gp_check_size(size_t size)
+{
+    REQUIRE(size, "the size is 0");
+    CHECK(size <= GP_MAX_SIZE, GPUC_ERROR_OUT_OF_MEMORY, "no machine has %zu bytes; is the size negative?", size);
+    return GPUC_OK;
+}

@@ -111,8 +111,7 @@ gpuc_status gpuc_physical_create(gpuc_context handle, size_t size, const gpuc_ph
     OUTPUT(out);
     RESOLVE(context, context, handle);
     READ_DESC(gpuc_physical_desc, desc, given, GP_BUFFER_FLAGS);
-    REQUIRE(size, "the size is 0");
-    CHECK(size <= GP_MAX_SIZE, GPUC_ERROR_OUT_OF_MEMORY, "no machine has %zu bytes; is the size negative?", size);
+    TRY(gp_check_size(size));
     CUmemAllocationProp properties;
     size_t granularity;
     TRY(gp_physical_properties(context, &desc, &properties));

@@ -159,8 +159,7 @@ HOT gpuc_status gpuc_pool_alloc(gpuc_stream stream_handle, gpuc_pool pool_handle
     OUTPUT(out);
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(pool, pool, pool_handle);
-    REQUIRE(size, "the size is 0");
-    CHECK(size <= GP_MAX_SIZE, GPUC_ERROR_OUT_OF_MEMORY, "no machine has %zu bytes; is the size negative?", size);
+    TRY(gp_check_size(size));
     ON_STREAM_QUICKLY(stream);
     TRY(gp_stream_refuse_capture(stream, "allocate a buffer on"));
     TRY(gp_scope_relax(&scope));

@@ -5,12 +5,11 @@
 #include "memory/pointer.h"
 #include "share/share.h"
 
-#define SHAREABLE_UNLESS(condition, ...) CHECK(!(condition), GPUC_ERROR_NOT_SUPPORTED, __VA_ARGS__)
-#define IMPORTED_AGAIN "imported memory cannot be exported again; pass on its descriptor"
+#define REFUSE_IF(condition, ...) CHECK(!(condition), GPUC_ERROR_NOT_SUPPORTED, __VA_ARGS__)
 
 static gpuc_status export_piece(const struct gp_pointer *piece, gpuc_descriptor *descriptor)
 {
-    SHAREABLE_UNLESS(!piece->has_fd, "the VMM memory was created without GPUC_MEMORY_SHAREABLE, or is itself imported");
+    REFUSE_IF(!piece->has_fd, "the VMM memory was created without GPUC_MEMORY_SHAREABLE, or is itself imported");
     CHECK(descriptor->fd_count < GPUC_DESCRIPTOR_MAX_FDS, GPUC_ERROR_LIMIT,
           "the buffer has more than %d pieces; share it in slices, or create it with a larger step",
           GPUC_DESCRIPTOR_MAX_FDS);
@@ -33,15 +32,15 @@ static gpuc_status export_vmm(struct gp_context *context, struct gp_pointer piec
         if (piece.base + piece.size >= end)
             return GPUC_OK;
         TRY(gp_pointer_describe(context, piece.base + piece.size, &piece));
-        SHAREABLE_UNLESS(piece.kind != first.kind || piece.device != first.device,
-                         "the buffer's pieces are not all on one device, or all on the host; share it in slices");
+        REFUSE_IF(piece.kind != first.kind || piece.device != first.device,
+                  "the buffer's pieces are not all on one device, or all on the host; share it in slices");
     }
 }
 
 static gpuc_status export_pool(const struct gp_pointer *pointer, struct gp_share_header *header,
                                gpuc_descriptor *descriptor)
 {
-    SHAREABLE_UNLESS(!pointer->has_fd, "the pool was created without GPUC_MEMORY_SHAREABLE, or is itself imported");
+    REFUSE_IF(!pointer->has_fd, "the pool was created without GPUC_MEMORY_SHAREABLE, or is itself imported");
     int *fd = &descriptor->fds[0];
     TRY(gp_check_new_fd(
         cu.cuMemPoolExportToShareableHandle(fd, pointer->pool, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0),
@@ -53,10 +52,9 @@ static gpuc_status export_pool(const struct gp_pointer *pointer, struct gp_share
 /* A legacy handle names a whole allocation, whatever pointer it is made from. */
 static gpuc_status export_legacy(const struct gp_pointer *pointer, struct gp_share_header *header)
 {
-    SHAREABLE_UNLESS(!pointer->has_legacy, "%s cannot be shared; create the buffer with GPUC_MEMORY_SHAREABLE%s",
-                     pointer->kind == GPUC_MEMORY_DEVICE ? "this device memory" : gp_kind_name(pointer->kind),
-                     pointer->kind == GPUC_MEMORY_DEVICE ? ""
-                                                         : " and the kind GPUC_MEMORY_VMM or GPUC_MEMORY_HOST_VMM");
+    REFUSE_IF(!pointer->has_legacy, "%s cannot be shared; create the buffer with GPUC_MEMORY_SHAREABLE%s",
+              pointer->kind == GPUC_MEMORY_DEVICE ? "this device memory" : gp_kind_name(pointer->kind),
+              pointer->kind == GPUC_MEMORY_DEVICE ? "" : " and the kind GPUC_MEMORY_VMM or GPUC_MEMORY_HOST_VMM");
     TRY_CU_EXPLAINED(cuIpcGetMemHandle, ((CUipcMemHandle *)header->handle, pointer->base), CUDA_ERROR_INVALID_VALUE,
                      GPUC_ERROR_NOT_SUPPORTED,
                      "the driver cannot share this memory: it is imported, or a module's variable; "
@@ -69,7 +67,7 @@ static gpuc_status describe(struct gp_buffer *buffer, gpuc_descriptor *descripto
     size_t size = gp_buffer_size(buffer);
     REQUIRE(size, "the buffer is empty");
     TRY(gp_buffer_check(buffer, 0, size, "buffer"));
-    SHAREABLE_UNLESS(buffer->root->imported, IMPORTED_AGAIN);
+    REFUSE_IF(buffer->root->imported, "imported memory cannot be exported again; pass on its descriptor");
     IN_CONTEXT(buffer->context);
     struct gp_pointer pointer;
     TRY(gp_pointer_describe(buffer->context, buffer->address, &pointer));
@@ -111,8 +109,8 @@ gpuc_status gpuc_event_export(gpuc_event handle, gpuc_descriptor *descriptor)
     REQUIRE_POINTER(descriptor);
     gp_descriptor_clear(descriptor);
     RESOLVE(event, event, handle);
-    SHAREABLE_UNLESS(!(event->flags & GPUC_EVENT_SHAREABLE),
-                     "the event was created without GPUC_EVENT_SHAREABLE, or is itself imported");
+    REFUSE_IF(!(event->flags & GPUC_EVENT_SHAREABLE),
+              "the event was created without GPUC_EVENT_SHAREABLE, or is itself imported");
     IN_CONTEXT(event->context);
     struct gp_share_header header = {.kind = GPUC_SHARE_EVENT};
     TRY(CU(cuIpcGetEventHandle, (CUipcEventHandle *)header.handle, event->native));

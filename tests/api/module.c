@@ -60,6 +60,7 @@ TEST(ptx_loads_as_editors_save_it)
         {"Generated", "G\xc3\xa9n\xc3\xa9r\xe9 { \" /*"},
         {".version", "/* \xc3\xbc }\n*/ .version"},
         {"\t", "    "},
+        {".address_size 64", ".address_size 64\n.file 1 \"C://*{ .entry \\\\a.cu\""},
     };
     for (size_t i = 0; i < COUNT(changes); i++) {
         OK(load_changed(changes[i][0], changes[i][1]));

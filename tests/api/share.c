@@ -293,3 +293,21 @@ TEST(a_thousand_rounds_leave_fds_and_memory_unchanged)
     nudge(child.socket);
     join(child);
 }
+
+TEST(a_descriptor_can_be_passed_on_unopened)
+{
+    int first[2], second[2];
+    gpuc_descriptor descriptor;
+    socket_pair(first);
+    socket_pair(second);
+    NEW(buffer, buffer, context, 4, SHAREABLE);
+    put_word(buffer, 0, 7);
+    OK(gpuc_buffer_send(first[0], buffer, NULL, 0, 0));
+    OK(gpuc_socket_receive(first[1], NULL, NULL, 0, &descriptor));
+    OK(gpuc_socket_send(second[0], &descriptor, NULL, 0, 0));
+    gpuc_descriptor closed = descriptor;
+    OK(gpuc_descriptor_close(&descriptor));
+    FAILS(INVALID_ARGUMENT, "is not open", gpuc_socket_send(second[0], &closed, NULL, 0, 0));
+    GET(buffer, imported, gpuc_buffer_receive, second[1], context, NULL, NULL, 0);
+    assert_int_equal(get_word(imported, 0), 7);
+}

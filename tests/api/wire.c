@@ -149,3 +149,48 @@ BARE_TEST(a_full_socket_gives_a_timeout_between_messages)
         FAILS(TIMEOUT, "room in the socket", status);
     }
 }
+
+/* Passes a real channel's first message on, with another greeting, and with stderr in place of one of its fds. */
+static gpuc_status open_forged(uint32_t version, uint32_t slot_count, uint64_t slot_size, int swapped_fd)
+{
+    int honest[2], forged[2], fds[3];
+    socket_pair(honest);
+    socket_pair(forged);
+    NEW(channel, producer, stream, honest[0], 512, GPUC_DESC(gpuc_channel_desc, .slot_count = 2), 0);
+    char frame[sizeof(struct frame)], descriptor[136], carrier;
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof fds)];
+    } control;
+    struct msghdr message = {.msg_iov = &(struct iovec){&carrier, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    MUST(read(honest[1], frame, sizeof frame) == sizeof frame && recvmsg(honest[1], &message, 0) == 1 &&
+         read(honest[1], descriptor, sizeof descriptor) == sizeof descriptor);
+    memcpy(fds, control.bytes + CMSG_LEN(0), sizeof fds);
+    if (swapped_fd >= 0)
+        dup2(STDERR_FILENO, fds[swapped_fd]);
+
+    send_raw(forged[0], frame, sizeof frame, 0);
+    MUST(sendmsg(forged[0], &message, 0) == 1);
+    send_raw(forged[0], descriptor, sizeof descriptor, 0);
+    send_raw(forged[0], (uint64_t[]){version | (uint64_t)slot_count << 32, slot_size}, 16, 0);
+    for (int i = 0; i < 3; i++)
+        close(fds[i]);
+    gpuc_channel consumer;
+    gpuc_status status = gpuc_channel_open(stream, forged[1], 0, &consumer);
+    later_destroy(consumer.id, destroy_channel);
+    return status;
+}
+
+TEST(a_forged_channel_is_refused)
+{
+    OK(open_forged(1, 2, 512, -1));
+    FAILS(PROTOCOL, "version 2", open_forged(2, 2, 512, -1));
+    FAILS(PROTOCOL, "claims 257 slots", open_forged(1, 257, 1, -1));
+    FAILS(PROTOCOL, "its memory has 1024", open_forged(1, 2, 513, -1));
+    FAILS(PROTOCOL, "not exported CUDA memory", open_forged(1, 2, 512, 0));
+    FAILS(PROTOCOL, "sealed memfd", open_forged(1, 2, 512, 1));
+    FAILS(PROTOCOL, "packet socket", open_forged(1, 2, 512, 2));
+}
