@@ -30,7 +30,8 @@ GPUC_API gpuc_status gpuc_context_disable_peer(gpuc_context context, gpuc_contex
 
 /*
  * A new dma-buf fd for device memory, for a network card or another driver; the caller closes it, and keeps the buffer
- * alive meanwhile. The buffer must start on a page, and the fd covers its size rounded up to pages. -1 on failure.
+ * alive meanwhile. VMM buffers need GPUC_MEMORY_RDMA. It must start on a page, and the fd covers its size rounded up to
+ * pages. -1 on failure.
  */
 GPUC_API gpuc_status gpuc_buffer_export_dma_buf(gpuc_buffer buffer, int *fd);
 

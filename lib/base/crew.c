@@ -1,5 +1,7 @@
 #include "base/crew.h"
 
+#include "base/object.h"
+
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
@@ -87,8 +89,8 @@ static void *help(void *data)
 
 gpuc_status gp_crew_create(int helpers, struct gp_crew **out)
 {
-    struct gp_crew *crew = calloc(1, sizeof *crew + helpers * sizeof *crew->threads);
-    CHECK(crew, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
+    struct gp_crew *crew;
+    TRY(gp_allocate(1, sizeof *crew + helpers * sizeof *crew->threads, &crew));
     pthread_mutex_init(&crew->lock, NULL);
     pthread_cond_init(&crew->wake, NULL);
     for (; crew->thread_count < helpers; crew->thread_count++) {

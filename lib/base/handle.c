@@ -13,8 +13,7 @@ static struct {
     atomic_size_t live;
 } table = {.first_free = NO_SLOT};
 
-/* Held for a few instructions, and half the cost of a mutex. A waiter sleeps, so that a preempted holder gets to run.
- */
+/* Half the cost of a mutex, and held only briefly. A waiter sleeps, so that a preempted holder gets to run. */
 static void lock_table(void)
 {
     for (int tries = 0; atomic_exchange_explicit(&table.locked, true, memory_order_acquire); tries++)

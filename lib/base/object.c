@@ -1,13 +1,9 @@
 #include "base/object.h"
 
-#include <string.h>
-
 gpuc_status gp_object_create(const struct gp_class *class, void *parent, void *object)
 {
-    /* Not calloc, which in glibc skips the thread's cache and takes a lock. */
-    struct gp_object *created = malloc(class->size);
-    CHECK(created, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
-    memset(created + 1, 0, class->size - sizeof *created);
+    struct gp_object *created;
+    TRY(gp_allocate(1, class->size, &created));
     created->class = class;
     created->parent = parent ? gp_retain(parent) : NULL;
     atomic_init(&created->references, 1);

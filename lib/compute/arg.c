@@ -70,9 +70,10 @@ static gpuc_status find_value(const gpuc_arg *arg, const struct gp_kernel *taker
         struct gp_buffer *buffer = slot->object;
         const char *absence = buffer->elastic ? gp_buffer_absence(buffer) : NULL;
         CHECK(!absence, GPUC_ERROR_INVALID_STATE, "%s: the buffer in argument %zu %s", kernel, number, absence);
-        if (buffer->context->id != taker->context->id)
+        if (buffer->context->id != taker->context->id) {
             TRY(gp_buffer_check_context(buffer));
-        gp_buffer_note_use(buffer, taker->context);
+            gp_buffer_add_guest(buffer, taker->context->device);
+        }
         *value = &buffer->address;
     } else if (arg->kind == ARG_BYTES) {
         REQUIRE(arg->bits, "%s: the bytes of argument %zu are a null pointer", kernel, number);

@@ -46,7 +46,8 @@ static bool locate(const gpuc_box_side *place, size_t x, size_t y, size_t z, siz
            !__builtin_mul_overflow(*offset, place->pitch, offset) && !__builtin_add_overflow(*offset, x, offset);
 }
 
-static gpuc_status check_side(struct side *side, const gpuc_box_desc *box)
+static gpuc_status check_side(struct side *side, const struct gp_context *user, enum gp_use use,
+                              const gpuc_box_desc *box)
 {
     gpuc_box_side *place = &side->place;
     if (!place->pitch)
@@ -66,7 +67,7 @@ static gpuc_status check_side(struct side *side, const gpuc_box_desc *box)
           GPUC_ERROR_OUT_OF_RANGE,
           "a box of %zu x %zu x %zu at (%zu, %zu, %zu), with pitch %zu, does not fit in the %s's %zu bytes", box->width,
           box->height, box->depth, place->x, place->y, place->z, place->pitch, side->role, side->size);
-    return side->buffer ? gp_buffer_check(side->buffer, side->offset, side->span, side->role) : GPUC_OK;
+    return side->buffer ? gp_buffer_use(side->buffer, user, use, side->offset, side->span, side->role) : GPUC_OK;
 }
 
 static bool apart(size_t a, size_t a_size, size_t b, size_t b_size)
@@ -96,14 +97,8 @@ static gpuc_status copy_box(gpuc_stream handle, struct side to, struct side from
     to.place = box.to;
     from.role = "source";
     from.place = box.from;
-    TRY(check_side(&to, &box));
-    TRY(check_side(&from, &box));
-    if (to.buffer) {
-        TRY(gp_buffer_check_writable(to.buffer, 0, 0, to.role));
-        gp_buffer_note_use(to.buffer, stream->context);
-    }
-    if (from.buffer)
-        gp_buffer_note_use(from.buffer, stream->context);
+    TRY(check_side(&to, stream->context, GP_WRITE, &box));
+    TRY(check_side(&from, stream->context, GP_READ, &box));
     REQUIRE(are_disjoint(&to, &from, &box), "the source box and the destination box overlap");
 
     CUDA_MEMCPY3D copy = {

@@ -111,11 +111,15 @@ gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_
     return FAIL(GPUC_ERROR_OUT_OF_RANGE, "nothing is mapped at offset %llu of the %s", hole - buffer->address, role);
 }
 
-gpuc_status gp_buffer_check_writable(const struct gp_buffer *buffer, size_t offset, size_t size, const char *role)
+gpuc_status gp_buffer_use(const struct gp_buffer *buffer, const struct gp_context *user, enum gp_use use, size_t offset,
+                          size_t size, const char *role)
 {
-    CHECK(!(buffer->flags & GPUC_MEMORY_READ_ONLY), GPUC_ERROR_NOT_PERMITTED, "the %s was registered as read-only",
-          role);
-    return gp_buffer_check(buffer, offset, size, role);
+    CHECK(use == GP_READ || !(buffer->flags & GPUC_MEMORY_READ_ONLY), GPUC_ERROR_NOT_PERMITTED,
+          "the %s was registered as read-only", role);
+    TRY(gp_buffer_check(buffer, offset, size, role));
+    if (buffer->context->id != user->id)
+        gp_buffer_add_guest(buffer, user->device);
+    return GPUC_OK;
 }
 
 gpuc_status gpuc_buffer_slice(gpuc_buffer handle, size_t offset, size_t size, gpuc_buffer *out)

@@ -55,8 +55,11 @@ gpuc_status gp_buffer_slice(struct gp_buffer *buffer, size_t offset, size_t size
 /* Checks that the bytes are inside the buffer and mapped. `role` names the buffer in the error. */
 gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_t size, const char *role);
 
-/* The same for bytes that the device is to write. */
-gpuc_status gp_buffer_check_writable(const struct gp_buffer *buffer, size_t offset, size_t size, const char *role);
+enum gp_use { GP_READ, GP_WRITE };
+
+/* For bytes that a stream of `user` is about to touch: checks them, and notes the use. */
+gpuc_status gp_buffer_use(const struct gp_buffer *buffer, const struct gp_context *user, enum gp_use use, size_t offset,
+                          size_t size, const char *role);
 
 /* Memory that belongs to a context is lost with it. VMM and pool memory belongs to the device, and is not. */
 static inline gpuc_status gp_buffer_check_context(const struct gp_buffer *buffer)
@@ -66,14 +69,8 @@ static inline gpuc_status gp_buffer_check_context(const struct gp_buffer *buffer
     return of_context ? gp_context_check(buffer->context) : GPUC_OK;
 }
 
+/* Makes freeing the memory wait for the device of another context than the buffer's own. */
 void gp_buffer_add_guest(const struct gp_buffer *buffer, int device);
-
-/* Call it before queuing work on the buffer, so that freeing the memory will wait for that context too. */
-static inline void gp_buffer_note_use(const struct gp_buffer *buffer, const struct gp_context *user)
-{
-    if (GP_UNLIKELY(buffer->context->id != user->id))
-        gp_buffer_add_guest(buffer, user->device);
-}
 
 /* Why an elastic buffer cannot be given to a kernel now, or null. Takes the same time at any size. */
 const char *gp_buffer_absence(const struct gp_buffer *buffer);

@@ -60,8 +60,7 @@ gpuc_status gpuc_buffer_write(gpuc_stream stream_handle, gpuc_buffer handle, siz
 {
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, buffer, handle);
-    gp_buffer_note_use(buffer, stream->context);
-    TRY(gp_buffer_check_writable(buffer, offset, size, "buffer"));
+    TRY(gp_buffer_use(buffer, stream->context, GP_WRITE, offset, size, "buffer"));
     REQUIRE(data || !size, "`data` is a null pointer");
     return gp_copy(stream, buffer->address + offset, (uintptr_t)data, size);
 }
@@ -70,8 +69,7 @@ gpuc_status gpuc_buffer_read(gpuc_stream stream_handle, gpuc_buffer handle, size
 {
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, buffer, handle);
-    gp_buffer_note_use(buffer, stream->context);
-    TRY(gp_buffer_check(buffer, offset, size, "buffer"));
+    TRY(gp_buffer_use(buffer, stream->context, GP_READ, offset, size, "buffer"));
     REQUIRE(data || !size, "`data` is a null pointer");
     return gp_copy(stream, (uintptr_t)data, buffer->address + offset, size);
 }
@@ -81,11 +79,9 @@ gpuc_status gpuc_buffer_copy(gpuc_stream stream_handle, gpuc_buffer to, size_t t
 {
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, destination, to);
-    gp_buffer_note_use(destination, stream->context);
     RESOLVE(buffer, source, from);
-    gp_buffer_note_use(source, stream->context);
-    TRY(gp_buffer_check_writable(destination, to_offset, size, "destination"));
-    TRY(gp_buffer_check(source, from_offset, size, "source"));
+    TRY(gp_buffer_use(destination, stream->context, GP_WRITE, to_offset, size, "destination"));
+    TRY(gp_buffer_use(source, stream->context, GP_READ, from_offset, size, "source"));
     return gp_copy(stream, destination->address + to_offset, source->address + from_offset, size);
 }
 
@@ -101,11 +97,10 @@ gpuc_status gpuc_buffer_fill(gpuc_stream stream_handle, gpuc_buffer handle, size
 {
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, buffer, handle);
-    gp_buffer_note_use(buffer, stream->context);
     REQUIRE_POINTER(pattern);
     REQUIRE(pattern_size == 1 || pattern_size == 2 || pattern_size == 4,
             "the pattern is %zu bytes; it must be 1, 2 or 4", pattern_size);
-    TRY(gp_buffer_check_writable(buffer, offset, size, "buffer"));
+    TRY(gp_buffer_use(buffer, stream->context, GP_WRITE, offset, size, "buffer"));
     CUdeviceptr to = buffer->address + offset;
     REQUIRE(to % pattern_size == 0 && size % pattern_size == 0,
             "the start (%#llx) and the size (%zu) must be multiples of the pattern's %zu bytes", to, size,

@@ -150,6 +150,5 @@ gpuc_status gpuc_buffer_set_access(gpuc_buffer handle, int device, gpuc_access a
     for (struct gp_mapping *piece = vmm->top; piece; piece = piece->below)
         gp_mapping_note_access(piece, device, access);
     gp_rights_set(&vmm->rights, device, access);
-    vmm->users |= GP_DEVICE_BIT(device);
     return GPUC_OK;
 }

@@ -9,11 +9,12 @@ _Static_assert((int)GPUC_ADVICE_READ_MOSTLY == CU_MEM_ADVISE_SET_READ_MOSTLY &&
                    (int)GPUC_ADVICE_UNSET_ACCESSED_BY == CU_MEM_ADVISE_UNSET_ACCESSED_BY,
                "passed to the driver as it is");
 
-static gpuc_status check_managed(const struct gp_buffer *buffer, size_t offset, size_t size, int device)
+static gpuc_status check_managed(const struct gp_buffer *buffer, const struct gp_context *user, size_t offset,
+                                 size_t size, int device)
 {
     REQUIRE(buffer->kind == GPUC_MEMORY_MANAGED, "the buffer is %s, not GPUC_MEMORY_MANAGED",
             gp_kind_name(buffer->kind));
-    TRY(gp_buffer_check(buffer, offset, size, "buffer"));
+    TRY(gp_buffer_use(buffer, user, GP_READ, offset, size, "buffer"));
     return device == GPUC_HOST ? GPUC_OK : gp_device_check(device);
 }
 
@@ -21,8 +22,7 @@ gpuc_status gpuc_buffer_prefetch(gpuc_stream stream_handle, gpuc_buffer handle, 
 {
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, buffer, handle);
-    TRY(check_managed(buffer, offset, size, device));
-    gp_buffer_note_use(buffer, stream->context);
+    TRY(check_managed(buffer, stream->context, offset, size, device));
     IN_CONTEXT(stream->context);
     TRY(gp_stream_refuse_capture(stream, "prefetch on"));
     if (size)
@@ -37,7 +37,7 @@ gpuc_status gpuc_buffer_advise(gpuc_buffer handle, size_t offset, size_t size, g
     RESOLVE(buffer, buffer, handle);
     REQUIRE(advice >= GPUC_ADVICE_READ_MOSTLY && advice <= GPUC_ADVICE_UNSET_ACCESSED_BY, "%d is not a gpuc_advice",
             advice);
-    TRY(check_managed(buffer, offset, size, device));
+    TRY(check_managed(buffer, buffer->context, offset, size, device));
     IN_CONTEXT(buffer->context);
     return size ? CU(cuMemAdvise, buffer->address + offset, size, (CUmem_advise)advice, device) : GPUC_OK;
 }
@@ -51,7 +51,7 @@ gpuc_status gpuc_buffer_attach(gpuc_stream stream_handle, gpuc_buffer handle, gp
     };
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, buffer, handle);
-    TRY(check_managed(buffer, 0, 0, GPUC_HOST));
+    TRY(check_managed(buffer, stream->context, 0, 0, GPUC_HOST));
     REQUIRE((size_t)attachment < GP_COUNT(flags), "%d is not a gpuc_attachment", attachment);
     REQUIRE(attachment != GPUC_ATTACH_STREAM || stream->kind != GPUC_STREAM_LEGACY,
             "memory cannot be attached to the legacy stream");

@@ -177,10 +177,9 @@ static gpuc_status transfer(gpuc_stream stream_handle, gpuc_staging handle, gpuc
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(staging, staging, handle);
     RESOLVE(buffer, buffer, buffer_handle);
-    gp_buffer_note_use(buffer, stream->context);
     REQUIRE(stream->context->id == staging->context->id,
             "the stream and the staging object belong to different contexts");
-    TRY((upload ? gp_buffer_check_writable : gp_buffer_check)(buffer, offset, size, "buffer"));
+    TRY(gp_buffer_use(buffer, stream->context, upload ? GP_WRITE : GP_READ, offset, size, "buffer"));
     if (!size)
         return GPUC_OK;
     REQUIRE_POINTER(data);

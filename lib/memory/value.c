@@ -8,13 +8,12 @@ static const unsigned wait_flags[] = {
     [GPUC_COMPARE_ANY_CLEAR] = CU_STREAM_WAIT_VALUE_NOR,
 };
 
-static gpuc_status find_word(const struct gp_stream *stream, gpuc_buffer handle, size_t offset, size_t size, bool write,
-                             CUdeviceptr *word)
+static gpuc_status find_word(const struct gp_stream *stream, gpuc_buffer handle, size_t offset, size_t size,
+                             enum gp_use use, CUdeviceptr *word)
 {
     RESOLVE(buffer, buffer, handle);
-    TRY((write ? gp_buffer_check_writable : gp_buffer_check)(buffer, offset, size, "buffer"));
+    TRY(gp_buffer_use(buffer, stream->context, use, offset, size, "buffer"));
     REQUIRE(buffer->kind != GPUC_MEMORY_MANAGED, "a stream cannot write or wait for a word of managed memory");
-    gp_buffer_note_use(buffer, stream->context);
     *word = buffer->address + offset;
     REQUIRE(*word % size == 0, "the word at %#llx is not aligned to its %zu bytes", *word, size);
     return GPUC_OK;
@@ -24,7 +23,7 @@ static gpuc_status write_value(gpuc_stream handle, gpuc_buffer buffer, size_t of
 {
     RESOLVE(stream, stream, handle);
     CUdeviceptr word;
-    TRY(find_word(stream, buffer, offset, size, true, &word));
+    TRY(find_word(stream, buffer, offset, size, GP_WRITE, &word));
     ON_STREAM(stream);
     return size == 4 ? CU(cuStreamWriteValue32, stream->native, word, value, 0)
                      : CU(cuStreamWriteValue64, stream->native, word, value, 0);
@@ -36,7 +35,7 @@ static gpuc_status wait_value(gpuc_stream handle, gpuc_buffer buffer, size_t off
     RESOLVE(stream, stream, handle);
     REQUIRE((size_t)compare < GP_COUNT(wait_flags), "%d is not a gpuc_compare", compare);
     CUdeviceptr word;
-    TRY(find_word(stream, buffer, offset, size, false, &word));
+    TRY(find_word(stream, buffer, offset, size, GP_READ, &word));
     ON_STREAM(stream);
     return size == 4 ? CU(cuStreamWaitValue32, stream->native, word, value, wait_flags[compare])
                      : CU(cuStreamWaitValue64, stream->native, word, value, wait_flags[compare]);

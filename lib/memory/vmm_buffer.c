@@ -29,7 +29,6 @@ gpuc_status gp_vmm_buffer_new(struct gp_context *context, gpuc_memory_kind kind,
     TRY(gp_buffer_new(&vmm_buffer_class, context, context, kind, &vmm));
     pthread_mutex_init(&vmm->lock, NULL);
     vmm->rights = gp_rights_of(context->device);
-    vmm->users = GP_DEVICE_BIT(context->device);
     TRY(gp_range_create(context, reserved, 0, 0, &vmm->buffer.range));
     *out = gp_retain(vmm);
     return GPUC_OK;
@@ -44,6 +43,14 @@ gpuc_status gp_vmm_buffer_push(struct gp_vmm_buffer *vmm, struct gp_physical *ph
     vmm->top = gp_retain(piece);
     vmm->resident += physical->size;
     return GPUC_OK;
+}
+
+gpuc_status gp_vmm_buffer_drain(const struct gp_vmm_buffer *vmm)
+{
+    uint64_t devices = vmm->buffer.range->guests;
+    for (const struct gp_mapping *piece = vmm->top; piece; piece = piece->below)
+        devices |= piece->users;
+    return gp_drain_devices(devices);
 }
 
 void gp_vmm_buffer_pop(struct gp_vmm_buffer *vmm)

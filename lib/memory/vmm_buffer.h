@@ -12,7 +12,6 @@ struct gp_vmm_buffer {
     struct gp_mapping *top;
     atomic_size_t resident;
     struct gp_rights rights;
-    uint64_t users; /* the devices that have had access */
     atomic_bool asleep;
     struct gp_buffer *saved; /* the contents, while it sleeps */
 };
@@ -27,10 +26,8 @@ gpuc_status gp_vmm_buffer_new(struct gp_context *context, gpuc_memory_kind kind,
 /* Maps the memory after the last piece. */
 gpuc_status gp_vmm_buffer_push(struct gp_vmm_buffer *vmm, struct gp_physical *physical);
 
-static inline gpuc_status gp_vmm_buffer_drain(const struct gp_vmm_buffer *vmm)
-{
-    return gp_drain_devices(vmm->users | vmm->buffer.range->guests);
-}
+/* Waits for all that may be using its pieces. */
+gpuc_status gp_vmm_buffer_drain(const struct gp_vmm_buffer *vmm);
 
 /* Unmaps the last piece, without waiting. */
 void gp_vmm_buffer_pop(struct gp_vmm_buffer *vmm);

@@ -31,7 +31,7 @@ struct region {
     size_t size;
     int device; /* or ON_HOST */
     int fd;     /* owned, or -1 */
-    bool has_fd_handle, is_imported;
+    bool has_fd_handle;
     bool is_leaving;           /* its stream-ordered free is queued */
     CUmemAccess_flags *access; /* of VMM and pool memory: one for each device */
     CUmemAccess_flags own_access[SIM_DEVICES];
