@@ -18,10 +18,12 @@ formats = {
 }
 
 images = []
-foreach name : ['disc', 'iterate', 'pattern', 'probe', 'vector_add']
+foreach name : ['chain', 'disc', 'hopper', 'iterate', 'link_main', 'link_part', 'pattern', 'probe', 'rotate', 'steer',
+  'vector_add', 'where']
+  relocatable = name.startswith('link_') ? ['-rdc=true'] : []
   foreach suffix, flags : formats
     images += custom_target(input: name + '.cu', output: name + '.' + suffix,
-      command: [nvcc, flags, '-Werror=all-warnings', '@INPUT@', '-o', '@OUTPUT@'], build_by_default: true)
+      command: [nvcc, flags, relocatable, '-Werror=all-warnings', '@INPUT@', '-o', '@OUTPUT@'], build_by_default: true)
   endforeach
 endforeach
 

@@ -22,8 +22,9 @@ foreach name : ['desc', 'handle']
 endforeach
 
 suites = {
-  'api': ['box', 'buffer', 'capture', 'channel', 'channel_kill', 'context', 'device', 'elastic', 'errors', 'launch',
-    'module', 'pool', 'share', 'socket', 'staging', 'stream', 'two_devices', 'vmm', 'vmm_model', 'wire'],
+  'api': ['batch', 'batch_model', 'box', 'buffer', 'capture', 'channel', 'channel_kill', 'context', 'device', 'elastic',
+    'errors', 'graph_build', 'graph_capture', 'hopper', 'launch', 'link', 'module', 'partition', 'pool', 'share',
+    'socket', 'staging', 'stream', 'two_devices', 'vmm', 'vmm_model', 'wire'],
   'driver': ['capture', 'context', 'memory'],
   'faults': ['calls', 'loader'],
 }

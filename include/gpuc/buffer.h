@@ -68,8 +68,8 @@ GPUC_API gpuc_status gpuc_buffer_wrap(gpuc_context context, gpuc_address address
 GPUC_API gpuc_status gpuc_buffer_slice(gpuc_buffer buffer, size_t offset, size_t size, gpuc_buffer *slice);
 
 /*
- * Frees the memory if no slice is left. Like cuMemFree, that first waits for all work in the buffer's context, and in
- * other contexts whose streams were given the buffer.
+ * Frees the memory once no slice, graph or other object holds it. Like cuMemFree, that first waits for all work in the
+ * buffer's context, and in other contexts whose streams were given the buffer.
  */
 GPUC_API gpuc_status gpuc_buffer_destroy(gpuc_buffer buffer);
 

@@ -2,6 +2,7 @@
 #ifndef GPUC_GPUC_H
 #define GPUC_GPUC_H
 
+#include <gpuc/batch.h>
 #include <gpuc/box.h>
 #include <gpuc/buffer.h>
 #include <gpuc/channel.h>
@@ -10,17 +11,22 @@
 #include <gpuc/elastic.h>
 #include <gpuc/error.h>
 #include <gpuc/event.h>
+#include <gpuc/exec.h>
+#include <gpuc/graph.h>
 #include <gpuc/host.h>
+#include <gpuc/kernel.h>
 #include <gpuc/l2.h>
 #include <gpuc/launch.h>
 #include <gpuc/module.h>
 #include <gpuc/native.h>
+#include <gpuc/partition.h>
 #include <gpuc/peer.h>
 #include <gpuc/pool.h>
 #include <gpuc/share.h>
 #include <gpuc/socket.h>
 #include <gpuc/staging.h>
 #include <gpuc/stream.h>
+#include <gpuc/tensor_map.h>
 #include <gpuc/types.h>
 #include <gpuc/vmm.h>
 

@@ -7,6 +7,7 @@
 GPUC_BEGIN_DECLS
 
 #define GPUC_MAX_ARGS 1024
+#define GPUC_MAX_LAUNCH_ATTRIBUTES 16
 
 /* One argument of a kernel. Make it with the functions below; the fields are not for use. */
 typedef struct gpuc_arg {
@@ -31,17 +32,44 @@ GPUC_API gpuc_arg gpuc_arg_address(gpuc_address address);
 /* A struct, or a value of any other size. The bytes are read during each launch, not now. */
 GPUC_API gpuc_arg gpuc_arg_bytes(const void *data, size_t size);
 
+/* Bits of gpuc_launch_desc.flags. */
+enum {
+    /* All blocks run at once, so the kernel may sync the whole grid. gpuc_occupancy tells how many fit. */
+    GPUC_LAUNCH_COOPERATIVE = 1 << 0,
+
+    /*
+     * May start while the stream's previous kernel still runs, and must call cudaGridDependencySynchronize() before it
+     * reads that kernel's results. In a batch or an added node, it starts afterwards. Compute capability 9.0.
+     */
+    GPUC_LAUNCH_DEPENDENT = 1 << 1,
+
+    /* Its fences do not hold up those of ordinary kernels: for kernels that write to other devices. Likewise 9.0. */
+    GPUC_LAUNCH_REMOTE_DOMAIN = 1 << 2
+};
+
+/* Any CUlaunchAttribute: its number in cuda.h, and the bytes of its CUlaunchAttributeValue. */
+typedef struct gpuc_launch_attribute {
+    uint64_t id;
+    uint64_t value[8];
+} gpuc_launch_attribute;
+
 typedef struct gpuc_launch_desc {
     GPUC_STRUCT_SIZE(gpuc_launch_desc);
-    uint32_t flags;       /* none yet */
-    uint32_t grid[3];     /* in blocks; an omitted y or z is 1 */
-    uint32_t block[3];    /* in threads; likewise */
-    uint64_t shared_size; /* bytes of dynamic shared memory in each block */
+    uint32_t flags;
+    uint32_t grid[3];      /* in blocks; an omitted y or z is 1 */
+    uint32_t block[3];     /* in threads; likewise */
+    uint64_t shared_size;  /* bytes of dynamic shared memory in each block, up to all that the device has */
+    uint32_t cluster[3];   /* in blocks, which can reach each other's shared memory; divides the grid. Default: none */
+    int32_t priority;      /* lower runs first. Default: the stream's */
+    gpuc_buffer l2_window; /* kept in the L2 cache (gpuc/l2.h). Default: the stream's window */
+    float l2_hit_ratio;    /* the part of the window to keep. Default: 1 */
+    uint32_t attribute_count;
+    const gpuc_launch_attribute *attributes;
 } gpuc_launch_desc;
 
 /*
  * Queues a kernel on a stream of the same context. The number and sizes of the arguments are checked against the
- * kernel's signature, and the grid and block against its limits.
+ * kernel's signature, and the grid and block against its limits. GPUC_ERROR_NOT_SUPPORTED names what the device lacks.
  */
 GPUC_API gpuc_status gpuc_launch(gpuc_stream stream, gpuc_kernel kernel, const gpuc_launch_desc *desc,
                                  const gpuc_arg *args, size_t arg_count);

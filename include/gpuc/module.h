@@ -8,6 +8,7 @@ GPUC_BEGIN_DECLS
 
 #define GPUC_MAX_IMAGE_SIZE ((size_t)1 << 31)
 #define GPUC_MAX_JIT_OPTIONS 64
+#define GPUC_MAX_LINK_INPUTS 4096
 
 /* Bits of gpuc_module_desc.flags. Like the other options, they affect only PTX, which the driver compiles. */
 enum {
@@ -31,16 +32,6 @@ typedef struct gpuc_module_desc {
     const gpuc_jit_option *options;
 } gpuc_module_desc;
 
-typedef struct gpuc_kernel_info {
-    GPUC_STRUCT_SIZE(gpuc_kernel_info);
-    int32_t arg_count; /* -1 on drivers before 12.4, which cannot tell, so that arguments go unchecked */
-    const char *name;  /* lasts as long as the module */
-    uint32_t max_block_threads;
-    uint32_t registers;
-    uint64_t static_shared_size;
-    uint64_t local_size;
-} gpuc_kernel_info;
-
 /*
  * Loads PTX, a cubin or a fatbin. The data is copied; PTX needs no NUL, and may have CRLF line ends, a byte-order mark
  * and any text in its comments. GPUC_ERROR_BAD_IMAGE says what is wrong, with the compiler's log.
@@ -51,10 +42,26 @@ GPUC_API gpuc_status gpuc_module_load(gpuc_context context, const void *data, si
 GPUC_API gpuc_status gpuc_module_load_file(gpuc_context context, const char *path, const gpuc_module_desc *desc,
                                            gpuc_module *module);
 
-/* Ends its kernels' handles too. Once no buffer of a variable is left, waits for the context's work and unloads. */
+typedef struct gpuc_link_input {
+    const char *name; /* for messages, and may be null; with no data, the path of a file to read */
+    const void *data;
+    size_t size;
+} gpuc_link_input;
+
+/*
+ * Links PTX, cubins and fatbins that were built with `nvcc -rdc=true`, and loads the result. The inputs are checked as
+ * in gpuc_module_load(). GPUC_ERROR_BAD_IMAGE has the linker's log, which names what is undefined.
+ */
+GPUC_API gpuc_status gpuc_module_link(gpuc_context context, const gpuc_link_input *inputs, size_t input_count,
+                                      const gpuc_module_desc *desc, gpuc_module *module);
+
+/* The cubin of a linked module, to store and load another time. It lasts as long as the module. */
+GPUC_API gpuc_status gpuc_module_get_cubin(gpuc_module module, const void **data, size_t *size);
+
+/* Ends its kernels' handles too. Once no graph or buffer holds it, waits for the context's work and unloads. */
 GPUC_API gpuc_status gpuc_module_destroy(gpuc_module module);
 
-/* What the compiler said while loading: often nothing. The text lasts as long as the module. */
+/* What the compiler and the linker said: often nothing. The text lasts as long as the module. */
 GPUC_API gpuc_status gpuc_module_get_log(gpuc_module module, const char **log);
 
 /*
@@ -68,8 +75,6 @@ GPUC_API gpuc_status gpuc_module_list_kernels(gpuc_module module, gpuc_kernel *k
 
 /* A new buffer over a __device__ or __constant__ variable. It keeps the module loaded until it is destroyed. */
 GPUC_API gpuc_status gpuc_module_get_global(gpuc_module module, const char *name, gpuc_buffer *buffer);
-
-GPUC_API gpuc_status gpuc_kernel_get_info(gpuc_kernel kernel, gpuc_kernel_info *info);
 
 GPUC_END_DECLS
 

@@ -18,6 +18,8 @@ struct CUevent_st;
 struct CUmemPoolHandle_st;
 struct CUmod_st;
 struct CUfunc_st;
+struct CUgraph_st;
+struct CUgraphExec_st;
 
 /* Null wraps the context that is current on this thread. */
 GPUC_API gpuc_status gpuc_context_wrap(struct CUctx_st *native, gpuc_context *context);
@@ -28,11 +30,16 @@ GPUC_API gpuc_status gpuc_stream_wrap(gpuc_context context, struct CUstream_st *
 GPUC_API gpuc_status gpuc_event_wrap(gpuc_context context, struct CUevent_st *native, gpuc_event *event);
 
 GPUC_API gpuc_status gpuc_context_get_native(gpuc_context context, struct CUctx_st **native);
-GPUC_API gpuc_status gpuc_stream_get_native(gpuc_stream stream, struct CUstream_st **native);
 GPUC_API gpuc_status gpuc_event_get_native(gpuc_event event, struct CUevent_st **native);
 GPUC_API gpuc_status gpuc_pool_get_native(gpuc_pool pool, struct CUmemPoolHandle_st **native);
 GPUC_API gpuc_status gpuc_module_get_native(gpuc_module module, struct CUmod_st **native);
 GPUC_API gpuc_status gpuc_kernel_get_native(gpuc_kernel kernel, struct CUfunc_st **native);
+
+GPUC_API gpuc_status gpuc_graph_get_native(gpuc_graph graph, struct CUgraph_st **native);
+GPUC_API gpuc_status gpuc_exec_get_native(gpuc_exec exec, struct CUgraphExec_st **native);
+
+/* In a batch, this also submits what was recorded, so that work queued next through `native` comes after it. */
+GPUC_API gpuc_status gpuc_stream_get_native(gpuc_stream stream, struct CUstream_st **native);
 
 /* A CUmemGenericAllocationHandle. */
 GPUC_API gpuc_status gpuc_physical_get_native(gpuc_physical physical, unsigned long long *native);

@@ -33,13 +33,15 @@ GPUC_API gpuc_status gpuc_pool_get_info(gpuc_pool pool, gpuc_pool_info *info);
 
 /*
  * The buffer is usable by this stream's later work; other streams, and the CPU, must first wait for this one.
- * A shareable pool also queues a fill with zeros.
+ * A shareable pool also queues a fill with zeros. Between gpuc_capture_begin() and _end(), the buffer is one of the
+ * graph's (see gpuc_graph_add_alloc()), and must be freed in the same capture.
  */
 GPUC_API gpuc_status gpuc_pool_alloc(gpuc_stream stream, gpuc_pool pool, size_t size, gpuc_buffer *buffer);
 
 /*
  * Ends the handle now, and frees the memory after the stream's earlier work. Null succeeds.
- * GPUC_ERROR_INVALID_STATE while it has slices. gpuc_buffer_destroy() works too, but waits for the device.
+ * GPUC_ERROR_INVALID_STATE while slices, graphs or other objects hold it. gpuc_buffer_destroy() works too, but waits
+ * for the device.
  */
 GPUC_API gpuc_status gpuc_pool_free(gpuc_stream stream, gpuc_buffer buffer);
 

@@ -16,9 +16,10 @@ typedef enum gpuc_stream_kind {
 
 typedef struct gpuc_stream_desc {
     GPUC_STRUCT_SIZE(gpuc_stream_desc);
-    uint32_t flags;   /* none yet */
-    uint32_t kind;    /* a gpuc_stream_kind */
-    int32_t priority; /* lower runs first; clamped to the range in gpuc_context_info */
+    uint32_t flags;           /* none yet */
+    uint32_t kind;            /* a gpuc_stream_kind */
+    int32_t priority;         /* lower runs first; clamped to the range in gpuc_context_info */
+    gpuc_partition partition; /* its kernels run on these multiprocessors only; for non-blocking streams */
 } gpuc_stream_desc;
 
 typedef struct gpuc_stream_info {
@@ -30,7 +31,7 @@ typedef struct gpuc_stream_info {
 
 GPUC_API gpuc_status gpuc_stream_create(gpuc_context context, const gpuc_stream_desc *desc, gpuc_stream *stream);
 
-/* Does not wait; queued work still runs. GPUC_ERROR_CAPTURE if it would end a capture. */
+/* Does not wait; queued work still runs, an open batch too. GPUC_ERROR_CAPTURE if it would end a capture. */
 GPUC_API gpuc_status gpuc_stream_destroy(gpuc_stream stream);
 
 GPUC_API gpuc_status gpuc_stream_get_info(gpuc_stream stream, gpuc_stream_info *info);
@@ -50,8 +51,11 @@ typedef void (*gpuc_host_fn)(void *data);
  * Queues a call of `function` on a thread of the driver; later work waits for it to return. It is skipped after a
  * kernel fault. A libgpuc call made from it gives GPUC_ERROR_INVALID_STATE, and it must not call CUDA in other ways.
  * Allocates a few bytes.
+ *
+ * `release` may be null. Unless this call fails, it is called once, under the same rules, when `data` is no longer
+ * needed: after the function has run or was skipped, or in a capture, soon after the graph and all its runs are gone.
  */
-GPUC_API gpuc_status gpuc_stream_call(gpuc_stream stream, gpuc_host_fn function, void *data);
+GPUC_API gpuc_status gpuc_stream_call(gpuc_stream stream, gpuc_host_fn function, void *data, gpuc_host_fn release);
 
 typedef enum gpuc_compare {
     GPUC_COMPARE_AT_LEAST = 0, /* word - value >= 0 as a signed number, so a counter may wrap */

@@ -32,22 +32,43 @@
 
 /* Handles are passed by value. All-zero is null. A destroyed handle gives GPUC_ERROR_INVALID_HANDLE. */
 /* clang-format off */
-typedef struct gpuc_context  { uint64_t id; } gpuc_context;
-typedef struct gpuc_stream   { uint64_t id; } gpuc_stream;
-typedef struct gpuc_event    { uint64_t id; } gpuc_event;
-typedef struct gpuc_buffer   { uint64_t id; } gpuc_buffer;
-typedef struct gpuc_range    { uint64_t id; } gpuc_range;
-typedef struct gpuc_physical { uint64_t id; } gpuc_physical;
-typedef struct gpuc_mapping  { uint64_t id; } gpuc_mapping;
-typedef struct gpuc_pool     { uint64_t id; } gpuc_pool;
-typedef struct gpuc_staging  { uint64_t id; } gpuc_staging;
-typedef struct gpuc_module   { uint64_t id; } gpuc_module;
-typedef struct gpuc_kernel   { uint64_t id; } gpuc_kernel;
-typedef struct gpuc_channel  { uint64_t id; } gpuc_channel;
+typedef struct gpuc_context    { uint64_t id; } gpuc_context;
+typedef struct gpuc_stream     { uint64_t id; } gpuc_stream;
+typedef struct gpuc_event      { uint64_t id; } gpuc_event;
+typedef struct gpuc_buffer     { uint64_t id; } gpuc_buffer;
+typedef struct gpuc_range      { uint64_t id; } gpuc_range;
+typedef struct gpuc_physical   { uint64_t id; } gpuc_physical;
+typedef struct gpuc_mapping    { uint64_t id; } gpuc_mapping;
+typedef struct gpuc_pool       { uint64_t id; } gpuc_pool;
+typedef struct gpuc_staging    { uint64_t id; } gpuc_staging;
+typedef struct gpuc_module     { uint64_t id; } gpuc_module;
+typedef struct gpuc_kernel     { uint64_t id; } gpuc_kernel;
+typedef struct gpuc_channel    { uint64_t id; } gpuc_channel;
+typedef struct gpuc_partition  { uint64_t id; } gpuc_partition;
+typedef struct gpuc_tensor_map { uint64_t id; } gpuc_tensor_map;
+typedef struct gpuc_graph      { uint64_t id; } gpuc_graph;
+typedef struct gpuc_node       { uint64_t id; } gpuc_node;
+typedef struct gpuc_exec       { uint64_t id; } gpuc_exec;
 /* clang-format on */
 
 /* An address as kernels see it; the same type as CUdeviceptr. */
 typedef unsigned long long gpuc_address;
+
+/* The type of one number in memory. */
+typedef enum gpuc_type {
+    GPUC_TYPE_U8 = 1,
+    GPUC_TYPE_I8 = 2,
+    GPUC_TYPE_U16 = 3,
+    GPUC_TYPE_I16 = 4,
+    GPUC_TYPE_U32 = 5,
+    GPUC_TYPE_I32 = 6,
+    GPUC_TYPE_U64 = 7,
+    GPUC_TYPE_I64 = 8,
+    GPUC_TYPE_F16 = 9,
+    GPUC_TYPE_BF16 = 10,
+    GPUC_TYPE_F32 = 11,
+    GPUC_TYPE_F64 = 12
+} gpuc_type;
 
 /* A timeout_ms that never runs out. A timeout of 0 does not wait at all. */
 #define GPUC_FOREVER (-1)

@@ -33,7 +33,10 @@ static inline pthread_mutex_t *gp_lock(pthread_mutex_t *mutex)
 
 #define AUTO_FREE GP_CLEANUP(gp_cleanup_free)
 #define AUTO_CLOSE GP_CLEANUP(gp_cleanup_close)
-#define LOCK(mutex) GP_CLEANUP(gp_cleanup_unlock) __attribute__((unused)) pthread_mutex_t *locked_ = gp_lock(mutex)
+#define GP_LOCK_AS(name, mutex) \
+    GP_CLEANUP(gp_cleanup_unlock) __attribute__((unused)) pthread_mutex_t *name = gp_lock(mutex)
+#define LOCK(mutex) GP_LOCK_AS(locked_, mutex)
+#define LOCK_TOO(mutex) GP_LOCK_AS(locked_too_, mutex) /* a second one in the same block */
 
 /* Moves an fd out of an AUTO_CLOSE variable. */
 static inline int gp_take_fd(int *fd)

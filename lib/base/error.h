@@ -8,6 +8,7 @@
 #define GP_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 /* Inlines all that a function calls. It finds the caches full of the driver's code, and pays for each line it needs. */
 #define HOT __attribute__((flatten))
+#define COLD __attribute__((cold, noinline))
 #define GP_COUNT(array) (sizeof(array) / sizeof *(array))
 
 void gp_report(gpuc_status status, const char *format, ...) GP_PRINTF(2);

@@ -29,17 +29,20 @@ static void unlock_table(void)
 static const struct {
     const char *name, *mix_up;
 } kinds[GP_KIND_END] = {
-#define KIND(kind, article, name) [kind] = {name, "is the handle of " article " " name}
-    KIND(GP_CONTEXT, "a", "context"), KIND(GP_STREAM, "a", "stream"), KIND(GP_EVENT, "an", "event"),
-    KIND(GP_BUFFER, "a", "buffer"),   KIND(GP_RANGE, "a", "range"),   KIND(GP_PHYSICAL, "a", "physical allocation"),
-    KIND(GP_MAPPING, "a", "mapping"), KIND(GP_POOL, "a", "pool"),     KIND(GP_STAGING, "a", "staging object"),
-    KIND(GP_MODULE, "a", "module"),   KIND(GP_KERNEL, "a", "kernel"), KIND(GP_CHANNEL, "a", "channel"),
+#define X(constant, type, article, name) [constant] = {name, "is the handle of " article " " name},
+    GP_KINDS(X)
+#undef X
 };
 
 static struct gp_slot *slot_at(uint32_t index)
 {
     struct gp_slot *chunk = gp_handle_chunks[index / GP_CHUNK_SLOTS];
     return chunk ? &chunk[index % GP_CHUNK_SLOTS] : NULL;
+}
+
+const char *gp_handle_name(enum gp_kind kind)
+{
+    return kinds[kind].name;
 }
 
 const char *gp_handle_problem(uint64_t id, enum gp_kind kind)
@@ -52,6 +55,8 @@ const char *gp_handle_problem(uint64_t id, enum gp_kind kind)
         return "is not a handle; was it left uninitialised?";
     if (its_kind != kind)
         return kinds[its_kind].mix_up;
+    if (kind == GP_NODE)
+        return "went with its graph, which was destroyed";
     return kind == GP_KERNEL ? "went with its module, which was destroyed" : "was destroyed";
 }
 

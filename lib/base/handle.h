@@ -35,6 +35,9 @@ static inline struct gp_slot *gp_handle_find(uint64_t id, enum gp_kind kind)
     return atomic_load_explicit(&slot->id, memory_order_acquire) == id ? slot : NULL;
 }
 
+/* "tensor map", for messages. */
+const char *gp_handle_name(enum gp_kind kind);
+
 /* Why a look-up failed, as the end of a sentence that begins with the handle: "was destroyed". */
 const char *gp_handle_problem(uint64_t id, enum gp_kind kind);
 
@@ -52,21 +55,6 @@ static inline gpuc_status gp_handle_resolve(uint64_t id, enum gp_kind kind, cons
 #define RESOLVE(type, name, handle) \
     struct gp_##type *name;         \
     TRY(gp_handle_resolve((handle).id, GP_KIND_OF(handle), #name, &(name)))
-
-#define GP_KIND_OF(handle)               \
-    _Generic((handle), gpuc_context      \
-             : GP_CONTEXT, gpuc_stream   \
-             : GP_STREAM, gpuc_event     \
-             : GP_EVENT, gpuc_buffer     \
-             : GP_BUFFER, gpuc_range     \
-             : GP_RANGE, gpuc_physical   \
-             : GP_PHYSICAL, gpuc_mapping \
-             : GP_MAPPING, gpuc_pool     \
-             : GP_POOL, gpuc_staging     \
-             : GP_STAGING, gpuc_module   \
-             : GP_MODULE, gpuc_kernel    \
-             : GP_KERNEL, gpuc_channel   \
-             : GP_CHANNEL)
 
 /* Gives a handle to the object in the OWNED variable at `object`, and moves the reference into it. */
 gpuc_status gp_handle_publish(void *object, uint64_t *id);

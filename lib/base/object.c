@@ -1,5 +1,7 @@
 #include "base/object.h"
 
+#include <string.h>
+
 gpuc_status gp_object_create(const struct gp_class *class, void *parent, void *object)
 {
     struct gp_object *created;
@@ -46,5 +48,27 @@ gpuc_status gp_allocate(size_t count, size_t size, void *pointer)
     void *memory = calloc(count, size);
     CHECK(memory, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
     *(void **)pointer = memory;
+    return GPUC_OK;
+}
+
+gpuc_status gp_reserve(size_t count, size_t size, size_t *room, void *pointer)
+{
+    if (count <= *room)
+        return GPUC_OK;
+    void *old = *(void **)pointer;
+    size_t grown = count + *room + 3;
+    TRY(gp_allocate(grown, size, pointer));
+    if (old)
+        memcpy(*(void **)pointer, old, *room * size);
+    free(old);
+    *room = grown;
+    return GPUC_OK;
+}
+
+gpuc_status gp_copy_text(const char *text, char **copy)
+{
+    size_t size = strlen(text) + 1;
+    ALLOCATE(*copy, size);
+    memcpy(*copy, text, size);
     return GPUC_OK;
 }

@@ -5,24 +5,9 @@
 #pragma once
 
 #include "base/cleanup.h"
+#include "base/kinds.h"
 
 #include <stdatomic.h>
-
-enum gp_kind {
-    GP_CONTEXT = 1,
-    GP_STREAM,
-    GP_EVENT,
-    GP_BUFFER,
-    GP_RANGE,
-    GP_PHYSICAL,
-    GP_MAPPING,
-    GP_POOL,
-    GP_STAGING,
-    GP_MODULE,
-    GP_KERNEL,
-    GP_CHANNEL,
-    GP_KIND_END
-};
 
 struct gp_class {
     enum gp_kind kind;
@@ -61,4 +46,10 @@ static inline void gp_cleanup_release(void *variable)
 /* Stores `count` zeroed elements in the pointer variable at `pointer`. */
 gpuc_status gp_allocate(size_t count, size_t size, void *pointer);
 
+gpuc_status gp_copy_text(const char *text, char **copy);
+
+/* Makes the array in the pointer variable at `pointer`, which has `*room` elements, hold at least `count`. */
+gpuc_status gp_reserve(size_t count, size_t size, size_t *room, void *pointer);
+
+#define RESERVE(pointer, room, count) TRY(gp_reserve(count, sizeof(__typeof__(*(pointer))), &(room), &(pointer)))
 #define ALLOCATE(pointer, count) TRY(gp_allocate(count, sizeof(__typeof__(*(pointer))), &(pointer)))

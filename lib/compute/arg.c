@@ -1,15 +1,14 @@
 /* Kernel arguments. */
 #include "compute/arg.h"
 
-#include "memory/buffer.h"
+#include "memory/resource.h"
 
+#include <gpuc/tensor_map.h>
 #include <string.h>
-
-enum { ARG_VALUE = 1, ARG_BUFFER, ARG_BYTES };
 
 static gpuc_arg by_value(const void *value, uint32_t size)
 {
-    gpuc_arg arg = {ARG_VALUE, size, 0};
+    gpuc_arg arg = {GP_ARG_VALUE, size, 0};
     memcpy(&arg.bits, value, size);
     return arg;
 }
@@ -51,42 +50,77 @@ gpuc_arg gpuc_arg_address(gpuc_address address)
 
 gpuc_arg gpuc_arg_buffer(gpuc_buffer buffer)
 {
-    return (gpuc_arg){ARG_BUFFER, sizeof(CUdeviceptr), buffer.id};
+    return (gpuc_arg){GP_ARG_BUFFER, sizeof(CUdeviceptr), buffer.id};
 }
 
 gpuc_arg gpuc_arg_bytes(const void *data, size_t size)
 {
-    return (gpuc_arg){ARG_BYTES, size < UINT32_MAX ? size : UINT32_MAX, (uintptr_t)data};
+    return (gpuc_arg){GP_ARG_BYTES, size < UINT32_MAX ? size : UINT32_MAX, (uintptr_t)data};
+}
+
+gpuc_arg gpuc_arg_tensor_map(gpuc_tensor_map map)
+{
+    return (gpuc_arg){GP_ARG_RESOURCE + GP_TENSOR_MAP, sizeof(CUtensorMap), map.id};
 }
 
 /* Messages count arguments from 1, as compilers do. */
-static gpuc_status find_value(const gpuc_arg *arg, const struct gp_kernel *taker, size_t number, void **value)
+static gpuc_status use_buffer(struct gp_buffer *buffer, size_t end, const char *kernel, size_t number,
+                              const struct gp_user *user)
 {
-    const char *kernel = taker->name;
-    if (arg->kind == ARG_BUFFER) {
+    const char *problem = buffer->elastic ? gp_buffer_absence(buffer)
+                          : buffer->graph ? gp_buffer_restriction(buffer, user)
+                                          : NULL;
+    if (!problem && end && end > gp_buffer_size(buffer))
+        problem = "has shrunk, and lost bytes that the argument stands for";
+    CHECK(!problem, GPUC_ERROR_INVALID_STATE, "%s: the buffer in argument %zu %s", kernel, number, problem);
+    if (buffer->context->id != user->context->id) {
+        TRY(gp_buffer_check_context(buffer));
+        gp_buffer_add_guest(buffer, user->context->device);
+    }
+    return user->keep ? gp_keep_add(user->keep, buffer, end) : GPUC_OK;
+}
+
+static __attribute__((noinline)) gpuc_status find_resource(const gpuc_arg *arg, const char *kernel, size_t number,
+                                                           const struct gp_user *user, void **value)
+{
+    enum gp_kind kind = arg->kind - GP_ARG_RESOURCE;
+    REQUIRE(kind == GP_TENSOR_MAP, "%s: argument %zu was not made by a gpuc_arg_ function", kernel, number);
+    const struct gp_slot *slot = gp_handle_find(arg->bits, kind);
+    CHECK(slot, GPUC_ERROR_INVALID_HANDLE, "%s: the %s in argument %zu %s", kernel, gp_handle_name(kind), number,
+          gp_handle_problem(arg->bits, kind));
+    struct gp_resource *resource = slot->object;
+    if (resource->buffer)
+        TRY(use_buffer(resource->buffer, resource->end, kernel, number, user));
+    *value = resource->value;
+    return gp_user_keep(user, resource);
+}
+
+static gpuc_status find_value(const gpuc_arg *arg, const char *kernel, size_t number, const struct gp_user *user,
+                              void **value)
+{
+    if (arg->kind == GP_ARG_BUFFER) {
         const struct gp_slot *slot = gp_handle_find(arg->bits, GP_BUFFER);
         CHECK(slot, GPUC_ERROR_INVALID_HANDLE, "%s: the buffer in argument %zu %s", kernel, number,
               gp_handle_problem(arg->bits, GP_BUFFER));
         struct gp_buffer *buffer = slot->object;
-        const char *absence = buffer->elastic ? gp_buffer_absence(buffer) : NULL;
-        CHECK(!absence, GPUC_ERROR_INVALID_STATE, "%s: the buffer in argument %zu %s", kernel, number, absence);
-        if (buffer->context->id != taker->context->id) {
-            TRY(gp_buffer_check_context(buffer));
-            gp_buffer_add_guest(buffer, taker->context->device);
-        }
         *value = &buffer->address;
-    } else if (arg->kind == ARG_BYTES) {
+        return use_buffer(buffer, 0, kernel, number, user);
+    }
+    if (arg->kind == GP_ARG_VALUE && arg->size <= sizeof arg->bits) {
+        *value = (void *)&arg->bits;
+        return GPUC_OK;
+    }
+    if (arg->kind == GP_ARG_BYTES) {
         REQUIRE(arg->bits, "%s: the bytes of argument %zu are a null pointer", kernel, number);
         *value = gp_as_pointer(arg->bits);
-    } else {
-        REQUIRE(arg->kind == ARG_VALUE && arg->size <= sizeof arg->bits,
-                "%s: argument %zu was not made by a gpuc_arg_ function", kernel, number);
-        *value = (void *)&arg->bits;
+        return GPUC_OK;
     }
-    return GPUC_OK;
+    /* A copy, so that the caller's stays in registers. */
+    return find_resource(arg, kernel, number, &(struct gp_user){user->context, user->partition, user->keep}, value);
 }
 
-gpuc_status gp_args_check(const struct gp_kernel *kernel, const gpuc_arg *args, size_t count, void **values)
+gpuc_status gp_args_check(const struct gp_kernel *kernel, const gpuc_arg *args, size_t count,
+                          const struct gp_user *user, void **values)
 {
     bool known = kernel->arg_count >= 0;
     REQUIRE(!known || count == (size_t)kernel->arg_count, "%s: %zu arguments were given, the kernel takes %d",
@@ -95,7 +129,7 @@ gpuc_status gp_args_check(const struct gp_kernel *kernel, const gpuc_arg *args, 
           count, GPUC_MAX_ARGS);
     REQUIRE(args || !count, "%s: `args` is a null pointer", kernel->name);
     for (size_t i = 0; i < count; i++) {
-        TRY(find_value(&args[i], kernel, i + 1, &values[i]));
+        TRY(find_value(&args[i], kernel->name, i + 1, user, &values[i]));
         REQUIRE(!known || args[i].size == kernel->arg_sizes[i], "%s: argument %zu is %u bytes, the kernel takes %u",
                 kernel->name, i + 1, args[i].size, kernel->arg_sizes[i]);
     }

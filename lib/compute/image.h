@@ -15,6 +15,10 @@ struct gp_image {
     char targets[160]; /* "sm_80, compute_90" */
 };
 
+/* Both store bytes that are followed by a NUL, and that the caller frees, also after a failure. */
+gpuc_status gp_image_copy(const void *source, size_t size, const char *name, char **data);
+gpuc_status gp_image_read(const char *path, char **data, size_t *size);
+
 /* `data` is followed by a NUL, and PTX may be changed in place. `name` is what errors call the image. */
 gpuc_status gp_image_check(char *data, size_t size, const char *name, struct gp_image *image);
 

@@ -1,5 +1,4 @@
 /* Finding kernels, and what a launch will need to know about them. */
-#include "base/desc.h"
 #include "compute/module.h"
 #include "core/scope.h"
 
@@ -104,16 +103,14 @@ static gpuc_status find_kernel(struct gp_module *module, const char *name, gpuc_
     OWNED(struct gp_kernel) kernel = NULL;
     TRY(gp_object_create(&kernel_class, module, &kernel));
     kernel->context = module->context;
-    CHECK(kernel->name = strdup(name), GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
+    TRY(gp_copy_text(name, &kernel->name));
     /* This call also loads the code, which a first launch would otherwise do, at the risk of a deadlock. */
     CUresult result = cu.cuModuleGetFunction(&kernel->native, module->native, name);
     if (result == CUDA_ERROR_NOT_FOUND)
         return no_such_kernel(module, name);
     TRY(gp_driver_check(result, "cuModuleGetFunction"));
     TRY(read_signature(kernel));
-    TRY(CU(cuFuncGetAttribute, &kernel->max_block_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel->native));
-    TRY(CU(cuFuncGetAttribute, &kernel->max_shared_size, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-           kernel->native));
+    TRY(gp_kernel_read_limits(kernel));
     struct gp_kernel *added = kernel;
     TRY(gp_handle_publish(&kernel, &out->id));
     added->id = out->id;
@@ -150,27 +147,6 @@ gpuc_status gpuc_module_list_kernels(gpuc_module handle, gpuc_kernel *kernels, s
         }
     }
     *count = total;
-    return GPUC_OK;
-}
-
-gpuc_status gpuc_kernel_get_info(gpuc_kernel handle, gpuc_kernel_info *out)
-{
-    OUTPUT_INFO(gpuc_kernel_info, out);
-    RESOLVE(kernel, kernel, handle);
-    IN_CONTEXT(kernel->context);
-    int registers, shared_size, local_size;
-    TRY(CU(cuFuncGetAttribute, &registers, CU_FUNC_ATTRIBUTE_NUM_REGS, kernel->native));
-    TRY(CU(cuFuncGetAttribute, &shared_size, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, kernel->native));
-    TRY(CU(cuFuncGetAttribute, &local_size, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel->native));
-    gpuc_kernel_info info = {
-        .arg_count = kernel->arg_count,
-        .name = kernel->name,
-        .max_block_threads = kernel->max_block_threads,
-        .registers = registers,
-        .static_shared_size = shared_size,
-        .local_size = local_size,
-    };
-    WRITE_INFO(out, info);
     return GPUC_OK;
 }
 

@@ -1,6 +1,6 @@
+#include "compute/launch.h"
+
 #include "base/desc.h"
-#include "compute/arg.h"
-#include "core/stream.h"
 
 #include <alloca.h>
 
@@ -16,16 +16,56 @@ static gpuc_status check_extent(uint32_t extent[3], const int limits[3], const c
     return GPUC_OK;
 }
 
-static gpuc_status check_shape(const struct gp_kernel *kernel, gpuc_launch_desc *desc)
+gpuc_status gp_block_check(const struct gp_kernel *kernel, uint32_t block[3])
 {
-    TRY(check_extent(desc->grid, kernel->context->max_grid, kernel->name, "grid"));
-    TRY(check_extent(desc->block, kernel->context->max_block, kernel->name, "block"));
-    uint32_t threads = desc->block[0] * desc->block[1] * desc->block[2];
+    TRY(check_extent(block, kernel->context->max_block, kernel->name, "block"));
+    uint32_t threads = block[0] * block[1] * block[2];
     REQUIRE(threads <= (uint32_t)kernel->max_block_threads, "%s: a block has %u threads, and this kernel allows %d",
             kernel->name, threads, kernel->max_block_threads);
-    REQUIRE(desc->shared_size <= (uint64_t)kernel->max_shared_size, "%s: shared_size is %zu, and this kernel allows %d",
-            kernel->name, (size_t)desc->shared_size, kernel->max_shared_size);
     return GPUC_OK;
+}
+
+static gpuc_status check_basics(const struct gp_kernel *kernel, gpuc_launch_desc *desc, const gpuc_arg *args,
+                                size_t arg_count, const struct gp_user *user, void **values)
+{
+    REQUIRE(kernel->context->id == user->context->id,
+            "%s: the kernel and the stream or graph belong to different contexts", kernel->name);
+    TRY(check_extent(desc->grid, kernel->context->max_grid, kernel->name, "grid"));
+    TRY(gp_block_check(kernel, desc->block));
+    return gp_args_check(kernel, args, arg_count, user, values);
+}
+
+gpuc_status gp_launch_check(struct gp_kernel *kernel, gpuc_launch_desc *desc, const gpuc_arg *args, size_t arg_count,
+                            const struct gp_user *user, struct gp_launch *launch)
+{
+    TRY(check_basics(kernel, desc, args, arg_count, user, launch->values));
+    launch->function = kernel->native;
+    launch->config = gp_launch_config(desc);
+    launch->config.attrs = launch->attributes;
+    if (gp_has_options(kernel, desc))
+        TRY(gp_options_check(kernel, desc, user, launch));
+    return gp_user_keep(user, kernel);
+}
+
+gpuc_status gp_launch_queue(const struct gp_stream *stream, struct gp_launch *launch)
+{
+    launch->config.hStream = stream->native;
+    return CU(cuLaunchKernelEx, &launch->config, launch->function, launch->values, NULL);
+}
+
+static HOT __attribute__((noinline)) gpuc_status launch_with_care(struct gp_stream *stream, struct gp_kernel *kernel,
+                                                                  gpuc_launch_desc *desc, const gpuc_arg *args,
+                                                                  size_t arg_count)
+{
+    USER_OF(stream);
+    struct gp_launch launch;
+    TRY(gp_launch_check(kernel, desc, args, arg_count, &user, &launch));
+    /* In a graph, priorities hold for all nodes or for none, and a raw attribute may mean anything. */
+    bool recordable = !user.keep && !desc->priority && !desc->attribute_count;
+    if (recordable && gp_launch_record(stream, kernel, &launch, args, arg_count))
+        return GPUC_OK;
+    ON_STREAM_QUICKLY(stream);
+    return gp_launch_queue(stream, &launch);
 }
 
 HOT gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle, const gpuc_launch_desc *given,
@@ -33,13 +73,11 @@ HOT gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle
 {
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(kernel, kernel, kernel_handle);
-    READ_DESC(gpuc_launch_desc, desc, given, 0);
-    REQUIRE(kernel->context->id == stream->context->id, "%s: the kernel and the stream belong to different contexts",
-            kernel->name);
-    TRY(check_shape(kernel, &desc));
+    READ_DESC(gpuc_launch_desc, desc, given, GP_LAUNCH_FLAGS);
+    if (GP_UNLIKELY(!gp_stream_is_plain(stream) || gp_has_options(kernel, &desc)))
+        return launch_with_care(stream, kernel, &desc, args, arg_count);
     void **values = alloca(sizeof *values * (arg_count <= GPUC_MAX_ARGS ? arg_count + 1 : 1));
-    TRY(gp_args_check(kernel, args, arg_count, values));
-    ON_STREAM_QUICKLY(stream);
+    TRY(check_basics(kernel, &desc, args, arg_count, PLAIN_USER(stream->context), values));
     return CU(cuLaunchKernel, kernel->native, desc.grid[0], desc.grid[1], desc.grid[2], desc.block[0], desc.block[1],
               desc.block[2], desc.shared_size, stream->native, arg_count ? values : NULL, NULL);
 }

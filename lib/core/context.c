@@ -1,6 +1,7 @@
 #include "core/context.h"
 
 #include "base/desc.h"
+#include "core/backlog.h"
 #include "core/drain.h"
 #include "core/scope.h"
 
@@ -44,6 +45,7 @@ static gpuc_status register_context(struct gp_context *context)
     TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major));
     TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor));
     context->architecture = 10 * major + minor;
+    TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &context->multiprocessors));
     for (int i = 0; i < 3; i++) {
         TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + i, &context->max_grid[i]));
         TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + i, &context->max_block[i]));
@@ -143,6 +145,7 @@ gpuc_status gpuc_context_get_limit(gpuc_context handle, int limit, size_t *value
 gpuc_status gpuc_context_set_limit(gpuc_context handle, int limit, size_t value)
 {
     RESOLVE(context, context, handle);
+    gp_backlog_submit_all();
     IN_CONTEXT(context);
     TRY_CU_EXPLAINED(cuCtxSetLimit, (limit, value), CUDA_ERROR_INVALID_VALUE, GPUC_ERROR_INVALID_ARGUMENT,
                      "limit %d cannot be %zu: the value is out of range, or a kernel has already used the old one",

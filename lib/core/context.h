@@ -16,6 +16,7 @@ struct gp_context {
     int device;
     int architecture; /* 90 for compute capability 9.0 */
     int max_grid[3], max_block[3];
+    int multiprocessors;
 
     /* These belong to drain.c. */
     bool registered;

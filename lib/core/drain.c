@@ -1,5 +1,6 @@
 #include "core/drain.h"
 
+#include "core/backlog.h"
 #include "core/scope.h"
 
 static struct {
@@ -26,6 +27,7 @@ static void set_anchor(struct gp_context *context)
  */
 gpuc_status gp_drain_context(struct gp_context *context)
 {
+    gp_backlog_submit_all();
     IN_CONTEXT(context);
     set_anchor(context);
     CUdeviceptr byte;
@@ -50,6 +52,7 @@ static struct gp_context *retain_next(const struct gp_context *after, uint64_t d
 
 gpuc_status gp_drain_devices(uint64_t devices)
 {
+    gp_backlog_submit_all();
     gpuc_status failure = GPUC_OK;
     unsigned long long drained = 0;
     struct gp_context *context = devices ? retain_next(NULL, devices) : NULL;

@@ -10,6 +10,7 @@ gpuc_status gp_drain_context(struct gp_context *context);
 /*
  * Drains every context that libgpuc knows on the devices in the mask: memory that belongs to a device may be in use
  * by any of them. Contexts that are lost or have faulted run nothing, and count as drained.
+ * Even with an empty mask it submits what batches have recorded, so that a free that follows waits for that too.
  */
 gpuc_status gp_drain_devices(uint64_t devices);
 

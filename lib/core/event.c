@@ -1,7 +1,7 @@
 #include "core/event.h"
 
 #include "base/desc.h"
-#include "core/stream.h"
+#include "core/capture.h"
 
 #include <gpuc/native.h>
 
@@ -74,34 +74,62 @@ gpuc_status gpuc_event_get_native(gpuc_event handle, CUevent *native)
     return GPUC_OK;
 }
 
+static __attribute__((noinline)) gpuc_status record_with_care(const struct gp_stream *stream, struct gp_event *event)
+{
+    ON_STREAM(stream);
+    struct gp_capture *capture;
+    TRY(gp_capture_find(stream, &capture));
+    TRY(CU(cuEventRecord, event->native, stream->native));
+    event->capture = capture ? capture->id : 0;
+    return GPUC_OK;
+}
+
 gpuc_status gpuc_event_record(gpuc_stream stream_handle, gpuc_event event_handle)
 {
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(event, event, event_handle);
     REQUIRE(event->context->id == stream->context->id, "the event and the stream belong to different contexts");
-    ON_STREAM_QUICKLY(stream);
-    TRY(CU(cuEventRecord, event->native, stream->native));
+    TRY(GP_UNLIKELY(!gp_stream_is_plain(stream)) ? record_with_care(stream, event)
+                                                 : CU(cuEventRecord, event->native, stream->native));
     atomic_store_explicit(&event->last_stream, stream_handle.id, memory_order_relaxed);
     return GPUC_OK;
 }
 
-/* Asked here rather than at each record, which has no time to spare. */
-static gpuc_status is_captured(const struct gp_event *event, bool *captured)
+/*
+ * The id of the open capture that the event is part of, or 0. A record has no time to look for other code's captures,
+ * so for those the answer is whichever its stream is in now.
+ */
+static gpuc_status find_capture(const struct gp_event *event, uint64_t *id)
 {
-    *captured = false;
-    OWNED(struct gp_stream) stream = gp_handle_retain(event->last_stream, GP_STREAM);
-    if (!stream || stream->kind == GPUC_STREAM_LEGACY)
+    *id = event->capture;
+    if (gp_capture_by_id(*id))
         return GPUC_OK;
-    ON_STREAM(stream);
-    return gp_stream_is_capturing(stream, captured);
+    *id = 0;
+    OWNED(struct gp_stream) stream = gp_handle_retain(event->last_stream, GP_STREAM);
+    if (stream)
+        TRY(gp_stream_capture_id(stream, id));
+    if (gp_capture_by_id(*id))
+        *id = 0;
+    return GPUC_OK;
+}
+
+#define STALE_EVENT "the event was last recorded in a capture that has ended; record it again"
+
+/* The driver has no better word for a stale event than "invalid argument". */
+static gpuc_status check_wait(CUresult result, const char *call)
+{
+    if (result != CUDA_ERROR_INVALID_VALUE)
+        return gp_driver_check(result, call);
+    gp_report_driver(GPUC_ERROR_CAPTURE, call, result, STALE_EVENT);
+    return GPUC_ERROR_CAPTURE;
 }
 
 /* The driver answers a wait for a captured event by ending the capture. */
 static gpuc_status refuse_captured(const struct gp_event *event)
 {
-    bool captured;
-    TRY(is_captured(event, &captured));
-    CHECK(!captured, GPUC_ERROR_CAPTURE, "the event was last recorded on a stream that is being captured");
+    uint64_t capture;
+    TRY(find_capture(event, &capture));
+    CHECK(!capture, GPUC_ERROR_CAPTURE, "the event was last recorded on a stream that is being captured");
     return GPUC_OK;
 }
 
@@ -111,7 +139,9 @@ gpuc_status gpuc_event_query(gpuc_event handle, bool *done)
     RESOLVE(event, event, handle);
     IN_CONTEXT(event->context);
     TRY(refuse_captured(event));
-    return gp_query_result(cu.cuEventQuery(event->native), "cuEventQuery", done);
+    CUresult result = cu.cuEventQuery(event->native);
+    *done = result == CUDA_SUCCESS;
+    return result == CUDA_ERROR_NOT_READY ? GPUC_OK : check_wait(result, "cuEventQuery");
 }
 
 gpuc_status gpuc_event_sync(gpuc_event handle)
@@ -119,7 +149,8 @@ gpuc_status gpuc_event_sync(gpuc_event handle)
     RESOLVE(event, event, handle);
     IN_CONTEXT(event->context);
     TRY(refuse_captured(event));
-    return CU(cuEventSynchronize, event->native);
+    gp_backlog_submit_own();
+    return check_wait(cu.cuEventSynchronize(event->native), "cuEventSynchronize");
 }
 
 gpuc_status gpuc_event_get_elapsed(gpuc_event start_handle, gpuc_event end_handle, double *milliseconds)
@@ -147,10 +178,12 @@ gpuc_status gpuc_stream_wait_event(gpuc_stream stream_handle, gpuc_event event_h
     if (event->context != stream->context)
         TRY(gp_context_check(event->context));
     ON_STREAM(stream);
-    bool capturing = false, captured = true;
-    TRY(gp_stream_is_capturing(stream, &capturing));
-    if (capturing && event->last_stream)
-        TRY(is_captured(event, &captured));
-    CHECK(captured, GPUC_ERROR_CAPTURE, "a stream that is being captured cannot wait for work outside the capture");
-    return CU(cuStreamWaitEvent, stream->native, event->native, 0);
+    uint64_t of_stream, of_event = 0;
+    TRY(gp_stream_capture_id(stream, &of_stream));
+    if (of_stream || stream->kind == GPUC_STREAM_LEGACY)
+        TRY(find_capture(event, &of_event));
+    CHECK(!of_event || of_stream, GPUC_ERROR_CAPTURE, "the legacy stream cannot take part in a capture");
+    CHECK(!event->last_stream || of_event == of_stream, GPUC_ERROR_CAPTURE,
+          "a stream that is being captured cannot wait for work outside the capture");
+    return check_wait(cu.cuStreamWaitEvent(stream->native, event->native, 0), "cuStreamWaitEvent");
 }

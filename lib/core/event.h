@@ -11,6 +11,7 @@ struct gp_event {
     uint32_t flags;
     bool owned;
     _Atomic uint64_t last_stream; /* the handle that it was last recorded on, or 0 */
+    _Atomic uint64_t capture;     /* the id of the capture that it was recorded in; kept only while we have one open */
 };
 
 /* An event with no native event yet. */

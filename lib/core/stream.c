@@ -1,6 +1,7 @@
 #include "core/stream.h"
 
 #include "base/desc.h"
+#include "core/capture.h"
 #include "core/drain.h"
 
 #include <gpuc/native.h>
@@ -11,6 +12,7 @@ enum { CONTEXT_FREE_DRIVER = 13000 };
 static void finalize_stream(void *object)
 {
     struct gp_stream *stream = object;
+    gp_release(stream->backlog);
     if (!stream->owned)
         return;
     IN_CONTEXT_TO_FREE(stream->context);
@@ -24,10 +26,13 @@ static bool is_default(gpuc_stream_kind kind)
     return kind == GPUC_STREAM_LEGACY || kind == GPUC_STREAM_PER_THREAD;
 }
 
-static gpuc_status new_stream(struct gp_context *context, gpuc_stream_kind kind, struct gp_stream **out)
+static gpuc_status new_stream(struct gp_context *context, struct gp_partition *partition, gpuc_stream_kind kind,
+                              struct gp_stream **out)
 {
-    TRY(gp_object_create(&stream_class, context, out));
+    TRY(gp_object_create(&stream_class, partition ? &partition->object : &context->object, out));
     struct gp_stream *stream = *out;
+    stream->partition = partition;
+    stream->entangled = kind != GPUC_STREAM_NON_BLOCKING;
     stream->context = context;
     stream->kind = kind;
     stream->needs_context = is_default(kind) || cu.version < CONTEXT_FREE_DRIVER;
@@ -36,18 +41,27 @@ static gpuc_status new_stream(struct gp_context *context, gpuc_stream_kind kind,
     return GPUC_OK;
 }
 
-gpuc_status gp_stream_create(struct gp_context *context, gpuc_stream_kind kind, int priority, struct gp_stream **out)
+static gpuc_status create(struct gp_context *context, const gpuc_stream_desc *desc, struct gp_stream **out)
 {
+    struct gp_partition *partition;
+    TRY(gp_partition_resolve(desc->partition, context, &partition));
+    REQUIRE(!partition || desc->kind == GPUC_STREAM_NON_BLOCKING, "a stream of a partition must be non-blocking");
     IN_CONTEXT(context);
     OWNED(struct gp_stream) stream = NULL;
-    TRY(new_stream(context, kind, &stream));
-    if (!is_default(kind)) {
-        unsigned flags = kind == GPUC_STREAM_BLOCKING ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING;
-        TRY(CU(cuStreamCreateWithPriority, &stream->native, flags, priority));
-        stream->owned = true;
-    }
+    TRY(new_stream(context, partition, desc->kind, &stream));
+    unsigned flags = desc->kind == GPUC_STREAM_BLOCKING ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING;
+    if (partition)
+        TRY(CU(cuGreenCtxStreamCreate, &stream->native, partition->green, flags, desc->priority));
+    else if (!is_default(desc->kind))
+        TRY(CU(cuStreamCreateWithPriority, &stream->native, flags, desc->priority));
+    stream->owned = !is_default(desc->kind);
     *out = gp_retain(stream);
     return GPUC_OK;
+}
+
+gpuc_status gp_stream_create(struct gp_context *context, struct gp_stream **out)
+{
+    return create(context, &(gpuc_stream_desc){.kind = GPUC_STREAM_NON_BLOCKING}, out);
 }
 
 gpuc_status gpuc_stream_create(gpuc_context handle, const gpuc_stream_desc *given, gpuc_stream *out)
@@ -58,7 +72,7 @@ gpuc_status gpuc_stream_create(gpuc_context handle, const gpuc_stream_desc *give
     REQUIRE(desc.kind <= GPUC_STREAM_PER_THREAD, "kind %u is not a gpuc_stream_kind", desc.kind);
     REQUIRE(!is_default(desc.kind) || desc.priority == 0, "a default stream cannot be given a priority");
     OWNED(struct gp_stream) stream = NULL;
-    TRY(gp_stream_create(context, desc.kind, desc.priority, &stream));
+    TRY(create(context, &desc, &stream));
     return gp_handle_publish(&stream, &out->id);
 }
 
@@ -77,21 +91,11 @@ gpuc_status gpuc_stream_wrap(gpuc_context handle, CUstream native, gpuc_stream *
         kind = flags & CU_STREAM_NON_BLOCKING ? GPUC_STREAM_NON_BLOCKING : GPUC_STREAM_BLOCKING;
     }
     OWNED(struct gp_stream) stream = NULL;
-    TRY(new_stream(context, kind, &stream));
+    TRY(new_stream(context, NULL, kind, &stream));
+    stream->entangled = true;
     if (!is_default(kind))
         stream->native = native;
     return gp_handle_publish(&stream, &out->id);
-}
-
-/* False too when the driver cannot tell: a destroy goes ahead whatever state the context is in. */
-static bool is_known_to_capture(const struct gp_stream *stream)
-{
-    bool capturing = false;
-    gp_mute_errors();
-    if (gp_context_check(stream->context) == GPUC_OK)
-        gp_stream_is_capturing(stream, &capturing);
-    gp_unmute_errors();
-    return capturing;
 }
 
 gpuc_status gpuc_stream_destroy(gpuc_stream handle)
@@ -99,8 +103,8 @@ gpuc_status gpuc_stream_destroy(gpuc_stream handle)
     if (!handle.id)
         return GPUC_OK;
     RESOLVE(stream, stream, handle);
-    CHECK(!stream->owned || !is_known_to_capture(stream), GPUC_ERROR_CAPTURE,
-          "cannot destroy a stream that is being captured; end the capture first");
+    TRY(gp_capture_let_go(stream));
+    gp_backlog_abandon(stream);
     return gp_handle_destroy(handle.id, GP_STREAM);
 }
 
@@ -108,6 +112,8 @@ gpuc_status gpuc_stream_get_native(gpuc_stream handle, CUstream *native)
 {
     OUTPUT(native);
     RESOLVE(stream, stream, handle);
+    atomic_store_explicit(&stream->entangled, true, memory_order_relaxed);
+    TRY(gp_stream_settle(stream));
     *native = stream->native;
     return GPUC_OK;
 }
@@ -133,6 +139,7 @@ gpuc_status gp_stream_sync(struct gp_stream *stream)
 {
     ON_STREAM(stream);
     TRY(gp_stream_refuse_capture(stream, "wait for"));
+    gp_backlog_submit_own();
     TRY(gp_scope_relax(&scope));
     return CU(cuStreamSynchronize, stream->native);
 }
@@ -170,6 +177,10 @@ gpuc_status gpuc_stream_query(gpuc_stream handle, bool *done)
     ON_STREAM(stream);
     TRY(gp_stream_refuse_capture(stream, "query"));
     TRY(gp_scope_relax(&scope));
-    TRY(gp_query_result(cu.cuStreamQuery(stream->native), "cuStreamQuery", done));
-    return *done ? report_torn(stream) : GPUC_OK;
+    CUresult result = cu.cuStreamQuery(stream->native);
+    if (result == CUDA_ERROR_NOT_READY)
+        return GPUC_OK;
+    TRY(gp_driver_check(result, "cuStreamQuery"));
+    *done = true;
+    return report_torn(stream);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "core/scope.h"
+#include "core/backlog.h"
+#include "core/partition.h"
 
 #include <gpuc/stream.h>
 
@@ -10,31 +11,57 @@ struct gp_stream {
     CUstream native;
     gpuc_stream_kind kind;
     bool owned;
-    bool needs_context; /* its context must be current for work to be queued */
-    atomic_bool torn;   /* a channel let it run on without its data; the next sync or finished query says so */
+    bool needs_context;    /* its context must be current for work to be queued */
+    atomic_bool torn;      /* a channel let it run on without its data; the next sync or finished query says so */
+    atomic_bool entangled; /* work that is queued through some other handle may have to come first */
+    struct gp_partition *partition;     /* or null */
+    struct gp_backlog *_Atomic backlog; /* from its first batch on */
 };
 
-/* A stream with no handle. */
-gpuc_status gp_stream_create(struct gp_context *context, gpuc_stream_kind kind, int priority, struct gp_stream **out);
+/* A non-blocking stream with no handle. */
+gpuc_status gp_stream_create(struct gp_context *context, struct gp_stream **out);
 
 gpuc_status gp_stream_push_context(struct gp_scope *scope, const struct gp_stream *stream);
 
-/* What it takes to queue work: usually only the check that the stream still exists. */
-static inline gpuc_status gp_stream_enter(struct gp_scope *scope, const struct gp_stream *stream)
+/* What it takes to ask about a stream: usually only the check that it still exists. */
+static inline gpuc_status gp_stream_reach(struct gp_scope *scope, const struct gp_stream *stream)
 {
     TRY(gp_context_check(stream->context));
     return GP_UNLIKELY(stream->needs_context) ? gp_stream_push_context(scope, stream) : GPUC_OK;
 }
+
+/* Every call that queues work or waits for it must first let a batch catch up. The ON_STREAM macros do. */
+static inline gpuc_status gp_stream_settle(const struct gp_stream *stream)
+{
+    return GP_UNLIKELY(gp_watchers()) ? gp_backlog_submit_before(stream) : GPUC_OK;
+}
+
+static inline gpuc_status gp_stream_enter(struct gp_scope *scope, const struct gp_stream *stream)
+{
+    TRY(gp_stream_settle(stream));
+    return gp_stream_reach(scope, stream);
+}
+
+/* For driver calls that need the context current, or would spoil a capture elsewhere. */
+#define ON_STREAM_IN_CONTEXT(stream) \
+    TRY(gp_stream_settle(stream));   \
+    IN_CONTEXT((stream)->context)
 
 #define ON_STREAM(stream) \
     SCOPE;                \
     TRY(gp_stream_enter(&scope, stream))
 
 /* For the calls that have no time to ask the driver about the context, and go by what other calls have found. */
-#define ON_STREAM_QUICKLY(stream)                                                                                     \
-    SCOPE;                                                                                                            \
-    if (GP_UNLIKELY((stream)->needs_context || atomic_load_explicit(&(stream)->context->lost, memory_order_relaxed))) \
+#define ON_STREAM_QUICKLY(stream)                 \
+    SCOPE;                                        \
+    if (GP_UNLIKELY(!gp_stream_is_plain(stream))) \
     TRY(gp_stream_enter(&scope, stream))
+
+static inline bool gp_stream_is_plain(const struct gp_stream *stream)
+{
+    return !(stream->needs_context | atomic_load_explicit(&stream->context->lost, memory_order_relaxed) |
+             gp_watchers());
+}
 
 static inline gpuc_status gp_stream_is_capturing(const struct gp_stream *stream, bool *capturing)
 {
@@ -58,10 +85,3 @@ gpuc_status gp_stream_sync(struct gp_stream *stream);
 
 /* A sync for work on memory that is about to be let go: if the wait fails, the whole context is drained instead. */
 gpuc_status gp_stream_finish(struct gp_stream *stream);
-
-/* The answer of cuStreamQuery or cuEventQuery. */
-static inline gpuc_status gp_query_result(CUresult result, const char *call, bool *done)
-{
-    *done = result == CUDA_SUCCESS;
-    return result == CUDA_ERROR_NOT_READY ? GPUC_OK : gp_driver_check(result, call);
-}

@@ -9,7 +9,7 @@
 /* One side of a copy: the memory, the box's place in it, and what that comes to. */
 struct side {
     const char *role;
-    const struct gp_buffer *buffer; /* null for the caller's memory */
+    struct gp_buffer *buffer; /* null for the caller's memory */
     CUdeviceptr base;
     size_t size;
     gpuc_box_side place;
@@ -46,8 +46,7 @@ static bool locate(const gpuc_box_side *place, size_t x, size_t y, size_t z, siz
            !__builtin_mul_overflow(*offset, place->pitch, offset) && !__builtin_add_overflow(*offset, x, offset);
 }
 
-static gpuc_status check_side(struct side *side, const struct gp_context *user, enum gp_use use,
-                              const gpuc_box_desc *box)
+static gpuc_status check_side(struct side *side, const struct gp_user *user, enum gp_use use, const gpuc_box_desc *box)
 {
     gpuc_box_side *place = &side->place;
     if (!place->pitch)
@@ -97,8 +96,9 @@ static gpuc_status copy_box(gpuc_stream handle, struct side to, struct side from
     to.place = box.to;
     from.role = "source";
     from.place = box.from;
-    TRY(check_side(&to, stream->context, GP_WRITE, &box));
-    TRY(check_side(&from, stream->context, GP_READ, &box));
+    USER_OF(stream);
+    TRY(check_side(&to, &user, GP_WRITE, &box));
+    TRY(check_side(&from, &user, GP_READ, &box));
     REQUIRE(are_disjoint(&to, &from, &box), "the source box and the destination box overlap");
 
     CUDA_MEMCPY3D copy = {
@@ -115,10 +115,10 @@ static gpuc_status copy_box(gpuc_stream handle, struct side to, struct side from
         .Depth = box.depth,
     };
     FOR_TRANSFER(stream);
-    return gp_check_transfer(cu.cuMemcpy3DAsync(&copy, stream->native), "cuMemcpy3DAsync", stream);
+    return gp_check_transfer(cu.cuMemcpy3DAsync(&copy, stream->native), "cuMemcpy3DAsync", stream->context);
 }
 
-static struct side buffer_side(const struct gp_buffer *buffer)
+static struct side buffer_side(struct gp_buffer *buffer)
 {
     return (struct side){.buffer = buffer, .base = buffer->address, .size = gp_buffer_size(buffer)};
 }

@@ -5,6 +5,8 @@
 #include "memory/range.h"
 #include "memory/vmm_buffer.h"
 
+_Atomic uint64_t gp_unmap_count;
+
 const char *gp_kind_name(gpuc_memory_kind kind)
 {
     static const char *const names[] = {
@@ -74,6 +76,7 @@ gpuc_status gp_buffer_slice(struct gp_buffer *buffer, size_t offset, size_t size
     slice->flags = buffer->flags;
     slice->device = buffer->device;
     slice->elastic = buffer->elastic;
+    slice->graph = buffer->graph;
     return GPUC_OK;
 }
 
@@ -94,6 +97,13 @@ const char *gp_buffer_absence(const struct gp_buffer *buffer)
                                   : "is a slice of a buffer that is asleep, or was destroyed in its sleep";
 }
 
+const char *gp_buffer_restriction(const struct gp_buffer *buffer, const struct gp_user *user)
+{
+    if (!user->keep || user->keep->graph != buffer->graph)
+        return "is a graph's allocation, which exists only for the nodes of that graph";
+    return buffer->root->freed && !user->keep->is_replacement ? "has been freed by an earlier node" : NULL;
+}
+
 gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_t size, const char *role)
 {
     TRY(check_bounds(buffer, offset, size, role));
@@ -111,15 +121,17 @@ gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_
     return FAIL(GPUC_ERROR_OUT_OF_RANGE, "nothing is mapped at offset %llu of the %s", hole - buffer->address, role);
 }
 
-gpuc_status gp_buffer_use(const struct gp_buffer *buffer, const struct gp_context *user, enum gp_use use, size_t offset,
+gpuc_status gp_buffer_use(struct gp_buffer *buffer, const struct gp_user *user, enum gp_use use, size_t offset,
                           size_t size, const char *role)
 {
     CHECK(use == GP_READ || !(buffer->flags & GPUC_MEMORY_READ_ONLY), GPUC_ERROR_NOT_PERMITTED,
           "the %s was registered as read-only", role);
     TRY(gp_buffer_check(buffer, offset, size, role));
-    if (buffer->context->id != user->id)
-        gp_buffer_add_guest(buffer, user->device);
-    return GPUC_OK;
+    const char *restriction = buffer->graph ? gp_buffer_restriction(buffer, user) : NULL;
+    CHECK(!restriction, GPUC_ERROR_INVALID_STATE, "the %s %s", role, restriction);
+    if (buffer->context->id != user->context->id)
+        gp_buffer_add_guest(buffer, user->context->device);
+    return user->keep ? gp_keep_add(user->keep, buffer, offset + size) : GPUC_OK;
 }
 
 gpuc_status gpuc_buffer_slice(gpuc_buffer handle, size_t offset, size_t size, gpuc_buffer *out)

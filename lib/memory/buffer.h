@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/context.h"
+#include "core/user.h"
 
 #include <gpuc/buffer.h>
 
@@ -18,7 +18,9 @@ struct gp_buffer {
     int device;
     bool elastic; /* mapped from its start up to some point, or not at all */
     bool imported;
-    bool lent; /* its handle is a channel's to destroy */
+    bool lent;      /* its handle is a channel's to destroy */
+    bool freed;     /* of a graph's allocation: it has its free node */
+    uint64_t graph; /* the serial number of the graph whose allocation it is, or 0 */
     size_t pitch, rows;
     _Atomic uint64_t guests; /* of a root with no range: the devices of other contexts that have used it */
 };
@@ -57,9 +59,12 @@ gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_
 
 enum gp_use { GP_READ, GP_WRITE };
 
-/* For bytes that a stream of `user` is about to touch: checks them, and notes the use. */
-gpuc_status gp_buffer_use(const struct gp_buffer *buffer, const struct gp_context *user, enum gp_use use, size_t offset,
+/* For bytes that `user` is about to touch: checks them, and notes the use. */
+gpuc_status gp_buffer_use(struct gp_buffer *buffer, const struct gp_user *user, enum gp_use use, size_t offset,
                           size_t size, const char *role);
+
+/* Counts the times that bytes of some buffer or range have gone: by an unmap, or by a shrink. */
+extern _Atomic uint64_t gp_unmap_count;
 
 /* Memory that belongs to a context is lost with it. VMM and pool memory belongs to the device, and is not. */
 static inline gpuc_status gp_buffer_check_context(const struct gp_buffer *buffer)
@@ -74,6 +79,9 @@ void gp_buffer_add_guest(const struct gp_buffer *buffer, int device);
 
 /* Why an elastic buffer cannot be given to a kernel now, or null. Takes the same time at any size. */
 const char *gp_buffer_absence(const struct gp_buffer *buffer);
+
+/* Why a graph's allocation is not for this user, or null. */
+const char *gp_buffer_restriction(const struct gp_buffer *buffer, const struct gp_user *user);
 
 /* The `size` bytes at `offset` lie within `limit`. Cannot overflow. */
 static inline bool gp_fits(size_t offset, size_t size, size_t limit)

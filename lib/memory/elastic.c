@@ -54,6 +54,8 @@ static gpuc_status shrink(struct gp_vmm_buffer *vmm, size_t size)
     size_t footprint = gp_vmm_buffer_footprint(vmm, size);
     if (footprint < vmm->resident)
         TRY(gp_vmm_buffer_drain(vmm));
+    if (size < gp_buffer_size(&vmm->buffer))
+        gp_unmap_count++;
     vmm->buffer.size = size;
     while (vmm->top && vmm->resident - vmm->top->physical->size >= footprint)
         gp_vmm_buffer_pop(vmm);

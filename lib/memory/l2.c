@@ -1,27 +1,38 @@
-#include "core/stream.h"
-#include "memory/buffer.h"
+#include "memory/l2.h"
 
 #include <gpuc/l2.h>
 
 static gpuc_status set_window(struct gp_stream *stream, CUaccessPolicyWindow window)
 {
-    IN_CONTEXT(stream->context);
+    ON_STREAM_IN_CONTEXT(stream);
     CUstreamAttrValue value = {.accessPolicyWindow = window};
     return CU(cuStreamSetAttribute, stream->native, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, &value);
 }
 
-gpuc_status gpuc_stream_set_l2_window(gpuc_stream stream_handle, gpuc_buffer handle, float hit_ratio)
+gpuc_status gp_l2_window(const struct gp_context *context, gpuc_buffer handle, float hit_ratio,
+                         CUaccessPolicyWindow *window)
 {
-    RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, buffer, handle);
     REQUIRE(hit_ratio >= 0 && hit_ratio <= 1, "hit_ratio is %g, and must be from 0 to 1", hit_ratio);
-    int device = stream->context->device, limit;
+    int device = context->device, limit;
     size_t size = gp_buffer_size(buffer);
     TRY(gp_device_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE, &limit));
     CHECK(limit, GPUC_ERROR_NOT_SUPPORTED, "L2 windows need compute capability 8.0, which device %d lacks", device);
     REQUIRE(size <= (size_t)limit, "the buffer has %zu bytes, and a window can cover %d; slice it", size, limit);
-    return set_window(stream, (CUaccessPolicyWindow){gp_as_pointer(buffer->address), size, hit_ratio,
-                                                     CU_ACCESS_PROPERTY_PERSISTING, CU_ACCESS_PROPERTY_STREAMING});
+    window->base_ptr = gp_as_pointer(buffer->address); /* field by field, as the padding is hashed */
+    window->num_bytes = size;
+    window->hitRatio = hit_ratio;
+    window->hitProp = CU_ACCESS_PROPERTY_PERSISTING;
+    window->missProp = CU_ACCESS_PROPERTY_STREAMING;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_stream_set_l2_window(gpuc_stream handle, gpuc_buffer buffer, float hit_ratio)
+{
+    RESOLVE(stream, stream, handle);
+    CUaccessPolicyWindow window;
+    TRY(gp_l2_window(stream->context, buffer, hit_ratio, &window));
+    return set_window(stream, window);
 }
 
 gpuc_status gpuc_stream_clear_l2_window(gpuc_stream handle)

@@ -9,12 +9,12 @@ _Static_assert((int)GPUC_ADVICE_READ_MOSTLY == CU_MEM_ADVISE_SET_READ_MOSTLY &&
                    (int)GPUC_ADVICE_UNSET_ACCESSED_BY == CU_MEM_ADVISE_UNSET_ACCESSED_BY,
                "passed to the driver as it is");
 
-static gpuc_status check_managed(const struct gp_buffer *buffer, const struct gp_context *user, size_t offset,
-                                 size_t size, int device)
+static gpuc_status check_managed(struct gp_buffer *buffer, struct gp_context *context, size_t offset, size_t size,
+                                 int device)
 {
     REQUIRE(buffer->kind == GPUC_MEMORY_MANAGED, "the buffer is %s, not GPUC_MEMORY_MANAGED",
             gp_kind_name(buffer->kind));
-    TRY(gp_buffer_use(buffer, user, GP_READ, offset, size, "buffer"));
+    TRY(gp_buffer_use(buffer, PLAIN_USER(context), GP_READ, offset, size, "buffer"));
     return device == GPUC_HOST ? GPUC_OK : gp_device_check(device);
 }
 
@@ -23,7 +23,7 @@ gpuc_status gpuc_buffer_prefetch(gpuc_stream stream_handle, gpuc_buffer handle, 
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, buffer, handle);
     TRY(check_managed(buffer, stream->context, offset, size, device));
-    IN_CONTEXT(stream->context);
+    ON_STREAM_IN_CONTEXT(stream);
     TRY(gp_stream_refuse_capture(stream, "prefetch on"));
     if (size)
         TRY_CU_EXPLAINED(cuMemPrefetchAsync, (buffer->address + offset, size, device, stream->native),
@@ -55,7 +55,7 @@ gpuc_status gpuc_buffer_attach(gpuc_stream stream_handle, gpuc_buffer handle, gp
     REQUIRE((size_t)attachment < GP_COUNT(flags), "%d is not a gpuc_attachment", attachment);
     REQUIRE(attachment != GPUC_ATTACH_STREAM || stream->kind != GPUC_STREAM_LEGACY,
             "memory cannot be attached to the legacy stream");
-    IN_CONTEXT(stream->context);
+    ON_STREAM_IN_CONTEXT(stream);
     TRY(gp_stream_refuse_capture(stream, "attach memory to"));
     TRY_CU_EXPLAINED(cuStreamAttachMemAsync,
                      (stream->native, buffer->address, gp_buffer_size(buffer), flags[attachment]),

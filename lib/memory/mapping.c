@@ -29,6 +29,7 @@ static void set_state(struct gp_mapping *mapping, bool attached, uint64_t reader
            : readers ? GP_READABLE
                      : GP_CLOSED,
            mapping->physical->size / range->granularity);
+    gp_unmap_count += mapping->attached && !attached;
     mapping->attached = attached;
     mapping->readers = readers;
     mapping->users |= readers;

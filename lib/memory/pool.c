@@ -4,6 +4,7 @@
 #include "core/stream.h"
 #include "memory/allocate.h"
 #include "memory/mapping.h"
+#include "memory/transient.h"
 
 #include <gpuc/native.h>
 
@@ -154,6 +155,39 @@ static gpuc_status give_memory(struct gp_buffer *buffer, size_t size, const stru
     return pool->flags & GPUC_MEMORY_SHAREABLE ? CU(cuMemsetD8Async, address, 0, size, stream->native) : GPUC_OK;
 }
 
+/* The driver makes an allocation node, and uses the pool only to know the device. */
+static COLD gpuc_status capture_alloc(struct gp_stream *stream, const struct gp_pool *pool, size_t size,
+                                      gpuc_buffer *out)
+{
+    USER_OF(stream);
+    CHECK(user.keep, GPUC_ERROR_CAPTURE, "cannot allocate a buffer on a stream that other code is capturing");
+    CHECK(pool->kind == GPUC_MEMORY_POOL && !pool->flags && pool->context->device == stream->context->device,
+          GPUC_ERROR_CAPTURE, "a capture can allocate only from a pool on its own device that is not shareable");
+    struct gp_buffer *buffer;
+    gpuc_buffer handle;
+    TRY(gp_transient_new(&user, &buffer, &handle));
+    CUdeviceptr address;
+    gpuc_status status = CU(cuMemAllocFromPoolAsync, &address, size, pool->native, stream->native);
+    if (status != GPUC_OK) {
+        gp_handle_destroy(handle.id, GP_BUFFER);
+        return status;
+    }
+    gp_transient_place(&user, buffer, address, size);
+    *out = handle;
+    return GPUC_OK;
+}
+
+static COLD gpuc_status capture_free(struct gp_stream *stream, struct gp_buffer *buffer, gpuc_buffer handle)
+{
+    ON_STREAM(stream);
+    USER_OF(stream);
+    TRY(gp_transient_check_free(&user, buffer));
+    TRY(gp_scope_relax(&scope));
+    TRY(CU(cuMemFreeAsync, buffer->address, stream->native));
+    gp_transient_note_free(&user, buffer);
+    return gp_handle_destroy(handle.id, GP_BUFFER);
+}
+
 HOT gpuc_status gpuc_pool_alloc(gpuc_stream stream_handle, gpuc_pool pool_handle, size_t size, gpuc_buffer *out)
 {
     OUTPUT(out);
@@ -161,8 +195,11 @@ HOT gpuc_status gpuc_pool_alloc(gpuc_stream stream_handle, gpuc_pool pool_handle
     RESOLVE(pool, pool, pool_handle);
     TRY(gp_check_size(size));
     ON_STREAM_QUICKLY(stream);
-    TRY(gp_stream_refuse_capture(stream, "allocate a buffer on"));
+    bool capturing = false;
+    TRY(gp_stream_is_capturing(stream, &capturing));
     TRY(gp_scope_relax(&scope));
+    if (GP_UNLIKELY(capturing))
+        return capture_alloc(stream, pool, size, out);
     uint64_t id;
     struct gp_buffer *buffer = gp_shelf_take(&pool->shelf, &id);
     if (!buffer) {
@@ -185,15 +222,17 @@ HOT gpuc_status gpuc_pool_free(gpuc_stream stream_handle, gpuc_buffer handle)
         return GPUC_OK;
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, buffer, handle);
+    if (GP_UNLIKELY(buffer->graph))
+        return capture_free(stream, buffer, handle);
     REQUIRE(buffer->object.class == &pool_buffer_class,
             "the buffer did not come from gpuc_pool_alloc(); use gpuc_buffer_destroy()");
     CHECK(buffer->object.references == 1, GPUC_ERROR_INVALID_STATE,
-          "the buffer still has %zu slices; destroy them first", buffer->object.references - 1);
+          "slices, graphs or other objects still hold the buffer; destroy them first");
     ON_STREAM_QUICKLY(stream);
     TRY(gp_scope_relax(&scope));
     CUresult result = cu.cuMemFreeAsync(buffer->address, stream->native);
     if (result == CUDA_ERROR_INVALID_VALUE) /* the driver's answer during a capture, which it leaves intact */
-        TRY(gp_stream_refuse_capture(stream, "free a buffer on"));
+        TRY(gp_stream_refuse_capture(stream, "free a buffer from outside the capture on"));
     TRY(gp_driver_check(result, "cuMemFreeAsync"));
     buffer->address = 0;
     atomic_store_explicit(&buffer->guests, 0, memory_order_relaxed);

@@ -179,7 +179,7 @@ static gpuc_status transfer(gpuc_stream stream_handle, gpuc_staging handle, gpuc
     RESOLVE(buffer, buffer, buffer_handle);
     REQUIRE(stream->context->id == staging->context->id,
             "the stream and the staging object belong to different contexts");
-    TRY(gp_buffer_use(buffer, stream->context, upload ? GP_WRITE : GP_READ, offset, size, "buffer"));
+    TRY(gp_buffer_use(buffer, PLAIN_USER(stream->context), upload ? GP_WRITE : GP_READ, offset, size, "buffer"));
     if (!size)
         return GPUC_OK;
     REQUIRE_POINTER(data);
@@ -257,7 +257,7 @@ gpuc_status gpuc_staging_create(gpuc_context handle, const gpuc_staging_desc *gi
     staging->lane_count = (int)threads;
     for (struct lane *lane = staging->lanes; lane < staging->lanes + threads; lane++) {
         if (lane != staging->lanes)
-            TRY(gp_stream_create(context, GPUC_STREAM_NON_BLOCKING, 0, &lane->stream));
+            TRY(gp_stream_create(context, &lane->stream));
         TRY(gp_event_create(context, 0, &lane->moved[0]));
         TRY(gp_event_create(context, 0, &lane->moved[1]));
     }

@@ -8,11 +8,12 @@ static const unsigned wait_flags[] = {
     [GPUC_COMPARE_ANY_CLEAR] = CU_STREAM_WAIT_VALUE_NOR,
 };
 
-static gpuc_status find_word(const struct gp_stream *stream, gpuc_buffer handle, size_t offset, size_t size,
-                             enum gp_use use, CUdeviceptr *word)
+static gpuc_status find_word(struct gp_stream *stream, gpuc_buffer handle, size_t offset, size_t size, enum gp_use use,
+                             CUdeviceptr *word)
 {
     RESOLVE(buffer, buffer, handle);
-    TRY(gp_buffer_use(buffer, stream->context, use, offset, size, "buffer"));
+    USER_OF(stream);
+    TRY(gp_buffer_use(buffer, &user, use, offset, size, "buffer"));
     REQUIRE(buffer->kind != GPUC_MEMORY_MANAGED, "a stream cannot write or wait for a word of managed memory");
     *word = buffer->address + offset;
     REQUIRE(*word % size == 0, "the word at %#llx is not aligned to its %zu bytes", *word, size);

@@ -38,6 +38,26 @@ static void use_everything(void)
     GET(buffer, pooled, gpuc_pool_alloc, other, pool, 64);
     OK(gpuc_pool_free(other, pooled));
 
+    gpuc_partition partition;
+    OK(gpuc_partition_create(again, &(uint32_t){1}, 1, &partition));
+    OK(gpuc_partition_destroy(partition));
+    gpuc_link_input inputs[] = {{.name = PTX_DIR "link_main.ptx"}, {.name = PTX_DIR "link_part.cubin"}};
+    GET(module, linked, gpuc_module_link, again, inputs, 2, NULL);
+    NEW(graph, graph, again, NULL);
+    NODE(node, launch, graph, NULL, 0, kernel, SHAPE(.grid = {1}, .block = {1}, .shared_size = 64 * KIB), NULL, 0);
+    NEW(exec, exec, graph, NULL);
+    OK(gpuc_exec_set_launch(exec, node, kernel, ONE_THREAD, NULL, 0));
+    OK(gpuc_exec_update(exec, graph));
+    OK(gpuc_exec_launch(other, exec));
+    OK(gpuc_exec_destroy(exec));
+    OK(gpuc_graph_destroy(graph));
+    OK(gpuc_module_destroy(linked));
+    for (int i = 0; i < 9; i++) {
+        OK(i % 3 == 0 ? gpuc_batch_begin(other) : GPUC_OK);
+        OK(gpuc_launch(other, kernel, SHAPE(.grid = {1 + i}, .block = {1}), NULL, 0));
+        OK(i % 3 == 2 ? gpuc_batch_end(other) : GPUC_OK);
+    }
+
     bool done;
     double milliseconds;
     OK(gpuc_event_record(other, event));
@@ -63,6 +83,13 @@ TEST(a_capture_on_this_thread_survives)
     begin_capture(native_of(stream));
     use_everything();
     MUST(end_capture(native_of(stream)));
+}
+
+TEST(a_capture_of_ours_survives)
+{
+    OK(gpuc_capture_begin(stream));
+    use_everything();
+    GET(graph, graph, gpuc_capture_end, stream);
 }
 
 static pthread_barrier_t barrier;
@@ -110,9 +137,10 @@ TEST(what_would_end_the_capture_is_refused)
     OK(gpuc_buffer_fill(captured, buffer, 0, "", 1, 4));
     OK(gpuc_event_record(captured, inside));
     FAILS(CAPTURE, "wait for a stream", gpuc_stream_sync(captured));
+    OK(gpuc_stream_call(captured, free, NULL, NULL));
+    FAILS(CAPTURE, "was not called on it", gpuc_capture_abort(captured));
     FAILS(CAPTURE, "query a stream", gpuc_stream_query(captured, &done));
     FAILS(CAPTURE, "destroy a stream", gpuc_stream_destroy(captured));
-    FAILS(CAPTURE, "host function", gpuc_stream_call(captured, free, NULL));
     FAILS(CAPTURE, "last recorded", gpuc_event_query(inside, &done));
     FAILS(CAPTURE, "last recorded", gpuc_event_sync(inside));
     FAILS(CAPTURE, "outside the capture", gpuc_stream_wait_event(captured, outside));

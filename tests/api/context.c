@@ -184,11 +184,6 @@ BARE_ROLE(meets_a_reset)
     assert_false(gpuc_must_restart());
 }
 
-static void mark_called(void *called)
-{
-    *(bool *)called = true;
-}
-
 BARE_ROLE(meets_a_kernel_fault)
 {
     OK(gpuc_context_create(NULL, &context));
@@ -196,13 +191,14 @@ BARE_ROLE(meets_a_kernel_fault)
     NEW(buffer, vmm, context, 4, OF_KIND(VMM));
     gpuc_kernel store = kernel_named("probe", "probe_store_late");
     struct word gate = park(stream);
-    static bool called;
+    static struct tally tally;
     OK(gpuc_launch(stream, store, ONE_THREAD, ARGS(gpuc_arg_address(8), gpuc_arg_u32(7), LATE)));
-    OK(gpuc_stream_call(stream, mark_called, &called));
+    OK(gpuc_stream_call(stream, count_call, &tally, count_release));
     *gate.value = 1;
     FAILS(FATAL, "must restart", gpuc_stream_sync(stream));
     assert_int_equal(gpuc_error_driver_result(), CUDA_ERROR_ILLEGAL_ADDRESS);
-    MUST(gpuc_must_restart() && !called);
+    await_release(&tally);
+    MUST(gpuc_must_restart() && !tally.calls);
     FAILS(FATAL, "", gpuc_context_sync(context));
     OK(gpuc_buffer_destroy(vmm));
     OK(gpuc_buffer_destroy(gate.buffer));

@@ -78,7 +78,7 @@ TEST(descs_may_be_newer_but_not_wrong)
 
     gpuc_stream other;
     newer.later = 1;
-    FAILS(NOT_SUPPORTED, "byte 16", gpuc_stream_create(context, &newer.desc, &other));
+    FAILS(NOT_SUPPORTED, "byte 24", gpuc_stream_create(context, &newer.desc, &other));
     for (uint32_t *size = (uint32_t[]){4, 8, 20, 8192, 0}, last = 1; last; last = *size++) {
         newer.desc.struct_size = *size;
         FAILS(INVALID_ARGUMENT, "sizeof(gpuc_stream_desc)", gpuc_stream_create(context, &newer.desc, &other));

@@ -1,7 +1,5 @@
 #include "support/gpu.h"
 
-#define SHAPE(...) GPUC_DESC(gpuc_launch_desc, __VA_ARGS__)
-
 TEST(every_kind_of_argument_arrives)
 {
     NEW(buffer, out, context, 9 * sizeof(double), NULL);
@@ -73,4 +71,165 @@ TEST(limits_of_the_device_and_the_kernel_are_named)
           gpuc_launch(stream, bounded, SHAPE(.grid = {1}, .block = {129}), ARGS(gpuc_arg_i32(0))));
     OK(gpuc_launch(stream, kernel, SHAPE(.grid = {1}, .block = {1024}), NULL, 0));
     OK(gpuc_stream_sync(stream));
+}
+
+TEST(shared_memory_above_48_kib_needs_no_opting_in)
+{
+    gpuc_kernel rotate = kernel_named("rotate", "rotate_in_block");
+    INFO(kernel, info, rotate);
+    MUST(info.max_shared_size > 48 * KIB);
+    uint32_t count = info.max_shared_size / 4, *words = scratch(info.max_shared_size);
+    NEW(buffer, buffer, context, info.max_shared_size, NULL);
+    make_pattern(words, info.max_shared_size, 1);
+    put_pattern(buffer, 0, info.max_shared_size, 1);
+    gpuc_arg args[] = {gpuc_arg_buffer(buffer), gpuc_arg_u32(count)};
+    for (int round = 1; round <= 2; round++) {
+        OK(gpuc_launch(stream, rotate, SHAPE(.grid = {1}, .block = {96}, .shared_size = info.max_shared_size), args,
+                       2));
+        assert_int_equal(get_word(buffer, 0), words[round]);
+        assert_int_equal(get_word(buffer, 4 * (count - 1)), words[round - 1]);
+        OK(gpuc_kernel_set_attribute(rotate, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 16));
+    }
+    FAILS(INVALID_ARGUMENT, "this kernel can have",
+          gpuc_launch(stream, rotate, SHAPE(.grid = {1}, .block = {1}, .shared_size = info.max_shared_size + 1), args,
+                      2));
+}
+
+TEST(a_cooperative_grid_syncs_and_must_fit)
+{
+    gpuc_kernel rotate = kernel_named("rotate", "rotate_in_grid");
+    gpuc_occupancy fit = {.struct_size = sizeof fit};
+    OK(gpuc_kernel_get_occupancy(rotate, SHAPE(.block = {64}), &fit));
+    size_t size = fit.blocks * 64 * sizeof(uint32_t);
+    uint32_t *words = scratch(size);
+    NEW(buffer, buffer, context, size, NULL);
+    make_pattern(words, size, 2);
+    put_pattern(buffer, 0, size, 2);
+    gpuc_arg args[] = {gpuc_arg_buffer(buffer), gpuc_arg_u32(3)};
+    FAILS(INVALID_ARGUMENT, "the device runs only",
+          gpuc_launch(stream, rotate, SHAPE(.flags = GPUC_LAUNCH_COOPERATIVE, .grid = {fit.blocks + 1}, .block = {64}),
+                      args, 2));
+    OK(gpuc_launch(stream, rotate, SHAPE(.flags = GPUC_LAUNCH_COOPERATIVE, .grid = {fit.blocks}, .block = {64}), args,
+                   2));
+    assert_int_equal(get_word(buffer, 4 * 63), words[66]);
+    assert_int_equal(get_word(buffer, size - 4), words[2]);
+}
+
+TEST(occupancy_picks_a_block_and_follows_shared_memory)
+{
+    gpuc_kernel rotate = kernel_named("rotate", "rotate_in_block"),
+                bounded = kernel_named("probe", "_Z15probe_add_tablei");
+    INFO(device, device, 0);
+    INFO(kernel, info, rotate);
+    gpuc_occupancy fit = {.struct_size = sizeof fit};
+    OK(gpuc_kernel_get_occupancy(bounded, NULL, &fit));
+    MUST(fit.block_threads >= 32 && fit.block_threads <= 128 && fit.blocks_per_multiprocessor > 1);
+    assert_int_equal(fit.blocks, fit.blocks_per_multiprocessor * device.multiprocessors);
+    OK(gpuc_kernel_get_occupancy(rotate, SHAPE(.block = {8, 4}, .shared_size = info.max_shared_size), &fit));
+    MUST(fit.block_threads == 32 && fit.blocks_per_multiprocessor == 1);
+    FAILS(INVALID_ARGUMENT, "this kernel allows 128", gpuc_kernel_get_occupancy(bounded, SHAPE(.block = {256}), &fit));
+}
+
+TEST(attributes_of_a_kernel_go_by_number)
+{
+    gpuc_kernel kernel = kernel_named("probe", "probe_nothing");
+    int value;
+    OK(gpuc_kernel_set_cache_preference(kernel, GPUC_CACHE_PREFER_L1));
+    OK(gpuc_kernel_set_attribute(kernel, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 50));
+    OK(gpuc_kernel_get_attribute(kernel, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, &value));
+    assert_int_equal(value, 50);
+    FAILS(NOT_SUPPORTED, "does not know kernel attribute 9999", gpuc_kernel_get_attribute(kernel, 9999, &value));
+    FAILS(INVALID_ARGUMENT, "read-only", gpuc_kernel_set_attribute(kernel, CU_FUNC_ATTRIBUTE_NUM_REGS, 1));
+    FAILS(INVALID_ARGUMENT, "gpuc_cache_preference", gpuc_kernel_set_cache_preference(kernel, 4));
+}
+
+/* A capture shows what the driver was really given. */
+static CUlaunchAttributeValue captured_attribute(gpuc_kernel kernel, const gpuc_launch_desc *desc,
+                                                 CUlaunchAttributeID id)
+{
+    OK(gpuc_capture_begin(stream));
+    OK(gpuc_launch(stream, kernel, desc, NULL, 0));
+    GET(graph, graph, gpuc_capture_end, stream);
+    CUgraph native;
+    CUgraphNode node;
+    CUlaunchAttributeValue value = {0};
+    OK(gpuc_graph_get_native(graph, &native));
+    RAW(SUCCESS, cuGraphGetNodes(native, &node, &(size_t){1}));
+    RAW(SUCCESS, cuGraphKernelNodeGetAttribute(node, id, &value));
+    return value;
+}
+
+#define WITH(...) SHAPE(.grid = {1}, .block = {1}, __VA_ARGS__)
+
+TEST(options_reach_the_driver)
+{
+    gpuc_kernel kernel = kernel_named("probe", "probe_nothing");
+    NEW(buffer, hot, context, MIB, NULL);
+    gpuc_launch_attribute raw_priority = {CU_LAUNCH_ATTRIBUTE_PRIORITY, {(uint32_t)-1}};
+    assert_int_equal(captured_attribute(kernel, WITH(.priority = -2), CU_LAUNCH_ATTRIBUTE_PRIORITY).priority, -2);
+    assert_int_equal(captured_attribute(kernel, WITH(.attribute_count = 1, .attributes = &raw_priority),
+                                        CU_LAUNCH_ATTRIBUTE_PRIORITY)
+                         .priority,
+                     -1);
+    CUaccessPolicyWindow window =
+        captured_attribute(kernel, WITH(.l2_window = hot), CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW).accessPolicyWindow;
+    MUST((uintptr_t)window.base_ptr == address_of(hot) && window.num_bytes == MIB && window.hitRatio == 1);
+
+    INFO(device, device, 0);
+    if (device.compute_major >= 9)
+        assert_int_equal(
+            captured_attribute(kernel, WITH(.flags = GPUC_LAUNCH_REMOTE_DOMAIN), CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN)
+                .memSyncDomain,
+            CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE);
+    else
+        FAILS(NOT_SUPPORTED, "needs compute capability 9.0",
+              gpuc_launch(stream, kernel, WITH(.flags = GPUC_LAUNCH_REMOTE_DOMAIN), NULL, 0));
+}
+
+TEST(wrong_options_are_named)
+{
+    gpuc_kernel kernel = kernel_named("probe", "probe_nothing");
+    NEW(buffer, hot, context, 4, NULL);
+    gpuc_launch_attribute priority = {CU_LAUNCH_ATTRIBUTE_PRIORITY, {0}};
+#define REFUSED(status, words, ...) FAILS(status, words, gpuc_launch(stream, kernel, WITH(__VA_ARGS__), NULL, 0))
+    REFUSED(INVALID_ARGUMENT, "attribute 8 is set twice", .priority = -1, .attribute_count = 1,
+            .attributes = &priority);
+    REFUSED(INVALID_ARGUMENT, "`attributes`", .attribute_count = 1);
+    REFUSED(LIMIT, "the limit is 16", .attribute_count = 17, .attributes = &priority);
+    REFUSED(INVALID_ARGUMENT, "hit_ratio is 2", .l2_window = hot, .l2_hit_ratio = 2);
+    REFUSED(INVALID_ARGUMENT, "grid[0] is 1, which is no multiple of the cluster's 2", .cluster = {2});
+    REFUSED(INVALID_ARGUMENT, "cluster[0] is 0", .cluster = {0, 1});
+    FAILS(INVALID_ARGUMENT, "a cluster has 32 blocks",
+          gpuc_launch(stream, kernel, SHAPE(.grid = {8, 4}, .block = {1}, .cluster = {8, 4}), NULL, 0));
+    INFO(device, device, 0);
+    if (!(device.flags & GPUC_DEVICE_CLUSTERS))
+        REFUSED(NOT_SUPPORTED, "clusters, which need compute capability 9.0", .cluster = {1});
+}
+
+TEST(a_wrong_tensor_map_names_the_field)
+{
+    NEW(buffer, buffer, context, 64 * KIB, NULL);
+    GET(buffer, askew, gpuc_buffer_slice, buffer, 8, KIB);
+    gpuc_tensor_map map;
+#define BAD_MAP(status, words, memory, ...) \
+    FAILS(status, words, gpuc_tensor_map_create(memory, GPUC_DESC(gpuc_tensor_map_desc, __VA_ARGS__), &map))
+#define FLOATS .type = GPUC_TYPE_F32, .tile = {16, 4}
+    BAD_MAP(INVALID_ARGUMENT, "type 0", buffer, .extent = {16});
+    BAD_MAP(INVALID_ARGUMENT, "extent[0] is 0", buffer, FLOATS);
+    BAD_MAP(INVALID_ARGUMENT, "stride[1] is 68 bytes, and must be a multiple of 16", buffer, FLOATS, .extent = {17, 4});
+    BAD_MAP(INVALID_ARGUMENT, "stride[0] is 8", buffer, FLOATS, .extent = {16, 4}, .stride = {8});
+    BAD_MAP(INVALID_ARGUMENT, "extent[1] is 0", buffer, FLOATS, .extent = {16, 0, 4});
+    BAD_MAP(INVALID_ARGUMENT, "step[1] is 9", buffer, FLOATS, .extent = {16, 4}, .step = {1, 9});
+    BAD_MAP(INVALID_ARGUMENT, "aligned to 16", askew, FLOATS, .extent = {16, 4});
+    BAD_MAP(INVALID_ARGUMENT, "more than the swizzle's 32", buffer, FLOATS, .extent = {16, 4}, .swizzle = 32);
+    BAD_MAP(INVALID_ARGUMENT, "swizzle is 48", buffer, FLOATS, .extent = {16, 4}, .swizzle = 48);
+    BAD_MAP(INVALID_ARGUMENT, "rank of 3", buffer, FLOATS, .extent = {16, 4}, .interleave = 16);
+    BAD_MAP(INVALID_ARGUMENT, "tile[0] comes to 8 bytes", buffer, .type = GPUC_TYPE_U8, .extent = {16}, .tile = {8});
+    BAD_MAP(INVALID_ARGUMENT, "tile[0] is 512", buffer, .type = GPUC_TYPE_U8, .extent = {16}, .tile = {512});
+    BAD_MAP(INVALID_ARGUMENT, "floating-point", buffer, .flags = GPUC_TENSOR_MAP_FILL_NAN, .type = GPUC_TYPE_U8,
+            .extent = {16}, .tile = {16});
+    BAD_MAP(OUT_OF_RANGE, "66048 bytes", buffer, FLOATS, .extent = {128, 129});
+    INFO(device, device, 0);
+    if (!(device.flags & GPUC_DEVICE_TENSOR_MAPS))
+        BAD_MAP(NOT_SUPPORTED, "tensor maps, which need", buffer, FLOATS, .extent = {128, 128});
 }

@@ -64,7 +64,7 @@ TEST(mistakes_are_named)
     MUST(native);
     GET(buffer, buffer, gpuc_pool_alloc, stream, pool, 8);
     GET(buffer, slice, gpuc_buffer_slice, buffer, 0, 4);
-    FAILS(INVALID_STATE, "still has 1 slices", gpuc_pool_free(stream, buffer));
+    FAILS(INVALID_STATE, "still hold the buffer", gpuc_pool_free(stream, buffer));
     FAILS(INVALID_ARGUMENT, "did not come from", gpuc_pool_free(stream, slice));
     FAILS(OUT_OF_MEMORY, "no room for 268435456 bytes of GPUC_MEMORY_POOL",
           gpuc_pool_alloc(stream, pool, 256 * MIB, &buffer));

@@ -96,7 +96,7 @@ TEST(elapsed_time_waits_and_needs_timing)
     FAILS(INVALID_ARGUMENT, "end event was created without GPUC_EVENT_TIMING",
           gpuc_event_get_elapsed(start, untimed, &milliseconds));
     OK(gpuc_event_record(stream, start));
-    OK(gpuc_stream_call(stream, sleep_a_little, NULL));
+    OK(gpuc_stream_call(stream, sleep_a_little, NULL, NULL));
     OK(gpuc_event_record(stream, end));
     OK(gpuc_event_get_elapsed(start, end, &milliseconds));
     MUST(milliseconds >= 19);
@@ -122,12 +122,12 @@ TEST(a_host_function_runs_in_order_and_cannot_call_back)
     struct visit record = {.word = new_word()};
     gpuc_kernel store = kernel_named("probe", "probe_store_late");
     OK(gpuc_launch(stream, store, ONE_THREAD, ARGS(gpuc_arg_buffer(record.word.buffer), gpuc_arg_u32(7), LATE)));
-    OK(gpuc_stream_call(stream, visit, &record));
+    OK(gpuc_stream_call(stream, visit, &record, NULL));
     OK(gpuc_stream_sync(stream));
     assert_int_equal(record.seen, 7);
     for (int i = 0; i < 3; i++)
         assert_int_equal(record.statuses[i], GPUC_ERROR_INVALID_STATE);
-    FAILS(INVALID_ARGUMENT, "`function`", gpuc_stream_call(stream, NULL, NULL));
+    FAILS(INVALID_ARGUMENT, "`function`", gpuc_stream_call(stream, NULL, NULL, NULL));
 }
 
 TEST(each_comparison_parks_until_it_holds)

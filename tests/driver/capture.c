@@ -54,3 +54,24 @@ TEST(in_relaxed_mode_a_free_waits_for_the_context_and_spares_the_capture)
     RAW(SUCCESS, cuThreadExchangeStreamCaptureMode(&mode));
     OK(gpuc_context_pop());
 }
+
+TEST(a_refused_launch_a_stale_event_and_an_end_on_a_fork_spoil_a_capture)
+{
+    CUfunction nothing;
+    OK(gpuc_kernel_get_native(kernel_named("probe", "probe_nothing"), &nothing));
+    prepare();
+    CUevent event;
+    CUgraph graph;
+    RAW(SUCCESS, cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+    DURING_CAPTURE(false, ERROR_INVALID_VALUE, cuLaunchKernel(nothing, 1, 1, 1, 2048, 1, 1, 0, captured, NULL, NULL));
+    DURING_CAPTURE(true, SUCCESS, cuEventRecord(event, captured));
+    RAW(ERROR_INVALID_VALUE, cuEventQuery(event));
+    DURING_CAPTURE(false, ERROR_INVALID_VALUE, cuStreamWaitEvent(captured, event, 0));
+    begin_capture(captured);
+    RAW(SUCCESS, cuEventRecord(event, captured));
+    RAW(SUCCESS, cuStreamWaitEvent(native_of(stream), event, 0));
+    RAW(ERROR_STREAM_CAPTURE_UNMATCHED, cuStreamEndCapture(native_of(stream), &graph));
+    assert_false(end_capture(captured));
+    RAW(SUCCESS, cuEventDestroy(event));
+    OK(gpuc_context_pop());
+}

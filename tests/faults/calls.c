@@ -51,7 +51,7 @@ static void compute(void)
     STEP_WITH(&kernel.id, gpuc_module_get_kernel(module, "_Z15probe_add_tablei", &kernel));
     STEP(gpuc_launch(legacy, kernel, ONE_THREAD, ARGS(gpuc_arg_i32(0))));
     STEP(gpuc_buffer_copy(legacy, buffer, 0, global, 0, 4));
-    STEP(gpuc_stream_call(legacy, free, NULL));
+    STEP(gpuc_stream_call(legacy, free, NULL, NULL));
     STEP(gpuc_event_record(legacy, event));
     STEP(gpuc_stream_wait_event(stream, event));
     STEP(gpuc_event_sync(event));
@@ -123,6 +123,80 @@ static void sharing(void)
         STEP(gpuc_channel_release(consumer));
     }
     STEP(gpuc_channel_finish(producer));
+}
+
+static void graphs(void)
+{
+    gpuc_link_input inputs[] = {{.name = PTX_DIR "link_main.ptx"}, {.name = PTX_DIR "link_part.ptx"}};
+    STEP_GET(module, linked, gpuc_module_link, context, inputs, 2, NULL);
+    gpuc_partition halves[2];
+    STEP_WITH(&halves[0].id, gpuc_partition_create(context, (uint32_t[]){1, 0}, 2, halves));
+    later_destroy(halves[0].id, destroy_partition);
+    OK(gpuc_partition_destroy(halves[1]));
+    gpuc_kernel step = kernel_named("chain", "chain_step");
+    gpuc_buffer word = new_zero(), copy = new_zero(), temporary;
+    static struct tally tally;
+    tally = (struct tally){0};
+
+    STEP(gpuc_capture_begin(stream));
+    STEP(gpuc_launch(stream, step, STEP_ARGS(word, 1)));
+    STEP(gpuc_stream_call(stream, count_call, &tally, count_release));
+    GET(graph, child, gpuc_capture_end, stream);
+    STEP_GET(graph, graph, gpuc_graph_create, context, GPUC_DESC(gpuc_graph_desc, .partition = halves[0]));
+    gpuc_node first, second, third, node;
+    gpuc_graph body;
+    uint64_t condition;
+    STEP_WITH(&first.id, gpuc_graph_add_child(graph, NULL, 0, child, &first));
+    STEP_WITH(&second.id, gpuc_graph_add_launch(graph, GPUC_AFTER(first), step,
+                                                SHAPE(.flags = GPUC_LAUNCH_COOPERATIVE, .grid = {1}, .block = {1},
+                                                      .shared_size = 64 * KIB),
+                                                ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(2)), &second));
+    STEP(gpuc_graph_add_condition(graph, 1, &condition));
+    STEP_WITH(&body.id, gpuc_graph_add_branch(graph, GPUC_AFTER(second), GPUC_BRANCH_IF, condition, &body, 1, &node));
+    STEP_WITH(&third.id, gpuc_graph_add_copy(body, NULL, 0, copy, 0, word, 0, 1, &third));
+    STEP_WITH(&temporary.id, gpuc_graph_add_alloc(graph, NULL, 0, 4, &temporary, &first));
+    STEP_WITH(&node.id, gpuc_graph_add_free(graph, GPUC_AFTER(first), temporary, &node));
+    STEP_GET(exec, exec, gpuc_exec_create, graph, NULL);
+    STEP(gpuc_exec_update(exec, graph));
+    STEP(gpuc_exec_set_copy(exec, third, copy, 0, word, 0, 4));
+    STEP(gpuc_exec_launch(stream, exec));
+    assert_int_equal(get_word(copy, 0), STEPPED(1, 2));
+    MUST(tally.calls == 1 && !tally.releases);
+    OK(gpuc_buffer_destroy(temporary));
+    OK(gpuc_graph_destroy(body));
+    OK(gpuc_graph_destroy(graph));
+    OK(gpuc_graph_destroy(child));
+    OK(gpuc_exec_destroy(exec));
+    await_release(&tally);
+}
+
+/* A batch either falls back on plain calls and runs all, or says that it failed. Then it works again. */
+static void batches(void)
+{
+    gpuc_kernel step = kernel_named("chain", "chain_step");
+    gpuc_buffer word = new_zero();
+    for (int failing_round = 0; failing_round < 3; failing_round++)
+        for (long nth = 1, injected = true; injected; nth++) {
+            NEW(stream, own, context, NULL);
+            for (int round = 0; round < 5; round++) {
+                OK(gpuc_batch_begin(own));
+                OK(gpuc_buffer_fill(own, word, 0, &round, 4, 4));
+                OK(gpuc_launch(own, step, STEP_ARGS(word, round)));
+                OK(gpuc_launch(own, step, STEP_ARGS(word, 1)));
+                sim->fail_call(round == failing_round ? nth : 0, from_then_on);
+                gpuc_status status = gpuc_batch_end(own);
+                injected = round == failing_round ? sim->has_failed_call() : injected;
+                bool failed = try_again(status, NULL, __LINE__);
+                OK(gpuc_stream_sync(own));
+                MUST(failed || get_word(word, 0) == STEPPED(STEPPED(round, round), 1));
+            }
+        }
+}
+
+TEST(graphs_and_batches_survive_every_failure)
+{
+    both_ways(graphs);
+    both_ways(batches);
 }
 
 TEST(compute_survives_every_failure)

@@ -51,6 +51,26 @@ ROLE(works_with_what_there_is)
         OK(gpuc_module_list_kernels(module, NULL, 0, &count));
     else
         FAILS(DRIVER_TOO_OLD, "listing kernels needs cu", gpuc_module_list_kernels(module, NULL, 0, &count));
+
+    gpuc_partition partition;
+    if (gpuc_partition_create(context, &(uint32_t){1}, 1, &partition) == GPUC_OK)
+        OK(gpuc_partition_destroy(partition));
+    else
+        FAILS(DRIVER_TOO_OLD, "a partition needs cu", gpuc_error_peek());
+    NEW(graph, graph, context, NULL);
+    uint64_t condition;
+    if (raw.cuGraphAddNode && raw.cuGraphConditionalHandleCreate)
+        OK(gpuc_graph_add_condition(graph, 0, &condition));
+    else
+        FAILS(DRIVER_TOO_OLD, "a branch needs cu", gpuc_graph_add_condition(graph, 0, &condition));
+
+    for (uint32_t i = 0; i < 12; i++) {
+        OK(i % 3 == 0 ? gpuc_batch_begin(stream) : GPUC_OK);
+        OK(gpuc_launch(stream, store, ONE_THREAD, ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(i), LATE)));
+        OK(i % 3 == 2 ? gpuc_batch_end(stream) : GPUC_OK);
+    }
+    INFO(batch, batches, stream);
+    MUST(get_word(buffer, 0) == 11 && batches.hits == 2);
 }
 
 BARE_TEST(a_missing_optional_symbol_disables_only_its_feature)

@@ -1,13 +1,12 @@
-/* Only whether a capture survives is modelled. The work that it records is dropped, and its graph cannot run. */
-#include "sim.h"
+#include "graph.h"
 
 static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 CUresult sim_break_capture(CUstream stream, CUresult result)
 {
-    if (!stream->capture)
+    if (!stream->captured.capture)
         return CUDA_SUCCESS;
-    stream->capture = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
+    stream->captured.capture->status = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
     return result;
 }
 
@@ -15,11 +14,45 @@ CUresult sim_check_unsafe_call(void)
 {
     for (CUstream stream = sim_streams; stream && thread_mode != CU_STREAM_CAPTURE_MODE_RELAXED;
          stream = stream->next) {
-        bool here = pthread_equal(stream->thread, pthread_self());
-        if (here
-                ? stream->capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED
-                : stream->capture_mode == CU_STREAM_CAPTURE_MODE_GLOBAL && thread_mode == CU_STREAM_CAPTURE_MODE_GLOBAL)
-            TRY(sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
+        const struct capture *capture = stream->captured.capture;
+        if (capture && (pthread_equal(capture->thread, pthread_self())
+                            ? capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED
+                            : capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL && thread_mode == capture->mode))
+            return sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_capture(CUstream stream, struct op *op, CUgraphNode *node)
+{
+    struct frontier *frontier = &stream->captured;
+    if (frontier->capture->status != CU_STREAM_CAPTURE_STATUS_ACTIVE) {
+        free(op);
+        return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    }
+    TRY(sim_add_node(node, frontier->capture->graph, frontier->nodes, frontier->count, op));
+    frontier->nodes[0] = *node;
+    frontier->count = 1;
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_join_capture(CUstream stream, const struct frontier *other)
+{
+    struct frontier *own = &stream->captured;
+    if (stream->is_legacy || (own->capture && own->capture != other->capture)) {
+        other->capture->status = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
+        sim_break_capture(stream, CUDA_SUCCESS);
+        return stream->is_legacy ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_ERROR_STREAM_CAPTURE_MERGE;
+    }
+    own->capture = other->capture;
+    for (size_t i = 0; i < other->count; i++) {
+        size_t at = 0;
+        while (at < own->count && own->nodes[at] != other->nodes[i])
+            at++;
+        if (at == sizeof own->nodes / sizeof(CUgraphNode))
+            sim_undefined("a capture joins too many streams for the simulator");
+        own->nodes[at] = other->nodes[i];
+        own->count += at == own->count;
     }
     return CUDA_SUCCESS;
 }
@@ -35,31 +68,56 @@ API(cuThreadExchangeStreamCaptureMode, 10010, CUstreamCaptureMode *mode)
 
 API(cuStreamBeginCapture, 10010, CUstream stream, CUstreamCaptureMode mode)
 {
+    static cuuint64_t last_id;
     ENTER(0);
     TRY(sim_resolve(&stream));
     CHECK(!stream->is_legacy, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    CHECK(!stream->capture, CUDA_ERROR_ILLEGAL_STATE);
-    stream->capture = CU_STREAM_CAPTURE_STATUS_ACTIVE;
-    stream->capture_mode = mode;
-    stream->thread = pthread_self();
+    CHECK(!stream->captured.capture, CUDA_ERROR_ILLEGAL_STATE);
+    struct capture *capture = stream->captured.capture = sim_new(sizeof *capture, NULL);
+    capture->object.implicit = true;
+    capture->status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    capture->mode = mode;
+    capture->id = ++last_id;
+    capture->thread = pthread_self();
+    capture->origin = stream;
+    capture->graph = sim_new_graph(stream->object.context);
     return CUDA_SUCCESS;
+}
+
+/* All the work leads to the end of the stream that began the capture. */
+static bool is_joined(const struct frontier *end)
+{
+    CUgraph graph = end->capture->graph;
+    for (size_t i = 0; i < end->count; i++)
+        end->nodes[i]->is_marked = true;
+    for (size_t i = graph->count; i-- > 0;) {
+        if (!graph->nodes[i]->is_marked)
+            return false;
+        for (size_t j = 0; j < graph->nodes[i]->after_count; j++)
+            graph->nodes[graph->nodes[i]->after[j]]->is_marked = true;
+    }
+    return true;
 }
 
 API(cuStreamEndCapture, 10000, CUstream stream, CUgraph *graph)
 {
     ENTER(GIVES_BACK);
     TRY(sim_resolve(&stream));
-    CHECK(stream->capture, CUDA_ERROR_ILLEGAL_STATE);
-    bool intact = stream->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE;
-    stream->capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    *graph = intact ? sim_new(sizeof(struct object), NULL) : NULL;
-    return intact ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-}
-
-API(cuGraphDestroy, 10000, CUgraph graph)
-{
-    ENTER(GIVES_BACK);
-    TRY(sim_use(graph));
-    ((struct object *)graph)->alive = false;
-    return CUDA_SUCCESS;
+    struct capture *capture = stream->captured.capture;
+    *graph = NULL;
+    CHECK(capture, CUDA_ERROR_ILLEGAL_STATE);
+    if (capture->origin != stream)
+        return sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
+    CUresult result = capture->status != CU_STREAM_CAPTURE_STATUS_ACTIVE ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
+                      : is_joined(&stream->captured)                     ? CUDA_SUCCESS
+                                                                         : CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
+    capture->status = CU_STREAM_CAPTURE_STATUS_NONE;
+    for (CUstream other = sim_streams; other; other = other->next)
+        if (other->captured.capture == capture)
+            other->captured = (struct frontier){0};
+    if (result == CUDA_SUCCESS)
+        *graph = capture->graph;
+    else
+        sim_destroy_graph(capture->graph);
+    return result;
 }

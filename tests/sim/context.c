@@ -7,9 +7,24 @@ static _Thread_local struct {
 
 static CUcontext primaries[SIM_DEVICES];
 
-CUcontext sim_current(void)
+static CUcontext top(void)
 {
     return stack.depth ? stack.contexts[stack.depth - 1] : NULL;
+}
+
+CUgreenCtx sim_current_green(void)
+{
+    return top() ? top()->green : NULL;
+}
+
+CUcontext sim_current(void)
+{
+    return sim_current_green() ? sim_current_green()->object.context : top();
+}
+
+CUcontext sim_primary(CUdevice device)
+{
+    return primaries[device];
 }
 
 /* A primary context comes back at the same address, with a new id. */
@@ -69,6 +84,10 @@ static void push(CUcontext context)
 {
     if (stack.depth == sizeof stack.contexts / sizeof(CUcontext))
         sim_undefined("the context stack overflowed");
+    if (context->green && context->green->pushes++ && !pthread_equal(context->green->thread, pthread_self()))
+        sim_undefined("a green context is current on two threads");
+    if (context->green)
+        context->green->thread = pthread_self();
     stack.contexts[stack.depth++] = context;
 }
 
@@ -105,13 +124,15 @@ API(cuCtxPopCurrent, 4000, CUcontext *out)
     ENTER(GIVES_BACK);
     CHECK(stack.depth, CUDA_ERROR_INVALID_CONTEXT);
     *out = stack.contexts[--stack.depth];
+    if ((*out)->green)
+        (*out)->green->pushes--;
     return CUDA_SUCCESS;
 }
 
 API(cuCtxGetCurrent, 4000, CUcontext *out)
 {
     ENTER(0);
-    *out = sim_current();
+    *out = top();
     return CUDA_SUCCESS;
 }
 

@@ -13,7 +13,7 @@ struct CUevent_st {
     struct object object;
     unsigned flags;
     struct mark mark;
-    CUstream captured_in;
+    struct frontier captured;
     double time_ms;
     int fd;
     struct counts *shared; /* stays mapped, for the work that is still queued when the event goes */
@@ -66,13 +66,13 @@ static void complete(struct op *op)
         record->event->shared->completed = record->count;
 }
 
-API(cuEventRecord, 2000, CUevent event, CUstream stream)
+CUresult sim_record(CUevent event, CUstream stream)
 {
-    ENTER(0);
-    TRY(sim_resolve(&stream));
     TRY(sim_use(event));
     CHECK(event->object.context == stream->object.context, CUDA_ERROR_INVALID_HANDLE);
-    event->captured_in = stream->capture ? stream : NULL;
+    event->captured = stream->captured;
+    if (event->captured.capture)
+        return CUDA_SUCCESS;
     struct event_op *record = sim_op(sizeof *record, complete);
     record->event = event;
     record->op.is_visible = event->shared;
@@ -82,13 +82,19 @@ API(cuEventRecord, 2000, CUevent event, CUstream stream)
     return CUDA_SUCCESS;
 }
 
+API(cuEventRecord, 2000, CUevent event, CUstream stream)
+{
+    ENTER(0);
+    TRY(sim_resolve(&stream));
+    return sim_record(event, stream);
+}
+
 static CUresult check_waitable(CUevent event)
 {
     TRY(sim_use(event));
-    if (event->captured_in)
-        TRY(sim_break_capture(event->captured_in, CUDA_ERROR_CAPTURED_EVENT));
-    VALID(!event->captured_in);
-    return CUDA_SUCCESS;
+    const struct capture *capture = event->captured.capture;
+    VALID(!capture || capture->status);
+    return capture ? sim_break_capture(capture->origin, CUDA_ERROR_CAPTURED_EVENT) : CUDA_SUCCESS;
 }
 
 API(cuEventQuery, 2000, CUevent event)
@@ -117,7 +123,7 @@ API(cuEventElapsedTime, 2000, float *milliseconds, CUevent start, CUevent end)
     ENTER(0);
     TRY(sim_use(start));
     TRY(sim_use(end));
-    CHECK(!start->captured_in && !end->captured_in, CUDA_ERROR_CAPTURED_EVENT);
+    CHECK(!start->captured.capture && !end->captured.capture, CUDA_ERROR_CAPTURED_EVENT);
     CHECK(start->mark.stream && end->mark.stream && !((start->flags | end->flags) & CU_EVENT_DISABLE_TIMING),
           CUDA_ERROR_INVALID_HANDLE);
     CHECK(sim_reached(start->mark) && sim_reached(end->mark), CUDA_ERROR_NOT_READY);
@@ -131,15 +137,17 @@ static bool has_completed(const struct op *op)
     return wait->event->shared->completed >= wait->count;
 }
 
-API(cuStreamWaitEvent, 3020, CUstream stream, CUevent event, unsigned flags)
+CUresult sim_wait_event(CUstream stream, CUevent event)
 {
-    ENTER(0);
-    TRY(sim_resolve(&stream));
     TRY(sim_use(event));
-    if (flags || (event->captured_in && event->captured_in != stream))
-        sim_undefined("captures that span streams are not modelled");
-    if (event->mark.stream && !event->captured_in)
-        TRY(sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_ISOLATION));
+    if (event->captured.capture && event->captured.capture->status)
+        return sim_join_capture(stream, &event->captured);
+    if (event->captured.capture) {
+        sim_break_capture(stream, CUDA_SUCCESS);
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    if (stream->captured.capture)
+        return event->mark.stream ? sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_ISOLATION) : CUDA_SUCCESS;
     struct event_op *wait = sim_op(sizeof *wait, NULL);
     wait->op.after = event->mark;
     if (event->shared) {
@@ -148,6 +156,15 @@ API(cuStreamWaitEvent, 3020, CUstream stream, CUevent event, unsigned flags)
         wait->count = event->shared->recorded;
     }
     return sim_enqueue(stream, wait);
+}
+
+API(cuStreamWaitEvent, 3020, CUstream stream, CUevent event, unsigned flags)
+{
+    ENTER(0);
+    TRY(sim_resolve(&stream));
+    if (flags)
+        sim_undefined("external waits in a capture are not modelled");
+    return sim_wait_event(stream, event);
 }
 
 API(cuIpcGetEventHandle, 4010, CUipcEventHandle *handle, CUevent event)

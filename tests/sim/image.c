@@ -17,6 +17,8 @@ static CUfunction add_kernel(CUmodule module, const char *name, size_t length)
     CUfunction kernel = &module->kernels[module->kernel_count++];
     kernel->module = module;
     kernel->max_threads = 1024;
+    kernel->shared_size = 48 * 1024;
+    kernel->carve_out = -1;
     copy_name(kernel->name, name, length);
     return kernel;
 }
@@ -139,6 +141,11 @@ static CUresult read_cubin(const char *image, CUmodule module)
 
 CUresult sim_read_image(const char *image, CUmodule module, char *log, size_t log_size)
 {
+    if (strcmp(image, LINKED_MAGIC) == 0) {
+        for (image += sizeof LINKED_MAGIC; read_bytes(image, 8); image += 8 + (read_bytes(image, 8) + 7) / 8 * 8)
+            TRY(sim_read_image(image + 8, module, log, log_size));
+        return CUDA_SUCCESS;
+    }
     if (strncmp(image, ELFMAG, SELFMAG) == 0)
         return read_cubin(image, module);
     if (strncmp(image, "\x50\xed\x55\xba", 4) != 0)

@@ -1,44 +1,27 @@
-#include "kernels.h"
+#include "cuda/builtins.h"
+#include "cuda/cooperative_groups.h"
 
-#include <cstring>
 #include <utility>
 
-namespace
-{
-struct dim {
-    unsigned x, y, z;
-};
-
-dim gridDim, blockDim, blockIdx, threadIdx;
-
-template <typename T> T atomicAdd(T *address, T value)
-{
-    return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
-}
-
-/* Time passes quickly here: deferring the work is what makes a kernel late. */
-long long clock64()
-{
-    static long long cycles;
-    return cycles += 1000000;
-}
-} // namespace
-
-// NOLINTBEGIN(bugprone-reserved-identifier, bugprone-suspicious-include)
-#define __global__
-#define __device__
-#define __constant__
-#define __launch_bounds__(...)
+/* Every kernel that has dynamic shared memory gives it this name. Blocks that are alive at once would share it. */
+alignas(16) thread_local unsigned char dynamic_shared[227 * 1024];
 
 /* The simulator finds kernels and variables by the names in the image, with dlsym. */
+// NOLINTBEGIN(bugprone-suspicious-include)
 #pragma GCC visibility push(default)
+#include "chain.cu"
 #include "disc.cu"
 #include "iterate.cu"
+#include "link_main.cu"
+#include "link_part.cu"
 #include "pattern.cu"
 #include "probe.cu"
+#include "rotate.cu"
+#include "steer.cu"
 #include "vector_add.cu"
+#include "where.cu"
 #pragma GCC visibility pop
-// NOLINTEND(bugprone-reserved-identifier, bugprone-suspicious-include)
+// NOLINTEND(bugprone-suspicious-include)
 
 namespace
 {
@@ -55,33 +38,26 @@ void call([[maybe_unused]] void **args, void (*kernel)(Args...), std::index_sequ
     kernel(load<Args>(args[I])...);
 }
 
-bool advance(dim &index, dim size)
+template <typename... Args> bool run_if(void *function, const sim_grid &grid, void (*kernel)(Args...), void **args)
 {
-    return (index.x = (index.x + 1) % size.x) || (index.y = (index.y + 1) % size.y) ||
-           (index.z = (index.z + 1) % size.z);
-}
-
-template <typename... Args> bool run_if(void *function, void (*kernel)(Args...), void **args)
-{
+    auto thread = [=] { call(args, kernel, std::index_sequence_for<Args...>()); };
     if (function != reinterpret_cast<void *>(kernel))
         return false;
-    blockIdx = threadIdx = {};
-    do
-        call(args, kernel, std::index_sequence_for<Args...>());
-    while (advance(threadIdx, blockDim) || advance(blockIdx, gridDim));
+    sim_run_threads(
+        grid, [](void *it) { (*static_cast<decltype(thread) *>(it))(); }, &thread);
     return true;
 }
 
-template <typename... Kernels> bool run_one_of(void *function, void **args, Kernels... kernels)
+template <typename... Kernels> bool run_one_of(void *function, const sim_grid &grid, void **args, Kernels... kernels)
 {
-    return (run_if(function, kernels, args) || ...);
+    return (run_if(function, grid, kernels, args) || ...);
 }
 } // namespace
 
-bool sim_run_kernel(void *function, const unsigned grid[3], const unsigned block[3], void **args)
+bool sim_run_kernel(void *function, const sim_grid *grid, void **args)
 {
-    gridDim = {grid[0], grid[1], grid[2]};
-    blockDim = {block[0], block[1], block[2]};
-    return run_one_of(function, args, disc, iterate, pattern_fill, pattern_check, probe_nothing, probe_echo,
-                      probe_shape, probe_store_late, probe_copy_late, probe_add_table, vector_add);
+    return run_one_of(function, *grid, args, chain_step, chain_mix, chain_overlap, disc, iterate, link_apply,
+                      pattern_fill, pattern_check, probe_nothing, probe_echo, probe_shape, probe_store_late,
+                      probe_copy_late, probe_add_table, rotate_in_block, rotate_in_grid, steer_by_word,
+                      steer_count_down, vector_add, where);
 }

@@ -7,8 +7,14 @@
 extern "C" {
 #endif
 
-/* Runs every thread of the grid, one after another. False if `function` is not a kernel listed in kernels.cpp. */
-bool sim_run_kernel(void *function, const unsigned grid[3], const unsigned block[3], void **args);
+struct sim_grid {
+    unsigned grid[3], block[3];
+    unsigned first_multiprocessor, multiprocessors;
+    bool is_cooperative;
+};
+
+/* Runs every thread of the grid. False if `function` is not a kernel listed in kernels.cpp. */
+bool sim_run_kernel(void *function, const struct sim_grid *grid, void **args);
 
 #ifdef __cplusplus
 }

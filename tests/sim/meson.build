@@ -2,15 +2,16 @@ sim_versions = custom_target(input: ['versions.sed', cuda_args[1] / 'cudaTypedef
   command: ['sed', '-n', '-f', '@INPUT0@', '@INPUT1@'], capture: true)
 
 # Kernels fault on purpose, which is for the simulator to catch and not for a sanitizer.
-sim_kernels = static_library('sim_kernels', 'kernels.cpp',
-  include_directories: include_directories('../../ptx'),
+sim_kernels = static_library('sim_kernels', 'kernels.cpp', 'threads.cpp',
+  include_directories: include_directories('cuda', '../../ptx'),
   override_options: ['b_sanitize=none'],
   pic: true,
 )
 
 sim = shared_library('cuda', sim_versions,
-  'allocate.c', 'capture.c', 'context.c', 'device.c', 'entry.c', 'event.c', 'file.c', 'image.c', 'launch.c',
-  'module.c', 'pool.c', 'queue.c', 'region.c', 'stream.c', 'transfer.c', 'vmm.c',
+  'allocate.c', 'capture.c', 'context.c', 'device.c', 'entry.c', 'event.c', 'exec.c', 'file.c', 'function.c',
+  'graph.c', 'green.c', 'image.c', 'launch.c', 'link.c', 'module.c', 'pool.c', 'queue.c', 'region.c', 'stream.c',
+  'transfer.c', 'vmm.c',
   c_args: cuda_args + ['-DSIM_ARCHITECTURE=' + architecture],
   link_whole: sim_kernels,
   dependencies: system_deps,

@@ -132,24 +132,3 @@ API(cuFuncGetParamInfo, 12040, CUfunction kernel, size_t index, size_t *offset, 
     *size = kernel->param_sizes[index];
     return CUDA_SUCCESS;
 }
-
-API(cuFuncGetAttribute, 2020, int *value, CUfunction_attribute attribute, CUfunction kernel)
-{
-    ENTER(0);
-    TRY(sim_use(kernel->module));
-    switch (attribute) {
-    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
-        *value = kernel->max_threads;
-        return CUDA_SUCCESS;
-    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
-        *value = 48 * 1024;
-        return CUDA_SUCCESS;
-    case CU_FUNC_ATTRIBUTE_NUM_REGS: /* host code uses none of the device's resources */
-    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
-    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES:
-        *value = 0;
-        return CUDA_SUCCESS;
-    default:
-        sim_undefined("this kernel attribute is not modelled");
-    }
-}

@@ -1,4 +1,5 @@
 /* A pool keeps the books of what it holds, but never reuses memory: a use after a free always faults. */
+#include "graph.h"
 #include "memory.h"
 
 #include <unistd.h>
@@ -113,8 +114,11 @@ API(cuMemAllocFromPoolAsync, 11020, CUdeviceptr *address, size_t size, CUmemoryP
     ENTER(UNSAFE);
     TRY(sim_resolve(&stream));
     TRY(sim_use(pool));
-    if (stream->capture)
-        sim_undefined("allocation nodes are not modelled");
+    if (stream->captured.capture) {
+        CUgraphNode node;
+        TRY(sim_capture(stream, NULL, &node));
+        return sim_allocate_in_graph(node, size, address);
+    }
     CHECK(!pool->is_imported, CUDA_ERROR_NOT_PERMITTED);
     CHECK(!pool->max_size || pool->used + size <= pool->max_size, CUDA_ERROR_OUT_OF_MEMORY);
     if (pool->used + size > pool->reserved) {
@@ -160,8 +164,12 @@ API(cuMemFreeAsync, 11020, CUdeviceptr address, CUstream stream)
 {
     ENTER(UNSAFE);
     TRY(sim_resolve(&stream));
+    if (stream->captured.capture) {
+        VALID(sim_graph_has_allocation(stream->captured.capture->graph, address));
+        return sim_capture(stream, NULL, &(CUgraphNode){NULL});
+    }
     struct region *region = sim_region_at(address);
-    VALID(region && region->pool && region->address == address && !stream->capture);
+    VALID(region && region->pool && region->address == address);
     stop_counting(region);
     struct free_op *op = sim_op(sizeof *op, run_free);
     op->region = region;

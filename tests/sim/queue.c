@@ -24,6 +24,7 @@ void *sim_op(size_t size, void (*run)(struct op *op))
     if (!op)
         sim_undefined("out of host memory");
     op->run = run;
+    op->size = size;
     return op;
 }
 
@@ -187,11 +188,8 @@ static void append(CUstream stream, struct op *op)
 CUresult sim_enqueue(CUstream stream, void *pointer)
 {
     struct op *op = pointer;
-    if (stream->capture) {
-        free(op);
-        return stream->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE ? CUDA_SUCCESS
-                                                                  : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-    }
+    if (stream->captured.capture)
+        return sim_capture(stream, op, &(CUgraphNode){NULL});
     /* The legacy stream and the blocking streams of a context take turns. */
     for (CUstream other = sim_streams; other && !stream->flags; other = other->next)
         if (other->object.context == stream->object.context && !other->flags && other->is_legacy != stream->is_legacy &&
@@ -206,4 +204,16 @@ CUresult sim_enqueue(CUstream stream, void *pointer)
     if (stream->queued - stream->completed > QUEUE_DEPTH)
         sim_wait((struct mark){stream, stream->queued - QUEUE_DEPTH / 2});
     return CUDA_SUCCESS;
+}
+
+void sim_call_later(CUhostFn function, void *data)
+{
+    static struct CUctx_st nowhere = {.object.alive = true};
+    static CUstream stream;
+    if (!stream) {
+        stream = sim_new_stream(&nowhere, CU_STREAM_NON_BLOCKING, 0);
+        stream->object.implicit = true;
+    }
+    append(stream, sim_host_op(function, data));
+    sim_want(sim_mark(stream));
 }

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SIM_DEVICES = 2 };
+enum { SIM_DEVICES = 2, SIM_MULTIPROCESSORS = 10, SIM_SHARED_SIZE = 227 * 1024 };
 #define SIM_DEVICE_MEMORY ((size_t)1 << 30)
 #define SIM_GRANULARITY ((size_t)2 << 20)
 
@@ -102,9 +102,23 @@ struct CUctx_st {
     CUresult fault;
     CUcontext peer;
     size_t limits[CU_LIMIT_PERSISTING_L2_CACHE_SIZE + 1];
+    CUgreenCtx green; /* set if it only stands for one */
 };
 
+/* With a green context current, this is its primary context. */
 CUcontext sim_current(void);
+CUgreenCtx sim_current_green(void);
+CUcontext sim_primary(CUdevice device);
+
+/* green.c */
+
+struct CUgreenCtx_st {
+    struct object object;
+    struct CUctx_st as_context;
+    unsigned first, count; /* of multiprocessors */
+    int streams, pushes;
+    pthread_t thread; /* on which it is current */
+};
 
 /* queue.c: work runs only when something waits for it, or could see it from outside. */
 
@@ -119,8 +133,17 @@ struct op {
     void (*run)(struct op *op);         /* may be null */
     bool is_callback;                   /* runs on the simulator's thread without the lock, also after a fault */
     bool is_visible;                    /* the host or another process can see its effect, so it needs no waiter */
+    size_t size;
+    uint64_t fixed; /* what an update of its graph node cannot change */
     CUstream stream;
     struct op *next;
+};
+
+/* In a capture, the nodes that the next work comes after. */
+struct frontier {
+    struct capture *capture; /* or null */
+    size_t count;
+    CUgraphNode nodes[64];
 };
 
 struct CUstream_st {
@@ -129,9 +152,9 @@ struct CUstream_st {
     int priority;
     CUaccessPolicyWindow window;
     bool is_legacy;
-    pthread_t thread; /* that began the capture, or whose default stream this is */
-    CUstreamCaptureStatus capture;
-    CUstreamCaptureMode capture_mode;
+    pthread_t thread; /* whose default stream this is */
+    CUgreenCtx green;
+    struct frontier captured;
     struct op *first, *last;
     uint64_t queued, wanted, completed;
     bool in_callback;
@@ -144,8 +167,11 @@ extern CUstream sim_streams;
 /* A zeroed operation whose struct begins with `struct op`. */
 void *sim_op(size_t size, void (*run)(struct op *op));
 
-/* Takes over the operation. A capture drops it. */
+/* Takes over the operation. A capture makes a node of it. */
 CUresult sim_enqueue(CUstream stream, void *op);
+
+/* Has the simulator's thread make the call, soon. */
+void sim_call_later(CUhostFn function, void *data);
 
 struct mark sim_mark(CUstream stream);
 bool sim_reached(struct mark mark);
@@ -165,12 +191,34 @@ bool sim_in_callback(void);
 
 /* stream.c */
 
+CUstream sim_new_stream(CUcontext context, unsigned flags, int priority);
+struct op *sim_host_op(CUhostFn function, void *data);
+
 /* Turns a special handle into the stream that it means, and checks that the stream can be used from here. */
 CUresult sim_resolve(CUstream *stream);
 
+/* event.c */
+
+CUresult sim_record(CUevent event, CUstream stream);
+CUresult sim_wait_event(CUstream stream, CUevent event);
+
 /* capture.c */
 
+struct capture {
+    struct object object;
+    CUstreamCaptureStatus status; /* NONE once it has ended */
+    CUstreamCaptureMode mode;
+    cuuint64_t id;
+    pthread_t thread;
+    CUstream origin;
+    CUgraph graph;
+};
+
 CUresult sim_check_unsafe_call(void);
+
+/* For a stream that is capturing. The operation, which is taken over, may be null. */
+CUresult sim_capture(CUstream stream, struct op *op, CUgraphNode *node);
+CUresult sim_join_capture(CUstream stream, const struct frontier *frontier);
 
 /* If the stream is capturing: spoils the capture, and gives `result`. */
 CUresult sim_break_capture(CUstream stream, CUresult result);

@@ -1,8 +1,8 @@
 #include "sim.h"
 
-static CUstream new_stream(unsigned flags, int priority)
+CUstream sim_new_stream(CUcontext context, unsigned flags, int priority)
 {
-    CUstream stream = sim_new(sizeof *stream, sim_current());
+    CUstream stream = sim_new(sizeof *stream, context);
     stream->flags = flags;
     stream->priority = priority < -5 ? -5 : priority > 0 ? 0 : priority;
     stream->next = sim_streams;
@@ -15,7 +15,7 @@ static CUstream default_stream(bool legacy)
         if (stream->object.implicit && stream->object.context == sim_current() && sim_is_alive(stream) &&
             stream->is_legacy == legacy && (legacy || pthread_equal(stream->thread, pthread_self())))
             return stream;
-    CUstream stream = new_stream(0, 0);
+    CUstream stream = sim_new_stream(sim_current(), 0, 0);
     stream->object.implicit = true;
     stream->is_legacy = legacy;
     stream->thread = pthread_self();
@@ -35,7 +35,7 @@ static CUresult find_stream(CUstream *stream)
 static CUstream implicit_capture(CUstream stream)
 {
     for (CUstream other = sim_streams; other && stream->is_legacy; other = other->next)
-        if (other->capture && !other->flags && other->object.context == stream->object.context)
+        if (other->captured.capture && !other->flags && other->object.context == stream->object.context)
             return other;
     return NULL;
 }
@@ -53,7 +53,7 @@ API(cuStreamCreateWithPriority, 5050, CUstream *out, unsigned flags, int priorit
 {
     ENTER(NEEDS_CONTEXT);
     VALID(flags <= CU_STREAM_NON_BLOCKING);
-    *out = new_stream(flags, priority);
+    *out = sim_new_stream(sim_current(), flags, priority);
     return CUDA_SUCCESS;
 }
 
@@ -64,7 +64,10 @@ API(cuStreamDestroy, 4000, CUstream stream)
         sim_undefined("a default stream was destroyed");
     TRY(sim_use(stream));
     stream->object.alive = false;
-    stream->capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (stream->green)
+        stream->green->streams--;
+    if (stream->captured.capture)
+        sim_undefined("a stream was destroyed during its capture");
     return CUDA_SUCCESS;
 }
 
@@ -112,13 +115,31 @@ API(cuStreamGetAttribute, 11000, CUstream stream, CUstreamAttrID attribute, CUst
     return CUDA_SUCCESS;
 }
 
-API(cuStreamIsCapturing, 10000, CUstream stream, CUstreamCaptureStatus *status)
+static CUresult describe_capture(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph)
 {
     ENTER(0);
     TRY(find_stream(&stream));
     CHECK(!implicit_capture(stream), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
-    *status = stream->capture;
+    const struct capture *capture = stream->captured.capture;
+    *status = capture ? capture->status : CU_STREAM_CAPTURE_STATUS_NONE;
+    if (id && capture)
+        *id = capture->id;
+    if (graph && capture)
+        *graph = capture->graph;
     return CUDA_SUCCESS;
+}
+
+API(cuStreamIsCapturing, 10000, CUstream stream, CUstreamCaptureStatus *status)
+{
+    return describe_capture(stream, status, NULL, NULL);
+}
+
+API(cuStreamGetCaptureInfo, 11030, CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
+    const CUgraphNode **frontier, size_t *count)
+{
+    if (frontier || count)
+        sim_undefined("asking for a capture's last nodes is not modelled");
+    return describe_capture(stream, status, id, graph);
 }
 
 API(cuStreamQuery, 2000, CUstream stream)
@@ -162,4 +183,33 @@ API(cuStreamAddCallback, 5000, CUstream stream, CUstreamCallback function, void 
     callback->function = function;
     callback->data = data;
     return sim_enqueue(stream, callback);
+}
+
+struct host_call {
+    struct op op;
+    CUhostFn function;
+    void *data;
+};
+
+static void run_host_call(struct op *op)
+{
+    if (!op->stream->object.context->fault)
+        ((struct host_call *)op)->function(((struct host_call *)op)->data);
+}
+
+struct op *sim_host_op(CUhostFn function, void *data)
+{
+    struct host_call *call = sim_op(sizeof *call, run_host_call);
+    call->op.is_callback = call->op.is_visible = true;
+    call->function = function;
+    call->data = data;
+    return &call->op;
+}
+
+API(cuLaunchHostFunc, 10000, CUstream stream, CUhostFn function, void *data)
+{
+    ENTER(0);
+    VALID(function);
+    TRY(sim_resolve(&stream));
+    return sim_enqueue(stream, sim_host_op(function, data));
 }

@@ -1,5 +1,6 @@
 /* Copies, fills, and words that a stream writes or waits for. Memory is checked when they are queued and when they run.
  */
+#include "graph.h"
 #include "memory.h"
 
 #include <stdatomic.h>
@@ -14,7 +15,7 @@ struct copy {
     struct op op;
     struct side to, from;
     size_t width, height, depth;
-    char staged[]; /* a pageable source is read at once */
+    char staged[]; /* a pageable source is read at once, except in a graph */
 };
 
 struct word {
@@ -53,7 +54,9 @@ static void run_copy(struct op *op)
     struct copy *copy = (struct copy *)op;
     const struct side *to = &copy->to, *from = &copy->from;
     char *target = to->pageable ? sim_pointer(to->address) : open_bytes(op, to->address, to->span, true);
-    const char *source = from->pageable ? copy->staged : open_bytes(op, from->address, from->span, false);
+    const char *source = op->size > sizeof *copy ? copy->staged
+                         : from->pageable        ? sim_pointer(from->address)
+                                                 : open_bytes(op, from->address, from->span, false);
     for (size_t z = 0; z < copy->depth && target && source; z++)
         for (size_t y = 0; y < copy->height; y++)
             memcpy(target + to->pitch * (y + to->rows * z), source + from->pitch * (y + from->rows * z), copy->width);
@@ -61,7 +64,7 @@ static void run_copy(struct op *op)
     sim_close_mappings(from->address, from->span);
 }
 
-static CUresult check_side(struct side *side, const struct copy *shape, CUstream stream, bool write)
+static CUresult check_side(struct side *side, const struct copy *shape, CUcontext context, bool write)
 {
     CUdeviceptr base;
     size_t size;
@@ -70,26 +73,80 @@ static CUresult check_side(struct side *side, const struct copy *shape, CUstream
     side->pageable = !sim_region_at(side->address);
     if (side->pageable && (side->address & DEVICE_TAG || sim_find_reservation(side->address, &base, &size)))
         sim_undefined("a copy starts at a device address where nothing is mapped");
-    if (!side->pageable && !write && !is_usable(side->address, 1, stream->object.context, false))
+    if (!side->pageable && !write && !is_usable(side->address, 1, context, false))
         sim_undefined("a copy starts at a mapping that no device may read");
-    VALID(side->pageable || is_usable(side->address, side->span, stream->object.context, write));
+    VALID(side->pageable || is_usable(side->address, side->span, context, write));
     if (!side->pageable && !sim_current())
         VALID(sim_region_at(side->address) == sim_region_at(side->address + side->span - 1));
     return CUDA_SUCCESS;
 }
 
-static CUresult queue_copy(CUstream stream, struct copy *shape)
+static bool is_pooled(CUdeviceptr address)
 {
-    TRY(sim_resolve(&stream));
-    TRY(check_side(&shape->to, shape, stream, true));
-    TRY(check_side(&shape->from, shape, stream, false));
-    size_t staged = shape->from.pageable ? shape->from.span : 0;
-    struct copy *copy = sim_op(sizeof *copy + staged, NULL);
+    return sim_region_at(address) && sim_region_at(address)->pool;
+}
+
+static CUresult make_copy(struct copy *shape, CUcontext context, bool in_graph, struct op **out)
+{
+    TRY(check_side(&shape->to, shape, context, true));
+    TRY(check_side(&shape->from, shape, context, false));
+    size_t staged = shape->from.pageable && !in_graph ? shape->from.span : 0;
+    struct copy *copy = sim_op(sizeof *copy + staged, run_copy);
+    shape->op = copy->op;
     *copy = *shape;
-    copy->op.run = run_copy;
+    copy->op.fixed = 2 * is_pooled(copy->to.address) + is_pooled(copy->from.address);
     if (staged)
         memcpy(copy->staged, sim_pointer(shape->from.address), staged);
-    return sim_enqueue(stream, copy);
+    *out = &copy->op;
+    return CUDA_SUCCESS;
+}
+
+static CUresult queue_copy(CUstream stream, struct copy shape)
+{
+    struct op *op;
+    TRY(sim_resolve(&stream));
+    TRY(make_copy(&shape, stream->object.context, stream->captured.capture, &op));
+    return sim_enqueue(stream, op);
+}
+
+static struct copy shape_of(const CUDA_MEMCPY3D *box)
+{
+    if (box->srcMemoryType != CU_MEMORYTYPE_UNIFIED || box->dstMemoryType != CU_MEMORYTYPE_UNIFIED ||
+        box->srcXInBytes || box->srcY || box->srcZ || box->dstXInBytes || box->dstY || box->dstZ)
+        sim_undefined("only 3D copies between unified addresses, without offsets, are modelled");
+    bool is_row = box->Height == 1 && box->Depth == 1;
+    return (struct copy){
+        .to = {box->dstDevice, is_row ? box->WidthInBytes : box->dstPitch, is_row ? 1 : box->dstHeight, 0, false},
+        .from = {box->srcDevice, is_row ? box->WidthInBytes : box->srcPitch, is_row ? 1 : box->srcHeight, 0, false},
+        .width = box->WidthInBytes,
+        .height = box->Height,
+        .depth = box->Depth,
+    };
+}
+
+static CUresult make_copy_node(const CUDA_MEMCPY3D *box, CUcontext context, struct op **op)
+{
+    VALID(box->WidthInBytes && context);
+    struct copy shape = shape_of(box);
+    return make_copy(&shape, context->green ? context->green->object.context : context, true, op);
+}
+
+API(cuGraphAddMemcpyNode, 10000, CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
+    const CUDA_MEMCPY3D *box, CUcontext context)
+{
+    ENTER(0);
+    struct op *op;
+    TRY(make_copy_node(box, context, &op));
+    return sim_add_node(node, graph, after, count, op);
+}
+
+API(cuGraphExecMemcpyNodeSetParams, 10020, CUgraphExec exec, CUgraphNode node, const CUDA_MEMCPY3D *box,
+    CUcontext context)
+{
+    ENTER(0);
+    struct op *op;
+    TRY(make_copy_node(box, context, &op));
+    return sim_set_node(exec, node, op);
 }
 
 API(cuMemcpyAsync, 4000, CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
@@ -97,25 +154,17 @@ API(cuMemcpyAsync, 4000, CUdeviceptr to, CUdeviceptr from, size_t size, CUstream
     ENTER(0);
     if (!size)
         return CUDA_SUCCESS;
-    return queue_copy(stream, &(struct copy){.to = {.address = to, .pitch = size, .rows = 1},
-                                             .from = {.address = from, .pitch = size, .rows = 1},
-                                             .width = size,
-                                             .height = 1,
-                                             .depth = 1});
+    return queue_copy(stream, (struct copy){.to = {.address = to, .pitch = size, .rows = 1},
+                                            .from = {.address = from, .pitch = size, .rows = 1},
+                                            .width = size,
+                                            .height = 1,
+                                            .depth = 1});
 }
 
 API(cuMemcpy3DAsync, 3020, const CUDA_MEMCPY3D *box, CUstream stream)
 {
     ENTER(NEEDS_CONTEXT);
-    if (box->srcMemoryType != CU_MEMORYTYPE_UNIFIED || box->dstMemoryType != CU_MEMORYTYPE_UNIFIED ||
-        box->srcXInBytes || box->srcY || box->srcZ || box->dstXInBytes || box->dstY || box->dstZ)
-        sim_undefined("only 3D copies between unified addresses, without offsets, are modelled");
-    return queue_copy(
-        stream, &(struct copy){.to = {.address = box->dstDevice, .pitch = box->dstPitch, .rows = box->dstHeight},
-                               .from = {.address = box->srcDevice, .pitch = box->srcPitch, .rows = box->srcHeight},
-                               .width = box->WidthInBytes,
-                               .height = box->Height,
-                               .depth = box->Depth});
+    return queue_copy(stream, shape_of(box));
 }
 
 static void run_fill(struct op *op)
@@ -157,13 +206,11 @@ static bool has_value(const struct op *op)
 
 enum action { FILL, WRITE, WAIT };
 
-static CUresult queue_words(enum action action, CUstream stream, CUdeviceptr address, size_t size, size_t count,
-                            uint64_t value, unsigned flags)
+static CUresult make_words(enum action action, CUcontext context, CUdeviceptr address, size_t size, size_t count,
+                           uint64_t value, unsigned flags, struct op **out)
 {
-    ENTER(0);
-    TRY(sim_resolve(&stream));
     const struct region *region = sim_region_at(address);
-    VALID(region && address % size == 0 && is_usable(address, size * count, stream->object.context, action != WAIT));
+    VALID(region && address % size == 0 && is_usable(address, size * count, context, action != WAIT));
     VALID((action == FILL || region->kind != REGION_MANAGED) &&
           flags <= (action == WAIT ? CU_STREAM_WAIT_VALUE_NOR : 0));
     struct word *word = sim_op(sizeof *word, action == WAIT ? NULL : run_fill);
@@ -174,7 +221,43 @@ static CUresult queue_words(enum action action, CUstream stream, CUdeviceptr add
     word->count = count;
     word->value = value;
     word->comparison = flags;
-    return sim_enqueue(stream, word);
+    *out = &word->op;
+    return CUDA_SUCCESS;
+}
+
+static CUresult queue_words(enum action action, CUstream stream, CUdeviceptr address, size_t size, size_t count,
+                            uint64_t value, unsigned flags)
+{
+    ENTER(0);
+    struct op *op;
+    TRY(sim_resolve(&stream));
+    TRY(make_words(action, stream->object.context, address, size, count, value, flags, &op));
+    return sim_enqueue(stream, op);
+}
+
+static CUresult make_fill_node(const CUDA_MEMSET_NODE_PARAMS *fill, CUcontext context, struct op **op)
+{
+    VALID(fill->width && fill->height == 1 && context);
+    return make_words(FILL, context->green ? context->green->object.context : context, fill->dst, fill->elementSize,
+                      fill->width, fill->value, 0, op);
+}
+
+API(cuGraphAddMemsetNode, 10000, CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
+    const CUDA_MEMSET_NODE_PARAMS *fill, CUcontext context)
+{
+    ENTER(0);
+    struct op *op;
+    TRY(make_fill_node(fill, context, &op));
+    return sim_add_node(node, graph, after, count, op);
+}
+
+API(cuGraphExecMemsetNodeSetParams, 10020, CUgraphExec exec, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS *fill,
+    CUcontext context)
+{
+    ENTER(0);
+    struct op *op;
+    TRY(make_fill_node(fill, context, &op));
+    return sim_set_node(exec, node, op);
 }
 
 API(cuMemsetD8Async, 3020, CUdeviceptr address, unsigned char value, size_t count, CUstream stream)

@@ -141,3 +141,33 @@ bool end_capture(CUstream native)
     RAW(SUCCESS, cuGraphDestroy(graph));
     return true;
 }
+
+gpuc_buffer new_zero(void)
+{
+    NEW(buffer, buffer, context, 4, NULL);
+    put_word(buffer, 0, 0);
+    return buffer;
+}
+
+void run_exec(gpuc_exec exec)
+{
+    OK(gpuc_exec_launch(stream, exec));
+    OK(gpuc_stream_sync(stream));
+}
+
+void count_call(void *tally)
+{
+    ((struct tally *)tally)->calls++;
+}
+
+void count_release(void *tally)
+{
+    ((struct tally *)tally)->releases++;
+}
+
+void await_release(const struct tally *tally)
+{
+    for (double start = now_ms(); !tally->releases && now_ms() - start < PATIENCE_MS;)
+        usleep(100);
+    assert_int_equal(tally->releases, 1);
+}

@@ -6,7 +6,8 @@
 
 #define GRANULE (2 * MIB)
 #define PAGE_TABLES GRANULE /* what the driver may take for itself when it first maps some addresses */
-#define ONE_THREAD GPUC_DESC(gpuc_launch_desc, .grid = {1}, .block = {1})
+#define SHAPE(...) GPUC_DESC(gpuc_launch_desc, __VA_ARGS__)
+#define ONE_THREAD SHAPE(.grid = {1}, .block = {1})
 #define OF_KIND(...) GPUC_DESC(gpuc_buffer_desc, .kind = GPUC_MEMORY_##__VA_ARGS__)
 #define SHAREABLE GPUC_DESC(gpuc_buffer_desc, .flags = GPUC_MEMORY_SHAREABLE)
 #define ARGS(...) (gpuc_arg[]){__VA_ARGS__}, COUNT(((gpuc_arg[]){__VA_ARGS__}))
@@ -51,6 +52,31 @@ struct word park(gpuc_stream subject);
 
 /* Queues a slow kernel that copies the buffer's first word to the result. Call it with the kernel loaded in advance. */
 void copy_late(gpuc_kernel kernel, struct word result, gpuc_buffer buffer);
+
+/* Each launch of chain_step turns a word into this. After steps 1, 2 and 3, a zero is STEPPED(STEPPED(1, 2), 3). */
+#define STEPPED(word, value) ((uint32_t)(word)*31 + (value))
+#define STEP_ARGS(buffer, value) ONE_THREAD, ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(value))
+
+/* A word of device memory, 0 at first. */
+gpuc_buffer new_zero(void);
+
+/* Declares `gpuc_node name`, and gets it from gpuc_graph_add_KIND(). */
+#define NODE(name, kind, ...) \
+    gpuc_node name;           \
+    OK(gpuc_graph_add_##kind(__VA_ARGS__, &(name)))
+
+/* Launches it and waits. */
+void run_exec(gpuc_exec exec);
+
+/* Counts the calls and releases of a host function. A release may come a little later than the destroy that causes it.
+ */
+struct tally {
+    _Atomic int calls, releases;
+};
+
+void count_call(void *tally);
+void count_release(void *tally);
+void await_release(const struct tally *tally);
 
 /* A capture by other code, in the strictest mode. end_capture() tells whether it survived. */
 void begin_capture(CUstream native);

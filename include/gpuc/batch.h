@@ -1,0 +1,46 @@
+/*
+ * Batches make a loop of small kernels several times faster. Put begin and end around the loop's body, and change
+ * nothing else. The calls are checked as always, and recorded. At the end, a run of calls whose shape has come up
+ * before goes to the device as one cached graph, patched where it differs; any other goes call by call.
+ *
+ * gpuc_launch(), gpuc_buffer_copy() and gpuc_buffer_fill() are recorded. The shape is their order, their kernels,
+ * launch flags, clusters and L2 windows, and the kinds of memory. Arguments, grids, blocks, buffers and sizes may vary.
+ *
+ * Results and order are those of the plain calls. Any other call on the stream first submits what was recorded, as
+ * does a launch with a priority or raw attributes, and any call that waits for the device or frees memory. Until then
+ * the work has not started, and other libraries that were given the native stream do not know of it: end the batch
+ * before you call them, or call gpuc_stream_get_native() each time.
+ */
+#ifndef GPUC_BATCH_H
+#define GPUC_BATCH_H
+
+#include <gpuc/types.h>
+
+GPUC_BEGIN_DECLS
+
+#define GPUC_MAX_BATCH_SHAPES 16  /* cached by each stream */
+#define GPUC_MAX_BATCH_CALLS 2048 /* a longer run is submitted in parts, each with its own shape */
+
+/* Counts of runs of calls, since the stream was created. */
+typedef struct gpuc_batch_info {
+    GPUC_STRUCT_SIZE(gpuc_batch_info);
+    uint32_t shapes; /* in the cache now */
+    uint64_t hits;   /* went as a cached graph */
+    uint64_t builds; /* went as a graph that was built, or rebuilt, for them */
+    uint64_t plain;  /* went call by call */
+} gpuc_batch_info;
+
+/* Batches do not nest. On the per-thread stream, and during a capture, the calls stay plain. */
+GPUC_API gpuc_status gpuc_batch_begin(gpuc_stream stream);
+
+/*
+ * Submits the calls, and does not wait. The batch is over even if this fails. Should the driver refuse a recorded
+ * call, the others still run, and the status comes from this or from the call on the stream that submitted it.
+ */
+GPUC_API gpuc_status gpuc_batch_end(gpuc_stream stream);
+
+GPUC_API gpuc_status gpuc_batch_get_info(gpuc_stream stream, gpuc_batch_info *info);
+
+GPUC_END_DECLS
+
+#endif

@@ -1,0 +1,60 @@
+/*
+ * An exec is a graph made ready to run. It holds what the graph held, and is not changed by nodes added later.
+ * Changes to it apply to later runs, not to those already queued. Letting go of a buffer or module, in a change or in
+ * the destroy, may wait for the device.
+ */
+#ifndef GPUC_EXEC_H
+#define GPUC_EXEC_H
+
+#include <gpuc/graph.h>
+
+GPUC_BEGIN_DECLS
+
+/* Bits of gpuc_exec_desc.flags. */
+enum {
+    GPUC_EXEC_OWN_PRIORITIES = 1 << 0 /* kernels keep the priority of their launch or captured stream, not the run's */
+};
+
+typedef struct gpuc_exec_desc {
+    GPUC_STRUCT_SIZE(gpuc_exec_desc);
+    uint32_t flags;
+} gpuc_exec_desc;
+
+/* Instantiates the graph. One with allocations or branches can have only one exec at a time. */
+GPUC_API gpuc_status gpuc_exec_create(gpuc_graph graph, const gpuc_exec_desc *desc, gpuc_exec *exec);
+
+/* Queued runs still finish. */
+GPUC_API gpuc_status gpuc_exec_destroy(gpuc_exec exec);
+
+/* Queues the set-up that the first run would otherwise do. */
+GPUC_API gpuc_status gpuc_exec_upload(gpuc_stream stream, gpuc_exec exec);
+
+/*
+ * Queues a run on a stream of the same context. Runs of one exec take turns, on any stream. Refused while an elastic
+ * buffer that it uses is asleep, or has become too small for a copy or fill.
+ */
+GPUC_API gpuc_status gpuc_exec_launch(gpuc_stream stream, gpuc_exec exec);
+
+/*
+ * Takes every node's arguments from a graph of the same shape, such as a new capture of the same calls. That costs
+ * much less than a new exec. GPUC_ERROR_INVALID_ARGUMENT says how the shape differs, and leaves the exec as it was.
+ */
+GPUC_API gpuc_status gpuc_exec_update(gpuc_exec exec, gpuc_graph graph);
+
+/*
+ * Change one node, which the graph had when the exec was created. A launch may change its kernel, arguments, grid,
+ * block and shared_size. A copy or fill may change anything but the kind and device of its memory.
+ */
+GPUC_API gpuc_status gpuc_exec_set_launch(gpuc_exec exec, gpuc_node node, gpuc_kernel kernel,
+                                          const gpuc_launch_desc *desc, const gpuc_arg *args, size_t arg_count);
+GPUC_API gpuc_status gpuc_exec_set_copy(gpuc_exec exec, gpuc_node node, gpuc_buffer to, size_t to_offset,
+                                        gpuc_buffer from, size_t from_offset, size_t size);
+GPUC_API gpuc_status gpuc_exec_set_fill(gpuc_exec exec, gpuc_node node, gpuc_buffer buffer, size_t offset,
+                                        const void *pattern, size_t pattern_size, size_t size);
+
+/* A launch, copy or fill that is not enabled acts as an empty node. */
+GPUC_API gpuc_status gpuc_exec_set_enabled(gpuc_exec exec, gpuc_node node, bool enabled);
+
+GPUC_END_DECLS
+
+#endif

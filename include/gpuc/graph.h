@@ -1,0 +1,117 @@
+/*
+ * Graphs: work that is described once, by a capture or node by node, and then run many times (gpuc/exec.h).
+ *
+ * A graph keeps alive the buffers, modules, events and other objects that it was given by handle. Plain addresses and
+ * the caller's own memory are used afresh by each run, and are the caller's to keep valid.
+ */
+#ifndef GPUC_GRAPH_H
+#define GPUC_GRAPH_H
+
+#include <gpuc/launch.h>
+#include <gpuc/stream.h>
+
+GPUC_BEGIN_DECLS
+
+/*
+ * Until the end or the abort, which any thread may call, the stream's work goes into a graph and does not run. So does
+ * work that other libraries queue on it. Another stream is forked by waiting for an event recorded in the capture, and
+ * must be joined the same way. What cannot be captured gives GPUC_ERROR_CAPTURE and leaves the capture intact.
+ */
+GPUC_API gpuc_status gpuc_capture_begin(gpuc_stream stream);
+
+/* Takes the stream that began the capture. Even if the graph is lost, all the streams are usable again. */
+GPUC_API gpuc_status gpuc_capture_end(gpuc_stream stream, gpuc_graph *graph);
+
+/* Ends the capture and discards it, whatever its state. Succeeds on a stream that is not being captured. */
+GPUC_API gpuc_status gpuc_capture_abort(gpuc_stream stream);
+
+typedef struct gpuc_graph_desc {
+    GPUC_STRUCT_SIZE(gpuc_graph_desc);
+    uint32_t flags;           /* none yet */
+    gpuc_partition partition; /* where its kernels run. The stream of a run has no say, but that of a capture has */
+} gpuc_graph_desc;
+
+GPUC_API gpuc_status gpuc_graph_create(gpuc_context context, const gpuc_graph_desc *desc, gpuc_graph *graph);
+
+/* Its execs, and their use of its nodes, are not affected. Letting go of a buffer or module may wait for the device. */
+GPUC_API gpuc_status gpuc_graph_destroy(gpuc_graph graph);
+
+/* Writes a picture of the graph for Graphviz. */
+GPUC_API gpuc_status gpuc_graph_write_dot(gpuc_graph graph, const char *path);
+
+/*
+ * Each of the following adds a node, which runs once the nodes in `after` are done: pass NULL, 0 for none, or in C
+ * GPUC_AFTER(a, b). The arguments that follow are those of the same call on a stream, and get the same checks.
+ * A node's handle lasts as long as its graph or one of the graph's execs, and is not destroyed.
+ */
+#ifndef __cplusplus
+#define GPUC_AFTER(...) (const gpuc_node[]){__VA_ARGS__}, sizeof((const gpuc_node[]){__VA_ARGS__}) / sizeof(gpuc_node)
+#endif
+
+#define GPUC_MAX_DEPENDENCIES 65536
+
+GPUC_API gpuc_status gpuc_graph_add_launch(gpuc_graph graph, const gpuc_node *after, size_t after_count,
+                                           gpuc_kernel kernel, const gpuc_launch_desc *desc, const gpuc_arg *args,
+                                           size_t arg_count, gpuc_node *node);
+
+/* The size cannot be 0. For the host's side of a copy, use a pinned or registered buffer. */
+GPUC_API gpuc_status gpuc_graph_add_copy(gpuc_graph graph, const gpuc_node *after, size_t after_count, gpuc_buffer to,
+                                         size_t to_offset, gpuc_buffer from, size_t from_offset, size_t size,
+                                         gpuc_node *node);
+GPUC_API gpuc_status gpuc_graph_add_fill(gpuc_graph graph, const gpuc_node *after, size_t after_count,
+                                         gpuc_buffer buffer, size_t offset, const void *pattern, size_t pattern_size,
+                                         size_t size, gpuc_node *node);
+
+GPUC_API gpuc_status gpuc_graph_add_call(gpuc_graph graph, const gpuc_node *after, size_t after_count,
+                                         gpuc_host_fn function, void *data, gpuc_host_fn release, gpuc_node *node);
+
+/* Does nothing, and stands for all the nodes that it comes after. */
+GPUC_API gpuc_status gpuc_graph_add_empty(gpuc_graph graph, const gpuc_node *after, size_t after_count,
+                                          gpuc_node *node);
+
+/* Runs a copy of `child` as it is now, which must have no allocations or branches. */
+GPUC_API gpuc_status gpuc_graph_add_child(gpuc_graph graph, const gpuc_node *after, size_t after_count,
+                                          gpuc_graph child, gpuc_node *node);
+
+/* Each run records the event for work outside the graph to see, or waits for its latest record. */
+GPUC_API gpuc_status gpuc_graph_add_record(gpuc_graph graph, const gpuc_node *after, size_t after_count,
+                                           gpuc_event event, gpuc_node *node);
+GPUC_API gpuc_status gpuc_graph_add_wait(gpuc_graph graph, const gpuc_node *after, size_t after_count, gpuc_event event,
+                                         gpuc_node *node);
+
+/*
+ * Device memory that exists only during a run, for nodes that come after this one and before its free node. Every
+ * allocation needs a free node, and its memory is reused by allocations after that. Streams and other graphs refuse
+ * the buffer. Destroy its handle like any other, once the free node is added.
+ */
+GPUC_API gpuc_status gpuc_graph_add_alloc(gpuc_graph graph, const gpuc_node *after, size_t after_count, size_t size,
+                                          gpuc_buffer *buffer, gpuc_node *node);
+GPUC_API gpuc_status gpuc_graph_add_free(gpuc_graph graph, const gpuc_node *after, size_t after_count,
+                                         gpuc_buffer buffer, gpuc_node *node);
+
+/*
+ * A number that steers one branch node of this graph, and starts each run as `initial`. Pass the condition to a kernel
+ * with gpuc_arg_u64(), and there to cudaGraphSetConditional(). Needs a driver for CUDA 12.3.
+ */
+GPUC_API gpuc_status gpuc_graph_add_condition(gpuc_graph graph, uint32_t initial, uint64_t *condition);
+
+typedef enum gpuc_branch {
+    GPUC_BRANCH_IF = 0,    /* runs the first body if the number is not 0, and otherwise the second, if there is one */
+    GPUC_BRANCH_WHILE = 1, /* runs its one body until the number is 0 */
+    GPUC_BRANCH_SWITCH = 2 /* runs the body of that number, if there is one */
+} gpuc_branch;
+
+#define GPUC_MAX_BODIES 256
+
+/*
+ * Stores `body_count` empty graphs in `bodies`, to be filled with launches, copies, fills, empty nodes, children and
+ * branches. They stay parts of this graph when their handles are destroyed. A switch, and a second body, need a driver
+ * for CUDA 12.8.
+ */
+GPUC_API gpuc_status gpuc_graph_add_branch(gpuc_graph graph, const gpuc_node *after, size_t after_count,
+                                           gpuc_branch branch, uint64_t condition, gpuc_graph *bodies,
+                                           size_t body_count, gpuc_node *node);
+
+GPUC_END_DECLS
+
+#endif

@@ -1,0 +1,55 @@
+/* What a kernel needs of the device, and settings that hold for all its launches. */
+#ifndef GPUC_KERNEL_H
+#define GPUC_KERNEL_H
+
+#include <gpuc/launch.h>
+
+GPUC_BEGIN_DECLS
+
+typedef struct gpuc_kernel_info {
+    GPUC_STRUCT_SIZE(gpuc_kernel_info);
+    int32_t arg_count; /* -1 on drivers before 12.4, which cannot tell, so that arguments go unchecked */
+    const char *name;  /* lasts as long as the module */
+    uint32_t max_block_threads;
+    uint32_t registers;
+    uint64_t static_shared_size;
+    uint64_t max_shared_size; /* the most dynamic shared memory that a launch can ask for */
+    uint64_t local_size;
+} gpuc_kernel_info;
+
+GPUC_API gpuc_status gpuc_kernel_get_info(gpuc_kernel kernel, gpuc_kernel_info *info);
+
+/*
+ * Any CUfunction_attribute, by its number in cuda.h. Large shared memory and large clusters need none: a launch opts
+ * in by itself.
+ */
+GPUC_API gpuc_status gpuc_kernel_get_attribute(gpuc_kernel kernel, int attribute, int *value);
+GPUC_API gpuc_status gpuc_kernel_set_attribute(gpuc_kernel kernel, int attribute, int value);
+
+/* How to divide the memory that serves as both L1 cache and shared memory. A hint. */
+typedef enum gpuc_cache_preference {
+    GPUC_CACHE_AUTO = 0,
+    GPUC_CACHE_PREFER_SHARED = 1,
+    GPUC_CACHE_PREFER_L1 = 2,
+    GPUC_CACHE_PREFER_EQUAL = 3
+} gpuc_cache_preference;
+
+GPUC_API gpuc_status gpuc_kernel_set_cache_preference(gpuc_kernel kernel, gpuc_cache_preference preference);
+
+typedef struct gpuc_occupancy {
+    GPUC_STRUCT_SIZE(gpuc_occupancy);
+    uint32_t block_threads;
+    uint32_t blocks_per_multiprocessor;
+    uint32_t blocks; /* that the whole device runs at once: enough to fill it, and the most for a cooperative grid */
+} gpuc_occupancy;
+
+/*
+ * How full the device gets with the `block`, `shared_size` and `cluster` of the desc; its other fields do not count.
+ * With no block, or no desc, this picks the block size that fills it best.
+ */
+GPUC_API gpuc_status gpuc_kernel_get_occupancy(gpuc_kernel kernel, const gpuc_launch_desc *desc,
+                                               gpuc_occupancy *occupancy);
+
+GPUC_END_DECLS
+
+#endif

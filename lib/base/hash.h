@@ -1,0 +1,24 @@
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* Folds a value into a hash. Not proof against values that were chosen to collide. */
+static inline uint64_t gp_hash(uint64_t hash, uint64_t value)
+{
+    hash = (hash + 1) * 0x9e3779b97f4a7c15U + value;
+    hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93U;
+    return hash ^ hash >> 32;
+}
+
+/* `size` is a multiple of 8. */
+static inline uint64_t gp_hash_bytes(uint64_t hash, const void *bytes, size_t size)
+{
+    for (size_t at = 0; at < size; at += sizeof hash) {
+        uint64_t word;
+        memcpy(&word, (const char *)bytes + at, sizeof word);
+        hash = gp_hash(hash, word);
+    }
+    return hash;
+}

@@ -1,0 +1,32 @@
+/* Every kind of handle: X(constant, type without its prefix, article, name in messages). */
+#pragma once
+
+#define GP_KINDS(X)                                      \
+    X(GP_CONTEXT, context, "a", "context")               \
+    X(GP_STREAM, stream, "a", "stream")                  \
+    X(GP_EVENT, event, "an", "event")                    \
+    X(GP_BUFFER, buffer, "a", "buffer")                  \
+    X(GP_RANGE, range, "a", "range")                     \
+    X(GP_PHYSICAL, physical, "a", "physical allocation") \
+    X(GP_MAPPING, mapping, "a", "mapping")               \
+    X(GP_POOL, pool, "a", "pool")                        \
+    X(GP_STAGING, staging, "a", "staging object")        \
+    X(GP_MODULE, module, "a", "module")                  \
+    X(GP_KERNEL, kernel, "a", "kernel")                  \
+    X(GP_CHANNEL, channel, "a", "channel")               \
+    X(GP_PARTITION, partition, "a", "partition")         \
+    X(GP_TENSOR_MAP, tensor_map, "a", "tensor map")      \
+    X(GP_GRAPH, graph, "a", "graph")                     \
+    X(GP_NODE, node, "a", "node")                        \
+    X(GP_EXEC, exec, "an", "exec")
+
+enum gp_kind {
+    GP_NO_HANDLE,
+#define X(constant, type, article, name) constant,
+    GP_KINDS(X)
+#undef X
+        GP_KIND_END
+};
+
+#define GP_KIND_CASE(constant, type, article, name) , gpuc_##type : constant
+#define GP_KIND_OF(handle) _Generic((handle)GP_KINDS(GP_KIND_CASE))

@@ -1,0 +1,75 @@
+/* A checked launch, in the form that streams, batches and graphs all take. */
+#pragma once
+
+#include "base/hash.h"
+#include "compute/arg.h"
+
+enum {
+    GP_LAUNCH_FLAGS = GPUC_LAUNCH_COOPERATIVE | GPUC_LAUNCH_DEPENDENT | GPUC_LAUNCH_REMOTE_DOMAIN,
+    GP_OWN_ATTRIBUTES = 6, /* that the desc has flags and fields for */
+    GP_HOPPER = 90,
+};
+
+struct gp_launch {
+    CUfunction function;
+    CUlaunchConfig config;
+    CUlaunchAttribute attributes[GP_OWN_ATTRIBUTES + GPUC_MAX_LAUNCH_ATTRIBUTES];
+    void *values[GPUC_MAX_ARGS];
+};
+
+/* The values point into `args` and the objects that they name. Fills in the desc's defaults. */
+gpuc_status gp_launch_check(struct gp_kernel *kernel, gpuc_launch_desc *desc, const gpuc_arg *args, size_t arg_count,
+                            const struct gp_user *user, struct gp_launch *launch);
+
+gpuc_status gp_launch_queue(const struct gp_stream *stream, struct gp_launch *launch);
+
+/* Folds in its attributes, which no patch of a node can change. */
+static inline uint64_t gp_launch_hash(const struct gp_launch *launch, uint64_t hash)
+{
+    return gp_hash_bytes(hash, launch->config.attrs, launch->config.numAttrs * sizeof *launch->config.attrs);
+}
+
+/* Also fills in an omitted y or z. */
+gpuc_status gp_block_check(const struct gp_kernel *kernel, uint32_t block[3]);
+
+static inline CUlaunchConfig gp_launch_config(const gpuc_launch_desc *desc)
+{
+    return (CUlaunchConfig){
+        .gridDimX = desc->grid[0],
+        .gridDimY = desc->grid[1],
+        .gridDimZ = desc->grid[2],
+        .blockDimX = desc->block[0],
+        .blockDimY = desc->block[1],
+        .blockDimZ = desc->block[2],
+        .sharedMemBytes = desc->shared_size,
+    };
+}
+
+/* launch_options.c. The driver ends a capture when it refuses a launch, so all that can be checked here is. */
+
+static inline bool gp_has_cluster(const struct gp_kernel *kernel, const gpuc_launch_desc *desc)
+{
+    return desc->cluster[0] | desc->cluster[1] | desc->cluster[2] |
+           atomic_load_explicit(&kernel->cluster[0], memory_order_relaxed);
+}
+
+static inline bool gp_has_options(const struct gp_kernel *kernel, const gpuc_launch_desc *desc)
+{
+    return gp_has_cluster(kernel, desc) | desc->flags | desc->priority | desc->l2_window.id | desc->attribute_count |
+           (desc->shared_size > (uint64_t)atomic_load_explicit(&kernel->shared_size, memory_order_relaxed));
+}
+
+/* These opt the kernel in to what it needs. The desc's grid and block have been checked. */
+gpuc_status gp_options_check(struct gp_kernel *kernel, const gpuc_launch_desc *desc, const struct gp_user *user,
+                             struct gp_launch *launch);
+gpuc_status gp_shared_check(struct gp_kernel *kernel, uint64_t size);
+gpuc_status gp_cluster_check(struct gp_kernel *kernel, const gpuc_launch_desc *desc, CUlaunchAttribute *attribute);
+
+/* launch_entry.c */
+
+/* Puts it into the stream's backlog; false if it must be made the plain way. */
+bool gp_launch_record(struct gp_stream *stream, const struct gp_kernel *kernel, const struct gp_launch *launch,
+                      const gpuc_arg *args, size_t arg_count);
+
+/* The values point into the entry. */
+void gp_launch_read(const struct gp_entry *entry, struct gp_launch *launch);

@@ -1,0 +1,65 @@
+/* A launch as an entry of a backlog. */
+#include "compute/launch.h"
+
+/* Followed by the attributes, and then by each argument: a word that says how many words it has, and those. */
+struct entry {
+    struct gp_entry head;
+    CUfunction function;
+    uint32_t shape[7]; /* grid, block and shared size */
+    uint16_t attribute_count, arg_count;
+    uint64_t rest[];
+};
+
+_Static_assert(offsetof(CUlaunchConfig, sharedMemBytes) == 6 * sizeof(uint32_t), "the shape is copied as one");
+
+enum { WORD = sizeof(uint64_t) };
+
+static size_t words_for(const gpuc_arg *arg)
+{
+    return ((size_t)arg->size + WORD - 1) / WORD;
+}
+
+bool gp_launch_record(struct gp_stream *stream, const struct gp_kernel *kernel, const struct gp_launch *launch,
+                      const gpuc_arg *args, size_t arg_count)
+{
+    enum { MAX_SIZE = 1 << 16 }; /* above what any kernel takes; an old driver has not checked the sizes */
+    size_t attributes_size = launch->config.numAttrs * sizeof *launch->attributes;
+    size_t size = sizeof(struct entry) + attributes_size;
+    for (size_t i = 0; i < arg_count; i++)
+        size += WORD * (1 + words_for(&args[i]));
+    struct gp_entry head = {size, GP_ENTRY_LAUNCH, gp_launch_hash(launch, kernel->id)};
+    struct entry *entry = size <= MAX_SIZE ? gp_backlog_append(stream, head) : NULL;
+    if (!entry)
+        return false;
+
+    entry->function = launch->function;
+    memcpy(entry->shape, &launch->config, sizeof entry->shape);
+    entry->attribute_count = launch->config.numAttrs;
+    entry->arg_count = arg_count;
+    if (attributes_size)
+        memcpy(entry->rest, launch->attributes, attributes_size);
+    uint64_t *word = entry->rest + attributes_size / WORD;
+    for (size_t i = 0; i < arg_count; i++) {
+        size_t count = *word = words_for(&args[i]);
+        if (gp_arg_is_word(&args[i])) {
+            memcpy(word + 1, launch->values[i], WORD);
+        } else if (count) {
+            word[count] = 0;
+            memcpy(word + 1, launch->values[i], args[i].size);
+        }
+        word += 1 + count;
+    }
+    gp_backlog_commit(stream);
+    return true;
+}
+
+void gp_launch_read(const struct gp_entry *head, struct gp_launch *launch)
+{
+    struct entry *entry = (struct entry *)head;
+    launch->function = entry->function;
+    launch->config = (CUlaunchConfig){.attrs = (CUlaunchAttribute *)entry->rest, .numAttrs = entry->attribute_count};
+    memcpy(&launch->config, entry->shape, sizeof entry->shape);
+    uint64_t *word = entry->rest + entry->attribute_count * sizeof *launch->attributes / WORD;
+    for (size_t i = 0; i < entry->arg_count; i++, word += 1 + *word)
+        launch->values[i] = word + 1;
+}

@@ -1,0 +1,134 @@
+/* What a launch asks for beyond a grid, a block and arguments. */
+#include "compute/launch.h"
+#include "memory/l2.h"
+
+#include <string.h>
+
+enum { PORTABLE_CLUSTER = 8, LARGEST_CLUSTER = 16 };
+
+_Static_assert(sizeof(CUlaunchAttributeValue) == sizeof((gpuc_launch_attribute){0}.value), "copied as it is");
+
+static gpuc_status require_hopper(const struct gp_kernel *kernel, const char *feature)
+{
+    int architecture = kernel->context->architecture;
+    CHECK(architecture >= GP_HOPPER, GPUC_ERROR_NOT_SUPPORTED,
+          "%s: %s needs compute capability 9.0, and device %d has %d.%d", kernel->name, feature,
+          kernel->context->device, architecture / 10, architecture % 10);
+    return GPUC_OK;
+}
+
+static gpuc_status opt_in(const struct gp_kernel *kernel, CUfunction_attribute attribute, int value)
+{
+    IN_CONTEXT(kernel->context);
+    return CU(cuFuncSetAttribute, kernel->native, attribute, value);
+}
+
+/* Opts in to all there is, so that threads with different needs cannot undo each other's. */
+gpuc_status gp_shared_check(struct gp_kernel *kernel, uint64_t size)
+{
+    if (size <= (uint64_t)kernel->shared_size)
+        return GPUC_OK;
+    REQUIRE(size <= (uint64_t)kernel->max_shared_size,
+            "%s: shared_size is %zu, and this kernel can have %d on device %d", kernel->name, (size_t)size,
+            kernel->max_shared_size, kernel->context->device);
+    TRY(opt_in(kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, kernel->max_shared_size));
+    kernel->shared_size = kernel->max_shared_size;
+    return GPUC_OK;
+}
+
+gpuc_status gp_cluster_check(struct gp_kernel *kernel, const gpuc_launch_desc *desc, CUlaunchAttribute *attribute)
+{
+    bool given = desc->cluster[0] || desc->cluster[1] || desc->cluster[2];
+    REQUIRE(!given || desc->cluster[0], "%s: cluster[0] is 0", kernel->name);
+    uint32_t size[3];
+    uint64_t blocks = 1;
+    for (int i = 0; i < 3; i++) {
+        uint32_t fixed = kernel->cluster[i];
+        size[i] = given ? desc->cluster[i] : fixed;
+        size[i] += !size[i];
+        REQUIRE(!fixed || size[i] == fixed, "%s: cluster[%d] is %u, and the kernel is built for %u", kernel->name, i,
+                size[i], fixed);
+        REQUIRE(desc->grid[i] % size[i] == 0, "%s: grid[%d] is %u, which is no multiple of the cluster's %u",
+                kernel->name, i, desc->grid[i], size[i]);
+        blocks *= size[i];
+    }
+    REQUIRE(blocks <= LARGEST_CLUSTER, "%s: a cluster has %zu blocks, and no device allows more than %d", kernel->name,
+            (size_t)blocks, LARGEST_CLUSTER);
+    TRY(gp_device_require(kernel->context->device, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH,
+                          "clusters, which need compute capability 9.0"));
+    if (blocks > PORTABLE_CLUSTER && !kernel->large_clusters) {
+        TRY(opt_in(kernel, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));
+        kernel->large_clusters = true;
+    }
+    memset(attribute, 0, sizeof *attribute);
+    attribute->id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    memcpy(&attribute->value.clusterDim, size, sizeof size);
+    return GPUC_OK;
+}
+
+static gpuc_status check_cooperative(const struct gp_kernel *kernel, const gpuc_launch_desc *desc,
+                                     const struct gp_user *user)
+{
+    TRY(gp_device_require(kernel->context->device, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, "cooperative launches"));
+    IN_CONTEXT(kernel->context);
+    int each;
+    TRY(CU(cuOccupancyMaxActiveBlocksPerMultiprocessor, &each, kernel->native,
+           desc->block[0] * desc->block[1] * desc->block[2], desc->shared_size));
+    size_t blocks = (size_t)desc->grid[0] * desc->grid[1] * desc->grid[2];
+    size_t room =
+        (size_t)each * (user->partition ? (int)user->partition->multiprocessors : user->context->multiprocessors);
+    REQUIRE(blocks <= room, "%s: a cooperative grid has %zu blocks, and the %s runs only %zu of them at once",
+            kernel->name, blocks, user->partition ? "partition" : "device", room);
+    return GPUC_OK;
+}
+
+/* Zeroed whole, since a batch compares the bytes. */
+static CUlaunchAttributeValue *add(struct gp_launch *launch, CUlaunchAttributeID id)
+{
+    CUlaunchAttribute *attribute = memset(&launch->attributes[launch->config.numAttrs++], 0, sizeof *attribute);
+    attribute->id = id;
+    return &attribute->value;
+}
+
+static gpuc_status add_raw(const struct gp_kernel *kernel, const gpuc_launch_desc *desc, struct gp_launch *launch)
+{
+    CHECK(desc->attribute_count <= GPUC_MAX_LAUNCH_ATTRIBUTES, GPUC_ERROR_LIMIT,
+          "%s: there are %u attributes, and the limit is %d", kernel->name, desc->attribute_count,
+          GPUC_MAX_LAUNCH_ATTRIBUTES);
+    REQUIRE(desc->attributes || !desc->attribute_count, "%s: `attributes` is a null pointer", kernel->name);
+    for (uint32_t i = 0; i < desc->attribute_count; i++) {
+        const gpuc_launch_attribute *raw = &desc->attributes[i];
+        REQUIRE(raw->id <= INT32_MAX, "%s: attributes[%u] has the id %llu", kernel->name, i,
+                (unsigned long long)raw->id);
+        for (unsigned j = 0; j < launch->config.numAttrs && raw->id != CU_LAUNCH_ATTRIBUTE_IGNORE; j++)
+            REQUIRE(launch->attributes[j].id != raw->id, "%s: attribute %d is set twice", kernel->name, (int)raw->id);
+        memcpy(add(launch, raw->id), raw->value, sizeof raw->value);
+    }
+    return GPUC_OK;
+}
+
+__attribute__((noinline)) gpuc_status gp_options_check(struct gp_kernel *kernel, const gpuc_launch_desc *desc,
+                                                       const struct gp_user *user, struct gp_launch *launch)
+{
+    TRY(gp_shared_check(kernel, desc->shared_size));
+    if (gp_has_cluster(kernel, desc))
+        TRY(gp_cluster_check(kernel, desc, &launch->attributes[launch->config.numAttrs++]));
+    if (desc->flags & GPUC_LAUNCH_COOPERATIVE) {
+        TRY(check_cooperative(kernel, desc, user));
+        add(launch, CU_LAUNCH_ATTRIBUTE_COOPERATIVE)->cooperative = 1;
+    }
+    if (desc->flags & GPUC_LAUNCH_DEPENDENT) {
+        TRY(require_hopper(kernel, "GPUC_LAUNCH_DEPENDENT"));
+        add(launch, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)->programmaticStreamSerializationAllowed = 1;
+    }
+    if (desc->flags & GPUC_LAUNCH_REMOTE_DOMAIN) {
+        TRY(require_hopper(kernel, "GPUC_LAUNCH_REMOTE_DOMAIN"));
+        add(launch, CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN)->memSyncDomain = CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE;
+    }
+    if (desc->priority)
+        add(launch, CU_LAUNCH_ATTRIBUTE_PRIORITY)->priority = desc->priority;
+    if (desc->l2_window.id)
+        TRY(gp_l2_window(kernel->context, desc->l2_window, desc->l2_hit_ratio == 0 ? 1 : desc->l2_hit_ratio,
+                         &add(launch, CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW)->accessPolicyWindow));
+    return add_raw(kernel, desc, launch);
+}

@@ -1,0 +1,127 @@
+/* A kernel's attributes, and how full it can make the device. */
+#include "base/desc.h"
+#include "compute/launch.h"
+
+#include <gpuc/kernel.h>
+
+_Static_assert((int)GPUC_CACHE_PREFER_SHARED == CU_FUNC_CACHE_PREFER_SHARED &&
+                   (int)GPUC_CACHE_PREFER_EQUAL == CU_FUNC_CACHE_PREFER_EQUAL,
+               "passed to the driver as it is");
+
+#define ATTRIBUTE(kernel, name, value) CU(cuFuncGetAttribute, value, CU_FUNC_ATTRIBUTE_##name, (kernel)->native)
+
+/* Those that gpuc_kernel_set_attribute() can change. */
+static gpuc_status read_settings(struct gp_kernel *kernel)
+{
+    int value;
+    TRY(ATTRIBUTE(kernel, MAX_DYNAMIC_SHARED_SIZE_BYTES, &value));
+    kernel->shared_size = value;
+    kernel->large_clusters = false;
+    for (int i = 0; i < 3 && kernel->context->architecture >= GP_HOPPER; i++) {
+        TRY(ATTRIBUTE(kernel, REQUIRED_CLUSTER_WIDTH + i, &value));
+        kernel->cluster[i] = value;
+    }
+    return GPUC_OK;
+}
+
+gpuc_status gp_kernel_read_limits(struct gp_kernel *kernel)
+{
+    int of_block, fixed;
+    TRY(gp_device_attribute(kernel->context->device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &of_block));
+    TRY(ATTRIBUTE(kernel, SHARED_SIZE_BYTES, &fixed));
+    TRY(ATTRIBUTE(kernel, MAX_THREADS_PER_BLOCK, &kernel->max_block_threads));
+    kernel->max_shared_size = of_block - fixed;
+    return read_settings(kernel);
+}
+
+gpuc_status gpuc_kernel_get_info(gpuc_kernel handle, gpuc_kernel_info *out)
+{
+    OUTPUT_INFO(gpuc_kernel_info, out);
+    RESOLVE(kernel, kernel, handle);
+    IN_CONTEXT(kernel->context);
+    int registers, shared_size, local_size;
+    TRY(ATTRIBUTE(kernel, NUM_REGS, &registers));
+    TRY(ATTRIBUTE(kernel, SHARED_SIZE_BYTES, &shared_size));
+    TRY(ATTRIBUTE(kernel, LOCAL_SIZE_BYTES, &local_size));
+    gpuc_kernel_info info = {
+        .arg_count = kernel->arg_count,
+        .name = kernel->name,
+        .max_block_threads = kernel->max_block_threads,
+        .registers = registers,
+        .static_shared_size = shared_size,
+        .max_shared_size = kernel->max_shared_size,
+        .local_size = local_size,
+    };
+    WRITE_INFO(out, info);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_kernel_get_attribute(gpuc_kernel handle, int attribute, int *value)
+{
+    OUTPUT(value);
+    RESOLVE(kernel, kernel, handle);
+    IN_CONTEXT(kernel->context);
+    TRY_CU_EXPLAINED(cuFuncGetAttribute, (value, attribute, kernel->native), CUDA_ERROR_INVALID_VALUE,
+                     GPUC_ERROR_NOT_SUPPORTED, "this driver (CUDA %d.%d) does not know kernel attribute %d",
+                     GP_VERSION_PARTS(cu.version), attribute);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_kernel_set_attribute(gpuc_kernel handle, int attribute, int value)
+{
+    RESOLVE(kernel, kernel, handle);
+    gp_backlog_submit_all(); /* recorded launches were checked against the old value */
+    IN_CONTEXT(kernel->context);
+    TRY_CU_EXPLAINED(cuFuncSetAttribute, (kernel->native, attribute, value), CUDA_ERROR_INVALID_VALUE,
+                     GPUC_ERROR_INVALID_ARGUMENT,
+                     "%s: attribute %d cannot be set to %d; it is unknown or read-only, or the value is out of range",
+                     kernel->name, attribute, value);
+    return read_settings(kernel);
+}
+
+gpuc_status gpuc_kernel_set_cache_preference(gpuc_kernel handle, gpuc_cache_preference preference)
+{
+    RESOLVE(kernel, kernel, handle);
+    REQUIRE((unsigned)preference <= GPUC_CACHE_PREFER_EQUAL, "%d is not a gpuc_cache_preference", preference);
+    IN_CONTEXT(kernel->context);
+    return CU(cuFuncSetCacheConfig, kernel->native, (CUfunc_cache)preference);
+}
+
+static gpuc_status count_clustered(struct gp_kernel *kernel, gpuc_launch_desc *desc, uint32_t *blocks)
+{
+    uint32_t *cluster = desc->cluster;
+    for (int i = 0; i < 3; i++)
+        desc->grid[i] = cluster[i] ? cluster[i] : kernel->cluster[i] ? (uint32_t)kernel->cluster[i] : 1;
+    CUlaunchAttribute attribute;
+    TRY(gp_cluster_check(kernel, desc, &attribute));
+    CUlaunchConfig config = gp_launch_config(desc);
+    config.attrs = &attribute;
+    config.numAttrs = 1;
+    int clusters;
+    TRY(CU(cuOccupancyMaxActiveClusters, &clusters, kernel->native, &config));
+    *blocks = clusters * desc->grid[0] * desc->grid[1] * desc->grid[2];
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_kernel_get_occupancy(gpuc_kernel handle, const gpuc_launch_desc *given, gpuc_occupancy *out)
+{
+    OUTPUT_INFO(gpuc_occupancy, out);
+    RESOLVE(kernel, kernel, handle);
+    READ_DESC(gpuc_launch_desc, desc, given, GP_LAUNCH_FLAGS);
+    IN_CONTEXT(kernel->context);
+    TRY(gp_shared_check(kernel, desc.shared_size));
+    int blocks, best;
+    if (!desc.block[0] && !desc.block[1] && !desc.block[2]) {
+        TRY(CU(cuOccupancyMaxPotentialBlockSize, &blocks, &best, kernel->native, NULL, desc.shared_size, 0));
+        desc.block[0] = best;
+    }
+    TRY(gp_block_check(kernel, desc.block));
+    gpuc_occupancy info = {.block_threads = desc.block[0] * desc.block[1] * desc.block[2]};
+    TRY(CU(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, kernel->native, info.block_threads, desc.shared_size));
+    info.blocks_per_multiprocessor = blocks;
+    info.blocks = blocks * kernel->context->multiprocessors;
+    if (gp_has_cluster(kernel, &desc))
+        TRY(count_clustered(kernel, &desc, &info.blocks));
+    WRITE_INFO(out, info);
+    return GPUC_OK;
+}

@@ -1,0 +1,70 @@
+/*
+ * A backlog is the calls that a batch has recorded on a stream and not yet given to the driver. This file sees to it
+ * that they are submitted before anything that must come after them; lib/graph/batch.c does the submitting.
+ */
+#pragma once
+
+#include "base/object.h"
+
+struct gp_stream;
+
+/* Open backlogs, plus GP_ONE_CAPTURE for each capture of ours. While it is 0, calls on streams need look no further. */
+extern _Atomic uint64_t gp_watcher_counts;
+#define GP_ONE_CAPTURE ((uint64_t)1 << 32)
+
+static inline uint64_t gp_watchers(void)
+{
+    return atomic_load_explicit(&gp_watcher_counts, memory_order_relaxed);
+}
+
+enum gp_entry_kind { GP_ENTRY_LAUNCH, GP_ENTRY_TRANSFER };
+
+/* The start of a recorded call. Equal calls have equal bytes. */
+struct gp_entry {
+    uint32_t size; /* of the whole entry; a multiple of 8 */
+    uint32_t kind;
+    uint64_t shape; /* a hash of what cannot be patched */
+};
+
+struct gp_calls {
+    char *bytes; /* the entries, one after another */
+    size_t size, count;
+    uint64_t shape;
+};
+
+struct gp_backlog {
+    struct gp_object object;
+    struct gp_stream *stream; /* which owns it */
+    gpuc_status (*submit)(struct gp_backlog *backlog);
+
+    pthread_mutex_t lock; /* guards what follows, and is held during `submit` */
+    bool open;
+    atomic_bool recording; /* open, and not just passing calls through */
+    struct gp_calls calls;
+    size_t room;
+    gpuc_status failure; /* of a submit that had nobody to tell */
+
+    /* In the list of those that are recording, which holds a reference to the stream. */
+    pthread_t thread;
+    uint64_t serial;
+    struct gp_backlog *next;
+};
+
+gpuc_status gp_backlog_open(struct gp_backlog *backlog);
+gpuc_status gp_backlog_close(struct gp_stream *stream);
+
+/* For the stream's destroy: closes the backlog if it is open, and logs any failure. */
+void gp_backlog_abandon(struct gp_stream *stream);
+
+/* Room for an entry, to be filled in before gp_backlog_commit(). Null if the call must be made the plain way. */
+void *gp_backlog_append(struct gp_stream *stream, struct gp_entry head);
+void gp_backlog_commit(struct gp_stream *stream);
+
+/* Submits all that new work on the stream must come after. */
+gpuc_status gp_backlog_submit_before(const struct gp_stream *stream);
+
+/* Before a wait for the device, or freeing what recorded calls may use. */
+void gp_backlog_submit_all(void);
+
+/* Before this thread blocks on work that may, through a word in memory, be waiting for its own recorded calls. */
+void gp_backlog_submit_own(void);

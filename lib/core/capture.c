@@ -1,0 +1,112 @@
+#include "core/capture.h"
+
+static struct {
+    pthread_mutex_t lock;
+    struct gp_capture *first;
+} captures = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void finalize_capture(void *object)
+{
+    gp_release(((struct gp_capture *)object)->keep);
+}
+
+static const struct gp_class capture_class = {GP_NO_HANDLE, sizeof(struct gp_capture), finalize_capture};
+
+gpuc_status gp_stream_capture_id(const struct gp_stream *stream, uint64_t *id)
+{
+    *id = 0;
+    if (stream->kind == GPUC_STREAM_LEGACY)
+        return GPUC_OK;
+    SCOPE;
+    TRY(gp_stream_reach(&scope, stream));
+    CUstreamCaptureStatus status;
+    cuuint64_t found = 0;
+    TRY(CU(cuStreamGetCaptureInfo, stream->native, &status, &found, NULL, NULL, NULL));
+    *id = status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? found : 0;
+    return GPUC_OK;
+}
+
+struct gp_capture *gp_capture_by_id(uint64_t id)
+{
+    if (!id)
+        return NULL;
+    LOCK(&captures.lock);
+    struct gp_capture *capture = captures.first;
+    while (capture && capture->id != id)
+        capture = capture->next;
+    return capture;
+}
+
+/* Relaxed, so that any thread may end it, and other code's allocations do not. */
+gpuc_status gp_capture_begin(struct gp_stream *stream)
+{
+    CHECK(stream->kind != GPUC_STREAM_LEGACY, GPUC_ERROR_CAPTURE, "the legacy stream cannot be captured");
+    ON_STREAM(stream);
+    TRY(gp_stream_refuse_capture(stream, "begin a capture on"));
+    OWNED(struct gp_capture) capture = NULL;
+    TRY(gp_object_create(&capture_class, stream, &capture));
+    TRY(gp_keep_create(gp_graph_serial(), &capture->keep));
+    TRY(CU(cuStreamBeginCapture, stream->native, CU_STREAM_CAPTURE_MODE_RELAXED));
+    gpuc_status status = gp_stream_capture_id(stream, &capture->id);
+    if (status != GPUC_OK) {
+        CUgraph empty;
+        if (cu.cuStreamEndCapture(stream->native, &empty) == CUDA_SUCCESS)
+            cu.cuGraphDestroy(empty);
+        return status;
+    }
+    LOCK(&captures.lock);
+    capture->next = captures.first;
+    captures.first = gp_retain(capture);
+    gp_watcher_counts += GP_ONE_CAPTURE;
+    return GPUC_OK;
+}
+
+/* Call with the lock held. Threads that capture their default streams share one handle, and differ in the id. */
+static struct gp_capture **link_to(const struct gp_stream *stream, uint64_t id)
+{
+    struct gp_capture **link = &captures.first;
+    while (*link && ((*link)->object.parent != &stream->object || (id && (*link)->id != id)))
+        link = &(*link)->next;
+    return link;
+}
+
+struct gp_capture *gp_capture_take(const struct gp_stream *stream)
+{
+    uint64_t id = 0;
+    gp_mute_errors();
+    if (stream->kind == GPUC_STREAM_PER_THREAD)
+        gp_stream_capture_id(stream, &id);
+    gp_unmute_errors();
+    LOCK(&captures.lock);
+    struct gp_capture **link = link_to(stream, id), *capture = *link;
+    if (capture) {
+        *link = capture->next;
+        gp_watcher_counts -= GP_ONE_CAPTURE;
+    }
+    return capture;
+}
+
+static bool began_one(const struct gp_stream *stream)
+{
+    LOCK(&captures.lock);
+    return *link_to(stream, 0);
+}
+
+gpuc_status gp_capture_let_go(struct gp_stream *stream)
+{
+    /* Where the driver cannot tell, the destroy goes ahead: it works whatever state the context is in. */
+    bool capturing = false, is_origin = began_one(stream);
+    struct gp_capture *capture = NULL;
+    SCOPE;
+    gp_mute_errors();
+    if ((stream->owned || is_origin) && gp_stream_reach(&scope, stream) == GPUC_OK &&
+        gp_stream_is_capturing(stream, &capturing) == GPUC_OK && capturing)
+        gp_capture_find(stream, &capture);
+    gp_unmute_errors();
+    if (capture && !is_origin)
+        return gp_keep_add(capture->keep, stream, 0);
+    CHECK(!capturing, GPUC_ERROR_CAPTURE, "cannot destroy a stream that is being captured; end the capture first");
+    if (is_origin)
+        gp_release(gp_capture_take(stream));
+    return GPUC_OK;
+}

@@ -1,0 +1,29 @@
+/* What a graph, or one of its nodes, keeps alive. The driver's graphs hold only addresses. */
+#pragma once
+
+#include "base/object.h"
+
+struct gp_kept {
+    struct gp_object *object;
+    size_t end; /* of a buffer: the bytes up to here are used, as far as is known */
+};
+
+struct gp_keep {
+    struct gp_object object;
+    pthread_mutex_t lock; /* held to add: a capture may span threads */
+    struct gp_kept *kept;
+    size_t count, room;
+    uint64_t graph;      /* the serial number of the graph, whose allocations it may use */
+    bool is_replacement; /* for a node that has its place already, and so comes before any free node */
+    atomic_long allocations, frees;
+};
+
+/* A serial number that no graph has had. */
+uint64_t gp_graph_serial(void);
+
+gpuc_status gp_keep_create(uint64_t graph, struct gp_keep **out);
+
+gpuc_status gp_keep_add(struct gp_keep *keep, void *object, size_t end);
+
+/* Adds all that `other`, which may be null, holds now. */
+gpuc_status gp_keep_merge(struct gp_keep *keep, const struct gp_keep *other);

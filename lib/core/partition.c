@@ -1,0 +1,143 @@
+#include "core/partition.h"
+
+#include "base/desc.h"
+#include "core/drain.h"
+
+/* A device's multiprocessors, in the smallest equal groups that it can make, and then those that fit in none. */
+struct split {
+    CUdevResource *groups;
+    unsigned count, taken;
+    bool has_rest;
+};
+
+static void finalize_partition(void *object)
+{
+    struct gp_partition *partition = object;
+    pthread_mutex_destroy(&partition->lock);
+    if (!partition->green)
+        return;
+    IN_CONTEXT_TO_FREE(partition->context);
+    gp_drain_context(partition->context); /* cuGreenCtxDestroy does not wait */
+    CU(cuGreenCtxDestroy, partition->green);
+}
+
+static const struct gp_class partition_class = {GP_PARTITION, sizeof(struct gp_partition), finalize_partition};
+
+static gpuc_status check_support(const struct gp_context *context)
+{
+    NEED(cuGreenCtxStreamCreate, "a partition");
+    NEED(cuGreenCtxCreate, "a partition");
+    NEED(cuGreenCtxDestroy, "a partition");
+    NEED(cuCtxFromGreenCtx, "a partition");
+    NEED(cuDeviceGetDevResource, "a partition");
+    NEED(cuDevSmResourceSplitByCount, "a partition");
+    NEED(cuDevResourceGenerateDesc, "a partition");
+    CUcontext primary = context->native;
+    if (context->origin == GP_CONTEXT_WRAPPED) {
+        TRY(CU(cuDevicePrimaryCtxRetain, &primary, context->device));
+        TRY(CU(cuDevicePrimaryCtxRelease, context->device));
+    }
+    CHECK(context->origin != GP_CONTEXT_PRIVATE && primary == context->native, GPUC_ERROR_NOT_SUPPORTED,
+          "only a device's primary context can be partitioned");
+    return GPUC_OK;
+}
+
+static gpuc_status deal_out(struct gp_context *context, struct split *split, uint32_t wanted, gpuc_partition *out)
+{
+    OWNED(struct gp_partition) partition = NULL;
+    TRY(gp_object_create(&partition_class, context, &partition));
+    pthread_mutex_init(&partition->lock, NULL);
+    partition->context = context;
+    unsigned first = split->taken;
+    while (split->taken < split->count + split->has_rest && (!wanted || partition->multiprocessors < wanted))
+        partition->multiprocessors += split->groups[split->taken++].sm.smCount;
+    REQUIRE(partition->multiprocessors && partition->multiprocessors >= wanted,
+            "only %u multiprocessors are left for a partition of %u; device %d has %d, and deals them in groups of %u",
+            partition->multiprocessors, wanted, context->device, context->multiprocessors, split->groups[0].sm.smCount);
+    CUdevResourceDesc desc;
+    TRY(CU(cuDevResourceGenerateDesc, &desc, split->groups + first, split->taken - first));
+    TRY(CU(cuGreenCtxCreate, &partition->green, desc, context->device, CU_GREEN_CTX_DEFAULT_STREAM));
+    TRY(CU(cuCtxFromGreenCtx, &partition->native, partition->green));
+    return gp_handle_publish(&partition, &out->id);
+}
+
+gpuc_status gpuc_partition_create(gpuc_context handle, const uint32_t *multiprocessors, size_t count,
+                                  gpuc_partition *partitions)
+{
+    REQUIRE_POINTER(partitions);
+    CHECK(count <= GPUC_MAX_PARTITIONS, GPUC_ERROR_LIMIT, "%zu partitions were asked for, and the limit is %d", count,
+          GPUC_MAX_PARTITIONS);
+    for (size_t i = 0; i < count; i++)
+        partitions[i].id = 0;
+    RESOLVE(context, context, handle);
+    REQUIRE_POINTER(multiprocessors);
+    REQUIRE(count, "the count of partitions is 0");
+    for (size_t i = 0; i + 1 < count; i++)
+        REQUIRE(multiprocessors[i], "multiprocessors[%zu] is 0, which only the last may be", i);
+    IN_CONTEXT(context);
+    TRY(check_support(context));
+
+    AUTO_FREE CUdevResource *groups = NULL;
+    ALLOCATE(groups, context->multiprocessors + 1);
+    struct split split = {.groups = groups, .count = context->multiprocessors};
+    CUdevResource whole = {0}, rest = {0};
+    TRY(CU(cuDeviceGetDevResource, context->device, &whole, CU_DEV_RESOURCE_TYPE_SM));
+    TRY(CU(cuDevSmResourceSplitByCount, groups, &split.count, &whole, &rest, 0, 1));
+    groups[split.count] = rest;
+    split.has_rest = rest.type == CU_DEV_RESOURCE_TYPE_SM && rest.sm.smCount;
+
+    gpuc_status status = GPUC_OK;
+    for (size_t i = 0; i < count && status == GPUC_OK; i++)
+        status = deal_out(context, &split, multiprocessors[i], &partitions[i]);
+    for (size_t i = 0; i < count && status != GPUC_OK; i++) {
+        gpuc_partition_destroy(partitions[i]);
+        partitions[i].id = 0;
+    }
+    return status;
+}
+
+gpuc_status gpuc_partition_destroy(gpuc_partition handle)
+{
+    return gp_handle_destroy(handle.id, GP_PARTITION);
+}
+
+gpuc_status gpuc_partition_get_info(gpuc_partition handle, gpuc_partition_info *out)
+{
+    OUTPUT_INFO(gpuc_partition_info, out);
+    RESOLVE(partition, partition, handle);
+    gpuc_partition_info info = {.multiprocessors = partition->multiprocessors};
+    WRITE_INFO(out, info);
+    return GPUC_OK;
+}
+
+gpuc_status gp_partition_resolve(gpuc_partition handle, const struct gp_context *context, struct gp_partition **out)
+{
+    *out = NULL;
+    if (!handle.id)
+        return GPUC_OK;
+    RESOLVE(partition, partition, handle);
+    REQUIRE(partition->context->id == context->id, "the partition belongs to another context");
+    *out = partition;
+    return GPUC_OK;
+}
+
+gpuc_status gp_partition_enter(struct gp_partition *partition, struct gp_partition **entered)
+{
+    if (!partition)
+        return GPUC_OK;
+    pthread_mutex_lock(&partition->lock);
+    gpuc_status status = CU(cuCtxPushCurrent, partition->native);
+    if (status == GPUC_OK)
+        *entered = partition;
+    else
+        pthread_mutex_unlock(&partition->lock);
+    return status;
+}
+
+void gp_partition_leave(struct gp_partition **entered)
+{
+    if (!*entered)
+        return;
+    cu.cuCtxPopCurrent(&(CUcontext){NULL});
+    pthread_mutex_unlock(&(*entered)->lock);
+}

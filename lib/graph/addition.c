@@ -1,0 +1,81 @@
+#include "graph/addition.h"
+
+static void finalize_node(void *object)
+{
+    gp_release(((struct gp_node *)object)->keep);
+}
+
+static const struct gp_class node_class = {GP_NODE, sizeof(struct gp_node), finalize_node};
+
+static int by_address(const void *left, const void *right)
+{
+    uintptr_t a = *(const uintptr_t *)left, b = *(const uintptr_t *)right;
+    return (a > b) - (a < b);
+}
+
+static gpuc_status find_place(struct gp_place *place, const gpuc_node *after, size_t count)
+{
+    CHECK(count <= GPUC_MAX_DEPENDENCIES, GPUC_ERROR_LIMIT, "a node comes after %zu others, and the limit is %d", count,
+          GPUC_MAX_DEPENDENCIES);
+    REQUIRE(after || !count, "`after` is a null pointer");
+    if (!count)
+        return GPUC_OK;
+    CUgraphNode *natives; /* in order, and then sorted: an update pairs nodes by the order of their edges */
+    ALLOCATE(natives, 2 * count);
+    place->after = natives;
+    place->after_count = count;
+    for (size_t i = 0; i < count; i++) {
+        const struct gp_slot *slot = gp_handle_find(after[i].id, GP_NODE);
+        CHECK(slot, GPUC_ERROR_INVALID_HANDLE, "the node in after[%zu] %s", i, gp_handle_problem(after[i].id, GP_NODE));
+        const struct gp_node *node = slot->object;
+        REQUIRE(node->graph == place->graph, "the node in after[%zu] belongs to another graph, or another body", i);
+        natives[i] = natives[count + i] = node->native;
+    }
+    qsort(natives + count, count, sizeof(CUgraphNode), by_address);
+    for (size_t i = count + 1; i < 2 * count; i++)
+        REQUIRE(natives[i] != natives[i - 1], "`after` has the same node twice");
+    return GPUC_OK;
+}
+
+gpuc_status gp_addition_begin(struct gp_addition *it, struct gp_graph *graph, enum gp_node_kind kind,
+                              const gpuc_node *after, size_t after_count)
+{
+    struct gp_graph *root = graph->root;
+    REQUIRE(graph == root || kind < GP_NODE_CALL, "%s cannot be in the body of a branch", gp_node_kind_name(kind));
+    it->graph = graph;
+    it->place.graph = graph->native;
+    TRY(find_place(&it->place, after, after_count));
+    RESERVE(root->nodes, root->node_room, root->node_count + 1);
+
+    OWNED(struct gp_node) created = NULL;
+    TRY(gp_object_create(&node_class, NULL, &created));
+    struct gp_node *node = created;
+    node->root = root;
+    node->graph = graph->native;
+    node->kind = kind;
+    node->index = root->node_count;
+    TRY(gp_keep_create(root->serial, &node->keep));
+    TRY(gp_handle_publish(&created, &node->id));
+    it->node = node;
+    it->user = (struct gp_user){graph->context, graph->partition, node->keep};
+    return GPUC_OK;
+}
+
+gpuc_status gp_addition_finish(struct gp_addition *it, gpuc_node *out)
+{
+    struct gp_graph *root = it->graph->root;
+    root->nodes[root->node_count++] = it->node;
+    out->id = it->node->id;
+    it->node = NULL;
+    return GPUC_OK;
+}
+
+void gp_addition_leave(struct gp_addition *it)
+{
+    free((void *)it->place.after);
+    if (!it->node)
+        return;
+    if (it->node->native && cu.cuGraphDestroyNode(it->node->native) != CUDA_SUCCESS)
+        it->graph->root->spoilt = true;
+    gp_handle_destroy(it->node->id, GP_NODE);
+}

@@ -1,0 +1,82 @@
+/* Making a graph by capturing a stream. */
+#include "graph/graph.h"
+
+gpuc_status gpuc_capture_begin(gpuc_stream handle)
+{
+    RESOLVE(stream, stream, handle);
+    return gp_capture_begin(stream);
+}
+
+/* Checked first, because the driver answers an end on a forked stream by spoiling the capture. */
+static gpuc_status take_capture(struct gp_stream *stream, bool must_exist, struct gp_capture **capture)
+{
+    if ((*capture = gp_capture_take(stream)))
+        return GPUC_OK;
+    ON_STREAM(stream);
+    bool capturing = false;
+    TRY(gp_stream_is_capturing(stream, &capturing));
+    CHECK(!capturing, GPUC_ERROR_CAPTURE,
+          "the stream is being captured, but gpuc_capture_begin() was not called on it");
+    CHECK(!must_exist, GPUC_ERROR_INVALID_STATE, "the stream has no gpuc_capture_begin() to end");
+    return GPUC_OK;
+}
+
+/* Nothing but a lost context may keep this from reaching the driver, or the stream would stay captured for good. */
+static gpuc_status end(struct gp_stream *stream, CUresult *result, CUgraph *native)
+{
+    SCOPE;
+    gp_mute_errors();
+    gp_stream_enter(&scope, stream);
+    gp_unmute_errors();
+    if (stream->context->lost)
+        return gp_context_check(stream->context);
+    *result = cu.cuStreamEndCapture(stream->native, native);
+    return GPUC_OK;
+}
+
+static gpuc_status explain(CUresult result)
+{
+    const char *reason = result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED
+                             ? "a forked stream was not joined; record an event on it, and have this stream wait for it"
+                         : result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
+                             ? "the driver refused some call during it, such as other code's wait for the device"
+                         : result == CUDA_ERROR_ILLEGAL_STATE ? "other code has ended it"
+                                                              : NULL;
+    if (!reason)
+        return gp_driver_check(result, "cuStreamEndCapture");
+    gp_report_driver(GPUC_ERROR_CAPTURE, "cuStreamEndCapture", result, "the capture is lost: %s", reason);
+    return GPUC_ERROR_CAPTURE;
+}
+
+static void discard(CUgraph *native)
+{
+    if (*native)
+        cu.cuGraphDestroy(*native);
+}
+
+gpuc_status gpuc_capture_end(gpuc_stream handle, gpuc_graph *out)
+{
+    OUTPUT(out);
+    RESOLVE(stream, stream, handle);
+    OWNED(struct gp_capture) capture = NULL;
+    TRY(take_capture(stream, true, &capture));
+    GP_CLEANUP(discard) CUgraph native = NULL;
+    CUresult result = CUDA_SUCCESS;
+    TRY(end(stream, &result, &native));
+    TRY(explain(result));
+    OWNED(struct gp_graph) graph = NULL;
+    TRY(gp_graph_new(stream->context, stream->partition, capture->keep->graph, &graph));
+    graph->captured = gp_retain(capture->keep);
+    graph->native = native;
+    native = NULL;
+    return gp_handle_publish(&graph, &out->id);
+}
+
+gpuc_status gpuc_capture_abort(gpuc_stream handle)
+{
+    RESOLVE(stream, stream, handle);
+    OWNED(struct gp_capture) capture = NULL;
+    TRY(take_capture(stream, false, &capture));
+    GP_CLEANUP(discard) CUgraph native = NULL;
+    return capture ? end(stream, &(CUresult){CUDA_SUCCESS}, &native) : GPUC_OK;
+}

@@ -1,0 +1,122 @@
+/* Making and running execs. */
+#include "graph/exec.h"
+
+#include "base/desc.h"
+#include "memory/buffer.h"
+
+#include <gpuc/native.h>
+
+static void destroy_native(const struct gp_exec *exec)
+{
+    IN_CONTEXT_TO_FREE(exec->graph->context);
+    CU(cuGraphExecDestroy, exec->native);
+    if (exec->has_allocations) /* the driver would keep the memory for the next graph */
+        CU(cuDeviceGraphMemTrim, exec->graph->context->device);
+}
+
+static void finalize_exec(void *object)
+{
+    struct gp_exec *exec = object;
+    if (exec->native)
+        destroy_native(exec);
+    for (size_t i = 0; exec->keeps && i <= exec->node_count; i++)
+        gp_release(exec->keeps[i]);
+    free(exec->keeps);
+    pthread_mutex_destroy(&exec->lock);
+}
+
+static const struct gp_class exec_class = {GP_EXEC, sizeof(struct gp_exec), finalize_exec};
+
+static gpuc_status instantiate(struct gp_exec *exec, uint32_t flags)
+{
+    const struct gp_graph *graph = exec->graph;
+    LOCK(&gp_graph_lock);
+    TRY(gp_graph_check_whole(graph, "instantiate"));
+    ALLOCATE(exec->keeps, graph->node_count + 1);
+    exec->node_count = graph->node_count;
+    for (size_t i = 0; i <= graph->node_count; i++) {
+        struct gp_keep *keep = i < graph->node_count ? graph->nodes[i]->keep : graph->captured;
+        exec->keeps[i] = keep ? gp_retain(keep) : NULL;
+        exec->has_allocations |= keep && keep->allocations;
+    }
+    IN_PARTITION(graph->context, graph->partition);
+    CUgraphExec native = NULL;
+    CUresult result = cu.cuGraphInstantiateWithFlags(
+        &native, graph->native, flags & GPUC_EXEC_OWN_PRIORITIES ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY : 0);
+    CHECK(result != CUDA_ERROR_NOT_SUPPORTED || !(exec->has_allocations || graph->condition_count),
+          GPUC_ERROR_INVALID_STATE,
+          "a graph with allocations or branches can have only one exec at a time, and a body only some kinds of node");
+    TRY(gp_driver_check(result, "cuGraphInstantiateWithFlags"));
+    exec->native = native;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_exec_create(gpuc_graph handle, const gpuc_exec_desc *given, gpuc_exec *out)
+{
+    OUTPUT(out);
+    RESOLVE(graph, graph, handle);
+    READ_DESC(gpuc_exec_desc, desc, given, GPUC_EXEC_OWN_PRIORITIES);
+    OWNED(struct gp_exec) exec = NULL;
+    TRY(gp_object_create(&exec_class, graph, &exec));
+    pthread_mutex_init(&exec->lock, NULL);
+    exec->graph = graph;
+    TRY(instantiate(exec, desc.flags));
+    return gp_handle_publish(&exec, &out->id);
+}
+
+gpuc_status gpuc_exec_destroy(gpuc_exec handle)
+{
+    return gp_handle_destroy(handle.id, GP_EXEC);
+}
+
+gpuc_status gpuc_exec_get_native(gpuc_exec handle, CUgraphExec *native)
+{
+    OUTPUT(native);
+    RESOLVE(exec, exec, handle);
+    *native = exec->native;
+    return GPUC_OK;
+}
+
+static gpuc_status check_kept(const struct gp_kept *kept)
+{
+    const struct gp_buffer *buffer = (const struct gp_buffer *)kept->object;
+    if (kept->object->class->kind != GP_BUFFER || !buffer->elastic)
+        return GPUC_OK;
+    const char *absence = gp_buffer_absence(buffer);
+    CHECK(!absence, GPUC_ERROR_INVALID_STATE, "a buffer that the graph uses %s", absence);
+    CHECK(kept->end <= gp_buffer_size(buffer), GPUC_ERROR_OUT_OF_RANGE,
+          "the graph uses %zu bytes of a buffer that has shrunk to %zu", kept->end, gp_buffer_size(buffer));
+    return GPUC_OK;
+}
+
+static gpuc_status check_buffers(struct gp_exec *exec)
+{
+    uint64_t unmap_count = gp_unmap_count;
+    for (size_t i = 0; i <= exec->node_count && exec->unmap_count != unmap_count; i++)
+        for (size_t j = 0; exec->keeps[i] && j < exec->keeps[i]->count; j++)
+            TRY(check_kept(&exec->keeps[i]->kept[j]));
+    exec->unmap_count = unmap_count;
+    return GPUC_OK;
+}
+
+static gpuc_status queue(gpuc_stream stream_handle, gpuc_exec handle, bool run)
+{
+    RESOLVE(stream, stream, stream_handle);
+    RESOLVE(exec, exec, handle);
+    REQUIRE(exec->graph->context->id == stream->context->id, "the exec and the stream belong to different contexts");
+    ON_STREAM_IN_CONTEXT(stream);
+    TRY(gp_stream_refuse_capture(stream, "queue an exec on"));
+    LOCK(&exec->lock);
+    TRY(check_buffers(exec));
+    return run ? CU(cuGraphLaunch, exec->native, stream->native) : CU(cuGraphUpload, exec->native, stream->native);
+}
+
+gpuc_status gpuc_exec_upload(gpuc_stream stream, gpuc_exec exec)
+{
+    return queue(stream, exec, false);
+}
+
+gpuc_status gpuc_exec_launch(gpuc_stream stream, gpuc_exec exec)
+{
+    return queue(stream, exec, true);
+}

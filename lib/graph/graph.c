@@ -1,0 +1,129 @@
+/* Graphs as a whole: made empty or by a capture, looked at, and destroyed. */
+#include "graph/graph.h"
+
+#include "base/desc.h"
+
+#include <fcntl.h>
+#include <gpuc/native.h>
+
+pthread_mutex_t gp_graph_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void finalize_graph(void *object)
+{
+    struct gp_graph *graph = object;
+    while (graph->node_count)
+        gp_handle_destroy(graph->nodes[--graph->node_count]->id, GP_NODE);
+    free(graph->nodes);
+    free(graph->conditions);
+    gp_release(graph->captured);
+    if (!graph->native)
+        return;
+    IN_CONTEXT_TO_FREE(graph->context);
+    CU(cuGraphDestroy, graph->native);
+}
+
+static const struct gp_class graph_class = {GP_GRAPH, sizeof(struct gp_graph), finalize_graph};
+static const struct gp_class body_class = {GP_GRAPH, sizeof(struct gp_graph), NULL};
+
+gpuc_status gp_graph_new(struct gp_context *context, struct gp_partition *partition, uint64_t serial,
+                         struct gp_graph **out)
+{
+    TRY(gp_object_create(&graph_class, partition ? &partition->object : &context->object, out));
+    struct gp_graph *graph = *out;
+    graph->context = context;
+    graph->partition = partition;
+    graph->root = graph;
+    graph->serial = serial;
+    return GPUC_OK;
+}
+
+gpuc_status gp_graph_new_body(struct gp_graph *graph, struct gp_graph **out)
+{
+    TRY(gp_object_create(&body_class, graph->root, out));
+    struct gp_graph *body = *out;
+    body->context = graph->context;
+    body->partition = graph->partition;
+    body->root = graph->root;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_graph_create(gpuc_context handle, const gpuc_graph_desc *given, gpuc_graph *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    READ_DESC(gpuc_graph_desc, desc, given, 0);
+    struct gp_partition *partition;
+    TRY(gp_partition_resolve(desc.partition, context, &partition));
+    IN_CONTEXT(context);
+    OWNED(struct gp_graph) graph = NULL;
+    TRY(gp_graph_new(context, partition, gp_graph_serial(), &graph));
+    TRY(CU(cuGraphCreate, &graph->native, 0));
+    return gp_handle_publish(&graph, &out->id);
+}
+
+/* Moves out one of the root's keeps, counting from 0; false if there is no such number. */
+static bool take_keep(struct gp_graph *graph, size_t number, struct gp_keep **keep)
+{
+    LOCK(&gp_graph_lock);
+    if (number > graph->node_count)
+        return false;
+    struct gp_keep **place = number ? &graph->nodes[number - 1]->keep : &graph->captured;
+    *keep = *place;
+    *place = NULL;
+    return true;
+}
+
+/* Execs hold the graph for its nodes. They have their own hold on what it used, which they may since have let go. */
+gpuc_status gpuc_graph_destroy(gpuc_graph handle)
+{
+    OWNED(struct gp_graph) graph = NULL;
+    TRY(gp_handle_take(handle.id, GP_GRAPH, &graph));
+    struct gp_keep *keep;
+    for (size_t number = 0; graph && take_keep(graph, number, &keep); number++)
+        gp_release(keep);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_graph_get_native(gpuc_graph handle, CUgraph *native)
+{
+    OUTPUT(native);
+    RESOLVE(graph, graph, handle);
+    *native = graph->native;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_graph_write_dot(gpuc_graph handle, const char *path)
+{
+    RESOLVE(graph, graph, handle);
+    REQUIRE_POINTER(path);
+    /* The driver would not say why it cannot write there. */
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
+    if (fd < 0)
+        return gp_report_errno("cannot write %s", path);
+    LOCK(&gp_graph_lock);
+    IN_CONTEXT(graph->context);
+    return CU(cuGraphDebugDotPrint, graph->native, path, 0);
+}
+
+gpuc_status gp_graph_check_whole(const struct gp_graph *graph, const char *action)
+{
+    REQUIRE(graph->root == graph, "cannot %s the body of a branch by itself", action);
+    CHECK(!graph->spoilt, GPUC_ERROR_INVALID_STATE, "cannot %s a graph in which adding a node failed halfway", action);
+    long unfreed = graph->captured ? graph->captured->allocations - graph->captured->frees : 0;
+    for (size_t i = 0; i < graph->node_count; i++)
+        unfreed += graph->nodes[i]->keep->allocations - graph->nodes[i]->keep->frees;
+    CHECK(!unfreed, GPUC_ERROR_INVALID_STATE, "cannot %s a graph that does not free %ld of its allocations", action,
+          unfreed);
+    for (size_t i = 0; i < graph->condition_count; i++)
+        CHECK(graph->conditions[i].has_branch, GPUC_ERROR_INVALID_STATE,
+              "cannot %s a graph with a condition that no branch uses", action);
+    return GPUC_OK;
+}
+
+gpuc_status gp_graph_gather(const struct gp_graph *graph, struct gp_keep *keep)
+{
+    TRY(gp_keep_merge(keep, graph->captured));
+    for (size_t i = 0; i < graph->node_count; i++)
+        TRY(gp_keep_merge(keep, graph->nodes[i]->keep));
+    return graph->partition ? gp_keep_add(keep, graph->partition, 0) : GPUC_OK;
+}

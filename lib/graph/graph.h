@@ -1,0 +1,77 @@
+#pragma once
+
+#include "core/user.h"
+
+#include <gpuc/graph.h>
+
+enum gp_node_kind {
+    GP_NODE_LAUNCH,
+    GP_NODE_COPY,
+    GP_NODE_FILL,
+    GP_NODE_EMPTY,
+    GP_NODE_CHILD,
+    GP_NODE_BRANCH,
+    GP_NODE_CALL, /* this one and those after it cannot be in a branch's body */
+    GP_NODE_EVENT,
+    GP_NODE_MEMORY,
+    GP_NODE_SEMAPHORE,
+};
+
+/* Held by its handle, which the root graph ends. */
+struct gp_node {
+    struct gp_object object;
+    struct gp_graph *root;
+    CUgraph graph; /* the root's own, or a body's */
+    CUgraphNode native;
+    enum gp_node_kind kind;
+    uint64_t attributes; /* of a launch: their hash */
+    struct gp_keep *keep;
+    size_t index;
+    uint64_t id;
+};
+
+struct gp_condition {
+    CUgraphConditionalHandle native;
+    CUgraph graph;
+    bool has_branch;
+};
+
+struct gp_graph {
+    struct gp_object object;
+    struct gp_context *context;
+    struct gp_partition *partition;
+    CUgraph native;
+    struct gp_graph *root; /* itself, or the graph that it is a body in, at any depth */
+
+    /* The rest is used only in a root, and covers its bodies too. */
+    uint64_t serial;
+    struct gp_keep *captured; /* what a capture used; or null */
+    struct gp_node **nodes;
+    size_t node_count, node_room;
+    struct gp_condition *conditions;
+    size_t condition_count, condition_room;
+    bool spoilt; /* has a half-made node that the driver would not take out again */
+};
+
+/* The driver's graphs are not thread-safe. Held to read or change any of them, and taken before IN_PARTITION. */
+extern pthread_mutex_t gp_graph_lock;
+
+/* A root with no native graph yet. */
+gpuc_status gp_graph_new(struct gp_context *context, struct gp_partition *partition, uint64_t serial,
+                         struct gp_graph **out);
+
+/* A body of the graph, with no native graph yet. */
+gpuc_status gp_graph_new_body(struct gp_graph *graph, struct gp_graph **out);
+
+/* Checks that the graph is a root, and complete. `action` reads as "instantiate". */
+gpuc_status gp_graph_check_whole(const struct gp_graph *graph, const char *action);
+
+/* Adds all that the root and its nodes hold. */
+gpuc_status gp_graph_gather(const struct gp_graph *graph, struct gp_keep *keep);
+
+static inline const char *gp_node_kind_name(enum gp_node_kind kind)
+{
+    static const char *const names[] = {"a launch", "a copy",      "a fill",   "an empty node",         "a child",
+                                        "a branch", "a host call", "an event", "an allocation or free", "a semaphore"};
+    return names[kind];
+}

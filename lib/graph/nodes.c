@@ -1,0 +1,150 @@
+/* Building a graph node by node. */
+#include "base/desc.h"
+#include "base/hash.h"
+#include "core/event.h"
+#include "core/host_call.h"
+#include "graph/addition.h"
+#include "memory/allocate.h"
+#include "memory/transient.h"
+
+gpuc_status gpuc_graph_add_launch(gpuc_graph handle, const gpuc_node *after, size_t after_count,
+                                  gpuc_kernel kernel_handle, const gpuc_launch_desc *given, const gpuc_arg *args,
+                                  size_t arg_count, gpuc_node *out)
+{
+    ADD_NODE(GP_NODE_LAUNCH);
+    RESOLVE(kernel, kernel, kernel_handle);
+    READ_DESC(gpuc_launch_desc, desc, given, GP_LAUNCH_FLAGS);
+    struct gp_launch launch;
+    TRY(gp_launch_check(kernel, &desc, args, arg_count, &it.user, &launch));
+    CUresult result = gp_work_add_launch(it.place, &launch, &it.node->native);
+    TRY(gp_driver_check(result, it.node->native ? "cuGraphKernelNodeSetAttribute" : "cuGraphAddKernelNode"));
+    it.node->attributes = gp_launch_hash(&launch, 0);
+    return gp_addition_finish(&it, out);
+}
+
+static gpuc_status add_transfer(struct gp_addition *it, const struct gp_transfer *transfer, gpuc_node *out)
+{
+    REQUIRE(transfer->size, "the size is 0, which a node cannot have; add an empty node");
+    CUcontext context = gp_native_context(it->user.context, it->user.partition);
+    TRY(gp_check_transfer(gp_work_add_transfer(it->place, transfer, context, &it->node->native),
+                          transfer->pattern_size ? "cuGraphAddMemsetNode" : "cuGraphAddMemcpyNode", it->user.context));
+    return gp_addition_finish(it, out);
+}
+
+gpuc_status gpuc_graph_add_copy(gpuc_graph handle, const gpuc_node *after, size_t after_count, gpuc_buffer to,
+                                size_t to_offset, gpuc_buffer from, size_t from_offset, size_t size, gpuc_node *out)
+{
+    ADD_NODE(GP_NODE_COPY);
+    struct gp_transfer copy;
+    TRY(gp_copy_check(&it.user, to, to_offset, from, from_offset, size, &copy));
+    return add_transfer(&it, &copy, out);
+}
+
+gpuc_status gpuc_graph_add_fill(gpuc_graph handle, const gpuc_node *after, size_t after_count, gpuc_buffer buffer,
+                                size_t offset, const void *pattern, size_t pattern_size, size_t size, gpuc_node *out)
+{
+    ADD_NODE(GP_NODE_FILL);
+    struct gp_transfer fill;
+    TRY(gp_fill_check(&it.user, buffer, offset, pattern, pattern_size, size, &fill));
+    return add_transfer(&it, &fill, out);
+}
+
+gpuc_status gpuc_graph_add_call(gpuc_graph handle, const gpuc_node *after, size_t after_count, gpuc_host_fn function,
+                                void *data, gpuc_host_fn release, gpuc_node *out)
+{
+    ADD_NODE(GP_NODE_CALL);
+    REQUIRE_POINTER(function);
+    struct gp_host_call *call;
+    TRY(gp_host_call_attach(graph->native, function, data, &call));
+    TRY(CU(cuGraphAddHostNode, NEW_NODE, &(CUDA_HOST_NODE_PARAMS){gp_host_call_run, call}));
+    call->release = release;
+    return gp_addition_finish(&it, out);
+}
+
+gpuc_status gpuc_graph_add_empty(gpuc_graph handle, const gpuc_node *after, size_t after_count, gpuc_node *out)
+{
+    ADD_NODE(GP_NODE_EMPTY);
+    TRY(CU(cuGraphAddEmptyNode, NEW_NODE));
+    return gp_addition_finish(&it, out);
+}
+
+gpuc_status gpuc_graph_add_child(gpuc_graph handle, const gpuc_node *after, size_t after_count, gpuc_graph child_handle,
+                                 gpuc_node *out)
+{
+    ADD_NODE(GP_NODE_CHILD);
+    RESOLVE(graph, child, child_handle);
+    REQUIRE(child != graph->root, "a graph cannot be its own child");
+    REQUIRE(child->context->id == graph->context->id, "the child and the graph belong to different contexts");
+    TRY(gp_graph_check_whole(child, "embed"));
+    TRY(gp_graph_gather(child, it.node->keep));
+    REQUIRE(!it.node->keep->allocations && !child->condition_count, "a child cannot have allocations or branches");
+    TRY(CU(cuGraphAddChildGraphNode, NEW_NODE, child->native));
+    return gp_addition_finish(&it, out);
+}
+
+gpuc_status gpuc_graph_add_record(gpuc_graph handle, const gpuc_node *after, size_t after_count,
+                                  gpuc_event event_handle, gpuc_node *out)
+{
+    ADD_NODE(GP_NODE_EVENT);
+    RESOLVE(event, event, event_handle);
+    REQUIRE(event->context->id == graph->context->id, "the event and the graph belong to different contexts");
+    TRY(gp_user_keep(&it.user, event));
+    TRY(CU(cuGraphAddEventRecordNode, NEW_NODE, event->native));
+    atomic_compare_exchange_strong(&event->last_stream, &(uint64_t){0}, handle.id);
+    return gp_addition_finish(&it, out);
+}
+
+gpuc_status gpuc_graph_add_wait(gpuc_graph handle, const gpuc_node *after, size_t after_count, gpuc_event event_handle,
+                                gpuc_node *out)
+{
+    ADD_NODE(GP_NODE_EVENT);
+    RESOLVE(event, event, event_handle);
+    TRY(gp_context_check(event->context));
+    TRY(gp_user_keep(&it.user, event));
+    TRY(CU(cuGraphAddEventWaitNode, NEW_NODE, event->native));
+    return gp_addition_finish(&it, out);
+}
+
+static gpuc_status add_alloc(gpuc_graph handle, const gpuc_node *after, size_t after_count, size_t size,
+                             gpuc_buffer *buffer_out, gpuc_node *out)
+{
+    ADD_NODE(GP_NODE_MEMORY);
+    TRY(gp_check_size(size));
+    int device = graph->context->device;
+    TRY(gp_device_require(device, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, "allocations in graphs"));
+    struct gp_buffer *buffer;
+    TRY(gp_transient_new(&it.user, &buffer, buffer_out));
+    CUDA_MEM_ALLOC_NODE_PARAMS params = {
+        .poolProps = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}},
+        .bytesize = size,
+    };
+    TRY(gp_check_allocation(cu.cuGraphAddMemAllocNode(NEW_NODE, &params), "cuGraphAddMemAllocNode", graph->context,
+                            GPUC_MEMORY_POOL, size));
+    gp_transient_place(&it.user, buffer, params.dptr, size);
+    return gp_addition_finish(&it, out);
+}
+
+gpuc_status gpuc_graph_add_alloc(gpuc_graph graph, const gpuc_node *after, size_t after_count, size_t size,
+                                 gpuc_buffer *buffer, gpuc_node *node)
+{
+    OUTPUT(node);
+    OUTPUT(buffer);
+    gpuc_status status = add_alloc(graph, after, after_count, size, buffer, node);
+    if (status != GPUC_OK) {
+        gp_handle_destroy(buffer->id, GP_BUFFER);
+        buffer->id = 0;
+    }
+    return status;
+}
+
+gpuc_status gpuc_graph_add_free(gpuc_graph handle, const gpuc_node *after, size_t after_count,
+                                gpuc_buffer buffer_handle, gpuc_node *out)
+{
+    ADD_NODE(GP_NODE_MEMORY);
+    RESOLVE(buffer, buffer, buffer_handle);
+    TRY(gp_transient_check_free(&it.user, buffer));
+    REQUIRE(after_count, "a free node must come after its allocation, and all that use it");
+    TRY(CU(cuGraphAddMemFreeNode, NEW_NODE, buffer->address));
+    gp_transient_note_free(&it.user, buffer);
+    return gp_addition_finish(&it, out);
+}

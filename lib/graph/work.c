@@ -1,0 +1,82 @@
+#include "graph/work.h"
+
+static CUDA_KERNEL_NODE_PARAMS kernel_params(struct gp_launch *launch)
+{
+    const CUlaunchConfig *config = &launch->config;
+    return (CUDA_KERNEL_NODE_PARAMS){
+        .func = launch->function,
+        .gridDimX = config->gridDimX,
+        .gridDimY = config->gridDimY,
+        .gridDimZ = config->gridDimZ,
+        .blockDimX = config->blockDimX,
+        .blockDimY = config->blockDimY,
+        .blockDimZ = config->blockDimZ,
+        .sharedMemBytes = config->sharedMemBytes,
+        .kernelParams = launch->values,
+    };
+}
+
+CUresult gp_work_add_launch(struct gp_place place, struct gp_launch *launch, CUgraphNode *node)
+{
+    CUDA_KERNEL_NODE_PARAMS params = kernel_params(launch);
+    CUresult result = cu.cuGraphAddKernelNode(node, place.graph, place.after, place.after_count, &params);
+    for (unsigned i = 0; i < launch->config.numAttrs && result == CUDA_SUCCESS; i++) {
+        const CUlaunchAttribute *attribute = &launch->config.attrs[i];
+        /* An early start is only ever allowed, not promised, and is no attribute of a node. */
+        if (attribute->id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
+            attribute->id != CU_LAUNCH_ATTRIBUTE_IGNORE)
+            result = cu.cuGraphKernelNodeSetAttribute(*node, attribute->id, &attribute->value);
+    }
+    return result;
+}
+
+CUresult gp_work_set_launch(CUgraphExec exec, CUgraphNode node, struct gp_launch *launch)
+{
+    CUDA_KERNEL_NODE_PARAMS params = kernel_params(launch);
+    return cu.cuGraphExecKernelNodeSetParams(exec, node, &params);
+}
+
+static CUDA_MEMCPY3D copy_params(const struct gp_transfer *copy)
+{
+    return (CUDA_MEMCPY3D){
+        .srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+        .srcDevice = copy->from,
+        .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+        .dstDevice = copy->to,
+        .WidthInBytes = copy->size,
+        .Height = 1,
+        .Depth = 1,
+    };
+}
+
+static CUDA_MEMSET_NODE_PARAMS fill_params(const struct gp_transfer *fill)
+{
+    return (CUDA_MEMSET_NODE_PARAMS){
+        .dst = fill->to,
+        .value = fill->pattern,
+        .elementSize = fill->pattern_size,
+        .width = fill->size / fill->pattern_size,
+        .height = 1,
+    };
+}
+
+CUresult gp_work_add_transfer(struct gp_place place, const struct gp_transfer *transfer, CUcontext context,
+                              CUgraphNode *node)
+{
+    if (transfer->pattern_size) {
+        CUDA_MEMSET_NODE_PARAMS params = fill_params(transfer);
+        return cu.cuGraphAddMemsetNode(node, place.graph, place.after, place.after_count, &params, context);
+    }
+    CUDA_MEMCPY3D params = copy_params(transfer);
+    return cu.cuGraphAddMemcpyNode(node, place.graph, place.after, place.after_count, &params, context);
+}
+
+CUresult gp_work_set_transfer(CUgraphExec exec, CUgraphNode node, const struct gp_transfer *transfer, CUcontext context)
+{
+    if (transfer->pattern_size) {
+        CUDA_MEMSET_NODE_PARAMS params = fill_params(transfer);
+        return cu.cuGraphExecMemsetNodeSetParams(exec, node, &params, context);
+    }
+    CUDA_MEMCPY3D params = copy_params(transfer);
+    return cu.cuGraphExecMemcpyNodeSetParams(exec, node, &params, context);
+}

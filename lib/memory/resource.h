@@ -1,0 +1,24 @@
+/* An object that a kernel takes by value, and that stands for some memory. */
+#pragma once
+
+#include "memory/buffer.h"
+
+struct gp_resource {
+    struct gp_object object; /* the parent is the memory */
+    struct gp_context *context;
+    struct gp_buffer *buffer; /* if that is a buffer */
+    size_t end;               /* how much of it is used */
+    void *value;              /* the bytes of the argument */
+};
+
+/* A resource of the class, over the first bytes of a buffer. `out` is a pointer variable. */
+static inline gpuc_status gp_resource_create(const struct gp_class *class, struct gp_buffer *buffer, size_t end,
+                                             void *out)
+{
+    TRY(gp_object_create(class, buffer, out));
+    struct gp_resource *resource = *(void **)out;
+    resource->context = buffer->context;
+    resource->buffer = buffer;
+    resource->end = end;
+    return GPUC_OK;
+}

@@ -1,0 +1,83 @@
+#include "memory/transfer.h"
+
+#include "base/hash.h"
+
+gpuc_status gp_check_transfer(CUresult result, const char *call, const struct gp_context *context)
+{
+    if (result != CUDA_ERROR_INVALID_VALUE)
+        return gp_driver_check(result, call);
+    gp_report_driver(GPUC_ERROR_NOT_PERMITTED, call, result,
+                     "%s refused the memory: device %d may not read or write it, or it is not all in one allocation",
+                     call, context->device);
+    return GPUC_ERROR_NOT_PERMITTED;
+}
+
+gpuc_status gp_check_apart(CUdeviceptr to, CUdeviceptr from, size_t size)
+{
+    REQUIRE((to < from ? from - to : to - from) >= size, "the source and the destination of %zu bytes overlap", size);
+    return GPUC_OK;
+}
+
+/* The driver patches a node only with memory of the same sort. */
+static void add_side(struct gp_transfer *transfer, const struct gp_buffer *buffer, gpuc_buffer handle)
+{
+    transfer->head.shape =
+        gp_hash(transfer->head.shape, buffer->context->id << 16 | buffer->device << 8 | buffer->kind);
+    transfer->backing = gp_hash(transfer->backing + (buffer->range ? gp_unmap_count : 0), handle.id);
+}
+
+gpuc_status gp_copy_check(const struct gp_user *user, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
+                          size_t from_offset, size_t size, struct gp_transfer *out)
+{
+    RESOLVE(buffer, destination, to);
+    RESOLVE(buffer, source, from);
+    TRY(gp_buffer_use(destination, user, GP_WRITE, to_offset, size, "destination"));
+    TRY(gp_buffer_use(source, user, GP_READ, from_offset, size, "source"));
+    *out = (struct gp_transfer){
+        .head = {sizeof *out, GP_ENTRY_TRANSFER, 0},
+        .to = destination->address + to_offset,
+        .from = source->address + from_offset,
+        .size = size,
+    };
+    add_side(out, destination, to);
+    add_side(out, source, from);
+    return gp_check_apart(out->to, out->from, size);
+}
+
+gpuc_status gp_fill_check(const struct gp_user *user, gpuc_buffer handle, size_t offset, const void *pattern,
+                          size_t pattern_size, size_t size, struct gp_transfer *out)
+{
+    RESOLVE(buffer, buffer, handle);
+    REQUIRE_POINTER(pattern);
+    REQUIRE(pattern_size == 1 || pattern_size == 2 || pattern_size == 4,
+            "the pattern is %zu bytes; it must be 1, 2 or 4", pattern_size);
+    TRY(gp_buffer_use(buffer, user, GP_WRITE, offset, size, "buffer"));
+    CUdeviceptr to = buffer->address + offset;
+    REQUIRE(to % pattern_size == 0 && size % pattern_size == 0,
+            "the start (%#llx) and the size (%zu) must be multiples of the pattern's %zu bytes", to, size,
+            pattern_size);
+    *out = (struct gp_transfer){
+        .head = {sizeof *out, GP_ENTRY_TRANSFER, pattern_size},
+        .to = to,
+        .size = size,
+        .pattern_size = pattern_size,
+    };
+    memcpy(&out->pattern, pattern, pattern_size); /* every machine with CUDA is little-endian */
+    add_side(out, buffer, handle);
+    return GPUC_OK;
+}
+
+gpuc_status gp_transfer_queue(const struct gp_stream *stream, const struct gp_transfer *it)
+{
+#define TRANSFER(name, ...) gp_check_transfer(cu.name(it->to, __VA_ARGS__, stream->native), #name, stream->context)
+    switch (it->pattern_size) {
+    case 1:
+        return TRANSFER(cuMemsetD8Async, it->pattern, it->size);
+    case 2:
+        return TRANSFER(cuMemsetD16Async, it->pattern, it->size / 2);
+    case 4:
+        return TRANSFER(cuMemsetD32Async, it->pattern, it->size / 4);
+    default:
+        return TRANSFER(cuMemcpyAsync, it->from, it->size);
+    }
+}

@@ -1,0 +1,30 @@
+/* Tiny kernels for chains. Each one's result depends on all before it, and on their order. */
+
+extern "C" __global__ void chain_step(unsigned *word, unsigned value)
+{
+    if (blockIdx.x == 0 && threadIdx.x == 0)
+        *word = *word * 31 + value;
+}
+
+/* Also depends on the grid and the block: words past the last thread stay as they are. */
+extern "C" __global__ void chain_mix(unsigned *to, const unsigned *from, unsigned count, unsigned long long salt)
+{
+    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < count)
+        to[i] = to[i] * 33 + (from[i] ^ (unsigned)(salt >> i % 32)) + threadIdx.x;
+}
+
+/* A step that is busy for a while before it needs the word, which GPUC_LAUNCH_DEPENDENT lets it do early. */
+extern "C" __global__ void chain_overlap(unsigned *word, unsigned value, long long cycles)
+{
+    for (long long start = clock64(); clock64() - start < cycles / 2;)
+        continue;
+#if __CUDA_ARCH__ >= 900
+    cudaGridDependencySynchronize();
+    cudaTriggerProgrammaticLaunchCompletion();
+#endif
+    unsigned old = *word;
+    for (long long start = clock64(); clock64() - start < cycles / 2;)
+        continue;
+    *word = old * 31 + value;
+}

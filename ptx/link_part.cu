@@ -1,0 +1,4 @@
+__device__ unsigned link_function(unsigned value)
+{
+    return value * value + 1;
+}

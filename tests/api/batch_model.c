@@ -1,0 +1,147 @@
+/*
+ * Random programs leave the same bytes in a batch as without one. A round's calls come from one of a few seeds, so that
+ * shapes come back, and their arguments from another, so that all that may change does. Several rounds are in flight.
+ */
+#include "support/gpu.h"
+
+#include <stdio.h>
+
+enum { KINDS = 4, EACH = 2, WORDS = 600, SIZE = 4 * WORDS, ROUNDS = 150, MAX_CALLS = 24 };
+
+struct world {
+    gpuc_stream stream, side;
+    gpuc_event event;
+    gpuc_pool pool;
+    gpuc_buffer buffers[KINDS][EACH];
+    uint32_t seen[ROUNDS * MAX_CALLS], *next_seen;
+    uint8_t end[KINDS][EACH][SIZE];
+    gpuc_batch_info info;
+};
+
+static const uint32_t kinds[KINDS] = {GPUC_MEMORY_DEVICE, GPUC_MEMORY_VMM, GPUC_MEMORY_PINNED, GPUC_MEMORY_POOL};
+static gpuc_kernel mix, step;
+
+static void renew(struct world *world, int kind, int which, uint64_t seed)
+{
+    gpuc_buffer *buffer = &world->buffers[kind][which];
+    if (kinds[kind] == GPUC_MEMORY_POOL) {
+        OK(gpuc_pool_free(world->stream, *buffer));
+        OK(gpuc_pool_alloc(world->stream, world->pool, SIZE, buffer));
+    } else {
+        OK(gpuc_buffer_destroy(*buffer));
+        OK(gpuc_buffer_create(context, SIZE, GPUC_DESC(gpuc_buffer_desc, .kind = kinds[kind]), buffer));
+    }
+    OK(gpuc_buffer_fill(world->stream, *buffer, 0, &seed, 4, SIZE));
+}
+
+/* Calls that a batch does not record. */
+static void interrupt(struct world *world, gpuc_buffer buffer, size_t what, uint64_t *values)
+{
+    uint32_t word = pick(values, UINT32_MAX);
+    gpuc_buffer elastic = world->buffers[1][word % EACH];
+    switch (what) {
+    case 0:
+        OK(gpuc_buffer_write(world->stream, buffer, 4 * (word % WORDS), memcpy(world->next_seen++, &word, 4), 4));
+        break;
+    case 1:
+        OK(gpuc_buffer_read(world->stream, buffer, 0, world->next_seen++, 4));
+        break;
+    case 2:
+        OK(gpuc_stream_write_value32(world->stream, buffer, 0, word));
+        break;
+    case 3:
+        OK(gpuc_event_record(world->stream, world->event));
+        OK(gpuc_stream_wait_event(world->side, world->event));
+        OK(gpuc_launch(world->side, step, STEP_ARGS(buffer, word)));
+        OK(gpuc_event_record(world->side, world->event));
+        OK(gpuc_stream_wait_event(world->stream, world->event));
+        break;
+    case 4:
+        OK(gpuc_launch(world->stream, step, SHAPE(.grid = {1}, .block = {1}, .priority = -1),
+                       ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(word))));
+        break;
+    case 5:
+        OK(gpuc_buffer_sleep(elastic, GPUC_SLEEP_KEEP));
+        OK(gpuc_buffer_wake(elastic));
+        break;
+    default:
+        renew(world, (int)(word / EACH % KINDS), (int)(word % EACH), word);
+    }
+}
+
+static void call(struct world *world, uint64_t *shape, uint64_t *values)
+{
+    size_t what = pick(shape, 20), which = pick(values, EACH);
+    gpuc_buffer to = world->buffers[pick(shape, KINDS)][which], from = world->buffers[pick(shape, KINDS)][!which];
+    uint32_t count = 1 + pick(values, WORDS), grid = 1 + pick(values, 8), block = 1 + pick(values, 128);
+    uint64_t salt = pick(values, UINT32_MAX) * 0x100000001U;
+    size_t to_offset = pick(values, SIZE - count), from_offset = pick(values, SIZE - count);
+    if (what < 8) {
+        OK(gpuc_launch(
+            world->stream, mix,
+            SHAPE(.grid = {grid}, .block = {block}, .shared_size = 16 * (count % 3),
+                  .flags = what ? 0 : GPUC_LAUNCH_COOPERATIVE),
+            ARGS(gpuc_arg_buffer(to), gpuc_arg_buffer(from), gpuc_arg_u32(count), gpuc_arg_bytes(&salt, 8))));
+    } else if (what < 11) {
+        OK(gpuc_launch(world->stream, step, STEP_ARGS(to, count % 2)));
+    } else if (what < 14) {
+        OK(gpuc_buffer_copy(world->stream, to, to_offset, from, from_offset, count));
+    } else if (what < 16) { /* the same bytes every round, in buffers that may be new */
+        OK(gpuc_buffer_copy(world->stream, world->buffers[pick(shape, KINDS)][0], 0, world->buffers[what % 2][1], 64,
+                            64));
+    } else if (what < 19) {
+        size_t pattern_size = (size_t)1 << (what - 16);
+        OK(gpuc_buffer_fill(world->stream, to, to_offset & ~3U, &salt, pattern_size, pattern_size * (1 + count / 8)));
+    } else {
+        interrupt(world, to, pick(shape, 8), values);
+    }
+}
+
+static struct world *play(uint64_t seed, bool batched)
+{
+    NEW(stream, own, context, NULL);
+    NEW(stream, side, context, NULL);
+    NEW(event, event, context, NULL);
+    NEW(pool, pool, context, NULL);
+    struct world *world = scratch(sizeof *world);
+    *world = (struct world){own, side, event, pool, .next_seen = world->seen, .info.struct_size = sizeof world->info};
+    for (int i = 0; i < KINDS * EACH; i++)
+        renew(world, i / EACH, i % EACH, seed * 2654435761U + i);
+
+    uint64_t values = seed;
+    for (int round = 0; round < ROUNDS; round++) {
+        uint64_t shape = seed * 1000 + pick(&values, pick(&values, 4) ? 4 : 40);
+        if (batched)
+            OK(gpuc_batch_begin(own));
+        for (size_t calls = pick(&shape, MAX_CALLS); calls; calls--)
+            call(world, &shape, &values);
+        if (pick(&values, 8) == 0)
+            interrupt(world, world->buffers[0][0], 5 + pick(&values, 3), &values);
+        if (batched)
+            OK(gpuc_batch_end(own));
+        OK(gpuc_buffer_copy(own, world->buffers[2][0], 4 * round, world->buffers[round % 2][0], 0, 4));
+        if (pick(&values, 10) == 0)
+            OK(gpuc_stream_sync(own));
+    }
+    for (int i = 0; i < KINDS * EACH; i++) {
+        OK(gpuc_buffer_read(own, world->buffers[i / EACH][i % EACH], 0, world->end[i / EACH][i % EACH], SIZE));
+        OK(gpuc_buffer_destroy(world->buffers[i / EACH][i % EACH]));
+    }
+    OK(gpuc_batch_get_info(own, &world->info));
+    return world;
+}
+
+TEST(batched_calls_leave_the_same_bytes_as_plain_ones)
+{
+    mix = kernel_named("chain", "chain_mix");
+    step = kernel_named("chain", "chain_step");
+    for (uint64_t seed = 1; seed <= 12; seed++) {
+        const struct world *plain = play(seed, false), *batched = play(seed, true);
+        if (memcmp(plain->end, batched->end, sizeof plain->end) != 0 ||
+            memcmp(plain->seen, batched->seen, sizeof plain->seen) != 0)
+            fail_at(__FILE__, __LINE__, "the results differ for seed %d", (int)seed);
+        printf("    seed %d: %d hits, %d builds, %d plain\n", (int)seed, (int)batched->info.hits,
+               (int)batched->info.builds, (int)batched->info.plain);
+        MUST(batched->info.hits > ROUNDS / 3 && batched->info.builds > 2 && batched->info.plain);
+    }
+}

@@ -1,0 +1,251 @@
+/* Captures that libgpuc begins. capture.c has those of other code. */
+#include "support/gpu.h"
+
+#include <pthread.h>
+
+static gpuc_exec finish(gpuc_stream captured)
+{
+    GET(graph, graph, gpuc_capture_end, captured);
+    NEW(exec, exec, graph, NULL);
+    OK(gpuc_graph_destroy(graph));
+    return exec;
+}
+
+TEST(every_kind_of_work_is_captured_and_runs_only_with_the_graph)
+{
+    gpuc_kernel step = kernel_named("chain", "chain_step");
+    NEW(buffer, words, context, 16, NULL);
+    NEW(pool, pool, context, NULL);
+    struct word flag = new_word(), result = new_word();
+    static struct tally tally;
+    tally = (struct tally){0};
+    uint32_t in = 5, out[2] = {0};
+
+    OK(gpuc_capture_begin(stream));
+    OK(gpuc_stream_wait_value32(stream, flag.buffer, 0, GPUC_COMPARE_AT_LEAST, 0));
+    OK(gpuc_buffer_write(stream, words, 0, &in, 4));
+    OK(gpuc_buffer_fill(stream, words, 4, "\1", 1, 4));
+    GET(buffer, temporary, gpuc_pool_alloc, stream, pool, 4);
+    OK(gpuc_buffer_copy(stream, temporary, 0, words, 0, 4));
+    OK(gpuc_launch(stream, step, STEP_ARGS(temporary, 2)));
+    OK(gpuc_address_copy(stream, address_of(words), address_of(temporary), 4));
+    OK(gpuc_pool_free(stream, temporary));
+    OK(gpuc_buffer_copy_box(stream, result.buffer, words, GPUC_DESC(gpuc_box_desc, .width = 4)));
+    OK(gpuc_buffer_read(stream, words, 0, out, 8));
+    OK(gpuc_stream_write_value32(stream, flag.buffer, 0, 9));
+    OK(gpuc_stream_call(stream, count_call, &tally, count_release));
+    gpuc_exec exec = finish(stream);
+    OK(gpuc_stream_sync(stream));
+    MUST(!tally.calls && !*flag.value && !out[0]);
+
+    OK(gpuc_exec_upload(stream, exec));
+    for (; in < 8; in++) {
+        run_exec(exec);
+        MUST(out[0] == STEPPED(in, 2) && out[1] == 0x01010101 && *result.value == out[0] && *flag.value == 9);
+    }
+    MUST(tally.calls == 3 && !tally.releases);
+    OK(gpuc_exec_destroy(exec));
+    await_release(&tally);
+}
+
+TEST(the_graph_keeps_all_that_a_fork_used)
+{
+    gpuc_buffer left = new_zero(), right = new_zero();
+    struct word result = new_word();
+    NEW(stream, side, context, NULL);
+    NEW(event, event, context, NULL);
+    GET(module, module, gpuc_module_load_file, context, PTX_DIR "chain.cubin", NULL);
+    gpuc_kernel step;
+    OK(gpuc_module_get_kernel(module, "chain_step", &step));
+
+    OK(gpuc_capture_begin(stream));
+    OK(gpuc_launch(stream, step, STEP_ARGS(left, 1)));
+    OK(gpuc_event_record(stream, event));
+    OK(gpuc_stream_wait_event(side, event));
+    OK(gpuc_buffer_copy(side, right, 0, left, 0, 4));
+    OK(gpuc_launch(side, step, STEP_ARGS(right, 2)));
+    OK(gpuc_event_record(side, event));
+    OK(gpuc_stream_destroy(side));
+    OK(gpuc_stream_wait_event(stream, event));
+    OK(gpuc_buffer_copy(stream, result.buffer, 0, right, 0, 4));
+    OK(gpuc_event_destroy(event));
+    OK(gpuc_buffer_destroy(right));
+    OK(gpuc_module_destroy(module));
+    gpuc_exec exec = finish(stream);
+    OK(gpuc_buffer_destroy(left));
+    new_zero();
+    run_exec(exec);
+    run_exec(exec);
+    assert_int_equal(*result.value, STEPPED(STEPPED(1, 1), 2));
+}
+
+TEST(a_lost_or_aborted_capture_leaves_the_streams_usable)
+{
+    gpuc_kernel step = kernel_named("chain", "chain_step");
+    gpuc_buffer word = new_zero();
+    NEW(stream, side, context, NULL);
+    NEW(event, event, context, NULL);
+    gpuc_graph graph;
+    static struct tally tally;
+    for (uint32_t way = 0, expected = 0; way < 3; way++) {
+        tally = (struct tally){0};
+        OK(gpuc_capture_begin(stream));
+        OK(gpuc_stream_call(stream, count_call, &tally, count_release));
+        OK(gpuc_event_record(stream, event));
+        OK(gpuc_stream_wait_event(side, event));
+        OK(gpuc_launch(side, step, STEP_ARGS(word, 99)));
+        FAILS(CAPTURE, "was not called on it", gpuc_capture_end(side, &graph));
+        if (way == 2)
+            RAW(ERROR_STREAM_CAPTURE_UNSUPPORTED, cuStreamSynchronize(native_of(side)));
+        if (way == 0)
+            OK(gpuc_capture_abort(stream));
+        else
+            FAILS(CAPTURE, way == 1 ? "was not joined" : "the driver refused some call",
+                  gpuc_capture_end(stream, &graph));
+        OK(gpuc_capture_abort(stream));
+        FAILS(INVALID_STATE, "no gpuc_capture_begin()", gpuc_capture_end(stream, &graph));
+        FAILS(CAPTURE, "record it again", gpuc_event_sync(event));
+        await_release(&tally);
+        OK(gpuc_launch(side, step, STEP_ARGS(word, 1)));
+        OK(gpuc_stream_sync(side));
+        assert_int_equal(get_word(word, 0), expected = STEPPED(expected, 1));
+    }
+}
+
+TEST(what_cannot_be_captured_is_refused_and_the_capture_goes_on)
+{
+    gpuc_kernel step = kernel_named("chain", "chain_step"), rotate = kernel_named("rotate", "rotate_in_grid");
+    gpuc_buffer word = new_zero(), buffer;
+    NEW(stream, other, context, NULL);
+    NEW(stream, legacy, context, GPUC_DESC(gpuc_stream_desc, .kind = GPUC_STREAM_LEGACY));
+    NEW(event, before, context, NULL);
+    NEW(event, inside, context, NULL);
+    NEW(pool, pool, context, NULL);
+    NEW(pool, shareable, context, GPUC_DESC(gpuc_pool_desc, .flags = GPUC_MEMORY_SHAREABLE));
+    NEW(graph, empty, context, NULL);
+    NEW(exec, earlier, empty, NULL);
+    GET(buffer, pooled, gpuc_pool_alloc, stream, pool, 4);
+    OK(gpuc_event_record(stream, before));
+    FAILS(CAPTURE, "legacy", gpuc_capture_begin(legacy));
+
+    OK(gpuc_capture_begin(stream));
+    OK(gpuc_capture_begin(other));
+    OK(gpuc_launch(stream, step, STEP_ARGS(word, 3)));
+    OK(gpuc_event_record(stream, inside));
+    OK(gpuc_event_sync(before));
+    FAILS(CAPTURE, "begin a capture", gpuc_capture_begin(stream));
+    FAILS(CAPTURE, "outside the capture", gpuc_stream_wait_event(stream, before));
+    FAILS(CAPTURE, "outside the capture", gpuc_stream_wait_event(other, inside));
+    FAILS(CAPTURE, "legacy stream", gpuc_stream_wait_event(legacy, inside));
+    FAILS(CAPTURE, "last recorded", gpuc_event_sync(inside));
+    FAILS(CAPTURE, "wait for a stream", gpuc_stream_sync(stream));
+    FAILS(CAPTURE, "destroy a stream", gpuc_stream_destroy(stream));
+    FAILS(CAPTURE, "queue an exec", gpuc_exec_launch(stream, earlier));
+    FAILS(CAPTURE, "queue an exec", gpuc_exec_upload(stream, earlier));
+    FAILS(CAPTURE, "not shareable", gpuc_pool_alloc(stream, shareable, 4, &buffer));
+    FAILS(CAPTURE, "from outside the capture", gpuc_pool_free(stream, pooled));
+    FAILS(INVALID_ARGUMENT, "cooperative grid",
+          gpuc_launch(stream, rotate, SHAPE(.flags = GPUC_LAUNCH_COOPERATIVE, .grid = {1 << 20}, .block = {32}),
+                      ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(1))));
+    GET(buffer, temporary, gpuc_pool_alloc, stream, pool, 4);
+    FAILS(INVALID_STATE, "only for the nodes of that graph", gpuc_launch(other, step, STEP_ARGS(temporary, 1)));
+    FAILS(INVALID_STATE, "only for the nodes of that graph", gpuc_pool_free(other, temporary));
+    OK(gpuc_pool_free(stream, temporary));
+    OK(gpuc_capture_abort(other));
+    run_exec(finish(stream));
+    assert_int_equal(get_word(word, 0), 3);
+}
+
+TEST(a_pool_buffer_is_not_freed_under_a_graph)
+{
+    NEW(pool, pool, context, NULL);
+    GET(buffer, pooled, gpuc_pool_alloc, stream, pool, 4);
+    OK(gpuc_capture_begin(stream));
+    OK(gpuc_buffer_fill(stream, pooled, 0, "", 1, 4));
+    gpuc_exec exec = finish(stream);
+    FAILS(INVALID_STATE, "graphs", gpuc_pool_free(stream, pooled));
+    OK(gpuc_exec_destroy(exec));
+    OK(gpuc_pool_free(stream, pooled));
+    OK(gpuc_stream_sync(stream));
+}
+
+static void *end_elsewhere(void *graph)
+{
+    gpuc_capture_end(stream, graph);
+    return NULL;
+}
+
+TEST(another_handle_adds_to_it_and_another_thread_ends_it)
+{
+    gpuc_kernel step = kernel_named("chain", "chain_step");
+    gpuc_buffer word = new_zero();
+    struct word result = new_word();
+    GET(stream, twin, gpuc_stream_wrap, context, native_of(stream));
+    OK(gpuc_capture_begin(stream));
+    OK(gpuc_batch_begin(twin));
+    OK(gpuc_launch(twin, step, STEP_ARGS(word, 4)));
+    OK(gpuc_buffer_copy(twin, result.buffer, 0, word, 0, 4));
+    OK(gpuc_batch_end(twin));
+    OK(gpuc_buffer_destroy(word));
+    pthread_t thread;
+    gpuc_graph graph;
+    MUST(pthread_create(&thread, NULL, end_elsewhere, &graph) == 0 && pthread_join(thread, NULL) == 0);
+    later_destroy(graph.id, destroy_graph);
+    NEW(exec, exec, graph, NULL);
+    run_exec(exec);
+    assert_int_equal(*result.value, 4);
+}
+
+TEST(a_new_capture_updates_an_exec_and_frees_what_it_replaces)
+{
+    gpuc_kernel step = kernel_named("chain", "chain_step");
+    gpuc_exec exec = {0};
+    NEW(pool, pool, context, NULL);
+    for (uint32_t round = 1; round <= 4; round++) {
+        struct word result = new_word();
+        GET(buffer, word, gpuc_pool_alloc, stream, pool, 4);
+        OK(gpuc_capture_begin(stream));
+        OK(gpuc_launch(stream, step, STEP_ARGS(word, 0)));
+        OK(gpuc_launch(stream, step, STEP_ARGS(result.buffer, round)));
+        if (round == 3)
+            OK(gpuc_launch(stream, step, STEP_ARGS(result.buffer, round)));
+        OK(gpuc_buffer_destroy(word));
+        if (round == 1) {
+            exec = finish(stream);
+        } else {
+            GET(graph, graph, gpuc_capture_end, stream);
+            if (round == 3)
+                FAILS(INVALID_ARGUMENT, "other nodes", gpuc_exec_update(exec, graph));
+            else
+                OK(gpuc_exec_update(exec, graph));
+            OK(gpuc_graph_destroy(graph));
+        }
+        run_exec(exec);
+        assert_int_equal(*result.value, round == 3 ? 0 : round);
+        INFO(pool, info, pool);
+        assert_int_equal(info.used, 4);
+    }
+}
+
+TEST(an_exec_follows_its_elastic_buffer_through_sleep_and_shrinking)
+{
+    gpuc_kernel step = kernel_named("chain", "chain_step");
+    struct word result = new_word();
+    NEW(buffer, cache, context, 2 * GRANULE, OF_KIND(VMM));
+    put_word(cache, 0, 0);
+    OK(gpuc_capture_begin(stream));
+    OK(gpuc_launch(stream, step, STEP_ARGS(cache, 1)));
+    OK(gpuc_buffer_copy(stream, cache, GRANULE, cache, 0, 4));
+    OK(gpuc_buffer_copy(stream, result.buffer, 0, cache, GRANULE, 4));
+    gpuc_exec exec = finish(stream);
+    run_exec(exec);
+    OK(gpuc_buffer_sleep(cache, GPUC_SLEEP_KEEP));
+    FAILS(INVALID_STATE, "is asleep", gpuc_exec_launch(stream, exec));
+    OK(gpuc_buffer_wake(cache));
+    run_exec(exec);
+    OK(gpuc_buffer_resize(cache, GRANULE));
+    FAILS(OUT_OF_RANGE, "has shrunk to", gpuc_exec_launch(stream, exec));
+    OK(gpuc_buffer_resize(cache, 2 * GRANULE));
+    run_exec(exec);
+    assert_int_equal(*result.value, STEPPED(STEPPED(1, 1), 1));
+}

@@ -1,0 +1,48 @@
+/* What nvcc gives a kernel, for the host's compiler. threads.cpp has the rest. */
+#pragma once
+
+#include "../kernels.h"
+
+#include <cstring>
+
+// NOLINTBEGIN(bugprone-reserved-identifier)
+#define __global__
+#define __device__
+#define __constant__
+#define __shared__ thread_local /* in a function it is static, and it also goes with `extern` */
+#define __launch_bounds__(...)
+
+struct dim3 {
+    unsigned x, y, z;
+};
+
+extern dim3 gridDim, blockDim, blockIdx, threadIdx;
+
+void __syncthreads();
+void sim_sync_grid();
+unsigned multiprocessor_id();
+
+/* Runs `thread(data)` once for each thread of the grid. */
+void sim_run_threads(const sim_grid &grid, void (*thread)(void *), void *data);
+
+template <typename T> T atomicAdd(T *address, T value)
+{
+    T old = *address; /* only one kernel runs at a time, and its threads take turns */
+    *address = old + value;
+    return old;
+}
+
+/* Time passes quickly here: deferring the work is what makes a kernel late. */
+inline long long clock64()
+{
+    static long long cycles;
+    return cycles += 1000000;
+}
+
+using cudaGraphConditionalHandle = unsigned *;
+
+inline void cudaGraphSetConditional(cudaGraphConditionalHandle condition, unsigned value)
+{
+    *condition = value;
+}
+// NOLINTEND(bugprone-reserved-identifier)

@@ -1,0 +1,223 @@
+/* Running and changing instantiated graphs. */
+#include "graph.h"
+
+struct CUgraphExec_st {
+    struct object object;
+    CUgraph graph;
+    struct mark last_run;
+};
+
+/* Each run has a copy of its own, so that later changes do not reach it. */
+struct run_op {
+    struct op op;
+    CUgraph graph;
+    CUgraphNode branch;
+};
+
+typedef CUresult (*visitor)(CUgraphNode node, CUstream stream);
+
+/* Of the nodes that may run, the newest goes first, so that a missing edge shows. */
+static CUresult in_order(CUgraph graph, visitor visit, CUstream stream)
+{
+    for (size_t i = 0; i < graph->count; i++)
+        graph->nodes[i]->is_marked = false;
+    for (size_t i = graph->count; i-- > 0;) {
+        CUgraphNode node = graph->nodes[i];
+        bool ready = !node->is_marked;
+        for (size_t j = 0; j < node->after_count && ready; j++)
+            ready = graph->nodes[node->after[j]]->is_marked;
+        if (!ready)
+            continue;
+        TRY(node->is_disabled ? CUDA_SUCCESS : visit(node, stream));
+        node->is_marked = true;
+        i = graph->count;
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult run_now(CUgraphNode node, CUstream stream)
+{
+    if (node->event || (node->op && (node->op->is_callback || !node->op->run)))
+        sim_undefined("a branch has a kind of node in its body that the driver does not allow there");
+    struct op *op = sim_copy_op(node->op);
+    if (op) {
+        op->stream = stream;
+        op->run(op);
+        free(op);
+    }
+    TRY(stream->object.context->fault);
+    if (!node->condition)
+        return node->bodies ? in_order(node->bodies[0], run_now, stream) : CUDA_SUCCESS;
+    while (node->branch == CU_GRAPH_COND_TYPE_WHILE && node->condition->value)
+        TRY(in_order(node->bodies[0], run_now, stream));
+    size_t chosen = node->branch == CU_GRAPH_COND_TYPE_SWITCH ? node->condition->value : !node->condition->value;
+    return chosen < node->body_count ? in_order(node->bodies[chosen], run_now, stream) : CUDA_SUCCESS;
+}
+
+static void reset_conditions(CUgraph graph)
+{
+    for (struct condition *condition = graph->conditions; condition; condition = condition->next)
+        condition->value = condition->initial;
+    for (size_t i = 0; i < graph->count; i++)
+        for (size_t j = 0; j < graph->nodes[i]->body_count; j++)
+            reset_conditions(graph->nodes[i]->bodies[j]);
+}
+
+static void begin_run(struct op *op)
+{
+    reset_conditions(((struct run_op *)op)->graph);
+}
+
+static void take_branch(struct op *op)
+{
+    run_now(((struct run_op *)op)->branch, op->stream);
+}
+
+static void end_run(struct op *op)
+{
+    sim_destroy_graph(((struct run_op *)op)->graph);
+}
+
+static CUresult queue_run_op(CUstream stream, void (*run)(struct op *), CUgraph graph, CUgraphNode branch,
+                             struct mark after)
+{
+    struct run_op *op = sim_op(sizeof *op, run);
+    op->op.after = after;
+    op->op.is_visible = run == end_run && graph->owned_count;
+    op->graph = graph;
+    op->branch = branch;
+    return sim_enqueue(stream, op);
+}
+
+static CUresult queue(CUgraphNode node, CUstream stream)
+{
+    if (node->condition)
+        return queue_run_op(stream, take_branch, NULL, node, (struct mark){0});
+    if (node->bodies)
+        return in_order(node->bodies[0], queue, stream);
+    if (node->event)
+        return node->records ? sim_record(node->event, stream) : sim_wait_event(stream, node->event);
+    return node->op ? sim_enqueue(stream, sim_copy_op(node->op)) : CUDA_SUCCESS;
+}
+
+API(cuGraphInstantiateWithFlags, 11040, CUgraphExec *out, CUgraph graph, unsigned long long flags)
+{
+    ENTER(NEEDS_CONTEXT);
+    TRY(sim_use(graph));
+    VALID(!(flags & ~CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY) && !graph->object.implicit);
+    CHECK(!graph->is_singular || !graph->exec || !sim_is_alive(graph->exec), CUDA_ERROR_NOT_SUPPORTED);
+    *out = graph->exec = sim_new(sizeof **out, graph->object.context);
+    (*out)->graph = sim_copy_graph(graph);
+    return CUDA_SUCCESS;
+}
+
+API(cuGraphExecDestroy, 10000, CUgraphExec exec)
+{
+    ENTER(GIVES_BACK);
+    sim_use(exec);
+    exec->object.alive = false;
+    sim_destroy_graph(exec->graph);
+    return CUDA_SUCCESS;
+}
+
+static CUresult check_run(CUgraphExec exec, CUstream *stream)
+{
+    TRY(sim_resolve(stream));
+    TRY(sim_use(exec));
+    return sim_break_capture(*stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+}
+
+API(cuGraphUpload, 11010, CUgraphExec exec, CUstream stream)
+{
+    ENTER(0); /* a run needs no set-up here */
+    return check_run(exec, &stream);
+}
+
+API(cuGraphLaunch, 10000, CUgraphExec exec, CUstream stream)
+{
+    ENTER(0);
+    TRY(check_run(exec, &stream));
+    CUgraph run = sim_copy_graph(exec->graph);
+    TRY(queue_run_op(stream, begin_run, run, NULL, exec->last_run));
+    TRY(in_order(run, queue, stream));
+    TRY(queue_run_op(stream, end_run, run, NULL, (struct mark){0}));
+    exec->last_run = sim_mark(stream);
+    return CUDA_SUCCESS;
+}
+
+static CUgraphNode copy_of(CUgraph graph, CUgraphNode original)
+{
+    CUgraphNode found = NULL;
+    for (size_t i = 0; i < graph->count && !found; i++) {
+        found = graph->nodes[i]->original == original ? graph->nodes[i] : NULL;
+        for (size_t j = 0; j < graph->nodes[i]->body_count && !found; j++)
+            found = copy_of(graph->nodes[i]->bodies[j], original);
+    }
+    return found;
+}
+
+static CUresult find_node(CUgraphExec exec, CUgraphNode *node)
+{
+    TRY(sim_use(exec));
+    TRY(sim_use(*node));
+    VALID((*node = copy_of(exec->graph, *node)) && (*node)->op);
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_set_node(CUgraphExec exec, CUgraphNode node, struct op *op)
+{
+    CUresult result = find_node(exec, &node);
+    if (result == CUDA_SUCCESS && (node->op->run != op->run || node->op->fixed != op->fixed))
+        result = CUDA_ERROR_INVALID_VALUE;
+    free(result == CUDA_SUCCESS ? node->op : op);
+    if (result == CUDA_SUCCESS)
+        node->op = op;
+    return result;
+}
+
+API(cuGraphNodeSetEnabled, 11060, CUgraphExec exec, CUgraphNode node, unsigned enabled)
+{
+    ENTER(0);
+    TRY(find_node(exec, &node));
+    node->is_disabled = !enabled;
+    return CUDA_SUCCESS;
+}
+
+/* Also has the new nodes answer to the old ones' names. */
+static CUgraphExecUpdateResult pair(CUgraph old, CUgraph new)
+{
+    if (old->count != new->count)
+        return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
+    for (size_t i = 0; i < old->count; i++) {
+        CUgraphNode a = old->nodes[i], b = new->nodes[i];
+        if (a->after_count != b->after_count ||
+            (a->after_count && memcmp(a->after, b->after, a->after_count * sizeof *a->after) != 0))
+            return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
+        if (!a->op != !b->op || (a->op && a->op->run != b->op->run) || !a->event != !b->event ||
+            a->body_count != b->body_count)
+            return CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED;
+        if (a->op && a->op->fixed != b->op->fixed)
+            return CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED;
+        b->original = a->original;
+        b->is_disabled = a->is_disabled;
+        for (size_t j = 0; j < a->body_count; j++) {
+            CUgraphExecUpdateResult result = pair(a->bodies[j], b->bodies[j]);
+            if (result)
+                return result;
+        }
+    }
+    return CU_GRAPH_EXEC_UPDATE_SUCCESS;
+}
+
+API(cuGraphExecUpdate, 12000, CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResultInfo *info)
+{
+    ENTER(0);
+    TRY(sim_use(exec));
+    TRY(sim_use(graph));
+    CUgraph copy = sim_copy_graph(graph);
+    *info = (CUgraphExecUpdateResultInfo){.result = pair(exec->graph, copy)};
+    sim_destroy_graph(info->result ? copy : exec->graph);
+    CHECK(!info->result, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
+    exec->graph = copy;
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,56 @@
+/* A graph is a list of operations to be queued, with edges. An exec is a deep copy of one. */
+#pragma once
+
+#include "sim.h"
+
+struct CUgraphNode_st {
+    struct object object;
+    CUgraph graph;
+    size_t index;
+    size_t *after, after_count; /* indices */
+    struct op *op;              /* or null */
+    CUevent event;
+    bool records; /* the event, instead of waiting for it */
+    struct condition *condition;
+    CUgraphConditionalNodeType branch;
+    CUgraph *bodies; /* with no condition, the one child */
+    size_t body_count;
+    CUgraphNode original; /* in a copy */
+    bool is_disabled, is_marked;
+};
+
+struct CUgraph_st {
+    struct object object;
+    CUgraphNode *nodes;
+    size_t count;
+    CUuserObject *owned;
+    size_t owned_count;
+    struct condition *conditions;
+    bool is_singular; /* has allocations or branches, and so cannot be copied but for one exec */
+    CUgraphExec exec; /* the latest */
+};
+
+/* Its address is the handle, and kernels store through that. */
+struct condition {
+    struct object object;
+    unsigned value, initial;
+    CUgraph graph;
+    struct condition *next;
+};
+
+/* graph.c */
+
+CUgraph sim_new_graph(CUcontext context);
+CUgraph sim_copy_graph(CUgraph graph);
+void sim_destroy_graph(CUgraph graph);
+struct op *sim_copy_op(const struct op *op);
+
+/* Takes over the operation, which may be null. */
+CUresult sim_add_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, struct op *op);
+
+/* Makes the node an allocation. The memory is there for as long as the graph or a copy is. */
+CUresult sim_allocate_in_graph(CUgraphNode node, size_t size, CUdeviceptr *address);
+bool sim_graph_has_allocation(CUgraph graph, CUdeviceptr address);
+
+/* exec.c: takes over the operation. */
+CUresult sim_set_node(CUgraphExec exec, CUgraphNode node, struct op *op);
