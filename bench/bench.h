@@ -44,6 +44,8 @@ void bench_launch(size_t unused);
 void bench_event_record(size_t unused);
 void bench_context_sync(size_t unused);
 void bench_pool_alloc(size_t unused);
+void bench_batch(size_t count);
+void bench_batch_unique(size_t count);
 void bench_grow(size_t unused);
 void bench_mappings(size_t unused);
 void bench_pageable(size_t upload);

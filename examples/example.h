@@ -34,6 +34,34 @@ static inline gpuc_kernel load_kernel(gpuc_context context, const char *path, co
     return kernel;
 }
 
+/* For an example that needs what the device, or the simulator, lacks. */
+static inline void check_or_skip(gpuc_status status)
+{
+    if (status == GPUC_ERROR_NOT_SUPPORTED || status == GPUC_ERROR_DRIVER_TOO_OLD) {
+        printf("skipped: %s\n", gpuc_error_message());
+        exit(77);
+    }
+    check(status);
+}
+
+/* Zeroed device memory. */
+static inline gpuc_buffer zeros(gpuc_context context, gpuc_stream stream, size_t size)
+{
+    gpuc_buffer buffer;
+    check(gpuc_buffer_create(context, size, NULL, &buffer));
+    check(gpuc_buffer_fill(stream, buffer, 0, "", 1, size));
+    return buffer;
+}
+
+/* Reads the start of a buffer, and waits for it. */
+static inline void fetch(gpuc_stream stream, gpuc_buffer buffer, void *data, size_t size)
+{
+    check(gpuc_buffer_read(stream, buffer, 0, data, size));
+    check(gpuc_stream_sync(stream));
+}
+
+#define ONE_THREAD GPUC_DESC(gpuc_launch_desc, .grid = {1}, .block = {1})
+
 /* One thread for each of `count` items. */
 #define THREADS_FOR(count) GPUC_DESC(gpuc_launch_desc, .grid = {((count) + 255) / 256}, .block = {256})
 
@@ -59,6 +87,21 @@ static inline void print_time(double start_ms)
     if (!is_simulated())
         printf("  %8.2f ms", elapsed);
     putchar('\n');
+}
+
+/* Likewise, with the time for each of `count` kernels. */
+static inline void print_time_each(double start_ms, int count)
+{
+    double elapsed = now_ms() - start_ms;
+    if (!is_simulated())
+        printf("  %6.2f us a kernel", 1e3 * elapsed / count);
+    putchar('\n');
+}
+
+/* What the kernels `chain_step` and `chain_overlap` make of a word. */
+static inline uint32_t stepped(uint32_t word, uint32_t value)
+{
+    return word * 31 + value;
 }
 
 /* What the kernel `iterate` makes of a word. */

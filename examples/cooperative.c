@@ -1,0 +1,37 @@
+/* One kernel that syncs its whole grid between steps. All the blocks must fit on the device at once. */
+#include "example.h"
+
+enum { BLOCK = 256, STEPS = 10 };
+
+int main(void)
+{
+    gpuc_context context;
+    gpuc_stream stream;
+    start(&context, &stream);
+    gpuc_kernel rotate = load_kernel(context, PTX_DIR "rotate.fatbin", "rotate_in_grid");
+
+    gpuc_launch_desc shape = {.struct_size = sizeof shape, .flags = GPUC_LAUNCH_COOPERATIVE, .block = {BLOCK}};
+    gpuc_occupancy fit = {.struct_size = sizeof fit};
+    check(gpuc_kernel_get_occupancy(rotate, &shape, &fit));
+
+    uint32_t *words, count = fit.blocks * BLOCK;
+    gpuc_buffer buffer;
+    check(gpuc_buffer_create(context, count * sizeof *words, GPUC_DESC(gpuc_buffer_desc, .kind = GPUC_MEMORY_MANAGED),
+                             &buffer));
+    check(gpuc_buffer_get_pointer(buffer, (void **)&words));
+    for (uint32_t i = 0; i < count; i++)
+        words[i] = i;
+
+    gpuc_arg args[] = {gpuc_arg_buffer(buffer), gpuc_arg_u32(STEPS)};
+    shape.grid[0] = fit.blocks + 1;
+    int wrong = gpuc_launch(stream, rotate, &shape, args, 2) == GPUC_OK;
+    printf("one block too many: %s\n", gpuc_error_message());
+    shape.grid[0] = fit.blocks;
+    check_or_skip(gpuc_launch(stream, rotate, &shape, args, 2));
+    check(gpuc_stream_sync(stream));
+
+    for (uint32_t i = 0; i < count; i++)
+        wrong += words[i] != (i + STEPS) % count;
+    printf("%u blocks rotated %u words in place %d times: %d wrong\n", fit.blocks, count, STEPS, wrong);
+    return wrong != 0;
+}

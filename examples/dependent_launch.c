@@ -1,0 +1,31 @@
+/* Half of each kernel needs nothing from the one before. A dependent launch runs that half early. */
+#include "example.h"
+
+enum { KERNELS = 200, CYCLES = 100000 };
+
+int main(void)
+{
+    gpuc_context context;
+    gpuc_stream stream;
+    start(&context, &stream);
+    gpuc_kernel step = load_kernel(context, PTX_DIR "chain.fatbin", "chain_overlap");
+
+    int wrong = 0;
+    for (int early = 0; early < 2; early++) {
+        const gpuc_launch_desc *shape =
+            GPUC_DESC(gpuc_launch_desc, .flags = early ? GPUC_LAUNCH_DEPENDENT : 0, .grid = {1}, .block = {1});
+        gpuc_buffer word = zeros(context, stream, sizeof(uint32_t));
+        uint32_t result, expected = 0;
+        double begun = now_ms();
+        for (uint32_t i = 0; i < KERNELS; i++) {
+            gpuc_arg args[] = {gpuc_arg_buffer(word), gpuc_arg_u32(i), gpuc_arg_i64(CYCLES)};
+            check_or_skip(gpuc_launch(stream, step, shape, args, 3));
+            expected = stepped(expected, i);
+        }
+        fetch(stream, word, &result, sizeof result);
+        printf("%-10s result %08x", early ? "dependent" : "ordinary", result);
+        print_time_each(begun, KERNELS);
+        wrong += result != expected;
+    }
+    return wrong != 0;
+}
