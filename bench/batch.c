@@ -3,18 +3,20 @@
 
 #include <stdio.h>
 
-enum { ROUNDS = 1001 };
+enum { ROUNDS = 1001, LONGEST = 200 };
 
 /* One kernel from two modules. With `unique`, the bits of the round say which each launch takes. */
 static gpuc_kernel kernels[2];
 static CUfunction native_kernels[2];
 static bool unique;
+static CUgraphExec exec;
+static CUgraphNode nodes[LONGEST];
 static uint32_t length, rounds[2];
 static gpuc_buffer words[2];
 
 static int pick(uint32_t round, uint32_t i)
 {
-    return unique && round >> i % 16 & 1;
+    return unique && round >> i % 11 & 1;
 }
 
 static double batched(void)
@@ -46,27 +48,60 @@ static double plain(void)
     return now() - start;
 }
 
-static void compare_chains(const char *prefix, size_t count)
+static CUDA_KERNEL_NODE_PARAMS node_params(void **args)
+{
+    return (CUDA_KERNEL_NODE_PARAMS){native_kernels[0], 1, 1, 1, 32, 1, 1, 0, args, NULL, NULL, NULL};
+}
+
+static void build_by_hand(void)
+{
+    CUgraph graph;
+    CUDA_KERNEL_NODE_PARAMS params = node_params((void *[]){&(CUdeviceptr){0}, &(uint32_t){0}});
+    RAW(cuGraphCreate(&graph, 0));
+    for (uint32_t i = 0; i < length; i++)
+        RAW(cuGraphAddKernelNode(&nodes[i], graph, i ? &nodes[i - 1] : NULL, i > 0, &params));
+    RAW(cuGraphInstantiateWithFlags(&exec, graph, 0));
+}
+
+static double patched_by_hand(void)
+{
+    uint32_t round = rounds[1]++;
+    CUdeviceptr word;
+    OK(gpuc_buffer_get_address(words[1], &word));
+    double start = now();
+    for (uint32_t i = 0; i < length; i++) {
+        CUDA_KERNEL_NODE_PARAMS params = node_params((void *[]){&word, &(uint32_t){round * length + i}});
+        RAW(cuGraphExecKernelNodeSetParams(exec, nodes[i], &params));
+    }
+    RAW(cuGraphLaunch(exec, native_stream));
+    RAW(cuStreamSynchronize(native_stream));
+    return now() - start;
+}
+
+/* A kernel that multiplies must first load the word, which takes it a fifth longer than one that only adds. */
+static void compare_chains(const char *prefix, size_t count, uint32_t factor, side baseline)
 {
     char name[32];
     snprintf(name, sizeof name, "%s_%zu", prefix, count);
     length = count;
     for (int i = 0; i < 2; i++) {
-        kernels[i] = load_kernel(PTX_DIR "chain.fatbin", "chain_step");
+        kernels[i] = load_kernel(PTX_DIR "chain.fatbin", factor == 1 ? "chain_add" : "chain_step");
         rounds[i] = 0;
         OK(gpuc_kernel_get_native(kernels[i], &native_kernels[i]));
         OK(gpuc_buffer_create(context, 4, NULL, &words[i]));
         OK(gpuc_buffer_fill(stream, words[i], 0, &(uint32_t){1}, 4, 4));
     }
+    if (baseline == patched_by_hand)
+        build_by_hand();
     gpuc_batch_info before = {.struct_size = sizeof before}, after = before;
     OK(gpuc_batch_get_info(stream, &before));
-    compare((struct comparison){name, batched, plain, ROUNDS, "us", 1e6, false});
+    compare((struct comparison){name, batched, baseline, ROUNDS, "us", 1e6, false});
     OK(gpuc_batch_get_info(stream, &after));
     MUST(unique ? after.hits == before.hits : after.hits - before.hits > ROUNDS * 9 / 10);
 
     uint32_t expected = 1, seen;
     for (uint32_t i = 0; i < rounds[0] * length; i++)
-        expected = expected * 31 + i;
+        expected = expected * factor + i;
     for (int i = 0; i < 2; i++) {
         OK(gpuc_buffer_read(stream, words[i], 0, &seen, sizeof seen));
         OK(gpuc_stream_sync(stream));
@@ -77,12 +112,22 @@ static void compare_chains(const char *prefix, size_t count)
 
 void bench_batch(size_t count)
 {
-    unique = false;
-    compare_chains("batch", count);
+    compare_chains("batch", count, 1, plain);
+}
+
+void bench_batch_load(size_t count)
+{
+    compare_chains("batch_load", count, 31, plain);
+}
+
+void bench_batch_by_hand(size_t count)
+{
+    compare_chains("batch_by_hand", count, 31, patched_by_hand);
 }
 
 void bench_batch_unique(size_t count)
 {
     unique = true;
-    compare_chains("batch_unique", count);
+    compare_chains("batch_unique", count, 1, plain);
+    unique = false;
 }

@@ -45,6 +45,8 @@ void bench_event_record(size_t unused);
 void bench_context_sync(size_t unused);
 void bench_pool_alloc(size_t unused);
 void bench_batch(size_t count);
+void bench_batch_load(size_t count);
+void bench_batch_by_hand(size_t count);
 void bench_batch_unique(size_t count);
 void bench_grow(size_t unused);
 void bench_mappings(size_t unused);

@@ -31,7 +31,7 @@ int main(void)
 
     gpuc_batch_info info = {.struct_size = sizeof info};
     check(gpuc_batch_get_info(stream, &info));
-    printf("%d round went call by call, %d built the graph, and %d patched it\n", (int)info.plain, (int)info.builds,
-           (int)info.hits);
-    return results[0] != results[1] || info.hits != tokens - 2;
+    printf("of the batches' parts, %d went call by call, %d built a graph, and %d patched one\n", (int)info.plain,
+           (int)info.builds, (int)info.hits);
+    return results[0] != results[1] || info.hits < tokens;
 }

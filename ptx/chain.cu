@@ -1,9 +1,16 @@
-/* Tiny kernels for chains. Each one's result depends on all before it, and on their order. */
+/* Tiny kernels for chains. Each one's result depends on all before it. */
 
 extern "C" __global__ void chain_step(unsigned *word, unsigned value)
 {
     if (blockIdx.x == 0 && threadIdx.x == 0)
         *word = *word * 31 + value;
+}
+
+/* The least that a kernel can do to a word: it does not wait for the old value. */
+extern "C" __global__ void chain_add(unsigned *word, unsigned value)
+{
+    if (blockIdx.x == 0 && threadIdx.x == 0)
+        atomicAdd(word, value);
 }
 
 /* Also depends on the grid and the block: words past the last thread stay as they are. */

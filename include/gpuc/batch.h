@@ -1,7 +1,8 @@
 /*
  * Batches make a loop of small kernels several times faster. Put begin and end around the loop's body, and change
- * nothing else. The calls are checked as always, and recorded. At the end, a run of calls whose shape has come up
- * before goes to the device as one cached graph, patched where it differs; any other goes call by call.
+ * nothing else. The calls are checked as always, and recorded. They are submitted in parts, so that the device starts
+ * early: the first 32, the next 96, and so on, and the rest at the end. A part whose shape has come up before goes as
+ * one cached graph, patched where it differs; any other goes call by call.
  *
  * gpuc_launch(), gpuc_buffer_copy() and gpuc_buffer_fill() are recorded. The shape is their order, their kernels,
  * launch flags, clusters and L2 windows, and the kinds of memory. Arguments, grids, blocks, buffers and sizes may vary.
@@ -18,10 +19,10 @@
 
 GPUC_BEGIN_DECLS
 
-#define GPUC_MAX_BATCH_SHAPES 16  /* cached by each stream */
-#define GPUC_MAX_BATCH_CALLS 2048 /* a longer run is submitted in parts, each with its own shape */
+#define GPUC_MAX_BATCH_SHAPES 32  /* cached by each stream */
+#define GPUC_MAX_BATCH_CALLS 2048 /* in one part, which also ends at 1 MiB of arguments. A batch has no limit */
 
-/* Counts of runs of calls, since the stream was created. */
+/* Counts of parts, since the stream was created. */
 typedef struct gpuc_batch_info {
     GPUC_STRUCT_SIZE(gpuc_batch_info);
     uint32_t shapes; /* in the cache now */

@@ -64,7 +64,7 @@ typedef enum gpuc_compare {
     GPUC_COMPARE_ANY_CLEAR = 3 /* ~(word | value) is not 0 */
 } gpuc_compare;
 
-/* Stores a word, after the stream's earlier work is visible. It must be aligned, and not in managed memory. */
+/* Stores a word, after the stream's earlier work is visible. It must be aligned; not managed or pool memory. */
 GPUC_API gpuc_status gpuc_stream_write_value32(gpuc_stream stream, gpuc_buffer buffer, size_t offset, uint32_t value);
 GPUC_API gpuc_status gpuc_stream_write_value64(gpuc_stream stream, gpuc_buffer buffer, size_t offset, uint64_t value);
 

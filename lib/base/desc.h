@@ -19,11 +19,11 @@ gpuc_status gp_desc_read(void *desc, size_t size, size_t first_size, const void 
                          const char *type);
 
 /* Declares `type name` as a copy of `given`, or returns. A desc of this very version needs no call. */
-#define READ_DESC(type, name, given, known_flags)                                                        \
-    type name;                                                                                           \
-    if ((given) && (given)->struct_size == sizeof(name) && !((given)->flags & ~(uint32_t)(known_flags))) \
-        (name) = *(given);                                                                               \
-    else                                                                                                 \
+#define READ_DESC(type, name, given, known_flags)                                                                    \
+    type name;                                                                                                       \
+    if (!GP_UNLIKELY(!(given) || (given)->struct_size != sizeof(name) || (given)->flags & ~(uint32_t)(known_flags))) \
+        (name) = *(given);                                                                                           \
+    else                                                                                                             \
         TRY(gp_desc_read(&(name), sizeof(name), GP_FIRST_SIZE(type), given, known_flags, #type))
 
 /* Checks a caller's info struct, and zeroes all of it but struct_size. */

@@ -1,5 +1,7 @@
 #include "base/handle.h"
 
+#include "base/spin.h"
+
 #define GENERATION_ONE ((uint64_t)1 << GP_SLOT_BITS)
 #define GENERATION_MASK ((uint64_t)UINT32_MAX << GP_SLOT_BITS)
 #define NO_SLOT UINT32_MAX
@@ -12,19 +14,6 @@ static struct {
     uint32_t used; /* slots below this have been handed out at least once */
     atomic_size_t live;
 } table = {.first_free = NO_SLOT};
-
-/* Half the cost of a mutex, and held only briefly. A waiter sleeps, so that a preempted holder gets to run. */
-static void lock_table(void)
-{
-    for (int tries = 0; atomic_exchange_explicit(&table.locked, true, memory_order_acquire); tries++)
-        if (tries > 100)
-            usleep(1);
-}
-
-static void unlock_table(void)
-{
-    atomic_store_explicit(&table.locked, false, memory_order_release);
-}
 
 static const struct {
     const char *name, *mix_up;
@@ -99,10 +88,10 @@ static uint64_t insert(struct gp_object *object)
 
 gpuc_status gp_handle_publish(void *object, uint64_t *id)
 {
-    lock_table();
+    gp_spin_lock(&table.locked);
     *id = insert(*(void **)object);
     bool full = table.used == GP_MAX_HANDLES;
-    unlock_table();
+    gp_spin_unlock(&table.locked);
     CHECK(*id || !full, GPUC_ERROR_LIMIT, "all %d handles are in use", GP_MAX_HANDLES);
     CHECK(*id, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
     *(void **)object = NULL;
@@ -111,10 +100,10 @@ gpuc_status gp_handle_publish(void *object, uint64_t *id)
 
 void *gp_handle_retain(uint64_t id, enum gp_kind kind)
 {
-    lock_table();
+    gp_spin_lock(&table.locked);
     struct gp_slot *slot = gp_handle_find(id, kind);
     void *object = slot ? gp_retain(slot->object) : NULL;
-    unlock_table();
+    gp_spin_unlock(&table.locked);
     return object;
 }
 
@@ -141,9 +130,9 @@ gpuc_status gp_handle_take(uint64_t id, enum gp_kind kind, void *object)
     if (!id)
         return GPUC_OK;
     TRY(gp_guard());
-    lock_table();
+    gp_spin_lock(&table.locked);
     *(void **)object = retire(id, kind);
-    unlock_table();
+    gp_spin_unlock(&table.locked);
     CHECK(*(void **)object, GPUC_ERROR_INVALID_HANDLE, "the %s %s", kinds[kind].name, gp_handle_problem(id, kind));
     return GPUC_OK;
 }
@@ -156,31 +145,31 @@ gpuc_status gp_handle_destroy(uint64_t id, enum gp_kind kind)
 
 void gp_shelf_put(struct gp_shelf *shelf, uint64_t id, enum gp_kind kind)
 {
-    lock_table();
+    gp_spin_lock(&table.locked);
     OWNED(void) object = retire(id, kind);
     if (object && !shelf->closed && shelf->count < GP_COUNT(shelf->objects)) {
         shelf->objects[shelf->count++] = object;
         object = NULL;
     }
-    unlock_table();
+    gp_spin_unlock(&table.locked);
 }
 
 void *gp_shelf_take(struct gp_shelf *shelf, uint64_t *id)
 {
-    lock_table();
+    gp_spin_lock(&table.locked);
     *id = shelf->count ? insert(shelf->objects[shelf->count - 1]) : 0;
     void *object = *id ? shelf->objects[--shelf->count] : NULL;
-    unlock_table();
+    gp_spin_unlock(&table.locked);
     return object;
 }
 
 void gp_shelf_close(struct gp_shelf *shelf)
 {
-    lock_table();
+    gp_spin_lock(&table.locked);
     size_t count = shelf->count;
     shelf->count = 0;
     shelf->closed = true;
-    unlock_table();
+    gp_spin_unlock(&table.locked);
     while (count)
         gp_release(shelf->objects[--count]);
 }

@@ -32,7 +32,7 @@ static inline struct gp_slot *gp_handle_find(uint64_t id, enum gp_kind kind)
     if (GP_UNLIKELY(id >> GP_KIND_SHIFT != kind || !chunk))
         return NULL;
     struct gp_slot *slot = &chunk[index % GP_CHUNK_SLOTS];
-    return atomic_load_explicit(&slot->id, memory_order_acquire) == id ? slot : NULL;
+    return GP_UNLIKELY(atomic_load_explicit(&slot->id, memory_order_acquire) != id) ? NULL : slot;
 }
 
 /* "tensor map", for messages. */

@@ -67,13 +67,13 @@ gpuc_arg gpuc_arg_tensor_map(gpuc_tensor_map map)
 static gpuc_status use_buffer(struct gp_buffer *buffer, size_t end, const char *kernel, size_t number,
                               const struct gp_user *user)
 {
-    const char *problem = buffer->elastic ? gp_buffer_absence(buffer)
-                          : buffer->graph ? gp_buffer_restriction(buffer, user)
-                                          : NULL;
+    const char *problem = GP_UNLIKELY(buffer->elastic) ? gp_buffer_absence(buffer)
+                          : GP_UNLIKELY(buffer->graph) ? gp_buffer_restriction(buffer, user)
+                                                       : NULL;
     if (!problem && end && end > gp_buffer_size(buffer))
         problem = "has shrunk, and lost bytes that the argument stands for";
     CHECK(!problem, GPUC_ERROR_INVALID_STATE, "%s: the buffer in argument %zu %s", kernel, number, problem);
-    if (buffer->context->id != user->context->id) {
+    if (GP_UNLIKELY(buffer->context != user->context && buffer->context->id != user->context->id)) {
         TRY(gp_buffer_check_context(buffer));
         gp_buffer_add_guest(buffer, user->context->device);
     }

@@ -2,12 +2,13 @@
 
 #include "base/desc.h"
 
-#include <alloca.h>
+enum { FEW_ARGS = 32 };
 
 /* Also fills in an omitted y or z. */
 static gpuc_status check_extent(uint32_t extent[3], const int limits[3], const char *kernel, const char *what)
 {
     REQUIRE(extent[0], "%s: %s[0] is 0", kernel, what);
+#pragma GCC unroll 3
     for (int i = 0; i < 3; i++) {
         extent[i] += !extent[i];
         REQUIRE(extent[i] <= (uint32_t)limits[i], "%s: %s[%d] is %u, and the device allows %d", kernel, what, i,
@@ -25,20 +26,20 @@ gpuc_status gp_block_check(const struct gp_kernel *kernel, uint32_t block[3])
     return GPUC_OK;
 }
 
-static gpuc_status check_basics(const struct gp_kernel *kernel, gpuc_launch_desc *desc, const gpuc_arg *args,
-                                size_t arg_count, const struct gp_user *user, void **values)
+static gpuc_status check_basics(const struct gp_kernel *kernel, uint32_t grid[3], uint32_t block[3],
+                                const gpuc_arg *args, size_t arg_count, const struct gp_user *user, void **values)
 {
     REQUIRE(kernel->context->id == user->context->id,
             "%s: the kernel and the stream or graph belong to different contexts", kernel->name);
-    TRY(check_extent(desc->grid, kernel->context->max_grid, kernel->name, "grid"));
-    TRY(gp_block_check(kernel, desc->block));
+    TRY(check_extent(grid, kernel->context->max_grid, kernel->name, "grid"));
+    TRY(gp_block_check(kernel, block));
     return gp_args_check(kernel, args, arg_count, user, values);
 }
 
 gpuc_status gp_launch_check(struct gp_kernel *kernel, gpuc_launch_desc *desc, const gpuc_arg *args, size_t arg_count,
                             const struct gp_user *user, struct gp_launch *launch)
 {
-    TRY(check_basics(kernel, desc, args, arg_count, user, launch->values));
+    TRY(check_basics(kernel, desc->grid, desc->block, args, arg_count, user, launch->values));
     launch->function = kernel->native;
     launch->config = gp_launch_config(desc);
     launch->config.attrs = launch->attributes;
@@ -54,30 +55,33 @@ gpuc_status gp_launch_queue(const struct gp_stream *stream, struct gp_launch *la
 }
 
 static HOT __attribute__((noinline)) gpuc_status launch_with_care(struct gp_stream *stream, struct gp_kernel *kernel,
-                                                                  gpuc_launch_desc *desc, const gpuc_arg *args,
+                                                                  const gpuc_launch_desc *given, const gpuc_arg *args,
                                                                   size_t arg_count)
 {
+    READ_DESC(gpuc_launch_desc, desc, given, GP_LAUNCH_FLAGS);
     USER_OF(stream);
     struct gp_launch launch;
-    TRY(gp_launch_check(kernel, desc, args, arg_count, &user, &launch));
+    TRY(gp_launch_check(kernel, &desc, args, arg_count, &user, &launch));
     /* In a graph, priorities hold for all nodes or for none, and a raw attribute may mean anything. */
-    bool recordable = !user.keep && !desc->priority && !desc->attribute_count;
+    bool recordable = !user.keep && !desc.priority && !desc.attribute_count;
     if (recordable && gp_launch_record(stream, kernel, &launch, args, arg_count))
         return GPUC_OK;
     ON_STREAM_QUICKLY(stream);
     return gp_launch_queue(stream, &launch);
 }
 
-HOT gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle, const gpuc_launch_desc *given,
+HOT gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle, const gpuc_launch_desc *desc,
                             const gpuc_arg *args, size_t arg_count)
 {
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(kernel, kernel, kernel_handle);
-    READ_DESC(gpuc_launch_desc, desc, given, GP_LAUNCH_FLAGS);
-    if (GP_UNLIKELY(!gp_stream_is_plain(stream) || gp_has_options(kernel, &desc)))
-        return launch_with_care(stream, kernel, &desc, args, arg_count);
-    void **values = alloca(sizeof *values * (arg_count <= GPUC_MAX_ARGS ? arg_count + 1 : 1));
-    TRY(check_basics(kernel, &desc, args, arg_count, PLAIN_USER(stream->context), values));
-    return CU(cuLaunchKernel, kernel->native, desc.grid[0], desc.grid[1], desc.grid[2], desc.block[0], desc.block[1],
-              desc.block[2], desc.shared_size, stream->native, arg_count ? values : NULL, NULL);
+    if (GP_UNLIKELY(!desc || desc->struct_size != sizeof *desc || !gp_stream_is_plain(stream) ||
+                    gp_has_options(kernel, desc) || arg_count > FEW_ARGS))
+        return launch_with_care(stream, kernel, desc, args, arg_count);
+    uint32_t grid[3] = {desc->grid[0], desc->grid[1], desc->grid[2]};
+    uint32_t block[3] = {desc->block[0], desc->block[1], desc->block[2]};
+    void *values[FEW_ARGS];
+    TRY(check_basics(kernel, grid, block, args, arg_count, PLAIN_USER(stream->context), values));
+    return CU(cuLaunchKernel, kernel->native, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+              desc->shared_size, stream->native, arg_count ? values : NULL, NULL);
 }

@@ -5,7 +5,8 @@
 
 #include <gpuc/batch.h>
 
-enum { MAX_BYTES = 1 << 20 };
+/* The device starts on a short first part, and each part keeps it busy while the host prepares a longer one. */
+enum { FIRST_PART = 32, PART_GROWTH = 3, MAX_BYTES = 1 << 20 };
 
 _Atomic uint64_t gp_watcher_counts;
 
@@ -52,9 +53,10 @@ static gpuc_status submit_and_report(struct gp_backlog *backlog)
 
 gpuc_status gp_backlog_open(struct gp_backlog *backlog)
 {
-    LOCK(&backlog->lock);
+    SPIN_LOCK(&backlog->lock);
     CHECK(!backlog->open, GPUC_ERROR_INVALID_STATE, "the stream is in a batch already; is a gpuc_batch_end() missing?");
     backlog->open = true;
+    backlog->part_size = FIRST_PART;
 
     /* No other thread could submit to this thread's default stream. Of two ordered streams, only one may lag. */
     bool may_record = backlog->stream->kind != GPUC_STREAM_PER_THREAD;
@@ -89,7 +91,7 @@ static void stop_recording(struct gp_backlog *backlog)
 
 static gpuc_status close_if_open(struct gp_backlog *backlog, bool *was_open)
 {
-    LOCK(&backlog->lock);
+    SPIN_LOCK(&backlog->lock);
     *was_open = backlog->open;
     backlog->open = false;
     if (!backlog->recording)
@@ -135,11 +137,11 @@ void *gp_backlog_append(struct gp_stream *stream, struct gp_entry head)
     struct gp_backlog *backlog = recording_on(stream);
     if (!backlog)
         return NULL;
-    pthread_mutex_lock(&backlog->lock);
+    gp_spin_lock(&backlog->lock);
     struct gp_calls *calls = &backlog->calls;
     size_t size = calls->size + head.size;
     if (!recording_on(stream) || (size > backlog->room && !grow(backlog, size))) {
-        pthread_mutex_unlock(&backlog->lock);
+        gp_spin_unlock(&backlog->lock);
         return NULL;
     }
     struct gp_entry *entry = (struct gp_entry *)(calls->bytes + calls->size);
@@ -150,12 +152,19 @@ void *gp_backlog_append(struct gp_stream *stream, struct gp_entry head)
     return entry;
 }
 
+static __attribute__((noinline)) void submit_part(struct gp_backlog *backlog)
+{
+    submit_quietly(backlog);
+    size_t next = PART_GROWTH * backlog->part_size;
+    backlog->part_size = next < GPUC_MAX_BATCH_CALLS ? next : GPUC_MAX_BATCH_CALLS;
+}
+
 void gp_backlog_commit(struct gp_stream *stream)
 {
     struct gp_backlog *backlog = stream->backlog;
-    if (GP_UNLIKELY(backlog->calls.count == GPUC_MAX_BATCH_CALLS || backlog->calls.size >= MAX_BYTES))
-        submit_quietly(backlog);
-    pthread_mutex_unlock(&backlog->lock);
+    if (GP_UNLIKELY(backlog->calls.count == backlog->part_size || backlog->calls.size >= MAX_BYTES))
+        submit_part(backlog);
+    gp_spin_unlock(&backlog->lock);
 }
 
 typedef bool (*filter)(const struct gp_backlog *backlog, const void *data);
@@ -177,9 +186,9 @@ static void submit_each(filter wanted, const void *data)
     uint64_t serial = 0;
     for (struct gp_stream *stream; gp_watchers() % GP_ONE_CAPTURE && (stream = retain_next(&serial, wanted, data));) {
         struct gp_backlog *backlog = stream->backlog;
-        pthread_mutex_lock(&backlog->lock);
+        gp_spin_lock(&backlog->lock);
         submit_quietly(backlog);
-        pthread_mutex_unlock(&backlog->lock);
+        gp_spin_unlock(&backlog->lock);
         gp_release(stream);
     }
 }
@@ -199,7 +208,7 @@ gpuc_status gp_backlog_submit_before(const struct gp_stream *stream)
 {
     struct gp_backlog *backlog = recording_on(stream);
     if (backlog) {
-        LOCK(&backlog->lock);
+        SPIN_LOCK(&backlog->lock);
         return submit_and_report(backlog);
     }
     if (atomic_load_explicit(&stream->entangled, memory_order_relaxed))

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/object.h"
+#include "base/spin.h"
 
 struct gp_stream;
 
@@ -37,11 +38,12 @@ struct gp_backlog {
     struct gp_stream *stream; /* which owns it */
     gpuc_status (*submit)(struct gp_backlog *backlog);
 
-    pthread_mutex_t lock; /* guards what follows, and is held during `submit` */
+    atomic_bool lock; /* guards what follows, and is held during `submit` */
     bool open;
     atomic_bool recording; /* open, and not just passing calls through */
     struct gp_calls calls;
     size_t room;
+    size_t part_size;    /* the calls at which it submits without being asked */
     gpuc_status failure; /* of a submit that had nobody to tell */
 
     /* In the list of those that are recording, which holds a reference to the stream. */

@@ -146,7 +146,6 @@ static void finalize_batch(void *object)
         gp_replay_clear(replay);
     }
     free(batch->backlog.calls.bytes);
-    pthread_mutex_destroy(&batch->backlog.lock);
 }
 
 static const struct gp_class batch_class = {GP_NO_HANDLE, sizeof(struct gp_batch), finalize_batch};
@@ -155,7 +154,6 @@ static gpuc_status add_backlog(struct gp_stream *stream)
 {
     OWNED(struct gp_batch) batch = NULL;
     TRY(gp_object_create(&batch_class, NULL, &batch));
-    pthread_mutex_init(&batch->backlog.lock, NULL);
     batch->backlog.stream = stream;
     batch->backlog.submit = submit;
     batch->patience = LEAST_PATIENCE;
@@ -184,7 +182,7 @@ gpuc_status gpuc_batch_get_info(gpuc_stream handle, gpuc_batch_info *out)
     RESOLVE(stream, stream, handle);
     struct gp_batch *batch = (struct gp_batch *)stream->backlog;
     if (batch) {
-        LOCK(&batch->backlog.lock);
+        SPIN_LOCK(&batch->backlog.lock);
         WRITE_INFO(out, batch->info);
     }
     return GPUC_OK;

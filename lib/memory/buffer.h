@@ -7,20 +7,21 @@
 /* Each way of getting memory has its own class, whose struct begins with this one. */
 struct gp_buffer {
     struct gp_object object;
+    /* What a launch reads comes first, to share a cache line. */
     CUdeviceptr address;
-    atomic_size_t size;         /* changes only in elastic buffers */
-    void *pointer;              /* for the CPU, or null */
-    struct gp_buffer *root;     /* what a slice is cut from; otherwise itself */
     struct gp_context *context; /* kept alive through the parent */
-    struct gp_range *range;     /* set if some of the bytes may be unmapped */
+    uint64_t graph;             /* the serial number of the graph whose allocation it is, or 0 */
+    bool elastic;               /* mapped from its start up to some point, or not at all */
+    bool imported;
+    bool lent;  /* its handle is a channel's to destroy */
+    bool freed; /* of a graph's allocation: it has its free node */
+    int device;
+    atomic_size_t size;     /* changes only in elastic buffers */
+    void *pointer;          /* for the CPU, or null */
+    struct gp_buffer *root; /* what a slice is cut from; otherwise itself */
+    struct gp_range *range; /* set if some of the bytes may be unmapped */
     gpuc_memory_kind kind;
     uint32_t flags;
-    int device;
-    bool elastic; /* mapped from its start up to some point, or not at all */
-    bool imported;
-    bool lent;      /* its handle is a channel's to destroy */
-    bool freed;     /* of a graph's allocation: it has its free node */
-    uint64_t graph; /* the serial number of the graph whose allocation it is, or 0 */
     size_t pitch, rows;
     _Atomic uint64_t guests; /* of a root with no range: the devices of other contexts that have used it */
 };

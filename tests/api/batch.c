@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-static gpuc_kernel step;
+static gpuc_kernel step, nothing;
 static gpuc_buffer word;
 static uint32_t expected;
 
@@ -20,6 +20,18 @@ static void steps(gpuc_stream on, int count)
         OK(gpuc_launch(on, step, STEP_ARGS(word, ++value)));
         expected = STEPPED(expected, value);
     }
+}
+
+/* Each number below 128 is a shape of its own, in one part. */
+static void batch_numbered(int number)
+{
+    OK(gpuc_batch_begin(stream));
+    for (int bit = 0; bit < 7; bit++) {
+        steps(stream, 1);
+        if (number >> bit & 1)
+            OK(gpuc_launch(stream, nothing, ONE_THREAD, NULL, 0));
+    }
+    OK(gpuc_batch_end(stream));
 }
 
 static void batch_of(int count)
@@ -49,18 +61,19 @@ TEST(more_shapes_than_the_cache_holds_do_not_thrash_it)
 {
     enum { SHAPES = GPUC_MAX_BATCH_SHAPES + 8, ROUNDS = 6 };
     prepare();
+    nothing = kernel_named("probe", "probe_nothing");
     for (int i = 0; i < ROUNDS * SHAPES; i++)
-        batch_of(3 + i % SHAPES);
+        batch_numbered(i % SHAPES);
     INFO(batch, cycling, stream);
     MUST(cycling.shapes == GPUC_MAX_BATCH_SHAPES && cycling.builds == cycling.shapes);
     assert_int_equal(cycling.hits, (ROUNDS - 2) * cycling.shapes);
 
     for (int i = 0; i < 40; i++) /* shapes that come twice and never again */
-        batch_of(30 + i / 2);
+        batch_numbered(SHAPES + i / 2);
     INFO(batch, fleeting, stream);
     MUST(fleeting.builds <= cycling.builds + 1);
     for (int i = 0; i < 20; i++)
-        batch_of(60);
+        batch_numbered(127);
     INFO(batch, steady, stream);
     MUST(steady.shapes == GPUC_MAX_BATCH_SHAPES && steady.hits >= fleeting.hits + 10);
     assert_int_equal(get_word(word, 0), expected);
@@ -69,10 +82,10 @@ TEST(more_shapes_than_the_cache_holds_do_not_thrash_it)
 TEST(a_long_run_goes_in_parts)
 {
     prepare();
-    batch_of(3 * GPUC_MAX_BATCH_CALLS + 5);
+    batch_of(32 + 96 + 288 + 864 + 3 * GPUC_MAX_BATCH_CALLS + 5);
     assert_int_equal(get_word(word, 0), expected);
     INFO(batch, info, stream);
-    MUST(info.plain == 2 && info.builds == 1 && info.hits == 1);
+    MUST(info.plain == 6 && info.builds == 1 && info.hits == 1);
 }
 
 TEST(mistakes_are_refused_at_the_call)

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { KINDS = 4, EACH = 2, WORDS = 600, SIZE = 4 * WORDS, ROUNDS = 150, MAX_CALLS = 24 };
+enum { KINDS = 4, EACH = 2, WORDS = 600, SIZE = 4 * WORDS, ROUNDS = 150, MAX_CALLS = 70 };
 
 struct world {
     gpuc_stream stream, side;
@@ -47,7 +47,7 @@ static void interrupt(struct world *world, gpuc_buffer buffer, size_t what, uint
         OK(gpuc_buffer_read(world->stream, buffer, 0, world->next_seen++, 4));
         break;
     case 2:
-        OK(gpuc_stream_write_value32(world->stream, buffer, 0, word));
+        OK(gpuc_stream_write_value32(world->stream, world->buffers[word % 3][0], 0, word));
         break;
     case 3:
         OK(gpuc_event_record(world->stream, world->event));
@@ -71,7 +71,7 @@ static void interrupt(struct world *world, gpuc_buffer buffer, size_t what, uint
 
 static void call(struct world *world, uint64_t *shape, uint64_t *values)
 {
-    size_t what = pick(shape, 20), which = pick(values, EACH);
+    size_t what = pick(shape, 39) / 2, which = pick(values, EACH);
     gpuc_buffer to = world->buffers[pick(shape, KINDS)][which], from = world->buffers[pick(shape, KINDS)][!which];
     uint32_t count = 1 + pick(values, WORDS), grid = 1 + pick(values, 8), block = 1 + pick(values, 128);
     uint64_t salt = pick(values, UINT32_MAX) * 0x100000001U;

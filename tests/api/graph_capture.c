@@ -200,6 +200,7 @@ TEST(a_new_capture_updates_an_exec_and_frees_what_it_replaces)
 {
     gpuc_kernel step = kernel_named("chain", "chain_step");
     gpuc_exec exec = {0};
+    gpuc_buffer held = {0};
     NEW(pool, pool, context, NULL);
     for (uint32_t round = 1; round <= 4; round++) {
         struct word result = new_word();
@@ -209,7 +210,6 @@ TEST(a_new_capture_updates_an_exec_and_frees_what_it_replaces)
         OK(gpuc_launch(stream, step, STEP_ARGS(result.buffer, round)));
         if (round == 3)
             OK(gpuc_launch(stream, step, STEP_ARGS(result.buffer, round)));
-        OK(gpuc_buffer_destroy(word));
         if (round == 1) {
             exec = finish(stream);
         } else {
@@ -222,8 +222,9 @@ TEST(a_new_capture_updates_an_exec_and_frees_what_it_replaces)
         }
         run_exec(exec);
         assert_int_equal(*result.value, round == 3 ? 0 : round);
-        INFO(pool, info, pool);
-        assert_int_equal(info.used, 4);
+        OK(gpuc_pool_free(stream, round == 3 ? word : held));
+        held = round == 3 ? held : word;
+        FAILS(INVALID_STATE, "graphs", gpuc_pool_free(stream, held));
     }
 }
 

@@ -56,7 +56,7 @@ template <typename... Kernels> bool run_one_of(void *function, const sim_grid &g
 
 bool sim_run_kernel(void *function, const sim_grid *grid, void **args)
 {
-    return run_one_of(function, *grid, args, chain_step, chain_mix, chain_overlap, disc, iterate, link_apply,
+    return run_one_of(function, *grid, args, chain_step, chain_add, chain_mix, chain_overlap, disc, iterate, link_apply,
                       pattern_fill, pattern_check, probe_nothing, probe_echo, probe_shape, probe_store_late,
                       probe_copy_late, probe_add_table, rotate_in_block, rotate_in_grid, steer_by_word,
                       steer_count_down, vector_add, where);
