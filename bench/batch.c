@@ -3,7 +3,8 @@
 
 #include <stdio.h>
 
-enum { ROUNDS = 1001, LONGEST = 200 };
+/* Each side does some rounds in a row, as a loop would. A change of side costs the next round a few microseconds. */
+enum { TURNS = 101, ROUNDS_A_TURN = 20, LONGEST = 200 };
 
 /* One kernel from two modules. With `unique`, the bits of the round say which each launch takes. */
 static gpuc_kernel kernels[2];
@@ -13,16 +14,16 @@ static CUgraphExec exec;
 static CUgraphNode nodes[LONGEST];
 static uint32_t length, rounds[2];
 static gpuc_buffer words[2];
+static CUdeviceptr word; /* the baseline's */
+static void (*baseline)(uint32_t round);
 
 static int pick(uint32_t round, uint32_t i)
 {
     return unique && round >> i % 11 & 1;
 }
 
-static double batched(void)
+static void batched(uint32_t round)
 {
-    uint32_t round = rounds[0]++;
-    double start = now();
     OK(gpuc_batch_begin(stream));
     for (uint32_t i = 0; i < length; i++) {
         gpuc_arg args[] = {gpuc_arg_buffer(words[0]), gpuc_arg_u32(round * length + i)};
@@ -31,21 +32,15 @@ static double batched(void)
     }
     OK(gpuc_batch_end(stream));
     OK(gpuc_stream_sync(stream));
-    return now() - start;
 }
 
-static double plain(void)
+static void plain(uint32_t round)
 {
-    uint32_t round = rounds[1]++;
-    CUdeviceptr word;
-    OK(gpuc_buffer_get_address(words[1], &word));
-    double start = now();
     for (uint32_t i = 0; i < length; i++) {
         void *args[] = {&word, &(uint32_t){round * length + i}};
         RAW(cuLaunchKernel(native_kernels[pick(round, i)], 1, 1, 1, 32, 1, 1, 0, native_stream, args, NULL));
     }
     RAW(cuStreamSynchronize(native_stream));
-    return now() - start;
 }
 
 static CUDA_KERNEL_NODE_PARAMS node_params(void **args)
@@ -63,23 +58,36 @@ static void build_by_hand(void)
     RAW(cuGraphInstantiateWithFlags(&exec, graph, 0));
 }
 
-static double patched_by_hand(void)
+static void patched_by_hand(uint32_t round)
 {
-    uint32_t round = rounds[1]++;
-    CUdeviceptr word;
-    OK(gpuc_buffer_get_address(words[1], &word));
-    double start = now();
     for (uint32_t i = 0; i < length; i++) {
         CUDA_KERNEL_NODE_PARAMS params = node_params((void *[]){&word, &(uint32_t){round * length + i}});
         RAW(cuGraphExecKernelNodeSetParams(exec, nodes[i], &params));
     }
     RAW(cuGraphLaunch(exec, native_stream));
     RAW(cuStreamSynchronize(native_stream));
+}
+
+static double take_turn(int which)
+{
+    double start = now();
+    for (int i = 0; i < ROUNDS_A_TURN; i++)
+        (which ? baseline : batched)(rounds[which]++);
     return now() - start;
 }
 
+static double our_turn(void)
+{
+    return take_turn(0);
+}
+
+static double their_turn(void)
+{
+    return take_turn(1);
+}
+
 /* A kernel that multiplies must first load the word, which takes it a fifth longer than one that only adds. */
-static void compare_chains(const char *prefix, size_t count, uint32_t factor, side baseline)
+static void compare_chains(const char *prefix, size_t count, uint32_t factor, void (*against)(uint32_t round))
 {
     char name[32];
     snprintf(name, sizeof name, "%s_%zu", prefix, count);
@@ -91,13 +99,15 @@ static void compare_chains(const char *prefix, size_t count, uint32_t factor, si
         OK(gpuc_buffer_create(context, 4, NULL, &words[i]));
         OK(gpuc_buffer_fill(stream, words[i], 0, &(uint32_t){1}, 4, 4));
     }
+    OK(gpuc_buffer_get_address(words[1], &word));
+    baseline = against;
     if (baseline == patched_by_hand)
         build_by_hand();
     gpuc_batch_info before = {.struct_size = sizeof before}, after = before;
     OK(gpuc_batch_get_info(stream, &before));
-    compare((struct comparison){name, batched, baseline, ROUNDS, "us", 1e6, false});
+    compare((struct comparison){name, our_turn, their_turn, TURNS, "us", 1e6 / ROUNDS_A_TURN, false});
     OK(gpuc_batch_get_info(stream, &after));
-    MUST(unique ? after.hits == before.hits : after.hits - before.hits > ROUNDS * 9 / 10);
+    MUST(unique ? after.hits == before.hits : after.hits - before.hits > rounds[0] * 9 / 10);
 
     uint32_t expected = 1, seen;
     for (uint32_t i = 0; i < rounds[0] * length; i++)

@@ -14,9 +14,9 @@ static gpuc_status find_word(struct gp_stream *stream, gpuc_buffer handle, size_
     RESOLVE(buffer, buffer, handle);
     USER_OF(stream);
     TRY(gp_buffer_use(buffer, &user, use, offset, size, "buffer"));
-    REQUIRE(buffer->kind != GPUC_MEMORY_MANAGED && buffer->kind != GPUC_MEMORY_POOL,
-            "a stream cannot write or wait for a word of %s memory",
-            buffer->kind == GPUC_MEMORY_POOL ? "pool" : "managed");
+    bool pooled = buffer->kind == GPUC_MEMORY_POOL || buffer->kind == GPUC_MEMORY_HOST_POOL;
+    REQUIRE(buffer->kind != GPUC_MEMORY_MANAGED && !pooled, "a stream cannot write or wait for a word of %s memory",
+            pooled ? "pool" : "managed");
     *word = buffer->address + offset;
     REQUIRE(*word % size == 0, "the word at %#llx is not aligned to its %zu bytes", *word, size);
     return GPUC_OK;

@@ -74,14 +74,14 @@ TEST(a_copy_across_two_mappings_needs_a_current_context)
     OK(gpuc_context_pop());
 }
 
-TEST(a_stream_cannot_write_or_wait_for_a_word_of_a_device_pool)
+TEST(a_stream_cannot_write_or_wait_for_a_word_of_a_pool)
 {
     for (int on_host = 0; on_host < 2; on_host++) {
         NEW(pool, pool, context, GPUC_DESC(gpuc_pool_desc, .kind = on_host ? GPUC_MEMORY_HOST_POOL : GPUC_MEMORY_POOL));
         GET(buffer, buffer, gpuc_pool_alloc, stream, pool, 4);
         put_word(buffer, 0, 1);
-        CUresult expected = on_host ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-        assert_int_equal(raw.cuStreamWriteValue32(native_of(stream), address_of(buffer), 1, 0), expected);
-        assert_int_equal(raw.cuStreamWaitValue32(native_of(stream), address_of(buffer), 1, 0), expected);
+        RAW(ERROR_INVALID_VALUE, cuStreamWriteValue32(native_of(stream), address_of(buffer), 1, 0));
+        RAW(ERROR_INVALID_VALUE, cuStreamWaitValue32(native_of(stream), address_of(buffer), 1, 0));
+        FAILS(INVALID_ARGUMENT, "pool memory", gpuc_stream_write_value32(stream, buffer, 0, 1));
     }
 }

@@ -211,7 +211,7 @@ static CUresult make_words(enum action action, CUcontext context, CUdeviceptr ad
 {
     const struct region *region = sim_region_at(address);
     VALID(region && address % size == 0 && is_usable(address, size * count, context, action != WAIT));
-    VALID((action == FILL || (region->kind != REGION_MANAGED && (!region->pool || region->device == ON_HOST))) &&
+    VALID((action == FILL || (region->kind != REGION_MANAGED && !region->pool)) &&
           flags <= (action == WAIT ? CU_STREAM_WAIT_VALUE_NOR : 0));
     struct word *word = sim_op(sizeof *word, action == WAIT ? NULL : run_fill);
     word->op.ready = action == WAIT ? has_value : NULL;
