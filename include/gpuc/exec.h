@@ -30,8 +30,8 @@ GPUC_API gpuc_status gpuc_exec_destroy(gpuc_exec exec);
 GPUC_API gpuc_status gpuc_exec_upload(gpuc_stream stream, gpuc_exec exec);
 
 /*
- * Queues a run on a stream of the same context. Runs of one exec take turns, on any stream. Refused while an elastic
- * buffer that it uses is asleep, or has become too small for a copy or fill.
+ * Queues a run on a stream of the same context. Runs of one exec take turns, on any stream. Refused while a buffer
+ * that it uses is asleep, or lacks bytes that a copy or fill needs.
  */
 GPUC_API gpuc_status gpuc_exec_launch(gpuc_stream stream, gpuc_exec exec);
 
@@ -43,7 +43,8 @@ GPUC_API gpuc_status gpuc_exec_update(gpuc_exec exec, gpuc_graph graph);
 
 /*
  * Change one node, which the graph had when the exec was created. A launch may change its kernel, arguments, grid,
- * block and shared_size. A copy or fill may change anything but the kind and device of its memory.
+ * block and shared_size. A copy or fill keeps the kind and device of its memory, and a driver may refuse a fill of
+ * another size. After gpuc_exec_update(), what that graph held stays held until the next update.
  */
 GPUC_API gpuc_status gpuc_exec_set_launch(gpuc_exec exec, gpuc_node node, gpuc_kernel kernel,
                                           const gpuc_launch_desc *desc, const gpuc_arg *args, size_t arg_count);

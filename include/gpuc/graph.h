@@ -13,9 +13,10 @@
 GPUC_BEGIN_DECLS
 
 /*
- * Until the end or the abort, which any thread may call, the stream's work goes into a graph and does not run. So does
- * work that other libraries queue on it. Another stream is forked by waiting for an event recorded in the capture, and
- * must be joined the same way. What cannot be captured gives GPUC_ERROR_CAPTURE and leaves the capture intact.
+ * Until the end or the abort, the stream's work goes into a graph and does not run. So does work that other libraries
+ * queue on it. Another stream is forked by waiting for an event recorded in the capture, and must be joined the same
+ * way. What cannot be captured gives GPUC_ERROR_CAPTURE and leaves the capture intact. Any thread may end it, unless
+ * the stream is the per-thread one.
  */
 GPUC_API gpuc_status gpuc_capture_begin(gpuc_stream stream);
 

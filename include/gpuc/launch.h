@@ -26,6 +26,9 @@ GPUC_API gpuc_arg gpuc_arg_f64(double value);
 /* A pointer to the buffer's first byte. The handle is checked at each launch; what the kernel reaches is not. */
 GPUC_API gpuc_arg gpuc_arg_buffer(gpuc_buffer buffer);
 
+/* The same, `offset` bytes in, which must be within the buffer or at its end. It costs less than a slice. */
+GPUC_API gpuc_arg gpuc_arg_buffer_at(gpuc_buffer buffer, size_t offset);
+
 /* A pointer that nothing checks; 0 for a null pointer. */
 GPUC_API gpuc_arg gpuc_arg_address(gpuc_address address);
 

@@ -22,11 +22,18 @@ typedef struct gpuc_stream_desc {
     gpuc_partition partition; /* its kernels run on these multiprocessors only; for non-blocking streams */
 } gpuc_stream_desc;
 
+/* Bits of gpuc_stream_info.flags. */
+enum {
+    GPUC_STREAM_CAPTURING = 1 << 8 /* by libgpuc or by other code */
+};
+
 typedef struct gpuc_stream_info {
     GPUC_STRUCT_SIZE(gpuc_stream_info);
+    uint32_t flags;
     uint32_t kind;
     int32_t device;
     int32_t priority;
+    uint32_t multiprocessors; /* of its partition, or else of the device */
 } gpuc_stream_info;
 
 GPUC_API gpuc_status gpuc_stream_create(gpuc_context context, const gpuc_stream_desc *desc, gpuc_stream *stream);

@@ -6,6 +6,8 @@
 #include <gpuc/tensor_map.h>
 #include <string.h>
 
+enum { MAX_HIGH_BITS = UINT32_MAX >> 8 };
+
 static gpuc_arg by_value(const void *value, uint32_t size)
 {
     gpuc_arg arg = {GP_ARG_VALUE, size, 0};
@@ -50,7 +52,13 @@ gpuc_arg gpuc_arg_address(gpuc_address address)
 
 gpuc_arg gpuc_arg_buffer(gpuc_buffer buffer)
 {
-    return (gpuc_arg){GP_ARG_BUFFER, sizeof(CUdeviceptr), buffer.id};
+    return (gpuc_arg){GP_ARG_BUFFER, 0, buffer.id};
+}
+
+gpuc_arg gpuc_arg_buffer_at(gpuc_buffer buffer, size_t offset)
+{
+    size_t high = offset >> 32 < MAX_HIGH_BITS ? offset >> 32 : MAX_HIGH_BITS; /* beyond any buffer either way */
+    return (gpuc_arg){high << 8 | GP_ARG_BUFFER, (uint32_t)offset, buffer.id};
 }
 
 gpuc_arg gpuc_arg_bytes(const void *data, size_t size)
@@ -64,20 +72,20 @@ gpuc_arg gpuc_arg_tensor_map(gpuc_tensor_map map)
 }
 
 /* Messages count arguments from 1, as compilers do. */
-static gpuc_status use_buffer(struct gp_buffer *buffer, size_t end, const char *kernel, size_t number,
+static gpuc_status use_buffer(struct gp_buffer *buffer, size_t start, size_t end, const char *kernel, size_t number,
                               const struct gp_user *user)
 {
     const char *problem = GP_UNLIKELY(buffer->elastic) ? gp_buffer_absence(buffer)
                           : GP_UNLIKELY(buffer->graph) ? gp_buffer_restriction(buffer, user)
                                                        : NULL;
-    if (!problem && end && end > gp_buffer_size(buffer))
-        problem = "has shrunk, and lost bytes that the argument stands for";
     CHECK(!problem, GPUC_ERROR_INVALID_STATE, "%s: the buffer in argument %zu %s", kernel, number, problem);
+    CHECK(!end || end <= gp_buffer_size(buffer), GPUC_ERROR_OUT_OF_RANGE,
+          "%s: argument %zu reaches to byte %zu of a buffer that has %zu", kernel, number, end, gp_buffer_size(buffer));
     if (GP_UNLIKELY(buffer->context != user->context && buffer->context->id != user->context->id)) {
         TRY(gp_buffer_check_context(buffer));
         gp_buffer_add_guest(buffer, user->context->device);
     }
-    return user->keep ? gp_keep_add(user->keep, buffer, end) : GPUC_OK;
+    return user->keep ? gp_keep_add(user->keep, (struct gp_kept){&buffer->object, start, end}) : GPUC_OK;
 }
 
 static __attribute__((noinline)) gpuc_status find_resource(const gpuc_arg *arg, const char *kernel, size_t number,
@@ -90,21 +98,23 @@ static __attribute__((noinline)) gpuc_status find_resource(const gpuc_arg *arg, 
           gp_handle_problem(arg->bits, kind));
     struct gp_resource *resource = slot->object;
     if (resource->buffer)
-        TRY(use_buffer(resource->buffer, resource->end, kernel, number, user));
+        TRY(use_buffer(resource->buffer, 0, resource->end, kernel, number, user));
     *value = resource->value;
     return gp_user_keep(user, resource);
 }
 
 static gpuc_status find_value(const gpuc_arg *arg, const char *kernel, size_t number, const struct gp_user *user,
-                              void **value)
+                              void **value, CUdeviceptr *address)
 {
-    if (arg->kind == GP_ARG_BUFFER) {
+    if (gp_arg_is_buffer(arg)) {
         const struct gp_slot *slot = gp_handle_find(arg->bits, GP_BUFFER);
         CHECK(slot, GPUC_ERROR_INVALID_HANDLE, "%s: the buffer in argument %zu %s", kernel, number,
               gp_handle_problem(arg->bits, GP_BUFFER));
         struct gp_buffer *buffer = slot->object;
-        *value = &buffer->address;
-        return use_buffer(buffer, 0, kernel, number, user);
+        size_t offset = (size_t)(arg->kind >> 8) << 32 | arg->size;
+        *address = buffer->address + offset;
+        *value = address;
+        return use_buffer(buffer, offset, offset, kernel, number, user);
     }
     if (arg->kind == GP_ARG_VALUE && arg->size <= sizeof arg->bits) {
         *value = (void *)&arg->bits;
@@ -116,11 +126,12 @@ static gpuc_status find_value(const gpuc_arg *arg, const char *kernel, size_t nu
         return GPUC_OK;
     }
     /* A copy, so that the caller's stays in registers. */
-    return find_resource(arg, kernel, number, &(struct gp_user){user->context, user->partition, user->keep}, value);
+    return find_resource(arg, kernel, number, &(struct gp_user){user->context, user->partition, user->keep, NULL},
+                         value);
 }
 
 gpuc_status gp_args_check(const struct gp_kernel *kernel, const gpuc_arg *args, size_t count,
-                          const struct gp_user *user, void **values)
+                          const struct gp_user *user, void **values, CUdeviceptr *addresses)
 {
     bool known = kernel->arg_count >= 0;
     REQUIRE(!known || count == (size_t)kernel->arg_count, "%s: %zu arguments were given, the kernel takes %d",
@@ -129,9 +140,10 @@ gpuc_status gp_args_check(const struct gp_kernel *kernel, const gpuc_arg *args, 
           count, GPUC_MAX_ARGS);
     REQUIRE(args || !count, "%s: `args` is a null pointer", kernel->name);
     for (size_t i = 0; i < count; i++) {
-        TRY(find_value(&args[i], kernel->name, i + 1, user, &values[i]));
-        REQUIRE(!known || args[i].size == kernel->arg_sizes[i], "%s: argument %zu is %u bytes, the kernel takes %u",
-                kernel->name, i + 1, args[i].size, kernel->arg_sizes[i]);
+        TRY(find_value(&args[i], kernel->name, i + 1, user, &values[i], &addresses[i]));
+        REQUIRE(!known || gp_arg_size(&args[i]) == kernel->arg_sizes[i],
+                "%s: argument %zu is %u bytes, the kernel takes %u", kernel->name, i + 1, gp_arg_size(&args[i]),
+                kernel->arg_sizes[i]);
     }
     return GPUC_OK;
 }

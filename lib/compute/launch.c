@@ -27,19 +27,20 @@ gpuc_status gp_block_check(const struct gp_kernel *kernel, uint32_t block[3])
 }
 
 static gpuc_status check_basics(const struct gp_kernel *kernel, uint32_t grid[3], uint32_t block[3],
-                                const gpuc_arg *args, size_t arg_count, const struct gp_user *user, void **values)
+                                const gpuc_arg *args, size_t arg_count, const struct gp_user *user, void **values,
+                                CUdeviceptr *addresses)
 {
     REQUIRE(kernel->context->id == user->context->id,
             "%s: the kernel and the stream or graph belong to different contexts", kernel->name);
     TRY(check_extent(grid, kernel->context->max_grid, kernel->name, "grid"));
     TRY(gp_block_check(kernel, block));
-    return gp_args_check(kernel, args, arg_count, user, values);
+    return gp_args_check(kernel, args, arg_count, user, values, addresses);
 }
 
 gpuc_status gp_launch_check(struct gp_kernel *kernel, gpuc_launch_desc *desc, const gpuc_arg *args, size_t arg_count,
                             const struct gp_user *user, struct gp_launch *launch)
 {
-    TRY(check_basics(kernel, desc->grid, desc->block, args, arg_count, user, launch->values));
+    TRY(check_basics(kernel, desc->grid, desc->block, args, arg_count, user, launch->values, launch->addresses));
     launch->function = kernel->native;
     launch->config = gp_launch_config(desc);
     launch->config.attrs = launch->attributes;
@@ -62,6 +63,7 @@ static HOT __attribute__((noinline)) gpuc_status launch_with_care(struct gp_stre
     USER_OF(stream);
     struct gp_launch launch;
     TRY(gp_launch_check(kernel, &desc, args, arg_count, &user, &launch));
+    TRY(gp_user_commit(&user));
     /* In a graph, priorities hold for all nodes or for none, and a raw attribute may mean anything. */
     bool recordable = !user.keep && !desc.priority && !desc.attribute_count;
     if (recordable && gp_launch_record(stream, kernel, &launch, args, arg_count))
@@ -81,7 +83,8 @@ HOT gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle
     uint32_t grid[3] = {desc->grid[0], desc->grid[1], desc->grid[2]};
     uint32_t block[3] = {desc->block[0], desc->block[1], desc->block[2]};
     void *values[FEW_ARGS];
-    TRY(check_basics(kernel, grid, block, args, arg_count, PLAIN_USER(stream->context), values));
+    CUdeviceptr addresses[FEW_ARGS];
+    TRY(check_basics(kernel, grid, block, args, arg_count, PLAIN_USER(stream->context), values, addresses));
     return CU(cuLaunchKernel, kernel->native, grid[0], grid[1], grid[2], block[0], block[1], block[2],
               desc->shared_size, stream->native, arg_count ? values : NULL, NULL);
 }

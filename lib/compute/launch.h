@@ -15,6 +15,7 @@ struct gp_launch {
     CUlaunchConfig config;
     CUlaunchAttribute attributes[GP_OWN_ATTRIBUTES + GPUC_MAX_LAUNCH_ATTRIBUTES];
     void *values[GPUC_MAX_ARGS];
+    CUdeviceptr addresses[GPUC_MAX_ARGS];
 };
 
 /* The values point into `args` and the objects that they name. Fills in the desc's defaults. */
@@ -64,6 +65,10 @@ gpuc_status gp_options_check(struct gp_kernel *kernel, const gpuc_launch_desc *d
                              struct gp_launch *launch);
 gpuc_status gp_shared_check(struct gp_kernel *kernel, uint64_t size);
 gpuc_status gp_cluster_check(struct gp_kernel *kernel, const gpuc_launch_desc *desc, CUlaunchAttribute *attribute);
+
+/* The blocks that the device runs at once in those clusters. The context must be current. */
+gpuc_status gp_cluster_room(const struct gp_kernel *kernel, const gpuc_launch_desc *desc, CUlaunchAttribute *attribute,
+                            uint32_t *blocks);
 
 /* launch_entry.c */
 

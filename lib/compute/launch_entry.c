@@ -16,7 +16,7 @@ enum { WORD = sizeof(uint64_t) };
 
 static size_t words_for(const gpuc_arg *arg)
 {
-    return ((size_t)arg->size + WORD - 1) / WORD;
+    return ((size_t)gp_arg_size(arg) + WORD - 1) / WORD;
 }
 
 bool gp_launch_record(struct gp_stream *stream, const struct gp_kernel *kernel, const struct gp_launch *launch,

@@ -50,6 +50,8 @@ gpuc_status gp_cluster_check(struct gp_kernel *kernel, const gpuc_launch_desc *d
                 size[i], fixed);
         REQUIRE(desc->grid[i] % size[i] == 0, "%s: grid[%d] is %u, which is no multiple of the cluster's %u",
                 kernel->name, i, desc->grid[i], size[i]);
+        REQUIRE(size[i] <= LARGEST_CLUSTER, "%s: cluster[%d] is %u, and no device allows more than %d", kernel->name, i,
+                size[i], LARGEST_CLUSTER);
         blocks *= size[i];
     }
     REQUIRE(blocks <= LARGEST_CLUSTER, "%s: a cluster has %zu blocks, and no device allows more than %d", kernel->name,
@@ -66,8 +68,20 @@ gpuc_status gp_cluster_check(struct gp_kernel *kernel, const gpuc_launch_desc *d
     return GPUC_OK;
 }
 
+gpuc_status gp_cluster_room(const struct gp_kernel *kernel, const gpuc_launch_desc *desc, CUlaunchAttribute *attribute,
+                            uint32_t *blocks)
+{
+    CUlaunchConfig config = gp_launch_config(desc);
+    config.attrs = attribute;
+    config.numAttrs = 1;
+    int clusters;
+    TRY(CU(cuOccupancyMaxActiveClusters, &clusters, kernel->native, &config));
+    *blocks = clusters * attribute->value.clusterDim.x * attribute->value.clusterDim.y * attribute->value.clusterDim.z;
+    return GPUC_OK;
+}
+
 static gpuc_status check_cooperative(const struct gp_kernel *kernel, const gpuc_launch_desc *desc,
-                                     const struct gp_user *user)
+                                     const struct gp_user *user, CUlaunchAttribute *cluster)
 {
     TRY(gp_device_require(kernel->context->device, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, "cooperative launches"));
     IN_CONTEXT(kernel->context);
@@ -75,9 +89,11 @@ static gpuc_status check_cooperative(const struct gp_kernel *kernel, const gpuc_
     TRY(CU(cuOccupancyMaxActiveBlocksPerMultiprocessor, &each, kernel->native,
            desc->block[0] * desc->block[1] * desc->block[2], desc->shared_size));
     size_t blocks = (size_t)desc->grid[0] * desc->grid[1] * desc->grid[2];
-    size_t room =
-        (size_t)each * (user->partition ? (int)user->partition->multiprocessors : user->context->multiprocessors);
-    REQUIRE(blocks <= room, "%s: a cooperative grid has %zu blocks, and the %s runs only %zu of them at once",
+    uint32_t room = each * gp_multiprocessors(user->context, user->partition), in_clusters = room;
+    if (cluster)
+        TRY(gp_cluster_room(kernel, desc, cluster, &in_clusters));
+    room = in_clusters < room ? in_clusters : room;
+    REQUIRE(blocks <= room, "%s: a cooperative grid has %zu blocks, and the %s runs only %u of them at once",
             kernel->name, blocks, user->partition ? "partition" : "device", room);
     return GPUC_OK;
 }
@@ -114,7 +130,7 @@ __attribute__((noinline)) gpuc_status gp_options_check(struct gp_kernel *kernel,
     if (gp_has_cluster(kernel, desc))
         TRY(gp_cluster_check(kernel, desc, &launch->attributes[launch->config.numAttrs++]));
     if (desc->flags & GPUC_LAUNCH_COOPERATIVE) {
-        TRY(check_cooperative(kernel, desc, user));
+        TRY(check_cooperative(kernel, desc, user, launch->config.numAttrs ? launch->attributes : NULL));
         add(launch, CU_LAUNCH_ATTRIBUTE_COOPERATIVE)->cooperative = 1;
     }
     if (desc->flags & GPUC_LAUNCH_DEPENDENT) {
@@ -128,7 +144,7 @@ __attribute__((noinline)) gpuc_status gp_options_check(struct gp_kernel *kernel,
     if (desc->priority)
         add(launch, CU_LAUNCH_ATTRIBUTE_PRIORITY)->priority = desc->priority;
     if (desc->l2_window.id)
-        TRY(gp_l2_window(kernel->context, desc->l2_window, desc->l2_hit_ratio == 0 ? 1 : desc->l2_hit_ratio,
+        TRY(gp_l2_window(user, desc->l2_window, desc->l2_hit_ratio == 0 ? 1 : desc->l2_hit_ratio,
                          &add(launch, CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW)->accessPolicyWindow));
     return add_raw(kernel, desc, launch);
 }

@@ -94,13 +94,7 @@ static gpuc_status count_clustered(struct gp_kernel *kernel, gpuc_launch_desc *d
         desc->grid[i] = cluster[i] ? cluster[i] : kernel->cluster[i] ? (uint32_t)kernel->cluster[i] : 1;
     CUlaunchAttribute attribute;
     TRY(gp_cluster_check(kernel, desc, &attribute));
-    CUlaunchConfig config = gp_launch_config(desc);
-    config.attrs = &attribute;
-    config.numAttrs = 1;
-    int clusters;
-    TRY(CU(cuOccupancyMaxActiveClusters, &clusters, kernel->native, &config));
-    *blocks = clusters * desc->grid[0] * desc->grid[1] * desc->grid[2];
-    return GPUC_OK;
+    return gp_cluster_room(kernel, desc, &attribute, blocks);
 }
 
 gpuc_status gpuc_kernel_get_occupancy(gpuc_kernel handle, const gpuc_launch_desc *given, gpuc_occupancy *out)

@@ -66,7 +66,6 @@ gpuc_status gp_backlog_open(struct gp_backlog *backlog)
         may_record &= !are_ordered((*link)->stream, backlog->stream);
     if (may_record) {
         gp_retain(backlog->stream);
-        backlog->thread = pthread_self();
         backlog->serial = ++recording.last_serial;
         backlog->next = NULL;
         *link = backlog;
@@ -132,6 +131,18 @@ static __attribute__((noinline)) bool grow(struct gp_backlog *backlog, size_t si
     return status == GPUC_OK;
 }
 
+/* Asked once a part: a call of ours that begins or joins a capture ends the part before. The plain call reports. */
+static __attribute__((noinline)) bool is_free_of_captures(const struct gp_stream *stream)
+{
+    SCOPE;
+    CUstreamCaptureStatus status;
+    gp_mute_errors();
+    bool reached =
+        !stream->context->lost && (!stream->needs_context || gp_scope_push(&scope, stream->context->native) == GPUC_OK);
+    gp_unmute_errors();
+    return reached && cu.cuStreamIsCapturing(stream->native, &status) == CUDA_SUCCESS && !status;
+}
+
 void *gp_backlog_append(struct gp_stream *stream, struct gp_entry head)
 {
     struct gp_backlog *backlog = recording_on(stream);
@@ -140,12 +151,14 @@ void *gp_backlog_append(struct gp_stream *stream, struct gp_entry head)
     gp_spin_lock(&backlog->lock);
     struct gp_calls *calls = &backlog->calls;
     size_t size = calls->size + head.size;
-    if (!recording_on(stream) || (size > backlog->room && !grow(backlog, size))) {
+    if (!recording_on(stream) || (!calls->count && !is_free_of_captures(stream)) ||
+        (size > backlog->room && !grow(backlog, size))) {
         gp_spin_unlock(&backlog->lock);
         return NULL;
     }
     struct gp_entry *entry = (struct gp_entry *)(calls->bytes + calls->size);
     *entry = head;
+    atomic_store_explicit(&backlog->thread, pthread_self(), memory_order_relaxed);
     calls->size = size;
     calls->count++;
     calls->shape = gp_hash(calls->shape + head.size, head.shape);

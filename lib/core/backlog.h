@@ -46,8 +46,9 @@ struct gp_backlog {
     size_t part_size;    /* the calls at which it submits without being asked */
     gpuc_status failure; /* of a submit that had nobody to tell */
 
+    _Atomic pthread_t thread; /* that recorded last */
+
     /* In the list of those that are recording, which holds a reference to the stream. */
-    pthread_t thread;
     uint64_t serial;
     struct gp_backlog *next;
 };
@@ -68,5 +69,6 @@ gpuc_status gp_backlog_submit_before(const struct gp_stream *stream);
 /* Before a wait for the device, or freeing what recorded calls may use. */
 void gp_backlog_submit_all(void);
 
-/* Before this thread blocks on work that may, through a word in memory, be waiting for its own recorded calls. */
+/* When this thread waits, or polls, for work that may, through a word in memory, be waiting for its own recorded calls.
+ */
 void gp_backlog_submit_own(void);

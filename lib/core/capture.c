@@ -34,6 +34,15 @@ struct gp_capture *gp_capture_by_id(uint64_t id)
     struct gp_capture *capture = captures.first;
     while (capture && capture->id != id)
         capture = capture->next;
+    return capture ? gp_retain(capture) : NULL;
+}
+
+bool gp_capture_makes(uint64_t graph)
+{
+    LOCK(&captures.lock);
+    const struct gp_capture *capture = captures.first;
+    while (capture && capture->keep->graph != graph)
+        capture = capture->next;
     return capture;
 }
 
@@ -55,58 +64,69 @@ gpuc_status gp_capture_begin(struct gp_stream *stream)
         return status;
     }
     LOCK(&captures.lock);
+    capture->thread = pthread_self();
     capture->next = captures.first;
     captures.first = gp_retain(capture);
     gp_watcher_counts += GP_ONE_CAPTURE;
     return GPUC_OK;
 }
 
-/* Call with the lock held. Threads that capture their default streams share one handle, and differ in the id. */
-static struct gp_capture **link_to(const struct gp_stream *stream, uint64_t id)
+/* Call with the lock held. Threads that capture their default streams share one handle. */
+static struct gp_capture *begun_by(const struct gp_stream *stream, bool on_this_thread)
 {
-    struct gp_capture **link = &captures.first;
-    while (*link && ((*link)->object.parent != &stream->object || (id && (*link)->id != id)))
-        link = &(*link)->next;
-    return link;
+    struct gp_capture *it = captures.first;
+    while (it && (it->object.parent != &stream->object || it->is_claimed ||
+                  (on_this_thread && !pthread_equal(it->thread, pthread_self()))))
+        it = it->next;
+    return it;
 }
 
-struct gp_capture *gp_capture_take(const struct gp_stream *stream)
+struct gp_capture *gp_capture_claim(const struct gp_stream *stream)
 {
-    uint64_t id = 0;
-    gp_mute_errors();
-    if (stream->kind == GPUC_STREAM_PER_THREAD)
-        gp_stream_capture_id(stream, &id);
-    gp_unmute_errors();
     LOCK(&captures.lock);
-    struct gp_capture **link = link_to(stream, id), *capture = *link;
-    if (capture) {
-        *link = capture->next;
-        gp_watcher_counts -= GP_ONE_CAPTURE;
-    }
+    struct gp_capture *capture = begun_by(stream, stream->kind == GPUC_STREAM_PER_THREAD);
+    if (capture)
+        capture->is_claimed = true;
     return capture;
+}
+
+void gp_capture_close(struct gp_capture *capture)
+{
+    LOCK(&captures.lock);
+    LOCK_TOO(&capture->keep->lock);
+    capture->keep->is_sealed = true;
+    struct gp_capture **link = &captures.first;
+    while (*link != capture)
+        link = &(*link)->next;
+    *link = capture->next;
+    gp_watcher_counts -= GP_ONE_CAPTURE;
 }
 
 static bool began_one(const struct gp_stream *stream)
 {
     LOCK(&captures.lock);
-    return *link_to(stream, 0);
+    return begun_by(stream, false);
 }
 
 gpuc_status gp_capture_let_go(struct gp_stream *stream)
 {
     /* Where the driver cannot tell, the destroy goes ahead: it works whatever state the context is in. */
     bool capturing = false, is_origin = began_one(stream);
-    struct gp_capture *capture = NULL;
+    OWNED(struct gp_capture) capture = NULL;
     SCOPE;
     gp_mute_errors();
     if ((stream->owned || is_origin) && gp_stream_reach(&scope, stream) == GPUC_OK &&
         gp_stream_is_capturing(stream, &capturing) == GPUC_OK && capturing)
         gp_capture_find(stream, &capture);
+    bool is_held =
+        capture && !is_origin && gp_keep_add(capture->keep, (struct gp_kept){.object = &stream->object}) == GPUC_OK;
     gp_unmute_errors();
-    if (capture && !is_origin)
-        return gp_keep_add(capture->keep, stream, 0);
-    CHECK(!capturing, GPUC_ERROR_CAPTURE, "cannot destroy a stream that is being captured; end the capture first");
-    if (is_origin)
-        gp_release(gp_capture_take(stream));
+    if (is_held)
+        return GPUC_OK;
+    if (!capturing && is_origin &&
+        (capture = gp_capture_claim(stream))) /* the driver has none: nothing is left to end */
+        gp_capture_close(capture);
+    CHECK(!capturing && !began_one(stream), GPUC_ERROR_CAPTURE,
+          "cannot destroy a stream that is being captured; end the capture first");
     return GPUC_OK;
 }

@@ -11,15 +11,21 @@ struct gp_capture {
     struct gp_object object; /* the parent is the stream that began it */
     uint64_t id;
     struct gp_keep *keep;
+    pthread_t thread; /* that began it */
+    bool is_claimed;
     struct gp_capture *next;
 };
 
 /* The driver's id for the capture that the stream is in, whoever began it; 0 if there is none, or it is lost. */
 gpuc_status gp_stream_capture_id(const struct gp_stream *stream, uint64_t *id);
 
-/* Null unless it is one of ours. The pointer is good until the capture ends. */
+/* A new reference, or null unless it is one of ours. */
 struct gp_capture *gp_capture_by_id(uint64_t id);
 
+/* One of ours is making the graph with that serial number. */
+bool gp_capture_makes(uint64_t graph);
+
+/* Likewise a new reference, or null. */
 static inline gpuc_status gp_capture_find(const struct gp_stream *stream, struct gp_capture **capture)
 {
     *capture = NULL;
@@ -33,8 +39,12 @@ static inline gpuc_status gp_capture_find(const struct gp_stream *stream, struct
 
 gpuc_status gp_capture_begin(struct gp_stream *stream);
 
-/* Takes the capture that the stream began out of the list, and gives the list's reference; or null. */
-struct gp_capture *gp_capture_take(const struct gp_stream *stream);
+/* The capture that the stream began, or null. Only this caller may now end it, and must then call gp_capture_close().
+ */
+struct gp_capture *gp_capture_claim(const struct gp_stream *stream);
+
+/* Takes it out of the list, and leaves the list's reference to the caller. */
+void gp_capture_close(struct gp_capture *capture);
 
 /* Before the stream's handle goes: refuses, or has the capture hold the stream, if its end would end a capture. */
 gpuc_status gp_capture_let_go(struct gp_stream *stream);

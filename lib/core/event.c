@@ -77,7 +77,7 @@ gpuc_status gpuc_event_get_native(gpuc_event handle, CUevent *native)
 static __attribute__((noinline)) gpuc_status record_with_care(const struct gp_stream *stream, struct gp_event *event)
 {
     ON_STREAM(stream);
-    struct gp_capture *capture;
+    OWNED(struct gp_capture) capture = NULL;
     TRY(gp_capture_find(stream, &capture));
     TRY(CU(cuEventRecord, event->native, stream->native));
     event->capture = capture ? capture->id : 0;
@@ -95,6 +95,12 @@ gpuc_status gpuc_event_record(gpuc_stream stream_handle, gpuc_event event_handle
     return GPUC_OK;
 }
 
+static bool is_ours(uint64_t id)
+{
+    OWNED(struct gp_capture) capture = gp_capture_by_id(id);
+    return capture;
+}
+
 /*
  * The id of the open capture that the event is part of, or 0. A record has no time to look for other code's captures,
  * so for those the answer is whichever its stream is in now.
@@ -102,13 +108,13 @@ gpuc_status gpuc_event_record(gpuc_stream stream_handle, gpuc_event event_handle
 static gpuc_status find_capture(const struct gp_event *event, uint64_t *id)
 {
     *id = event->capture;
-    if (gp_capture_by_id(*id))
+    if (is_ours(*id))
         return GPUC_OK;
     *id = 0;
     OWNED(struct gp_stream) stream = gp_handle_retain(event->last_stream, GP_STREAM);
     if (stream)
         TRY(gp_stream_capture_id(stream, id));
-    if (gp_capture_by_id(*id))
+    if (is_ours(*id))
         *id = 0;
     return GPUC_OK;
 }
@@ -141,7 +147,10 @@ gpuc_status gpuc_event_query(gpuc_event handle, bool *done)
     TRY(refuse_captured(event));
     CUresult result = cu.cuEventQuery(event->native);
     *done = result == CUDA_SUCCESS;
-    return result == CUDA_ERROR_NOT_READY ? GPUC_OK : check_wait(result, "cuEventQuery");
+    if (result != CUDA_ERROR_NOT_READY)
+        return check_wait(result, "cuEventQuery");
+    gp_backlog_submit_own();
+    return GPUC_OK;
 }
 
 gpuc_status gpuc_event_sync(gpuc_event handle)

@@ -28,16 +28,18 @@ gpuc_status gp_keep_create(uint64_t graph, struct gp_keep **out)
     return GPUC_OK;
 }
 
-gpuc_status gp_keep_add(struct gp_keep *keep, void *object, size_t end)
+gpuc_status gp_keep_add(struct gp_keep *keep, struct gp_kept kept)
 {
     LOCK(&keep->lock);
+    CHECK(!keep->is_sealed, GPUC_ERROR_CAPTURE, "another thread ended the capture during this call");
     for (size_t back = 1; back <= keep->count && back <= LOOK_BACK; back++) {
         const struct gp_kept *recent = &keep->kept[keep->count - back];
-        if (recent->object == object && recent->end >= end)
+        if (recent->object == kept.object && recent->start <= kept.start && recent->end >= kept.end)
             return GPUC_OK;
     }
     RESERVE(keep->kept, keep->room, keep->count + 1);
-    keep->kept[keep->count++] = (struct gp_kept){gp_retain(object), end};
+    gp_retain(kept.object);
+    keep->kept[keep->count++] = kept;
     return GPUC_OK;
 }
 
@@ -46,7 +48,7 @@ gpuc_status gp_keep_merge(struct gp_keep *keep, const struct gp_keep *other)
     if (!other)
         return GPUC_OK;
     for (size_t i = 0; i < other->count; i++)
-        TRY(gp_keep_add(keep, other->kept[i].object, other->kept[i].end));
+        TRY(gp_keep_add(keep, other->kept[i]));
     keep->allocations += other->allocations;
     keep->frees += other->frees;
     return GPUC_OK;

@@ -5,7 +5,7 @@
 
 struct gp_kept {
     struct gp_object *object;
-    size_t end; /* of a buffer: the bytes up to here are used, as far as is known */
+    size_t start, end; /* the bytes of a buffer that are known to be used */
 };
 
 struct gp_keep {
@@ -15,6 +15,7 @@ struct gp_keep {
     size_t count, room;
     uint64_t graph;      /* the serial number of the graph, whose allocations it may use */
     bool is_replacement; /* for a node that has its place already, and so comes before any free node */
+    bool is_sealed;      /* its capture has ended, so it can be read without the lock */
     atomic_long allocations, frees;
 };
 
@@ -23,7 +24,7 @@ uint64_t gp_graph_serial(void);
 
 gpuc_status gp_keep_create(uint64_t graph, struct gp_keep **out);
 
-gpuc_status gp_keep_add(struct gp_keep *keep, void *object, size_t end);
+gpuc_status gp_keep_add(struct gp_keep *keep, struct gp_kept kept);
 
 /* Adds all that `other`, which may be null, holds now. */
 gpuc_status gp_keep_merge(struct gp_keep *keep, const struct gp_keep *other);

@@ -29,3 +29,8 @@ static inline CUcontext gp_native_context(const struct gp_context *context, cons
 {
     return partition ? partition->native : context->native;
 }
+
+static inline uint32_t gp_multiprocessors(const struct gp_context *context, const struct gp_partition *partition)
+{
+    return partition ? partition->multiprocessors : (uint32_t)context->multiprocessors;
+}

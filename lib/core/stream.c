@@ -123,7 +123,15 @@ gpuc_status gpuc_stream_get_info(gpuc_stream handle, gpuc_stream_info *out)
     OUTPUT_INFO(gpuc_stream_info, out);
     RESOLVE(stream, stream, handle);
     IN_CONTEXT(stream->context);
-    gpuc_stream_info info = {.kind = stream->kind, .device = stream->context->device};
+    bool capturing = false;
+    if (stream->kind != GPUC_STREAM_LEGACY)
+        TRY(gp_stream_is_capturing(stream, &capturing));
+    gpuc_stream_info info = {
+        .flags = capturing ? GPUC_STREAM_CAPTURING : 0,
+        .kind = stream->kind,
+        .device = stream->context->device,
+        .multiprocessors = gp_multiprocessors(stream->context, stream->partition),
+    };
     TRY(CU(cuStreamGetPriority, stream->native, &info.priority));
     WRITE_INFO(out, info);
     return GPUC_OK;
@@ -178,8 +186,10 @@ gpuc_status gpuc_stream_query(gpuc_stream handle, bool *done)
     TRY(gp_stream_refuse_capture(stream, "query"));
     TRY(gp_scope_relax(&scope));
     CUresult result = cu.cuStreamQuery(stream->native);
-    if (result == CUDA_ERROR_NOT_READY)
+    if (result == CUDA_ERROR_NOT_READY) {
+        gp_backlog_submit_own();
         return GPUC_OK;
+    }
     TRY(gp_driver_check(result, "cuStreamQuery"));
     *done = true;
     return report_torn(stream);

@@ -57,7 +57,7 @@ gpuc_status gp_addition_begin(struct gp_addition *it, struct gp_graph *graph, en
     TRY(gp_keep_create(root->serial, &node->keep));
     TRY(gp_handle_publish(&created, &node->id));
     it->node = node;
-    it->user = (struct gp_user){graph->context, graph->partition, node->keep};
+    it->user = (struct gp_user){graph->context, graph->partition, node->keep, NULL};
     return GPUC_OK;
 }
 

@@ -132,7 +132,10 @@ static gpuc_status submit(struct gp_backlog *backlog)
     if (cached)
         evict(batch, cached);
     batch->info.plain++;
-    return gp_calls_queue(&backlog->calls, stream);
+    gpuc_status status = gp_calls_queue(&backlog->calls, stream);
+    if (status != GPUC_OK) /* what the driver refuses plainly must not earn a graph, in which it might fault */
+        memset(batch->sighted, 0, sizeof batch->sighted);
+    return status;
 }
 
 static void finalize_batch(void *object)

@@ -10,7 +10,7 @@ gpuc_status gpuc_capture_begin(gpuc_stream handle)
 /* Checked first, because the driver answers an end on a forked stream by spoiling the capture. */
 static gpuc_status take_capture(struct gp_stream *stream, bool must_exist, struct gp_capture **capture)
 {
-    if ((*capture = gp_capture_take(stream)))
+    if ((*capture = gp_capture_claim(stream)))
         return GPUC_OK;
     ON_STREAM(stream);
     bool capturing = false;
@@ -22,16 +22,17 @@ static gpuc_status take_capture(struct gp_stream *stream, bool must_exist, struc
 }
 
 /* Nothing but a lost context may keep this from reaching the driver, or the stream would stay captured for good. */
-static gpuc_status end(struct gp_stream *stream, CUresult *result, CUgraph *native)
+static gpuc_status end(struct gp_stream *stream, struct gp_capture *capture, CUresult *result, CUgraph *native)
 {
     SCOPE;
     gp_mute_errors();
     gp_stream_enter(&scope, stream);
     gp_unmute_errors();
-    if (stream->context->lost)
-        return gp_context_check(stream->context);
-    *result = cu.cuStreamEndCapture(stream->native, native);
-    return GPUC_OK;
+    bool lost = stream->context->lost;
+    if (!lost)
+        *result = cu.cuStreamEndCapture(stream->native, native);
+    gp_capture_close(capture);
+    return lost ? gp_context_lost(stream->context, CUDA_SUCCESS) : GPUC_OK;
 }
 
 static gpuc_status explain(CUresult result)
@@ -62,7 +63,7 @@ gpuc_status gpuc_capture_end(gpuc_stream handle, gpuc_graph *out)
     TRY(take_capture(stream, true, &capture));
     GP_CLEANUP(discard) CUgraph native = NULL;
     CUresult result = CUDA_SUCCESS;
-    TRY(end(stream, &result, &native));
+    TRY(end(stream, capture, &result, &native));
     TRY(explain(result));
     OWNED(struct gp_graph) graph = NULL;
     TRY(gp_graph_new(stream->context, stream->partition, capture->keep->graph, &graph));
@@ -78,5 +79,5 @@ gpuc_status gpuc_capture_abort(gpuc_stream handle)
     OWNED(struct gp_capture) capture = NULL;
     TRY(take_capture(stream, false, &capture));
     GP_CLEANUP(discard) CUgraph native = NULL;
-    return capture ? end(stream, &(CUresult){CUDA_SUCCESS}, &native) : GPUC_OK;
+    return capture ? end(stream, capture, &(CUresult){CUDA_SUCCESS}, &native) : GPUC_OK;
 }

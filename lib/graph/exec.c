@@ -22,6 +22,7 @@ static void finalize_exec(void *object)
     for (size_t i = 0; exec->keeps && i <= exec->node_count; i++)
         gp_release(exec->keeps[i]);
     free(exec->keeps);
+    free(exec->disabled);
     pthread_mutex_destroy(&exec->lock);
 }
 
@@ -33,7 +34,9 @@ static gpuc_status instantiate(struct gp_exec *exec, uint32_t flags)
     LOCK(&gp_graph_lock);
     TRY(gp_graph_check_whole(graph, "instantiate"));
     ALLOCATE(exec->keeps, graph->node_count + 1);
+    ALLOCATE(exec->disabled, graph->node_count + 1);
     exec->node_count = graph->node_count;
+    exec->serial = graph->serial;
     for (size_t i = 0; i <= graph->node_count; i++) {
         struct gp_keep *keep = i < graph->node_count ? graph->nodes[i]->keep : graph->captured;
         exec->keeps[i] = keep ? gp_retain(keep) : NULL;
@@ -80,20 +83,20 @@ gpuc_status gpuc_exec_get_native(gpuc_exec handle, CUgraphExec *native)
 static gpuc_status check_kept(const struct gp_kept *kept)
 {
     const struct gp_buffer *buffer = (const struct gp_buffer *)kept->object;
-    if (kept->object->class->kind != GP_BUFFER || !buffer->elastic)
+    if (kept->object->class->kind != GP_BUFFER || !buffer->range)
         return GPUC_OK;
-    const char *absence = gp_buffer_absence(buffer);
+    const char *absence = buffer->elastic ? gp_buffer_absence(buffer) : NULL;
     CHECK(!absence, GPUC_ERROR_INVALID_STATE, "a buffer that the graph uses %s", absence);
     CHECK(kept->end <= gp_buffer_size(buffer), GPUC_ERROR_OUT_OF_RANGE,
           "the graph uses %zu bytes of a buffer that has shrunk to %zu", kept->end, gp_buffer_size(buffer));
-    return GPUC_OK;
+    return gp_buffer_check(buffer, kept->start, kept->end - kept->start, "graph's buffer");
 }
 
 static gpuc_status check_buffers(struct gp_exec *exec)
 {
     uint64_t unmap_count = gp_unmap_count;
     for (size_t i = 0; i <= exec->node_count && exec->unmap_count != unmap_count; i++)
-        for (size_t j = 0; exec->keeps[i] && j < exec->keeps[i]->count; j++)
+        for (size_t j = 0; exec->keeps[i] && !exec->disabled[i] && j < exec->keeps[i]->count; j++)
             TRY(check_kept(&exec->keeps[i]->kept[j]));
     exec->unmap_count = unmap_count;
     return GPUC_OK;

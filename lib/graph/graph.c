@@ -125,5 +125,5 @@ gpuc_status gp_graph_gather(const struct gp_graph *graph, struct gp_keep *keep)
     TRY(gp_keep_merge(keep, graph->captured));
     for (size_t i = 0; i < graph->node_count; i++)
         TRY(gp_keep_merge(keep, graph->nodes[i]->keep));
-    return graph->partition ? gp_keep_add(keep, graph->partition, 0) : GPUC_OK;
+    return graph->partition ? gp_keep_add(keep, (struct gp_kept){.object = &graph->partition->object}) : GPUC_OK;
 }

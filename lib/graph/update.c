@@ -39,6 +39,7 @@ static gpuc_status update(struct gp_exec *exec, const struct gp_graph *graph, st
     struct gp_keep **old = exec->keeps;
     exec->keeps = *keeps;
     *keeps = old;
+    exec->serial = graph->serial;
     exec->unmap_count = 0;
     return GPUC_OK;
 }
@@ -73,7 +74,7 @@ static gpuc_status find_node(struct change *it, gpuc_exec exec_handle, gpuc_node
     RESOLVE(node, node, node_handle);
     REQUIRE(node->root == exec->graph, "the node is not of the graph that the exec was created from");
     REQUIRE(node->index < exec->node_count, "the node was added after the exec was created");
-    *it = (struct change){exec, node, {exec->graph->context, exec->graph->partition, NULL}};
+    *it = (struct change){exec, node, {exec->graph->context, exec->graph->partition, NULL, NULL}};
     return GPUC_OK;
 }
 
@@ -82,7 +83,7 @@ static gpuc_status begin(struct change *it, gpuc_exec exec, gpuc_node node, enum
     TRY(find_node(it, exec, node));
     REQUIRE(it->node->kind == kind, "the node is %s, not %s", gp_node_kind_name(it->node->kind),
             gp_node_kind_name(kind));
-    TRY(gp_keep_create(it->exec->graph->serial, &it->user.keep));
+    TRY(gp_keep_create(it->exec->serial, &it->user.keep));
     it->user.keep->is_replacement = true;
     return GPUC_OK;
 }
@@ -131,7 +132,8 @@ static gpuc_status set_transfer(struct change *it, const struct gp_transfer *tra
     CUcontext context = gp_native_context(it->user.context, it->user.partition);
     return finish(it, gp_work_set_transfer(it->exec->native, it->node->native, transfer, context),
                   transfer->pattern_size ? "cuGraphExecMemsetNodeSetParams" : "cuGraphExecMemcpyNodeSetParams",
-                  "the memory must be of the same kind, context and device as before");
+                  "the memory must be of the same kind, context and device as before, and the driver may refuse a fill "
+                  "of another size");
 }
 
 gpuc_status gpuc_exec_set_copy(gpuc_exec exec, gpuc_node node, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
@@ -159,5 +161,8 @@ gpuc_status gpuc_exec_set_enabled(gpuc_exec exec, gpuc_node node, bool enabled)
     REQUIRE(it.node->kind <= GP_NODE_FILL, "the node is %s, and only a launch, copy or fill can be turned off",
             gp_node_kind_name(it.node->kind));
     IN_EXEC(&it);
-    return CU(cuGraphNodeSetEnabled, it.exec->native, it.node->native, enabled);
+    TRY(CU(cuGraphNodeSetEnabled, it.exec->native, it.node->native, enabled));
+    it.exec->disabled[it.node->index] = !enabled;
+    it.exec->unmap_count = 0;
+    return GPUC_OK;
 }

@@ -115,6 +115,7 @@ static gpuc_status copy_box(gpuc_stream handle, struct side to, struct side from
         .Depth = box.depth,
     };
     FOR_TRANSFER(stream);
+    TRY(gp_user_commit(&user));
     return gp_check_transfer(cu.cuMemcpy3DAsync(&copy, stream->native), "cuMemcpy3DAsync", stream->context);
 }
 

@@ -5,7 +5,7 @@
 #include "memory/range.h"
 #include "memory/vmm_buffer.h"
 
-_Atomic uint64_t gp_unmap_count;
+_Atomic uint64_t gp_unmap_count, gp_revoke_count;
 
 const char *gp_kind_name(gpuc_memory_kind kind)
 {
@@ -131,7 +131,7 @@ gpuc_status gp_buffer_use(struct gp_buffer *buffer, const struct gp_user *user, 
     CHECK(!restriction, GPUC_ERROR_INVALID_STATE, "the %s %s", role, restriction);
     if (buffer->context->id != user->context->id)
         gp_buffer_add_guest(buffer, user->context->device);
-    return user->keep ? gp_keep_add(user->keep, buffer, offset + size) : GPUC_OK;
+    return user->keep ? gp_keep_add(user->keep, (struct gp_kept){&buffer->object, offset, offset + size}) : GPUC_OK;
 }
 
 gpuc_status gpuc_buffer_slice(gpuc_buffer handle, size_t offset, size_t size, gpuc_buffer *out)

@@ -2,7 +2,7 @@
 
 #include "core/user.h"
 
-#include <gpuc/buffer.h>
+#include <gpuc/vmm.h>
 
 /* Each way of getting memory has its own class, whose struct begins with this one. */
 struct gp_buffer {
@@ -66,6 +66,15 @@ gpuc_status gp_buffer_use(struct gp_buffer *buffer, const struct gp_user *user, 
 
 /* Counts the times that bytes of some buffer or range have gone: by an unmap, or by a shrink. */
 extern _Atomic uint64_t gp_unmap_count;
+
+/* Counts the times that a device has lost some access. Only a plain copy or fill is sure to be checked against that. */
+extern _Atomic uint64_t gp_revoke_count;
+
+static inline void gp_note_access(gpuc_access access)
+{
+    gp_revoke_count += access != GPUC_ACCESS_READ_WRITE;
+    gp_unmap_count += access == GPUC_ACCESS_NONE;
+}
 
 /* Memory that belongs to a context is lost with it. VMM and pool memory belongs to the device, and is not. */
 static inline gpuc_status gp_buffer_check_context(const struct gp_buffer *buffer)

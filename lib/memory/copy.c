@@ -12,6 +12,7 @@ static gpuc_status queue(struct gp_stream *stream, const struct gp_transfer *tra
 static gpuc_status record_or_queue(struct gp_stream *stream, const struct gp_user *user,
                                    const struct gp_transfer *transfer)
 {
+    TRY(gp_user_commit(user));
     struct gp_transfer *entry = transfer->size && !user->keep ? gp_backlog_append(stream, transfer->head) : NULL;
     if (!entry)
         return queue(stream, transfer);
@@ -44,6 +45,14 @@ gpuc_status gp_zero_now(struct gp_context *context, CUdeviceptr address, size_t 
     return transfer_now(context, &(struct gp_transfer){.to = address, .size = size, .pattern_size = 1});
 }
 
+static gpuc_status copy_with_host(struct gp_stream *stream, const struct gp_user *user, CUdeviceptr to,
+                                  CUdeviceptr from, size_t size)
+{
+    TRY(gp_check_apart(to, from, size));
+    TRY(gp_user_commit(user));
+    return gp_copy(stream, to, from, size);
+}
+
 gpuc_status gpuc_buffer_write(gpuc_stream stream_handle, gpuc_buffer handle, size_t offset, const void *data,
                               size_t size)
 {
@@ -52,7 +61,7 @@ gpuc_status gpuc_buffer_write(gpuc_stream stream_handle, gpuc_buffer handle, siz
     REQUIRE(data || !size, "`data` is a null pointer");
     USER_OF(stream);
     TRY(gp_buffer_use(buffer, &user, GP_WRITE, offset, size, "buffer"));
-    return gp_copy(stream, buffer->address + offset, (uintptr_t)data, size);
+    return copy_with_host(stream, &user, buffer->address + offset, (uintptr_t)data, size);
 }
 
 gpuc_status gpuc_buffer_read(gpuc_stream stream_handle, gpuc_buffer handle, size_t offset, void *data, size_t size)
@@ -62,7 +71,9 @@ gpuc_status gpuc_buffer_read(gpuc_stream stream_handle, gpuc_buffer handle, size
     REQUIRE(data || !size, "`data` is a null pointer");
     USER_OF(stream);
     TRY(gp_buffer_use(buffer, &user, GP_READ, offset, size, "buffer"));
-    return gp_copy(stream, (uintptr_t)data, buffer->address + offset, size);
+    TRY(gp_stream_settle(stream));
+    gp_backlog_submit_own(); /* into pageable memory, this blocks */
+    return copy_with_host(stream, &user, (uintptr_t)data, buffer->address + offset, size);
 }
 
 gpuc_status gpuc_buffer_copy(gpuc_stream handle, gpuc_buffer to, size_t to_offset, gpuc_buffer from, size_t from_offset,

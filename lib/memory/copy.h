@@ -9,7 +9,7 @@
     TRY(gp_context_check((stream)->context)); \
     TRY(gp_stream_push_context(&scope, stream))
 
-/* Never waits in a batch, as the driver reads or writes pageable memory during the call. */
+/* Is never recorded in a batch, as the driver reads or writes pageable memory during the call. */
 gpuc_status gp_copy(struct gp_stream *stream, CUdeviceptr to, CUdeviceptr from, size_t size);
 
 /* These two use a stream of their own, and are complete on return. */

@@ -9,12 +9,12 @@ static gpuc_status set_window(struct gp_stream *stream, CUaccessPolicyWindow win
     return CU(cuStreamSetAttribute, stream->native, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, &value);
 }
 
-gpuc_status gp_l2_window(const struct gp_context *context, gpuc_buffer handle, float hit_ratio,
-                         CUaccessPolicyWindow *window)
+gpuc_status gp_l2_window(const struct gp_user *user, gpuc_buffer handle, float hit_ratio, CUaccessPolicyWindow *window)
 {
     RESOLVE(buffer, buffer, handle);
     REQUIRE(hit_ratio >= 0 && hit_ratio <= 1, "hit_ratio is %g, and must be from 0 to 1", hit_ratio);
-    int device = context->device, limit;
+    TRY(gp_buffer_use(buffer, user, GP_READ, 0, 0, "L2 window"));
+    int device = user->context->device, limit;
     size_t size = gp_buffer_size(buffer);
     TRY(gp_device_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE, &limit));
     CHECK(limit, GPUC_ERROR_NOT_SUPPORTED, "L2 windows need compute capability 8.0, which device %d lacks", device);
@@ -31,7 +31,7 @@ gpuc_status gpuc_stream_set_l2_window(gpuc_stream handle, gpuc_buffer buffer, fl
 {
     RESOLVE(stream, stream, handle);
     CUaccessPolicyWindow window;
-    TRY(gp_l2_window(stream->context, buffer, hit_ratio, &window));
+    TRY(gp_l2_window(PLAIN_USER(stream->context), buffer, hit_ratio, &window));
     return set_window(stream, window);
 }
 

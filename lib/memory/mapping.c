@@ -41,6 +41,7 @@ void gp_mapping_note_access(struct gp_mapping *mapping, int device, gpuc_access 
     struct gp_rights rights = {.readers = mapping->readers};
     gp_rights_set(&rights, device, access);
     set_state(mapping, true, rights.readers);
+    gp_note_access(access);
 }
 
 static gpuc_status grant(const struct gp_mapping *mapping, struct gp_rights rights)

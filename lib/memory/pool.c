@@ -141,6 +141,7 @@ gpuc_status gpuc_pool_set_access(gpuc_pool handle, int device, gpuc_access acces
     TRY(gp_scope_relax(&scope));
     TRY(CU(cuMemPoolSetAccess, pool->native, &desc, 1));
     pool->users |= GP_DEVICE_BIT(device);
+    gp_note_access(access);
     return GPUC_OK;
 }
 
@@ -181,6 +182,8 @@ static COLD gpuc_status capture_free(struct gp_stream *stream, struct gp_buffer 
 {
     ON_STREAM(stream);
     USER_OF(stream);
+    if (!gp_capture_makes(buffer->graph)) /* as in clean-up after an abort */
+        return gp_handle_destroy(handle.id, GP_BUFFER);
     TRY(gp_transient_check_free(&user, buffer));
     TRY(gp_scope_relax(&scope));
     TRY(CU(cuMemFreeAsync, buffer->address, stream->native));

@@ -185,6 +185,7 @@ static gpuc_status transfer(gpuc_stream stream_handle, gpuc_staging handle, gpuc
     REQUIRE_POINTER(data);
     ON_STREAM(stream);
     TRY(gp_stream_refuse_capture(stream, "stage a copy on"));
+    gp_backlog_submit_own();
 
     CUdeviceptr device = buffer->address + offset;
     if (upload && size < PLAIN_WRITE)

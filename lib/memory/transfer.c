@@ -21,8 +21,10 @@ gpuc_status gp_check_apart(CUdeviceptr to, CUdeviceptr from, size_t size)
 /* The driver patches a node only with memory of the same sort. */
 static void add_side(struct gp_transfer *transfer, const struct gp_buffer *buffer, gpuc_buffer handle)
 {
+    bool has_rights = buffer->range || buffer->kind == GPUC_MEMORY_POOL || buffer->kind == GPUC_MEMORY_HOST_POOL;
+    uint64_t revoked = has_rights ? gp_revoke_count : 0;
     transfer->head.shape =
-        gp_hash(transfer->head.shape, buffer->context->id << 16 | buffer->device << 8 | buffer->kind);
+        gp_hash(transfer->head.shape, revoked << 40 ^ buffer->context->id << 16 ^ buffer->device << 8 ^ buffer->kind);
     transfer->backing = gp_hash(transfer->backing + (buffer->range ? gp_unmap_count : 0), handle.id);
 }
 

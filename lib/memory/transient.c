@@ -1,5 +1,10 @@
 #include "memory/transient.h"
 
+static struct gp_keep *ledger(const struct gp_user *user)
+{
+    return user->capture ? user->capture->keep : user->keep;
+}
+
 gpuc_status gp_transient_new(const struct gp_user *user, struct gp_buffer **buffer, gpuc_buffer *handle)
 {
     OWNED(struct gp_buffer) created = NULL;
@@ -12,7 +17,7 @@ gpuc_status gp_transient_new(const struct gp_user *user, struct gp_buffer **buff
 void gp_transient_place(const struct gp_user *user, struct gp_buffer *buffer, CUdeviceptr address, size_t size)
 {
     gp_buffer_place(buffer, address, size);
-    user->keep->allocations++;
+    ledger(user)->allocations++;
 }
 
 gpuc_status gp_transient_check_free(const struct gp_user *user, const struct gp_buffer *buffer)
@@ -27,5 +32,5 @@ gpuc_status gp_transient_check_free(const struct gp_user *user, const struct gp_
 void gp_transient_note_free(const struct gp_user *user, struct gp_buffer *buffer)
 {
     buffer->freed = true;
-    user->keep->frees++;
+    ledger(user)->frees++;
 }

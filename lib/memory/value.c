@@ -19,7 +19,7 @@ static gpuc_status find_word(struct gp_stream *stream, gpuc_buffer handle, size_
             pooled ? "pool" : "managed");
     *word = buffer->address + offset;
     REQUIRE(*word % size == 0, "the word at %#llx is not aligned to its %zu bytes", *word, size);
-    return GPUC_OK;
+    return gp_user_commit(&user);
 }
 
 static gpuc_status write_value(gpuc_stream handle, gpuc_buffer buffer, size_t offset, uint64_t value, size_t size)

@@ -250,3 +250,56 @@ TEST(threads_may_submit_each_others_batches)
     for (int i = 0; i < THREADS; i++)
         MUST(!workers[i].failures && get_word(workers[i].word, 0) == expected);
 }
+
+TEST(a_cached_fill_is_refused_once_its_memory_is_read_only)
+{
+    prepare();
+    NEW(range, range, context, GRANULE, NULL);
+    NEW(physical, physical, context, GRANULE, NULL);
+    NEW(mapping, mapping, range, 0, physical, NULL);
+    GET(buffer, slice, gpuc_range_slice, range, 0, 4);
+    for (int round = 0; round < 9; round++) {
+        OK(gpuc_stream_sync(stream));
+        if (round == 3 || round == 6)
+            OK(gpuc_mapping_set_access(mapping, 0, round == 3 ? GPUC_ACCESS_READ : GPUC_ACCESS_READ_WRITE));
+        OK(gpuc_batch_begin(stream));
+        OK(gpuc_buffer_copy(stream, slice, 0, word, 0, 4));
+        steps(stream, 2);
+        assert_int_equal(gpuc_batch_end(stream), round / 3 == 1 ? GPUC_ERROR_NOT_PERMITTED : GPUC_OK);
+    }
+    assert_int_equal(get_word(word, 0), expected);
+}
+
+TEST(polling_submits_what_the_polled_work_may_wait_for)
+{
+    prepare();
+    NEW(stream, waiter, context, NULL);
+    struct word gate = park(waiter);
+    OK(gpuc_batch_begin(stream));
+    OK(gpuc_launch(stream, step, STEP_ARGS(gate.buffer, 1)));
+    bool done = false;
+    for (double start = now_ms(); !done && now_ms() - start < PATIENCE_MS;)
+        OK(gpuc_stream_query(waiter, &done));
+    OK(gpuc_batch_end(stream));
+    MUST(done);
+}
+
+TEST(in_other_codes_capture_the_calls_stay_plain)
+{
+    prepare();
+    NEW(stream, blocking, context, GPUC_DESC(gpuc_stream_desc, .kind = GPUC_STREAM_BLOCKING));
+    NEW(stream, legacy, context, GPUC_DESC(gpuc_stream_desc, .kind = GPUC_STREAM_LEGACY));
+    CUstream native = native_of(blocking);
+    begin_capture(native);
+    INFO(stream, info, blocking);
+    MUST(info.flags & GPUC_STREAM_CAPTURING);
+    OK(gpuc_batch_begin(legacy));
+    FAILS(CAPTURE, "legacy stream", gpuc_launch(legacy, step, STEP_ARGS(word, 1)));
+    OK(gpuc_batch_end(legacy));
+    OK(gpuc_batch_begin(blocking));
+    steps(blocking, 3);
+    MUST(end_capture(native));
+    OK(gpuc_batch_end(blocking));
+    OK(gpuc_stream_sync(blocking));
+    assert_int_equal(get_word(word, 0), 0);
+}

@@ -83,7 +83,8 @@ static void call(struct world *world, uint64_t *shape, uint64_t *values)
                   .flags = what ? 0 : GPUC_LAUNCH_COOPERATIVE),
             ARGS(gpuc_arg_buffer(to), gpuc_arg_buffer(from), gpuc_arg_u32(count), gpuc_arg_bytes(&salt, 8))));
     } else if (what < 11) {
-        OK(gpuc_launch(world->stream, step, STEP_ARGS(to, count % 2)));
+        OK(gpuc_launch(world->stream, step, ONE_THREAD,
+                       ARGS(gpuc_arg_buffer_at(to, count & 4), gpuc_arg_u32(count % 2))));
     } else if (what < 14) {
         OK(gpuc_buffer_copy(world->stream, to, to_offset, from, from_offset, count));
     } else if (what < 16) { /* the same bytes every round, in buffers that may be new */

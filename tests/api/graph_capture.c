@@ -250,3 +250,71 @@ TEST(an_exec_follows_its_elastic_buffer_through_sleep_and_shrinking)
     run_exec(exec);
     assert_int_equal(*result.value, STEPPED(STEPPED(1, 1), 1));
 }
+
+TEST(an_exec_is_refused_while_a_range_has_a_hole_under_it)
+{
+    NEW(range, range, context, 2 * GRANULE, NULL);
+    NEW(physical, physical, context, GRANULE, NULL);
+    NEW(mapping, mapping, range, GRANULE, physical, NULL);
+    GET(buffer, all, gpuc_range_slice, range, 0, 2 * GRANULE);
+    OK(gpuc_capture_begin(stream));
+    OK(gpuc_buffer_fill(stream, all, GRANULE, "\1", 1, 4));
+    gpuc_exec exec = finish(stream);
+    OK(gpuc_mapping_destroy(mapping));
+    FAILS(OUT_OF_RANGE, "nothing is mapped", gpuc_exec_launch(stream, exec));
+    NEW(mapping, again, range, GRANULE, physical, NULL);
+    run_exec(exec);
+    assert_int_equal(get_word(all, GRANULE), 0x01010101);
+}
+
+TEST(a_capture_holds_its_l2_windows_and_nothing_of_refused_calls)
+{
+    NEW(pool, pool, context, NULL);
+    GET(buffer, hot, gpuc_pool_alloc, stream, pool, 4);
+    GET(buffer, unused, gpuc_pool_alloc, stream, pool, 4);
+    gpuc_kernel nothing = kernel_named("probe", "probe_nothing");
+    OK(gpuc_capture_begin(stream));
+    OK(gpuc_launch(stream, nothing, SHAPE(.grid = {1}, .block = {1}, .l2_window = hot), NULL, 0));
+    FAILS(OUT_OF_RANGE, "source", gpuc_buffer_copy(stream, unused, 0, hot, 1, 4));
+    finish(stream);
+    FAILS(INVALID_STATE, "graphs", gpuc_pool_free(stream, hot));
+    OK(gpuc_pool_free(stream, unused));
+
+    OK(gpuc_capture_begin(stream));
+    GET(buffer, temporary, gpuc_pool_alloc, stream, pool, 4);
+    OK(gpuc_capture_abort(stream));
+    OK(gpuc_pool_free(stream, temporary));
+    OK(gpuc_stream_sync(stream));
+}
+
+static void *abort_elsewhere(void *subject)
+{
+    gpuc_capture_abort(*(gpuc_stream *)subject);
+    return NULL;
+}
+
+TEST(a_capture_of_the_per_thread_stream_is_its_own_threads)
+{
+    NEW(stream, per_thread, context, GPUC_DESC(gpuc_stream_desc, .kind = GPUC_STREAM_PER_THREAD));
+    pthread_t thread;
+    OK(gpuc_capture_begin(per_thread));
+    MUST(pthread_create(&thread, NULL, abort_elsewhere, &per_thread) == 0 && pthread_join(thread, NULL) == 0);
+    run_exec(finish(per_thread));
+}
+
+TEST(an_abort_may_meet_work_on_another_thread)
+{
+    gpuc_kernel step = kernel_named("chain", "chain_step");
+    gpuc_buffer word = new_zero();
+    for (int round = 0; round < 100; round++) {
+        pthread_t thread;
+        OK(gpuc_capture_begin(stream));
+        MUST(pthread_create(&thread, NULL, abort_elsewhere, &stream) == 0);
+        for (int i = 0; i < 30 && sim; i++) { /* the driver does not promise to survive this */
+            gpuc_status status = gpuc_launch(stream, step, STEP_ARGS(word, 1));
+            MUST(status == GPUC_OK || status == GPUC_ERROR_CAPTURE);
+        }
+        pthread_join(thread, NULL);
+        OK(gpuc_stream_sync(stream));
+    }
+}

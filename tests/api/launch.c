@@ -233,3 +233,20 @@ TEST(a_wrong_tensor_map_names_the_field)
     if (!(device.flags & GPUC_DEVICE_TENSOR_MAPS))
         BAD_MAP(NOT_SUPPORTED, "tensor maps, which need", buffer, FLOATS, .extent = {128, 128});
 }
+
+TEST(a_buffer_argument_takes_an_offset_of_any_size)
+{
+    gpuc_kernel step = kernel_named("chain", "chain_step");
+    const size_t far = 5 * KIB * MIB;
+    NEW(range, range, context, far + GRANULE, NULL);
+    NEW(physical, physical, context, GRANULE, NULL);
+    NEW(mapping, mapping, range, far, physical, NULL);
+    GET(buffer, all, gpuc_range_slice, range, 0, far + 8);
+    put_word(all, far + 4, 1);
+    OK(gpuc_launch(stream, step, ONE_THREAD, ARGS(gpuc_arg_buffer_at(all, far + 4), gpuc_arg_u32(2))));
+    assert_int_equal(get_word(all, far + 4), STEPPED(1, 2));
+    FAILS(OUT_OF_RANGE, "argument 1 reaches to byte 5368709129",
+          gpuc_launch(stream, step, ONE_THREAD, ARGS(gpuc_arg_buffer_at(all, far + 9), gpuc_arg_u32(2))));
+    FAILS(OUT_OF_RANGE, "argument 1 reaches",
+          gpuc_launch(stream, step, ONE_THREAD, ARGS(gpuc_arg_buffer_at(all, (size_t)1 << 56), gpuc_arg_u32(2))));
+}

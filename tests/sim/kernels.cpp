@@ -4,7 +4,9 @@
 #include <utility>
 
 /* Every kernel that has dynamic shared memory gives it this name. Blocks that are alive at once would share it. */
+extern "C" {
 alignas(16) thread_local unsigned char dynamic_shared[227 * 1024];
+}
 
 /* The simulator finds kernels and variables by the names in the image, with dlsym. */
 // NOLINTBEGIN(bugprone-suspicious-include)
