@@ -47,6 +47,9 @@ else
   build_tests = false
 endif
 if build_tests
+  vulkan = dependency('vulkan', method: 'pkg-config', required: false)
+  egl = dependency('egl', required: false)
+  opengl = dependency('opengl', required: false)
   subdir('ptx')
   subdir('tests')
   subdir('examples')

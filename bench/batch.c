@@ -51,7 +51,7 @@ static CUDA_KERNEL_NODE_PARAMS node_params(void **args)
 static void build_by_hand(void)
 {
     CUgraph graph;
-    CUDA_KERNEL_NODE_PARAMS params = node_params((void *[]){&(CUdeviceptr){0}, &(uint32_t){0}});
+    CUDA_KERNEL_NODE_PARAMS params = node_params((void *[]){&word, &(uint32_t){0}});
     RAW(cuGraphCreate(&graph, 0));
     for (uint32_t i = 0; i < length; i++)
         RAW(cuGraphAddKernelNode(&nodes[i], graph, i ? &nodes[i - 1] : NULL, i > 0, &params));

@@ -1,8 +1,9 @@
 public_include = include_directories('.')
 public_header_names = [
-  'batch.h', 'box.h', 'buffer.h', 'channel.h', 'context.h', 'device.h', 'elastic.h', 'error.h', 'event.h', 'exec.h',
-  'gpuc.h', 'graph.h', 'host.h', 'kernel.h', 'l2.h', 'launch.h', 'module.h', 'native.h', 'partition.h', 'peer.h',
-  'pool.h', 'share.h', 'socket.h', 'staging.h', 'stream.h', 'tensor_map.h', 'types.h', 'vmm.h',
+  'array.h', 'batch.h', 'box.h', 'buffer.h', 'channel.h', 'context.h', 'device.h', 'egl_stream.h', 'elastic.h',
+  'error.h', 'event.h', 'exec.h', 'external.h', 'gpuc.h', 'graph.h', 'graphics.h', 'host.h', 'kernel.h', 'l2.h',
+  'launch.h', 'module.h', 'native.h', 'partition.h', 'peer.h', 'pool.h', 'share.h', 'socket.h', 'staging.h',
+  'stream.h', 'tensor_map.h', 'texture.h', 'types.h', 'vmm.h',
 ]
 foreach name : public_header_names
   install_headers('gpuc' / name, subdir: 'gpuc')

@@ -1,5 +1,6 @@
 base_sources = files(
   'base/crew.c',
+  'base/deadline.c',
   'base/desc.c',
   'base/error.c',
   'base/guard.c',
@@ -40,6 +41,10 @@ sources = base_sources + files(
   'memory/transient.c',
   'memory/value.c',
   'memory/vmm_buffer.c',
+  'texture/array.c',
+  'texture/array_copy.c',
+  'texture/shape.c',
+  'texture/texture.c',
   'compute/arg.c',
   'compute/image.c',
   'compute/jit.c',
@@ -72,6 +77,13 @@ sources = base_sources + files(
   'share/socket.c',
   'share/watchdog.c',
   'share/wire.c',
+  'interop/egl_stream.c',
+  'interop/external.c',
+  'interop/frame.c',
+  'interop/graphics.c',
+  'interop/lending.c',
+  'interop/opaque_fd.c',
+  'interop/semaphore.c',
 )
 
 private_include = include_directories('.')

@@ -11,6 +11,13 @@ extern "C" __global__ void pattern_fill(unsigned *words, unsigned count, unsigne
         words[i] = pattern_word(i, seed);
 }
 
+/* The same words in an image, row after row. */
+extern "C" __global__ void pattern_paint(cudaSurfaceObject_t image, unsigned width, unsigned count, unsigned seed)
+{
+    for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x)
+        surf2Dwrite(pattern_word(i, seed), image, (int)(i % width * sizeof(unsigned)), (int)(i / width));
+}
+
 /* Adds the number of wrong words to tally[0], and 1 to tally[1]. */
 extern "C" __global__ void pattern_check(const unsigned *words, unsigned count, unsigned seed, unsigned *tally)
 {

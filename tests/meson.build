@@ -13,7 +13,8 @@ harness = static_library('harness', 'support/gpu.c', 'support/harness.c', 'suppo
   dependencies: [raw_dep, cmocka])
 harness_dep = declare_dependency(link_with: harness,
   compile_args: '-DPROJECT_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [raw_dep.partial_dependency(compile_args: true, includes: true), gpuc_dep, system_deps, cmocka])
+  dependencies: [raw_dep.partial_dependency(compile_args: true, includes: true), gpuc_dep, system_deps, cmocka,
+    cc.find_library('m')])
 test_needs = images + [sim_built]
 
 foreach name : ['desc', 'handle']
@@ -22,11 +23,12 @@ foreach name : ['desc', 'handle']
 endforeach
 
 suites = {
-  'api': ['batch', 'batch_model', 'box', 'buffer', 'capture', 'channel', 'channel_kill', 'context', 'device', 'elastic',
-    'errors', 'graph_build', 'graph_capture', 'hopper', 'launch', 'link', 'module', 'partition', 'pool', 'share',
-    'socket', 'staging', 'stream', 'two_devices', 'vmm', 'vmm_model', 'wire'],
-  'driver': ['capture', 'context', 'memory'],
-  'faults': ['calls', 'loader'],
+  'api': ['array', 'batch', 'batch_model', 'box', 'buffer', 'capture', 'channel', 'channel_kill', 'context', 'device',
+    'elastic', 'errors', 'external', 'graph_build', 'graph_capture', 'hopper', 'launch', 'link', 'module',
+    'partition', 'pool', 'sampling', 'share', 'socket', 'staging', 'stream', 'texture', 'two_devices', 'vmm',
+    'vmm_model', 'wire'],
+  'driver': ['capture', 'context', 'external', 'memory'],
+  'faults': ['calls', 'loader', 'semaphores'],
 }
 foreach suite, names : suites
   foreach name : names
@@ -35,6 +37,14 @@ foreach suite, names : suites
     test(name, program, suite: suite, depends: test_needs, timeout: 120, is_parallel: not has_gpu,
       env: suite == 'faults' ? on_sim : environment())
   endforeach
+endforeach
+
+foreach name, needs : {'vulkan': [vulkan], 'opengl': [egl, opengl], 'egl': [egl, opengl]}
+  if needs[0].found() and needs[-1].found()
+    program = executable('graphics-' + name, 'graphics' / name + '.c', dependencies: [harness_dep, needs],
+      include_directories: '../examples')
+    test(name, program, suite: 'graphics', depends: test_needs, timeout: 120, is_parallel: not has_gpu)
+  endif
 endforeach
 
 subdir('abi')

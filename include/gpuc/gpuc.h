@@ -2,17 +2,21 @@
 #ifndef GPUC_GPUC_H
 #define GPUC_GPUC_H
 
+#include <gpuc/array.h>
 #include <gpuc/batch.h>
 #include <gpuc/box.h>
 #include <gpuc/buffer.h>
 #include <gpuc/channel.h>
 #include <gpuc/context.h>
 #include <gpuc/device.h>
+#include <gpuc/egl_stream.h>
 #include <gpuc/elastic.h>
 #include <gpuc/error.h>
 #include <gpuc/event.h>
 #include <gpuc/exec.h>
+#include <gpuc/external.h>
 #include <gpuc/graph.h>
+#include <gpuc/graphics.h>
 #include <gpuc/host.h>
 #include <gpuc/kernel.h>
 #include <gpuc/l2.h>
@@ -27,6 +31,7 @@
 #include <gpuc/staging.h>
 #include <gpuc/stream.h>
 #include <gpuc/tensor_map.h>
+#include <gpuc/texture.h>
 #include <gpuc/types.h>
 #include <gpuc/vmm.h>
 

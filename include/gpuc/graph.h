@@ -77,8 +77,8 @@ GPUC_API gpuc_status gpuc_graph_add_child(gpuc_graph graph, const gpuc_node *aft
 /* Each run records the event for work outside the graph to see, or waits for its latest record. */
 GPUC_API gpuc_status gpuc_graph_add_record(gpuc_graph graph, const gpuc_node *after, size_t after_count,
                                            gpuc_event event, gpuc_node *node);
-GPUC_API gpuc_status gpuc_graph_add_wait(gpuc_graph graph, const gpuc_node *after, size_t after_count, gpuc_event event,
-                                         gpuc_node *node);
+GPUC_API gpuc_status gpuc_graph_add_wait_event(gpuc_graph graph, const gpuc_node *after, size_t after_count,
+                                               gpuc_event event, gpuc_node *node);
 
 /*
  * Device memory that exists only during a run, for nodes that come after this one and before its free node. Every

@@ -18,6 +18,7 @@ struct CUevent_st;
 struct CUmemPoolHandle_st;
 struct CUmod_st;
 struct CUfunc_st;
+struct CUarray_st;
 struct CUgraph_st;
 struct CUgraphExec_st;
 
@@ -37,6 +38,9 @@ GPUC_API gpuc_status gpuc_kernel_get_native(gpuc_kernel kernel, struct CUfunc_st
 
 GPUC_API gpuc_status gpuc_graph_get_native(gpuc_graph graph, struct CUgraph_st **native);
 GPUC_API gpuc_status gpuc_exec_get_native(gpuc_exec exec, struct CUgraphExec_st **native);
+
+/* Of a mipmap, level 0. */
+GPUC_API gpuc_status gpuc_array_get_native(gpuc_array array, struct CUarray_st **native);
 
 /* In a batch, this also submits what was recorded, so that work queued next through `native` comes after it. */
 GPUC_API gpuc_status gpuc_stream_get_native(gpuc_stream stream, struct CUstream_st **native);

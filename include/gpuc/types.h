@@ -49,6 +49,12 @@ typedef struct gpuc_tensor_map { uint64_t id; } gpuc_tensor_map;
 typedef struct gpuc_graph      { uint64_t id; } gpuc_graph;
 typedef struct gpuc_node       { uint64_t id; } gpuc_node;
 typedef struct gpuc_exec       { uint64_t id; } gpuc_exec;
+typedef struct gpuc_array      { uint64_t id; } gpuc_array;
+typedef struct gpuc_texture    { uint64_t id; } gpuc_texture;
+typedef struct gpuc_surface    { uint64_t id; } gpuc_surface;
+typedef struct gpuc_semaphore  { uint64_t id; } gpuc_semaphore;
+typedef struct gpuc_graphics   { uint64_t id; } gpuc_graphics;
+typedef struct gpuc_egl_stream { uint64_t id; } gpuc_egl_stream;
 /* clang-format on */
 
 /* An address as kernels see it; the same type as CUdeviceptr. */

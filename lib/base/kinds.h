@@ -18,7 +18,13 @@
     X(GP_TENSOR_MAP, tensor_map, "a", "tensor map")      \
     X(GP_GRAPH, graph, "a", "graph")                     \
     X(GP_NODE, node, "a", "node")                        \
-    X(GP_EXEC, exec, "an", "exec")
+    X(GP_EXEC, exec, "an", "exec")                       \
+    X(GP_ARRAY, array, "an", "array")                    \
+    X(GP_TEXTURE, texture, "a", "texture")               \
+    X(GP_SURFACE, surface, "a", "surface")               \
+    X(GP_SEMAPHORE, semaphore, "a", "semaphore")         \
+    X(GP_GRAPHICS, graphics, "a", "graphics resource")   \
+    X(GP_EGL_STREAM, egl_stream, "an", "EGL stream")
 
 enum gp_kind {
     GP_NO_HANDLE,

@@ -4,6 +4,7 @@
 #include "memory/resource.h"
 
 #include <gpuc/tensor_map.h>
+#include <gpuc/texture.h>
 #include <string.h>
 
 enum { MAX_HIGH_BITS = UINT32_MAX >> 8 };
@@ -71,6 +72,16 @@ gpuc_arg gpuc_arg_tensor_map(gpuc_tensor_map map)
     return (gpuc_arg){GP_ARG_RESOURCE + GP_TENSOR_MAP, sizeof(CUtensorMap), map.id};
 }
 
+gpuc_arg gpuc_arg_texture(gpuc_texture texture)
+{
+    return (gpuc_arg){GP_ARG_RESOURCE + GP_TEXTURE, sizeof(CUtexObject), texture.id};
+}
+
+gpuc_arg gpuc_arg_surface(gpuc_surface surface)
+{
+    return (gpuc_arg){GP_ARG_RESOURCE + GP_SURFACE, sizeof(CUsurfObject), surface.id};
+}
+
 /* Messages count arguments from 1, as compilers do. */
 static gpuc_status use_buffer(struct gp_buffer *buffer, size_t start, size_t end, const char *kernel, size_t number,
                               const struct gp_user *user)
@@ -92,11 +103,16 @@ static __attribute__((noinline)) gpuc_status find_resource(const gpuc_arg *arg, 
                                                            const struct gp_user *user, void **value)
 {
     enum gp_kind kind = arg->kind - GP_ARG_RESOURCE;
-    REQUIRE(kind == GP_TENSOR_MAP, "%s: argument %zu was not made by a gpuc_arg_ function", kernel, number);
+    REQUIRE(gp_is_resource(kind) && kind != GP_ARRAY, "%s: argument %zu was not made by a gpuc_arg_ function", kernel,
+            number);
     const struct gp_slot *slot = gp_handle_find(arg->bits, kind);
     CHECK(slot, GPUC_ERROR_INVALID_HANDLE, "%s: the %s in argument %zu %s", kernel, gp_handle_name(kind), number,
           gp_handle_problem(arg->bits, kind));
     struct gp_resource *resource = slot->object;
+    REQUIRE(kind == GP_TENSOR_MAP || resource->context->id == user->context->id,
+            "%s: the %s in argument %zu belongs to another context", kernel, gp_handle_name(kind), number);
+    const char *absence = gp_loan_absence(resource->loan);
+    CHECK(!absence, GPUC_ERROR_INVALID_STATE, "%s: the array in argument %zu %s", kernel, number, absence);
     if (resource->buffer)
         TRY(use_buffer(resource->buffer, 0, resource->end, kernel, number, user));
     *value = resource->value;

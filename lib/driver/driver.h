@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "driver/entries.h"
+#include "driver/graphics_types.h"
 
 #include <cuda.h>
 #include <cudaTypedefs.h>
@@ -11,6 +12,7 @@
 struct gp_driver {
 #define X(name, version) PFN_##name##_v##version name;
     GP_DRIVER_ENTRIES(X)
+    GP_GRAPHICS_ENTRIES(X)
 #undef X
     int version;
     int device_count;
@@ -55,6 +57,9 @@ static inline gpuc_status gp_driver_check(CUresult result, const char *call)
 #define GP_VERSION_PARTS(version) (version) / 1000, (version) % 1000 / 10
 
 gpuc_status gp_driver_lacks(const char *name, const char *feature) __attribute__((cold));
+
+/* Checks for those of GP_GRAPHICS_ENTRIES that OpenGL needs, or EGL. */
+gpuc_status gp_driver_require_graphics(bool egl);
 
 #define HAS(name) (cu.name != NULL)
 #define NEED(name, feature)                         \

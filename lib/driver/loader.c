@@ -11,11 +11,14 @@ struct gp_driver gp_driver;
 static const struct entry {
     const char *name;
     int version;
+    bool is_graphics;
     void *pointer;
 } entries[] = {
-#define X(name, version) {#name, version, &gp_driver.name},
-    GP_DRIVER_ENTRIES(X)
+#define X(name, version) {#name, version, false, &gp_driver.name},
+#define Y(name, version) {#name, version, true, &gp_driver.name},
+    GP_DRIVER_ENTRIES(X) GP_GRAPHICS_ENTRIES(Y)
 #undef X
+#undef Y
 };
 
 gpuc_status gp_driver_lacks(const char *name, const char *feature)
@@ -25,6 +28,18 @@ gpuc_status gp_driver_lacks(const char *name, const char *feature)
         entry++;
     return FAIL(GPUC_ERROR_DRIVER_TOO_OLD, "%s needs %s, which came with CUDA %d.%d; this driver (%d.%d) lacks it",
                 feature, name, GP_VERSION_PARTS(entry->version), GP_VERSION_PARTS(cu.version));
+}
+
+gpuc_status gp_driver_require_graphics(bool egl)
+{
+    for (const struct entry *entry = entries; entry < entries + GP_COUNT(entries); entry++) {
+        if (!entry->is_graphics)
+            continue;
+        bool of_egl = strcasestr(entry->name, "EGL"), of_gl = !of_egl && strstr(entry->name, "GL");
+        CHECK(*(void **)entry->pointer || (egl ? of_gl : of_egl), GPUC_ERROR_NOT_SUPPORTED,
+              "this driver cannot share with %s: it lacks %s", egl ? "EGL" : "OpenGL", entry->name);
+    }
+    return GPUC_OK;
 }
 
 static gpuc_status check_version(void *library)
@@ -56,7 +71,7 @@ static gpuc_status find_entries(PFN_cuGetProcAddress_v12000 get_address)
             TRY(gp_driver_check(
                 get_address(entry->name, &address, entry->version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL),
                 "cuGetProcAddress"));
-        if (!address && entry->version <= GP_OLDEST_DRIVER)
+        if (!address && !entry->is_graphics && entry->version <= GP_OLDEST_DRIVER)
             return gp_driver_lacks(entry->name, "libgpuc");
         memcpy(entry->pointer, &address, sizeof address);
     }

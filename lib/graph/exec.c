@@ -2,7 +2,7 @@
 #include "graph/exec.h"
 
 #include "base/desc.h"
-#include "memory/buffer.h"
+#include "memory/resource.h"
 
 #include <gpuc/native.h>
 
@@ -82,8 +82,11 @@ gpuc_status gpuc_exec_get_native(gpuc_exec handle, CUgraphExec *native)
 
 static gpuc_status check_kept(const struct gp_kept *kept)
 {
+    enum gp_kind kind = kept->object->class->kind;
+    const char *away = gp_is_resource(kind) ? gp_loan_absence(((const struct gp_resource *)kept->object)->loan) : NULL;
+    CHECK(!away, GPUC_ERROR_INVALID_STATE, "an array that the graph uses %s", away);
     const struct gp_buffer *buffer = (const struct gp_buffer *)kept->object;
-    if (kept->object->class->kind != GP_BUFFER || !buffer->range)
+    if (kind != GP_BUFFER || !(buffer->range || buffer->elastic))
         return GPUC_OK;
     const char *absence = buffer->elastic ? gp_buffer_absence(buffer) : NULL;
     CHECK(!absence, GPUC_ERROR_INVALID_STATE, "a buffer that the graph uses %s", absence);

@@ -24,6 +24,7 @@ struct gp_node {
     CUgraph graph; /* the root's own, or a body's */
     CUgraphNode native;
     enum gp_node_kind kind;
+    bool signals;        /* of a semaphore: it does not wait */
     uint64_t attributes; /* of a launch: their hash */
     struct gp_keep *keep;
     size_t index;

@@ -94,8 +94,8 @@ gpuc_status gpuc_graph_add_record(gpuc_graph handle, const gpuc_node *after, siz
     return gp_addition_finish(&it, out);
 }
 
-gpuc_status gpuc_graph_add_wait(gpuc_graph handle, const gpuc_node *after, size_t after_count, gpuc_event event_handle,
-                                gpuc_node *out)
+gpuc_status gpuc_graph_add_wait_event(gpuc_graph handle, const gpuc_node *after, size_t after_count,
+                                      gpuc_event event_handle, gpuc_node *out)
 {
     ADD_NODE(GP_NODE_EVENT);
     RESOLVE(event, event, event_handle);

@@ -1,6 +1,6 @@
 /* Changing an exec. What it lets go of is released outside the locks, as that may wait for the device. */
 #include "base/desc.h"
-#include "graph/exec.h"
+#include "graph/change.h"
 #include "graph/work.h"
 
 static const char *difference(CUgraphExecUpdateResult result)
@@ -57,28 +57,17 @@ gpuc_status gpuc_exec_update(gpuc_exec handle, gpuc_graph graph_handle)
     return status;
 }
 
-struct change {
-    struct gp_exec *exec;
-    const struct gp_node *node;
-    struct gp_user user; /* its keep is the new one, and after a success the old one */
-};
-
-static void leave(struct change *it)
-{
-    gp_release(it->user.keep);
-}
-
-static gpuc_status find_node(struct change *it, gpuc_exec exec_handle, gpuc_node node_handle)
+static gpuc_status find_node(struct gp_change *it, gpuc_exec exec_handle, gpuc_node node_handle)
 {
     RESOLVE(exec, exec, exec_handle);
     RESOLVE(node, node, node_handle);
     REQUIRE(node->root == exec->graph, "the node is not of the graph that the exec was created from");
     REQUIRE(node->index < exec->node_count, "the node was added after the exec was created");
-    *it = (struct change){exec, node, {exec->graph->context, exec->graph->partition, NULL, NULL}};
+    *it = (struct gp_change){exec, node, {exec->graph->context, exec->graph->partition, NULL, NULL}};
     return GPUC_OK;
 }
 
-static gpuc_status begin(struct change *it, gpuc_exec exec, gpuc_node node, enum gp_node_kind kind)
+gpuc_status gp_change_begin(struct gp_change *it, gpuc_exec exec, gpuc_node node, enum gp_node_kind kind)
 {
     TRY(find_node(it, exec, node));
     REQUIRE(it->node->kind == kind, "the node is %s, not %s", gp_node_kind_name(it->node->kind),
@@ -88,15 +77,7 @@ static gpuc_status begin(struct change *it, gpuc_exec exec, gpuc_node node, enum
     return GPUC_OK;
 }
 
-#define CHANGE_NODE(kind)                     \
-    GP_CLEANUP(leave) struct change it = {0}; \
-    TRY(begin(&it, exec, node, kind))
-
-#define IN_EXEC(it)          \
-    LOCK(&(it)->exec->lock); \
-    IN_PARTITION((it)->user.context, (it)->user.partition)
-
-static gpuc_status finish(struct change *it, CUresult result, const char *call, const char *limits)
+gpuc_status gp_change_finish(struct gp_change *it, CUresult result, const char *call, const char *limits)
 {
     if (result == CUDA_ERROR_INVALID_VALUE) {
         gp_report_driver(GPUC_ERROR_INVALID_ARGUMENT, call, result, "the node cannot take this change: %s", limits);
@@ -121,19 +102,21 @@ gpuc_status gpuc_exec_set_launch(gpuc_exec exec, gpuc_node node, gpuc_kernel ker
             "%s: the flags, cluster, priority, L2 window and attributes must be those that the node was added with",
             kernel->name);
     IN_EXEC(&it);
-    return finish(&it, gp_work_set_launch(it.exec->native, it.node->native, &launch), "cuGraphExecKernelNodeSetParams",
-                  "the kernel must launch kernels and graphs of its own only if the first one did");
+    return gp_change_finish(&it, gp_work_set_launch(it.exec->native, it.node->native, &launch),
+                            "cuGraphExecKernelNodeSetParams",
+                            "the kernel must launch kernels and graphs of its own only if the first one did");
 }
 
-static gpuc_status set_transfer(struct change *it, const struct gp_transfer *transfer)
+static gpuc_status set_transfer(struct gp_change *it, const struct gp_transfer *transfer)
 {
     REQUIRE(transfer->size, "the size is 0, which a node cannot have; use gpuc_exec_set_enabled()");
     IN_EXEC(it);
     CUcontext context = gp_native_context(it->user.context, it->user.partition);
-    return finish(it, gp_work_set_transfer(it->exec->native, it->node->native, transfer, context),
-                  transfer->pattern_size ? "cuGraphExecMemsetNodeSetParams" : "cuGraphExecMemcpyNodeSetParams",
-                  "the memory must be of the same kind, context and device as before, and the driver may refuse a fill "
-                  "of another size");
+    return gp_change_finish(
+        it, gp_work_set_transfer(it->exec->native, it->node->native, transfer, context),
+        transfer->pattern_size ? "cuGraphExecMemsetNodeSetParams" : "cuGraphExecMemcpyNodeSetParams",
+        "the memory must be of the same kind, context and device as before, and the driver may refuse a fill "
+        "of another size");
 }
 
 gpuc_status gpuc_exec_set_copy(gpuc_exec exec, gpuc_node node, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
@@ -156,7 +139,7 @@ gpuc_status gpuc_exec_set_fill(gpuc_exec exec, gpuc_node node, gpuc_buffer buffe
 
 gpuc_status gpuc_exec_set_enabled(gpuc_exec exec, gpuc_node node, bool enabled)
 {
-    struct change it;
+    struct gp_change it;
     TRY(find_node(&it, exec, node));
     REQUIRE(it.node->kind <= GP_NODE_FILL, "the node is %s, and only a launch, copy or fill can be turned off",
             gp_node_kind_name(it.node->kind));

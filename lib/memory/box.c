@@ -1,20 +1,10 @@
 /* Pitched buffers, and copies of a box. */
+#include "memory/box.h"
+
 #include "base/desc.h"
 #include "memory/allocate.h"
 #include "memory/copy.h"
 #include "memory/range.h"
-
-#include <gpuc/box.h>
-
-/* One side of a copy: the memory, the box's place in it, and what that comes to. */
-struct side {
-    const char *role;
-    struct gp_buffer *buffer; /* null for the caller's memory */
-    CUdeviceptr base;
-    size_t size;
-    gpuc_box_side place;
-    size_t offset, span; /* from the box's first byte to past its last */
-};
 
 gpuc_status gpuc_buffer_create_pitched(gpuc_context handle, size_t width, size_t height, size_t depth,
                                        const gpuc_buffer_desc *given, gpuc_buffer *out)
@@ -46,8 +36,11 @@ static bool locate(const gpuc_box_side *place, size_t x, size_t y, size_t z, siz
            !__builtin_mul_overflow(*offset, place->pitch, offset) && !__builtin_add_overflow(*offset, x, offset);
 }
 
-static gpuc_status check_side(struct side *side, const struct gp_user *user, enum gp_use use, const gpuc_box_desc *box)
+static gpuc_status check_side(struct gp_side *side, const struct gp_user *user, enum gp_use use,
+                              const gpuc_box_desc *box)
 {
+    if (side->array)
+        return GPUC_OK;
     gpuc_box_side *place = &side->place;
     if (!place->pitch)
         place->pitch = side->buffer && side->buffer->pitch ? side->buffer->pitch : box->width;
@@ -75,9 +68,12 @@ static bool apart(size_t a, size_t a_size, size_t b, size_t b_size)
 }
 
 /* Boxes whose rows interleave are known to be apart only if both sides have the same layout. */
-static bool are_disjoint(const struct side *to, const struct side *from, const gpuc_box_desc *box)
+static bool are_disjoint(const struct gp_side *to, const struct gp_side *from, const gpuc_box_desc *box)
 {
     const gpuc_box_side *a = &to->place, *b = &from->place;
+    if (to->array || from->array)
+        return to->array != from->array || apart(a->x, box->width, b->x, box->width) ||
+               apart(a->y, box->height, b->y, box->height) || apart(a->z, box->depth, b->z, box->depth);
     if (apart(to->base + to->offset, to->span, from->base + from->offset, from->span))
         return true;
     return to->base == from->base && a->pitch == b->pitch &&
@@ -85,50 +81,52 @@ static bool are_disjoint(const struct side *to, const struct side *from, const g
             (a->rows == b->rows && apart(a->y, box->height, b->y, box->height)));
 }
 
-static gpuc_status copy_box(gpuc_stream handle, struct side to, struct side from, const gpuc_box_desc *given)
+gpuc_status gp_box_complete(gpuc_box_desc *box)
 {
-    RESOLVE(stream, stream, handle);
-    READ_DESC(gpuc_box_desc, box, given, 0);
-    REQUIRE(box.width, "the box's width is 0");
-    box.height += !box.height;
-    box.depth += !box.depth;
-    to.role = "destination";
-    to.place = box.to;
-    from.role = "source";
-    from.place = box.from;
-    USER_OF(stream);
-    TRY(check_side(&to, &user, GP_WRITE, &box));
-    TRY(check_side(&from, &user, GP_READ, &box));
-    REQUIRE(are_disjoint(&to, &from, &box), "the source box and the destination box overlap");
+    REQUIRE(box->width, "the box's width is 0");
+    box->height += !box->height;
+    box->depth += !box->depth;
+    return GPUC_OK;
+}
 
-    CUDA_MEMCPY3D copy = {
-        .srcMemoryType = CU_MEMORYTYPE_UNIFIED,
-        .srcDevice = from.base + from.offset,
-        .srcPitch = from.place.pitch,
-        .srcHeight = from.place.rows,
-        .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
-        .dstDevice = to.base + to.offset,
-        .dstPitch = to.place.pitch,
-        .dstHeight = to.place.rows,
-        .WidthInBytes = box.width,
-        .Height = box.height,
-        .Depth = box.depth,
-    };
+/* The fields of a CUDA_MEMCPY3D that begin with `prefix`. */
+#define NATIVE_SIDE(prefix, side)                                                                                    \
+    .prefix##MemoryType = (side).array ? CU_MEMORYTYPE_ARRAY : CU_MEMORYTYPE_UNIFIED, .prefix##Array = (side).array, \
+    .prefix##XInBytes = (side).array ? (side).place.x : 0, .prefix##Y = (side).array ? (side).place.y : 0,           \
+    .prefix##Z = (side).array ? (side).place.z : 0, .prefix##Device = (side).base + (side).offset,                   \
+    .prefix##Pitch = (side).place.pitch, .prefix##Height = (side).place.rows
+
+gpuc_status gp_box_copy(struct gp_stream *stream, const struct gp_user *user, struct gp_side to, struct gp_side from,
+                        const gpuc_box_desc *box)
+{
+    to.role = "destination";
+    to.place = box->to;
+    from.role = "source";
+    from.place = box->from;
+    TRY(check_side(&to, user, GP_WRITE, box));
+    TRY(check_side(&from, user, GP_READ, box));
+    REQUIRE(are_disjoint(&to, &from, box), "the source box and the destination box overlap");
+    CUDA_MEMCPY3D copy = {NATIVE_SIDE(src, from), NATIVE_SIDE(dst, to), .WidthInBytes = box->width,
+                          .Height = box->height, .Depth = box->depth};
     FOR_TRANSFER(stream);
-    TRY(gp_user_commit(&user));
+    TRY(gp_user_commit(user));
     return gp_check_transfer(cu.cuMemcpy3DAsync(&copy, stream->native), "cuMemcpy3DAsync", stream->context);
 }
 
-static struct side buffer_side(struct gp_buffer *buffer)
+static gpuc_status copy_box(gpuc_stream handle, struct gp_side to, struct gp_side from, const gpuc_box_desc *given)
 {
-    return (struct side){.buffer = buffer, .base = buffer->address, .size = gp_buffer_size(buffer)};
+    RESOLVE(stream, stream, handle);
+    READ_DESC(gpuc_box_desc, box, given, 0);
+    TRY(gp_box_complete(&box));
+    USER_OF(stream);
+    return gp_box_copy(stream, &user, to, from, &box);
 }
 
 gpuc_status gpuc_buffer_copy_box(gpuc_stream stream, gpuc_buffer to, gpuc_buffer from, const gpuc_box_desc *desc)
 {
     RESOLVE(buffer, destination, to);
     RESOLVE(buffer, source, from);
-    return copy_box(stream, buffer_side(destination), buffer_side(source), desc);
+    return copy_box(stream, gp_buffer_side(destination), gp_buffer_side(source), desc);
 }
 
 gpuc_status gpuc_buffer_write_box(gpuc_stream stream, gpuc_buffer handle, const void *data, size_t data_size,
@@ -136,7 +134,7 @@ gpuc_status gpuc_buffer_write_box(gpuc_stream stream, gpuc_buffer handle, const 
 {
     RESOLVE(buffer, buffer, handle);
     REQUIRE_POINTER(data);
-    return copy_box(stream, buffer_side(buffer), (struct side){.base = (uintptr_t)data, .size = data_size}, desc);
+    return copy_box(stream, gp_buffer_side(buffer), gp_host_side(data, data_size), desc);
 }
 
 gpuc_status gpuc_buffer_read_box(gpuc_stream stream, gpuc_buffer handle, void *data, size_t data_size,
@@ -144,5 +142,5 @@ gpuc_status gpuc_buffer_read_box(gpuc_stream stream, gpuc_buffer handle, void *d
 {
     RESOLVE(buffer, buffer, handle);
     REQUIRE_POINTER(data);
-    return copy_box(stream, (struct side){.base = (uintptr_t)data, .size = data_size}, buffer_side(buffer), desc);
+    return copy_box(stream, gp_host_side(data, data_size), gp_buffer_side(buffer), desc);
 }

@@ -87,6 +87,8 @@ void gp_buffer_add_guest(const struct gp_buffer *buffer, int device)
 
 const char *gp_buffer_absence(const struct gp_buffer *buffer)
 {
+    if (buffer->root->loan)
+        return gp_loan_absence(buffer->root->loan);
     size_t size = gp_buffer_size(buffer);
     if (!size || !gp_range_find(buffer->range, buffer->address + size - 1, 1, GP_UNMAPPED))
         return NULL;
@@ -108,6 +110,7 @@ gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_
 {
     TRY(check_bounds(buffer, offset, size, role));
     TRY(gp_buffer_check_context(buffer));
+    CHECK(!gp_loan_absence(buffer->root->loan), GPUC_ERROR_INVALID_STATE, "the %s %s", role, gp_buffer_absence(buffer));
     if (!buffer->range)
         return GPUC_OK;
     CUdeviceptr closed = gp_range_find(buffer->range, buffer->address + offset, size, GP_CLOSED);
@@ -148,7 +151,8 @@ gpuc_status gpuc_buffer_destroy(gpuc_buffer handle)
     if (!handle.id)
         return GPUC_OK;
     RESOLVE(buffer, buffer, handle);
-    REQUIRE(!buffer->lent, "the buffer is a slot of a channel, and goes with it");
+    REQUIRE(!buffer->lent,
+            "the buffer is a slot of a channel, or was lent by a map or an acquire, and goes with its owner");
     return gp_handle_destroy(handle.id, GP_BUFFER);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/user.h"
+#include "memory/loan.h"
 
 #include <gpuc/vmm.h>
 
@@ -11,15 +12,16 @@ struct gp_buffer {
     CUdeviceptr address;
     struct gp_context *context; /* kept alive through the parent */
     uint64_t graph;             /* the serial number of the graph whose allocation it is, or 0 */
-    bool elastic;               /* mapped from its start up to some point, or not at all */
+    bool elastic;               /* mapped from its start up to some point or not at all; or on loan */
     bool imported;
-    bool lent;  /* its handle is a channel's to destroy */
+    bool lent;  /* its handle is another object's to destroy */
     bool freed; /* of a graph's allocation: it has its free node */
     int device;
     atomic_size_t size;     /* changes only in elastic buffers */
     void *pointer;          /* for the CPU, or null */
     struct gp_buffer *root; /* what a slice is cut from; otherwise itself */
     struct gp_range *range; /* set if some of the bytes may be unmapped */
+    struct gp_loan *loan;   /* of a root: its parent, or null */
     gpuc_memory_kind kind;
     uint32_t flags;
     size_t pitch, rows;
@@ -64,7 +66,7 @@ enum gp_use { GP_READ, GP_WRITE };
 gpuc_status gp_buffer_use(struct gp_buffer *buffer, const struct gp_user *user, enum gp_use use, size_t offset,
                           size_t size, const char *role);
 
-/* Counts the times that bytes of some buffer or range have gone: by an unmap, or by a shrink. */
+/* Counts the times that bytes of some buffer or range have gone: by an unmap, a shrink or the end of a loan. */
 extern _Atomic uint64_t gp_unmap_count;
 
 /* Counts the times that a device has lost some access. Only a plain copy or fill is sure to be checked against that. */

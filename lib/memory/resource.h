@@ -1,4 +1,4 @@
-/* An object that a kernel takes by value, and that stands for some memory. */
+/* An array; or an object that a kernel takes by value, and that stands for an array or a buffer. */
 #pragma once
 
 #include "memory/buffer.h"
@@ -8,8 +8,14 @@ struct gp_resource {
     struct gp_context *context;
     struct gp_buffer *buffer; /* if that is a buffer */
     size_t end;               /* how much of it is used */
+    struct gp_loan *loan;     /* if it is an array that is on loan */
     void *value;              /* the bytes of the argument */
 };
+
+static inline bool gp_is_resource(enum gp_kind kind)
+{
+    return kind == GP_TENSOR_MAP || kind == GP_ARRAY || kind == GP_TEXTURE || kind == GP_SURFACE;
+}
 
 /* A resource of the class, over the first bytes of a buffer. `out` is a pointer variable. */
 static inline gpuc_status gp_resource_create(const struct gp_class *class, struct gp_buffer *buffer, size_t end,

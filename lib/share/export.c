@@ -7,20 +7,33 @@
 
 #define REFUSE_IF(condition, ...) CHECK(!(condition), GPUC_ERROR_NOT_SUPPORTED, __VA_ARGS__)
 
-static gpuc_status export_piece(const struct gp_pointer *piece, gpuc_descriptor *descriptor)
+gpuc_status gp_check_exportable(const struct gp_buffer *buffer)
+{
+    REQUIRE(gp_buffer_size(buffer), "the buffer is empty");
+    TRY(gp_buffer_check(buffer, 0, gp_buffer_size(buffer), "buffer"));
+    REFUSE_IF(buffer->root->imported, "imported memory cannot be exported again; pass on its descriptor or fd");
+    return GPUC_OK;
+}
+
+gpuc_status gp_export_piece(const struct gp_pointer *piece, int *fd)
 {
     REFUSE_IF(!piece->has_fd, "the VMM memory was created without GPUC_MEMORY_SHAREABLE, or is itself imported");
+    CUmemGenericAllocationHandle native;
+    TRY(CU(cuMemRetainAllocationHandle, &native, gp_as_pointer(piece->base)));
+    gpuc_status status = gp_export_allocation(native, fd);
+    cu.cuMemRelease(native);
+    return status;
+}
+
+static gpuc_status export_piece(const struct gp_pointer *piece, gpuc_descriptor *descriptor)
+{
     CHECK(descriptor->fd_count < GPUC_DESCRIPTOR_MAX_FDS, GPUC_ERROR_LIMIT,
           "the buffer has more than %d pieces; share it in slices, or create it with a larger step",
           GPUC_DESCRIPTOR_MAX_FDS);
-    CUmemGenericAllocationHandle native;
     int fd;
-    TRY(CU(cuMemRetainAllocationHandle, &native, gp_as_pointer(piece->base)));
-    gpuc_status status = gp_export_allocation(native, &fd);
-    cu.cuMemRelease(native);
-    if (status == GPUC_OK)
-        gp_descriptor_add_piece(descriptor, fd, piece->size);
-    return status;
+    TRY(gp_export_piece(piece, &fd));
+    gp_descriptor_add_piece(descriptor, fd, piece->size);
+    return GPUC_OK;
 }
 
 static gpuc_status export_vmm(struct gp_context *context, struct gp_pointer piece, CUdeviceptr end,
@@ -65,9 +78,7 @@ static gpuc_status export_legacy(const struct gp_pointer *pointer, struct gp_sha
 static gpuc_status describe(struct gp_buffer *buffer, gpuc_descriptor *descriptor)
 {
     size_t size = gp_buffer_size(buffer);
-    REQUIRE(size, "the buffer is empty");
-    TRY(gp_buffer_check(buffer, 0, size, "buffer"));
-    REFUSE_IF(buffer->root->imported, "imported memory cannot be exported again; pass on its descriptor");
+    TRY(gp_check_exportable(buffer));
     IN_CONTEXT(buffer->context);
     struct gp_pointer pointer;
     TRY(gp_pointer_describe(buffer->context, buffer->address, &pointer));

@@ -6,11 +6,9 @@
 
 #include <errno.h>
 #include <gpuc/socket.h>
-#include <limits.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <time.h>
 
 #define MAGIC "GPUM"
 enum {
@@ -39,29 +37,6 @@ union control {
     struct cmsghdr header;
     char bytes[CMSG_SPACE(253 * sizeof(int)) + CMSG_SPACE(sizeof(struct ucred))];
 };
-
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-gpuc_status gp_deadline_in(int timeout_ms, struct gp_deadline *deadline)
-{
-    REQUIRE(timeout_ms >= GPUC_FOREVER, "timeout_ms is %d; use GPUC_FOREVER for no limit", timeout_ms);
-    deadline->timeout_ms = timeout_ms;
-    deadline->ms = timeout_ms == GPUC_FOREVER ? INT64_MAX : timeout_ms ? now_ms() + timeout_ms + 1 : 0;
-    return GPUC_OK;
-}
-
-int gp_deadline_left(struct gp_deadline deadline)
-{
-    if (deadline.ms == INT64_MAX)
-        return -1;
-    int64_t left = deadline.ms - now_ms();
-    return left < 0 ? 0 : left > INT_MAX ? INT_MAX : (int)left;
-}
 
 gpuc_status gp_wait_fd(int fd, short events, struct gp_deadline deadline, const char *what)
 {
@@ -94,8 +69,8 @@ static gpuc_status open_wire(struct wire *wire, int timeout_ms)
 
 static void begin(struct wire *wire)
 {
-    if (!wire->begun && wire->deadline.ms < now_ms() + GRACE_MS)
-        wire->deadline.ms = now_ms() + GRACE_MS;
+    if (!wire->begun)
+        gp_deadline_extend(&wire->deadline, GRACE_MS);
     wire->begun = true;
 }
 

@@ -1,18 +1,8 @@
 /* Messages on a Unix socket. docs/sharing.md gives the framing. */
 #pragma once
 
+#include "base/deadline.h"
 #include "share/descriptor.h"
-
-/* A moment on the monotonic clock. */
-struct gp_deadline {
-    int64_t ms; /* INT64_MAX for never */
-    int timeout_ms;
-};
-
-gpuc_status gp_deadline_in(int timeout_ms, struct gp_deadline *deadline);
-
-/* For poll(): -1 for never, 0 once it has passed. */
-int gp_deadline_left(struct gp_deadline deadline);
 
 /* Waits until poll() reports one of the events, a hang-up or an error. `what` reads as "a message". */
 gpuc_status gp_wait_fd(int fd, short events, struct gp_deadline deadline, const char *what);

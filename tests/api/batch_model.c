@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { KINDS = 4, EACH = 2, WORDS = 600, SIZE = 4 * WORDS, ROUNDS = 150, MAX_CALLS = 70 };
+enum { KINDS = 4, EACH = 2, WORD_COUNT = 600, SIZE = 4 * WORD_COUNT, ROUNDS = 150, MAX_CALLS = 70 };
 
 struct world {
     gpuc_stream stream, side;
@@ -41,7 +41,7 @@ static void interrupt(struct world *world, gpuc_buffer buffer, size_t what, uint
     gpuc_buffer elastic = world->buffers[1][word % EACH];
     switch (what) {
     case 0:
-        OK(gpuc_buffer_write(world->stream, buffer, 4 * (word % WORDS), memcpy(world->next_seen++, &word, 4), 4));
+        OK(gpuc_buffer_write(world->stream, buffer, 4 * (word % WORD_COUNT), memcpy(world->next_seen++, &word, 4), 4));
         break;
     case 1:
         OK(gpuc_buffer_read(world->stream, buffer, 0, world->next_seen++, 4));
@@ -73,7 +73,7 @@ static void call(struct world *world, uint64_t *shape, uint64_t *values)
 {
     size_t what = pick(shape, 39) / 2, which = pick(values, EACH);
     gpuc_buffer to = world->buffers[pick(shape, KINDS)][which], from = world->buffers[pick(shape, KINDS)][!which];
-    uint32_t count = 1 + pick(values, WORDS), grid = 1 + pick(values, 8), block = 1 + pick(values, 128);
+    uint32_t count = 1 + pick(values, WORD_COUNT), grid = 1 + pick(values, 8), block = 1 + pick(values, 128);
     uint64_t salt = pick(values, UINT32_MAX) * 0x100000001U;
     size_t to_offset = pick(values, SIZE - count), from_offset = pick(values, SIZE - count);
     if (what < 8) {

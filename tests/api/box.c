@@ -1,6 +1,5 @@
 #include "support/gpu.h"
 
-#define BOX(...) GPUC_DESC(gpuc_box_desc, __VA_ARGS__)
 enum { WIDTH = 37, HEIGHT = 9, DEPTH = 4, VOLUME = WIDTH * HEIGHT * DEPTH };
 
 static gpuc_box_side somewhere(uint64_t *seed, const gpuc_box_desc *box)

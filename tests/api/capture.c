@@ -38,6 +38,15 @@ static void use_everything(void)
     GET(buffer, pooled, gpuc_pool_alloc, other, pool, 64);
     OK(gpuc_pool_free(other, pooled));
 
+    NEW(array, array, again, WORDS(.flags = GPUC_ARRAY_SURFACE, .width = 4, .height = 4));
+    NEW(texture, texture, array, NULL);
+    NEW(surface, surface, array);
+    OK(gpuc_array_write(other, array, data, 64, NULL));
+    OK(gpuc_array_read(other, array, data, 64, NULL));
+    OK(gpuc_array_destroy(array));
+    OK(gpuc_texture_destroy(texture));
+    OK(gpuc_surface_destroy(surface));
+
     gpuc_partition partition;
     OK(gpuc_partition_create(again, &(uint32_t){1}, 1, &partition));
     OK(gpuc_partition_destroy(partition));

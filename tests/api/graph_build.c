@@ -109,7 +109,7 @@ TEST(events_order_a_graph_with_other_streams)
     NEW(stream, side, context, NULL);
     NEW(event, ready, context, NULL);
     NEW(event, done, context, NULL);
-    NODE(wait, wait, graph, NULL, 0, ready);
+    NODE(wait, wait_event, graph, NULL, 0, ready);
     NODE(work, launch, graph, GPUC_AFTER(wait), step, STEP_ARGS(word, 1));
     NODE(record, record, graph, GPUC_AFTER(work), done);
     NEW(exec, exec, graph, NULL);

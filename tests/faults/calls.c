@@ -5,6 +5,8 @@
  */
 #include "support/gpu.h"
 
+#include <sys/mman.h>
+
 static bool from_then_on;
 
 static bool try_again(gpuc_status status, const uint64_t *id, int line)
@@ -191,6 +193,40 @@ static void batches(void)
                 MUST(failed || get_word(word, 0) == STEPPED(STEPPED(round, round), 1));
             }
         }
+}
+
+static void textures(void)
+{
+    STEP_GET(array, mipmap, gpuc_array_create, context,
+             WORDS(.flags = GPUC_ARRAY_SURFACE, .width = 4, .height = 4, .depth = 4, .levels = 2));
+    STEP_GET(array, level, gpuc_array_get_level, mipmap, 1);
+    STEP_GET(texture, texture, gpuc_texture_create, level, NULL);
+    STEP_GET(surface, surface, gpuc_surface_create, level);
+    NEW(buffer, buffer, context, GRANULE, SHAREABLE);
+    STEP_GET(texture, flat, gpuc_texture_create_from_buffer, buffer,
+             TEXTURE(.type = GPUC_TYPE_U32, .width = 8, .height = 2));
+    int fd;
+    gpuc_external_desc place = {.struct_size = sizeof place};
+    STEP(gpuc_buffer_export_external(buffer, &fd, &place));
+    STEP_GET(buffer, imported, gpuc_buffer_import_external, context, fd, &place, 32);
+    STEP_GET(array, external, gpuc_array_import_external, context, fd, &place, WORDS(.width = 8));
+    MUST(close(fd) == 0);
+    put_array_pattern(level, 32, 1);
+    STEP(gpuc_array_copy_to_buffer(stream, imported, level, NULL));
+    expect_array_pattern(external, 32, 1);
+
+    fd = memfd_create("semaphore", MFD_CLOEXEC);
+    MUST(ftruncate(fd, 8) == 0);
+    STEP_GET(semaphore, semaphore, gpuc_semaphore_import, context, fd, TIMELINE);
+    MUST(close(fd) == 0);
+    STEP(gpuc_semaphore_signal(stream, semaphore, 1));
+    STEP(gpuc_stream_wait_semaphore(stream, semaphore, 1));
+    OK(gpuc_stream_sync(stream));
+}
+
+TEST(textures_and_imports_survive_every_failure)
+{
+    both_ways(textures);
 }
 
 TEST(graphs_and_batches_survive_every_failure)

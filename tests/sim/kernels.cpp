@@ -20,6 +20,7 @@ alignas(16) thread_local unsigned char dynamic_shared[227 * 1024];
 #include "probe.cu"
 #include "rotate.cu"
 #include "steer.cu"
+#include "texel.cu"
 #include "vector_add.cu"
 #include "where.cu"
 #pragma GCC visibility pop
@@ -59,7 +60,7 @@ template <typename... Kernels> bool run_one_of(void *function, const sim_grid &g
 bool sim_run_kernel(void *function, const sim_grid *grid, void **args)
 {
     return run_one_of(function, *grid, args, chain_step, chain_add, chain_mix, chain_overlap, disc, iterate, link_apply,
-                      pattern_fill, pattern_check, probe_nothing, probe_echo, probe_shape, probe_store_late,
-                      probe_copy_late, probe_add_table, rotate_in_block, rotate_in_grid, steer_by_word,
-                      steer_count_down, vector_add, where);
+                      pattern_fill, pattern_paint, pattern_check, texel_copy, texel_fetch_each, probe_nothing,
+                      probe_echo, probe_shape, probe_store_late, probe_copy_late, probe_add_table, rotate_in_block,
+                      rotate_in_grid, steer_by_word, steer_count_down, vector_add, where);
 }

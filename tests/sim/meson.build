@@ -9,9 +9,9 @@ sim_kernels = static_library('sim_kernels', 'kernels.cpp', 'threads.cpp',
 )
 
 sim = shared_library('cuda', sim_versions,
-  'allocate.c', 'capture.c', 'context.c', 'device.c', 'entry.c', 'event.c', 'exec.c', 'file.c', 'function.c',
-  'graph.c', 'green.c', 'image.c', 'launch.c', 'link.c', 'module.c', 'pool.c', 'queue.c', 'region.c', 'stream.c',
-  'transfer.c', 'vmm.c',
+  'allocate.c', 'array.c', 'capture.c', 'context.c', 'device.c', 'entry.c', 'event.c', 'exec.c', 'external.c',
+  'file.c', 'function.c', 'graph.c', 'green.c', 'image.c', 'launch.c', 'link.c', 'module.c', 'pool.c', 'queue.c',
+  'region.c', 'stream.c', 'texture.c', 'transfer.c', 'vmm.c',
   c_args: cuda_args + ['-DSIM_ARCHITECTURE=' + architecture],
   link_whole: sim_kernels,
   dependencies: system_deps,

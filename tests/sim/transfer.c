@@ -1,7 +1,7 @@
 /* Copies, fills, and words that a stream writes or waits for. Memory is checked when they are queued and when they run.
  */
+#include "array.h"
 #include "graph.h"
-#include "memory.h"
 
 #include <stdatomic.h>
 
@@ -9,6 +9,7 @@ struct side {
     CUdeviceptr address;
     size_t pitch, rows, span;
     bool pageable;
+    CUarray array; /* if set, the address is in its host memory */
 };
 
 struct copy {
@@ -53,6 +54,10 @@ static void run_copy(struct op *op)
 {
     struct copy *copy = (struct copy *)op;
     const struct side *to = &copy->to, *from = &copy->from;
+    if (to->array)
+        sim_use(to->array);
+    if (from->array)
+        sim_use(from->array);
     char *target = to->pageable ? sim_pointer(to->address) : open_bytes(op, to->address, to->span, true);
     const char *source = op->size > sizeof *copy ? copy->staged
                          : from->pageable        ? sim_pointer(from->address)
@@ -90,7 +95,7 @@ static CUresult make_copy(struct copy *shape, CUcontext context, bool in_graph, 
 {
     TRY(check_side(&shape->to, shape, context, true));
     TRY(check_side(&shape->from, shape, context, false));
-    size_t staged = shape->from.pageable && !in_graph ? shape->from.span : 0;
+    size_t staged = shape->from.pageable && !shape->from.array && !in_graph ? shape->from.span : 0;
     struct copy *copy = sim_op(sizeof *copy + staged, run_copy);
     shape->op = copy->op;
     *copy = *shape;
@@ -109,15 +114,38 @@ static CUresult queue_copy(CUstream stream, struct copy shape)
     return sim_enqueue(stream, op);
 }
 
+static struct side side_of(const CUDA_MEMCPY3D *box, CUmemorytype type, struct side side, size_t x, size_t y, size_t z)
+{
+    if (type == CU_MEMORYTYPE_ARRAY) {
+        CUarray array = side.array;
+        sim_use(array);
+        if (x + box->WidthInBytes > array->pitch || y + box->Height > array->rows ||
+            (z + box->Depth) * array->pitch * array->rows > array->size)
+            sim_undefined("a copy reaches outside an array");
+        return (struct side){(uintptr_t)array->bytes + x + array->pitch * (y + array->rows * z),
+                             array->pitch,
+                             array->rows,
+                             0,
+                             true,
+                             array};
+    }
+    if (type != CU_MEMORYTYPE_UNIFIED || x || y || z)
+        sim_undefined("outside arrays, only 3D copies between unified addresses, without offsets, are modelled");
+    bool is_row = box->Height == 1 && box->Depth == 1;
+    return (struct side){
+        .address = side.address, .pitch = is_row ? box->WidthInBytes : side.pitch, .rows = is_row ? 1 : side.rows};
+}
+
+#define SIDE(it)                                                                                       \
+    side_of(box, box->it##MemoryType,                                                                  \
+            (struct side){box->it##Device, box->it##Pitch, box->it##Height, 0, false, box->it##Array}, \
+            box->it##XInBytes, box->it##Y, box->it##Z)
+
 static struct copy shape_of(const CUDA_MEMCPY3D *box)
 {
-    if (box->srcMemoryType != CU_MEMORYTYPE_UNIFIED || box->dstMemoryType != CU_MEMORYTYPE_UNIFIED ||
-        box->srcXInBytes || box->srcY || box->srcZ || box->dstXInBytes || box->dstY || box->dstZ)
-        sim_undefined("only 3D copies between unified addresses, without offsets, are modelled");
-    bool is_row = box->Height == 1 && box->Depth == 1;
     return (struct copy){
-        .to = {box->dstDevice, is_row ? box->WidthInBytes : box->dstPitch, is_row ? 1 : box->dstHeight, 0, false},
-        .from = {box->srcDevice, is_row ? box->WidthInBytes : box->srcPitch, is_row ? 1 : box->srcHeight, 0, false},
+        .to = SIDE(dst),
+        .from = SIDE(src),
         .width = box->WidthInBytes,
         .height = box->Height,
         .depth = box->Depth,

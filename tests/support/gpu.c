@@ -171,3 +171,29 @@ void await_release(const struct tally *tally)
         usleep(100);
     assert_int_equal(tally->releases, 1);
 }
+
+bool has_pattern(const void *data, size_t size, uint64_t seed)
+{
+    char *expected = malloc(size);
+    MUST(expected);
+    make_pattern(expected, size, seed);
+    bool same = memcmp(data, expected, size) == 0;
+    free(expected);
+    return same;
+}
+
+void put_array_pattern(gpuc_array array, size_t size, uint64_t seed)
+{
+    char *data = scratch(size);
+    make_pattern(data, size, seed);
+    OK(gpuc_array_write(stream, array, data, size, NULL));
+    OK(gpuc_stream_sync(stream));
+}
+
+void expect_array_pattern(gpuc_array array, size_t size, uint64_t seed)
+{
+    char *data = scratch(size);
+    OK(gpuc_array_read(stream, array, data, size, NULL));
+    OK(gpuc_stream_sync(stream));
+    MUST(has_pattern(data, size, seed));
+}

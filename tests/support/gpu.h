@@ -65,6 +65,20 @@ gpuc_buffer new_zero(void);
     gpuc_node name;           \
     OK(gpuc_graph_add_##kind(__VA_ARGS__, &(name)))
 
+#define ARRAY(...) GPUC_DESC(gpuc_array_desc, __VA_ARGS__)
+#define WORDS(...) ARRAY(.type = GPUC_TYPE_U32, __VA_ARGS__)
+#define TEXTURE(...) GPUC_DESC(gpuc_texture_desc, __VA_ARGS__)
+#define BOX(...) GPUC_DESC(gpuc_box_desc, __VA_ARGS__)
+#define EXTERNAL(...) GPUC_DESC(gpuc_external_desc, __VA_ARGS__)
+#define TIMELINE GPUC_DESC(gpuc_semaphore_desc, .flags = GPUC_SEMAPHORE_TIMELINE)
+
+/* Of a whole array of `size` bytes. Complete on return. */
+void put_array_pattern(gpuc_array array, size_t size, uint64_t seed);
+void expect_array_pattern(gpuc_array array, size_t size, uint64_t seed);
+
+/* The bytes are those that make_pattern() gives. */
+bool has_pattern(const void *data, size_t size, uint64_t seed);
+
 /* Launches it and waits. */
 void run_exec(gpuc_exec exec);
 

@@ -39,6 +39,24 @@ inline long long clock64()
     return cycles += 1000000;
 }
 
+using cudaTextureObject_t = unsigned long long;
+using cudaSurfaceObject_t = unsigned long long;
+
+template <typename T> T tex2D(cudaTextureObject_t texture, float x, float y)
+{
+    return *static_cast<T *>(sim_texel(texture, long(x), long(y), sizeof(T)));
+}
+
+template <typename T> T tex1Dfetch(cudaTextureObject_t texture, int x)
+{
+    return *static_cast<T *>(sim_texel(texture, x, 0, sizeof(T)));
+}
+
+template <typename T> void surf2Dwrite(T value, cudaSurfaceObject_t surface, int byte_x, int y)
+{
+    *static_cast<T *>(sim_texel(surface, byte_x / long(sizeof(T)), y, sizeof(T))) = value;
+}
+
 using cudaGraphConditionalHandle = unsigned *;
 
 inline void cudaGraphSetConditional(cudaGraphConditionalHandle condition, unsigned value)

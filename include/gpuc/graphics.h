@@ -1,0 +1,59 @@
+/*
+ * Buffers and images of OpenGL, and images of EGL. For OpenGL's objects, every call here needs their OpenGL context
+ * current on the calling thread, and otherwise gives GPUC_ERROR_INVALID_STATE.
+ */
+#ifndef GPUC_GRAPHICS_H
+#define GPUC_GRAPHICS_H
+
+#include <gpuc/types.h>
+
+GPUC_BEGIN_DECLS
+
+/* Bits of gpuc_graphics_desc.flags. */
+enum {
+    GPUC_GRAPHICS_READ_ONLY = 1 << 0,
+    GPUC_GRAPHICS_WRITE_DISCARD = 1 << 1, /* each map may lose the old contents */
+    GPUC_GRAPHICS_SURFACE = 1 << 2,       /* images: as GPUC_ARRAY_SURFACE */
+    GPUC_GRAPHICS_GATHER = 1 << 3         /* OpenGL's images: as GPUC_ARRAY_GATHER */
+};
+
+typedef struct gpuc_graphics_desc {
+    GPUC_STRUCT_SIZE(gpuc_graphics_desc);
+    uint32_t flags;
+} gpuc_graphics_desc;
+
+/* The device of the current OpenGL context. GPUC_ERROR_NOT_FOUND, and -1, if that is not one that CUDA sees. */
+GPUC_API gpuc_status gpuc_device_find_gl(int *device);
+
+/*
+ * The object must have its storage, and keep it while it is registered. `target` is GL_TEXTURE_2D, _RECTANGLE, _3D,
+ * _2D_ARRAY, _CUBE_MAP or GL_RENDERBUFFER. Registering is slow: do it once, and map for each frame.
+ */
+GPUC_API gpuc_status gpuc_graphics_register_gl_buffer(gpuc_context context, unsigned name,
+                                                      const gpuc_graphics_desc *desc, gpuc_graphics *graphics);
+GPUC_API gpuc_status gpuc_graphics_register_gl_image(gpuc_context context, unsigned name, unsigned target,
+                                                     const gpuc_graphics_desc *desc, gpuc_graphics *graphics);
+
+/* An EGLImage, of which a map gives the first plane. Its maps order nothing: finish one side's work before the other's.
+ */
+GPUC_API gpuc_status gpuc_graphics_register_egl_image(gpuc_context context, void *image, const gpuc_graphics_desc *desc,
+                                                      gpuc_graphics *graphics);
+
+/* Waits for the context's work, and unmaps if need be. Without the OpenGL context, the driver keeps its registration.
+ */
+GPUC_API gpuc_status gpuc_graphics_destroy(gpuc_graphics graphics);
+
+/*
+ * The stream's later work comes after OpenGL's earlier commands, and may use the buffer or array until the unmap.
+ * That handle belongs to `graphics`. It is the same after each map unless the driver has moved the memory, so slices,
+ * textures and surfaces of it can be kept until the handle changes. While it is unmapped, they are all refused.
+ */
+GPUC_API gpuc_status gpuc_graphics_map_buffer(gpuc_stream stream, gpuc_graphics graphics, gpuc_buffer *buffer);
+GPUC_API gpuc_status gpuc_graphics_map_array(gpuc_stream stream, gpuc_graphics graphics, gpuc_array *array);
+
+/* OpenGL's later commands come after the stream's earlier work. */
+GPUC_API gpuc_status gpuc_graphics_unmap(gpuc_stream stream, gpuc_graphics graphics);
+
+GPUC_END_DECLS
+
+#endif

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "base/error.h"
+
+/* A moment on the monotonic clock. */
+struct gp_deadline {
+    int64_t ms; /* INT64_MAX for never */
+    int timeout_ms;
+};
+
+gpuc_status gp_deadline_in(int timeout_ms, struct gp_deadline *deadline);
+
+/* For poll(): -1 for never, 0 once it has passed. */
+int gp_deadline_left(struct gp_deadline deadline);
+
+/* Leaves at least that long. */
+void gp_deadline_extend(struct gp_deadline *deadline, int least_ms);

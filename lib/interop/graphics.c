@@ -1,0 +1,255 @@
+/* Objects of OpenGL and EGL that are registered once, and mapped for each use. */
+#include "base/desc.h"
+#include "core/drain.h"
+#include "interop/lending.h"
+
+#include <gpuc/graphics.h>
+#include <string.h>
+
+enum origin { GL_BUFFER, GL_IMAGE, EGL_IMAGE };
+
+enum { ACCESS_FLAGS = GPUC_GRAPHICS_READ_ONLY | GPUC_GRAPHICS_WRITE_DISCARD };
+
+_Static_assert((int)GPUC_GRAPHICS_READ_ONLY == CU_GRAPHICS_REGISTER_FLAGS_READ_ONLY &&
+                   (int)GPUC_GRAPHICS_WRITE_DISCARD == CU_GRAPHICS_REGISTER_FLAGS_WRITE_DISCARD &&
+                   (int)GPUC_GRAPHICS_SURFACE == CU_GRAPHICS_REGISTER_FLAGS_SURFACE_LDST &&
+                   (int)GPUC_GRAPHICS_GATHER == CU_GRAPHICS_REGISTER_FLAGS_TEXTURE_GATHER,
+               "passed to the driver as they are");
+
+/* Where a map has put the memory. */
+struct whereabouts {
+    CUdeviceptr address;
+    size_t size, pitch, rows;
+    CUarray array;
+    CUmipmappedArray mipmapped;
+};
+
+/* Nothing else holds one, so it is finalized in its destroy, while the caller's OpenGL context is current. */
+struct gp_graphics {
+    struct gp_object object;
+    struct gp_context *context;
+    CUgraphicsResource native;
+    enum origin origin;
+    uint32_t flags;
+
+    pthread_mutex_t lock; /* guards what follows */
+    bool is_mapped;
+    struct whereabouts last;
+    struct gp_loan *loan;
+    gpuc_buffer buffer;
+    gpuc_array array;
+};
+
+static gpuc_status check_gl(CUresult result, const char *call)
+{
+    if (result != CUDA_ERROR_INVALID_GRAPHICS_CONTEXT)
+        return gp_driver_check(result, call);
+    gp_report_driver(GPUC_ERROR_INVALID_STATE, call, result,
+                     "no OpenGL context of NVIDIA's driver is current on this thread");
+    return GPUC_ERROR_INVALID_STATE;
+}
+
+#define GL(name, ...) check_gl(cu.name(__VA_ARGS__), #name)
+
+gpuc_status gpuc_device_find_gl(int *device)
+{
+    REQUIRE_POINTER(device);
+    *device = -1;
+    TRY(gp_driver_load());
+    TRY(gp_driver_require_graphics(false));
+    unsigned count = 0;
+    CUdevice found = -1;
+    CUresult result = cu.cuGLGetDevices(&count, &found, 1, GP_GL_DEVICE_LIST_ALL);
+    if (result != CUDA_ERROR_NO_DEVICE)
+        TRY(check_gl(result, "cuGLGetDevices"));
+    CHECK(result == CUDA_SUCCESS && count, GPUC_ERROR_NOT_FOUND,
+          "the current OpenGL context is not on a device that CUDA sees");
+    *device = found;
+    return GPUC_OK;
+}
+
+static void end_loan(struct gp_graphics *it)
+{
+    gp_loan_give_back(it->loan);
+    gp_handle_destroy(it->buffer.id, GP_BUFFER);
+    gp_handle_destroy(it->array.id, GP_ARRAY);
+    gp_release(it->loan);
+    it->loan = NULL;
+    it->buffer.id = it->array.id = 0;
+}
+
+static void finalize_graphics(void *object)
+{
+    struct gp_graphics *it = object;
+    end_loan(it);
+    pthread_mutex_destroy(&it->lock);
+    if (!it->native)
+        return;
+    IN_CONTEXT_TO_FREE(it->context);
+    gp_drain_context(it->context);
+    OWNED(struct gp_stream) idle = NULL;
+    if (it->is_mapped && it->origin != EGL_IMAGE && gp_stream_create(it->context, &idle) == GPUC_OK)
+        GL(cuGraphicsUnmapResources, 1, &it->native, idle->native);
+    GL(cuGraphicsUnregisterResource, it->native);
+}
+
+static const struct gp_class graphics_class = {GP_GRAPHICS, sizeof(struct gp_graphics), finalize_graphics};
+
+static gpuc_status register_native(struct gp_graphics *it, unsigned name, unsigned target, void *image)
+{
+    static const char *const calls[] = {"cuGraphicsGLRegisterBuffer", "cuGraphicsGLRegisterImage",
+                                        "cuGraphicsEGLRegisterImage"};
+    CUgraphicsResource native = NULL;
+    CUresult result = it->origin == GL_BUFFER ? cu.cuGraphicsGLRegisterBuffer(&native, name, it->flags)
+                      : it->origin == GL_IMAGE
+                          ? cu.cuGraphicsGLRegisterImage(&native, name, target, it->flags)
+                          : cu.cuGraphicsEGLRegisterImage(&native, image, it->flags & ACCESS_FLAGS);
+    if (result == CUDA_SUCCESS)
+        it->native = native;
+    if (gp_status_of(result) != GPUC_ERROR_INVALID_ARGUMENT && result != CUDA_ERROR_UNKNOWN)
+        return check_gl(result, calls[it->origin]);
+    if (it->origin == GL_IMAGE)
+        gp_report_driver(
+            GPUC_ERROR_INVALID_ARGUMENT, calls[it->origin], result,
+            "OpenGL has no image %u of target %#x with storage on device %d, or CUDA cannot use its format", name,
+            target, it->context->device);
+    else if (it->origin == GL_BUFFER)
+        gp_report_driver(GPUC_ERROR_INVALID_ARGUMENT, calls[it->origin], result,
+                         "OpenGL has no buffer %u with storage on device %d", name, it->context->device);
+    else
+        gp_report_driver(GPUC_ERROR_INVALID_ARGUMENT, calls[it->origin], result,
+                         "that is no EGL image which device %d can use", it->context->device);
+    return GPUC_ERROR_INVALID_ARGUMENT;
+}
+
+static gpuc_status register_any(gpuc_context handle, enum origin origin, unsigned name, unsigned target, void *image,
+                                const gpuc_graphics_desc *given, gpuc_graphics *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    READ_DESC(gpuc_graphics_desc, desc, given, ACCESS_FLAGS | GPUC_GRAPHICS_SURFACE | GPUC_GRAPHICS_GATHER);
+    REQUIRE((desc.flags & ACCESS_FLAGS) != ACCESS_FLAGS,
+            "GPUC_GRAPHICS_READ_ONLY does not go with GPUC_GRAPHICS_WRITE_DISCARD");
+    REQUIRE(origin != GL_BUFFER || !(desc.flags & GPUC_GRAPHICS_SURFACE), "GPUC_GRAPHICS_SURFACE is for images");
+    REQUIRE(origin == GL_IMAGE || !(desc.flags & GPUC_GRAPHICS_GATHER), "GPUC_GRAPHICS_GATHER is for OpenGL's images");
+    REQUIRE(name || image, "the %s", origin == EGL_IMAGE ? "image is a null pointer" : "name is 0");
+    TRY(gp_driver_require_graphics(origin == EGL_IMAGE));
+    IN_CONTEXT(context);
+    OWNED(struct gp_graphics) it = NULL;
+    TRY(gp_object_create(&graphics_class, context, &it));
+    pthread_mutex_init(&it->lock, NULL);
+    it->context = context;
+    it->origin = origin;
+    it->flags = desc.flags;
+    TRY(register_native(it, name, target, image));
+    return gp_handle_publish(&it, &out->id);
+}
+
+gpuc_status gpuc_graphics_register_gl_buffer(gpuc_context context, unsigned name, const gpuc_graphics_desc *desc,
+                                             gpuc_graphics *graphics)
+{
+    return register_any(context, GL_BUFFER, name, 0, NULL, desc, graphics);
+}
+
+gpuc_status gpuc_graphics_register_gl_image(gpuc_context context, unsigned name, unsigned target,
+                                            const gpuc_graphics_desc *desc, gpuc_graphics *graphics)
+{
+    return register_any(context, GL_IMAGE, name, target, NULL, desc, graphics);
+}
+
+gpuc_status gpuc_graphics_register_egl_image(gpuc_context context, void *image, const gpuc_graphics_desc *desc,
+                                             gpuc_graphics *graphics)
+{
+    return register_any(context, EGL_IMAGE, 0, 0, image, desc, graphics);
+}
+
+gpuc_status gpuc_graphics_destroy(gpuc_graphics handle)
+{
+    return gp_handle_destroy(handle.id, GP_GRAPHICS);
+}
+
+static gpuc_status locate(const struct gp_graphics *it, struct whereabouts *now)
+{
+    if (it->origin == GL_BUFFER)
+        return GL(cuGraphicsResourceGetMappedPointer, &now->address, &now->size, it->native);
+    if (it->origin == GL_IMAGE) {
+        TRY(GL(cuGraphicsResourceGetMappedMipmappedArray, &now->mipmapped, it->native));
+        return CU(cuMipmappedArrayGetLevel, &now->array, now->mipmapped, 0);
+    }
+    struct gp_egl_frame frame;
+    TRY(CU(cuGraphicsResourceGetMappedEglFrame, &frame, it->native, 0, 0));
+    if (frame.kind == GP_EGL_ARRAY)
+        now->array = frame.planes[0];
+    else
+        *now = (struct whereabouts){
+            (uintptr_t)frame.planes[0], (size_t)frame.pitch * frame.height, frame.pitch, frame.height, NULL, NULL};
+    return GPUC_OK;
+}
+
+static gpuc_status lend(struct gp_graphics *it, bool as_array)
+{
+    struct whereabouts now = {0};
+    TRY(locate(it, &now));
+    REQUIRE(as_array == (now.array != NULL), "the graphics resource is %s; use gpuc_graphics_map_%s()",
+            as_array ? "linear memory" : "an image", as_array ? "buffer" : "array");
+    if ((it->buffer.id || it->array.id) && memcmp(&now, &it->last, sizeof now) == 0) {
+        it->loan->is_away = false;
+        return GPUC_OK;
+    }
+    end_loan(it);
+    it->last = now;
+    TRY(gp_loan_create(it->context, &it->loan));
+    bool read_only = it->flags & GPUC_GRAPHICS_READ_ONLY;
+    return as_array ? gp_lend_array(it->context, it->loan, now.array, now.mipmapped, read_only, &it->array)
+                    : gp_lend_buffer(it->context, it->loan, now.address, now.size, now.pitch, now.rows, read_only,
+                                     &it->buffer);
+}
+
+/* Opens a function whose parameters are `stream_handle` and `handle`. Declares `stream` and `graphics`. */
+#define WITH_GRAPHICS(action)                                                     \
+    RESOLVE(stream, stream, stream_handle);                                       \
+    RESOLVE(graphics, graphics, handle);                                          \
+    REQUIRE(graphics->context->id == stream->context->id,                         \
+            "the graphics resource and the stream belong to different contexts"); \
+    ON_STREAM_IN_CONTEXT(stream);                                                 \
+    TRY(gp_stream_refuse_capture(stream, action));                                \
+    LOCK(&graphics->lock)
+
+static gpuc_status map(gpuc_stream stream_handle, gpuc_graphics handle, bool as_array, uint64_t *id)
+{
+    WITH_GRAPHICS("map a graphics resource on");
+    CHECK(!graphics->is_mapped, GPUC_ERROR_INVALID_STATE, "the graphics resource is mapped already");
+    bool of_gl = graphics->origin != EGL_IMAGE;
+    if (of_gl)
+        TRY(GL(cuGraphicsMapResources, 1, &graphics->native, stream->native));
+    gpuc_status status = lend(graphics, as_array);
+    graphics->is_mapped = status == GPUC_OK;
+    if (graphics->is_mapped)
+        *id = as_array ? graphics->array.id : graphics->buffer.id;
+    else if (of_gl)
+        cu.cuGraphicsUnmapResources(1, &graphics->native, stream->native);
+    return status;
+}
+
+gpuc_status gpuc_graphics_map_buffer(gpuc_stream stream, gpuc_graphics graphics, gpuc_buffer *buffer)
+{
+    OUTPUT(buffer);
+    return map(stream, graphics, false, &buffer->id);
+}
+
+gpuc_status gpuc_graphics_map_array(gpuc_stream stream, gpuc_graphics graphics, gpuc_array *array)
+{
+    OUTPUT(array);
+    return map(stream, graphics, true, &array->id);
+}
+
+gpuc_status gpuc_graphics_unmap(gpuc_stream stream_handle, gpuc_graphics handle)
+{
+    WITH_GRAPHICS("unmap a graphics resource on");
+    CHECK(graphics->is_mapped, GPUC_ERROR_INVALID_STATE, "the graphics resource is not mapped");
+    if (graphics->origin != EGL_IMAGE)
+        TRY(GL(cuGraphicsUnmapResources, 1, &graphics->native, stream->native));
+    graphics->is_mapped = false;
+    gp_loan_give_back(graphics->loan);
+    return GPUC_OK;
+}

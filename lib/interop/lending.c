@@ -1,0 +1,39 @@
+#include "interop/lending.h"
+
+gpuc_status gp_lend_buffer(struct gp_context *context, struct gp_loan *loan, CUdeviceptr address, size_t size,
+                           size_t pitch, size_t rows, bool read_only, gpuc_buffer *out)
+{
+    OWNED(struct gp_buffer) buffer = NULL;
+    TRY(gp_buffer_view(loan, context, GPUC_MEMORY_DEVICE, address, size, &buffer));
+    buffer->loan = loan;
+    buffer->elastic = buffer->lent = buffer->imported = true;
+    buffer->flags = read_only ? GPUC_MEMORY_READ_ONLY : 0;
+    buffer->pitch = pitch;
+    buffer->rows = rows;
+    return gp_handle_publish(&buffer, &out->id);
+}
+
+gpuc_status gp_lend_array(struct gp_context *context, struct gp_loan *loan, CUarray native, CUmipmappedArray mipmapped,
+                          bool read_only, gpuc_array *out)
+{
+    gpuc_array_desc shape;
+    TRY(gp_shape_read(native, &shape));
+    while (mipmapped && cu.cuMipmappedArrayGetLevel(&(CUarray){NULL}, mipmapped, shape.levels) == CUDA_SUCCESS)
+        shape.levels++;
+    OWNED(struct gp_array) array = NULL;
+    TRY(gp_array_new(loan, context, &shape, &array));
+    array->resource.loan = loan;
+    array->native = native;
+    array->mipmapped = mipmapped;
+    array->lent = true;
+    array->read_only = read_only;
+    return gp_handle_publish(&array, &out->id);
+}
+
+void gp_loan_give_back(struct gp_loan *loan)
+{
+    if (!loan)
+        return;
+    loan->is_away = true;
+    gp_unmap_count++;
+}

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "memory/resource.h"
+
+#include <gpuc/array.h>
+
+struct gp_array {
+    struct gp_resource resource;
+    gpuc_array_desc shape;      /* complete */
+    CUarray native;             /* level 0 */
+    CUmipmappedArray mipmapped; /* or null */
+    bool owned;
+    bool lent; /* its handle is another object's to destroy */
+    bool read_only;
+};
+
+enum { GP_ARRAY_FLAGS = GPUC_ARRAY_SURFACE | GPUC_ARRAY_CUBE | GPUC_ARRAY_GATHER };
+
+/* shape.c */
+
+/* Checks an element's type and channels, and fills in the default of the latter. */
+gpuc_status gp_format_check(uint32_t type, uint32_t *channels, CUarray_format *format);
+
+/* Checks a desc against the device, fills in its defaults, and gives the driver's form. */
+gpuc_status gp_shape_check(int device, gpuc_array_desc *shape, CUDA_ARRAY3D_DESCRIPTOR *native);
+
+/* Asks the driver what an array of its making is like. */
+gpuc_status gp_shape_read(CUarray array, gpuc_array_desc *shape);
+
+/* A row in bytes, the rows, and the slices, layers or faces. */
+void gp_shape_extent(const gpuc_array_desc *shape, uint64_t extent[3]);
+
+/* The attribute is the alignment. */
+gpuc_status gp_require_aligned(int device, CUdevice_attribute attribute, const char *what, size_t value);
+
+/* array.c */
+
+/* An array with no memory yet. `parent` is the context, or keeps it alive. */
+gpuc_status gp_array_new(void *parent, struct gp_context *context, const gpuc_array_desc *shape, struct gp_array **out);
+
+/* For an array that a call is about to use, on its own context. */
+gpuc_status gp_array_check(const struct gp_array *array, const char *role);

@@ -1,0 +1,95 @@
+/* Copies with an array on one side or both. */
+#include "base/desc.h"
+#include "memory/box.h"
+#include "texture/array.h"
+
+static size_t element_size(const struct gp_array *array)
+{
+    uint64_t extent[3];
+    gp_shape_extent(&array->shape, extent);
+    return extent[0] / array->shape.width;
+}
+
+static gpuc_status use_array(struct gp_array *array, const struct gp_user *user, const gpuc_box_desc *box,
+                             const gpuc_box_side *place, const char *role)
+{
+    REQUIRE(array->resource.context->id == user->context->id, "the %s and the stream belong to different contexts",
+            role);
+    TRY(gp_array_check(array, role));
+    REQUIRE(!place->pitch && !place->rows, "the %s is an array, which takes no pitch or rows", role);
+    size_t element = element_size(array);
+    REQUIRE(place->x % element == 0 && box->width % element == 0,
+            "x (%zu) and width (%zu) are in bytes, and must be multiples of the %s's element, %zu", (size_t)place->x,
+            (size_t)box->width, role, element);
+    uint64_t extent[3];
+    gp_shape_extent(&array->shape, extent);
+    CHECK(gp_fits(place->x, box->width, extent[0]) && gp_fits(place->y, box->height, extent[1]) &&
+              gp_fits(place->z, box->depth, extent[2]),
+          GPUC_ERROR_OUT_OF_RANGE,
+          "a box of %zu x %zu x %zu at (%zu, %zu, %zu) does not fit in the %s, of %zu bytes x %zu x %zu", box->width,
+          box->height, box->depth, place->x, place->y, place->z, role, extent[0], extent[1], extent[2]);
+    return gp_user_keep(user, array);
+}
+
+/* A side that is no array is `other`. */
+static gpuc_status copy(gpuc_stream handle, struct gp_array *to, struct gp_array *from, struct gp_side other,
+                        const gpuc_box_desc *given)
+{
+    RESOLVE(stream, stream, handle);
+    READ_DESC(gpuc_box_desc, box, given, 0);
+    if (!box.width && !box.height && !box.depth) {
+        uint64_t extent[3];
+        gp_shape_extent(&(from ? from : to)->shape, extent);
+        box.width = extent[0];
+        box.height = extent[1];
+        box.depth = extent[2];
+    }
+    TRY(gp_box_complete(&box));
+    CHECK(!to || !to->read_only, GPUC_ERROR_NOT_PERMITTED, "the destination was registered as read-only");
+    REQUIRE(!to || !from || element_size(to) == element_size(from),
+            "the destination's elements are %zu bytes, and the source's %zu", element_size(to), element_size(from));
+    USER_OF(stream);
+    if (to)
+        TRY(use_array(to, &user, &box, &box.to, "destination"));
+    if (from)
+        TRY(use_array(from, &user, &box, &box.from, "source"));
+    return gp_box_copy(stream, &user, to ? (struct gp_side){.array = to->native} : other,
+                       from ? (struct gp_side){.array = from->native} : other, &box);
+}
+
+gpuc_status gpuc_array_write(gpuc_stream stream, gpuc_array handle, const void *data, size_t data_size,
+                             const gpuc_box_desc *desc)
+{
+    RESOLVE(array, array, handle);
+    REQUIRE_POINTER(data);
+    return copy(stream, array, NULL, gp_host_side(data, data_size), desc);
+}
+
+gpuc_status gpuc_array_read(gpuc_stream stream, gpuc_array handle, void *data, size_t data_size,
+                            const gpuc_box_desc *desc)
+{
+    RESOLVE(array, array, handle);
+    REQUIRE_POINTER(data);
+    return copy(stream, NULL, array, gp_host_side(data, data_size), desc);
+}
+
+gpuc_status gpuc_array_copy(gpuc_stream stream, gpuc_array to, gpuc_array from, const gpuc_box_desc *desc)
+{
+    RESOLVE(array, destination, to);
+    RESOLVE(array, source, from);
+    return copy(stream, destination, source, (struct gp_side){0}, desc);
+}
+
+gpuc_status gpuc_array_copy_from_buffer(gpuc_stream stream, gpuc_array to, gpuc_buffer from, const gpuc_box_desc *desc)
+{
+    RESOLVE(array, destination, to);
+    RESOLVE(buffer, source, from);
+    return copy(stream, destination, NULL, gp_buffer_side(source), desc);
+}
+
+gpuc_status gpuc_array_copy_to_buffer(gpuc_stream stream, gpuc_buffer to, gpuc_array from, const gpuc_box_desc *desc)
+{
+    RESOLVE(buffer, destination, to);
+    RESOLVE(array, source, from);
+    return copy(stream, NULL, source, gp_buffer_side(destination), desc);
+}

@@ -1,0 +1,254 @@
+/* Textures and surfaces. */
+#include "base/desc.h"
+#include "base/type.h"
+#include "core/drain.h"
+#include "texture/array.h"
+
+#include <gpuc/texture.h>
+#include <math.h>
+#include <string.h>
+
+enum {
+    TEXTURE_FLAGS = GPUC_TEXTURE_NORMALIZED | GPUC_TEXTURE_INTEGERS | GPUC_TEXTURE_SRGB | GPUC_TEXTURE_SEAMLESS,
+    MAX_ANISOTROPY = 16,
+};
+
+_Static_assert((int)GPUC_FILTER_LINEAR == CU_TR_FILTER_MODE_LINEAR, "passed to the driver as it is");
+
+/* Both kinds are alike but for the driver's calls. */
+#define gp_surface gp_texture
+struct gp_texture {
+    struct gp_resource resource; /* has a value once there is a native object */
+    unsigned long long native;
+};
+
+static void finalize_texture(void *object)
+{
+    struct gp_texture *it = object;
+    if (!it->resource.value)
+        return;
+    IN_CONTEXT_TO_FREE(it->resource.context);
+    gp_drain_context(it->resource.context); /* the driver would give its number to the next one at once */
+    if (it->resource.object.class->kind == GP_TEXTURE)
+        CU(cuTexObjectDestroy, it->native);
+    else
+        CU(cuSurfObjectDestroy, it->native);
+}
+
+static const struct gp_class texture_class = {GP_TEXTURE, sizeof(struct gp_texture), finalize_texture};
+static const struct gp_class surface_class = {GP_SURFACE, sizeof(struct gp_surface), finalize_texture};
+
+static gpuc_status check_addressing(const gpuc_texture_desc *desc, CUDA_TEXTURE_DESC *native)
+{
+    static const CUaddress_mode modes[] = {
+        [GPUC_ADDRESS_CLAMP] = CU_TR_ADDRESS_MODE_CLAMP,
+        [GPUC_ADDRESS_WRAP] = CU_TR_ADDRESS_MODE_WRAP,
+        [GPUC_ADDRESS_MIRROR] = CU_TR_ADDRESS_MODE_MIRROR,
+        [GPUC_ADDRESS_BORDER] = CU_TR_ADDRESS_MODE_BORDER,
+    };
+    for (int i = 0; i < 3; i++) {
+        uint32_t mode = desc->address_mode[i];
+        REQUIRE(mode < GP_COUNT(modes), "address_mode[%d] is %u, which is not a gpuc_address_mode", i, mode);
+        REQUIRE(mode == GPUC_ADDRESS_CLAMP || desc->flags & GPUC_TEXTURE_NORMALIZED,
+                "address_mode[%d] must be GPUC_ADDRESS_CLAMP, unless flags has GPUC_TEXTURE_NORMALIZED", i);
+        native->addressMode[i] = modes[mode];
+    }
+    memcpy(native->borderColor, desc->border_color, sizeof desc->border_color);
+    return GPUC_OK;
+}
+
+static gpuc_status check_levels(const gpuc_texture_desc *desc, uint32_t levels, CUDA_TEXTURE_DESC *native)
+{
+    float last = (float)(levels - 1),
+          max_level = desc->max_level == 0 || desc->max_level > last ? last : desc->max_level;
+    REQUIRE(levels == 1 || desc->flags & GPUC_TEXTURE_NORMALIZED,
+            "flags must have GPUC_TEXTURE_NORMALIZED for a mipmap; or take one level, with gpuc_array_get_level()");
+    REQUIRE(desc->min_level >= 0 && desc->min_level <= max_level,
+            "min_level is %g, and must be from 0 to max_level, %g", desc->min_level, max_level);
+    REQUIRE(isfinite(desc->level_bias), "level_bias is %g", desc->level_bias);
+    native->mipmapLevelBias = desc->level_bias;
+    native->minMipmapLevelClamp = desc->min_level;
+    native->maxMipmapLevelClamp = max_level;
+    return GPUC_OK;
+}
+
+/* Of the shape, only the type, the levels and the cube count. */
+static gpuc_status check_sampling(const gpuc_texture_desc *desc, const gpuc_array_desc *shape,
+                                  CUDA_TEXTURE_DESC *native)
+{
+    bool is_float = gp_type_is_float(shape->type), is_wide = !is_float && gp_type_size(shape->type) == 4;
+    bool integers = desc->flags & GPUC_TEXTURE_INTEGERS || is_wide;
+    REQUIRE(!integers || !is_float, "GPUC_TEXTURE_INTEGERS needs an integer type");
+    const uint32_t filters[] = {desc->filter, desc->level_filter};
+    for (int i = 0; i < 2; i++) {
+        const char *field = i ? "level_filter" : "filter";
+        REQUIRE(filters[i] <= GPUC_FILTER_LINEAR, "%s is %u, which is not a gpuc_filter", field, filters[i]);
+        REQUIRE(filters[i] == GPUC_FILTER_NEAREST || !integers, "%s must be GPUC_FILTER_NEAREST %s", field,
+                is_wide ? "for 32-bit integers" : "with GPUC_TEXTURE_INTEGERS");
+    }
+    REQUIRE(!(desc->flags & GPUC_TEXTURE_SRGB) || (shape->type == GPUC_TYPE_U8 && !integers),
+            "GPUC_TEXTURE_SRGB needs GPUC_TYPE_U8, without GPUC_TEXTURE_INTEGERS");
+    REQUIRE(!(desc->flags & GPUC_TEXTURE_SEAMLESS) || shape->flags & GPUC_ARRAY_CUBE,
+            "GPUC_TEXTURE_SEAMLESS needs an array with GPUC_ARRAY_CUBE");
+    REQUIRE(desc->max_anisotropy <= MAX_ANISOTROPY, "max_anisotropy is %u, and the limit is %d", desc->max_anisotropy,
+            MAX_ANISOTROPY);
+    *native = (CUDA_TEXTURE_DESC){
+        .filterMode = desc->filter,
+        .mipmapFilterMode = desc->level_filter,
+        .maxAnisotropy = desc->max_anisotropy,
+        /* That optimisation would skip one of the two levels where its weight is small. */
+        .flags = CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION | (integers ? CU_TRSF_READ_AS_INTEGER : 0) |
+                 (desc->flags & GPUC_TEXTURE_NORMALIZED ? CU_TRSF_NORMALIZED_COORDINATES : 0) |
+                 (desc->flags & GPUC_TEXTURE_SRGB ? CU_TRSF_SRGB : 0) |
+                 (desc->flags & GPUC_TEXTURE_SEAMLESS ? CU_TRSF_SEAMLESS_CUBEMAP : 0),
+    };
+    TRY(check_addressing(desc, native));
+    return check_levels(desc, shape->levels, native);
+}
+
+/* Makes a surface if there is no sampling. Moves the reference into the handle. */
+static gpuc_status finish(struct gp_texture **it, const CUDA_RESOURCE_DESC *memory, const CUDA_TEXTURE_DESC *sampling,
+                          uint64_t *id)
+{
+    IN_CONTEXT((*it)->resource.context);
+    TRY(sampling ? CU(cuTexObjectCreate, &(*it)->native, memory, sampling, NULL)
+                 : CU(cuSurfObjectCreate, &(*it)->native, memory));
+    (*it)->resource.value = &(*it)->native;
+    return gp_handle_publish(it, id);
+}
+
+static gpuc_status create_over_array(struct gp_array *array, const CUDA_TEXTURE_DESC *sampling, uint64_t *id)
+{
+    TRY(gp_array_check(array, "array"));
+    CUDA_RESOURCE_DESC memory;
+    memset(&memory, 0, sizeof memory);
+    if (sampling && array->shape.levels > 1) {
+        memory.resType = CU_RESOURCE_TYPE_MIPMAPPED_ARRAY;
+        memory.res.mipmap.hMipmappedArray = array->mipmapped;
+    } else {
+        memory.resType = CU_RESOURCE_TYPE_ARRAY;
+        memory.res.array.hArray = array->native;
+    }
+    OWNED(struct gp_texture) it = NULL;
+    TRY(gp_object_create(sampling ? &texture_class : &surface_class, array, &it));
+    it->resource.context = array->resource.context;
+    it->resource.loan = array->resource.loan;
+    return finish(&it, &memory, sampling, id);
+}
+
+gpuc_status gpuc_texture_create(gpuc_array handle, const gpuc_texture_desc *given, gpuc_texture *out)
+{
+    OUTPUT(out);
+    RESOLVE(array, array, handle);
+    READ_DESC(gpuc_texture_desc, desc, given, TEXTURE_FLAGS);
+    REQUIRE(!desc.type && !desc.channels && !desc.width && !desc.height && !desc.pitch,
+            "type, channels, width, height and pitch must be 0: an array has its own");
+    CUDA_TEXTURE_DESC sampling;
+    TRY(check_sampling(&desc, &array->shape, &sampling));
+    return create_over_array(array, &sampling, &out->id);
+}
+
+gpuc_status gpuc_surface_create(gpuc_array handle, gpuc_surface *out)
+{
+    OUTPUT(out);
+    RESOLVE(array, array, handle);
+    REQUIRE(array->shape.flags & GPUC_ARRAY_SURFACE,
+            "the array's flags must have GPUC_ARRAY_SURFACE, or those of its registration GPUC_GRAPHICS_SURFACE");
+    return create_over_array(array, NULL, &out->id);
+}
+
+static gpuc_status require_at_most(int device, CUdevice_attribute attribute, const char *field, size_t value)
+{
+    int limit;
+    TRY(CU(cuDeviceGetAttribute, &limit, attribute, device));
+    REQUIRE(value <= (size_t)limit, "%s is %zu, and device %d allows %d", field, value, device, limit);
+    return GPUC_OK;
+}
+
+static gpuc_status describe_line(const struct gp_buffer *buffer, const gpuc_texture_desc *desc, CUarray_format format,
+                                 CUDA_RESOURCE_DESC *memory, size_t *span)
+{
+    REQUIRE(!desc->filter && !desc->pitch && !(desc->flags & GPUC_TEXTURE_NORMALIZED),
+            "filter, pitch and GPUC_TEXTURE_NORMALIZED need a height: a buffer in 1D is only fetched from, by index");
+    size_t element = desc->channels * gp_type_size(desc->type), limit;
+    size_t width = desc->width ? desc->width : gp_buffer_size(buffer) / element;
+    TRY(CU(cuDeviceGetTexture1DLinearMaxWidth, &limit, format, desc->channels, buffer->context->device));
+    REQUIRE(width && width <= limit, "width comes to %zu elements, and must be from 1 to %zu", width, limit);
+    memory->resType = CU_RESOURCE_TYPE_LINEAR;
+    memory->res.linear.devPtr = buffer->address;
+    memory->res.linear.format = format;
+    memory->res.linear.numChannels = desc->channels;
+    memory->res.linear.sizeInBytes = *span = width * element;
+    return GPUC_OK;
+}
+
+static gpuc_status describe_image(const struct gp_buffer *buffer, const gpuc_texture_desc *desc, CUarray_format format,
+                                  CUDA_RESOURCE_DESC *memory, size_t *span)
+{
+    int device = buffer->context->device;
+    size_t row = (size_t)desc->width * desc->channels * gp_type_size(desc->type);
+    size_t height = desc->height ? desc->height : buffer->rows;
+    size_t pitch = desc->pitch ? desc->pitch : buffer->pitch ? buffer->pitch : row;
+    REQUIRE(row, "width is 0, and a texture with a height or over a pitched buffer needs one");
+    REQUIRE(pitch >= row, "pitch is %zu, and must be at least the width's %zu bytes", pitch, row);
+    TRY(gp_require_aligned(device, CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT, "pitch", pitch));
+    TRY(require_at_most(device, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_WIDTH, "width", desc->width));
+    TRY(require_at_most(device, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_HEIGHT, "height", height));
+    TRY(require_at_most(device, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_PITCH, "pitch", pitch));
+    memory->resType = CU_RESOURCE_TYPE_PITCH2D;
+    memory->res.pitch2D.devPtr = buffer->address;
+    memory->res.pitch2D.format = format;
+    memory->res.pitch2D.numChannels = desc->channels;
+    memory->res.pitch2D.width = desc->width;
+    memory->res.pitch2D.height = height;
+    memory->res.pitch2D.pitchInBytes = pitch;
+    *span = pitch * (height - 1) + row;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_texture_create_from_buffer(gpuc_buffer handle, const gpuc_texture_desc *given, gpuc_texture *out)
+{
+    OUTPUT(out);
+    RESOLVE(buffer, buffer, handle);
+    READ_DESC(gpuc_texture_desc, desc, given, TEXTURE_FLAGS);
+    CUarray_format format;
+    CUDA_TEXTURE_DESC sampling;
+    CUDA_RESOURCE_DESC memory;
+    memset(&memory, 0, sizeof memory);
+    size_t span;
+    TRY(gp_format_check(desc.type, &desc.channels, &format));
+    TRY(check_sampling(&desc, &(gpuc_array_desc){.type = desc.type, .levels = 1}, &sampling));
+    TRY(gp_require_aligned(buffer->context->device, CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT, "the buffer's address",
+                           buffer->address));
+    TRY((desc.height || buffer->rows ? describe_image : describe_line)(buffer, &desc, format, &memory, &span));
+    TRY(gp_buffer_use(buffer, PLAIN_USER(buffer->context), GP_READ, 0, span, "buffer"));
+    OWNED(struct gp_texture) texture = NULL;
+    TRY(gp_resource_create(&texture_class, buffer, span, &texture));
+    return finish(&texture, &memory, &sampling, &out->id);
+}
+
+gpuc_status gpuc_texture_destroy(gpuc_texture handle)
+{
+    return gp_handle_destroy(handle.id, GP_TEXTURE);
+}
+
+gpuc_status gpuc_surface_destroy(gpuc_surface handle)
+{
+    return gp_handle_destroy(handle.id, GP_SURFACE);
+}
+
+gpuc_status gpuc_texture_get_native(gpuc_texture handle, unsigned long long *native)
+{
+    OUTPUT(native);
+    RESOLVE(texture, texture, handle);
+    *native = texture->native;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_surface_get_native(gpuc_surface handle, unsigned long long *native)
+{
+    OUTPUT(native);
+    RESOLVE(surface, surface, handle);
+    *native = surface->native;
+    return GPUC_OK;
+}

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "memory.h"
+
+/* One level, laid out row after row in host memory. */
+struct CUarray_st {
+    struct object object;
+    CUDA_ARRAY3D_DESCRIPTOR shape;
+    char *bytes;
+    size_t element, pitch, rows, size;
+};
+
+size_t sim_element_size(CUarray_format format, unsigned channels);
+
+/* Over the fd from the offset on, or with an fd of -1 in memory of its own. */
+CUresult sim_new_mipmap(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels, int fd, size_t offset, size_t limit,
+                        CUmipmappedArray *out);
