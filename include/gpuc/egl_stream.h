@@ -17,8 +17,10 @@ GPUC_BEGIN_DECLS
 typedef enum gpuc_frame_format {
     GPUC_FRAME_RGBA = 0, /* in that order in memory */
     GPUC_FRAME_BGRA = 1,
-    GPUC_FRAME_GRAY = 2,
-    GPUC_FRAME_NV12 = 3 /* a plane of Y, and one of U and V at half the width and height */
+    GPUC_FRAME_ALPHA = 2, /* one channel */
+
+    /* A plane of Y, and one of U and V at half the width and height. Another API's NV21 arrives as this too. */
+    GPUC_FRAME_NV12 = 3
 } gpuc_frame_format;
 
 /* Each plane is in a buffer, or else each is in an array. */

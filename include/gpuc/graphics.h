@@ -13,7 +13,7 @@ GPUC_BEGIN_DECLS
 enum {
     GPUC_GRAPHICS_READ_ONLY = 1 << 0,
     GPUC_GRAPHICS_WRITE_DISCARD = 1 << 1, /* each map may lose the old contents */
-    GPUC_GRAPHICS_SURFACE = 1 << 2,       /* images: as GPUC_ARRAY_SURFACE */
+    GPUC_GRAPHICS_SURFACE = 1 << 2,       /* OpenGL's images: as GPUC_ARRAY_SURFACE */
     GPUC_GRAPHICS_GATHER = 1 << 3         /* OpenGL's images: as GPUC_ARRAY_GATHER */
 };
 
@@ -34,7 +34,9 @@ GPUC_API gpuc_status gpuc_graphics_register_gl_buffer(gpuc_context context, unsi
 GPUC_API gpuc_status gpuc_graphics_register_gl_image(gpuc_context context, unsigned name, unsigned target,
                                                      const gpuc_graphics_desc *desc, gpuc_graphics *graphics);
 
-/* An EGLImage, of which a map gives the first plane. Its maps order nothing: finish one side's work before the other's.
+/*
+ * An EGLImage, which must outlive `graphics`. It is read-only, since the driver may work on a copy that never goes
+ * back. Finish the other API's work before each map, which waits for the context and gives the first plane anew.
  */
 GPUC_API gpuc_status gpuc_graphics_register_egl_image(gpuc_context context, void *image, const gpuc_graphics_desc *desc,
                                                       gpuc_graphics *graphics);

@@ -206,6 +206,7 @@
     X(cuGraphicsUnmapResources, 3000)                  \
     X(cuGraphicsResourceGetMappedPointer, 3020)        \
     X(cuGraphicsResourceGetMappedMipmappedArray, 5000) \
+    X(cuGraphicsSubResourceGetMappedArray, 3000)       \
     X(cuGraphicsResourceGetMappedEglFrame, 7000)       \
     X(cuEGLStreamConsumerConnect, 7000)                \
     X(cuEGLStreamConsumerDisconnect, 7000)             \

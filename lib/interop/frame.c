@@ -6,8 +6,8 @@ static const struct format {
 } formats[] = {
     [GPUC_FRAME_RGBA] = {GP_EGL_ABGR, 1, 4},
     [GPUC_FRAME_BGRA] = {GP_EGL_ARGB, 1, 4},
-    [GPUC_FRAME_GRAY] = {GP_EGL_R, 1, 1},
-    [GPUC_FRAME_NV12] = {GP_EGL_YVU420_SEMIPLANAR, 2, 1},
+    [GPUC_FRAME_ALPHA] = {GP_EGL_A, 1, 1},
+    [GPUC_FRAME_NV12] = {GP_EGL_YUV420_SEMIPLANAR, 2, 1},
 };
 
 struct plane {
@@ -88,7 +88,9 @@ gpuc_status gp_frame_lend(struct gp_context *context, struct gp_loan *loan, cons
 {
     *frame = (gpuc_frame){
         .width = native->width, .height = native->height, .pitch = native->kind == GP_EGL_PITCH ? native->pitch : 0};
-    while (frame->format < GP_COUNT(formats) && formats[frame->format].color != native->color)
+    /* A frame that is presented under either of these two names is acquired under the other. */
+    unsigned color = native->color == GP_EGL_YVU420_SEMIPLANAR ? GP_EGL_YUV420_SEMIPLANAR : native->color;
+    while (frame->format < GP_COUNT(formats) && formats[frame->format].color != color)
         frame->format++;
     CHECK(frame->format < GP_COUNT(formats) && native->format == CU_AD_FORMAT_UNSIGNED_INT8 &&
               native->plane_count == formats[frame->format].plane_count,
@@ -98,7 +100,7 @@ gpuc_status gp_frame_lend(struct gp_context *context, struct gp_loan *loan, cons
     for (unsigned i = 0; i < native->plane_count; i++) {
         size_t rows = plane_of(frame, i).height;
         TRY(native->kind == GP_EGL_ARRAY
-                ? gp_lend_array(context, loan, native->planes[i], NULL, false, &frame->arrays[i])
+                ? gp_lend_array(context, loan, native->planes[i], NULL, NULL, false, &frame->arrays[i])
                 : gp_lend_buffer(context, loan, (uintptr_t)native->planes[i], frame->pitch * rows, frame->pitch, rows,
                                  false, &frame->buffers[i]));
     }

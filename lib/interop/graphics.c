@@ -31,6 +31,7 @@ struct gp_graphics {
     CUgraphicsResource native;
     enum origin origin;
     uint32_t flags;
+    void *image; /* of EGL */
 
     pthread_mutex_t lock; /* guards what follows */
     bool is_mapped;
@@ -95,19 +96,20 @@ static void finalize_graphics(void *object)
 
 static const struct gp_class graphics_class = {GP_GRAPHICS, sizeof(struct gp_graphics), finalize_graphics};
 
-static gpuc_status register_native(struct gp_graphics *it, unsigned name, unsigned target, void *image)
+static gpuc_status register_native(struct gp_graphics *it, unsigned name, unsigned target)
 {
     static const char *const calls[] = {"cuGraphicsGLRegisterBuffer", "cuGraphicsGLRegisterImage",
                                         "cuGraphicsEGLRegisterImage"};
     CUgraphicsResource native = NULL;
-    CUresult result = it->origin == GL_BUFFER ? cu.cuGraphicsGLRegisterBuffer(&native, name, it->flags)
-                      : it->origin == GL_IMAGE
-                          ? cu.cuGraphicsGLRegisterImage(&native, name, target, it->flags)
-                          : cu.cuGraphicsEGLRegisterImage(&native, image, it->flags & ACCESS_FLAGS);
+    CUresult result = it->origin == GL_BUFFER  ? cu.cuGraphicsGLRegisterBuffer(&native, name, it->flags)
+                      : it->origin == GL_IMAGE ? cu.cuGraphicsGLRegisterImage(&native, name, target, it->flags)
+                                               : cu.cuGraphicsEGLRegisterImage(&native, it->image, it->flags);
     if (result == CUDA_SUCCESS)
         it->native = native;
     if (gp_status_of(result) != GPUC_ERROR_INVALID_ARGUMENT && result != CUDA_ERROR_UNKNOWN)
         return check_gl(result, calls[it->origin]);
+    if (it->origin != EGL_IMAGE) /* with no OpenGL context, the driver may blame the name */
+        TRY(gpuc_device_find_gl(&(int){0}));
     if (it->origin == GL_IMAGE)
         gp_report_driver(
             GPUC_ERROR_INVALID_ARGUMENT, calls[it->origin], result,
@@ -130,8 +132,9 @@ static gpuc_status register_any(gpuc_context handle, enum origin origin, unsigne
     READ_DESC(gpuc_graphics_desc, desc, given, ACCESS_FLAGS | GPUC_GRAPHICS_SURFACE | GPUC_GRAPHICS_GATHER);
     REQUIRE((desc.flags & ACCESS_FLAGS) != ACCESS_FLAGS,
             "GPUC_GRAPHICS_READ_ONLY does not go with GPUC_GRAPHICS_WRITE_DISCARD");
-    REQUIRE(origin != GL_BUFFER || !(desc.flags & GPUC_GRAPHICS_SURFACE), "GPUC_GRAPHICS_SURFACE is for images");
-    REQUIRE(origin == GL_IMAGE || !(desc.flags & GPUC_GRAPHICS_GATHER), "GPUC_GRAPHICS_GATHER is for OpenGL's images");
+    REQUIRE(origin == GL_IMAGE || !(desc.flags & ~ACCESS_FLAGS),
+            "GPUC_GRAPHICS_SURFACE and _GATHER are for OpenGL's images");
+    REQUIRE(origin != EGL_IMAGE || !(desc.flags & GPUC_GRAPHICS_WRITE_DISCARD), "an EGL image can only be read");
     REQUIRE(name || image, "the %s", origin == EGL_IMAGE ? "image is a null pointer" : "name is 0");
     TRY(gp_driver_require_graphics(origin == EGL_IMAGE));
     IN_CONTEXT(context);
@@ -140,8 +143,9 @@ static gpuc_status register_any(gpuc_context handle, enum origin origin, unsigne
     pthread_mutex_init(&it->lock, NULL);
     it->context = context;
     it->origin = origin;
-    it->flags = desc.flags;
-    TRY(register_native(it, name, target, image));
+    it->flags = origin == EGL_IMAGE ? GPUC_GRAPHICS_READ_ONLY : desc.flags;
+    it->image = image;
+    TRY(register_native(it, name, target));
     return gp_handle_publish(&it, &out->id);
 }
 
@@ -200,9 +204,21 @@ static gpuc_status lend(struct gp_graphics *it, bool as_array)
     it->last = now;
     TRY(gp_loan_create(it->context, &it->loan));
     bool read_only = it->flags & GPUC_GRAPHICS_READ_ONLY;
-    return as_array ? gp_lend_array(it->context, it->loan, now.array, now.mipmapped, read_only, &it->array)
+    return as_array ? gp_lend_array(it->context, it->loan, now.array, now.mipmapped, now.mipmapped ? it->native : NULL,
+                                    read_only, &it->array)
                     : gp_lend_buffer(it->context, it->loan, now.address, now.size, now.pitch, now.rows, read_only,
                                      &it->buffer);
+}
+
+/* The copy that the driver works on is made when the image is registered. */
+static gpuc_status refresh_egl_image(struct gp_graphics *it)
+{
+    TRY(gp_drain_context(it->context));
+    CUgraphicsResource old = it->native;
+    TRY(register_native(it, 0, 0));
+    end_loan(it);
+    cu.cuGraphicsUnregisterResource(old);
+    return GPUC_OK;
 }
 
 /* Opens a function whose parameters are `stream_handle` and `handle`. Declares `stream` and `graphics`. */
@@ -220,8 +236,7 @@ static gpuc_status map(gpuc_stream stream_handle, gpuc_graphics handle, bool as_
     WITH_GRAPHICS("map a graphics resource on");
     CHECK(!graphics->is_mapped, GPUC_ERROR_INVALID_STATE, "the graphics resource is mapped already");
     bool of_gl = graphics->origin != EGL_IMAGE;
-    if (of_gl)
-        TRY(GL(cuGraphicsMapResources, 1, &graphics->native, stream->native));
+    TRY(of_gl ? GL(cuGraphicsMapResources, 1, &graphics->native, stream->native) : refresh_egl_image(graphics));
     gpuc_status status = lend(graphics, as_array);
     graphics->is_mapped = status == GPUC_OK;
     if (graphics->is_mapped)

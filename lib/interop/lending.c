@@ -14,7 +14,7 @@ gpuc_status gp_lend_buffer(struct gp_context *context, struct gp_loan *loan, CUd
 }
 
 gpuc_status gp_lend_array(struct gp_context *context, struct gp_loan *loan, CUarray native, CUmipmappedArray mipmapped,
-                          bool read_only, gpuc_array *out)
+                          CUgraphicsResource image, bool read_only, gpuc_array *out)
 {
     gpuc_array_desc shape;
     TRY(gp_shape_read(native, &shape));
@@ -25,6 +25,7 @@ gpuc_status gp_lend_array(struct gp_context *context, struct gp_loan *loan, CUar
     array->resource.loan = loan;
     array->native = native;
     array->mipmapped = mipmapped;
+    array->faces = shape.flags & GPUC_ARRAY_CUBE ? image : NULL;
     array->lent = true;
     array->read_only = read_only;
     return gp_handle_publish(&array, &out->id);

@@ -7,9 +7,9 @@
 gpuc_status gp_lend_buffer(struct gp_context *context, struct gp_loan *loan, CUdeviceptr address, size_t size,
                            size_t pitch, size_t rows, bool read_only, gpuc_buffer *out);
 
-/* `native` is level 0 of `mipmapped`, if that is not null. */
+/* `native` is level 0 of `mipmapped`, which OpenGL's `image` is mapped as; or both of those are null. */
 gpuc_status gp_lend_array(struct gp_context *context, struct gp_loan *loan, CUarray native, CUmipmappedArray mipmapped,
-                          bool read_only, gpuc_array *out);
+                          CUgraphicsResource image, bool read_only, gpuc_array *out);
 
 /* From now on, all that was made of the memory is refused. The loan may be null. */
 void gp_loan_give_back(struct gp_loan *loan);

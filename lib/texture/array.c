@@ -107,6 +107,8 @@ gpuc_status gpuc_array_get_level(gpuc_array handle, uint32_t level, gpuc_array *
     view->resource.loan = array->resource.loan;
     view->read_only = array->read_only;
     view->native = array->native;
+    view->faces = array->faces;
+    view->level = array->level + level;
     if (level)
         TRY(CU(cuMipmappedArrayGetLevel, &view->native, array->mipmapped, level));
     return gp_handle_publish(&view, &out->id);

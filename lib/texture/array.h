@@ -9,6 +9,8 @@ struct gp_array {
     gpuc_array_desc shape;      /* complete */
     CUarray native;             /* level 0 */
     CUmipmappedArray mipmapped; /* or null */
+    CUgraphicsResource faces;   /* of a cube of OpenGL's, which the driver copies only face by face */
+    uint32_t level;             /* in its mipmap */
     bool owned;
     bool lent; /* its handle is another object's to destroy */
     bool read_only;

@@ -31,6 +31,36 @@ static gpuc_status use_array(struct gp_array *array, const struct gp_user *user,
     return gp_user_keep(user, array);
 }
 
+/* Moves the place on by `z` slices. */
+static gpuc_status find_side(const struct gp_array *array, struct gp_side other, uint64_t z, gpuc_box_side *place,
+                             struct gp_side *side)
+{
+    place->z += z;
+    *side = array ? (struct gp_side){.array = array->native} : other;
+    if (!array || !array->faces)
+        return GPUC_OK;
+    IN_CONTEXT(array->resource.context);
+    TRY(CU(cuGraphicsSubResourceGetMappedArray, &side->array, array->faces, place->z, array->level));
+    place->z = 0;
+    return GPUC_OK;
+}
+
+/* The last slice goes first: it reaches furthest into the other side, so if it fits, all do. */
+static gpuc_status queue(struct gp_stream *stream, const struct gp_user *user, const struct gp_array *to,
+                         const struct gp_array *from, struct gp_side other, const gpuc_box_desc *box)
+{
+    uint64_t step = (to && to->faces) || (from && from->faces) ? 1 : box->depth;
+    for (uint64_t end = box->depth; end; end -= step) {
+        gpuc_box_desc part = *box;
+        struct gp_side destination, source;
+        part.depth = step;
+        TRY(find_side(to, other, end - step, &part.to, &destination));
+        TRY(find_side(from, other, end - step, &part.from, &source));
+        TRY(gp_box_copy(stream, user, destination, source, &part));
+    }
+    return GPUC_OK;
+}
+
 /* A side that is no array is `other`. */
 static gpuc_status copy(gpuc_stream handle, struct gp_array *to, struct gp_array *from, struct gp_side other,
                         const gpuc_box_desc *given)
@@ -53,8 +83,7 @@ static gpuc_status copy(gpuc_stream handle, struct gp_array *to, struct gp_array
         TRY(use_array(to, &user, &box, &box.to, "destination"));
     if (from)
         TRY(use_array(from, &user, &box, &box.from, "source"));
-    return gp_box_copy(stream, &user, to ? (struct gp_side){.array = to->native} : other,
-                       from ? (struct gp_side){.array = from->native} : other, &box);
+    return queue(stream, &user, to, from, other, &box);
 }
 
 gpuc_status gpuc_array_write(gpuc_stream stream, gpuc_array handle, const void *data, size_t data_size,

@@ -38,7 +38,9 @@ static void finalize_texture(void *object)
 static const struct gp_class texture_class = {GP_TEXTURE, sizeof(struct gp_texture), finalize_texture};
 static const struct gp_class surface_class = {GP_SURFACE, sizeof(struct gp_surface), finalize_texture};
 
-static gpuc_status check_addressing(const gpuc_texture_desc *desc, CUDA_TEXTURE_DESC *native)
+/* The hardware gives a line a y as well, along which it would blend in the border. So unused axes are clamped. */
+static gpuc_status check_addressing(const gpuc_texture_desc *desc, const gpuc_array_desc *shape,
+                                    CUDA_TEXTURE_DESC *native)
 {
     static const CUaddress_mode modes[] = {
         [GPUC_ADDRESS_CLAMP] = CU_TR_ADDRESS_MODE_CLAMP,
@@ -51,7 +53,8 @@ static gpuc_status check_addressing(const gpuc_texture_desc *desc, CUDA_TEXTURE_
         REQUIRE(mode < GP_COUNT(modes), "address_mode[%d] is %u, which is not a gpuc_address_mode", i, mode);
         REQUIRE(mode == GPUC_ADDRESS_CLAMP || desc->flags & GPUC_TEXTURE_NORMALIZED,
                 "address_mode[%d] must be GPUC_ADDRESS_CLAMP, unless flags has GPUC_TEXTURE_NORMALIZED", i);
-        native->addressMode[i] = modes[mode];
+        native->addressMode[i] =
+            modes[(i == 1 && !shape->height) || (i == 2 && !shape->depth) ? GPUC_ADDRESS_CLAMP : mode];
     }
     memcpy(native->borderColor, desc->border_color, sizeof desc->border_color);
     return GPUC_OK;
@@ -72,7 +75,6 @@ static gpuc_status check_levels(const gpuc_texture_desc *desc, uint32_t levels, 
     return GPUC_OK;
 }
 
-/* Of the shape, only the type, the levels and the cube count. */
 static gpuc_status check_sampling(const gpuc_texture_desc *desc, const gpuc_array_desc *shape,
                                   CUDA_TEXTURE_DESC *native)
 {
@@ -102,7 +104,7 @@ static gpuc_status check_sampling(const gpuc_texture_desc *desc, const gpuc_arra
                  (desc->flags & GPUC_TEXTURE_SRGB ? CU_TRSF_SRGB : 0) |
                  (desc->flags & GPUC_TEXTURE_SEAMLESS ? CU_TRSF_SEAMLESS_CUBEMAP : 0),
     };
-    TRY(check_addressing(desc, native));
+    TRY(check_addressing(desc, shape, native));
     return check_levels(desc, shape->levels, native);
 }
 
@@ -154,6 +156,7 @@ gpuc_status gpuc_surface_create(gpuc_array handle, gpuc_surface *out)
     RESOLVE(array, array, handle);
     REQUIRE(array->shape.flags & GPUC_ARRAY_SURFACE,
             "the array's flags must have GPUC_ARRAY_SURFACE, or those of its registration GPUC_GRAPHICS_SURFACE");
+    CHECK(!array->read_only, GPUC_ERROR_NOT_PERMITTED, "the array was registered as read-only");
     return create_over_array(array, NULL, &out->id);
 }
 
@@ -217,10 +220,11 @@ gpuc_status gpuc_texture_create_from_buffer(gpuc_buffer handle, const gpuc_textu
     memset(&memory, 0, sizeof memory);
     size_t span;
     TRY(gp_format_check(desc.type, &desc.channels, &format));
-    TRY(check_sampling(&desc, &(gpuc_array_desc){.type = desc.type, .levels = 1}, &sampling));
+    gpuc_array_desc like = {.type = desc.type, .height = desc.height || buffer->rows, .levels = 1};
+    TRY(check_sampling(&desc, &like, &sampling));
     TRY(gp_require_aligned(buffer->context->device, CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT, "the buffer's address",
                            buffer->address));
-    TRY((desc.height || buffer->rows ? describe_image : describe_line)(buffer, &desc, format, &memory, &span));
+    TRY((like.height ? describe_image : describe_line)(buffer, &desc, format, &memory, &span));
     TRY(gp_buffer_use(buffer, PLAIN_USER(buffer->context), GP_READ, 0, span, "buffer"));
     OWNED(struct gp_texture) texture = NULL;
     TRY(gp_resource_create(&texture_class, buffer, span, &texture));

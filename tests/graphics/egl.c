@@ -13,7 +13,8 @@ _Static_assert(sizeof(struct gp_egl_frame) == sizeof(CUeglFrame) && SAME_PLACE(w
                "the library's copy of CUeglFrame");
 _Static_assert((int)GP_EGL_ARRAY == CU_EGL_FRAME_TYPE_ARRAY && (int)GP_EGL_PITCH == CU_EGL_FRAME_TYPE_PITCH &&
                    (int)GP_EGL_ARGB == CU_EGL_COLOR_FORMAT_ARGB && (int)GP_EGL_ABGR == CU_EGL_COLOR_FORMAT_ABGR &&
-                   (int)GP_EGL_R == CU_EGL_COLOR_FORMAT_R &&
+                   (int)GP_EGL_A == CU_EGL_COLOR_FORMAT_A &&
+                   (int)GP_EGL_YUV420_SEMIPLANAR == CU_EGL_COLOR_FORMAT_YUV420_SEMIPLANAR &&
                    (int)GP_EGL_YVU420_SEMIPLANAR == CU_EGL_COLOR_FORMAT_YVU420_SEMIPLANAR,
                "the library's copy of its constants");
 
@@ -164,7 +165,7 @@ TEST(a_wrong_end_or_frame_is_refused)
     FAILS(INVALID_STATE, "must have a consumer",
           gpuc_egl_stream_connect_producer(stream, new_native(), WIDTH, HEIGHT, &early));
     connect_both();
-    gpuc_frame frame = new_frame(GPUC_FRAME_GRAY, false), arrays = new_frame(GPUC_FRAME_GRAY, true);
+    gpuc_frame frame = new_frame(GPUC_FRAME_ALPHA, false), arrays = new_frame(GPUC_FRAME_ALPHA, true);
     FAILS(INVALID_ARGUMENT, "for the producer's end", gpuc_egl_stream_present(consumer, &frame));
     FAILS(INVALID_STATE, "no frame is held", gpuc_egl_stream_release(consumer));
     frame.format = GPUC_FRAME_NV12;
@@ -172,12 +173,12 @@ TEST(a_wrong_end_or_frame_is_refused)
     frame.format = arrays.format = GPUC_FRAME_RGBA;
     FAILS(INVALID_ARGUMENT, "at least the width's 1024 bytes", gpuc_egl_stream_present(producer, &frame));
     FAILS(INVALID_ARGUMENT, "with 4 channels", gpuc_egl_stream_present(producer, &arrays));
-    frame.format = GPUC_FRAME_GRAY;
+    frame.format = GPUC_FRAME_ALPHA;
     frame.height *= 2;
     FAILS(OUT_OF_RANGE, "frame's buffer", gpuc_egl_stream_present(producer, &frame));
 }
 
-TEST(opengl_reads_what_was_written_to_an_egl_image)
+TEST(each_map_of_an_egl_image_shows_what_opengl_has_written)
 {
     MUST(gl.context || opengl_open(&gl));
     GLuint name;
@@ -186,17 +187,18 @@ TEST(opengl_reads_what_was_written_to_an_egl_image)
     EGLImage image = eglCreateImage(gl.display, gl.context, EGL_GL_TEXTURE_2D, (EGLClientBuffer)(uintptr_t)name,
                                     NULL); /* NOLINT(performance-no-int-to-ptr) */
     MUST(image);
-    glFinish();
-    GET(graphics, graphics, gpuc_graphics_register_egl_image, context, image,
-        GPUC_DESC(gpuc_graphics_desc, .flags = GPUC_GRAPHICS_SURFACE));
-    gpuc_array array;
-    OK(gpuc_graphics_map_array(stream, graphics, &array));
-    NEW(surface, surface, array);
-    put_array_pattern(array, 4 * WIDTH * HEIGHT, 1);
-    OK(gpuc_graphics_unmap(stream, graphics));
+    GET(graphics, graphics, gpuc_graphics_register_egl_image, context, image, NULL);
     char *data = scratch(4 * WIDTH * HEIGHT);
-    glGetTextureImage(name, 0, GL_RGBA, GL_UNSIGNED_BYTE, 4 * WIDTH * HEIGHT, data);
-    MUST(has_pattern(data, 4 * WIDTH * HEIGHT, 1));
+    for (int frame = 0; frame < 3; frame++) {
+        gpuc_array array;
+        make_pattern(data, 4 * WIDTH * HEIGHT, frame);
+        glTextureSubImage2D(name, 0, 0, 0, WIDTH, HEIGHT, GL_RGBA, GL_UNSIGNED_BYTE, data);
+        glFinish();
+        OK(gpuc_graphics_map_array(stream, graphics, &array));
+        expect_array_pattern(array, 4 * WIDTH * HEIGHT, frame);
+        FAILS(NOT_PERMITTED, "read-only", gpuc_array_write(stream, array, data, 4 * WIDTH * HEIGHT, NULL));
+        OK(gpuc_graphics_unmap(stream, graphics));
+    }
     OK(gpuc_graphics_destroy(graphics));
     MUST(eglDestroyImage(gl.display, image));
 }

@@ -181,7 +181,7 @@ TEST(mistakes_are_named)
     FAILS(INVALID_ARGUMENT, "no image 9999",
           gpuc_graphics_register_gl_image(context, 9999, GL_TEXTURE_2D, NULL, &other));
     FAILS(INVALID_ARGUMENT, "of target 0x5", gpuc_graphics_register_gl_image(context, new_texture(), 5, NULL, &other));
-    FAILS(INVALID_ARGUMENT, "is for images",
+    FAILS(INVALID_ARGUMENT, "are for OpenGL's images",
           gpuc_graphics_register_gl_buffer(context, name, WITH_FLAGS(GPUC_GRAPHICS_SURFACE), &other));
     while (glGetError())
         continue;

@@ -69,8 +69,9 @@ void *scratch(size_t size);
     X(buffer)                                                                                                          \
     X(range)                                                                                                           \
     X(physical)                                                                                                        \
-    X(mapping) X(pool) X(staging) X(module) X(channel) X(partition) X(tensor_map) X(graph) X(exec) X(array) X(texture) \
-        X(surface) X(semaphore) X(graphics) X(egl_stream)
+    X(mapping)                                                                                                         \
+    X(pool) X(staging) X(module) X(channel) X(partition) X(tensor_map) X(graph) X(exec) X(array) X(texture) X(surface) \
+        X(semaphore) X(graphics) X(egl_stream)
 #define X(type)                                           \
     static inline gpuc_status destroy_##type(uint64_t id) \
     {                                                     \
