@@ -34,7 +34,7 @@ GPUC_API gpuc_status gpuc_array_create(gpuc_context context, const gpuc_array_de
 /* Once no level, texture, surface or graph holds it, waits for the context's work and frees the memory. */
 GPUC_API gpuc_status gpuc_array_destroy(gpuc_array array);
 
-/* The desc that would create its like, with the channels and levels filled in. */
+/* With the channels and levels filled in. Less GPUC_ARRAY_COLOR_ATTACHMENT, it would create an array like this one. */
 GPUC_API gpuc_status gpuc_array_get_desc(gpuc_array array, gpuc_array_desc *desc);
 
 /* One level of a mipmap, as an array to be destroyed like any other. For copies and surfaces, a mipmap means level 0.

@@ -57,7 +57,8 @@ GPUC_API gpuc_status gpuc_semaphore_destroy(gpuc_semaphore semaphore);
 /*
  * On a stream of the same context: signal after the earlier work, or have later work wait. A timeline is set to the
  * value, or awaited until it has reached it. For a binary semaphore the value is 0, and each wait uses up one signal,
- * which must have been submitted before.
+ * which must have been submitted before. Submit a timeline's signal before you destroy a buffer, an array or a texture:
+ * that waits for the context's work, and so for the signal.
  */
 GPUC_API gpuc_status gpuc_semaphore_signal(gpuc_stream stream, gpuc_semaphore semaphore, uint64_t value);
 GPUC_API gpuc_status gpuc_stream_wait_semaphore(gpuc_stream stream, gpuc_semaphore semaphore, uint64_t value);

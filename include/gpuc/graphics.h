@@ -53,7 +53,8 @@ GPUC_API gpuc_status gpuc_graphics_destroy(gpuc_graphics graphics);
 GPUC_API gpuc_status gpuc_graphics_map_buffer(gpuc_stream stream, gpuc_graphics graphics, gpuc_buffer *buffer);
 GPUC_API gpuc_status gpuc_graphics_map_array(gpuc_stream stream, gpuc_graphics graphics, gpuc_array *array);
 
-/* OpenGL's later commands come after the stream's earlier work. */
+/* OpenGL's later commands come after the stream's earlier work. For an EGL image, sync the stream before it is redrawn.
+ */
 GPUC_API gpuc_status gpuc_graphics_unmap(gpuc_stream stream, gpuc_graphics graphics);
 
 GPUC_END_DECLS

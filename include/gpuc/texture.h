@@ -1,7 +1,7 @@
 /*
  * Textures, through which kernels sample an array or a buffer, and surfaces, through which they read and write an
- * array. Both keep that memory alive, and are for the kernels of its context. Destroying one waits for the context's
- * work, so make them once and not for each frame.
+ * array. Both keep that array or buffer alive, and are for the kernels of its context. If it is unmapped, launches
+ * refuse them. Destroying one waits for the context's work, so make them once and not for each frame.
  */
 #ifndef GPUC_TEXTURE_H
 #define GPUC_TEXTURE_H
@@ -36,8 +36,8 @@ typedef struct gpuc_texture_desc {
     uint32_t flags;
     uint32_t filter;          /* a gpuc_filter */
     uint32_t address_mode[3]; /* a gpuc_address_mode each for x, y and z */
-    float border_color[4];
-    uint32_t max_anisotropy; /* up to 16 */
+    float border_color[4];    /* as kernels read it: up to 1, or else whole numbers */
+    uint32_t max_anisotropy;  /* up to 16 */
 
     /* For a mipmap. */
     uint32_t level_filter; /* a gpuc_filter, between levels */

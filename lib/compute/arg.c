@@ -115,6 +115,8 @@ static __attribute__((noinline)) gpuc_status find_resource(const gpuc_arg *arg, 
     CHECK(!absence, GPUC_ERROR_INVALID_STATE, "%s: the array in argument %zu %s", kernel, number, absence);
     if (resource->buffer)
         TRY(use_buffer(resource->buffer, 0, resource->end, kernel, number, user));
+    if (resource->buffer && resource->buffer->range)
+        TRY(gp_buffer_check(resource->buffer, 0, resource->end, "buffer under a texture or tensor map"));
     *value = resource->value;
     return gp_user_keep(user, resource);
 }

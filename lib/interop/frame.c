@@ -16,7 +16,7 @@ struct plane {
 
 static struct plane plane_of(const gpuc_frame *frame, unsigned index)
 {
-    return index ? (struct plane){frame->width / 2, frame->height / 2, 2}
+    return index ? (struct plane){(frame->width + 1) / 2, (frame->height + 1) / 2, 2}
                  : (struct plane){frame->width, frame->height, formats[frame->format].channels};
 }
 
@@ -31,9 +31,11 @@ static gpuc_status check_buffer(const struct gp_user *user, gpuc_frame *frame, u
     REQUIRE(!buffer->pitch || buffer->pitch == frame->pitch, "buffers[%u] has a pitch of %zu, and the frame of %u",
             index, buffer->pitch, frame->pitch);
     REQUIRE(buffer->kind == GPUC_MEMORY_DEVICE && !buffer->elastic,
-            "buffers[%u] must be plain GPUC_MEMORY_DEVICE memory", index);
+            "buffers[%u] must be plain GPUC_MEMORY_DEVICE memory, not elastic or lent by a graphics API", index);
     *native = gp_as_pointer(buffer->address);
-    return gp_buffer_use(buffer, user, GP_READ, 0, (size_t)frame->pitch * plane.height, "frame's buffer");
+    TRY(gp_buffer_use(buffer, PLAIN_USER(user->context), GP_READ, 0, (size_t)frame->pitch * plane.height,
+                      "frame's buffer"));
+    return gp_user_keep(user, buffer->root); /* a slice may be a new one each time */
 }
 
 static gpuc_status check_array(const struct gp_user *user, const gpuc_frame *frame, unsigned index, void **native)
@@ -43,7 +45,8 @@ static gpuc_status check_array(const struct gp_user *user, const gpuc_frame *fra
     const gpuc_array_desc *shape = &array->shape;
     REQUIRE(array->resource.context->id == user->context->id, "arrays[%u] and the stream belong to different contexts",
             index);
-    TRY(gp_array_check(array, "frame's array"));
+    REQUIRE(!array->resource.loan, "arrays[%u] is lent by a graphics API, and could not be held; present a copy",
+            index);
     REQUIRE(shape->type == GPUC_TYPE_U8 && shape->channels == plane.channels && shape->width == plane.width &&
                 shape->height == plane.height && !shape->depth && !shape->layers && !(shape->flags & GPUC_ARRAY_CUBE),
             "arrays[%u] must be a 2D array of %u x %u, with %u channels of GPUC_TYPE_U8", index, plane.width,

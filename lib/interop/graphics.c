@@ -190,12 +190,18 @@ static gpuc_status locate(const struct gp_graphics *it, struct whereabouts *now)
     return GPUC_OK;
 }
 
+static gpuc_status require_kind(bool is_array, bool as_array)
+{
+    REQUIRE(as_array == is_array, "the graphics resource is %s; use gpuc_graphics_map_%s()",
+            as_array ? "linear memory" : "an image", as_array ? "buffer" : "array");
+    return GPUC_OK;
+}
+
 static gpuc_status lend(struct gp_graphics *it, bool as_array)
 {
     struct whereabouts now = {0};
     TRY(locate(it, &now));
-    REQUIRE(as_array == (now.array != NULL), "the graphics resource is %s; use gpuc_graphics_map_%s()",
-            as_array ? "linear memory" : "an image", as_array ? "buffer" : "array");
+    TRY(require_kind(now.array, as_array));
     if ((it->buffer.id || it->array.id) && memcmp(&now, &it->last, sizeof now) == 0) {
         it->loan->is_away = false;
         return GPUC_OK;
@@ -236,6 +242,8 @@ static gpuc_status map(gpuc_stream stream_handle, gpuc_graphics handle, bool as_
     WITH_GRAPHICS("map a graphics resource on");
     CHECK(!graphics->is_mapped, GPUC_ERROR_INVALID_STATE, "the graphics resource is mapped already");
     bool of_gl = graphics->origin != EGL_IMAGE;
+    if (of_gl) /* a map may discard the contents */
+        TRY(require_kind(graphics->origin == GL_IMAGE, as_array));
     TRY(of_gl ? GL(cuGraphicsMapResources, 1, &graphics->native, stream->native) : refresh_egl_image(graphics));
     gpuc_status status = lend(graphics, as_array);
     graphics->is_mapped = status == GPUC_OK;

@@ -1,21 +1,26 @@
 /*
  * The driver closes the fd after an import that succeeds, and after some that fail (tests/driver/external.c). So after
- * a failure the number may be free, or already another thread's. The copy therefore gets a number well above those
- * that the kernel hands out next, and is closed only if it still stands for the same file.
+ * a failure the number may be free, or already another thread's. The kernel hands out the lowest free number, so the
+ * copy gets one near the end of the table, and is closed only if it still stands for the same file.
  */
 #include "interop/opaque_fd.h"
 
 #include "base/cleanup.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
-enum { HEADROOM = 256 };
+enum {
+    HEADROOM = 64,
+    LONGEST_TABLE = 16384 /* the limit can be a billion, and the kernel allocates up to the number */
+};
 
 static int copy_high(int fd)
 {
     AUTO_CLOSE int low = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    int high = low < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, low + HEADROOM);
+    int near_end = MIN(getdtablesize(), LONGEST_TABLE) - HEADROOM;
+    int high = low < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, MAX(near_end, low + HEADROOM));
     return high < 0 ? gp_take_fd(&low) : high;
 }
 

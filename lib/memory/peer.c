@@ -65,7 +65,7 @@ gpuc_status gpuc_buffer_export_dma_buf(gpuc_buffer handle, int *fd)
         "a dma-buf starts on a page of %zu bytes, as buffers with GPUC_MEMORY_RDMA do; this one has %zu bytes at %#llx",
         page, size, buffer->address);
     CHECK(!buffer->elastic || buffer->flags & GPUC_MEMORY_RDMA, GPUC_ERROR_NOT_SUPPORTED,
-          "the VMM buffer was created without GPUC_MEMORY_RDMA");
+          "a buffer of this kind needs GPUC_MEMORY_RDMA, and has not got it");
     TRY(gp_buffer_check(buffer, 0, size, "buffer"));
     TRY(gp_device_require(buffer->device, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, "dma-buf"));
     IN_CONTEXT(buffer->context);

@@ -81,6 +81,7 @@ gpuc_status gpuc_array_get_native(gpuc_array handle, CUarray *native)
 {
     OUTPUT(native);
     RESOLVE(array, array, handle);
+    TRY(gp_array_check(array, "array"));
     *native = array->native;
     return GPUC_OK;
 }

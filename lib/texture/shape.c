@@ -158,7 +158,7 @@ gpuc_status gp_require_aligned(int device, CUdevice_attribute attribute, const c
 {
     int alignment;
     TRY(CU(cuDeviceGetAttribute, &alignment, attribute, device));
-    REQUIRE(value % alignment == 0, "%s must be a multiple of %d bytes, and is %zu past one", what, alignment,
-            value % alignment);
+    REQUIRE(value % alignment == 0, "%s must be a multiple of %d bytes; it is %zu, and the next is %zu", what,
+            alignment, value, value - value % alignment + alignment);
     return GPUC_OK;
 }

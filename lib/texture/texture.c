@@ -56,7 +56,15 @@ static gpuc_status check_addressing(const gpuc_texture_desc *desc, const gpuc_ar
         native->addressMode[i] =
             modes[(i == 1 && !shape->height) || (i == 2 && !shape->depth) ? GPUC_ADDRESS_CLAMP : mode];
     }
-    memcpy(native->borderColor, desc->border_color, sizeof desc->border_color);
+    for (int i = 0; i < 4; i++) {
+        float color = native->borderColor[i] = desc->border_color[i];
+        if (!(native->flags & CU_TRSF_READ_AS_INTEGER))
+            continue;
+        REQUIRE(color >= -0x1p31F && color < 0x1p32F, "border_color[%d] is %g, which no integer channel holds", i,
+                color);
+        uint32_t bits = (uint32_t)(int64_t)color; /* the driver takes the float's bits for the integer */
+        memcpy(&native->borderColor[i], &bits, sizeof bits);
+    }
     return GPUC_OK;
 }
 
@@ -66,6 +74,7 @@ static gpuc_status check_levels(const gpuc_texture_desc *desc, uint32_t levels, 
           max_level = desc->max_level == 0 || desc->max_level > last ? last : desc->max_level;
     REQUIRE(levels == 1 || desc->flags & GPUC_TEXTURE_NORMALIZED,
             "flags must have GPUC_TEXTURE_NORMALIZED for a mipmap; or take one level, with gpuc_array_get_level()");
+    REQUIRE(desc->max_level >= 0, "max_level is %g", desc->max_level);
     REQUIRE(desc->min_level >= 0 && desc->min_level <= max_level,
             "min_level is %g, and must be from 0 to max_level, %g", desc->min_level, max_level);
     REQUIRE(isfinite(desc->level_bias), "level_bias is %g", desc->level_bias);
@@ -241,18 +250,24 @@ gpuc_status gpuc_surface_destroy(gpuc_surface handle)
     return gp_handle_destroy(handle.id, GP_SURFACE);
 }
 
+static gpuc_status get_native(const struct gp_texture *it, unsigned long long *native)
+{
+    const char *absence = gp_loan_absence(it->resource.loan);
+    CHECK(!absence, GPUC_ERROR_INVALID_STATE, "the array under it %s", absence);
+    *native = it->native;
+    return GPUC_OK;
+}
+
 gpuc_status gpuc_texture_get_native(gpuc_texture handle, unsigned long long *native)
 {
     OUTPUT(native);
     RESOLVE(texture, texture, handle);
-    *native = texture->native;
-    return GPUC_OK;
+    return get_native(texture, native);
 }
 
 gpuc_status gpuc_surface_get_native(gpuc_surface handle, unsigned long long *native)
 {
     OUTPUT(native);
     RESOLVE(surface, surface, handle);
-    *native = surface->native;
-    return GPUC_OK;
+    return get_native(surface, native);
 }

@@ -279,3 +279,15 @@ TEST(narrow_types_read_as_floats_or_as_they_are)
             fail_at(__FILE__, __LINE__, "case %zu read as %g, %g", i, samples[0][0], samples[0][1]);
     }
 }
+
+TEST(the_border_of_integers_is_whole_numbers)
+{
+    kernel = kernel_named("sample", "sample");
+    NEW(array, array, context, ARRAY(.type = GPUC_TYPE_I32, .channels = CHANNELS, .width = 4));
+    NEW(texture, texture, array,
+        TEXTURE(.flags = GPUC_TEXTURE_NORMALIZED, .address_mode = {GPUC_ADDRESS_BORDER},
+                .border_color = {255, -3, 0, 7}));
+    points[0] = (struct point){.at = {2}};
+    sample(texture, INTEGERS);
+    assert_memory_equal(samples[0], ((float[]){255, -3, 0, 7}), sizeof samples[0]);
+}

@@ -129,9 +129,9 @@ TEST(a_wrong_desc_names_the_field_and_what_it_needs)
     OF_ARRAY("GPUC_ARRAY_CUBE", bytes, .flags = GPUC_TEXTURE_SEAMLESS);
     OF_ARRAY("max_anisotropy is 17", bytes, .max_anisotropy = 17);
     OF_ARRAY("an array has its own", bytes, .width = 8);
-    OF_BUFFER(INVALID_ARGUMENT, "address must be a multiple of 512 bytes, and is 32 past one", askew, .width = 1);
-    OF_BUFFER(INVALID_ARGUMENT, "pitch must be a multiple of 32 bytes, and is 8 past one", buffer, .width = 10,
-              .height = 2);
+    OF_BUFFER(INVALID_ARGUMENT, "address must be a multiple of 512 bytes", askew, .width = 1);
+    OF_BUFFER(INVALID_ARGUMENT, "pitch must be a multiple of 32 bytes; it is 40, and the next is 64", buffer,
+              .width = 10, .height = 2);
     OF_BUFFER(INVALID_ARGUMENT, "at least the width's 64 bytes", buffer, .width = 16, .height = 2, .pitch = 32);
     OF_BUFFER(INVALID_ARGUMENT, "width is 0", buffer, .height = 2);
     OF_BUFFER(INVALID_ARGUMENT, "height is 70000", buffer, .width = 8, .height = 70000);
@@ -139,4 +139,19 @@ TEST(a_wrong_desc_names_the_field_and_what_it_needs)
     OF_BUFFER(OUT_OF_RANGE, "4100 bytes", buffer, .width = 1025);
     OF_BUFFER(OUT_OF_RANGE, "4128 bytes", buffer, .width = 8, .height = 129);
     FAILS(INVALID_ARGUMENT, "must have GPUC_ARRAY_SURFACE", gpuc_surface_create(words, &surface));
+}
+
+TEST(a_launch_refuses_a_texture_whose_memory_is_unmapped)
+{
+    NEW(range, range, context, GRANULE, NULL);
+    NEW(physical, physical, context, GRANULE, NULL);
+    NEW(mapping, mapping, range, 0, physical, NULL);
+    GET(buffer, all, gpuc_range_slice, range, 0, GRANULE);
+    GET(texture, texture, gpuc_texture_create_from_buffer, all,
+        TEXTURE(.type = GPUC_TYPE_U32, .width = 64, .height = HEIGHT));
+    NEW(array, target, context, IMAGE);
+    NEW(surface, surface, target);
+    OK(gpuc_mapping_destroy(mapping));
+    FAILS(OUT_OF_RANGE, "nothing is mapped",
+          gpuc_launch(stream, kernel_named("texel", "texel_copy"), COPY(surface, texture)));
 }

@@ -121,6 +121,7 @@ TEST(frames_of_every_format_go_round_in_buffers_and_in_arrays)
             OK(gpuc_egl_stream_present(producer, &frames[round % 2]));
             OK(gpuc_egl_stream_acquire(consumer, PATIENCE_MS, &got));
             MUST(got.format == format && got.width == WIDTH && got.height == HEIGHT && !!got.arrays[0].id == way % 2);
+            FAILS(INVALID_ARGUMENT, "lent by a graphics API", gpuc_egl_stream_present(producer, &got));
             move_planes(reader, &got, sink, false);
             OK(gpuc_egl_stream_release(consumer));
             OK(gpuc_stream_sync(reader));
