@@ -36,6 +36,10 @@ if cc.get_define('CUDA_VERSION', prefix: '#include <cuda.h>', args: cuda_args).t
   error('cuda.h in @0@ is older than CUDA 12.8. (The built library runs on drivers from 12.0.)'.format(toolkit_root))
 endif
 
+if not cc.has_header('nvtx3/nvToolsExtCuda.h', args: cuda_args)
+  error('The toolkit in @0@ lacks the NVTX headers (the package cuda-nvtx).'.format(toolkit_root))
+endif
+
 subdir('include')
 subdir('lib')
 
@@ -53,6 +57,7 @@ if build_tests
   subdir('ptx')
   subdir('tests')
   subdir('examples')
+  subdir('tests/trace')
   subdir('bench')
 endif
 

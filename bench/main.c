@@ -40,6 +40,11 @@ static const struct benchmark {
     {"channel_32", bench_channel, 32},
     {"channel_128", bench_channel, 128},
     {"channel_latency", bench_channel_latency, 0},
+    {"vector_add", bench_vector_add, 0},
+    {"sum", bench_sum, 0},
+    {"sgemm", bench_sgemm, 0},
+    {"trace_time", bench_trace, false},
+    {"trace_cost", bench_trace, true},
     {0},
 };
 

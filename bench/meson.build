@@ -1,4 +1,13 @@
-bench = executable('gpuc-bench', 'batch.c', 'calls.c', 'channel.c', 'copies.c', 'main.c', 'vmm.c', dependencies: raw_dep)
+# Only a machine with a GPU has any use for the baselines from CUB and cuBLAS, which are slow to compile.
+vendor_module = meson.current_build_dir() / 'vendor.so'
+if has_gpu and fs.exists(cuda_args[1] / 'cublas_v2.h')
+  custom_target(input: 'vendor.cu', output: 'vendor.so', build_by_default: true,
+    command: [nvcc, '-O2', native_code, '-shared', '-Xcompiler=-fPIC', '@INPUT@', '-o', '@OUTPUT@', '-lcublas',
+      '-Xlinker=-rpath=' + fs.parent(cuda_args[1]) / 'lib', '-Xlinker=-rpath=' + toolkit_root / 'lib64'])
+endif
+
+bench = executable('gpuc-bench', 'batch.c', 'calls.c', 'channel.c', 'copies.c', 'kernels.c', 'main.c', 'trace.c',
+  'vmm.c', c_args: '-DVENDOR_MODULE="@0@"'.format(vendor_module), include_directories: '../examples', dependencies: raw_dep)
 
 # Each benchmark checks its own results. The figures are not looked at.
 test('runs', bench, args: ['event_record', 'batch_20', 'channel_8'], suite: 'bench', depends: test_needs, timeout: 120,

@@ -1,4 +1,5 @@
-/* Copy in, compute, copy out: on one stream the stages take turns, and on several they overlap. */
+/* Copy in, compute, copy out: on one stream the stages take turns, and on several they overlap. To see it, run this
+ * with GPUC_TRACE=overlap.json, and open that file in Perfetto. */
 #include "example.h"
 
 enum { STREAMS = 4, CHUNKS = 16, STAGES = 3 };
@@ -30,12 +31,14 @@ static int run(const char *title, int stream_count, bool by_stage)
         words[i] = i;
 
     double begun = now_ms();
+    check(gpuc_trace_push(title));
     for (int i = 0; i < STAGES * CHUNKS; i++) {
         int chunk = by_stage ? i % CHUNKS : i / STAGES;
         queue(by_stage ? i / CHUNKS : i % STAGES, chunk, streams[chunk % stream_count]);
     }
     for (int i = 0; i < stream_count; i++)
         check(gpuc_stream_sync(streams[i]));
+    check(gpuc_trace_pop());
     printf("%-28s", title);
     print_time(begun);
 
@@ -52,8 +55,11 @@ int main(void)
     iterate = load_kernel(context, PTX_DIR "iterate.fatbin", "iterate");
     chunk_size = is_simulated() ? 65536 : 16 * MIB;
     rounds = is_simulated() ? 3 : 300;
-    for (int i = 0; i < STREAMS; i++)
+    const char *labels[STREAMS] = {"lane 0", "lane 1", "lane 2", "lane 3"};
+    for (int i = 0; i < STREAMS; i++) {
         check(gpuc_stream_create(context, NULL, &streams[i]));
+        check(gpuc_label_set(streams[i].id, labels[i]));
+    }
     for (int i = 0; i < CHUNKS; i++)
         check(gpuc_buffer_create(context, chunk_size, NULL, &parts[i]));
     /* Only copies of pinned memory run beside other work. */

@@ -5,8 +5,10 @@ base_sources = files(
   'base/error.c',
   'base/guard.c',
   'base/handle.c',
+  'base/label.c',
   'base/object.c',
   'base/status.c',
+  'base/text.c',
 )
 
 sources = base_sources + files(
@@ -84,7 +86,18 @@ sources = base_sources + files(
   'interop/lending.c',
   'interop/opaque_fd.c',
   'interop/semaphore.c',
+  'trace/annotate.c',
+  'trace/calls.c',
+  'trace/log.c',
+  'trace/names.c',
+  'trace/summary.c',
+  'trace/timeline.c',
+  'trace/timer.c',
+  'trace/trace.c',
 )
+
+signatures = custom_target(input: ['trace/signatures.awk', cuda_args[1] / 'cudaTypedefs.h', 'driver/graphics_types.h'],
+  output: 'signatures.h', command: ['awk', '-f', '@INPUT@'], capture: true)
 
 private_include = include_directories('.')
 system_deps = [dependency('threads'), dependency('dl')]
@@ -97,7 +110,7 @@ if cc.get_id() == 'gcc' and get_option('default_library') == 'shared' and get_op
 endif
 
 # nodelete: the driver's threads and fork() keep pointers into the library.
-libgpuc = library('gpuc', sources,
+libgpuc = library('gpuc', sources, signatures,
   include_directories: public_include,
   c_args: cuda_args + inlining + ['-fno-strict-aliasing', '-fno-plt'],
   dependencies: system_deps,

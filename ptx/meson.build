@@ -18,8 +18,8 @@ formats = {
 }
 
 images = []
-foreach name : ['chain', 'disc', 'hopper', 'iterate', 'link_main', 'link_part', 'pattern', 'picture', 'probe',
-  'rotate', 'sample', 'steer', 'texel', 'vector_add', 'where']
+foreach name : ['add_ladder', 'chain', 'disc', 'hopper', 'iterate', 'link_main', 'link_part', 'pattern', 'picture',
+  'probe', 'reduce', 'rotate', 'sample', 'sgemm', 'sgemm_tuned', 'steer', 'texel', 'vector_add', 'where']
   relocatable = name.startswith('link_') ? ['-rdc=true'] : []
   foreach suffix, flags : formats
     images += custom_target(input: name + '.cu', output: name + '.' + suffix,

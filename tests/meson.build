@@ -11,11 +11,13 @@ raw_dep = declare_dependency(sources: 'support/raw.c', include_directories: test
   compile_args: cuda_args + image_args, dependencies: [gpuc_dep, system_deps])
 harness = static_library('harness', 'support/gpu.c', 'support/harness.c', 'support/traffic.c',
   dependencies: [raw_dep, cmocka])
+nvtx_tool = shared_module('nvtx_tool', 'support/nvtx_tool.c', c_args: cuda_args)
 harness_dep = declare_dependency(link_with: harness,
-  compile_args: '-DPROJECT_VERSION="@0@"'.format(meson.project_version()),
+  compile_args: ['-DPROJECT_VERSION="@0@"'.format(meson.project_version()),
+    '-DNVTX_TOOL="@0@"'.format(nvtx_tool.full_path())],
   dependencies: [raw_dep.partial_dependency(compile_args: true, includes: true), gpuc_dep, system_deps, cmocka,
     cc.find_library('m')])
-test_needs = images + [sim_built]
+test_needs = images + [sim_built, nvtx_tool]
 
 foreach name : ['desc', 'handle']
   test(name, executable('unit-' + name, 'unit' / name + '.c', objects: libgpuc.extract_objects(base_sources),
@@ -24,15 +26,16 @@ endforeach
 
 suites = {
   'api': ['array', 'batch', 'batch_model', 'box', 'buffer', 'capture', 'channel', 'channel_kill', 'context', 'device',
-    'elastic', 'errors', 'external', 'graph_build', 'graph_capture', 'hopper', 'launch', 'link', 'module',
-    'partition', 'pool', 'sampling', 'share', 'socket', 'staging', 'stream', 'texture', 'two_devices', 'vmm',
-    'vmm_model', 'wire'],
+    'elastic', 'errors', 'external', 'graph_build', 'graph_capture', 'hopper', 'ladders', 'launch', 'link',
+    'module', 'partition', 'pool', 'sampling', 'share', 'socket', 'staging', 'stream', 'texture', 'trace',
+    'two_devices', 'vmm', 'vmm_model', 'wire'],
   'driver': ['capture', 'context', 'external', 'memory'],
   'faults': ['calls', 'loader', 'semaphores'],
 }
 foreach suite, names : suites
   foreach name : names
-    program = executable(suite + '-' + name, suite / name + '.c', dependencies: harness_dep)
+    program = executable(suite + '-' + name, suite / name + '.c', dependencies: harness_dep,
+      include_directories: '../examples')
     # On a GPU they run one at a time, as some of them count its free memory. Faults need the simulator.
     test(name, program, suite: suite, depends: test_needs, timeout: 120, is_parallel: not has_gpu,
       env: suite == 'faults' ? on_sim : environment())

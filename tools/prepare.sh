@@ -59,7 +59,7 @@ if ! has nvcc; then
     toolkit=$deps/cuda/nvidia/cu13
     [ -x /usr/local/cuda/bin/nvcc ] && toolkit=/usr/local/cuda
     [ -x "$toolkit/bin/nvcc" ] || install_wheels cuda 'nvidia-cuda-nvcc==13.0.*' 'nvidia-cuda-runtime==13.0.*' \
-        'nvidia-cuda-crt==13.0.*' 'nvidia-nvvm==13.0.*'
+        'nvidia-cuda-crt==13.0.*' 'nvidia-nvvm==13.0.*' 'nvidia-nvtx==13.0.*'
 fi
 
 # shellcheck disable=SC2086 # the arguments are a list

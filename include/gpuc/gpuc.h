@@ -32,6 +32,7 @@
 #include <gpuc/stream.h>
 #include <gpuc/tensor_map.h>
 #include <gpuc/texture.h>
+#include <gpuc/trace.h>
 #include <gpuc/types.h>
 #include <gpuc/vmm.h>
 

@@ -1,5 +1,7 @@
 #include "base/error.h"
 
+#include "base/label.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -50,8 +52,11 @@ static void write_log(gpuc_log_level level, const char *message)
         memcpy((message) + GP_MESSAGE_SIZE - 4, "...", 4);                    \
     va_end(args)
 
-static void record(gpuc_status status, const char *call, int result, const char *message)
+static void record(gpuc_status status, const char *call, int result, char message[GP_MESSAGE_SIZE])
 {
+    /* A forked child may have inherited a lock, of the labels or the logger, from a thread that it does not have. */
+    if (status != GPUC_ERROR_FORKED)
+        gp_append_mentions(message, GP_MESSAGE_SIZE);
     if (status == GPUC_ERROR_FATAL || status == GPUC_ERROR_FORKED)
         must_restart = true;
     if (last.muted) {
@@ -62,7 +67,7 @@ static void record(gpuc_status status, const char *call, int result, const char 
     last.driver_call = call;
     last.driver_result = result;
     memcpy(last.message, message, strlen(message) + 1);
-    /* A forked child may have inherited the logger's lock from a thread that it does not have. */
+
     if (status != GPUC_ERROR_TIMEOUT && status != GPUC_END_OF_STREAM && status != GPUC_ERROR_FORKED)
         write_log(GPUC_LOG_ERROR, message);
 }

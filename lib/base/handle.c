@@ -107,6 +107,17 @@ void *gp_handle_retain(uint64_t id, enum gp_kind kind)
     return object;
 }
 
+uint64_t gp_handle_search(bool (*visit)(uint64_t id, const void *object, void *data), void *data)
+{
+    SPIN_LOCK(&table.locked);
+    for (uint32_t index = 0; index < table.used; index++) {
+        const struct gp_slot *slot = slot_at(index);
+        if (slot->id >> GP_KIND_SHIFT && visit(slot->id, slot->object, data))
+            return slot->id;
+    }
+    return 0;
+}
+
 /* Call with the lock held. */
 static void *retire(uint64_t id, enum gp_kind kind)
 {
@@ -130,6 +141,7 @@ gpuc_status gp_handle_take(uint64_t id, enum gp_kind kind, void *object)
     if (!id)
         return GPUC_OK;
     TRY(gp_guard());
+    MENTION(handle, id);
     gp_spin_lock(&table.locked);
     *(void **)object = retire(id, kind);
     gp_spin_unlock(&table.locked);

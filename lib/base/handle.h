@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/guard.h"
+#include "base/label.h"
 #include "base/object.h"
 
 enum {
@@ -53,6 +54,7 @@ static inline gpuc_status gp_handle_resolve(uint64_t id, enum gp_kind kind, cons
 
 /* Declares `struct gp_TYPE *name` as the object behind `handle`, or returns. */
 #define RESOLVE(type, name, handle) \
+    MENTION(name, (handle).id);     \
     struct gp_##type *name;         \
     TRY(gp_handle_resolve((handle).id, GP_KIND_OF(handle), #name, &(name)))
 
@@ -61,6 +63,12 @@ gpuc_status gp_handle_publish(void *object, uint64_t *id);
 
 /* A new reference, or null if the handle is gone. Safe against a destroy on another thread. */
 void *gp_handle_retain(uint64_t id, enum gp_kind kind);
+
+/*
+ * Calls `visit` for live handles until it returns true, and gives that one's id, or else 0. It is called with the table
+ * locked, so it may read the object and must do little else.
+ */
+uint64_t gp_handle_search(bool (*visit)(uint64_t id, const void *object, void *data), void *data);
 
 /* Retires the handle, and hands its reference to the pointer variable at `object`. A null handle gives null. */
 gpuc_status gp_handle_take(uint64_t id, enum gp_kind kind, void *object);

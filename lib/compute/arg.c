@@ -105,6 +105,7 @@ static __attribute__((noinline)) gpuc_status find_resource(const gpuc_arg *arg, 
     enum gp_kind kind = arg->kind - GP_ARG_RESOURCE;
     REQUIRE(gp_is_resource(kind) && kind != GP_ARRAY, "%s: argument %zu was not made by a gpuc_arg_ function", kernel,
             number);
+    MENTION(resource, arg->bits);
     const struct gp_slot *slot = gp_handle_find(arg->bits, kind);
     CHECK(slot, GPUC_ERROR_INVALID_HANDLE, "%s: the %s in argument %zu %s", kernel, gp_handle_name(kind), number,
           gp_handle_problem(arg->bits, kind));
@@ -125,6 +126,7 @@ static gpuc_status find_value(const gpuc_arg *arg, const char *kernel, size_t nu
                               void **value, CUdeviceptr *address)
 {
     if (gp_arg_is_buffer(arg)) {
+        MENTION(buffer, arg->bits);
         const struct gp_slot *slot = gp_handle_find(arg->bits, GP_BUFFER);
         CHECK(slot, GPUC_ERROR_INVALID_HANDLE, "%s: the buffer in argument %zu %s", kernel, number,
               gp_handle_problem(arg->bits, GP_BUFFER));

@@ -24,6 +24,9 @@ extern struct gp_driver gp_driver;
 /* Loads and starts the driver, if that has not been done. Calls that take a handle need not: it has. */
 gpuc_status gp_driver_load(void);
 
+/* The last step of loading. The trace layer defines it, and may put its own functions into the table. */
+gpuc_status gp_trace_from_environment(void);
+
 gpuc_status gp_status_of(CUresult result);
 
 /* Reports a failed call in the driver's own words, and returns its status. */

@@ -41,6 +41,7 @@
     X(cuStreamCreateWithPriority, 5050)                        \
     X(cuStreamDestroy, 4000)                                   \
     X(cuStreamGetCtx, 9020)                                    \
+    X(cuStreamGetId, 12000)                                    \
     X(cuStreamGetFlags, 5050)                                  \
     X(cuStreamGetPriority, 5050)                               \
     X(cuStreamIsCapturing, 10000)                              \

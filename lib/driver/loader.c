@@ -113,7 +113,8 @@ static gpuc_status load(void)
     CHECK(get_address && init, GPUC_ERROR_NO_DRIVER, "libcuda.so.1 lacks cuInit or cuGetProcAddress_v2");
     TRY(find_entries(get_address));
     TRY(start(init));
-    return gp_guard_watch_fork();
+    TRY(gp_guard_watch_fork());
+    return gp_trace_from_environment();
 }
 
 /* A failure is not remembered, so a later call tries again. */

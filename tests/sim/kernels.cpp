@@ -11,6 +11,7 @@ alignas(16) thread_local unsigned char dynamic_shared[227 * 1024];
 /* The simulator finds kernels and variables by the names in the image, with dlsym. */
 // NOLINTBEGIN(bugprone-suspicious-include)
 #pragma GCC visibility push(default)
+#include "add_ladder.cu"
 #include "chain.cu"
 #include "disc.cu"
 #include "iterate.cu"
@@ -18,7 +19,10 @@ alignas(16) thread_local unsigned char dynamic_shared[227 * 1024];
 #include "link_part.cu"
 #include "pattern.cu"
 #include "probe.cu"
+#include "reduce.cu"
 #include "rotate.cu"
+#include "sgemm.cu"
+#include "sgemm_tuned.cu"
 #include "steer.cu"
 #include "texel.cu"
 #include "vector_add.cu"
@@ -62,5 +66,7 @@ bool sim_run_kernel(void *function, const sim_grid *grid, void **args)
     return run_one_of(function, *grid, args, chain_step, chain_add, chain_mix, chain_overlap, disc, iterate, link_apply,
                       pattern_fill, pattern_paint, pattern_check, texel_copy, texel_fetch_each, probe_nothing,
                       probe_echo, probe_shape, probe_store_late, probe_copy_late, probe_add_table, rotate_in_block,
-                      rotate_in_grid, steer_by_word, steer_count_down, vector_add, where);
+                      rotate_in_grid, steer_by_word, steer_count_down, vector_add, where, add_one_thread, add_one_block,
+                      add_grid, add_wide, sum_naive, sum_interleaved, sum_sequential, sum_shuffle, sgemm_naive,
+                      sgemm_shared, sgemm_columns, sgemm_tuned);
 }

@@ -4,6 +4,7 @@ sim_versions = custom_target(input: ['versions.sed', cuda_args[1] / 'cudaTypedef
 # Kernels fault on purpose, which is for the simulator to catch and not for a sanitizer.
 sim_kernels = static_library('sim_kernels', 'kernels.cpp', 'threads.cpp',
   include_directories: include_directories('cuda', '../../ptx'),
+  cpp_args: ['-fno-strict-aliasing', '-Wno-unknown-pragmas'],
   override_options: ['b_sanitize=none'],
   pic: true,
 )

@@ -150,6 +150,7 @@ struct CUstream_st {
     struct object object;
     unsigned flags;
     int priority;
+    unsigned long long id;
     CUaccessPolicyWindow window;
     bool is_legacy;
     pthread_t thread; /* whose default stream this is */

@@ -3,6 +3,8 @@
 CUstream sim_new_stream(CUcontext context, unsigned flags, int priority)
 {
     CUstream stream = sim_new(sizeof *stream, context);
+    static unsigned long long last_id;
+    stream->id = ++last_id;
     stream->flags = flags;
     stream->priority = priority < -5 ? -5 : priority > 0 ? 0 : priority;
     stream->next = sim_streams;
@@ -84,6 +86,14 @@ API(cuStreamGetFlags, 5050, CUstream stream, unsigned *flags)
     ENTER(0);
     TRY(find_stream(&stream));
     *flags = stream->flags;
+    return CUDA_SUCCESS;
+}
+
+API(cuStreamGetId, 12000, CUstream stream, unsigned long long *id)
+{
+    ENTER(0);
+    TRY(find_stream(&stream));
+    *id = stream->id;
     return CUDA_SUCCESS;
 }
 

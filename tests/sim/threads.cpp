@@ -15,7 +15,7 @@ dim3 gridDim, blockDim, blockIdx, threadIdx;
 
 namespace
 {
-constexpr size_t stack_size = 64 << 10;
+constexpr size_t stack_size = 64 << 10, warp_size = 32;
 
 struct fiber {
     ucontext_t context;
@@ -35,6 +35,11 @@ struct barrier {
     }
 };
 
+struct warp {
+    barrier met;
+    float values[warp_size];
+};
+
 struct team_state {
     const sim_grid *grid;
     void (*thread)(void *);
@@ -42,6 +47,7 @@ struct team_state {
     size_t block_size, first_block, size, started, idle_turns;
     barrier whole;
     std::vector<barrier> blocks;
+    std::vector<warp> warps;
     std::deque<ucontext_t *> waiting;
     ucontext_t *running;
     std::vector<std::unique_ptr<fiber>> fibers;
@@ -141,6 +147,18 @@ void __syncthreads() // NOLINT(bugprone-reserved-identifier)
     wait_at(team.blocks[block_in_team()]);
 }
 
+/* Only for whole warps. */
+float __shfl_down_sync(unsigned, float value, unsigned distance) // NOLINT(bugprone-reserved-identifier)
+{
+    size_t number = block_in_team() * team.block_size + flatten(threadIdx, blockDim), lane = number % warp_size;
+    warp &own = team.warps.at(number / warp_size);
+    own.values[lane] = value;
+    wait_at(own.met);
+    value = lane + distance < warp_size ? own.values[lane + distance] : value;
+    wait_at(own.met);
+    return value;
+}
+
 void sim_sync_grid()
 {
     if (!team.grid->is_cooperative) {
@@ -168,6 +186,7 @@ void sim_run_threads(const sim_grid &grid, void (*thread)(void *), void *data)
     team.size = at_once * team.block_size;
     team.running = &own;
     team.waiting.clear();
+    team.warps.assign(team.size / warp_size, {{warp_size, 0, 0}, {}});
     for (team.first_block = 0; team.first_block < blocks; team.first_block += at_once) {
         team.started = team.fibers_used = 0;
         team.whole = {team.size, 0, 0};

@@ -62,17 +62,19 @@ void expect_status(gpuc_status got, gpuc_status wanted, const char *words, const
 void later_destroy(uint64_t id, gpuc_status (*destroy)(uint64_t id));
 void *scratch(size_t size);
 
-#define LATER_TYPES(X)                                                                                         \
-    X(context)                                                                                                 \
-    X(stream)                                                                                                  \
-    X(event)                                                                                                   \
-    X(buffer)                                                                                                  \
-    X(range)                                                                                                   \
-    X(physical)                                                                                                \
-    X(mapping)                                                                                                 \
-    X(pool)                                                                                                    \
-    X(staging) X(module) X(channel) X(partition) X(tensor_map) X(graph) X(exec) X(array) X(texture) X(surface) \
-        X(semaphore) X(graphics) X(egl_stream)
+#define LATER_TYPES(X) \
+    X(context)         \
+    X(stream)          \
+    X(event)           \
+    X(buffer)          \
+    X(range)           \
+    X(physical)        \
+    X(mapping)         \
+    X(pool)            \
+    X(staging)         \
+    X(module)          \
+    X(channel)         \
+    X(partition) X(tensor_map) X(graph) X(exec) X(array) X(texture) X(surface) X(semaphore) X(graphics) X(egl_stream)
 #define X(type)                                           \
     static inline gpuc_status destroy_##type(uint64_t id) \
     {                                                     \

@@ -16,9 +16,19 @@ struct dim3 {
     unsigned x, y, z;
 };
 
+struct alignas(16) float4 {
+    float x, y, z, w;
+};
+
+inline float4 make_float4(float x, float y, float z, float w)
+{
+    return {x, y, z, w};
+}
+
 extern dim3 gridDim, blockDim, blockIdx, threadIdx;
 
 void __syncthreads();
+float __shfl_down_sync(unsigned mask, float value, unsigned distance);
 void sim_sync_grid();
 unsigned multiprocessor_id();
 

@@ -1,0 +1,88 @@
+/* Labels and ranges, for our own trace and for NVTX. */
+#include "core/event.h"
+#include "core/stream.h"
+#include "trace/names.h"
+#include "trace/timer.h"
+
+#include <nvtx3/nvToolsExtCuda.h>
+#include <string.h>
+
+static _Thread_local struct {
+    struct open_range {
+        int64_t start;
+        uint32_t subject;
+    } open[64];
+    size_t depth;
+} ranges;
+
+static gpuc_status check_text(const char *text, const char *role)
+{
+    REQUIRE(text, "`%s` is a null pointer", role);
+    REQUIRE(strnlen(text, GPUC_MAX_LABEL + 1) <= GPUC_MAX_LABEL, "the %s is longer than %d bytes", role,
+            GPUC_MAX_LABEL);
+    return GPUC_OK;
+}
+
+static gpuc_status resolve_any(uint64_t id, struct gp_object **object)
+{
+    enum gp_kind kind = id >> GP_KIND_SHIFT;
+    MENTION(object, id);
+    return gp_handle_resolve(id, kind && kind < GP_KIND_END ? kind : GP_CONTEXT, "object to be labelled", object);
+}
+
+gpuc_status gpuc_label_set(uint64_t id, const char *label)
+{
+    struct gp_object *object;
+    TRY(resolve_any(id, &object));
+    TRY(check_text(label, "label"));
+    TRY(gp_label_set(id, label));
+    enum gp_kind kind = object->class->kind;
+    if (kind == GP_CONTEXT)
+        nvtxNameCuContextA(((struct gp_context *)object)->native, label);
+    if (kind == GP_EVENT)
+        nvtxNameCuEventA(((struct gp_event *)object)->native, label);
+    if (kind == GP_STREAM) {
+        nvtxNameCuStreamA(((struct gp_stream *)object)->native, label);
+        gp_timer_label_row(id);
+    }
+    if (kind == GP_KERNEL || kind == GP_EXEC)
+        gp_names_forget();
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_label_get(uint64_t id, char *label, size_t size)
+{
+    REQUIRE(size, "size is 0");
+    OUTPUT(label);
+    struct gp_object *object;
+    TRY(resolve_any(id, &object));
+    gp_label found;
+    gp_label_get(id, found);
+    size_t needed = strlen(found) + 1;
+    CHECK(needed <= size, GPUC_ERROR_OUT_OF_RANGE, "size is %zu, and the label takes %zu bytes", size, needed);
+    memcpy(label, found, needed);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_trace_push(const char *name)
+{
+    TRY(gp_guard());
+    TRY(check_text(name, "name"));
+    CHECK(ranges.depth < GP_COUNT(ranges.open), GPUC_ERROR_LIMIT, "%zu ranges are open already", ranges.depth);
+    nvtxRangePushA(name);
+    struct open_range *range = &ranges.open[ranges.depth++];
+    range->start = gp_log.is_running ? gp_now() : 0;
+    range->subject = range->start ? gp_log_subject(GP_OF_RANGES, name) : 0;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_trace_pop(void)
+{
+    TRY(gp_guard());
+    CHECK(ranges.depth, GPUC_ERROR_INVALID_STATE, "this thread has no open range");
+    const struct open_range *range = &ranges.open[--ranges.depth];
+    if (range->start)
+        gp_log_add_span(range->subject, range->start);
+    nvtxRangePop();
+    return GPUC_OK;
+}

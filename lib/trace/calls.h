@@ -1,0 +1,9 @@
+/* The one seam: a trace replaces the functions in the driver's table with its own. */
+#pragma once
+
+#include "driver/driver.h"
+
+/* The driver's own functions, for calls that are to stay out of the trace. */
+extern struct gp_driver gp_untraced;
+
+void gp_calls_intercept(bool on);

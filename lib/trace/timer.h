@@ -1,0 +1,54 @@
+/* Times work on the device with a pair of events around it, which are read once they happen to be done. */
+#pragma once
+
+#include "driver/driver.h"
+#include "trace/log.h"
+
+enum { GP_MAX_ROWS = 1024, GP_MAX_CLOCKS = 64, GP_MAX_TIMINGS = 16384 };
+
+struct gp_timing {
+    struct gp_record record;
+    CUevent events[2];
+    struct gp_timing *next;
+};
+
+/* The events of one context are measured against an earlier one, the base. */
+struct gp_clock {
+    CUcontext context;
+    unsigned long long context_id;
+    int device;
+    CUevent base;
+    int64_t base_time;
+    int64_t offset; /* to the host's clock: the least with which nothing starts before it was submitted */
+};
+
+struct gp_row {
+    unsigned long long stream_id;
+    uint64_t handle; /* 0 for a stream of the library's own */
+    gp_label label;
+    struct gp_clock *clock;
+    struct gp_timing *first, *last; /* not yet read */
+    int64_t busy_until;
+};
+
+/* Its lock is taken before the log's. */
+extern struct gp_timer {
+    pthread_mutex_t lock;
+    bool is_running;
+    struct gp_row rows[GP_MAX_ROWS];
+    struct gp_clock clocks[GP_MAX_CLOCKS];
+    size_t row_count, clock_count, unread;
+    uint64_t missed;
+} gp_timer;
+
+void gp_timer_start(void);
+void gp_timer_stop(void);
+
+/* False if the work will not be timed, as in a capture. Otherwise gp_timer_end() must follow. */
+bool gp_timer_begin(CUstream stream, struct gp_timing *timing);
+void gp_timer_end(CUstream stream, const struct gp_timing *timing, bool was_queued);
+
+/* Logs all that has finished. */
+void gp_timer_collect(void);
+
+void gp_timer_label_row(uint64_t handle);
