@@ -1,10 +1,11 @@
 /*
  * A profile without a profiler, and labels. A trace has libgpuc's driver calls, the device's time for each kernel,
- * copy, fill and graph, and your own ranges. It never waits for the device, and leaves captures alone. Off, it costs
+ * copy, fill and graph, and your own ranges. It does not sync, and leaves captures alone. Off, it costs
  * nothing.
  *
- * The environment variable GPUC_TRACE traces a whole run. At exit, GPUC_TRACE=1 writes the summary to stderr. Any
- * other value but 0 also names a file for the timeline, in which %p stands for the process id.
+ * The environment variable GPUC_TRACE traces from the loading of the driver until exit; a start or stop then does
+ * nothing. GPUC_TRACE=1 writes the summary to stderr. GPUC_TRACE=NAME.json also writes the timeline there, with the
+ * process id for %p. docs/tracing.md has the limits, and how to read the times.
  */
 #ifndef GPUC_TRACE_H
 #define GPUC_TRACE_H

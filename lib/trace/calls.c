@@ -47,19 +47,21 @@ GP_GRAPHICS_ENTRIES(X)
 WORK(X)
 #undef X
 
-/* Times are collected before their events go with a context, and after a sync, in case other code destroys it. */
-#define ENDINGS(X) \
-    X(cuCtxDestroy, 4000) X(cuDevicePrimaryCtxRelease, 11000) X(cuStreamDestroy, 4000) X(cuModuleUnload, 2000)
+/* These may take the timer's events away. */
+#define ENDINGS(X) X(cuCtxDestroy, 4000) X(cuDevicePrimaryCtxRelease, 11000)
 
-#define X(name, version)                                         \
-    static CUresult watched_##name PARAMETERS_##name##_##version \
-    {                                                            \
-        gp_timer_collect();                                      \
-        return timed_##name ARGUMENTS_##name##_##version;        \
+#define X(name, version)                                             \
+    static CUresult watched_##name PARAMETERS_##name##_##version     \
+    {                                                                \
+        gp_timer_pause();                                            \
+        CUresult result = timed_##name ARGUMENTS_##name##_##version; \
+        gp_timer_resume();                                           \
+        return result;                                               \
     }
 ENDINGS(X)
 #undef X
 
+/* Other code may destroy the context next. */
 static CUresult watched_cuStreamSynchronize(CUstream stream)
 {
     CUresult result = timed_cuStreamSynchronize(stream);
@@ -67,20 +69,21 @@ static CUresult watched_cuStreamSynchronize(CUstream stream)
     return result;
 }
 
-/* Other threads may be making calls. Each gets the old function or the new, and both stay right for good. */
+/*
+ * Other threads may be making calls. Each gets the old function or the new, and both stay right for good. The endings
+ * stay watched after the first trace, as one may outlast the pause between two.
+ */
 void gp_calls_intercept(bool on)
 {
     if (!gp_untraced.version)
         gp_untraced = cu;
-#define PUT(name, function) \
-    __atomic_store_n(&cu.name, on &&gp_untraced.name ? (function) : gp_untraced.name, __ATOMIC_RELEASE);
-#define X(name, ...) PUT(name, timed_##name)
-    GP_DRIVER_ENTRIES(X)
-    GP_GRAPHICS_ENTRIES(X)
-#undef X
-#define X(name, ...) PUT(name, watched_##name)
-    WORK(X)
-    ENDINGS(X)
-    X(cuStreamSynchronize, 2000)
-#undef X
+    struct gp_driver chosen = gp_untraced;
+#define TIME(name, ...) chosen.name = on && chosen.name ? timed_##name : chosen.name;
+#define WATCH(name, ...) chosen.name = watched_##name;
+#define PUT(name, ...) __atomic_store_n(&cu.name, chosen.name, __ATOMIC_RELEASE);
+    GP_DRIVER_ENTRIES(TIME) GP_GRAPHICS_ENTRIES(TIME) ENDINGS(WATCH);
+    if (on) {
+        WORK(WATCH) WATCH(cuStreamSynchronize, 2000);
+    }
+    GP_DRIVER_ENTRIES(PUT) GP_GRAPHICS_ENTRIES(PUT);
 }

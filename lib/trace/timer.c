@@ -7,7 +7,7 @@
 
 #define raw gp_untraced
 
-struct gp_timer gp_timer = {.lock = PTHREAD_MUTEX_INITIALIZER};
+struct gp_timer gp_timer = {.lock = PTHREAD_MUTEX_INITIALIZER, .resumed = PTHREAD_COND_INITIALIZER};
 
 /* Asking about an event would otherwise end the captures of other threads. */
 static void exchange_mode(CUstreamCaptureMode *mode)
@@ -67,7 +67,9 @@ static bool log_timing(struct gp_row *row, struct gp_timing *timing)
 
 static void collect_row(struct gp_row *row, bool give_up)
 {
-    bool has_events = row->first && is_alive(row->clock);
+    if (gp_timer.pauses || !row->first)
+        return;
+    bool has_events = is_alive(row->clock);
     while (row->first) {
         struct gp_timing *timing = row->first;
         CUresult state = has_events ? raw.cuEventQuery(timing->events[1]) : CUDA_ERROR_CONTEXT_IS_DESTROYED;
@@ -93,6 +95,20 @@ void gp_timer_collect(void)
     collect_all(false);
 }
 
+void gp_timer_pause(void)
+{
+    ENTER_TIMER;
+    collect_all(false);
+    gp_timer.pauses++;
+}
+
+void gp_timer_resume(void)
+{
+    LOCK(&gp_timer.lock);
+    gp_timer.pauses--;
+    pthread_cond_broadcast(&gp_timer.resumed);
+}
+
 void gp_timer_start(void)
 {
     LOCK(&gp_timer.lock);
@@ -103,6 +119,8 @@ void gp_timer_start(void)
 void gp_timer_stop(void)
 {
     ENTER_TIMER;
+    while (gp_timer.pauses)
+        pthread_cond_wait(&gp_timer.resumed, &gp_timer.lock);
     collect_all(true);
     for (struct gp_clock *clock = gp_timer.clocks; clock < gp_timer.clocks + gp_timer.clock_count; clock++)
         destroy_events(&clock->base, is_alive(clock));

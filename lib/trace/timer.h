@@ -34,6 +34,8 @@ struct gp_row {
 /* Its lock is taken before the log's. */
 extern struct gp_timer {
     pthread_mutex_t lock;
+    pthread_cond_t resumed;
+    int pauses;
     bool is_running;
     struct gp_row rows[GP_MAX_ROWS];
     struct gp_clock clocks[GP_MAX_CLOCKS];
@@ -50,5 +52,9 @@ void gp_timer_end(CUstream stream, const struct gp_timing *timing, bool was_queu
 
 /* Logs all that has finished. */
 void gp_timer_collect(void);
+
+/* Around a call that may end a context: collects, and then leaves all events alone. */
+void gp_timer_pause(void);
+void gp_timer_resume(void);
 
 void gp_timer_label_row(uint64_t handle);

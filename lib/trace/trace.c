@@ -6,24 +6,26 @@
 #include "trace/report.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/file.h>
 
 enum { DEFAULT_RECORDS = 1 << 20 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static bool is_running, has_run;
-static int timeline_at_exit = -1;
+static pthread_mutex_t switching = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool has_run, is_for_whole_run;
+static char timeline_path[PATH_MAX];
 
 static gpuc_status start(size_t max_records)
 {
-    LOCK(&lock);
-    CHECK(!is_running, GPUC_ERROR_INVALID_STATE, "a trace is running already; was GPUC_TRACE set?");
+    LOCK(&switching);
+    CHECK(!gp_log.is_running, GPUC_ERROR_INVALID_STATE, "a trace is running already");
     TRY(gp_log_open(max_records));
     gp_names_forget();
     gp_timer_start();
     gp_calls_intercept(true);
-    is_running = has_run = true;
+    has_run = true;
     return GPUC_OK;
 }
 
@@ -33,45 +35,54 @@ gpuc_status gpuc_trace_start(const gpuc_trace_desc *given)
     REQUIRE(desc.max_records <= GPUC_MAX_TRACE_RECORDS, "max_records is %llu, and the limit is %d",
             (unsigned long long)desc.max_records, GPUC_MAX_TRACE_RECORDS);
     TRY(gp_driver_load());
-    return start(desc.max_records ? desc.max_records : DEFAULT_RECORDS);
+    return is_for_whole_run ? GPUC_OK : start(desc.max_records ? desc.max_records : DEFAULT_RECORDS);
 }
 
 gpuc_status gpuc_trace_stop(void)
 {
     TRY(gp_guard());
-    LOCK(&lock);
-    if (is_running) {
-        gp_calls_intercept(false);
+    LOCK(&switching);
+    if (gp_log.is_running && !is_for_whole_run) {
         gp_timer_stop();
+        gp_calls_intercept(false);
         gp_log_close();
     }
-    is_running = false;
     return GPUC_OK;
 }
 
-static void print_locked(FILE *file, void (*print)(FILE *file))
+static bool finish_file(FILE *file)
 {
+    bool has_failed = ferror(file);
+    return fclose(file) == 0 && !has_failed;
+}
+
+/* Into memory first, as a slow reader must not hold up the threads that are being traced. */
+static bool render(void (*print)(FILE *file), char **text, size_t *size)
+{
+    FILE *file = open_memstream(text, size);
+    if (!file)
+        return false;
     gp_timer_collect();
     LOCK(&gp_timer.lock);
     LOCK_TOO(&gp_log.lock);
     print(file);
+    return finish_file(file);
 }
 
 static gpuc_status write_to(int fd, void (*print)(FILE *file))
 {
     TRY(gp_guard());
-    LOCK(&lock);
     CHECK(has_run, GPUC_ERROR_INVALID_STATE, "no trace has been started");
+    AUTO_FREE char *text = NULL;
+    size_t size;
+    CHECK(render(print, &text, &size), GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
     AUTO_CLOSE int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     FILE *file = copy < 0 ? NULL : fdopen(copy, "w");
     if (file) {
         gp_take_fd(&copy);
-        print_locked(file, print);
-        bool has_failed = ferror(file);
-        if (fclose(file) == 0 && !has_failed)
-            return GPUC_OK;
+        fwrite(text, 1, size, file);
     }
-    return gp_report_errno("cannot write the trace to fd %d", fd);
+    return file && finish_file(file) ? GPUC_OK : gp_report_errno("cannot write the trace to fd %d", fd);
 }
 
 gpuc_status gpuc_trace_write_summary(int fd)
@@ -84,32 +95,56 @@ gpuc_status gpuc_trace_write_timeline(int fd)
     return write_to(fd, gp_print_timeline);
 }
 
+/* Of several processes with one path, the last to end leaves a whole file. */
+static gpuc_status save_timeline(void)
+{
+    AUTO_CLOSE int fd = open(timeline_path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (fd < 0 || flock(fd, LOCK_EX) != 0 || ftruncate(fd, 0) != 0)
+        return gp_report_errno("cannot write %s", QUOTED(timeline_path));
+    return gpuc_trace_write_timeline(fd);
+}
+
 static void write_at_exit(void)
 {
     gpuc_status status = gpuc_trace_write_summary(STDERR_FILENO);
-    if (status != GPUC_ERROR_FORKED && timeline_at_exit >= 0)
-        status = gpuc_trace_write_timeline(timeline_at_exit);
+    if (status != GPUC_ERROR_FORKED && *timeline_path)
+        status = save_timeline();
     if (status != GPUC_OK && status != GPUC_ERROR_FORKED)
         fprintf(stderr, "GPUC_TRACE: %s\n", gpuc_error_message());
+}
+
+/* Creates the file now, so that a bad path does not cost a whole run. The program may change its folder later. */
+static gpuc_status choose_path(const char *pattern)
+{
+    char path[PATH_MAX + 16], *to = path; /* one that is cut is still too long to open */
+    for (const char *at = pattern; *at && to < path + PATH_MAX; at++) {
+        bool is_mark = at[0] == '%' && at[1] == 'p';
+        to += is_mark ? sprintf(to, "%d", getpid()) : sprintf(to, "%c", *at);
+        at += is_mark;
+    }
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (fd < 0 || !realpath(path, timeline_path))
+        return gp_report_errno("cannot create %s, which GPUC_TRACE names", QUOTED(pattern));
+    return GPUC_OK;
+}
+
+static bool matches(const char *setting, const char *pattern)
+{
+    return fnmatch(pattern, setting, FNM_CASEFOLD) == 0;
 }
 
 gpuc_status gp_trace_from_environment(void)
 {
     const char *setting = secure_getenv("GPUC_TRACE");
-    if (!setting || !*setting || strcmp(setting, "0") == 0)
+    if (!setting || !*setting || matches(setting, "0"))
         return GPUC_OK;
-    AUTO_CLOSE int fd = -1;
-    if (strcmp(setting, "1") != 0) {
-        char path[PATH_MAX + 16]; /* one that is cut is still too long to open */
-        const char *mark = strstr(setting, "%p");
-        if (mark)
-            snprintf(path, sizeof path, "%.*s%d%s", (int)(mark - setting), setting, getpid(), mark + 2);
-        fd = open(mark ? path : setting, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-        if (fd < 0)
-            return gp_report_errno("cannot create %s, which GPUC_TRACE names", QUOTED(setting));
-    }
+    if (matches(setting, "*.json"))
+        TRY(choose_path(setting));
+    else
+        REQUIRE(matches(setting, "1"), "GPUC_TRACE is %s, and must be 0, 1, or a path that ends in .json",
+                QUOTED(setting));
     CHECK(atexit(write_at_exit) == 0, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
     TRY(start(DEFAULT_RECORDS));
-    timeline_at_exit = gp_take_fd(&fd);
+    is_for_whole_run = true;
     return GPUC_OK;
 }

@@ -135,7 +135,7 @@ TEST(it_is_bounded_and_says_so)
     gpuc_buffer word = new_zero();
     OK(gpuc_trace_start(GPUC_DESC(gpuc_trace_desc, .max_records = 10)));
     for (int i = 0; i < 1100; i++) {
-        char name[16];
+        char name[32];
         snprintf(name, sizeof name, "frame %d", i);
         OK(gpuc_trace_push(name));
         OK(gpuc_trace_pop());
@@ -181,10 +181,11 @@ TEST(captures_survive_and_graphs_are_timed_whole)
     HAS_CELL(summary, "step two", CALLS, 1);
 }
 
-TEST(the_work_of_a_context_that_has_ended_is_still_there)
+static _Atomic bool is_done;
+
+static void *fill_in_new_contexts(void *count)
 {
-    OK(gpuc_trace_start(NULL));
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < *(int *)count; i++) {
         gpuc_context own;
         gpuc_stream its_stream;
         gpuc_buffer buffer;
@@ -196,12 +197,19 @@ TEST(the_work_of_a_context_that_has_ended_is_still_there)
         OK(gpuc_buffer_destroy(buffer));
         OK(gpuc_context_destroy(own));
     }
+    is_done = true;
+    return NULL;
+}
+
+TEST(the_work_of_a_context_that_has_ended_is_still_there)
+{
+    OK(gpuc_trace_start(NULL));
+    fill_in_new_contexts(&(int){2});
     HAS_CELL(stop_and_summarize(), "fill", BYTES, 16);
 }
 
 static gpuc_kernel shared_step;
 static gpuc_buffer shared_word;
-static _Atomic bool is_done;
 
 static void *launch_many(void *failures)
 {
@@ -212,19 +220,26 @@ static void *launch_many(void *failures)
     return NULL;
 }
 
-TEST(it_starts_and_stops_beside_a_thread_that_launches)
+static void switch_beside(void *(*work)(void *), int *number)
 {
-    shared_step = kernel_named("chain", "chain_step");
-    shared_word = new_zero();
     pthread_t thread;
-    int failures = 0;
-    MUST(pthread_create(&thread, NULL, launch_many, &failures) == 0);
+    is_done = false;
+    MUST(pthread_create(&thread, NULL, work, number) == 0);
     while (!is_done) {
         OK(gpuc_trace_start(GPUC_DESC(gpuc_trace_desc, .max_records = 100)));
         usleep(100);
         OK(gpuc_trace_stop());
     }
     pthread_join(thread, NULL);
+}
+
+TEST(it_starts_and_stops_beside_threads_that_launch_and_end_contexts)
+{
+    shared_step = kernel_named("chain", "chain_step");
+    shared_word = new_zero();
+    int failures = 0;
+    switch_beside(fill_in_new_contexts, &(int){sim ? 1000 : 3});
+    switch_beside(launch_many, &failures);
     uint32_t expected = 0;
     for (int i = 0; i < 2000; i++)
         expected = STEPPED(expected, 1);
@@ -245,8 +260,14 @@ BARE_ROLE(with_a_bad_path)
     FAILS(NOT_FOUND, "which GPUC_TRACE names", gpuc_driver_get_version(&(int){0}));
 }
 
-BARE_TEST(nvtx_gets_names_and_ranges_and_a_bad_path_is_told_at_once)
+BARE_ROLE(with_a_bad_value)
+{
+    FAILS(INVALID_ARGUMENT, "must be 0, 1, or a path", gpuc_driver_get_version(&(int){0}));
+}
+
+BARE_TEST(nvtx_gets_names_and_ranges_and_a_bad_setting_is_told_at_once)
 {
     join(spawn("under_a_tool", "NVTX_INJECTION64_PATH=" NVTX_TOOL));
+    join(spawn("with_a_bad_value", "GPUC_TRACE=off"));
     join(spawn("with_a_bad_path", "GPUC_TRACE=/nowhere/%p.json"));
 }

@@ -7,6 +7,8 @@ int main(void)
     gpuc_context context;
     gpuc_stream stream;
     start(&context, &stream);
+    check(gpuc_trace_start(NULL)); /* under GPUC_TRACE, this and the stop do nothing */
+    check(gpuc_trace_stop());
     check(gpuc_trace_push(awkward));
     zeros(context, stream, 4);
     check(gpuc_label_set(stream.id, awkward));
