@@ -2,6 +2,7 @@ subdir('sim')
 
 # The same programs run on either driver: `meson test --setup sim`, or `--setup gpu`.
 on_sim = environment({'GPUC_TEST_DRIVER': 'sim'})
+on_sim.set('VK_ICD_FILENAMES', '/dev/null') # no Vulkan driver can share with it, and Mesa's leaks when it is loaded
 on_sim.prepend('LD_LIBRARY_PATH', sim_dir)
 add_test_setup('sim', env: on_sim, is_default: not has_gpu)
 add_test_setup('gpu', env: {'GPUC_TEST_DRIVER': 'gpu'}, is_default: has_gpu)

@@ -13,8 +13,8 @@ static int by_time(const void *left, const void *right)
 
 static void print_table(FILE *file, enum gp_category category, const char *title)
 {
-    const struct gp_subject *sorted[GP_MAX_SUBJECTS + 1],
-        *slots = gp_log.subjects + (size_t)category * GP_SUBJECT_SLOTS;
+    const void *sorted[GP_MAX_SUBJECTS + 1];
+    const struct gp_subject *slots = gp_log.subjects + (size_t)category * GP_SUBJECT_SLOTS;
     size_t count = 0;
     double total = 0;
     for (const struct gp_subject *it = slots; it < slots + GP_SUBJECT_SLOTS; it++)
@@ -24,7 +24,7 @@ static void print_table(FILE *file, enum gp_category category, const char *title
         }
     if (!count)
         return;
-    qsort(sorted, count, sizeof(void *), by_time);
+    qsort(sorted, count, sizeof *sorted, by_time);
     bool has_bytes = category == GP_OF_COPIES;
     fprintf(file, "\n%s\n  time     total ms      count      mean us       min us       max us%s  name\n", title,
             has_bytes ? "           bytes      GB/s" : "");

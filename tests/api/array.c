@@ -83,10 +83,12 @@ TEST(a_region_lands_where_it_is_told_also_in_a_graph)
     OK(gpuc_buffer_write_box(stream, pitched, patch, sizeof patch, BOX(.width = 16, .height = 3, .depth = 2)));
 
     OK(gpuc_capture_begin(stream));
-    OK(gpuc_array_copy_from_buffer(stream, volume, pitched,
-                                   BOX(.width = 12, .height = 3, .depth = 2, .to = {8, 1, 0}, .from = {4})));
-    OK(gpuc_array_copy(stream, volume, volume,
-                       BOX(.width = 12, .height = 3, .depth = 2, .to = {20, 4, 3}, .from = {8, 1, 0})));
+    OK(gpuc_array_copy_from_buffer(
+        stream, volume, pitched,
+        BOX(.width = 12, .height = 3, .depth = 2, .to = {.x = 8, .y = 1, .z = 0}, .from = {.x = 4})));
+    OK(gpuc_array_copy(
+        stream, volume, volume,
+        BOX(.width = 12, .height = 3, .depth = 2, .to = {.x = 20, .y = 4, .z = 3}, .from = {.x = 8, .y = 1, .z = 0})));
     OK(gpuc_array_read(stream, volume, all, sizeof all, NULL));
     GET(graph, graph, gpuc_capture_end, stream);
     CUarray native;
@@ -138,13 +140,15 @@ TEST(a_wrong_copy_is_refused)
     NEW(stream, foreign, other, NULL);
     char data[128] = "";
     FAILS(OUT_OF_RANGE, "source's 127 bytes", gpuc_array_write(stream, array, data, 127, NULL));
-    FAILS(OUT_OF_RANGE, "of 32 bytes x 4 x 1", gpuc_array_write(stream, array, data, 128, BOX(.width = 32, .to = {4})));
-    FAILS(OUT_OF_RANGE, "source", gpuc_array_read(stream, array, data, 128, BOX(.width = 4, .from = {0, 0, 1})));
+    FAILS(OUT_OF_RANGE, "of 32 bytes x 4 x 1",
+          gpuc_array_write(stream, array, data, 128, BOX(.width = 32, .to = {.x = 4})));
+    FAILS(OUT_OF_RANGE, "source",
+          gpuc_array_read(stream, array, data, 128, BOX(.width = 4, .from = {.x = 0, .y = 0, .z = 1})));
     FAILS(INVALID_ARGUMENT, "multiples of the destination's element, 4",
           gpuc_array_write(stream, array, data, 128, BOX(.width = 6)));
     FAILS(INVALID_ARGUMENT, "width is 0", gpuc_array_write(stream, array, data, 128, BOX(.height = 2)));
     FAILS(INVALID_ARGUMENT, "takes no pitch", gpuc_array_write(stream, array, data, 128, BOX(.to.pitch = 32)));
-    FAILS(INVALID_ARGUMENT, "overlap", gpuc_array_copy(stream, array, array, BOX(.width = 8, .to = {4})));
+    FAILS(INVALID_ARGUMENT, "overlap", gpuc_array_copy(stream, array, array, BOX(.width = 8, .to = {.x = 4})));
     FAILS(INVALID_ARGUMENT, "elements are 4 bytes, and the source's 1", gpuc_array_copy(stream, array, bytes, NULL));
     FAILS(INVALID_ARGUMENT, "different contexts", gpuc_array_read(foreign, array, data, 128, NULL));
 }

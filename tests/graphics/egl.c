@@ -185,8 +185,9 @@ TEST(each_map_of_an_egl_image_shows_what_opengl_has_written)
     GLuint name;
     glCreateTextures(GL_TEXTURE_2D, 1, &name);
     glTextureStorage2D(name, 1, GL_RGBA8, WIDTH, HEIGHT);
-    EGLImage image = eglCreateImage(gl.display, gl.context, EGL_GL_TEXTURE_2D, (EGLClientBuffer)(uintptr_t)name,
-                                    NULL); /* NOLINT(performance-no-int-to-ptr) */
+    EGLImage image = eglCreateImage(gl.display, gl.context, EGL_GL_TEXTURE_2D,
+                                    (EGLClientBuffer)(uintptr_t)name, // NOLINT(performance-no-int-to-ptr)
+                                    NULL);                            /* NOLINT(performance-no-int-to-ptr) */
     MUST(image);
     GET(graphics, graphics, gpuc_graphics_register_egl_image, context, image, NULL);
     char *data = scratch(4 * WIDTH * HEIGHT);
