@@ -42,6 +42,9 @@ endif
 
 subdir('include')
 subdir('lib')
+if not meson.is_subproject()
+  subdir('cli')
+endif
 
 tests = get_option('tests').disable_auto_if(meson.is_subproject())
 if tests.require(nvcc.found(), error_message: 'nvcc was not found').allowed()
@@ -58,6 +61,7 @@ if build_tests
   subdir('tests')
   subdir('examples')
   subdir('tests/trace')
+  subdir('tests/consume')
   subdir('bench')
 endif
 

@@ -46,6 +46,8 @@ case $(meson --version 2>/dev/null) in
 '' | 0.*) install_wheels python meson; hash -r ;;
 esac
 
+{ has git && has make && has cmake; } || install_packages git make cmake
+
 if ! pkg-config --exists cmocka; then
     if can_install; then
         install_packages libcmocka-dev
