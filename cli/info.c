@@ -35,7 +35,8 @@ static const char *advice_for(gpuc_status status)
 {
     switch (status) {
     case GPUC_ERROR_NO_DRIVER:
-        return "Install NVIDIA's driver; the CUDA toolkit is not one. In a container, pass the GPU in, as with `docker run --gpus all`.";
+        return "Install NVIDIA's driver; the CUDA toolkit is not one. In a container, pass the GPU in, as with `docker "
+               "run --gpus all`.";
     case GPUC_ERROR_STUB_DRIVER:
         return "Take the toolkit's `stubs` folder out of LD_LIBRARY_PATH and /etc/ld.so.conf.d.";
     case GPUC_ERROR_DRIVER_TOO_OLD:
@@ -50,7 +51,8 @@ static const char *advice_for(gpuc_status status)
 static void print_failure(gpuc_status status, bool json)
 {
     if (json)
-        printf("{\"error\": {\"status\": \"%s\", \"message\": %s, \"advice\": %s}, \"devices\": []}\n", gpuc_status_name(status), QUOTED(gpuc_error_message()), QUOTED(advice_for(status)));
+        printf("{\"error\": {\"status\": \"%s\", \"message\": %s, \"advice\": %s}, \"devices\": []}\n",
+               gpuc_status_name(status), QUOTED(gpuc_error_message()), QUOTED(advice_for(status)));
     else
         fprintf(stderr, "gpuc-info: %s\n%s\n", gpuc_error_message(), advice_for(status));
 }
@@ -60,12 +62,19 @@ static void print_device(int device, const gpuc_device_info *info, bool json)
     char uuid[48] = "GPU", *end = uuid + 3; /* as nvidia-smi and CUDA_VISIBLE_DEVICES write it */
     for (int i = 0; i < GPUC_UUID_SIZE; i++)
         end += sprintf(end, "%s%02x", i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", info->uuid[i]);
-    const char *mode = info->compute_mode == GPUC_COMPUTE_SHARED ? "shared" : info->compute_mode == GPUC_COMPUTE_EXCLUSIVE ? "exclusive" : "prohibited";
+    const char *mode = info->compute_mode == GPUC_COMPUTE_SHARED      ? "shared"
+                       : info->compute_mode == GPUC_COMPUTE_EXCLUSIVE ? "exclusive"
+                                                                      : "prohibited";
     unsigned long long memory = info->memory_size;
     if (json)
-        printf("%s\n  {\"device\": %d, \"name\": %s, \"uuid\": \"%s\", \"pci_id\": %s, \"compute_major\": %d, \"compute_minor\": %d, \"multiprocessors\": %d, \"memory_size\": %llu, \"compute_mode\": \"%s\", \"features\": [", device ? "," : "", device, QUOTED(info->name), uuid, QUOTED(info->pci_id), info->compute_major, info->compute_minor, info->multiprocessors, memory, mode);
+        printf("%s\n  {\"device\": %d, \"name\": %s, \"uuid\": \"%s\", \"pci_id\": %s, \"compute_major\": %d, "
+               "\"compute_minor\": %d, \"multiprocessors\": %d, \"memory_size\": %llu, \"compute_mode\": \"%s\", "
+               "\"features\": [",
+               device ? "," : "", device, QUOTED(info->name), uuid, QUOTED(info->pci_id), info->compute_major,
+               info->compute_minor, info->multiprocessors, memory, mode);
     else
-        printf("%d: %s\n   %s at %s\n   sm_%d%d, %d multiprocessors, %llu MiB, %s\n   ", device, info->name, uuid, info->pci_id, info->compute_major, info->compute_minor, info->multiprocessors, memory >> 20, mode);
+        printf("%d: %s\n   %s at %s\n   sm_%d%d, %d multiprocessors, %llu MiB, %s\n   ", device, info->name, uuid,
+               info->pci_id, info->compute_major, info->compute_minor, info->multiprocessors, memory >> 20, mode);
     const char *separator = "";
     for (const struct feature *it = features; it->name; it++)
         if (info->flags & it->flag) {
@@ -89,7 +98,9 @@ static gpuc_status report(bool json)
     }
     if (status != GPUC_OK)
         return status;
-    printf(json ? "{\"libgpuc\": \"%d.%d.%d\", \"cuda\": \"%d.%d\", \"devices\": [" : "libgpuc %d.%d.%d, driver for CUDA %d.%d\n", version / 1000000, version / 1000 % 1000, version % 1000, driver / 1000, driver % 1000 / 10);
+    printf(json ? "{\"libgpuc\": \"%d.%d.%d\", \"cuda\": \"%d.%d\", \"devices\": ["
+                : "libgpuc %d.%d.%d, driver for CUDA %d.%d\n",
+           version / 1000000, version / 1000 % 1000, version % 1000, driver / 1000, driver % 1000 / 10);
     for (int i = 0; i < count; i++)
         print_device(i, &infos[i], json);
     if (json)
