@@ -100,11 +100,9 @@ gpuc_status gp_handle_publish(void *object, uint64_t *id)
 
 void *gp_handle_retain(uint64_t id, enum gp_kind kind)
 {
-    gp_spin_lock(&table.locked);
+    SPIN_LOCK(&table.locked);
     struct gp_slot *slot = gp_handle_find(id, kind);
-    void *object = slot ? gp_retain(slot->object) : NULL;
-    gp_spin_unlock(&table.locked);
-    return object;
+    return slot ? gp_retain(slot->object) : NULL;
 }
 
 uint64_t gp_handle_search(bool (*visit)(uint64_t id, const void *object, void *data), void *data)

@@ -1,5 +1,5 @@
 /*
- * A stream's cache of shapes. Building a graph costs about four times the plain calls, so a shape gets one only once it
+ * A stream's cache of shapes. Building a graph costs several times the plain calls, so a shape gets one only once it
  * has come back, and only in place of one that has been idle for longer. When graphs turn out not to pay, later shapes
  * must come back more often first.
  */

@@ -128,20 +128,15 @@ static gpuc_status choose_path(const char *pattern)
     return GPUC_OK;
 }
 
-static bool matches(const char *setting, const char *pattern)
-{
-    return fnmatch(pattern, setting, FNM_CASEFOLD) == 0;
-}
-
 gpuc_status gp_trace_from_environment(void)
 {
     const char *setting = secure_getenv("GPUC_TRACE");
-    if (!setting || !*setting || matches(setting, "0"))
+    if (!setting || !*setting || strcmp(setting, "0") == 0)
         return GPUC_OK;
-    if (matches(setting, "*.json"))
+    if (fnmatch("*.json", setting, FNM_CASEFOLD) == 0)
         TRY(choose_path(setting));
     else
-        REQUIRE(matches(setting, "1"), "GPUC_TRACE is %s, and must be 0, 1, or a path that ends in .json",
+        REQUIRE(strcmp(setting, "1") == 0, "GPUC_TRACE is %s, and must be 0, 1, or a path that ends in .json",
                 QUOTED(setting));
     CHECK(atexit(write_at_exit) == 0, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
     TRY(start(DEFAULT_RECORDS));
