@@ -2,7 +2,7 @@ examples = {}
 foreach name : ['device_query', 'vector_add', 'vmm_alias', 'ipc_share', 'zero_copy', 'managed', 'pitched', 'grow',
   'sleep_wake', 'overlap', 'ipc_pipeline', 'graph_capture', 'graph_build', 'batch', 'concurrent_kernels',
   'dependent_launch', 'cluster', 'cooperative', 'partition', 'add_ladder', 'reduce', 'sgemm', 'texture_rotate',
-  'texture_bindless']
+  'texture_bindless', 'runtime_compile']
   examples += {name: []}
 endforeach
 if vulkan.found()
@@ -12,12 +12,23 @@ if egl.found() and opengl.found()
   examples += {'gl_interop': [egl, opengl]}
 endif
 
+mpi = dependency('mpi', language: 'c', required: false)
+if mpi.found() and get_option('b_sanitize') == 'none' # MPI leaks
+  examples += {'allreduce': mpi}
+endif
+
+launchers = {'ipc_pipeline': 'run-pipeline', 'allreduce': 'run-ranks'}
 example_programs = {}
 foreach name, needs : examples
   program = executable(name, name + '.c', c_args: image_args, dependencies: [gpuc_dep, needs])
   example_programs += {name: program}
-  is_pair = name == 'ipc_pipeline'
-  test(name, is_pair ? find_program('run-pipeline') : program, args: is_pair ? [program.full_path()] : [],
+  test(name, name in launchers ? find_program(launchers[name]) : program,
+    args: name in launchers ? [program.full_path()] : [],
     suite: 'examples', depends: [test_needs, program], timeout: 60, is_parallel: not has_gpu,
     workdir: meson.current_build_dir())
 endforeach
+
+if get_option('default_library') == 'shared' and get_option('b_sanitize') == 'none'
+  test('torch_share', find_program('torch_share.py'), args: [libgpuc.full_path(), ptx_dir / 'vector_add.ptx'],
+    suite: 'examples', depends: [test_needs, libgpuc], timeout: 120, is_parallel: not has_gpu)
+endif

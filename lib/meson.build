@@ -6,6 +6,7 @@ base_sources = files(
   'base/guard.c',
   'base/handle.c',
   'base/label.c',
+  'base/library.c',
   'base/object.c',
   'base/status.c',
   'base/text.c',
@@ -48,6 +49,7 @@ sources = base_sources + files(
   'texture/shape.c',
   'texture/texture.c',
   'compute/arg.c',
+  'compute/compile.c',
   'compute/image.c',
   'compute/jit.c',
   'compute/kernel.c',
@@ -56,6 +58,7 @@ sources = base_sources + files(
   'compute/launch_options.c',
   'compute/link.c',
   'compute/module.c',
+  'compute/nvrtc.c',
   'compute/ptx.c',
   'compute/source.c',
   'compute/tensor_map.c',
@@ -79,6 +82,7 @@ sources = base_sources + files(
   'share/socket.c',
   'share/watchdog.c',
   'share/wire.c',
+  'interop/dlpack.c',
   'interop/egl_stream.c',
   'interop/external.c',
   'interop/frame.c',
@@ -86,6 +90,9 @@ sources = base_sources + files(
   'interop/lending.c',
   'interop/opaque_fd.c',
   'interop/semaphore.c',
+  'comm/collective.c',
+  'comm/comm.c',
+  'comm/nccl.c',
   'trace/annotate.c',
   'trace/calls.c',
   'trace/log.c',
@@ -100,6 +107,7 @@ signatures = custom_target(input: ['trace/signatures.awk', cuda_args[1] / 'cudaT
   output: 'signatures.h', command: ['awk', '-f', '@INPUT@'], capture: true)
 
 private_include = include_directories('.')
+third_party_include = include_directories('../third_party', is_system: true)
 system_deps = [dependency('threads'), dependency('dl')]
 version_script = meson.current_source_dir() / 'gpuc.map'
 
@@ -111,7 +119,7 @@ endif
 
 # nodelete: the driver's threads and fork() keep pointers into the library.
 libgpuc = library('gpuc', sources, signatures,
-  include_directories: public_include,
+  include_directories: [public_include, third_party_include],
   c_args: cuda_args + inlining + ['-fno-strict-aliasing', '-fno-plt'],
   dependencies: system_deps,
   gnu_symbol_visibility: 'hidden',

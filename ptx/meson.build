@@ -34,4 +34,5 @@ foreach suffix : ['cubin', 'fatbin']
     command: [nvcc, '-' + suffix, foreign_code, '@INPUT@', '-o', '@OUTPUT@'], build_by_default: true)
 endforeach
 
-image_args = ['-DPTX_DIR="@0@/"'.format(meson.current_build_dir())]
+ptx_dir = meson.current_build_dir()
+image_args = ['-DPTX_DIR="@0@/"'.format(ptx_dir)]

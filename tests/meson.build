@@ -7,7 +7,7 @@ on_sim.prepend('LD_LIBRARY_PATH', sim_dir)
 add_test_setup('sim', env: on_sim, is_default: not has_gpu)
 add_test_setup('gpu', env: {'GPUC_TEST_DRIVER': 'gpu'}, is_default: has_gpu)
 
-test_include = [include_directories('.'), private_include]
+test_include = [include_directories('.'), private_include, third_party_include]
 raw_dep = declare_dependency(sources: 'support/raw.c', include_directories: test_include,
   compile_args: cuda_args + image_args, dependencies: [gpuc_dep, system_deps])
 harness = static_library('harness', 'support/gpu.c', 'support/harness.c', 'support/traffic.c',
@@ -26,8 +26,8 @@ foreach name : ['desc', 'handle']
 endforeach
 
 suites = {
-  'api': ['array', 'batch', 'batch_model', 'box', 'buffer', 'capture', 'channel', 'channel_kill', 'context', 'device',
-    'elastic', 'errors', 'external', 'graph_build', 'graph_capture', 'hopper', 'ladders', 'launch', 'link',
+  'api': ['array', 'batch', 'batch_model', 'box', 'buffer', 'capture', 'channel', 'channel_kill', 'comm', 'compile',
+    'context', 'device', 'dlpack', 'elastic', 'errors', 'external', 'graph_build', 'graph_capture', 'hopper', 'ladders', 'launch', 'link',
     'module', 'partition', 'pool', 'sampling', 'share', 'socket', 'staging', 'stream', 'texture', 'trace',
     'two_devices', 'vmm', 'vmm_model', 'wire'],
   'driver': ['capture', 'context', 'external', 'memory'],
@@ -50,5 +50,13 @@ foreach name, needs : {'vulkan': [vulkan], 'opengl': [egl, opengl], 'egl': [egl,
     test(name, program, suite: 'graphics', depends: test_needs, timeout: 120, is_parallel: not has_gpu)
   endif
 endforeach
+
+toolkit_folders = [toolkit_root / 'lib', toolkit_root / 'lib64']
+cudart = cc.find_library('cudart', dirs: toolkit_folders, required: false)
+cublas = cc.find_library('cublas', dirs: toolkit_folders, required: false)
+if cudart.found() and cublas.found()
+  test('runtime', executable('api-runtime', 'api/runtime.c', dependencies: [harness_dep, cudart, cublas]),
+    suite: 'api', depends: test_needs, timeout: 120, is_parallel: not has_gpu)
+endif
 
 subdir('abi')

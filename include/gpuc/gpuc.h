@@ -7,8 +7,11 @@
 #include <gpuc/box.h>
 #include <gpuc/buffer.h>
 #include <gpuc/channel.h>
+#include <gpuc/comm.h>
+#include <gpuc/compile.h>
 #include <gpuc/context.h>
 #include <gpuc/device.h>
+#include <gpuc/dlpack.h>
 #include <gpuc/egl_stream.h>
 #include <gpuc/elastic.h>
 #include <gpuc/error.h>

@@ -42,21 +42,25 @@ GPUC_API gpuc_status gpuc_module_load(gpuc_context context, const void *data, si
 GPUC_API gpuc_status gpuc_module_load_file(gpuc_context context, const char *path, const gpuc_module_desc *desc,
                                            gpuc_module *module);
 
-typedef struct gpuc_link_input {
+/* An image or a text, in memory or in a file. */
+typedef struct gpuc_source {
     const char *name; /* for messages, and may be null; with no data, the path of a file to read */
     const void *data;
     size_t size;
-} gpuc_link_input;
+} gpuc_source;
 
 /*
  * Links PTX, cubins and fatbins that were built with `nvcc -rdc=true`, and loads the result. The inputs are checked as
  * in gpuc_module_load(). GPUC_ERROR_BAD_IMAGE has the linker's log, which names what is undefined.
  */
-GPUC_API gpuc_status gpuc_module_link(gpuc_context context, const gpuc_link_input *inputs, size_t input_count,
+GPUC_API gpuc_status gpuc_module_link(gpuc_context context, const gpuc_source *inputs, size_t input_count,
                                       const gpuc_module_desc *desc, gpuc_module *module);
 
-/* The cubin of a linked module, to store and load another time. It lasts as long as the module. */
-GPUC_API gpuc_status gpuc_module_get_cubin(gpuc_module module, const void **data, size_t *size);
+/*
+ * What a module was linked or compiled to, to store and load another time: a cubin, or PTX if NVRTC gave that. It lasts
+ * as long as the module.
+ */
+GPUC_API gpuc_status gpuc_module_get_image(gpuc_module module, const void **data, size_t *size);
 
 /* Ends its kernels' handles too. Once no graph or buffer holds it, waits for the context's work and unloads. */
 GPUC_API gpuc_status gpuc_module_destroy(gpuc_module module);

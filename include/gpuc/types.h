@@ -55,6 +55,7 @@ typedef struct gpuc_surface    { uint64_t id; } gpuc_surface;
 typedef struct gpuc_semaphore  { uint64_t id; } gpuc_semaphore;
 typedef struct gpuc_graphics   { uint64_t id; } gpuc_graphics;
 typedef struct gpuc_egl_stream { uint64_t id; } gpuc_egl_stream;
+typedef struct gpuc_comm       { uint64_t id; } gpuc_comm;
 /* clang-format on */
 
 /* An address as kernels see it; the same type as CUdeviceptr. */

@@ -24,7 +24,8 @@
     X(GP_SURFACE, surface, "a", "surface")               \
     X(GP_SEMAPHORE, semaphore, "a", "semaphore")         \
     X(GP_GRAPHICS, graphics, "a", "graphics resource")   \
-    X(GP_EGL_STREAM, egl_stream, "an", "EGL stream")
+    X(GP_EGL_STREAM, egl_stream, "an", "EGL stream")     \
+    X(GP_COMM, comm, "a", "communicator")
 
 enum gp_kind {
     GP_NO_HANDLE,

@@ -125,7 +125,7 @@ gpuc_status gpuc_module_get_kernel(gpuc_module handle, const char *name, gpuc_ke
     RESOLVE(module, module, handle);
     REQUIRE(name && *name, "the kernel's name is null or empty");
     IN_CONTEXT(module->context);
-    return find_kernel(module, name, out);
+    return find_kernel(module, gp_module_symbol(module, name), out);
 }
 
 gpuc_status gpuc_module_list_kernels(gpuc_module handle, gpuc_kernel *kernels, size_t capacity, size_t *count)

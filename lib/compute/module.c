@@ -3,12 +3,18 @@
 #include "memory/buffer.h"
 
 #include <gpuc/native.h>
+#include <string.h>
 
 static void finalize_module(void *object)
 {
     struct gp_module *module = object;
     free(module->log);
-    free(module->cubin);
+    free(module->image);
+    for (size_t i = 0; i < module->alias_count; i++) {
+        free(module->aliases[i].expression);
+        free(module->aliases[i].symbol);
+    }
+    free(module->aliases);
     pthread_mutex_destroy(&module->lock);
     if (!module->native)
         return;
@@ -19,8 +25,8 @@ static void finalize_module(void *object)
 
 static const struct gp_class module_class = {GP_MODULE, sizeof(struct gp_module), finalize_module};
 
-gpuc_status gp_module_create(struct gp_context *context, const struct gp_image *image, const char *name,
-                             struct gp_jit *jit, struct gp_module **out)
+static gpuc_status create(struct gp_context *context, const struct gp_image *image, const char *name,
+                          struct gp_jit *jit, struct gp_module **out)
 {
     IN_CONTEXT(context);
     TRY(gp_object_create(&module_class, context, out));
@@ -34,6 +40,25 @@ gpuc_status gp_module_create(struct gp_context *context, const struct gp_image *
     return GPUC_OK;
 }
 
+gpuc_status gp_module_create_built(struct gp_context *context, const char *data, size_t size, const char *name,
+                                   const char *log, struct gp_module **out)
+{
+    AUTO_FREE struct gp_jit *jit = NULL;
+    TRY(gp_jit_create(NULL, &jit));
+    TRY(create(context, &(struct gp_image){.start = data, .targets = "another architecture"}, name, jit, out));
+    (*out)->image_size = size;
+    TRY(gp_image_copy(data, size, name, &(*out)->image));
+    return gp_copy_text(log, &(*out)->log);
+}
+
+const char *gp_module_symbol(const struct gp_module *module, const char *name)
+{
+    for (size_t i = 0; i < module->alias_count; i++)
+        if (strcmp(module->aliases[i].expression, name) == 0)
+            return module->aliases[i].symbol;
+    return name;
+}
+
 static gpuc_status load(struct gp_context *context, char *data, size_t size, const char *name,
                         const gpuc_module_desc *desc, gpuc_module *out)
 {
@@ -42,7 +67,7 @@ static gpuc_status load(struct gp_context *context, char *data, size_t size, con
     struct gp_image image;
     TRY(gp_image_check(data, size, name, &image));
     OWNED(struct gp_module) module = NULL;
-    TRY(gp_module_create(context, &image, name, jit, &module));
+    TRY(create(context, &image, name, jit, &module));
     TRY(gp_copy_text(jit->info_log, &module->log));
     return gp_handle_publish(&module, &out->id);
 }
@@ -65,7 +90,7 @@ gpuc_status gpuc_module_load_file(gpuc_context handle, const char *path, const g
     REQUIRE_POINTER(path);
     AUTO_FREE char *data = NULL;
     size_t size = 0;
-    TRY(gp_image_read(path, &data, &size));
+    TRY(gp_source_read(&(gpuc_source){.name = path}, path, &data, &size));
     return load(context, data, size, path, desc, out);
 }
 
@@ -97,6 +122,18 @@ gpuc_status gpuc_module_get_log(gpuc_module handle, const char **log)
     return GPUC_OK;
 }
 
+gpuc_status gpuc_module_get_image(gpuc_module handle, const void **data, size_t *size)
+{
+    OUTPUT(data);
+    OUTPUT(size);
+    RESOLVE(module, module, handle);
+    REQUIRE(module->image,
+            "the module was loaded, not linked or compiled; gpuc_module_link() takes a single input too");
+    *data = module->image;
+    *size = module->image_size;
+    return GPUC_OK;
+}
+
 gpuc_status gpuc_module_get_global(gpuc_module handle, const char *name, gpuc_buffer *out)
 {
     OUTPUT(out);
@@ -106,7 +143,8 @@ gpuc_status gpuc_module_get_global(gpuc_module handle, const char *name, gpuc_bu
     CUdeviceptr address;
     size_t size;
     TRY_CU_EXPLAINED(
-        cuModuleGetGlobal, (&address, &size, module->native, name), CUDA_ERROR_NOT_FOUND, GPUC_ERROR_NOT_FOUND,
+        cuModuleGetGlobal, (&address, &size, module->native, gp_module_symbol(module, name)), CUDA_ERROR_NOT_FOUND,
+        GPUC_ERROR_NOT_FOUND,
         "the module has no __device__ or __constant__ variable \"%s\"; one in a namespace has a mangled name", name);
     OWNED(struct gp_buffer) buffer = NULL;
     TRY(gp_buffer_view(module, module->context, GPUC_MEMORY_DEVICE, address, size, &buffer));

@@ -2,13 +2,20 @@
 
 #include "compute/jit.h"
 
+/* A C++ name, and the symbol that NVRTC made of it. */
+struct gp_alias {
+    char *expression, *symbol;
+};
+
 struct gp_module {
     struct gp_object object;
     struct gp_context *context;
     CUmodule native;
     char *log;
-    char *cubin; /* if it was linked */
-    size_t cubin_size;
+    char *image; /* if it was linked or compiled */
+    size_t image_size;
+    struct gp_alias *aliases;
+    size_t alias_count;
     pthread_mutex_t lock;      /* guards `kernels` */
     struct gp_kernel *kernels; /* those looked up so far; each is held by its handle, and holds the module */
 };
@@ -29,9 +36,12 @@ struct gp_kernel {
     struct gp_kernel *next;
 };
 
-/* Loads a checked image, and leaves the log to the caller, who releases the module after a failure too. */
-gpuc_status gp_module_create(struct gp_context *context, const struct gp_image *image, const char *name,
-                             struct gp_jit *jit, struct gp_module **out);
+/* Loads what the linker or NVRTC made, and keeps copies. The caller releases the module after a failure too. */
+gpuc_status gp_module_create_built(struct gp_context *context, const char *data, size_t size, const char *name,
+                                   const char *log, struct gp_module **out);
+
+/* The name under which the driver knows a kernel or variable. */
+const char *gp_module_symbol(const struct gp_module *module, const char *name);
 
 /* Asks the driver what launches are checked against. */
 gpuc_status gp_kernel_read_limits(struct gp_kernel *kernel);

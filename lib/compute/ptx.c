@@ -78,15 +78,7 @@ static int read_number(const char *text, char **end)
 
 gpuc_status gp_ptx_check(char *text, size_t size, const char *name, struct gp_image *image)
 {
-    BAD_IMAGE_UNLESS(strncmp(text, "\xff\xfe", 2) != 0 && strncmp(text, "\xfe\xff", 2) != 0,
-                     "%s is UTF-16 text; save it as UTF-8 or ASCII", name);
-    while (size && text[size - 1] == '\0')
-        size--;
-    BAD_IMAGE_UNLESS(strlen(text) == size,
-                     "%s is not PTX, a cubin or a fatbin: it is binary data, with a NUL at offset %zu", name,
-                     strlen(text));
-    if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
-        text += 3;
+    TRY(gp_text_check(text, size, name, "PTX, a cubin or a fatbin", &text));
     image->start = text;
     blank_comments(text);
 

@@ -23,6 +23,18 @@ gpuc_status gp_context_lost(struct gp_context *context, CUresult result)
                                          "destroy its objects and create a new one");
 }
 
+gpuc_status gp_context_require_primary(const struct gp_context *context, const char *feature)
+{
+    CUcontext primary = context->native;
+    if (context->origin == GP_CONTEXT_WRAPPED) {
+        TRY(CU(cuDevicePrimaryCtxRetain, &primary, context->device));
+        TRY(CU(cuDevicePrimaryCtxRelease, context->device));
+    }
+    CHECK(context->origin != GP_CONTEXT_PRIVATE && primary == context->native, GPUC_ERROR_NOT_SUPPORTED,
+          "%s needs a device's primary context", feature);
+    return GPUC_OK;
+}
+
 static void finalize_context(void *object)
 {
     struct gp_context *context = object;

@@ -33,3 +33,5 @@ static inline gpuc_status gp_context_check(struct gp_context *context)
     CUresult result = cu.cuCtxGetId(context->native, &id);
     return GP_UNLIKELY(result != CUDA_SUCCESS || id != context->id) ? gp_context_lost(context, result) : GPUC_OK;
 }
+
+gpuc_status gp_context_require_primary(const struct gp_context *context, const char *feature);

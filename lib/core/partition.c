@@ -32,14 +32,7 @@ static gpuc_status check_support(const struct gp_context *context)
     NEED(cuDeviceGetDevResource, "a partition");
     NEED(cuDevSmResourceSplitByCount, "a partition");
     NEED(cuDevResourceGenerateDesc, "a partition");
-    CUcontext primary = context->native;
-    if (context->origin == GP_CONTEXT_WRAPPED) {
-        TRY(CU(cuDevicePrimaryCtxRetain, &primary, context->device));
-        TRY(CU(cuDevicePrimaryCtxRelease, context->device));
-    }
-    CHECK(context->origin != GP_CONTEXT_PRIVATE && primary == context->native, GPUC_ERROR_NOT_SUPPORTED,
-          "only a device's primary context can be partitioned");
-    return GPUC_OK;
+    return gp_context_require_primary(context, "a partition");
 }
 
 static gpuc_status deal_out(struct gp_context *context, struct split *split, uint32_t wanted, gpuc_partition *out)

@@ -165,9 +165,8 @@ gpuc_status gp_stream_finish(struct gp_stream *stream)
 
 static gpuc_status report_torn(struct gp_stream *stream)
 {
-    CHECK(!stream->torn || !atomic_exchange(&stream->torn, false), GPUC_ERROR_PEER_GONE,
-          "the stream read a channel's slots that the producer had not finished when it went; "
-          "gpuc_channel_get_info() tells how many messages were whole");
+    const char *cause = stream->torn ? atomic_exchange(&stream->torn, NULL) : NULL;
+    CHECK(!cause, GPUC_ERROR_PEER_GONE, "%s", cause);
     return GPUC_OK;
 }
 

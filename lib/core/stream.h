@@ -11,10 +11,11 @@ struct gp_stream {
     CUstream native;
     gpuc_stream_kind kind;
     bool owned;
-    bool needs_context;    /* its context must be current for work to be queued */
-    atomic_bool torn;      /* a channel let it run on without its data; the next sync or finished query says so */
-    atomic_bool entangled; /* work that is queued through some other handle may have to come first */
-    struct gp_partition *partition;     /* or null */
+    bool needs_context; /* its context must be current for work to be queued */
+
+    atomic_bool entangled;          /* work that is queued through some other handle may have to come first */
+    struct gp_partition *partition; /* or null */
+    const char *_Atomic torn; /* why it ran on without a peer's data, for the next sync or finished query to say */
     struct gp_backlog *_Atomic backlog; /* from its first batch on */
 };
 

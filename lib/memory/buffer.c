@@ -127,8 +127,8 @@ gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_
 gpuc_status gp_buffer_use(struct gp_buffer *buffer, const struct gp_user *user, enum gp_use use, size_t offset,
                           size_t size, const char *role)
 {
-    CHECK(use == GP_READ || !(buffer->flags & GPUC_MEMORY_READ_ONLY), GPUC_ERROR_NOT_PERMITTED,
-          "the %s was registered as read-only", role);
+    CHECK(use == GP_READ || !(buffer->flags & GPUC_MEMORY_READ_ONLY), GPUC_ERROR_NOT_PERMITTED, "the %s is read-only",
+          role);
     TRY(gp_buffer_check(buffer, offset, size, role));
     const char *restriction = buffer->graph ? gp_buffer_restriction(buffer, user) : NULL;
     CHECK(!restriction, GPUC_ERROR_INVALID_STATE, "the %s %s", role, restriction);

@@ -83,10 +83,9 @@ static gpuc_status measure(struct gp_context *context, CUdeviceptr address, stru
     return GPUC_OK;
 }
 
-gpuc_status gpuc_buffer_wrap(gpuc_context handle, gpuc_address address, size_t size, gpuc_buffer *out)
+gpuc_status gp_buffer_place_foreign(struct gp_buffer *buffer, CUdeviceptr address, size_t size)
 {
-    OUTPUT(out);
-    RESOLVE(context, context, handle);
+    struct gp_context *context = buffer->context;
     IN_CONTEXT(context);
     struct gp_pointer pointer;
     size_t available;
@@ -97,9 +96,19 @@ gpuc_status gpuc_buffer_wrap(gpuc_context handle, gpuc_address address, size_t s
     CHECK(size <= available, GPUC_ERROR_OUT_OF_RANGE,
           "%zu bytes at %#llx do not fit in their allocation, which ends after %zu", size, address, available);
 
-    OWNED(struct gp_buffer) buffer = NULL;
-    TRY(gp_buffer_view(context, context, pointer.kind, address, size, &buffer));
+    buffer->kind = pointer.kind;
     buffer->device = pointer.device;
     buffer->flags = pointer.has_fd ? GPUC_MEMORY_SHAREABLE : 0;
+    gp_buffer_place(buffer, address, size);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_buffer_wrap(gpuc_context handle, gpuc_address address, size_t size, gpuc_buffer *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    OWNED(struct gp_buffer) buffer = NULL;
+    TRY(gp_buffer_view(context, context, GPUC_MEMORY_DEVICE, 0, 0, &buffer));
+    TRY(gp_buffer_place_foreign(buffer, address, size));
     return gp_handle_publish(&buffer, &out->id);
 }

@@ -15,6 +15,9 @@ struct gp_pointer {
 
 gpuc_status gp_pointer_describe(struct gp_context *asking, CUdeviceptr address, struct gp_pointer *out);
 
+/* Puts a new buffer over memory that other code allocated, and gives it that memory's kind. */
+gpuc_status gp_buffer_place_foreign(struct gp_buffer *buffer, CUdeviceptr address, size_t size);
+
 static inline bool gp_kind_is_vmm(gpuc_memory_kind kind)
 {
     return kind == GPUC_MEMORY_VMM || kind == GPUC_MEMORY_HOST_VMM;

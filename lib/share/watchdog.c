@@ -31,7 +31,8 @@ static void *watch(void *data)
     channel->whole = gp_channel_whole(channel);
     channel->gone = true;
     if (channel->side == GP_CONSUMER && channel->acquired > channel->whole)
-        channel->stream->torn = true;
+        channel->stream->torn = "the stream read a channel's slots that the producer had not finished when it went; "
+                                "gpuc_channel_get_info() tells how many messages were whole";
     pthread_mutex_unlock(&channel->lock);
 
     /* Again and again, since a dead process's work can still run for a moment and write a true count over ours. */

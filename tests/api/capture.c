@@ -50,7 +50,7 @@ static void use_everything(void)
     gpuc_partition partition;
     OK(gpuc_partition_create(again, &(uint32_t){1}, 1, &partition));
     OK(gpuc_partition_destroy(partition));
-    gpuc_link_input inputs[] = {{.name = PTX_DIR "link_main.ptx"}, {.name = PTX_DIR "link_part.cubin"}};
+    gpuc_source inputs[] = {{.name = PTX_DIR "link_main.ptx"}, {.name = PTX_DIR "link_part.cubin"}};
     GET(module, linked, gpuc_module_link, again, inputs, 2, NULL);
     NEW(graph, graph, again, NULL);
     NODE(node, launch, graph, NULL, 0, kernel, SHAPE(.grid = {1}, .block = {1}, .shared_size = 64 * KIB), NULL, 0);

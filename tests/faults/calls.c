@@ -129,7 +129,7 @@ static void sharing(void)
 
 static void graphs(void)
 {
-    gpuc_link_input inputs[] = {{.name = PTX_DIR "link_main.ptx"}, {.name = PTX_DIR "link_part.ptx"}};
+    gpuc_source inputs[] = {{.name = PTX_DIR "link_main.ptx"}, {.name = PTX_DIR "link_part.ptx"}};
     STEP_GET(module, linked, gpuc_module_link, context, inputs, 2, NULL);
     gpuc_partition halves[2];
     STEP_WITH(&halves[0].id, gpuc_partition_create(context, (uint32_t[]){1, 0}, 2, halves));

@@ -1,7 +1,9 @@
 /* Drivers that are missing, fake, old or incomplete. Each is met by a new process. */
 #include "support/gpu.h"
 
+#include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 BARE_ROLE(has_no_driver)
 {
@@ -31,6 +33,37 @@ BARE_TEST(each_unusable_driver_has_its_own_answer)
     join(spawn("has_the_stub", "GPUC_SIM_STUB=1"));
     join(spawn("has_an_ancient_driver", "GPUC_SIM_VERSION=11080"));
     join(spawn("lacks_a_required_symbol", "GPUC_SIM_HIDE=cuMemMap"));
+}
+
+ROLE(has_neither_nvrtc_nor_nccl)
+{
+    gpuc_module module;
+    FAILS(NOT_SUPPORTED, "install NVRTC for CUDA 13",
+          gpuc_module_compile(context, TEXT_SOURCE(NULL, ""), NULL, &module));
+    FAILS(NOT_SUPPORTED, "install NCCL 2.18", gpuc_comm_make_id(&(gpuc_comm_id){0}));
+    put_word(new_zero(), 0, 1);
+}
+
+ROLE(has_an_old_nccl)
+{
+    FAILS(NOT_SUPPORTED, "NCCL has version 21400; install", gpuc_comm_make_id(&(gpuc_comm_id){0}));
+}
+
+/* Empty files at the head of the library path hide the real ones. */
+BARE_TEST(a_missing_library_says_what_to_install)
+{
+    static const char *const names[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnccl.so.2"};
+    char folder[] = "/tmp/gpuc-XXXXXX", *setting;
+    MUST(mkdtemp(folder) && asprintf(&setting, "LD_LIBRARY_PATH=%s:%s", folder, getenv("LD_LIBRARY_PATH")) > 0);
+    int at = open(folder, O_DIRECTORY | O_CLOEXEC);
+    for (size_t i = 0; i < COUNT(names); i++)
+        MUST(mknodat(at, names[i], S_IFREG | 0600, 0) == 0);
+    join(spawn("has_neither_nvrtc_nor_nccl", setting));
+    for (size_t i = 0; i < COUNT(names); i++)
+        MUST(unlinkat(at, names[i], 0) == 0);
+    MUST(close(at) == 0 && rmdir(folder) == 0);
+    free(setting);
+    join(spawn("has_an_old_nccl", "GPUC_SIM_NCCL_VERSION=21400"));
 }
 
 ROLE(works_with_what_there_is)

@@ -19,7 +19,13 @@ sim = shared_library('cuda', sim_versions,
   gnu_symbol_visibility: 'hidden',
   soversion: 1,
 )
+sim_nccl = shared_library('nccl', 'nccl/nccl.c', '../support/raw.c',
+  include_directories: ['..', private_include, public_include],
+  c_args: cuda_args,
+  dependencies: [system_deps, cc.find_library('rt')],
+  soversion: 2,
+)
 sim_dir = meson.current_build_dir()
 
 # Tests depend on this and not on the library itself, whose folder Meson would put on their library path.
-sim_built = custom_target(output: 'built', command: ['touch', '@OUTPUT@'], depends: sim)
+sim_built = custom_target(output: 'built', command: ['touch', '@OUTPUT@'], depends: [sim, sim_nccl])

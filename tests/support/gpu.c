@@ -1,5 +1,6 @@
 #include "support/gpu.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 
 gpuc_kernel kernel_in(gpuc_context owner, const char *file, const char *name)
@@ -22,6 +23,11 @@ char *read_image(const char *file, size_t *size)
     MUST(feof(input));
     fclose(input);
     return data;
+}
+
+bool lacks_nvrtc(void)
+{
+    return !dlopen("libnvrtc.so.13", RTLD_LAZY) && !dlopen("libnvrtc.so.12", RTLD_LAZY);
 }
 
 gpuc_address address_of(gpuc_buffer buffer)

@@ -26,6 +26,9 @@ static inline gpuc_kernel kernel_named(const char *file, const char *name)
 /* A file of the build's ptx folder, with a NUL after it, in scratch memory. */
 char *read_image(const char *file, size_t *size);
 
+#define TEXT_SOURCE(its_name, literal) (&(gpuc_source){.name = (its_name), .data = (literal), .size = sizeof(literal)})
+bool lacks_nvrtc(void);
+
 gpuc_address address_of(gpuc_buffer buffer);
 CUstream native_of(gpuc_stream subject);
 size_t free_memory(void);

@@ -191,8 +191,11 @@ struct child spawn(const char *role, const char *setting)
         count++;
     char **environment = calloc(count + 2, sizeof *environment);
     MUST(environment);
-    environment[0] = (char *)setting; /* the first of two settings wins */
-    memcpy(environment + (setting != NULL), environ, count * sizeof *environment);
+    char **next = environment;
+    for (size_t i = 0; i < count; i++)
+        if (!setting || strncmp(environ[i], setting, strcspn(setting, "=") + 1) != 0)
+            *next++ = environ[i];
+    *next = (char *)setting;
 
     struct child child = {.socket = ends[0]};
     posix_spawn_file_actions_t actions;

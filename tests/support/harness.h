@@ -74,7 +74,8 @@ void *scratch(size_t size);
     X(staging)         \
     X(module)          \
     X(channel)         \
-    X(partition) X(tensor_map) X(graph) X(exec) X(array) X(texture) X(surface) X(semaphore) X(graphics) X(egl_stream)
+    X(partition)       \
+    X(tensor_map) X(graph) X(exec) X(array) X(texture) X(surface) X(semaphore) X(graphics) X(egl_stream) X(comm)
 #define X(type)                                           \
     static inline gpuc_status destroy_##type(uint64_t id) \
     {                                                     \

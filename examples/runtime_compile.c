@@ -1,0 +1,61 @@
+/* A kernel template that is compiled at run time, for a polynomial that is known only then. */
+#include "example.h"
+
+enum { N = 8 };
+
+static const char source[] = "#include \"formula.h\"\n"
+                             "template <typename T> __global__ void tabulate(T *table)\n"
+                             "{\n"
+                             "    T x = threadIdx.x;\n"
+                             "    table[threadIdx.x] = FORMULA + OFFSET;\n"
+                             "}\n";
+
+static gpuc_status compile(gpuc_context context, const char *formula, gpuc_module *module)
+{
+    char header[256];
+    snprintf(header, sizeof header, "#define FORMULA (%s)\n", formula);
+    gpuc_compile_desc desc = {
+        .struct_size = sizeof desc,
+        .options = (const char *[]){"-DOFFSET=1"},
+        .option_count = 1,
+        .headers = &(gpuc_source){.name = "formula.h", .data = header, .size = strlen(header)},
+        .header_count = 1,
+        .expressions = (const char *[]){"tabulate<int>"},
+        .expression_count = 1,
+    };
+    return gpuc_module_compile(context, &(gpuc_source){.name = "tabulate.cu", .data = source, .size = sizeof source},
+                               &desc, module);
+}
+
+int main(void)
+{
+    gpuc_context context;
+    gpuc_stream stream;
+    gpuc_module module;
+    gpuc_kernel tabulate;
+    start(&context, &stream);
+    check_or_skip(compile(context, "3 * x * x - x", &module));
+    check(gpuc_module_get_kernel(module, "tabulate<int>", &tabulate));
+
+    gpuc_module broken;
+    if (compile(context, "3 * y", &broken) != GPUC_ERROR_BAD_IMAGE)
+        return 1;
+    printf("With a mistake in the formula, %s", gpuc_error_message());
+    if (is_simulated()) {
+        puts("skipped: the good one compiled and loaded, but the simulator cannot run new kernels");
+        return 77;
+    }
+
+    int table[N], wrong = 0;
+    gpuc_buffer buffer = zeros(context, stream, sizeof table);
+    check(gpuc_launch(stream, tabulate, GPUC_DESC(gpuc_launch_desc, .grid = {1}, .block = {N}),
+                      (gpuc_arg[]){gpuc_arg_buffer(buffer)}, 1));
+    fetch(stream, buffer, table, sizeof table);
+    printf("3x^2 - x + 1:");
+    for (int x = 0; x < N; x++) {
+        printf(" %d", table[x]);
+        wrong += table[x] != 3 * x * x - x + 1;
+    }
+    putchar('\n');
+    return wrong != 0;
+}

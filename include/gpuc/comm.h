@@ -1,0 +1,111 @@
+/*
+ * Collective operations among GPUs, on one machine or many, through NCCL 2.18 or newer. That library is loaded on first
+ * use; without it, the status is GPUC_ERROR_NOT_SUPPORTED. Each rank is a process or thread with a device of its own.
+ *
+ * A communicator has one thread that watches its work. If NCCL fails, as when a rank dies, or an operation takes longer
+ * than the timeout, the communicator is aborted. Its streams then run on, and the next gpuc_stream_sync() or finished
+ * query of each that had an operation cut short gives GPUC_ERROR_PEER_GONE, as do later operations.
+ *
+ * One thread at a time may queue operations on a communicator, in the same order on every rank. They cannot be
+ * captured.
+ */
+#ifndef GPUC_COMM_H
+#define GPUC_COMM_H
+
+#include <gpuc/types.h>
+
+GPUC_BEGIN_DECLS
+
+#define GPUC_MAX_COMM_STREAMS 64 /* with unfinished operations of one communicator */
+#define GPUC_MAX_GROUP_CALLS 65536
+
+/* Plain bytes. One rank makes them, and sends them to the others by any means. They serve for one communicator. */
+typedef struct gpuc_comm_id {
+    uint8_t bytes[128];
+} gpuc_comm_id;
+
+/* NCCL starts a thread, which listens on the network until all ranks have met. */
+GPUC_API gpuc_status gpuc_comm_make_id(gpuc_comm_id *id);
+
+typedef struct gpuc_comm_desc {
+    GPUC_STRUCT_SIZE(gpuc_comm_desc);
+    uint32_t flags; /* none yet */
+} gpuc_comm_desc;
+
+/*
+ * Blocks until all ranks have joined, or gives GPUC_ERROR_TIMEOUT. The context must be a primary one. The timeout also
+ * holds for each operation, from when it is queued or the stream's previous one ends: so it covers the work in between.
+ */
+GPUC_API gpuc_status gpuc_comm_create(gpuc_context context, const gpuc_comm_id *id, int rank, int rank_count,
+                                      const gpuc_comm_desc *desc, int timeout_ms, gpuc_comm *comm);
+
+/* Waits for the context's work. An open group is dropped. */
+GPUC_API gpuc_status gpuc_comm_destroy(gpuc_comm comm);
+
+/* Cuts this rank's operations short. Any thread may call it, at any time. The handle must still be destroyed. */
+GPUC_API gpuc_status gpuc_comm_abort(gpuc_comm comm);
+
+/* Bits of gpuc_comm_info.flags. */
+enum { GPUC_COMM_ABORTED = 1 << 0 };
+
+typedef struct gpuc_comm_info {
+    GPUC_STRUCT_SIZE(gpuc_comm_info);
+    uint32_t flags;
+    int32_t rank, rank_count;
+    int32_t device;
+    int32_t nccl_version; /* 22809 for 2.28.9 */
+} gpuc_comm_info;
+
+GPUC_API gpuc_status gpuc_comm_get_info(gpuc_comm comm, gpuc_comm_info *info);
+
+typedef enum gpuc_reduction {
+    GPUC_REDUCE_SUM = 0,
+    GPUC_REDUCE_PRODUCT = 1,
+    GPUC_REDUCE_MAX = 2,
+    GPUC_REDUCE_MIN = 3,
+    GPUC_REDUCE_MEAN = 4
+} gpuc_reduction;
+
+/*
+ * These queue work on a stream of the same context, but not the per-thread one. The first of each kind may block until
+ * the other ranks have called it too. Offsets are in bytes, and `count` is in elements. 16-bit integers cannot be
+ * reduced. The two runs of bytes must not overlap, unless they start together: then the work is done in place.
+ */
+GPUC_API gpuc_status gpuc_comm_all_reduce(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset,
+                                          gpuc_buffer from, size_t from_offset, size_t count, gpuc_type type,
+                                          gpuc_reduction reduction);
+
+/* Only the root uses `to`. */
+GPUC_API gpuc_status gpuc_comm_reduce(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset,
+                                      gpuc_buffer from, size_t from_offset, size_t count, gpuc_type type,
+                                      gpuc_reduction reduction, int root);
+
+/* Only the root uses `from`. */
+GPUC_API gpuc_status gpuc_comm_broadcast(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset,
+                                         gpuc_buffer from, size_t from_offset, size_t count, gpuc_type type, int root);
+
+/* `to` gets `count` elements from each rank, in order. In place, `from` is this rank's part of it. */
+GPUC_API gpuc_status gpuc_comm_all_gather(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset,
+                                          gpuc_buffer from, size_t from_offset, size_t count, gpuc_type type);
+
+/* `from` has `count` elements for each rank, in order. In place, `to` is this rank's part of it. */
+GPUC_API gpuc_status gpuc_comm_reduce_scatter(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset,
+                                              gpuc_buffer from, size_t from_offset, size_t count, gpuc_type type,
+                                              gpuc_reduction reduction);
+
+/* Each holds up its stream until the peer's matching one runs. For an exchange, or a rank's own, use a group. */
+GPUC_API gpuc_status gpuc_comm_send(gpuc_stream stream, gpuc_comm comm, gpuc_buffer buffer, size_t offset, size_t count,
+                                    gpuc_type type, int peer);
+GPUC_API gpuc_status gpuc_comm_receive(gpuc_stream stream, gpuc_comm comm, gpuc_buffer buffer, size_t offset,
+                                       size_t count, gpuc_type type, int peer);
+
+/*
+ * Operations between these two are checked at once, and queued at the end, as one that makes progress on all of them.
+ * Their handles must last until then. Groups do not nest, and one is over even if its end fails.
+ */
+GPUC_API gpuc_status gpuc_comm_begin_group(gpuc_comm comm);
+GPUC_API gpuc_status gpuc_comm_end_group(gpuc_comm comm);
+
+GPUC_END_DECLS
+
+#endif

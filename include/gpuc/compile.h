@@ -1,0 +1,39 @@
+/*
+ * Compiling CUDA C++ at run time, with NVRTC. That library is loaded on first use, and must be of the driver's major
+ * version or an older one. Without it, the status is GPUC_ERROR_NOT_SUPPORTED.
+ */
+#ifndef GPUC_COMPILE_H
+#define GPUC_COMPILE_H
+
+#include <gpuc/module.h>
+
+GPUC_BEGIN_DECLS
+
+#define GPUC_MAX_COMPILE_ITEMS 65536 /* options, headers or expressions */
+
+typedef struct gpuc_compile_desc {
+    GPUC_STRUCT_SIZE(gpuc_compile_desc);
+    uint32_t flags;             /* none yet */
+    const char *const *options; /* NVRTC's own, such as "-DN=4" and "-I/usr/local/cuda/include" */
+    size_t option_count;
+    const gpuc_source *headers; /* each is included by its name */
+    size_t header_count;
+
+    /*
+     * C++ names, such as "scale<float, 4>" or "&limits::most". Their templates are instantiated, and
+     * gpuc_module_get_kernel() and _get_global() take the same strings.
+     */
+    const char *const *expressions;
+    size_t expression_count;
+} gpuc_compile_desc;
+
+/*
+ * Compiles for the context's device, unless an option names another architecture, and loads the result.
+ * GPUC_ERROR_BAD_IMAGE has the start of the compiler's log. Warnings are in gpuc_module_get_log().
+ */
+GPUC_API gpuc_status gpuc_module_compile(gpuc_context context, const gpuc_source *source, const gpuc_compile_desc *desc,
+                                         gpuc_module *module);
+
+GPUC_END_DECLS
+
+#endif

@@ -1,0 +1,251 @@
+/* The operations of a communicator, alone and in groups. */
+#include "base/handle.h"
+#include "base/type.h"
+#include "comm/comm.h"
+#include "core/stream.h"
+
+enum kind { ALL_REDUCE, REDUCE, REDUCE_SCATTER, BROADCAST, ALL_GATHER, SEND, RECEIVE };
+
+struct part {
+    gpuc_buffer buffer;
+    size_t offset;
+    void *address; /* once it is checked; null on a rank that does not use it */
+};
+
+struct gp_call {
+    enum kind kind;
+    gpuc_stream handle;
+    struct part to, from;
+    size_t count;
+    gpuc_type type;
+    gpuc_reduction reduction; /* NCCL has the same numbers */
+    int peer;                 /* or root */
+
+    /* Once it is checked. */
+    struct gp_stream *stream;
+    size_t size; /* of `count` elements */
+};
+
+static const int native_types[] = {
+    [GPUC_TYPE_I8] = 0,  [GPUC_TYPE_U8] = 1,  [GPUC_TYPE_I32] = 2, [GPUC_TYPE_U32] = 3, [GPUC_TYPE_I64] = 4,
+    [GPUC_TYPE_U64] = 5, [GPUC_TYPE_F16] = 6, [GPUC_TYPE_F32] = 7, [GPUC_TYPE_F64] = 8, [GPUC_TYPE_BF16] = 9,
+};
+
+static gpuc_status check_part(const struct gp_call *call, struct part *part, enum gp_use use, size_t size)
+{
+    const char *role = use == GP_WRITE ? "destination" : "source";
+    struct gp_buffer *buffer;
+    MENTION(buffer, part->buffer.id);
+    TRY(gp_handle_resolve(part->buffer.id, GP_BUFFER, role, &buffer));
+    TRY(gp_buffer_use(buffer, PLAIN_USER(call->stream->context), use, part->offset, size, role));
+    CUdeviceptr address = buffer->address + part->offset;
+    REQUIRE(address % gp_type_size(call->type) == 0, "the %s starts at %#llx, which is not aligned to its type", role,
+            address);
+    part->address = gp_as_pointer(address);
+    return GPUC_OK;
+}
+
+static gpuc_status check_parts(const struct gp_comm *comm, struct gp_call *call)
+{
+    size_t whole, own = comm->rank * call->size;
+    CHECK(!__builtin_mul_overflow(call->size, comm->rank_count, &whole), GPUC_ERROR_OUT_OF_RANGE,
+          "no buffer has %d times %zu bytes", comm->rank_count, call->size);
+    bool gathers = call->kind == ALL_GATHER, scatters = call->kind == REDUCE_SCATTER,
+         is_root = call->peer == comm->rank;
+    size_t to_size = gathers ? whole : call->size, from_size = scatters ? whole : call->size;
+    if (call->kind != SEND && (call->kind != REDUCE || is_root))
+        TRY(check_part(call, &call->to, GP_WRITE, to_size));
+    if (call->kind != RECEIVE && (call->kind != BROADCAST || is_root))
+        TRY(check_part(call, &call->from, GP_READ, from_size));
+    uintptr_t to = (uintptr_t)call->to.address, from = (uintptr_t)call->from.address;
+    REQUIRE(!to || !from || to + to_size <= from || from + from_size <= to ||
+                to + (gathers ? own : 0) == from + (scatters ? own : 0),
+            "the source and the destination overlap, and are not placed for work in place");
+    return GPUC_OK;
+}
+
+static gpuc_status check(const struct gp_comm *comm, struct gp_call *call)
+{
+    RESOLVE(stream, stream, call->handle);
+    REQUIRE(stream->context->id == comm->context->id, "the communicator and the stream belong to different contexts");
+    REQUIRE(stream->kind != GPUC_STREAM_PER_THREAD,
+            "NCCL queues from threads of its own, so not on the per-thread stream");
+    size_t element = gp_type_size(call->type);
+    REQUIRE(element, "%d is not a gpuc_type", call->type);
+    REQUIRE(call->kind > REDUCE_SCATTER || (call->type != GPUC_TYPE_U16 && call->type != GPUC_TYPE_I16),
+            "NCCL cannot reduce 16-bit integers");
+    REQUIRE((unsigned)call->reduction <= GPUC_REDUCE_MEAN, "%d is not a gpuc_reduction", call->reduction);
+    REQUIRE(call->peer >= 0 && call->peer < comm->rank_count, "there is no rank %d among %d", call->peer,
+            comm->rank_count);
+    REQUIRE(call->kind < SEND || call->peer != comm->rank || comm->in_group,
+            "a rank can send to itself, or receive, only in a group");
+    CHECK(!__builtin_mul_overflow(call->count, element, &call->size), GPUC_ERROR_OUT_OF_RANGE,
+          "no buffer has %zu elements", call->count);
+    call->stream = stream;
+    TRY(check_parts(comm, call));
+    ON_STREAM(stream);
+    return gp_stream_refuse_capture(stream, "queue a communicator's work on");
+}
+
+static int issue(gp_nccl_comm comm, const struct gp_call *it)
+{
+    void *to = it->to.address, *from = it->from.address;
+    int type = native_types[it->type], reduction = it->reduction;
+    CUstream stream = it->stream->native;
+    switch (it->kind) {
+    case ALL_REDUCE:
+        return gp_nccl.ncclAllReduce(from, to, it->count, type, reduction, comm, stream);
+    case REDUCE:
+        return gp_nccl.ncclReduce(from, to, it->count, type, reduction, it->peer, comm, stream);
+    case REDUCE_SCATTER:
+        return gp_nccl.ncclReduceScatter(from, to, it->count, type, reduction, comm, stream);
+    case BROADCAST:
+        return gp_nccl.ncclBroadcast(from, to, it->size, GP_NCCL_BYTES, it->peer, comm, stream);
+    case ALL_GATHER:
+        return gp_nccl.ncclAllGather(from, to, it->size, GP_NCCL_BYTES, comm, stream);
+    case SEND:
+        return gp_nccl.ncclSend(from, it->size, GP_NCCL_BYTES, it->peer, comm, stream);
+    default:
+        return gp_nccl.ncclRecv(to, it->size, GP_NCCL_BYTES, it->peer, comm, stream);
+    }
+}
+
+/* Adds the stream's lane to the mask. One that is idle, and not in the mask, can change hands. */
+static gpuc_status claim_lane(struct gp_comm *comm, struct gp_stream *stream, uint64_t *lanes)
+{
+    struct gp_lane *found = NULL;
+    for (int i = GPUC_MAX_COMM_STREAMS - 1; i >= 0 && !(found && found->stream == stream); i--)
+        if (comm->lanes[i].stream == stream || !(*lanes >> i & 1 || gp_lane_is_busy(comm, &comm->lanes[i])))
+            found = &comm->lanes[i];
+    CHECK(found, GPUC_ERROR_LIMIT, "the communicator has unfinished operations on %d streams", GPUC_MAX_COMM_STREAMS);
+    gp_retain(stream);
+    gp_release(found->stream);
+    found->stream = stream;
+    *lanes |= (uint64_t)1 << (found - comm->lanes);
+    return GPUC_OK;
+}
+
+#define FOR_EACH_LANE(lane, comm, mask)                                                              \
+    for (struct gp_lane *lane = (comm)->lanes; lane < (comm)->lanes + GPUC_MAX_COMM_STREAMS; lane++) \
+        if ((mask) >> (lane - (comm)->lanes) & 1)
+
+/* The lanes turn busy first, so that an abort marks their streams. */
+static gpuc_status start(struct gp_comm *comm, const struct gp_call *calls, size_t count, uint64_t *lanes)
+{
+    LOCK(&comm->lock);
+    TRY(gp_comm_require_alive(comm));
+    for (size_t i = 0; i < count; i++)
+        TRY(claim_lane(comm, calls[i].stream, lanes));
+    bool were_idle[GPUC_MAX_COMM_STREAMS];
+    FOR_EACH_LANE (lane, comm, *lanes) {
+        were_idle[lane - comm->lanes] = !gp_lane_is_busy(comm, lane);
+        lane->queued++;
+    }
+    int result = gp_nccl.ncclGroupStart();
+    for (size_t i = 0; i < count && (!result || result == GP_NCCL_IN_PROGRESS); i++)
+        result = issue(comm->native, &calls[i]);
+    int ended = gp_nccl.ncclGroupEnd();
+    TRY(gp_comm_await(comm, result && result != GP_NCCL_IN_PROGRESS ? result : ended, "queue an operation"));
+    FOR_EACH_LANE (lane, comm, *lanes)
+        if (were_idle[lane - comm->lanes])
+            gp_deadline_in(comm->timeout_ms, &lane->deadline);
+    return GPUC_OK;
+}
+
+static gpuc_status queue(struct gp_comm *comm, const struct gp_call *calls, size_t count)
+{
+    IN_CONTEXT(comm->context);
+    gp_backlog_submit_own(); /* NCCL may wait for ranks that are waiting for this thread's recorded calls */
+    uint64_t lanes = 0;
+    TRY(start(comm, calls, count, &lanes));
+    gpuc_status status = GPUC_OK;
+    FOR_EACH_LANE (lane, comm, status ? 0 : lanes)
+        status = CU(cuStreamWriteValue64, lane->stream->native,
+                    comm->words->address + (lane - comm->lanes) * sizeof lane->queued, lane->queued, 0);
+    if (status != GPUC_OK) {
+        LOCK(&comm->lock);
+        gp_comm_abort(comm, gpuc_error_message());
+    }
+    return status;
+}
+
+static gpuc_status perform(gpuc_comm handle, struct gp_call call)
+{
+    RESOLVE(comm, comm, handle);
+    TRY(check(comm, &call));
+    if (!comm->in_group)
+        return queue(comm, &call, 1);
+    CHECK(comm->call_count < GPUC_MAX_GROUP_CALLS, GPUC_ERROR_LIMIT,
+          "the group has %d operations; is a gpuc_comm_end_group() missing?", GPUC_MAX_GROUP_CALLS);
+    RESERVE(comm->calls, comm->call_room, comm->call_count + 1);
+    comm->calls[comm->call_count++] = call;
+    return GPUC_OK;
+}
+
+#define COLLECTIVE(its_kind, ...)                                                                                 \
+    perform(comm, (struct gp_call){its_kind, stream, .to = {.buffer = to, .offset = to_offset},                   \
+                                   .from = {.buffer = from, .offset = from_offset}, .count = count, .type = type, \
+                                   __VA_ARGS__})
+
+gpuc_status gpuc_comm_all_reduce(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
+                                 size_t from_offset, size_t count, gpuc_type type, gpuc_reduction reduction)
+{
+    return COLLECTIVE(ALL_REDUCE, .reduction = reduction);
+}
+
+gpuc_status gpuc_comm_reduce(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
+                             size_t from_offset, size_t count, gpuc_type type, gpuc_reduction reduction, int root)
+{
+    return COLLECTIVE(REDUCE, .reduction = reduction, .peer = root);
+}
+
+gpuc_status gpuc_comm_broadcast(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
+                                size_t from_offset, size_t count, gpuc_type type, int root)
+{
+    return COLLECTIVE(BROADCAST, .peer = root);
+}
+
+gpuc_status gpuc_comm_all_gather(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
+                                 size_t from_offset, size_t count, gpuc_type type)
+{
+    return COLLECTIVE(ALL_GATHER, .peer = 0);
+}
+
+gpuc_status gpuc_comm_reduce_scatter(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset,
+                                     gpuc_buffer from, size_t from_offset, size_t count, gpuc_type type,
+                                     gpuc_reduction reduction)
+{
+    return COLLECTIVE(REDUCE_SCATTER, .reduction = reduction);
+}
+
+gpuc_status gpuc_comm_send(gpuc_stream stream, gpuc_comm comm, gpuc_buffer buffer, size_t offset, size_t count,
+                           gpuc_type type, int peer)
+{
+    return perform(comm, (struct gp_call){SEND, stream, .from = {buffer, offset, NULL}, count, type, .peer = peer});
+}
+
+gpuc_status gpuc_comm_receive(gpuc_stream stream, gpuc_comm comm, gpuc_buffer buffer, size_t offset, size_t count,
+                              gpuc_type type, int peer)
+{
+    return perform(comm, (struct gp_call){RECEIVE, stream, {buffer, offset, NULL}, .count = count, type, .peer = peer});
+}
+
+gpuc_status gpuc_comm_begin_group(gpuc_comm handle)
+{
+    RESOLVE(comm, comm, handle);
+    CHECK(!comm->in_group, GPUC_ERROR_INVALID_STATE, "a group is open already; is a gpuc_comm_end_group() missing?");
+    comm->in_group = true;
+    comm->call_count = 0;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_comm_end_group(gpuc_comm handle)
+{
+    RESOLVE(comm, comm, handle);
+    CHECK(comm->in_group, GPUC_ERROR_INVALID_STATE, "the communicator has no gpuc_comm_begin_group() to end");
+    gpuc_status status = GPUC_OK;
+    for (size_t i = 0; i < comm->call_count && status == GPUC_OK; i++) /* again, as anything may have happened since */
+        status = check(comm, &comm->calls[i]);
+    comm->in_group = false;
+    return status == GPUC_OK && comm->call_count ? queue(comm, comm->calls, comm->call_count) : status;
+}

@@ -1,0 +1,205 @@
+/* A communicator's life, from joining to its end or abort. */
+#include "comm/comm.h"
+
+#include "base/crew.h"
+#include "base/desc.h"
+#include "core/drain.h"
+#include "core/stream.h"
+#include "memory/allocate.h"
+
+#include <gpuc/native.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { WATCH_EVERY_US = 10000, BUSY_POLLS = 10000, IDLE_POLL_US = 200 };
+
+gpuc_status gp_comm_require_alive(const struct gp_comm *comm)
+{
+    CHECK(comm->native, GPUC_ERROR_PEER_GONE, "the communicator was aborted: %s", comm->cause);
+    return GPUC_OK;
+}
+
+void gp_comm_abort(struct gp_comm *comm, const char *cause)
+{
+    if (!comm->native)
+        return;
+    snprintf(comm->cause, sizeof comm->cause, "%s", cause);
+    for (struct gp_lane *lane = comm->lanes; lane < comm->lanes + GPUC_MAX_COMM_STREAMS; lane++)
+        if (gp_lane_is_busy(comm, lane))
+            lane->stream->torn = "an operation of a communicator was cut short, and its results are undefined: a rank "
+                                 "has gone or was too late, or this one aborted";
+    gp_nccl.ncclCommAbort(comm->native);
+    comm->native = NULL;
+}
+
+static int state_of(const struct gp_comm *comm)
+{
+    int state = GP_NCCL_SUCCESS, result = gp_nccl.ncclCommGetAsyncError(comm->native, &state);
+    return result ? result : state;
+}
+
+static gpuc_status await(const struct gp_comm *comm, int result, const char *action)
+{
+    struct gp_deadline deadline;
+    TRY(gp_deadline_in(comm->timeout_ms, &deadline));
+    if (result == GP_NCCL_SUCCESS)
+        result = GP_NCCL_IN_PROGRESS;
+    for (int polls = 0; result == GP_NCCL_IN_PROGRESS && (result = state_of(comm)) == GP_NCCL_IN_PROGRESS;) {
+        CHECK(!comm->wants_abort, GPUC_ERROR_PEER_GONE, "gpuc_comm_abort() was called");
+        CHECK(gp_deadline_left(deadline), comm->is_watched ? GPUC_ERROR_PEER_GONE : GPUC_ERROR_TIMEOUT,
+              "rank %d of %d waited %d ms to %s", comm->rank, comm->rank_count, comm->timeout_ms, action);
+        if (polls < BUSY_POLLS && ++polls)
+            sched_yield();
+        else
+            usleep(IDLE_POLL_US);
+    }
+    return gp_nccl_check(result, action);
+}
+
+gpuc_status gp_comm_await(struct gp_comm *comm, int result, const char *action)
+{
+    gpuc_status status = await(comm, result, action);
+    if (status != GPUC_OK)
+        gp_comm_abort(comm, gpuc_error_message());
+    return status;
+}
+
+static gpuc_status check_progress(struct gp_comm *comm)
+{
+    int state = state_of(comm);
+    if (state != GP_NCCL_IN_PROGRESS)
+        TRY(gp_nccl_check(state, "go on"));
+    for (struct gp_lane *lane = comm->lanes; lane < comm->lanes + GPUC_MAX_COMM_STREAMS; lane++) {
+        uint64_t done = *gp_lane_word(comm, lane);
+        if (done != lane->seen)
+            TRY(gp_deadline_in(comm->timeout_ms, &lane->deadline));
+        lane->seen = done;
+        CHECK(done == lane->queued || gp_deadline_left(lane->deadline), GPUC_ERROR_PEER_GONE,
+              "an operation of rank %d did not finish in %d ms", comm->rank, comm->timeout_ms);
+    }
+    return GPUC_OK;
+}
+
+static void *watch(void *data)
+{
+    struct gp_comm *comm = data;
+    for (; !comm->is_closing; usleep(WATCH_EVERY_US)) {
+        LOCK(&comm->lock);
+        if (comm->native && !comm->context->lost && check_progress(comm) != GPUC_OK)
+            gp_comm_abort(comm, gpuc_error_message());
+    }
+    return NULL;
+}
+
+/* NCCL's threads may still be sending what the streams have finished with, so an abort is the last resort. */
+static void leave(struct gp_comm *comm)
+{
+    IN_CONTEXT_TO_FREE(comm->context);
+    if (comm->is_watched && await(comm, gp_nccl.ncclCommFinalize(comm->native), "finish") == GPUC_OK)
+        gp_nccl.ncclCommDestroy(comm->native);
+    else
+        gp_nccl.ncclCommAbort(comm->native);
+}
+
+static void finalize_comm(void *object)
+{
+    struct gp_comm *comm = object;
+    if (comm->is_watched) {
+        gp_drain_context(comm->context);
+        comm->is_closing = true;
+        pthread_join(comm->watchdog, NULL);
+    }
+    if (comm->native)
+        leave(comm);
+    for (size_t i = 0; i < GPUC_MAX_COMM_STREAMS; i++)
+        gp_release(comm->lanes[i].stream);
+    gp_release(comm->words);
+    free(comm->calls);
+    pthread_mutex_destroy(&comm->lock);
+}
+
+static const struct gp_class comm_class = {GP_COMM, sizeof(struct gp_comm), finalize_comm};
+
+gpuc_status gpuc_comm_make_id(gpuc_comm_id *id)
+{
+    OUTPUT(id);
+    TRY(gp_driver_load());
+    TRY(gp_nccl_load());
+    return gp_nccl_check(gp_nccl.ncclGetUniqueId(id), "make an id");
+}
+
+gpuc_status gpuc_comm_create(gpuc_context handle, const gpuc_comm_id *id, int rank, int rank_count,
+                             const gpuc_comm_desc *given, int timeout_ms, gpuc_comm *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    READ_DESC(gpuc_comm_desc, desc, given, 0);
+    REQUIRE_POINTER(id);
+    REQUIRE(memcmp(id, &(gpuc_comm_id){0}, sizeof *id) != 0, "the id is all zeros; pass on gpuc_comm_make_id()'s");
+    REQUIRE(rank >= 0 && rank < rank_count, "there is no rank %d among %d", rank, rank_count);
+    REQUIRE(timeout_ms > 0 || timeout_ms == GPUC_FOREVER, "timeout_ms is %d, and must be positive or GPUC_FOREVER",
+            timeout_ms);
+    TRY(gp_nccl_load());
+    IN_CONTEXT(context);
+    TRY(gp_context_require_primary(context, "NCCL"));
+
+    OWNED(struct gp_comm) comm = NULL;
+    TRY(gp_object_create(&comm_class, context, &comm));
+    pthread_mutex_init(&comm->lock, NULL);
+    comm->context = context;
+    comm->rank = rank;
+    comm->rank_count = rank_count;
+    comm->timeout_ms = timeout_ms;
+    size_t size = GPUC_MAX_COMM_STREAMS * sizeof(uint64_t);
+    TRY(gp_buffer_create(context, size, (gpuc_buffer_desc){.kind = GPUC_MEMORY_PINNED}, &comm->words));
+    memset(comm->words->pointer, 0, size);
+
+    struct gp_nccl_config config = {sizeof config, 0xcafebeef, GP_OLDEST_NCCL, false, INT_MIN, INT_MIN, INT_MIN};
+    TRY(await(comm, gp_nccl.ncclCommInitRankConfig(&comm->native, rank_count, *id, rank, &config),
+              "join the other ranks"));
+    TRY(gp_thread_start(&comm->watchdog, "gpuc-comm", watch, comm));
+    comm->is_watched = true;
+    return gp_handle_publish(&comm, &out->id);
+}
+
+gpuc_status gpuc_comm_destroy(gpuc_comm handle)
+{
+    return gp_handle_destroy(handle.id, GP_COMM);
+}
+
+gpuc_status gpuc_comm_abort(gpuc_comm handle)
+{
+    RESOLVE(comm, comm, handle);
+    IN_CONTEXT(comm->context);
+    comm->wants_abort = true;
+    LOCK(&comm->lock);
+    gp_comm_abort(comm, "gpuc_comm_abort() was called");
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_comm_get_info(gpuc_comm handle, gpuc_comm_info *out)
+{
+    OUTPUT_INFO(gpuc_comm_info, out);
+    RESOLVE(comm, comm, handle);
+    LOCK(&comm->lock);
+    gpuc_comm_info info = {
+        .flags = comm->native ? 0 : GPUC_COMM_ABORTED,
+        .rank = comm->rank,
+        .rank_count = comm->rank_count,
+        .device = comm->context->device,
+        .nccl_version = gp_nccl.version,
+    };
+    WRITE_INFO(out, info);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_comm_get_native(gpuc_comm handle, struct ncclComm **native)
+{
+    OUTPUT(native);
+    RESOLVE(comm, comm, handle);
+    LOCK(&comm->lock);
+    *native = comm->native;
+    return gp_comm_require_alive(comm);
+}

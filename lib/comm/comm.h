@@ -1,0 +1,57 @@
+/*
+ * NCCL runs in its non-blocking mode, the only one in which a wait for other ranks can be given up. After each
+ * operation the stream writes a count to the host, by which a watchdog sees progress without calling the driver.
+ */
+#pragma once
+
+#include "base/deadline.h"
+#include "comm/nccl.h"
+#include "memory/buffer.h"
+
+/* A stream that has had operations. */
+struct gp_lane {
+    struct gp_stream *stream; /* held */
+    uint64_t queued;          /* what its word will come to */
+    uint64_t seen;            /* what it was when `deadline` was set */
+    struct gp_deadline deadline;
+};
+
+struct gp_comm {
+    struct gp_object object;
+    struct gp_context *context;
+    int rank, rank_count, timeout_ms;
+    struct gp_buffer *words; /* pinned, one for each lane */
+
+    /* The open group. */
+    bool in_group;
+    struct gp_call *calls;
+    size_t call_count, call_room;
+
+    pthread_t watchdog;
+    bool is_watched;
+    atomic_bool is_closing, wants_abort;
+
+    pthread_mutex_t lock; /* guards what follows. Not held while a stream's queue may be full */
+    gp_nccl_comm native;  /* null once it is aborted */
+    char cause[512];      /* of the abort */
+    struct gp_lane lanes[GPUC_MAX_COMM_STREAMS];
+};
+
+/* Call these with the lock held. */
+
+gpuc_status gp_comm_require_alive(const struct gp_comm *comm);
+
+/* Waits for a call that gave `result` to finish on the host. If it fails or takes too long, aborts. */
+gpuc_status gp_comm_await(struct gp_comm *comm, int result, const char *action);
+
+void gp_comm_abort(struct gp_comm *comm, const char *cause);
+
+static inline _Atomic uint64_t *gp_lane_word(const struct gp_comm *comm, const struct gp_lane *lane)
+{
+    return (_Atomic uint64_t *)comm->words->pointer + (lane - comm->lanes);
+}
+
+static inline bool gp_lane_is_busy(const struct gp_comm *comm, const struct gp_lane *lane)
+{
+    return lane->stream && *gp_lane_word(comm, lane) != lane->queued;
+}

@@ -1,0 +1,41 @@
+/* The part of NVRTC that libgpuc calls. Not every toolkit has its header. */
+#pragma once
+
+#include "base/error.h"
+
+enum {
+    GP_NVRTC_OUT_OF_MEMORY = 1,
+    GP_NVRTC_INVALID_INPUT = 3,
+    GP_NVRTC_INVALID_OPTION = 5,
+    GP_NVRTC_COMPILATION = 6,
+};
+
+typedef struct gp_program *gp_program;
+
+#define GP_NVRTC_ENTRIES(X)                                                                        \
+    X(const char *, nvrtcGetErrorString, int)                                                      \
+    X(int, nvrtcGetNumSupportedArchs, int *)                                                       \
+    X(int, nvrtcGetSupportedArchs, int *)                                                          \
+    X(int, nvrtcCreateProgram, gp_program *, const char *, const char *, int, const char *const *, \
+      const char *const *)                                                                         \
+    X(int, nvrtcDestroyProgram, gp_program *)                                                      \
+    X(int, nvrtcAddNameExpression, gp_program, const char *)                                       \
+    X(int, nvrtcCompileProgram, gp_program, int, const char *const *)                              \
+    X(int, nvrtcGetLoweredName, gp_program, const char *, const char **)                           \
+    X(int, nvrtcGetProgramLogSize, gp_program, size_t *)                                           \
+    X(int, nvrtcGetProgramLog, gp_program, char *)                                                 \
+    X(int, nvrtcGetCUBINSize, gp_program, size_t *)                                                \
+    X(int, nvrtcGetCUBIN, gp_program, char *)                                                      \
+    X(int, nvrtcGetPTXSize, gp_program, size_t *)                                                  \
+    X(int, nvrtcGetPTX, gp_program, char *)
+
+extern struct gp_nvrtc {
+#define X(type, name, ...) type (*name)(__VA_ARGS__);
+    GP_NVRTC_ENTRIES(X)
+#undef X
+} gp_nvrtc;
+
+gpuc_status gp_nvrtc_load(void);
+gpuc_status gp_nvrtc_check(int result, const char *call);
+
+#define NVRTC(name, ...) gp_nvrtc_check(gp_nvrtc.name(__VA_ARGS__), #name)

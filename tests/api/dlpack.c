@@ -1,0 +1,117 @@
+#include "support/gpu.h"
+
+#include <dlpack/dlpack.h>
+
+#define TENSOR(...) GPUC_DESC(gpuc_dlpack_desc, __VA_ARGS__)
+
+TEST(an_exported_tensor_describes_the_buffer_and_outlives_its_handle)
+{
+    NEW(buffer, buffer, context, 96, NULL);
+    gpuc_address address = address_of(buffer);
+    put_pattern(buffer, 0, 96, 1);
+    DLManagedTensorVersioned *tensor;
+    OK(gpuc_buffer_export_dlpack(buffer, TENSOR(.type = GPUC_TYPE_BF16, .dimensions = 3, .shape = (int64_t[]){2, 3, 8}),
+                                 &tensor));
+    OK(gpuc_buffer_destroy(buffer));
+    const DLTensor *it = &tensor->dl_tensor;
+    MUST(tensor->version.major == 1 && !tensor->flags && (uintptr_t)it->data == address && !it->byte_offset);
+    MUST(it->device.device_type == kDLCUDA && it->ndim == 3 && it->shape[0] == 2 && it->shape[2] == 8);
+    MUST(it->strides[0] == 24 && it->strides[1] == 8 && it->strides[2] == 1);
+    MUST(it->dtype.code == kDLBfloat && it->dtype.bits == 16 && it->dtype.lanes == 1);
+
+    GET(buffer, back, gpuc_buffer_import_dlpack, context,
+        tensor); /* its destroy frees the memory, as the harness checks */
+    INFO(buffer, info, back);
+    MUST(info.size == 96 && address_of(back) == address);
+    expect_pattern(back, 0, 96, 1);
+}
+
+TEST(kinds_defaults_and_read_only_are_exported)
+{
+    NEW(buffer, pinned, context, 10, OF_KIND(PINNED));
+    NEW(buffer, managed, context, 10, OF_KIND(MANAGED));
+    DLManagedTensorVersioned *bytes, *words, *scalar, *empty;
+    OK(gpuc_buffer_export_dlpack(pinned, NULL, &bytes));
+    OK(gpuc_buffer_export_dlpack(managed, TENSOR(.type = GPUC_TYPE_I32, .flags = GPUC_MEMORY_READ_ONLY), &words));
+    OK(gpuc_buffer_export_dlpack(pinned, TENSOR(.type = GPUC_TYPE_F64, .shape = (int64_t[]){0}), &scalar));
+    OK(gpuc_buffer_export_dlpack(pinned, TENSOR(.dimensions = 2, .shape = (int64_t[]){1000, 0}), &empty));
+    MUST(bytes->dl_tensor.device.device_type == kDLCUDAHost && bytes->dl_tensor.shape[0] == 10 &&
+         bytes->dl_tensor.dtype.code == kDLUInt);
+    MUST(words->dl_tensor.device.device_type == kDLCUDAManaged && words->dl_tensor.shape[0] == 2 &&
+         words->dl_tensor.dtype.code == kDLInt && words->flags == DLPACK_FLAG_BITMASK_READ_ONLY);
+    MUST(scalar->dl_tensor.ndim == 0 && scalar->dl_tensor.dtype.code == kDLFloat && !empty->dl_tensor.data);
+    bytes->deleter(bytes);
+    GET(buffer, frozen, gpuc_buffer_import_dlpack, context, words);
+    GET(buffer, one, gpuc_buffer_import_dlpack, context, scalar);
+    GET(buffer, nothing, gpuc_buffer_import_dlpack, context, empty);
+    FAILS(NOT_PERMITTED, "is read-only", gpuc_buffer_write(stream, frozen, 0, "a", 1));
+    INFO(buffer, of_one, one);
+    INFO(buffer, of_nothing, nothing);
+    MUST(of_one.size == 8 && of_one.kind == GPUC_MEMORY_PINNED && of_nothing.size == 0);
+}
+
+TEST(a_tensor_must_fit_in_its_buffer)
+{
+    NEW(buffer, buffer, context, 64, OF_KIND(VMM));
+    DLManagedTensorVersioned *tensor;
+#define EXPORT(...) gpuc_buffer_export_dlpack(buffer, TENSOR(.type = GPUC_TYPE_F32, __VA_ARGS__), &tensor)
+    int64_t square[] = {4, 4}, many[GPUC_MAX_DLPACK_DIMENSIONS + 1] = {0};
+    FAILS(OUT_OF_RANGE, "76 bytes", EXPORT(.dimensions = 2, .shape = square, .strides = (int64_t[]){1, 5}));
+    FAILS(OUT_OF_RANGE, "larger than any", EXPORT(.dimensions = 2, .shape = (int64_t[]){INT64_MAX, INT64_MAX}));
+    FAILS(NOT_SUPPORTED, "strides[0] is -4", EXPORT(.dimensions = 2, .shape = square, .strides = (int64_t[]){-4, 1}));
+    FAILS(INVALID_ARGUMENT, "shape[0] is -1", EXPORT(.dimensions = 1, .shape = (int64_t[]){-1}));
+    FAILS(INVALID_ARGUMENT, "no shape", EXPORT(.dimensions = 2));
+    FAILS(LIMIT, "65 dimensions", EXPORT(.dimensions = COUNT(many), .shape = many));
+    OK(EXPORT(.dimensions = 2, .shape = (int64_t[]){1000, 16}, .strides = (int64_t[]){0, 1}));
+    tensor->deleter(tensor);
+    OK(gpuc_buffer_sleep(buffer, GPUC_SLEEP_DROP));
+    FAILS(INVALID_STATE, "asleep", EXPORT(.flags = 0));
+    MUST(!tensor);
+}
+
+struct owner {
+    struct word result;
+    int deletions;
+    uint32_t seen;
+};
+
+static void note_deletion(DLManagedTensorVersioned *tensor)
+{
+    struct owner *owner = tensor->manager_ctx;
+    owner->deletions++;
+    owner->seen = *owner->result.value;
+}
+
+TEST(an_imported_tensor_is_deleted_once_after_its_last_use)
+{
+    gpuc_kernel late = kernel_named("probe", "probe_copy_late");
+    NEW(buffer, memory, context, 4096, NULL);
+    put_word(memory, 256, 7);
+    struct owner owner = {.result = new_word()};
+    int64_t shape[] = {3, 5};
+    DLManagedTensorVersioned tensor = {
+        {1, 0}, &owner, note_deletion, 0, {NULL, {kDLCUDA, 0}, 2, {kDLFloat4_e2m1fn, 4, 1}, shape, NULL, 256}};
+    gpuc_address address = address_of(memory);
+    memcpy(&tensor.dl_tensor.data, &address, sizeof address);
+    GET(buffer, buffer, gpuc_buffer_import_dlpack, context, &tensor);
+    INFO(buffer, info, buffer);
+    MUST(info.size == 8 && address_of(buffer) == address + 256);
+    GET(buffer, slice, gpuc_buffer_slice, buffer, 0, 4);
+    OK(gpuc_buffer_destroy(buffer));
+    copy_late(late, owner.result, slice);
+    MUST(!owner.deletions);
+    OK(gpuc_buffer_destroy(slice));
+    MUST(owner.deletions == 1 && owner.seen == 7);
+
+    tensor.flags = DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED;
+    shape[0] = 1000;
+    FAILS(OUT_OF_RANGE, "5000 bytes", gpuc_buffer_import_dlpack(context, &tensor, &buffer));
+    tensor.dl_tensor.data = scratch(8192);
+    tensor.dl_tensor.device.device_type = kDLCPU;
+    FAILS(INVALID_ARGUMENT, "CUDA knows no memory", gpuc_buffer_import_dlpack(context, &tensor, &buffer));
+    tensor.dl_tensor.device.device_type = kDLROCM;
+    FAILS(NOT_SUPPORTED, "type 10", gpuc_buffer_import_dlpack(context, &tensor, &buffer));
+    tensor.version.major = 2;
+    FAILS(NOT_SUPPORTED, "version 2.0", gpuc_buffer_import_dlpack(context, &tensor, &buffer));
+    MUST(owner.deletions == 1);
+}

@@ -1,0 +1,99 @@
+/* Beside the CUDA runtime and cuBLAS, which need the real driver. */
+#include "support/gpu.h"
+
+#include <cublas_v2.h>
+#include <cuda_runtime_api.h>
+
+enum { N = 1024, SIZE = N * sizeof(float) };
+
+const char *reason_to_skip(void)
+{
+    return raw_load() && sim ? "the CUDA runtime needs a GPU" : NULL;
+}
+
+static CUcontext current(void)
+{
+    CUcontext native;
+    RAW(SUCCESS, cuCtxGetCurrent(&native));
+    return native;
+}
+
+static float *floats_of(gpuc_buffer buffer)
+{
+    float *pointer;
+    memcpy(&pointer, &(gpuc_address){address_of(buffer)}, sizeof pointer);
+    return pointer;
+}
+
+static void add(gpuc_stream on, gpuc_kernel kernel, gpuc_buffer a, gpuc_buffer b, gpuc_buffer sum)
+{
+    OK(gpuc_launch(on, kernel, SHAPE(.grid = {N / 256}, .block = {256}),
+                   ARGS(gpuc_arg_buffer(a), gpuc_arg_buffer(b), gpuc_arg_buffer(sum), gpuc_arg_i32(N))));
+}
+
+TEST(cublas_works_on_our_buffers_and_stream_and_in_our_graphs)
+{
+    gpuc_kernel kernel = kernel_named("vector_add", "vector_add");
+    NEW(buffer, x, context, SIZE, NULL);
+    NEW(buffer, y, context, SIZE, GPUC_DESC(gpuc_buffer_desc, .capacity = 64 * MIB));
+    float *values = scratch(SIZE);
+    for (int i = 0; i < N; i++)
+        values[i] = (float)i;
+    OK(gpuc_buffer_write(stream, x, 0, values, SIZE));
+
+    cublasHandle_t blas;
+    OK(gpuc_context_push(context));
+    MUST(cublasCreate(&blas) == CUBLAS_STATUS_SUCCESS &&
+         cublasSetStream(blas, native_of(stream)) == CUBLAS_STATUS_SUCCESS);
+    add(stream, kernel, x, x, y);
+    MUST(cublasSaxpy(blas, N, &(float){3}, floats_of(x), 1, floats_of(y), 1) == CUBLAS_STATUS_SUCCESS);
+    OK(gpuc_capture_begin(stream));
+    MUST(cublasSscal(blas, N, &(float){2}, floats_of(y), 1) == CUBLAS_STATUS_SUCCESS);
+    add(stream, kernel, x, y, y);
+    GET(graph, graph, gpuc_capture_end, stream);
+    NEW(exec, exec, graph, NULL);
+    run_exec(exec);
+    run_exec(exec);
+    MUST(cudaMemcpy(values, floats_of(y), SIZE, cudaMemcpyDeviceToHost) == cudaSuccess);
+    for (int i = 0; i < N; i++)
+        MUST(values[i] == 23.0F * (float)i);
+    MUST(cublasDestroy(blas) == CUBLAS_STATUS_SUCCESS);
+    OK(gpuc_context_pop());
+}
+
+TEST(our_kernels_work_on_the_runtimes_memory_and_stream)
+{
+    cudaStream_t native;
+    cudaEvent_t done;
+    void *plain, *pooled;
+    MUST(cudaSetDevice(0) == cudaSuccess && cudaStreamCreateWithFlags(&native, cudaStreamNonBlocking) == cudaSuccess);
+    MUST(cudaMalloc(&plain, SIZE) == cudaSuccess && cudaMallocAsync(&pooled, SIZE, native) == cudaSuccess);
+    MUST(cudaEventCreate(&done) == cudaSuccess && cudaMemsetAsync(plain, 0x40, SIZE, native) == cudaSuccess);
+    CUcontext before = current();
+
+    GET(context, host, gpuc_context_wrap, NULL);
+    GET(stream, theirs, gpuc_stream_wrap, host, native);
+    GET(event, event, gpuc_event_wrap, host, done);
+    GET(buffer, x, gpuc_buffer_wrap, host, (uintptr_t)plain, SIZE);
+    GET(buffer, y, gpuc_buffer_wrap, host, (uintptr_t)pooled, SIZE);
+    add(theirs, kernel_in(host, "vector_add", "vector_add"), x, x, y);
+    OK(gpuc_event_record(theirs, event));
+    NEW(context, private, GPUC_DESC(gpuc_context_desc, .flags = GPUC_CONTEXT_PRIVATE));
+    NEW(buffer, elsewhere, private, SIZE, NULL);
+    OK(gpuc_buffer_destroy(elsewhere));
+    OK(gpuc_context_destroy(private));
+    MUST(before && current() == before && floats_of(y) == pooled);
+
+    /* The wrappers go, and what they wrapped stays. */
+    OK(gpuc_buffer_destroy(x));
+    OK(gpuc_buffer_destroy(y));
+    OK(gpuc_event_destroy(event));
+    OK(gpuc_stream_destroy(theirs));
+    uint32_t last;
+    MUST(cudaEventSynchronize(done) == cudaSuccess);
+    MUST(cudaMemcpy(&last, (float *)pooled + N - 1, sizeof last, cudaMemcpyDeviceToHost) == cudaSuccess);
+    assert_int_equal(last, 0x40c04040); /* twice 0x40404040 */
+    MUST(cudaFreeAsync(pooled, native) == cudaSuccess && cudaFree(plain) == cudaSuccess);
+    MUST(cudaEventDestroy(done) == cudaSuccess && cudaStreamDestroy(native) == cudaSuccess);
+    RAW(SUCCESS, cuCtxPopCurrent(&before)); /* cudaSetDevice() left it current */
+}

@@ -1,0 +1,286 @@
+/*
+ * A stand-in for libnccl.so.2 on the simulated driver. The ranks share a file with a mailbox from each to each, which
+ * their streams fill and empty in turn. A rank that dies is not noticed: the others wait until they abort.
+ */
+#include "comm/nccl.h"
+
+#include "support/raw.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { MAX_RANKS = 3, MAX_SIZE = 1 << 16, MAX_GROUP = 16, EVERY_RANK = -1, NO_RANK = -2, NO_REDUCTION = -1 };
+#define RELEASED ((uint64_t)1 << 62)
+
+struct mailbox {
+    _Atomic uint64_t sent, taken;
+    _Alignas(8) char data[MAX_SIZE];
+};
+
+struct world {
+    _Atomic int arrived;
+    struct mailbox boxes[MAX_RANKS][MAX_RANKS]; /* from, to */
+};
+
+struct ncclComm {
+    struct world *world;
+    int rank, rank_count;
+    uint64_t sent[MAX_RANKS], taken[MAX_RANKS];
+    CUcontext context;
+    CUevent last;
+};
+
+/* Each receiver gets `size` bytes, from `from + rank * from_step`; and stores each sender's at `to + rank * to_step`.
+ */
+struct op {
+    gp_nccl_comm comm;
+    CUstream stream;
+    const char *from;
+    char *to;
+    size_t size, from_step, to_step;
+    int receivers, senders, type, reduction;
+};
+
+static _Thread_local struct {
+    struct op ops[MAX_GROUP];
+    size_t count;
+} group;
+
+#define X(type, name, ...) type name(__VA_ARGS__);
+GP_NCCL_ENTRIES(X)
+#undef X
+
+#define DRIVER(call)                   \
+    do {                               \
+        if (raw.call != CUDA_SUCCESS)  \
+            return GP_NCCL_CUDA_ERROR; \
+    } while (0)
+
+static void require(bool condition, const char *what)
+{
+    if (!condition) {
+        fprintf(stderr, "simulator: NCCL's stand-in needs %s\n", what);
+        abort();
+    }
+}
+
+const char *ncclGetErrorString(int result)
+{
+    return result == GP_NCCL_CUDA_ERROR ? "unhandled cuda error" : "unhandled system error";
+}
+
+const char *ncclGetLastError(gp_nccl_comm comm)
+{
+    (void)comm;
+    return "";
+}
+
+int ncclGetVersion(int *version)
+{
+    const char *posed = getenv("GPUC_SIM_NCCL_VERSION");
+    *version = posed ? (int)strtol(posed, NULL, 10) : 22809;
+    return raw_load() ? GP_NCCL_SUCCESS : GP_NCCL_SYSTEM_ERROR;
+}
+
+int ncclGetUniqueId(gpuc_comm_id *id)
+{
+    static _Atomic int serial;
+    snprintf((char *)id->bytes, sizeof id->bytes, "/gpuc-sim-nccl-%d-%d", getpid(), serial++);
+    return GP_NCCL_SUCCESS;
+}
+
+int ncclCommInitRankConfig(gp_nccl_comm *out, int rank_count, gpuc_comm_id id, int rank, struct gp_nccl_config *config)
+{
+    require(config->magic == 0xcafebeef && !config->blocking && rank_count <= MAX_RANKS, "a few non-blocking ranks");
+    gp_nccl_comm comm = *out = calloc(1, sizeof *comm + sizeof id);
+    int fd = shm_open((char *)id.bytes, O_RDWR | O_CREAT, 0600);
+    require(comm && fd >= 0 && ftruncate(fd, sizeof *comm->world) == 0, "shared memory");
+    *comm = (struct ncclComm){mmap(NULL, sizeof *comm->world, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0), rank,
+                              .rank_count = rank_count};
+    close(fd);
+    memcpy(comm + 1, &id, sizeof id);
+    DRIVER(cuCtxGetCurrent(&comm->context));
+    DRIVER(cuEventCreate(&comm->last, CU_EVENT_DISABLE_TIMING));
+    DRIVER(cuMemHostRegister(comm->world, sizeof *comm->world, CU_MEMHOSTREGISTER_DEVICEMAP));
+    if (++comm->world->arrived == rank_count)
+        shm_unlink((char *)id.bytes);
+    return GP_NCCL_IN_PROGRESS;
+}
+
+int ncclCommGetAsyncError(gp_nccl_comm comm, int *state)
+{
+    *state = comm->world->arrived < comm->rank_count ? GP_NCCL_IN_PROGRESS : GP_NCCL_SUCCESS;
+    return GP_NCCL_SUCCESS;
+}
+
+int ncclCommFinalize(gp_nccl_comm comm)
+{
+    (void)comm;
+    return GP_NCCL_IN_PROGRESS;
+}
+
+int ncclCommDestroy(gp_nccl_comm comm)
+{
+    if (comm->context && raw.cuCtxPushCurrent(comm->context) != CUDA_SUCCESS)
+        comm->context = NULL;
+    raw.cuMemHostUnregister(comm->world);
+    if (comm->last)
+        raw.cuEventDestroy(comm->last);
+    if (comm->context)
+        raw.cuCtxPopCurrent(&comm->context);
+    shm_unlink((char *)(comm + 1));
+    munmap(comm->world, sizeof *comm->world);
+    free(comm);
+    return GP_NCCL_SUCCESS;
+}
+
+int ncclCommAbort(gp_nccl_comm comm)
+{
+    do
+        for (int peer = 0; peer < comm->rank_count; peer++) {
+            comm->world->boxes[peer][comm->rank].sent |= RELEASED;
+            comm->world->boxes[comm->rank][peer].taken |= RELEASED;
+        }
+    while (comm->last && raw.cuEventQuery(comm->last) == CUDA_ERROR_NOT_READY && usleep(100) == 0);
+    return ncclCommDestroy(comm);
+}
+
+#define COMBINE(type)                                                                            \
+    for (type *sum = (type *)own, *end = sum + op->size / sizeof *sum; sum < end; sum++) {       \
+        for (int peer = 0; peer < comm->rank_count; peer++) {                                    \
+            type value = ((type *)comm->world->boxes[peer][comm->rank].data)[sum - (type *)own]; \
+            if (peer != comm->rank)                                                              \
+                *sum = op->reduction == GPUC_REDUCE_PRODUCT ? *sum * value                       \
+                       : op->reduction == GPUC_REDUCE_MAX   ? (value > *sum ? value : *sum)      \
+                       : op->reduction == GPUC_REDUCE_MIN   ? (value < *sum ? value : *sum)      \
+                                                            : *sum + value;                        \
+        }                                                                                        \
+        *sum /= op->reduction == GPUC_REDUCE_MEAN ? (type)comm->rank_count : 1;                  \
+    }
+
+/* Into the rank's own mailbox. */
+static void combine(void *data)
+{
+    struct op *op = data;
+    gp_nccl_comm comm = op->comm;
+    char *own = comm->world->boxes[comm->rank][comm->rank].data;
+    require(op->type == 2 || op->type == 7, "ncclInt32 or ncclFloat32");
+    if (op->type == 2)
+        COMBINE(int32_t)
+    else
+        COMBINE(float)
+    free(op);
+}
+
+#define FOR_RANKS(peer, which)                          \
+    for (int peer = 0; peer < comm->rank_count; peer++) \
+        if ((which) == EVERY_RANK || (which) == peer)
+
+static int send_all(const struct op *op)
+{
+    gp_nccl_comm comm = op->comm;
+    FOR_RANKS(peer, op->receivers)
+    {
+        struct mailbox *box = &comm->world->boxes[comm->rank][peer];
+        DRIVER(cuStreamWaitValue64(op->stream, (uintptr_t)&box->taken, comm->sent[peer], CU_STREAM_WAIT_VALUE_GEQ));
+        DRIVER(cuMemcpyAsync((uintptr_t)box->data, (uintptr_t)op->from + peer * op->from_step, op->size, op->stream));
+        DRIVER(cuStreamWriteValue64(op->stream, (uintptr_t)&box->sent, ++comm->sent[peer], 0));
+    }
+    return GP_NCCL_SUCCESS;
+}
+
+static int receive_all(const struct op *op)
+{
+    gp_nccl_comm comm = op->comm;
+    FOR_RANKS(peer, op->senders)
+    DRIVER(cuStreamWaitValue64(op->stream, (uintptr_t)&comm->world->boxes[peer][comm->rank].sent, ++comm->taken[peer],
+                               CU_STREAM_WAIT_VALUE_GEQ));
+    if (op->reduction != NO_REDUCTION && op->senders != NO_RANK) {
+        struct op *copy = malloc(sizeof *copy);
+        require(copy, "memory");
+        if (raw.cuLaunchHostFunc(op->stream, combine, memcpy(copy, op, sizeof *op)) != CUDA_SUCCESS) {
+            free(copy);
+            return GP_NCCL_CUDA_ERROR;
+        }
+    }
+    FOR_RANKS(peer, op->senders)
+    {
+        struct mailbox *box = &comm->world->boxes[peer][comm->rank];
+        if (op->reduction == NO_REDUCTION || peer == comm->rank)
+            DRIVER(cuMemcpyAsync((uintptr_t)op->to + peer * op->to_step, (uintptr_t)box->data, op->size, op->stream));
+        DRIVER(cuStreamWriteValue64(op->stream, (uintptr_t)&box->taken, comm->taken[peer], 0));
+    }
+    DRIVER(cuEventRecord(comm->last, op->stream));
+    return GP_NCCL_SUCCESS;
+}
+
+int ncclGroupStart(void)
+{
+    group.count = 0;
+    return GP_NCCL_SUCCESS;
+}
+
+/* Plain sends go first, which is all that an exchange needs of a group. */
+int ncclGroupEnd(void)
+{
+    int result = GP_NCCL_SUCCESS;
+    for (int sends = 1; sends >= 0; sends--)
+        for (const struct op *op = group.ops; op < group.ops + group.count && !result; op++)
+            if ((op->senders == NO_RANK && op->reduction == NO_REDUCTION) == sends && !(result = send_all(op)))
+                result = receive_all(op);
+    return result ? result : GP_NCCL_IN_PROGRESS;
+}
+
+static int add(gp_nccl_comm comm, CUstream stream, const void *from, void *to, size_t count, int type, int reduction,
+               int receivers, int senders)
+{
+    size_t size = count * (type == GP_NCCL_BYTES ? 1 : 4);
+    require(group.count < MAX_GROUP && size <= MAX_SIZE, "small groups and sizes");
+    group.ops[group.count++] = (struct op){comm, stream, from, to, size, 0, 0, receivers, senders, type, reduction};
+    return GP_NCCL_SUCCESS;
+}
+
+int ncclAllReduce(const void *from, void *to, size_t count, int type, int reduction, gp_nccl_comm comm, CUstream stream)
+{
+    return add(comm, stream, from, to, count, type, reduction, EVERY_RANK, EVERY_RANK);
+}
+
+int ncclReduce(const void *from, void *to, size_t count, int type, int reduction, int root, gp_nccl_comm comm,
+               CUstream stream)
+{
+    return add(comm, stream, from, to, count, type, reduction, root, comm->rank == root ? EVERY_RANK : NO_RANK);
+}
+
+int ncclBroadcast(const void *from, void *to, size_t count, int type, int root, gp_nccl_comm comm, CUstream stream)
+{
+    return add(comm, stream, from, to, count, type, NO_REDUCTION, comm->rank == root ? EVERY_RANK : NO_RANK, root);
+}
+
+int ncclAllGather(const void *from, void *to, size_t count, int type, gp_nccl_comm comm, CUstream stream)
+{
+    int result = add(comm, stream, from, to, count, type, NO_REDUCTION, EVERY_RANK, EVERY_RANK);
+    group.ops[group.count - 1].to_step = group.ops[group.count - 1].size;
+    return result;
+}
+
+int ncclReduceScatter(const void *from, void *to, size_t count, int type, int reduction, gp_nccl_comm comm,
+                      CUstream stream)
+{
+    int result = add(comm, stream, from, to, count, type, reduction, EVERY_RANK, EVERY_RANK);
+    group.ops[group.count - 1].from_step = group.ops[group.count - 1].size;
+    return result;
+}
+
+int ncclSend(const void *from, size_t count, int type, int peer, gp_nccl_comm comm, CUstream stream)
+{
+    return add(comm, stream, from, NULL, count, type, NO_REDUCTION, peer, NO_RANK);
+}
+
+int ncclRecv(void *to, size_t count, int type, int peer, gp_nccl_comm comm, CUstream stream)
+{
+    return add(comm, stream, NULL, to, count, type, NO_REDUCTION, NO_RANK, peer);
+}
