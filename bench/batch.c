@@ -97,7 +97,7 @@ static void compare_chains(const char *prefix, size_t count, uint32_t factor, vo
         rounds[i] = 0;
         OK(gpuc_kernel_get_native(kernels[i], &native_kernels[i]));
         OK(gpuc_buffer_create(context, 4, NULL, &words[i]));
-        OK(gpuc_buffer_fill(stream, words[i], 0, &(uint32_t){1}, 4, 4));
+        OK(gpuc_buffer_fill(stream, words[i], 0, 4, &(uint32_t){1}, 4));
     }
     OK(gpuc_buffer_get_address(words[1], &word));
     baseline = against;

@@ -9,6 +9,10 @@ endif
 bench = executable('gpuc-bench', 'batch.c', 'calls.c', 'channel.c', 'copies.c', 'kernels.c', 'main.c', 'trace.c',
   'vmm.c', c_args: '-DVENDOR_MODULE="@0@"'.format(vendor_module), include_directories: '../examples', dependencies: raw_dep)
 
+if cc.has_function('mallinfo2')
+  executable('gpuc-soak', 'soak.c', '../tests/support/load.c', include_directories: '../examples', dependencies: raw_dep)
+endif
+
 # Each benchmark checks its own results. The figures are not looked at.
 test('runs', bench, args: ['event_record', 'batch_20', 'channel_8'], suite: 'bench', depends: test_needs, timeout: 120,
   is_parallel: not has_gpu)

@@ -25,7 +25,7 @@ static double grow_in_place(void)
     OK(gpuc_context_sync(context));
     size_t before = free_memory();
     OK(gpuc_buffer_create(context, GIB, GPUC_DESC(gpuc_buffer_desc, .capacity = 16 * GIB), &buffer));
-    OK(gpuc_buffer_fill(stream, buffer, 0, &mark, sizeof mark, GIB));
+    OK(gpuc_buffer_fill(stream, buffer, 0, GIB, &mark, sizeof mark));
     OK(gpuc_stream_sync(stream));
     double start = now();
     OK(gpuc_buffer_resize(buffer, 2 * GIB));

@@ -65,10 +65,10 @@ static void print_device(int device, const gpuc_device_info *info, bool json)
     const char *mode = info->compute_mode == GPUC_COMPUTE_SHARED      ? "shared"
                        : info->compute_mode == GPUC_COMPUTE_EXCLUSIVE ? "exclusive"
                                                                       : "prohibited";
-    unsigned long long memory = info->memory_size;
+    unsigned long long memory = info->total_memory;
     if (json)
         printf("%s\n  {\"device\": %d, \"name\": %s, \"uuid\": \"%s\", \"pci_id\": %s, \"compute_major\": %d, "
-               "\"compute_minor\": %d, \"multiprocessors\": %d, \"memory_size\": %llu, \"compute_mode\": \"%s\", "
+               "\"compute_minor\": %d, \"multiprocessors\": %d, \"total_memory\": %llu, \"compute_mode\": \"%s\", "
                "\"features\": [",
                device ? "," : "", device, QUOTED(info->name), uuid, QUOTED(info->pci_id), info->compute_major,
                info->compute_minor, info->multiprocessors, memory, mode);
@@ -91,7 +91,7 @@ static gpuc_status report(bool json)
     int driver, count = 0, version = gpuc_version();
     gpuc_status status = gpuc_driver_get_version(&driver);
     if (status == GPUC_OK)
-        status = gpuc_device_count(&count);
+        status = gpuc_device_get_count(&count);
     for (int i = 0; i < count && status == GPUC_OK; i++) {
         infos[i].struct_size = sizeof infos[i];
         status = gpuc_device_get_info(i, &infos[i]);

@@ -14,7 +14,7 @@ static int choose_device(int rank)
     MPI_Comm_rank(machine, &here);
     MPI_Comm_size(machine, &neighbours);
     MPI_Comm_free(&machine);
-    check(gpuc_device_count(&devices));
+    check(gpuc_device_get_count(&devices));
     if (neighbours > devices) {
         char name[32];
         snprintf(name, sizeof name, "rank-%d", rank);

@@ -14,7 +14,7 @@ int main(void)
 
     gpuc_launch_desc shape = {
         .struct_size = sizeof shape, .block = {1024}, .cluster = {BLOCKS}, .shared_size = sizeof bins / BLOCKS};
-    gpuc_occupancy fit = {.struct_size = sizeof fit};
+    gpuc_occupancy_info fit = {.struct_size = sizeof fit};
     check_or_skip(gpuc_kernel_get_occupancy(histogram, &shape, &fit));
     shape.grid[0] = fit.blocks;
 

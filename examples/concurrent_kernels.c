@@ -32,7 +32,7 @@ int main(void)
     }
 
     /* Priority counts whenever a block ends and the next is chosen. */
-    gpuc_occupancy fit = {.struct_size = sizeof fit};
+    gpuc_occupancy_info fit = {.struct_size = sizeof fit};
     check(gpuc_kernel_get_occupancy(busy, GPUC_DESC(gpuc_launch_desc, .block = {256}), &fit));
     for (int is_urgent = 0; is_urgent < 2; is_urgent++) {
         gpuc_stream late = is_urgent ? urgent : streams[1];

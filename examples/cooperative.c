@@ -11,7 +11,7 @@ int main(void)
     gpuc_kernel rotate = load_kernel(context, PTX_DIR "rotate.fatbin", "rotate_in_grid");
 
     gpuc_launch_desc shape = {.struct_size = sizeof shape, .flags = GPUC_LAUNCH_COOPERATIVE, .block = {BLOCK}};
-    gpuc_occupancy fit = {.struct_size = sizeof fit};
+    gpuc_occupancy_info fit = {.struct_size = sizeof fit};
     check(gpuc_kernel_get_occupancy(rotate, &shape, &fit));
 
     uint32_t *words, count = fit.blocks * BLOCK;

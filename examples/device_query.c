@@ -21,14 +21,14 @@ int main(void)
 {
     int version, count, found;
     check(gpuc_driver_get_version(&version));
-    check(gpuc_device_count(&count));
+    check(gpuc_device_get_count(&count));
     printf("driver for CUDA %d.%d\n", version / 1000, version % 1000 / 10);
     for (int device = 0; device < count; device++) {
         gpuc_device_info info = {.struct_size = sizeof info};
         check(gpuc_device_get_info(device, &info));
         printf("%d: %s at %s\n", device, info.name, info.pci_id);
         printf("   sm_%d%d, %d multiprocessors, %zu MiB, %s, MPS %s\n  ", info.compute_major, info.compute_minor,
-               info.multiprocessors, info.memory_size / MIB,
+               info.multiprocessors, info.total_memory / MIB,
                info.compute_mode == GPUC_COMPUTE_SHARED ? "shared" : "not shared",
                info.flags & GPUC_DEVICE_MPS ? "on" : "off");
         for (size_t i = 0; i < sizeof capabilities / sizeof *capabilities; i++)

@@ -49,7 +49,7 @@ static inline gpuc_buffer zeros(gpuc_context context, gpuc_stream stream, size_t
 {
     gpuc_buffer buffer;
     check(gpuc_buffer_create(context, size, NULL, &buffer));
-    check(gpuc_buffer_fill(stream, buffer, 0, "", 1, size));
+    check(gpuc_buffer_fill(stream, buffer, 0, size, "", 1));
     return buffer;
 }
 

@@ -30,7 +30,7 @@ int main(int argc, char **argv)
     gpuc_graph graph;
     gpuc_node fill, copy;
     check(gpuc_graph_create(context, NULL, &graph));
-    check(gpuc_graph_add_fill(graph, NULL, 0, x, 0, &(float){1}, sizeof(float), SIZE, &fill));
+    check(gpuc_graph_add_fill(graph, NULL, 0, x, 0, SIZE, &(float){1}, sizeof(float), &fill));
     gpuc_node twice = add_sum(graph, GPUC_AFTER(fill), x, x, left);
     check(gpuc_graph_add_copy(graph, GPUC_AFTER(fill), right, 0, x, 0, SIZE, &copy));
     add_sum(graph, GPUC_AFTER(twice, copy), left, right, sum);
@@ -46,7 +46,7 @@ int main(int argc, char **argv)
     int wrong = 0;
     for (int round = 1; round <= 3; round++) {
         float value = (float)round, sums[COUNT];
-        check(gpuc_exec_set_fill(exec, fill, x, 0, &value, sizeof value, SIZE));
+        check(gpuc_exec_set_fill(exec, fill, x, 0, SIZE, &value, sizeof value));
         check(gpuc_exec_launch(stream, exec));
         fetch(stream, sum, sums, SIZE);
         printf("(%g + %g) + %g = %g\n", value, value, value, sums[0]);

@@ -10,7 +10,7 @@ static gpuc_buffer word;
 static void launch_all(bool sync_each)
 {
     for (uint32_t i = 0; i < KERNELS; i++) {
-        check(gpuc_launch(stream, step, ONE_THREAD, (gpuc_arg[]){gpuc_arg_buffer(word), gpuc_arg_u32(i)}, 2));
+        check(gpuc_launch(stream, step, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(i))));
         if (sync_each)
             check(gpuc_stream_sync(stream));
     }

@@ -60,7 +60,7 @@ static int consume(const char *path)
     struct picture picture = {0};
     gpuc_slot slot = {.struct_size = sizeof slot};
     gpuc_status status;
-    while ((status = gpuc_channel_acquire(channel, TIMEOUT_MS, &slot)) != GPUC_END_OF_STREAM) {
+    while ((status = gpuc_channel_acquire(channel, TIMEOUT_MS, &slot)) != GPUC_END_OF_CHANNEL) {
         check(status);
         memcpy(&picture, slot.header, sizeof picture);
         uint32_t pixels = slot.size / sizeof(uint32_t);

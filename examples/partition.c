@@ -16,15 +16,15 @@ static int race(const char *title, gpuc_partition for_long, gpuc_partition for_s
                                  &streams[i]));
         marks[i] = zeros(context, streams[i], MARKS);
     }
-    gpuc_occupancy fit = {.struct_size = sizeof fit};
+    gpuc_occupancy_info fit = {.struct_size = sizeof fit};
     check(gpuc_kernel_get_occupancy(where, GPUC_DESC(gpuc_launch_desc, .block = {256}), &fit));
     check(gpuc_context_sync(context));
 
     check(gpuc_launch(streams[0], where, THREADS_FOR(256 * fit.blocks),
-                      (gpuc_arg[]){gpuc_arg_buffer(marks[0]), gpuc_arg_i64(CYCLES)}, 2));
+                      GPUC_ARGS(gpuc_arg_buffer(marks[0]), gpuc_arg_i64(CYCLES))));
     double begun = now_ms();
     check(gpuc_launch(streams[1], where, THREADS_FOR(256 * 16),
-                      (gpuc_arg[]){gpuc_arg_buffer(marks[1]), gpuc_arg_i64(1000)}, 2));
+                      GPUC_ARGS(gpuc_arg_buffer(marks[1]), gpuc_arg_i64(1000))));
     check(gpuc_stream_sync(streams[1]));
     printf("%s: the short kernel is done", title);
     print_time(begun);

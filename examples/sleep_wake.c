@@ -19,7 +19,7 @@ int main(void)
     gpuc_buffer weights;
     float weight = 0.25F, last = 0;
     check(gpuc_buffer_create(context, size, GPUC_DESC(gpuc_buffer_desc, .kind = GPUC_MEMORY_VMM), &weights));
-    check(gpuc_buffer_fill(stream, weights, 0, &weight, sizeof weight, size));
+    check(gpuc_buffer_fill(stream, weights, 0, size, &weight, sizeof weight));
     size_t awake = print_free(context, "awake");
 
     check(gpuc_buffer_sleep(weights, GPUC_SLEEP_KEEP));

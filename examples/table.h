@@ -66,7 +66,7 @@ static inline int climb(struct ladder ladder)
     putchar('\n');
     for (const struct step *step = ladder.steps; step < ladder.steps + STEPS; step++) {
         struct rung rung = {stream, load_kernel(context, step->image, step->kernel), step};
-        check(gpuc_buffer_fill(stream, ladder.result.device, 0, "\xff", 1, ladder.result.size));
+        check(gpuc_buffer_fill(stream, ladder.result.device, 0, ladder.result.size, "\xff", 1));
         check(ladder.launch(rung));
         fetch(stream, ladder.result.device, ladder.result.host, ladder.result.size);
         bool is_right = ladder.is_right();

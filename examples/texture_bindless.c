@@ -32,7 +32,7 @@ int main(int argc, char **argv)
                                 &mipmap));
         for (int j = 0; j < LEVELS; j++) {
             draw(levels[i][j], i, TILE >> j);
-            check(gpuc_array_get_level(mipmap, j, &level));
+            check(gpuc_array_create_from_level(mipmap, j, &level));
             check(gpuc_array_write(stream, level, levels[i][j], sizeof levels[i][j], NULL));
             check(gpuc_array_destroy(level));
         }

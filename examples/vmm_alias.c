@@ -40,5 +40,5 @@ int main(void)
     check(gpuc_buffer_destroy(seam));
     check(gpuc_buffer_destroy(ring));
     check(gpuc_range_destroy(range));
-    return front[0] != 6 || front[1] != 8 || status != GPUC_ERROR_OUT_OF_RANGE;
+    return front[0] != 6 || front[1] != 8 || status != GPUC_ERROR_OUT_OF_BOUNDS;
 }

@@ -50,8 +50,8 @@ int main(int argc, char **argv)
                   .height = HEIGHT),
         &array));
     check(gpuc_surface_create(array, &surface));
-    check(gpuc_semaphore_import(context, semaphore_fd, GPUC_DESC(gpuc_semaphore_desc, .flags = GPUC_SEMAPHORE_TIMELINE),
-                                &turn));
+    check(gpuc_semaphore_import_external(context, semaphore_fd,
+                                         GPUC_DESC(gpuc_semaphore_desc, .flags = GPUC_SEMAPHORE_TIMELINE), &turn));
     close(memory_fd); /* libgpuc has its own */
     close(semaphore_fd);
 

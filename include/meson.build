@@ -5,6 +5,8 @@ public_header_names = [
   'host.h', 'kernel.h', 'l2.h', 'launch.h', 'module.h', 'native.h', 'partition.h', 'peer.h', 'pool.h', 'share.h',
   'socket.h', 'staging.h', 'stream.h', 'tensor_map.h', 'texture.h', 'trace.h', 'types.h', 'vmm.h',
 ]
+public_headers = []
 foreach name : public_header_names
-  install_headers('gpuc' / name, subdir: 'gpuc')
+  public_headers += files('gpuc' / name)
 endforeach
+install_headers(public_headers, subdir: 'gpuc')

@@ -7,6 +7,7 @@ base_sources = files(
   'base/handle.c',
   'base/label.c',
   'base/library.c',
+  'base/log.c',
   'base/object.c',
   'base/status.c',
   'base/text.c',

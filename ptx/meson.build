@@ -17,6 +17,7 @@ formats = {
   'fatbin': ['-fatbin', '-no-compress', native_code, '-gencode=arch=compute_75,code=compute_75'],
 }
 
+image_named = {}
 images = []
 foreach name : ['add_ladder', 'chain', 'disc', 'hopper', 'iterate', 'link_main', 'link_part', 'pattern', 'picture',
   'probe', 'reduce', 'rotate', 'sample', 'sgemm', 'sgemm_tuned', 'steer', 'texel', 'vector_add', 'where']
@@ -24,6 +25,7 @@ foreach name : ['add_ladder', 'chain', 'disc', 'hopper', 'iterate', 'link_main',
   foreach suffix, flags : formats
     images += custom_target(input: name + '.cu', output: name + '.' + suffix,
       command: [nvcc, flags, relocatable, '-Werror=all-warnings', '@INPUT@', '-o', '@OUTPUT@'], build_by_default: true)
+    image_named += {name + '.' + suffix: images[-1]}
   endforeach
 endforeach
 

@@ -27,11 +27,11 @@ endforeach
 
 suites = {
   'api': ['array', 'batch', 'batch_model', 'box', 'buffer', 'capture', 'channel', 'channel_kill', 'comm', 'compile',
-    'context', 'device', 'dlpack', 'elastic', 'errors', 'external', 'graph_build', 'graph_capture', 'hopper', 'ladders', 'launch', 'link',
+    'context', 'device', 'dlpack', 'elastic', 'errors', 'external', 'graph_build', 'graph_capture', 'hopper', 'ladders', 'launch', 'limits', 'link',
     'module', 'partition', 'pool', 'sampling', 'share', 'socket', 'staging', 'stream', 'texture', 'trace',
     'two_devices', 'vmm', 'vmm_model', 'wire'],
   'driver': ['capture', 'context', 'external', 'memory'],
-  'faults': ['calls', 'loader', 'semaphores'],
+  'faults': ['loader', 'semaphores'],
 }
 foreach suite, names : suites
   foreach name : names
@@ -59,4 +59,12 @@ if cudart.found() and cublas.found()
     suite: 'api', depends: test_needs, timeout: 120, is_parallel: not has_gpu)
 endif
 
+# It needs one kernel, so that a build for TSan need make no more.
+test('threads', executable('api-threads', 'api/threads.c', 'support/load.c', dependencies: harness_dep), suite: 'api',
+  depends: [sim_built, image_named['chain.cubin']], timeout: 120, is_parallel: not has_gpu)
+
+if cc.get_id() == 'clang' and get_option('b_sanitize').contains('address')
+  subdir('fuzz')
+endif
+subdir('tour')
 subdir('abi')

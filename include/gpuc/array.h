@@ -8,10 +8,10 @@ GPUC_BEGIN_DECLS
 
 /* Bits of gpuc_array_desc.flags. */
 enum {
-    GPUC_ARRAY_SURFACE = 1 << 0,         /* kernels can write it, through a gpuc_surface */
-    GPUC_ARRAY_CUBE = 1 << 1,            /* each layer is six square faces, in the order +x, -x, +y, -y, +z, -z */
-    GPUC_ARRAY_GATHER = 1 << 2,          /* for tex2Dgather(); plain 2D arrays only */
-    GPUC_ARRAY_COLOR_ATTACHMENT = 1 << 3 /* imports only: the other API renders to it */
+    GPUC_ARRAY_SURFACE = 1 << 8,          /* kernels can write it, through a gpuc_surface */
+    GPUC_ARRAY_CUBE = 1 << 9,             /* each layer is six square faces, in the order +x, -x, +y, -y, +z, -z */
+    GPUC_ARRAY_GATHER = 1 << 10,          /* for tex2Dgather(); plain 2D arrays only */
+    GPUC_ARRAY_COLOR_ATTACHMENT = 1 << 11 /* imports only: the other API renders to it */
 };
 
 /* A number of levels: as many as it takes to get down to one element. */
@@ -39,7 +39,7 @@ GPUC_API gpuc_status gpuc_array_get_desc(gpuc_array array, gpuc_array_desc *desc
 
 /* One level of a mipmap, as an array to be destroyed like any other. For copies and surfaces, a mipmap means level 0.
  */
-GPUC_API gpuc_status gpuc_array_get_level(gpuc_array array, uint32_t level, gpuc_array *view);
+GPUC_API gpuc_status gpuc_array_create_from_level(gpuc_array array, uint32_t level, gpuc_array *view);
 
 /*
  * Queue copies like those of gpuc/box.h: widths and x are in bytes, here of whole elements, and z counts slices, layers

@@ -1,11 +1,12 @@
 /*
  * Batches make a loop of small kernels several times faster. Put begin and end around the loop's body, and change
  * nothing else. The calls are checked as always, and recorded. They are submitted in parts, so that the device starts
- * early: the first 32, the next 96, and so on, and the rest at the end. A part whose shape has come up before goes as
+ * early, and the last part at the end. A part whose shape has come up before goes as
  * one cached graph, patched where it differs; any other goes call by call.
  *
  * gpuc_launch(), gpuc_buffer_copy() and gpuc_buffer_fill() are recorded. The shape is their order, their kernels,
  * launch flags, clusters and L2 windows, and the kinds of memory. Arguments, grids, blocks, buffers and sizes may vary.
+ * gpuc_buffer_write() is not recorded: to bring in a few bytes midway, use a fill, or copy from a pinned buffer.
  *
  * Results and order are those of the plain calls. Any other call on the stream first submits what was recorded, as
  * does a launch with a priority or raw attributes, and any call that waits for the device or frees memory. Until then
@@ -18,9 +19,6 @@
 #include <gpuc/types.h>
 
 GPUC_BEGIN_DECLS
-
-#define GPUC_MAX_BATCH_SHAPES 32  /* cached by each stream */
-#define GPUC_MAX_BATCH_CALLS 2048 /* in one part, which also ends at 1 MiB of arguments. A batch has no limit */
 
 /* Counts of parts, since the stream was created. */
 typedef struct gpuc_batch_info {

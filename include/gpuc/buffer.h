@@ -18,29 +18,28 @@ typedef enum gpuc_memory_kind {
     GPUC_MEMORY_HOST_VMM = 5,
     GPUC_MEMORY_HOST_POOL = 6,
     GPUC_MEMORY_MANAGED = 7, /* moves between host and device on demand */
-    GPUC_MEMORY_PAGEABLE = 8 /* only from gpuc_pointer_get_info(): memory that the driver does not know */
+    GPUC_MEMORY_PAGEABLE = 8 /* only from gpuc_address_get_info(): memory that the driver does not know */
 } gpuc_memory_kind;
 
-/* Bits of `flags` in the descs that create memory. None is also a kind, so a mix-up of the two fields is refused. */
+/* Bits of `flags` in the descs that create memory. */
 enum {
     GPUC_MEMORY_SHAREABLE = 1 << 8,       /* VMM and pools: can be exported as an fd, and starts as zeros */
     GPUC_MEMORY_COMPRESSIBLE = 1 << 9,    /* device VMM; a request, and the info's flags tell if it was granted */
     GPUC_MEMORY_RDMA = 1 << 10,           /* device VMM: usable for GPUDirect RDMA */
     GPUC_MEMORY_WRITE_COMBINED = 1 << 11, /* pinned: the CPU reads it very slowly */
-    GPUC_MEMORY_READ_ONLY = 1 << 12,      /* gpuc_buffer_register(): the pages are not writable */
-    GPUC_MEMORY_ASLEEP = 1 << 13          /* only in gpuc_buffer_info */
+    GPUC_MEMORY_READ_ONLY = 1 << 12,      /* registered pages, or a DLPack tensor */
+    GPUC_BUFFER_ASLEEP = 1 << 13          /* only in gpuc_buffer_info */
 };
 
-/* A numa_node: the one closest to the device. */
-#define GPUC_NUMA_NEAREST (-1)
+#define GPUC_NUMA_NODE(node) ((uint32_t)(node) | (uint32_t)1 << 30)
 
 typedef struct gpuc_buffer_desc {
     GPUC_STRUCT_SIZE(gpuc_buffer_desc);
     uint32_t flags;
-    uint32_t kind;     /* a gpuc_memory_kind: DEVICE, VMM, PINNED, HOST_VMM or MANAGED */
-    int32_t numa_node; /* HOST_VMM */
-    uint64_t capacity; /* VMM and HOST_VMM: the size that it may grow to (gpuc/elastic.h). Default: its first size */
-    uint64_t step;     /* VMM and HOST_VMM: memory is held in multiples of this. Default: the granularity */
+    uint32_t kind;      /* a gpuc_memory_kind: DEVICE, VMM, PINNED, HOST_VMM or MANAGED */
+    uint32_t numa_node; /* HOST_VMM: GPUC_NUMA_NODE(n). Default: the one closest to the device */
+    uint64_t capacity;  /* VMM and HOST_VMM: the size that it may grow to (gpuc/elastic.h). Default: its first size */
+    uint64_t step;      /* VMM and HOST_VMM: memory is held in multiples of this. Default: the granularity */
 } gpuc_buffer_desc;
 
 typedef struct gpuc_buffer_info {
@@ -87,28 +86,32 @@ GPUC_API gpuc_status gpuc_buffer_write(gpuc_stream stream, gpuc_buffer buffer, s
                                        size_t size);
 GPUC_API gpuc_status gpuc_buffer_read(gpuc_stream stream, gpuc_buffer buffer, size_t offset, void *data, size_t size);
 
-/* Queues a copy between any two kinds, on any two devices. The two runs of bytes must not overlap. */
+/*
+ * Queues a copy between any two kinds; the two runs of bytes must not overlap. For another device's VMM or pool memory,
+ * first give the stream's device access. A copy from host memory to host memory may wait for the stream, here and
+ * above.
+ */
 GPUC_API gpuc_status gpuc_buffer_copy(gpuc_stream stream, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
                                       size_t from_offset, size_t size);
 
 /* Queues a fill of `size` bytes with a pattern of 1, 2 or 4 bytes, to which the start and the size must be aligned. */
-GPUC_API gpuc_status gpuc_buffer_fill(gpuc_stream stream, gpuc_buffer buffer, size_t offset, const void *pattern,
-                                      size_t pattern_size, size_t size);
+GPUC_API gpuc_status gpuc_buffer_fill(gpuc_stream stream, gpuc_buffer buffer, size_t offset, size_t size,
+                                      const void *pattern, size_t pattern_size);
 
 /* Queues a copy between plain addresses, of the device or the host. Nothing checks their bounds. */
 GPUC_API gpuc_status gpuc_address_copy(gpuc_stream stream, gpuc_address to, gpuc_address from, size_t size);
 
-typedef struct gpuc_pointer_info {
-    GPUC_STRUCT_SIZE(gpuc_pointer_info);
+typedef struct gpuc_address_info {
+    GPUC_STRUCT_SIZE(gpuc_address_info);
     uint32_t flags; /* GPUC_MEMORY_SHAREABLE, if it can be exported as an fd */
     uint32_t kind;
     int32_t device;    /* -1 for pageable memory */
     gpuc_address base; /* of the allocation, or for VMM of the mapping; 0 for pageable memory */
     uint64_t size;
-} gpuc_pointer_info;
+} gpuc_address_info;
 
-/* What any address is, whoever allocated it. GPUC_ERROR_OUT_OF_RANGE if it is reserved but not mapped. */
-GPUC_API gpuc_status gpuc_pointer_get_info(gpuc_context context, gpuc_address address, gpuc_pointer_info *info);
+/* What any address is, whoever allocated it. GPUC_ERROR_OUT_OF_BOUNDS if it is reserved but not mapped. */
+GPUC_API gpuc_status gpuc_address_get_info(gpuc_context context, gpuc_address address, gpuc_address_info *info);
 
 GPUC_END_DECLS
 

@@ -19,8 +19,8 @@
 
 GPUC_BEGIN_DECLS
 
-#define GPUC_CHANNEL_MAX_SLOTS 256
-#define GPUC_CHANNEL_MAX_HEADER 64
+#define GPUC_MAX_CHANNEL_SLOTS 256
+#define GPUC_MAX_CHANNEL_HEADER 64
 
 typedef struct gpuc_channel_desc {
     GPUC_STRUCT_SIZE(gpuc_channel_desc);
@@ -42,7 +42,8 @@ typedef struct gpuc_slot {
     gpuc_buffer buffer; /* the whole slot, aligned to 512 bytes. It belongs to the channel */
     uint64_t index;     /* of the message, from 0 */
     uint64_t size;      /* for the consumer, the length that was published; for the producer, the room */
-    uint8_t header[GPUC_CHANNEL_MAX_HEADER];
+    const void
+        *header; /* for the consumer, until it releases the slot: the one that was published. Aligned to 8 bytes */
 } gpuc_slot;
 
 /*
@@ -55,7 +56,7 @@ GPUC_API gpuc_status gpuc_channel_create(gpuc_stream stream, int socket, size_t 
 /* The consumer's side. */
 GPUC_API gpuc_status gpuc_channel_open(gpuc_stream stream, int socket, int timeout_ms, gpuc_channel *channel);
 
-/* Waits for the device. To the peer, a side that is destroyed before the end of the stream has gone. */
+/* Waits for the device. To the peer, a side that is destroyed before the producer has finished has gone. */
 GPUC_API gpuc_status gpuc_channel_destroy(gpuc_channel channel);
 
 GPUC_API gpuc_status gpuc_channel_get_info(gpuc_channel channel, gpuc_channel_info *info);
@@ -63,7 +64,7 @@ GPUC_API gpuc_status gpuc_channel_get_info(gpuc_channel channel, gpuc_channel_in
 /*
  * Waits until the peer has released or published the next slot, and makes the stream wait for the peer's work on it.
  * Use its buffer only until you hand it on; nothing checks that. Several slots may be held at once. The consumer gets
- * every whole message before GPUC_END_OF_STREAM or GPUC_ERROR_PEER_GONE.
+ * every whole message before GPUC_END_OF_CHANNEL or GPUC_ERROR_PEER_GONE.
  */
 GPUC_API gpuc_status gpuc_channel_acquire(gpuc_channel channel, int timeout_ms, gpuc_slot *slot);
 
@@ -74,7 +75,7 @@ GPUC_API gpuc_status gpuc_channel_publish(gpuc_channel channel, size_t size, con
 GPUC_API gpuc_status gpuc_channel_release(gpuc_channel channel);
 
 /*
- * The producer blocks until its stream has written every message, and ends the stream. It may then exit.
+ * The producer blocks until its stream has written every message, and ends the channel. It may then exit.
  * A slot that it holds and has not published is dropped, so it may acquire before it knows that there is more to send.
  */
 GPUC_API gpuc_status gpuc_channel_finish(gpuc_channel channel);

@@ -103,8 +103,8 @@ GPUC_API gpuc_status gpuc_comm_receive(gpuc_stream stream, gpuc_comm comm, gpuc_
  * Operations between these two are checked at once, and queued at the end, as one that makes progress on all of them.
  * Their handles must last until then. Groups do not nest, and one is over even if its end fails.
  */
-GPUC_API gpuc_status gpuc_comm_begin_group(gpuc_comm comm);
-GPUC_API gpuc_status gpuc_comm_end_group(gpuc_comm comm);
+GPUC_API gpuc_status gpuc_comm_group_begin(gpuc_comm comm);
+GPUC_API gpuc_status gpuc_comm_group_end(gpuc_comm comm);
 
 GPUC_END_DECLS
 

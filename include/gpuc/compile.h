@@ -21,7 +21,7 @@ typedef struct gpuc_compile_desc {
 
     /*
      * C++ names, such as "scale<float, 4>" or "&limits::most". Their templates are instantiated, and
-     * gpuc_module_get_kernel() and _get_global() take the same strings.
+     * gpuc_module_get_kernel() and gpuc_buffer_create_from_global() take the same strings.
      */
     const char *const *expressions;
     size_t expression_count;

@@ -8,7 +8,7 @@ GPUC_BEGIN_DECLS
 
 /* Bits of gpuc_context_desc.flags. */
 enum {
-    GPUC_CONTEXT_PRIVATE = 1 << 0 /* a new context, not the primary one that the CUDA runtime also uses */
+    GPUC_CONTEXT_PRIVATE = 1 << 8 /* a new context, not the primary one that the CUDA runtime also uses */
 };
 
 /* What a thread does while it waits for the device. */

@@ -2,7 +2,7 @@
  * Devices, named by ordinal. Ordinals differ between processes; UUIDs do not.
  *
  * The first call that needs the driver loads it. When that fails, the status is GPUC_ERROR_NO_DRIVER, _STUB_DRIVER,
- * _DRIVER_TOO_OLD, _NO_DEVICE or _FORKED.
+ * _DRIVER_TOO_OLD, _NO_DEVICE or _FORKED; or _SYSTEM for a broken installation.
  */
 #ifndef GPUC_DEVICE_H
 #define GPUC_DEVICE_H
@@ -43,17 +43,17 @@ typedef struct gpuc_device_info {
     char name[256];
     uint8_t uuid[GPUC_UUID_SIZE];
     char pci_id[32]; /* "0000:4C:00.0" */
-    uint64_t memory_size;
+    uint64_t total_memory;
     int32_t compute_major, compute_minor;
     int32_t multiprocessors;
-    int32_t compute_mode; /* a gpuc_compute_mode */
+    uint32_t compute_mode; /* a gpuc_compute_mode */
 } gpuc_device_info;
 
 /* The newest CUDA version that the driver supports, as 1000 * major + 10 * minor. */
 GPUC_API gpuc_status gpuc_driver_get_version(int *version);
 
 /* At least 1 on success: a machine without devices gives GPUC_ERROR_NO_DEVICE, and a count of 0. */
-GPUC_API gpuc_status gpuc_device_count(int *count);
+GPUC_API gpuc_status gpuc_device_get_count(int *count);
 
 GPUC_API gpuc_status gpuc_device_get_info(int device, gpuc_device_info *info);
 

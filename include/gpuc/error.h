@@ -42,11 +42,16 @@ typedef enum gpuc_log_level {
 
 typedef void (*gpuc_log_fn)(void *data, gpuc_log_level level, const char *message);
 
+#define GPUC_MAX_LOG_CALLBACKS 32
+
 /*
- * Sets the process's log callback; null removes it. It runs on the thread that made the call, possibly on several at
- * once, and may call only the functions in this header.
+ * Each callback gets the whole process's log, so a host and its plug-ins can have one each. It runs on the thread that
+ * met the failure, possibly on several at once, and may call only the functions above.
  */
-GPUC_API void gpuc_log_set_callback(gpuc_log_fn callback, void *data);
+GPUC_API gpuc_status gpuc_log_add_callback(gpuc_log_fn callback, void *data);
+
+/* Waits until it is not running. GPUC_ERROR_NOT_FOUND unless it was added with the same `data`. */
+GPUC_API gpuc_status gpuc_log_remove_callback(gpuc_log_fn callback, void *data);
 
 /* How many handles are alive in this process: a leak check for tests. */
 GPUC_API size_t gpuc_live_handles(void);

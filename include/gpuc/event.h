@@ -9,9 +9,9 @@ GPUC_BEGIN_DECLS
 
 /* Bits of gpuc_event_desc.flags. */
 enum {
-    GPUC_EVENT_TIMING = 1 << 0,   /* for gpuc_event_get_elapsed(); makes a record cost more */
-    GPUC_EVENT_BLOCKING = 1 << 1, /* gpuc_event_sync() sleeps instead of spinning */
-    GPUC_EVENT_SHAREABLE = 1 << 2 /* can be sent to another process; not with timing */
+    GPUC_EVENT_TIMING = 1 << 0,     /* for gpuc_event_get_elapsed(); makes a record cost more */
+    GPUC_EVENT_WAIT_BLOCK = 1 << 1, /* gpuc_event_sync() sleeps instead of spinning */
+    GPUC_EVENT_SHAREABLE = 1 << 2   /* can be sent to another process; not with timing */
 };
 
 typedef struct gpuc_event_desc {

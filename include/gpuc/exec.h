@@ -50,8 +50,8 @@ GPUC_API gpuc_status gpuc_exec_set_launch(gpuc_exec exec, gpuc_node node, gpuc_k
                                           const gpuc_launch_desc *desc, const gpuc_arg *args, size_t arg_count);
 GPUC_API gpuc_status gpuc_exec_set_copy(gpuc_exec exec, gpuc_node node, gpuc_buffer to, size_t to_offset,
                                         gpuc_buffer from, size_t from_offset, size_t size);
-GPUC_API gpuc_status gpuc_exec_set_fill(gpuc_exec exec, gpuc_node node, gpuc_buffer buffer, size_t offset,
-                                        const void *pattern, size_t pattern_size, size_t size);
+GPUC_API gpuc_status gpuc_exec_set_fill(gpuc_exec exec, gpuc_node node, gpuc_buffer buffer, size_t offset, size_t size,
+                                        const void *pattern, size_t pattern_size);
 
 /* A launch, copy or fill that is not enabled acts as an empty node. */
 GPUC_API gpuc_status gpuc_exec_set_enabled(gpuc_exec exec, gpuc_node node, bool enabled);

@@ -27,8 +27,8 @@ typedef struct gpuc_external_desc {
 } gpuc_external_desc;
 
 /* These keep the memory alive when the other API has freed it. One fd may be imported many times, as for planes. */
-GPUC_API gpuc_status gpuc_buffer_import_external(gpuc_context context, int fd, const gpuc_external_desc *desc,
-                                                 size_t size, gpuc_buffer *buffer);
+GPUC_API gpuc_status gpuc_buffer_import_external(gpuc_context context, int fd, size_t size,
+                                                 const gpuc_external_desc *desc, gpuc_buffer *buffer);
 GPUC_API gpuc_status gpuc_array_import_external(gpuc_context context, int fd, const gpuc_external_desc *desc,
                                                 const gpuc_array_desc *array_desc, gpuc_array *array);
 
@@ -48,8 +48,8 @@ typedef struct gpuc_semaphore_desc {
     uint32_t flags;
 } gpuc_semaphore_desc;
 
-GPUC_API gpuc_status gpuc_semaphore_import(gpuc_context context, int fd, const gpuc_semaphore_desc *desc,
-                                           gpuc_semaphore *semaphore);
+GPUC_API gpuc_status gpuc_semaphore_import_external(gpuc_context context, int fd, const gpuc_semaphore_desc *desc,
+                                                    gpuc_semaphore *semaphore);
 
 /* Once no graph holds it, waits for the context's work. So first see to it that no stream waits for ever. */
 GPUC_API gpuc_status gpuc_semaphore_destroy(gpuc_semaphore semaphore);
@@ -64,8 +64,8 @@ GPUC_API gpuc_status gpuc_semaphore_signal(gpuc_stream stream, gpuc_semaphore se
 GPUC_API gpuc_status gpuc_stream_wait_semaphore(gpuc_stream stream, gpuc_semaphore semaphore, uint64_t value);
 
 /* The same as nodes; and the change that gives either kind its next value. */
-GPUC_API gpuc_status gpuc_graph_add_signal(gpuc_graph graph, const gpuc_node *after, size_t after_count,
-                                           gpuc_semaphore semaphore, uint64_t value, gpuc_node *node);
+GPUC_API gpuc_status gpuc_graph_add_signal_semaphore(gpuc_graph graph, const gpuc_node *after, size_t after_count,
+                                                     gpuc_semaphore semaphore, uint64_t value, gpuc_node *node);
 GPUC_API gpuc_status gpuc_graph_add_wait_semaphore(gpuc_graph graph, const gpuc_node *after, size_t after_count,
                                                    gpuc_semaphore semaphore, uint64_t value, gpuc_node *node);
 GPUC_API gpuc_status gpuc_exec_set_semaphore(gpuc_exec exec, gpuc_node node, gpuc_semaphore semaphore, uint64_t value);

@@ -60,8 +60,8 @@ GPUC_API gpuc_status gpuc_graph_add_copy(gpuc_graph graph, const gpuc_node *afte
                                          size_t to_offset, gpuc_buffer from, size_t from_offset, size_t size,
                                          gpuc_node *node);
 GPUC_API gpuc_status gpuc_graph_add_fill(gpuc_graph graph, const gpuc_node *after, size_t after_count,
-                                         gpuc_buffer buffer, size_t offset, const void *pattern, size_t pattern_size,
-                                         size_t size, gpuc_node *node);
+                                         gpuc_buffer buffer, size_t offset, size_t size, const void *pattern,
+                                         size_t pattern_size, gpuc_node *node);
 
 GPUC_API gpuc_status gpuc_graph_add_call(gpuc_graph graph, const gpuc_node *after, size_t after_count,
                                          gpuc_host_fn function, void *data, gpuc_host_fn release, gpuc_node *node);
@@ -75,8 +75,8 @@ GPUC_API gpuc_status gpuc_graph_add_child(gpuc_graph graph, const gpuc_node *aft
                                           gpuc_graph child, gpuc_node *node);
 
 /* Each run records the event for work outside the graph to see, or waits for its latest record. */
-GPUC_API gpuc_status gpuc_graph_add_record(gpuc_graph graph, const gpuc_node *after, size_t after_count,
-                                           gpuc_event event, gpuc_node *node);
+GPUC_API gpuc_status gpuc_graph_add_record_event(gpuc_graph graph, const gpuc_node *after, size_t after_count,
+                                                 gpuc_event event, gpuc_node *node);
 GPUC_API gpuc_status gpuc_graph_add_wait_event(gpuc_graph graph, const gpuc_node *after, size_t after_count,
                                                gpuc_event event, gpuc_node *node);
 

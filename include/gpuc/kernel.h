@@ -36,19 +36,19 @@ typedef enum gpuc_cache_preference {
 
 GPUC_API gpuc_status gpuc_kernel_set_cache_preference(gpuc_kernel kernel, gpuc_cache_preference preference);
 
-typedef struct gpuc_occupancy {
-    GPUC_STRUCT_SIZE(gpuc_occupancy);
+typedef struct gpuc_occupancy_info {
+    GPUC_STRUCT_SIZE(gpuc_occupancy_info);
     uint32_t block_threads;
     uint32_t blocks_per_multiprocessor;
     uint32_t blocks; /* that the whole device runs at once: enough to fill it, and the most for a cooperative grid */
-} gpuc_occupancy;
+} gpuc_occupancy_info;
 
 /*
  * How full the device gets with the `block`, `shared_size` and `cluster` of the desc; its other fields do not count.
  * With no block, or no desc, this picks the block size that fills it best.
  */
 GPUC_API gpuc_status gpuc_kernel_get_occupancy(gpuc_kernel kernel, const gpuc_launch_desc *desc,
-                                               gpuc_occupancy *occupancy);
+                                               gpuc_occupancy_info *occupancy);
 
 GPUC_END_DECLS
 

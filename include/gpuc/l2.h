@@ -8,10 +8,9 @@ GPUC_BEGIN_DECLS
 
 /*
  * The stream's later kernels keep about `hit_ratio` (0 to 1) of the buffer in the cache, and stream the rest. A stream
- * has one window; slice the buffer for a part of it.
+ * has one window; slice the buffer for a part of it. A null buffer removes the window.
  */
 GPUC_API gpuc_status gpuc_stream_set_l2_window(gpuc_stream stream, gpuc_buffer buffer, float hit_ratio);
-GPUC_API gpuc_status gpuc_stream_clear_l2_window(gpuc_stream stream);
 
 /* Makes every persisting line an ordinary one again. */
 GPUC_API gpuc_status gpuc_context_reset_l2(gpuc_context context);

@@ -35,9 +35,14 @@ GPUC_API gpuc_arg gpuc_arg_address(gpuc_address address);
 /* A struct, or a value of any other size. The bytes are read during each launch, not now. */
 GPUC_API gpuc_arg gpuc_arg_bytes(const void *data, size_t size);
 
+/* In C, the last two arguments of a launch: GPUC_ARGS(gpuc_arg_buffer(x), gpuc_arg_i32(n)). */
+#ifndef __cplusplus
+#define GPUC_ARGS(...) (const gpuc_arg[]){__VA_ARGS__}, sizeof((const gpuc_arg[]){__VA_ARGS__}) / sizeof(gpuc_arg)
+#endif
+
 /* Bits of gpuc_launch_desc.flags. */
 enum {
-    /* All blocks run at once, so the kernel may sync the whole grid. gpuc_occupancy tells how many fit. */
+    /* All blocks run at once, so the kernel may sync the whole grid. gpuc_occupancy_info tells how many fit. */
     GPUC_LAUNCH_COOPERATIVE = 1 << 0,
 
     /*
@@ -59,7 +64,7 @@ typedef struct gpuc_launch_attribute {
 typedef struct gpuc_launch_desc {
     GPUC_STRUCT_SIZE(gpuc_launch_desc);
     uint32_t flags;
-    uint32_t grid[3];      /* in blocks; an omitted y or z is 1 */
+    uint32_t grid[3];      /* in blocks. A y or z of 0 is 1; an x of 0 is refused, so skip empty work yourself */
     uint32_t block[3];     /* in threads; likewise */
     uint64_t shared_size;  /* bytes of dynamic shared memory in each block, up to all that the device has */
     uint32_t cluster[3];   /* in blocks, which can reach each other's shared memory; divides the grid. Default: none */
@@ -71,8 +76,9 @@ typedef struct gpuc_launch_desc {
 } gpuc_launch_desc;
 
 /*
- * Queues a kernel on a stream of the same context. The number and sizes of the arguments are checked against the
- * kernel's signature, and the grid and block against its limits. GPUC_ERROR_NOT_SUPPORTED names what the device lacks.
+ * Queues a kernel on a stream of the same context. The number and sizes, not the types, of the arguments are checked
+ * against the kernel's signature, and the grid and block against its limits. GPUC_ERROR_NOT_SUPPORTED names what the
+ * device lacks.
  */
 GPUC_API gpuc_status gpuc_launch(gpuc_stream stream, gpuc_kernel kernel, const gpuc_launch_desc *desc,
                                  const gpuc_arg *args, size_t arg_count);

@@ -78,7 +78,7 @@ GPUC_API gpuc_status gpuc_module_get_kernel(gpuc_module module, const char *name
 GPUC_API gpuc_status gpuc_module_list_kernels(gpuc_module module, gpuc_kernel *kernels, size_t capacity, size_t *count);
 
 /* A new buffer over a __device__ or __constant__ variable. It keeps the module loaded until it is destroyed. */
-GPUC_API gpuc_status gpuc_module_get_global(gpuc_module module, const char *name, gpuc_buffer *buffer);
+GPUC_API gpuc_status gpuc_buffer_create_from_global(gpuc_module module, const char *name, gpuc_buffer *buffer);
 
 GPUC_END_DECLS
 

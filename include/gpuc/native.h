@@ -26,7 +26,8 @@ struct ncclComm;
 /* Null wraps the context that is current on this thread. */
 GPUC_API gpuc_status gpuc_context_wrap(struct CUctx_st *native, gpuc_context *context);
 
-/* The stream must belong to `context`. Null and the two special handles mean that context's default streams. */
+/* The stream must belong to `context`, and to no partition. Null and the two special handles mean its default streams.
+ */
 GPUC_API gpuc_status gpuc_stream_wrap(gpuc_context context, struct CUstream_st *native, gpuc_stream *stream);
 
 GPUC_API gpuc_status gpuc_event_wrap(gpuc_context context, struct CUevent_st *native, gpuc_event *event);

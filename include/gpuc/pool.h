@@ -10,9 +10,9 @@ typedef struct gpuc_pool_desc {
     GPUC_STRUCT_SIZE(gpuc_pool_desc);
     uint32_t flags;     /* GPUC_MEMORY_SHAREABLE */
     uint32_t kind;      /* GPUC_MEMORY_POOL, the default, or GPUC_MEMORY_HOST_POOL, which is pinned */
-    int32_t numa_node;  /* HOST_POOL */
+    uint32_t numa_node; /* HOST_POOL: as in gpuc_buffer_desc */
     uint64_t capacity;  /* the most memory that it may hold, which the driver rounds up. Default: no limit of its own */
-    uint64_t keep_size; /* at each sync, it gives back unused memory above this. Default: it keeps all */
+    uint64_t keep_size; /* at a stream or event sync, it gives back unused memory above this. Default: it keeps all */
 } gpuc_pool_desc;
 
 typedef struct gpuc_pool_info {
@@ -45,7 +45,7 @@ GPUC_API gpuc_status gpuc_pool_alloc(gpuc_stream stream, gpuc_pool pool, size_t 
  */
 GPUC_API gpuc_status gpuc_pool_free(gpuc_stream stream, gpuc_buffer buffer);
 
-/* Gives back unused memory until the pool holds `keep_size` or less. A free counts once its stream has been synced. */
+/* Gives back unused memory down to about `keep_size`. A free counts once its stream has been synced. */
 GPUC_API gpuc_status gpuc_pool_trim(gpuc_pool pool, size_t keep_size);
 
 /* Sets another device's access to all of the pool's buffers. */

@@ -9,15 +9,15 @@
 
 GPUC_BEGIN_DECLS
 
-#define GPUC_DESCRIPTOR_MAX_FDS 1000
-#define GPUC_DESCRIPTOR_MAX_SIZE (128 + 8 * GPUC_DESCRIPTOR_MAX_FDS)
+#define GPUC_MAX_DESCRIPTOR_FDS 1000
+#define GPUC_MAX_DESCRIPTOR_SIZE (128 + 8 * GPUC_MAX_DESCRIPTOR_FDS)
 
 /* What another process needs to open an object: bytes for any transport, and fds for SCM_RIGHTS. */
 typedef struct gpuc_descriptor {
     uint32_t size;
     uint32_t fd_count;
-    uint8_t bytes[GPUC_DESCRIPTOR_MAX_SIZE];
-    int32_t fds[GPUC_DESCRIPTOR_MAX_FDS];
+    uint8_t bytes[GPUC_MAX_DESCRIPTOR_SIZE];
+    int32_t fds[GPUC_MAX_DESCRIPTOR_FDS];
 } gpuc_descriptor;
 
 /* Closes the fds and empties the descriptor. One that is empty, as after a failed call, is left so. */

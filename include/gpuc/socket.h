@@ -2,9 +2,10 @@
  * Sending buffers and events over a connected Unix socket: one from these calls, or any other, blocking or not.
  *
  * A message is an object, some bytes of the caller's, or both. A peer that has closed gives GPUC_ERROR_PEER_GONE, and
- * never SIGPIPE. After GPUC_ERROR_TIMEOUT nothing was sent or taken. A message that has begun gets at least a second to
- * finish; if it does not, or is malformed, the socket is shut down, since its next bytes could not be trusted.
- * One thread at a time may send on a socket, and one may receive.
+ * never SIGPIPE. After GPUC_ERROR_TIMEOUT nothing was sent or taken; nor after GPUC_ERROR_INVALID_STATE, for a message
+ * that needs another call. A message that has begun gets at least a second to finish; if it does not, or is malformed,
+ * the socket is shut down, since its next bytes could not be trusted. One thread at a time may send on a socket, and
+ * one may receive.
  */
 #ifndef GPUC_SOCKET_H
 #define GPUC_SOCKET_H
@@ -13,7 +14,7 @@
 
 GPUC_BEGIN_DECLS
 
-#define GPUC_SOCKET_MAX_DATA ((size_t)1 << 24)
+#define GPUC_MAX_SOCKET_DATA ((size_t)1 << 24)
 
 /* Bits of gpuc_socket_desc.flags. */
 enum {
@@ -44,7 +45,7 @@ GPUC_API gpuc_status gpuc_event_send(int socket, gpuc_event event, const void *d
 
 /*
  * Receives and imports. On entry `*size` is the room at `data`, and on return the number of bytes that came alongside;
- * both may be null if none are expected. If they do not fit, the status is GPUC_ERROR_OUT_OF_RANGE, `*size` is what
+ * both may be null if none are expected. If they do not fit, the status is GPUC_ERROR_OUT_OF_BOUNDS, `*size` is what
  * they need, and the message stays in the socket.
  */
 GPUC_API gpuc_status gpuc_buffer_receive(int socket, gpuc_context context, void *data, size_t *size, int timeout_ms,

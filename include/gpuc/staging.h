@@ -9,7 +9,7 @@
 
 GPUC_BEGIN_DECLS
 
-#define GPUC_STAGING_MAX_THREADS 256
+#define GPUC_MAX_STAGING_THREADS 256
 
 typedef struct gpuc_staging_desc {
     GPUC_STRUCT_SIZE(gpuc_staging_desc);

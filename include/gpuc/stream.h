@@ -77,7 +77,8 @@ GPUC_API gpuc_status gpuc_stream_write_value64(gpuc_stream stream, gpuc_buffer b
 
 /*
  * Parks the stream until the word passes the comparison. While it is parked, calls that wait for the whole context
- * (gpuc_buffer_destroy() is one) wait too.
+ * (gpuc_buffer_destroy() is one) wait too. The driver does not see this order, and can deadlock if the word is
+ * to be written by work that is queued later in the same context: use an event there.
  */
 GPUC_API gpuc_status gpuc_stream_wait_value32(gpuc_stream stream, gpuc_buffer buffer, size_t offset,
                                               gpuc_compare compare, uint32_t value);

@@ -6,22 +6,24 @@
 
 GPUC_BEGIN_DECLS
 
-#define GPUC_MAX_TENSOR_RANK 5
+#define GPUC_MAX_TENSOR_MAP_DIMENSIONS 5
 
 /* Bits of gpuc_tensor_map_desc.flags. */
 enum {
-    GPUC_TENSOR_MAP_FILL_NAN = 1 << 0 /* elements outside the tensor read as NaN, not as 0 */
+    GPUC_TENSOR_MAP_FILL_NAN = 1 << 8 /* elements outside the tensor read as NaN, not as 0 */
 };
 
 /* Dimension 0 is the one whose elements are adjacent in memory. The rank is the number of non-zero extents. */
 typedef struct gpuc_tensor_map_desc {
     GPUC_STRUCT_SIZE(gpuc_tensor_map_desc);
     uint32_t flags;
-    uint64_t extent[GPUC_MAX_TENSOR_RANK]; /* in elements */
-    uint64_t stride[GPUC_MAX_TENSOR_RANK]; /* in bytes; after the first, multiples of 16. Default: no gaps */
-    uint32_t tile[GPUC_MAX_TENSOR_RANK];   /* the elements that one copy spans, up to 256. Default after the first: 1 */
-    uint32_t step[GPUC_MAX_TENSOR_RANK];   /* it takes every nth of them, up to 8. Default: 1 */
-    uint32_t type;                         /* a gpuc_type */
+    uint64_t extent[GPUC_MAX_TENSOR_MAP_DIMENSIONS]; /* in elements */
+    uint64_t stride[GPUC_MAX_TENSOR_MAP_DIMENSIONS]; /* in bytes; after the first, multiples of 16. Default: no gaps */
+    uint32_t tile[GPUC_MAX_TENSOR_MAP_DIMENSIONS];   /* the elements that one copy spans, up to 256. Default after the
+                                                        first: 1 */
+    uint32_t step[GPUC_MAX_TENSOR_MAP_DIMENSIONS]; /* it takes every nth of them, up to 8; step[0] only with interleave.
+                                                      Default: 1 */
+    uint32_t type;                                 /* a gpuc_type */
     uint32_t swizzle;       /* 32, 64 or 128: the span in bytes within which a tile's row is shuffled. Default: none */
     uint32_t interleave;    /* 16 or 32, for layouts such as NC/8HWC8. Default: none */
     uint32_t l2_fetch_size; /* 64, 128 or 256. Default: the device's */

@@ -1,6 +1,10 @@
 /*
  * Handles, statuses and the conventions that every other header uses.
- * The rules shared by all calls (threads, ownership, errors) are in docs/concepts.md.
+ *
+ * Any call works from any thread, and leaves its current context alone. After a failure its output handles are null,
+ * and gpuc_error_message() has the cause. Objects may be destroyed in any order. A handle from a gpuc_..._get_ call
+ * belongs to the object that gave it; unless a comment says so, any other is the caller's to destroy. docs/concepts.md
+ * has the rest.
  */
 #ifndef GPUC_TYPES_H
 #define GPUC_TYPES_H
@@ -17,6 +21,8 @@
 /*
  * Every desc and info struct begins with GPUC_STRUCT_SIZE, which lets it grow in later releases.
  * In C, set it with GPUC_DESC or with `= {.struct_size = sizeof x}`. In C++, `= {}` sets it.
+ * A zero field, or a null desc, means the default. Beside an enum's field, flags start at bit 8, so a mix-up is
+ * refused.
  */
 #ifdef __cplusplus
 #define GPUC_BEGIN_DECLS extern "C" {
@@ -30,7 +36,8 @@
 #define GPUC_DESC(type, ...) (&(const type){.struct_size = sizeof(type), __VA_ARGS__})
 #endif
 
-/* Handles are passed by value. All-zero is null. A destroyed handle gives GPUC_ERROR_INVALID_HANDLE. */
+/* Handles are passed by value. All-zero is null, and destroying it succeeds. A destroyed handle gives
+ * GPUC_ERROR_INVALID_HANDLE. */
 /* clang-format off */
 typedef struct gpuc_context    { uint64_t id; } gpuc_context;
 typedef struct gpuc_stream     { uint64_t id; } gpuc_stream;
@@ -87,7 +94,7 @@ typedef enum gpuc_status {
     /* Fix the call. */
     GPUC_ERROR_INVALID_ARGUMENT = 1,
     GPUC_ERROR_INVALID_HANDLE = 2, /* null, destroyed or of another kind */
-    GPUC_ERROR_OUT_OF_RANGE = 3,   /* bytes outside a buffer, or not mapped */
+    GPUC_ERROR_OUT_OF_BOUNDS = 3,  /* bytes outside a buffer, or not mapped */
     GPUC_ERROR_INVALID_STATE = 4,  /* right arguments, wrong moment */
     GPUC_ERROR_NOT_FOUND = 5,      /* no such file, kernel, symbol or device */
     GPUC_ERROR_BAD_IMAGE = 6,      /* PTX, cubin or fatbin that this device cannot load */
@@ -120,7 +127,7 @@ typedef enum gpuc_status {
     GPUC_ERROR_SYSTEM = 23,
 
     /* Not a fault: a channel's producer has finished, and every message has been handed out. */
-    GPUC_END_OF_STREAM = 24
+    GPUC_END_OF_CHANNEL = 24
 } gpuc_status;
 
 #endif

@@ -27,9 +27,9 @@ typedef struct gpuc_range_info {
 
 typedef struct gpuc_physical_desc {
     GPUC_STRUCT_SIZE(gpuc_physical_desc);
-    uint32_t flags;    /* GPUC_MEMORY_SHAREABLE, _COMPRESSIBLE, _RDMA */
-    uint32_t kind;     /* GPUC_MEMORY_VMM, the default, or GPUC_MEMORY_HOST_VMM */
-    int32_t numa_node; /* HOST_VMM */
+    uint32_t flags;     /* GPUC_MEMORY_SHAREABLE, _COMPRESSIBLE, _RDMA */
+    uint32_t kind;      /* GPUC_MEMORY_VMM, the default, or GPUC_MEMORY_HOST_VMM */
+    uint32_t numa_node; /* HOST_VMM: GPUC_NUMA_NODE(n). Default: the one closest to the device */
 } gpuc_physical_desc;
 
 typedef struct gpuc_physical_info {
@@ -44,8 +44,9 @@ typedef enum gpuc_access { GPUC_ACCESS_READ_WRITE = 0, GPUC_ACCESS_READ = 1, GPU
 
 typedef struct gpuc_mapping_desc {
     GPUC_STRUCT_SIZE(gpuc_mapping_desc);
-    uint32_t flags;  /* none yet */
-    uint64_t access; /* a gpuc_access, for the range's device; other devices start with none */
+    uint32_t flags;    /* none yet */
+    uint32_t access;   /* a gpuc_access, for the range's device; other devices start with none */
+    uint32_t reserved; /* 0 */
 } gpuc_mapping_desc;
 
 /* Sizes are rounded up to this, and offsets in a range must be multiples of it. */
@@ -62,7 +63,7 @@ GPUC_API gpuc_status gpuc_range_get_info(gpuc_range range, gpuc_range_info *info
 
 /*
  * A buffer over part of a range. It shows whatever is mapped there at the time, across any number of mappings.
- * Copies and fills that touch a hole give GPUC_ERROR_OUT_OF_RANGE; a kernel must avoid the holes itself.
+ * Copies and fills that touch a hole give GPUC_ERROR_OUT_OF_BOUNDS; a kernel must avoid the holes itself.
  */
 GPUC_API gpuc_status gpuc_range_slice(gpuc_range range, size_t offset, size_t size, gpuc_buffer *buffer);
 

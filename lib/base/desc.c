@@ -36,7 +36,8 @@ gpuc_status gp_desc_read(void *desc, size_t size, size_t first_size, const void 
 
     struct prefix prefix;
     memcpy(&prefix, desc, sizeof prefix);
-    REQUIRE(!(prefix.flags & ~known_flags), "%s.flags has bits that this call does not take: %#x", type,
+    REQUIRE(!(prefix.flags & ~known_flags),
+            "%s.flags has bits that this call does not take: %#x; is that a value for another field?", type,
             prefix.flags & ~known_flags);
     return GPUC_OK;
 }

@@ -26,6 +26,9 @@ gpuc_status gp_desc_read(void *desc, size_t size, size_t first_size, const void 
     else                                                                                                             \
         TRY(gp_desc_read(&(name), sizeof(name), GP_FIRST_SIZE(type), given, known_flags, #type))
 
+#define REQUIRE_UNSET(reserved) \
+    CHECK(!(reserved), GPUC_ERROR_NOT_SUPPORTED, "`reserved` is set, which this version of libgpuc does not know")
+
 /* Checks a caller's info struct, and zeroes all of it but struct_size. */
 gpuc_status gp_info_clear(void *given, size_t first_size, const char *type);
 

@@ -1,9 +1,9 @@
 #include "base/error.h"
 
 #include "base/label.h"
+#include "base/log.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -18,30 +18,6 @@ static _Thread_local struct {
 } last;
 
 static atomic_bool must_restart;
-
-static struct {
-    pthread_mutex_t lock;
-    gpuc_log_fn callback;
-    void *data;
-} logger = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-void gpuc_log_set_callback(gpuc_log_fn callback, void *data)
-{
-    pthread_mutex_lock(&logger.lock);
-    logger.callback = callback;
-    logger.data = data;
-    pthread_mutex_unlock(&logger.lock);
-}
-
-static void write_log(gpuc_log_level level, const char *message)
-{
-    pthread_mutex_lock(&logger.lock);
-    gpuc_log_fn callback = logger.callback;
-    void *data = logger.data;
-    pthread_mutex_unlock(&logger.lock);
-    if (callback)
-        callback(data, level, message);
-}
 
 /* Formats the `...` that follows `format` into a new array. A message that does not fit ends in "...". */
 #define FORMAT_MESSAGE(message, format)                                       \
@@ -60,7 +36,7 @@ static void record(gpuc_status status, const char *call, int result, char messag
     if (status == GPUC_ERROR_FATAL || status == GPUC_ERROR_FORKED)
         must_restart = true;
     if (last.muted) {
-        write_log(GPUC_LOG_WARNING, message);
+        gp_tell_listeners(GPUC_LOG_WARNING, message);
         return;
     }
     last.status = status;
@@ -68,8 +44,8 @@ static void record(gpuc_status status, const char *call, int result, char messag
     last.driver_result = result;
     memcpy(last.message, message, strlen(message) + 1);
 
-    if (status != GPUC_ERROR_TIMEOUT && status != GPUC_END_OF_STREAM && status != GPUC_ERROR_FORKED)
-        write_log(GPUC_LOG_ERROR, message);
+    if (status != GPUC_ERROR_TIMEOUT && status != GPUC_END_OF_CHANNEL && status != GPUC_ERROR_FORKED)
+        gp_tell_listeners(GPUC_LOG_ERROR, message);
 }
 
 void gp_report(gpuc_status status, const char *format, ...)
@@ -125,7 +101,7 @@ gpuc_status gp_report_errno(const char *format, ...)
 void gp_warn(const char *format, ...)
 {
     FORMAT_MESSAGE(message, format);
-    write_log(GPUC_LOG_WARNING, message);
+    gp_tell_listeners(GPUC_LOG_WARNING, message);
 }
 
 void gp_mute_errors(void)

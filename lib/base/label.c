@@ -27,21 +27,17 @@ gpuc_status gp_label_set(uint64_t id, const char *label)
     AUTO_FREE char *copy = NULL;
     if (*label)
         TRY(gp_copy_text(label, &copy));
-    pthread_mutex_lock(&labels.lock); /* the log's callback may ask for a label, so nothing is reported under it */
-    size_t slot = id % GP_MAX_HANDLES, room = slot < labels.room ? labels.room : 2 * slot + 1;
-    struct entry *grown = room == labels.room ? labels.by_slot : reallocarray(labels.by_slot, room, sizeof *grown);
-    if (grown) {
-        memset(grown + labels.room, 0, (room - labels.room) * sizeof *grown);
-        free(grown[slot].text);
-        grown[slot] = (struct entry){id, copy};
+    pthread_mutex_lock(&labels.lock); /* an error asks for labels, so none is reported under it */
+    size_t slot = id % GP_MAX_HANDLES;
+    bool has_room = gp_grow(slot + 1, sizeof *labels.by_slot, &labels.room, &labels.by_slot);
+    if (has_room) {
+        free(labels.by_slot[slot].text);
+        labels.by_slot[slot] = (struct entry){id, copy};
         copy = NULL;
-        labels.by_slot = grown;
-        labels.room = room;
         gp_labels_exist = true;
     }
     pthread_mutex_unlock(&labels.lock);
-
-    CHECK(grown, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
+    CHECK(has_room, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
     return GPUC_OK;
 }
 

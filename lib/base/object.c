@@ -51,18 +51,18 @@ gpuc_status gp_allocate(size_t count, size_t size, void *pointer)
     return GPUC_OK;
 }
 
-gpuc_status gp_reserve(size_t count, size_t size, size_t *room, void *pointer)
+bool gp_grow(size_t count, size_t size, size_t *room, void *pointer)
 {
     if (count <= *room)
-        return GPUC_OK;
-    void *old = *(void **)pointer;
+        return true;
     size_t grown = count + *room + 3;
-    TRY(gp_allocate(grown, size, pointer));
-    if (old)
-        memcpy(*(void **)pointer, old, *room * size);
+    void *old = *(void **)pointer, *memory = calloc(grown, size);
+    if (!memory)
+        return false;
+    *(void **)pointer = old ? memcpy(memory, old, *room * size) : memory;
     free(old);
     *room = grown;
-    return GPUC_OK;
+    return true;
 }
 
 gpuc_status gp_copy_text(const char *text, char **copy)

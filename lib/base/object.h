@@ -49,7 +49,9 @@ gpuc_status gp_allocate(size_t count, size_t size, void *pointer);
 gpuc_status gp_copy_text(const char *text, char **copy);
 
 /* Makes the array in the pointer variable at `pointer`, which has `*room` elements, hold at least `count`. */
-gpuc_status gp_reserve(size_t count, size_t size, size_t *room, void *pointer);
+bool gp_grow(size_t count, size_t size, size_t *room, void *pointer);
 
-#define RESERVE(pointer, room, count) TRY(gp_reserve(count, sizeof(__typeof__(*(pointer))), &(room), &(pointer)))
+#define RESERVE(pointer, room, count)                                                                    \
+    CHECK(gp_grow(count, sizeof(__typeof__(*(pointer))), &(room), &(pointer)), GPUC_ERROR_OUT_OF_MEMORY, \
+          "out of host memory")
 #define ALLOCATE(pointer, count) TRY(gp_allocate(count, sizeof(__typeof__(*(pointer))), &(pointer)))

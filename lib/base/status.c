@@ -10,7 +10,7 @@ const char *gpuc_status_name(gpuc_status status)
         NAME(GPUC_OK);
         NAME(GPUC_ERROR_INVALID_ARGUMENT);
         NAME(GPUC_ERROR_INVALID_HANDLE);
-        NAME(GPUC_ERROR_OUT_OF_RANGE);
+        NAME(GPUC_ERROR_OUT_OF_BOUNDS);
         NAME(GPUC_ERROR_INVALID_STATE);
         NAME(GPUC_ERROR_NOT_FOUND);
         NAME(GPUC_ERROR_BAD_IMAGE);
@@ -31,7 +31,7 @@ const char *gpuc_status_name(gpuc_status status)
         NAME(GPUC_ERROR_FORKED);
         NAME(GPUC_ERROR_FATAL);
         NAME(GPUC_ERROR_SYSTEM);
-        NAME(GPUC_END_OF_STREAM);
+        NAME(GPUC_END_OF_CHANNEL);
     }
     return "(not a gpuc_status)";
 }

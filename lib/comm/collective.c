@@ -48,7 +48,7 @@ static gpuc_status check_part(const struct gp_call *call, struct part *part, enu
 static gpuc_status check_parts(const struct gp_comm *comm, struct gp_call *call)
 {
     size_t whole, own = comm->rank * call->size;
-    CHECK(!__builtin_mul_overflow(call->size, comm->rank_count, &whole), GPUC_ERROR_OUT_OF_RANGE,
+    CHECK(!__builtin_mul_overflow(call->size, comm->rank_count, &whole), GPUC_ERROR_OUT_OF_BOUNDS,
           "no buffer has %d times %zu bytes", comm->rank_count, call->size);
     bool gathers = call->kind == ALL_GATHER, scatters = call->kind == REDUCE_SCATTER,
          is_root = call->peer == comm->rank;
@@ -79,7 +79,7 @@ static gpuc_status check(const struct gp_comm *comm, struct gp_call *call)
             comm->rank_count);
     REQUIRE(call->kind < SEND || call->peer != comm->rank || comm->in_group,
             "a rank can send to itself, or receive, only in a group");
-    CHECK(!__builtin_mul_overflow(call->count, element, &call->size), GPUC_ERROR_OUT_OF_RANGE,
+    CHECK(!__builtin_mul_overflow(call->count, element, &call->size), GPUC_ERROR_OUT_OF_BOUNDS,
           "no buffer has %zu elements", call->count);
     call->stream = stream;
     TRY(check_parts(comm, call));
@@ -176,7 +176,7 @@ static gpuc_status perform(gpuc_comm handle, struct gp_call call)
     if (!comm->in_group)
         return queue(comm, &call, 1);
     CHECK(comm->call_count < GPUC_MAX_GROUP_CALLS, GPUC_ERROR_LIMIT,
-          "the group has %d operations; is a gpuc_comm_end_group() missing?", GPUC_MAX_GROUP_CALLS);
+          "the group has %d operations; is a gpuc_comm_group_end() missing?", GPUC_MAX_GROUP_CALLS);
     RESERVE(comm->calls, comm->call_room, comm->call_count + 1);
     comm->calls[comm->call_count++] = call;
     return GPUC_OK;
@@ -230,19 +230,19 @@ gpuc_status gpuc_comm_receive(gpuc_stream stream, gpuc_comm comm, gpuc_buffer bu
     return perform(comm, (struct gp_call){RECEIVE, stream, {buffer, offset, NULL}, .count = count, type, .peer = peer});
 }
 
-gpuc_status gpuc_comm_begin_group(gpuc_comm handle)
+gpuc_status gpuc_comm_group_begin(gpuc_comm handle)
 {
     RESOLVE(comm, comm, handle);
-    CHECK(!comm->in_group, GPUC_ERROR_INVALID_STATE, "a group is open already; is a gpuc_comm_end_group() missing?");
+    CHECK(!comm->in_group, GPUC_ERROR_INVALID_STATE, "a group is open already; is a gpuc_comm_group_end() missing?");
     comm->in_group = true;
     comm->call_count = 0;
     return GPUC_OK;
 }
 
-gpuc_status gpuc_comm_end_group(gpuc_comm handle)
+gpuc_status gpuc_comm_group_end(gpuc_comm handle)
 {
     RESOLVE(comm, comm, handle);
-    CHECK(comm->in_group, GPUC_ERROR_INVALID_STATE, "the communicator has no gpuc_comm_begin_group() to end");
+    CHECK(comm->in_group, GPUC_ERROR_INVALID_STATE, "the communicator has no gpuc_comm_group_begin() to end");
     gpuc_status status = GPUC_OK;
     for (size_t i = 0; i < comm->call_count && status == GPUC_OK; i++) /* again, as anything may have happened since */
         status = check(comm, &comm->calls[i]);

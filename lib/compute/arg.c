@@ -90,7 +90,7 @@ static gpuc_status use_buffer(struct gp_buffer *buffer, size_t start, size_t end
                           : GP_UNLIKELY(buffer->graph) ? gp_buffer_restriction(buffer, user)
                                                        : NULL;
     CHECK(!problem, GPUC_ERROR_INVALID_STATE, "%s: the buffer in argument %zu %s", kernel, number, problem);
-    CHECK(!end || end <= gp_buffer_size(buffer), GPUC_ERROR_OUT_OF_RANGE,
+    CHECK(!end || end <= gp_buffer_size(buffer), GPUC_ERROR_OUT_OF_BOUNDS,
           "%s: argument %zu reaches to byte %zu of a buffer that has %zu", kernel, number, end, gp_buffer_size(buffer));
     if (GP_UNLIKELY(buffer->context != user->context && buffer->context->id != user->context->id)) {
         TRY(gp_buffer_check_context(buffer));

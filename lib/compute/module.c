@@ -1,5 +1,6 @@
 #include "compute/module.h"
 
+#include "core/drain.h"
 #include "memory/buffer.h"
 
 #include <gpuc/native.h>
@@ -18,8 +19,8 @@ static void finalize_module(void *object)
     pthread_mutex_destroy(&module->lock);
     if (!module->native)
         return;
-    gp_backlog_submit_all();
     IN_CONTEXT_TO_FREE(module->context);
+    gp_drain_context(module->context); /* nothing promises that the driver waits */
     CU(cuModuleUnload, module->native);
 }
 
@@ -134,7 +135,7 @@ gpuc_status gpuc_module_get_image(gpuc_module handle, const void **data, size_t 
     return GPUC_OK;
 }
 
-gpuc_status gpuc_module_get_global(gpuc_module handle, const char *name, gpuc_buffer *out)
+gpuc_status gpuc_buffer_create_from_global(gpuc_module handle, const char *name, gpuc_buffer *out)
 {
     OUTPUT(out);
     RESOLVE(module, module, handle);

@@ -49,7 +49,7 @@ static gpuc_status check_dimensions(gpuc_tensor_map_desc *desc, unsigned *rank, 
             (size_t)desc->stride[0], element);
     desc->stride[0] = *span = element;
     unsigned i = 0;
-    for (; i < GPUC_MAX_TENSOR_RANK && desc->extent[i]; i++) {
+    for (; i < GPUC_MAX_TENSOR_MAP_DIMENSIONS && desc->extent[i]; i++) {
         desc->tile[i] += !desc->tile[i];
         desc->step[i] += !desc->step[i];
         REQUIRE(desc->extent[i] <= MAX_EXTENT, "extent[%u] is %zu, and the limit is 2^32", i, (size_t)desc->extent[i]);
@@ -63,9 +63,9 @@ static gpuc_status check_dimensions(gpuc_tensor_map_desc *desc, unsigned *rank, 
         size_t reach;
         CHECK(!__builtin_mul_overflow(desc->stride[i], desc->extent[i] - 1, &reach) &&
                   !__builtin_add_overflow(*span, reach, span),
-              GPUC_ERROR_OUT_OF_RANGE, "the tensor is larger than any buffer");
+              GPUC_ERROR_OUT_OF_BOUNDS, "the tensor is larger than any buffer");
     }
-    for (*rank = i; i < GPUC_MAX_TENSOR_RANK; i++)
+    for (*rank = i; i < GPUC_MAX_TENSOR_MAP_DIMENSIONS; i++)
         REQUIRE(!desc->extent[i] && !desc->stride[i] && desc->tile[i] <= 1,
                 "dimension %u has an extent, stride or tile, but extent[%u] is 0", i, *rank);
     return GPUC_OK;
@@ -80,6 +80,8 @@ static gpuc_status check_layout(const gpuc_tensor_map_desc *desc, unsigned rank,
             ALIGNMENT);
     REQUIRE(desc->interleave || !desc->swizzle || row <= desc->swizzle,
             "tile[0] comes to %zu bytes, which is more than the swizzle's %u", row, desc->swizzle);
+    REQUIRE(desc->interleave || desc->step[0] == 1, "step[0] is %u, which the device ignores without interleave",
+            desc->step[0]);
     REQUIRE(!desc->interleave || rank >= 3, "interleave needs a rank of 3 or more, not %u", rank);
     REQUIRE(desc->interleave != 32 || desc->swizzle == 32, "an interleave of 32 needs a swizzle of 32");
     REQUIRE(!(desc->flags & GPUC_TENSOR_MAP_FILL_NAN) || gp_type_is_float(desc->type),

@@ -97,9 +97,9 @@ static gpuc_status count_clustered(struct gp_kernel *kernel, gpuc_launch_desc *d
     return gp_cluster_room(kernel, desc, &attribute, blocks);
 }
 
-gpuc_status gpuc_kernel_get_occupancy(gpuc_kernel handle, const gpuc_launch_desc *given, gpuc_occupancy *out)
+gpuc_status gpuc_kernel_get_occupancy(gpuc_kernel handle, const gpuc_launch_desc *given, gpuc_occupancy_info *out)
 {
-    OUTPUT_INFO(gpuc_occupancy, out);
+    OUTPUT_INFO(gpuc_occupancy_info, out);
     RESOLVE(kernel, kernel, handle);
     READ_DESC(gpuc_launch_desc, desc, given, GP_LAUNCH_FLAGS);
     IN_CONTEXT(kernel->context);
@@ -110,7 +110,7 @@ gpuc_status gpuc_kernel_get_occupancy(gpuc_kernel handle, const gpuc_launch_desc
         desc.block[0] = best;
     }
     TRY(gp_block_check(kernel, desc.block));
-    gpuc_occupancy info = {.block_threads = desc.block[0] * desc.block[1] * desc.block[2]};
+    gpuc_occupancy_info info = {.block_threads = desc.block[0] * desc.block[1] * desc.block[2]};
     TRY(CU(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, kernel->native, info.block_threads, desc.shared_size));
     info.blocks_per_multiprocessor = blocks;
     info.blocks = blocks * kernel->context->multiprocessors;

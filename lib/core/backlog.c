@@ -6,7 +6,7 @@
 #include <gpuc/batch.h>
 
 /* The device starts on a short first part, and each part keeps it busy while the host prepares a longer one. */
-enum { FIRST_PART = 32, PART_GROWTH = 3, MAX_BYTES = 1 << 20 };
+enum { FIRST_PART = 32, PART_GROWTH = 3, LARGEST_PART = 2048, MAX_BYTES = 1 << 20 };
 
 _Atomic uint64_t gp_watcher_counts;
 
@@ -125,10 +125,7 @@ static struct gp_backlog *recording_on(const struct gp_stream *stream)
 
 static __attribute__((noinline)) bool grow(struct gp_backlog *backlog, size_t size)
 {
-    gp_mute_errors();
-    gpuc_status status = gp_reserve(size, 1, &backlog->room, &backlog->calls.bytes);
-    gp_unmute_errors();
-    return status == GPUC_OK;
+    return gp_grow(size, 1, &backlog->room, &backlog->calls.bytes);
 }
 
 /* Asked once a part: a call of ours that begins or joins a capture ends the part before. The plain call reports. */
@@ -169,7 +166,7 @@ static __attribute__((noinline)) void submit_part(struct gp_backlog *backlog)
 {
     submit_quietly(backlog);
     size_t next = PART_GROWTH * backlog->part_size;
-    backlog->part_size = next < GPUC_MAX_BATCH_CALLS ? next : GPUC_MAX_BATCH_CALLS;
+    backlog->part_size = next < LARGEST_PART ? next : LARGEST_PART;
 }
 
 void gp_backlog_commit(struct gp_stream *stream)

@@ -73,6 +73,10 @@ gpuc_status gpuc_context_create(const gpuc_context_desc *given, gpuc_context *ou
     REQUIRE(desc.wait_mode == GPUC_WAIT_AUTO || desc.flags & GPUC_CONTEXT_PRIVATE,
             "wait_mode needs GPUC_CONTEXT_PRIVATE, since the primary context is shared with the whole process");
     TRY(gp_device_check(desc.device));
+    int mode; /* the driver's own word for this is "unknown error" */
+    TRY(gp_device_attribute(desc.device, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, &mode));
+    CHECK(mode != CU_COMPUTEMODE_PROHIBITED, GPUC_ERROR_NOT_PERMITTED,
+          "the compute mode of device %d prohibits contexts", desc.device);
 
     OWNED(struct gp_context) context = NULL;
     TRY(gp_object_create(&context_class, NULL, &context));

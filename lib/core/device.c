@@ -70,7 +70,7 @@ struct gp_uuid_text gp_uuid_text(const uint8_t uuid[GPUC_UUID_SIZE])
     return result;
 }
 
-gpuc_status gpuc_device_count(int *count)
+gpuc_status gpuc_device_get_count(int *count)
 {
     OUTPUT(count);
     TRY(gp_driver_load());
@@ -83,16 +83,16 @@ gpuc_status gpuc_device_get_info(int device, gpuc_device_info *out)
     OUTPUT_INFO(gpuc_device_info, out);
     TRY(gp_device_check(device));
     gpuc_device_info info = {0};
-    size_t memory_size;
+    size_t total_memory;
     TRY(CU(cuDeviceGetName, info.name, sizeof info.name - 1, device));
     TRY(CU(cuDeviceGetUuid, (CUuuid *)info.uuid, device));
     TRY(CU(cuDeviceGetPCIBusId, info.pci_id, sizeof info.pci_id - 1, device));
-    TRY(CU(cuDeviceTotalMem, &memory_size, device));
-    info.memory_size = memory_size;
+    TRY(CU(cuDeviceTotalMem, &total_memory, device));
+    info.total_memory = total_memory;
     TRY(gp_device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &info.compute_major));
     TRY(gp_device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &info.compute_minor));
     TRY(gp_device_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &info.multiprocessors));
-    TRY(gp_device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, &info.compute_mode));
+    TRY(gp_device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, (int *)&info.compute_mode));
     for (size_t i = 0; i < GP_COUNT(capabilities); i++) {
         int supported;
         TRY(gp_device_attribute(device, capabilities[i].attribute, &supported));

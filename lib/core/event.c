@@ -30,7 +30,7 @@ gpuc_status gp_event_create(struct gp_context *context, uint32_t flags, struct g
     OWNED(struct gp_event) event = NULL;
     TRY(gp_event_new(context, flags, &event));
     unsigned native_flags = (flags & GPUC_EVENT_TIMING ? 0 : CU_EVENT_DISABLE_TIMING) |
-                            (flags & GPUC_EVENT_BLOCKING ? CU_EVENT_BLOCKING_SYNC : 0) |
+                            (flags & GPUC_EVENT_WAIT_BLOCK ? CU_EVENT_BLOCKING_SYNC : 0) |
                             (flags & GPUC_EVENT_SHAREABLE ? CU_EVENT_INTERPROCESS : 0);
     TRY(CU(cuEventCreate, &event->native, native_flags));
     event->owned = true;
@@ -42,7 +42,7 @@ gpuc_status gpuc_event_create(gpuc_context handle, const gpuc_event_desc *given,
 {
     OUTPUT(out);
     RESOLVE(context, context, handle);
-    READ_DESC(gpuc_event_desc, desc, given, GPUC_EVENT_TIMING | GPUC_EVENT_BLOCKING | GPUC_EVENT_SHAREABLE);
+    READ_DESC(gpuc_event_desc, desc, given, GPUC_EVENT_TIMING | GPUC_EVENT_WAIT_BLOCK | GPUC_EVENT_SHAREABLE);
     REQUIRE(!(desc.flags & GPUC_EVENT_SHAREABLE && desc.flags & GPUC_EVENT_TIMING),
             "GPUC_EVENT_SHAREABLE does not go with GPUC_EVENT_TIMING");
     OWNED(struct gp_event) event = NULL;

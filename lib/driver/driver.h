@@ -10,7 +10,7 @@
 
 /* cuda.h renames some of these (cuMemAlloc to cuMemAlloc_v2), but alike here and where they are used. */
 struct gp_driver {
-#define X(name, version) PFN_##name##_v##version name;
+#define X(name, version) _Atomic PFN_##name##_v##version name; /* a trace swaps them while other threads make calls */
     GP_DRIVER_ENTRIES(X)
     GP_GRAPHICS_ENTRIES(X)
 #undef X

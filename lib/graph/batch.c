@@ -9,8 +9,9 @@
 #include <gpuc/batch.h>
 
 enum {
+    CACHED_SHAPES = 32,
     FEWEST_CALLS = 3, /* that a graph is faster for */
-    SIGHTINGS = 4 * GPUC_MAX_BATCH_SHAPES,
+    SIGHTINGS = 4 * CACHED_SHAPES,
     HITS_THAT_PAY = 8,
     LEAST_PATIENCE = 2,
     MOST_PATIENCE = 64,
@@ -25,8 +26,8 @@ struct gp_batch {
     struct gp_backlog backlog;
     uint64_t time, patience; /* the sightings that earn a graph */
     gpuc_batch_info info;
-    struct history cached[GPUC_MAX_BATCH_SHAPES]; /* these count hits */
-    struct gp_replay replays[GPUC_MAX_BATCH_SHAPES];
+    struct history cached[CACHED_SHAPES]; /* these count hits */
+    struct gp_replay replays[CACHED_SHAPES];
     struct history sighted[SIGHTINGS];
 };
 
@@ -86,7 +87,7 @@ static struct history *prepare(struct gp_batch *batch)
     CUstreamAttrValue window;
     if (!add_window(stream, &window, &shape))
         return NULL;
-    struct history *cached = look_up(batch->cached, GPUC_MAX_BATCH_SHAPES, shape);
+    struct history *cached = look_up(batch->cached, CACHED_SHAPES, shape);
     struct gp_replay *replay = &batch->replays[cached - batch->cached];
     bool ready;
     if (cached->last_time && cached->shape == shape) {
@@ -143,7 +144,7 @@ static void finalize_batch(void *object)
     struct gp_batch *batch = object;
     SCOPE;
     bool lost = batch->info.shapes && gp_scope_enter(&scope, batch->backlog.stream->context) == GPUC_ERROR_CONTEXT_LOST;
-    for (struct gp_replay *replay = batch->replays; replay < batch->replays + GPUC_MAX_BATCH_SHAPES; replay++) {
+    for (struct gp_replay *replay = batch->replays; replay < batch->replays + CACHED_SHAPES; replay++) {
         if (lost) /* the driver has freed them, and would hang */
             *replay = (struct gp_replay){.calls = replay->calls, .nodes = replay->nodes};
         gp_replay_clear(replay);

@@ -25,6 +25,7 @@ static inline void gp_change_leave(struct gp_change *it)
     GP_CLEANUP(gp_change_leave) struct gp_change it = {0}; \
     TRY(gp_change_begin(&it, exec, node, kind))
 
-#define IN_EXEC(it)          \
-    LOCK(&(it)->exec->lock); \
+#define IN_EXEC(it)              \
+    LOCK(&gp_graph_lock);        \
+    LOCK_TOO(&(it)->exec->lock); \
     IN_PARTITION((it)->user.context, (it)->user.partition)

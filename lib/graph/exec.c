@@ -90,7 +90,7 @@ static gpuc_status check_kept(const struct gp_kept *kept)
         return GPUC_OK;
     const char *absence = buffer->elastic ? gp_buffer_absence(buffer) : NULL;
     CHECK(!absence, GPUC_ERROR_INVALID_STATE, "a buffer that the graph uses %s", absence);
-    CHECK(kept->end <= gp_buffer_size(buffer), GPUC_ERROR_OUT_OF_RANGE,
+    CHECK(kept->end <= gp_buffer_size(buffer), GPUC_ERROR_OUT_OF_BOUNDS,
           "the graph uses %zu bytes of a buffer that has shrunk to %zu", kept->end, gp_buffer_size(buffer));
     return gp_buffer_check(buffer, kept->start, kept->end - kept->start, "graph's buffer");
 }

@@ -41,11 +41,11 @@ gpuc_status gpuc_graph_add_copy(gpuc_graph handle, const gpuc_node *after, size_
 }
 
 gpuc_status gpuc_graph_add_fill(gpuc_graph handle, const gpuc_node *after, size_t after_count, gpuc_buffer buffer,
-                                size_t offset, const void *pattern, size_t pattern_size, size_t size, gpuc_node *out)
+                                size_t offset, size_t size, const void *pattern, size_t pattern_size, gpuc_node *out)
 {
     ADD_NODE(GP_NODE_FILL);
     struct gp_transfer fill;
-    TRY(gp_fill_check(&it.user, buffer, offset, pattern, pattern_size, size, &fill));
+    TRY(gp_fill_check(&it.user, buffer, offset, size, pattern, pattern_size, &fill));
     return add_transfer(&it, &fill, out);
 }
 
@@ -82,8 +82,8 @@ gpuc_status gpuc_graph_add_child(gpuc_graph handle, const gpuc_node *after, size
     return gp_addition_finish(&it, out);
 }
 
-gpuc_status gpuc_graph_add_record(gpuc_graph handle, const gpuc_node *after, size_t after_count,
-                                  gpuc_event event_handle, gpuc_node *out)
+gpuc_status gpuc_graph_add_record_event(gpuc_graph handle, const gpuc_node *after, size_t after_count,
+                                        gpuc_event event_handle, gpuc_node *out)
 {
     ADD_NODE(GP_NODE_EVENT);
     RESOLVE(event, event, event_handle);

@@ -128,12 +128,12 @@ gpuc_status gpuc_exec_set_copy(gpuc_exec exec, gpuc_node node, gpuc_buffer to, s
     return set_transfer(&it, &copy);
 }
 
-gpuc_status gpuc_exec_set_fill(gpuc_exec exec, gpuc_node node, gpuc_buffer buffer, size_t offset, const void *pattern,
-                               size_t pattern_size, size_t size)
+gpuc_status gpuc_exec_set_fill(gpuc_exec exec, gpuc_node node, gpuc_buffer buffer, size_t offset, size_t size,
+                               const void *pattern, size_t pattern_size)
 {
     CHANGE_NODE(GP_NODE_FILL);
     struct gp_transfer fill;
-    TRY(gp_fill_check(&it.user, buffer, offset, pattern, pattern_size, size, &fill));
+    TRY(gp_fill_check(&it.user, buffer, offset, size, pattern, pattern_size, &fill));
     return set_transfer(&it, &fill);
 }
 

@@ -36,12 +36,13 @@ CUresult gp_work_set_launch(CUgraphExec exec, CUgraphNode node, struct gp_launch
     return cu.cuGraphExecKernelNodeSetParams(exec, node, &params);
 }
 
+/* Where devices lack concurrent managed access, a node may not call managed memory unified. */
 static CUDA_MEMCPY3D copy_params(const struct gp_transfer *copy)
 {
     return (CUDA_MEMCPY3D){
-        .srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+        .srcMemoryType = copy->from_managed ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_UNIFIED,
         .srcDevice = copy->from,
-        .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+        .dstMemoryType = copy->to_managed ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_UNIFIED,
         .dstDevice = copy->to,
         .WidthInBytes = copy->size,
         .Height = 1,

@@ -44,7 +44,7 @@ static gpuc_status measure(const DLTensor *tensor, size_t element_bits, size_t *
                      __builtin_add_overflow(elements, reach, &elements);
     }
     CHECK(!overflows && !__builtin_mul_overflow(elements, element_bits, &reach) && reach / 8 <= GP_MAX_SIZE,
-          GPUC_ERROR_OUT_OF_RANGE, "the tensor is larger than any buffer");
+          GPUC_ERROR_OUT_OF_BOUNDS, "the tensor is larger than any buffer");
     *span = is_empty ? 0 : (reach + 7) / 8;
     return GPUC_OK;
 }

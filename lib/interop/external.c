@@ -50,7 +50,7 @@ static gpuc_status open_memory(struct gp_context *context, int fd, const gpuc_ex
     REQUIRE(desc->allocation_size, "allocation_size is 0, and must be that of the exporter's whole allocation");
     REQUIRE(!desc->offset || !(desc->flags & GPUC_EXTERNAL_DEDICATED),
             "offset is %zu, and must be 0 in a dedicated allocation", (size_t)desc->offset);
-    CHECK(gp_fits(desc->offset, size, desc->allocation_size), GPUC_ERROR_OUT_OF_RANGE,
+    CHECK(gp_fits(desc->offset, size, desc->allocation_size), GPUC_ERROR_OUT_OF_BOUNDS,
           "%zu bytes at offset %zu do not fit in allocation_size, %zu", size, (size_t)desc->offset,
           (size_t)desc->allocation_size);
     TRY(gp_object_create(&external_class, context, out));
@@ -67,7 +67,7 @@ static gpuc_status open_memory(struct gp_context *context, int fd, const gpuc_ex
 }
 
 /* The whole allocation is mapped, so that the offset needs no alignment. */
-gpuc_status gpuc_buffer_import_external(gpuc_context handle, int fd, const gpuc_external_desc *given, size_t size,
+gpuc_status gpuc_buffer_import_external(gpuc_context handle, int fd, size_t size, const gpuc_external_desc *given,
                                         gpuc_buffer *out)
 {
     OUTPUT(out);
@@ -112,7 +112,7 @@ gpuc_status gpuc_array_import_external(gpuc_context handle, int fd, const gpuc_e
     TRY(open_memory(context, fd, &desc, extent[0] * extent[1] * extent[2], &external));
     TRY(gp_array_new(external, context, &shape, &array));
     TRY_CU_EXPLAINED(cuExternalMemoryGetMappedMipmappedArray, (&array->mipmapped, external->native, &place),
-                     CUDA_ERROR_INVALID_VALUE, GPUC_ERROR_OUT_OF_RANGE,
+                     CUDA_ERROR_INVALID_VALUE, GPUC_ERROR_OUT_OF_BOUNDS,
                      "with its levels and padding, the array does not fit at offset %zu of what fd %d stands for",
                      (size_t)desc.offset, fd);
     array->owned = true;

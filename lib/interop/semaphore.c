@@ -40,7 +40,8 @@ static CUresult import_semaphore(int fd, void *desc, void *out)
     return cu.cuImportExternalSemaphore(out, desc);
 }
 
-gpuc_status gpuc_semaphore_import(gpuc_context handle, int fd, const gpuc_semaphore_desc *given, gpuc_semaphore *out)
+gpuc_status gpuc_semaphore_import_external(gpuc_context handle, int fd, const gpuc_semaphore_desc *given,
+                                           gpuc_semaphore *out)
 {
     OUTPUT(out);
     RESOLVE(context, context, handle);
@@ -121,8 +122,8 @@ static gpuc_status add_node(gpuc_graph handle, const gpuc_node *after, size_t af
     return gp_addition_finish(&it, out);
 }
 
-gpuc_status gpuc_graph_add_signal(gpuc_graph graph, const gpuc_node *after, size_t after_count,
-                                  gpuc_semaphore semaphore, uint64_t value, gpuc_node *node)
+gpuc_status gpuc_graph_add_signal_semaphore(gpuc_graph graph, const gpuc_node *after, size_t after_count,
+                                            gpuc_semaphore semaphore, uint64_t value, gpuc_node *node)
 {
     return add_node(graph, after, after_count, semaphore, value, true, node);
 }

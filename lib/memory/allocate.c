@@ -46,6 +46,7 @@ static void unregister(void *object)
         return;
     gp_drain_devices(buffer->guests);
     IN_CONTEXT_TO_FREE(buffer->context);
+    gp_drain_context(buffer->context); /* nothing promises that the driver waits */
     CU(cuMemHostUnregister, buffer->pointer);
 }
 

@@ -49,14 +49,16 @@ static gpuc_status check_side(struct gp_side *side, const struct gp_user *user, 
     if (!place->rows) /* with one layer, its number of rows is of no consequence */
         place->rows = box->height + (box->depth == 1 && !place->z ? place->y : 0);
 
-    CHECK(gp_fits(place->x, box->width, place->pitch), GPUC_ERROR_OUT_OF_RANGE,
+    REQUIRE(place->pitch <= INT32_MAX || (box->height == 1 && box->depth == 1),
+            "the %s's pitch is %zu, and devices allow %d", side->role, place->pitch, INT32_MAX);
+    CHECK(gp_fits(place->x, box->width, place->pitch), GPUC_ERROR_OUT_OF_BOUNDS,
           "x %zu and width %zu do not fit in the %s's pitch, %zu", place->x, box->width, side->role, place->pitch);
-    CHECK(gp_fits(place->y, box->height, place->rows), GPUC_ERROR_OUT_OF_RANGE,
+    CHECK(gp_fits(place->y, box->height, place->rows), GPUC_ERROR_OUT_OF_BOUNDS,
           "y %zu and height %zu do not fit in the %s's %zu rows", place->y, box->height, side->role, place->rows);
     CHECK(locate(place, place->x, place->y, place->z, &side->offset) &&
               locate(place, box->width, box->height - 1, box->depth - 1, &side->span) &&
               gp_fits(side->offset, side->span, side->size),
-          GPUC_ERROR_OUT_OF_RANGE,
+          GPUC_ERROR_OUT_OF_BOUNDS,
           "a box of %zu x %zu x %zu at (%zu, %zu, %zu), with pitch %zu, does not fit in the %s's %zu bytes", box->width,
           box->height, box->depth, place->x, place->y, place->z, place->pitch, side->role, side->size);
     return side->buffer ? gp_buffer_use(side->buffer, user, use, side->offset, side->span, side->role) : GPUC_OK;

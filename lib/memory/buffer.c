@@ -60,7 +60,7 @@ gpuc_status gp_buffer_view(void *parent, struct gp_context *context, gpuc_memory
 
 static gpuc_status check_bounds(const struct gp_buffer *buffer, size_t offset, size_t size, const char *role)
 {
-    CHECK(gp_fits(offset, size, gp_buffer_size(buffer)), GPUC_ERROR_OUT_OF_RANGE,
+    CHECK(gp_fits(offset, size, gp_buffer_size(buffer)), GPUC_ERROR_OUT_OF_BOUNDS,
           "%zu bytes at offset %zu do not fit in the %s, which has %zu", size, offset, role, gp_buffer_size(buffer));
     return GPUC_OK;
 }
@@ -121,7 +121,7 @@ gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_
         return GPUC_OK;
     const char *absence = buffer->elastic ? gp_buffer_absence(buffer) : NULL;
     CHECK(!absence, GPUC_ERROR_INVALID_STATE, "the %s %s", role, absence);
-    return FAIL(GPUC_ERROR_OUT_OF_RANGE, "nothing is mapped at offset %llu of the %s", hole - buffer->address, role);
+    return FAIL(GPUC_ERROR_OUT_OF_BOUNDS, "nothing is mapped at offset %llu of the %s", hole - buffer->address, role);
 }
 
 gpuc_status gp_buffer_use(struct gp_buffer *buffer, const struct gp_user *user, enum gp_use use, size_t offset,
@@ -163,7 +163,7 @@ gpuc_status gpuc_buffer_get_info(gpuc_buffer handle, gpuc_buffer_info *out)
     const struct gp_vmm_buffer *vmm = gp_as_vmm_buffer(buffer), *root = gp_as_vmm_buffer(buffer->root);
     size_t size = gp_buffer_size(buffer);
     gpuc_buffer_info info = {
-        .flags = buffer->flags | (root && root->asleep ? GPUC_MEMORY_ASLEEP : 0),
+        .flags = buffer->flags | (root && root->asleep ? GPUC_BUFFER_ASLEEP : 0),
         .kind = buffer->kind,
         .device = buffer->device,
         .size = size,

@@ -93,12 +93,12 @@ gpuc_status gpuc_address_copy(gpuc_stream handle, gpuc_address to, gpuc_address 
     return gp_copy(stream, to, from, size);
 }
 
-gpuc_status gpuc_buffer_fill(gpuc_stream handle, gpuc_buffer buffer, size_t offset, const void *pattern,
-                             size_t pattern_size, size_t size)
+gpuc_status gpuc_buffer_fill(gpuc_stream handle, gpuc_buffer buffer, size_t offset, size_t size, const void *pattern,
+                             size_t pattern_size)
 {
     RESOLVE(stream, stream, handle);
     USER_OF(stream);
     struct gp_transfer fill;
-    TRY(gp_fill_check(&user, buffer, offset, pattern, pattern_size, size, &fill));
+    TRY(gp_fill_check(&user, buffer, offset, size, pattern, pattern_size, &fill));
     return record_or_queue(stream, &user, &fill);
 }

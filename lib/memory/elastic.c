@@ -5,9 +5,8 @@
 
 #include <gpuc/elastic.h>
 
-static gpuc_status find_vmm(gpuc_buffer handle, bool own, struct gp_vmm_buffer **vmm)
+static gpuc_status find_vmm(struct gp_buffer *buffer, bool own, struct gp_vmm_buffer **vmm)
 {
-    RESOLVE(buffer, buffer, handle);
     REQUIRE(buffer->root == buffer, "this call takes the buffer itself, not a slice");
     *vmm = gp_as_vmm_buffer(buffer);
     REQUIRE(*vmm,
@@ -15,6 +14,12 @@ static gpuc_status find_vmm(gpuc_buffer handle, bool own, struct gp_vmm_buffer *
     REQUIRE(!own || !buffer->imported, "the buffer is imported, and its memory is the exporter's to change");
     return GPUC_OK;
 }
+
+/* Opens a function whose parameter is `handle`. Declares `vmm`. */
+#define AS_VMM(own)                  \
+    RESOLVE(buffer, buffer, handle); \
+    struct gp_vmm_buffer *vmm;       \
+    TRY(find_vmm(buffer, own, &vmm))
 
 /* Maps the last piece again, if a failed swap left it unmapped. */
 static gpuc_status mend(struct gp_vmm_buffer *vmm)
@@ -70,9 +75,8 @@ static gpuc_status shrink(struct gp_vmm_buffer *vmm, size_t size)
 
 gpuc_status gpuc_buffer_resize(gpuc_buffer handle, size_t size)
 {
-    struct gp_vmm_buffer *vmm;
-    TRY(find_vmm(handle, true, &vmm));
-    CHECK(size <= vmm->capacity, GPUC_ERROR_OUT_OF_RANGE, "%zu bytes are more than the buffer's capacity, %zu", size,
+    AS_VMM(true);
+    CHECK(size <= vmm->capacity, GPUC_ERROR_OUT_OF_BOUNDS, "%zu bytes are more than the buffer's capacity, %zu", size,
           vmm->capacity);
     LOCK(&vmm->lock);
     CHECK(!vmm->asleep, GPUC_ERROR_INVALID_STATE, "the buffer is asleep; wake it first");
@@ -92,8 +96,7 @@ static void forget_saved(struct gp_vmm_buffer *vmm)
 
 gpuc_status gpuc_buffer_sleep(gpuc_buffer handle, gpuc_sleep_mode mode)
 {
-    struct gp_vmm_buffer *vmm;
-    TRY(find_vmm(handle, true, &vmm));
+    AS_VMM(true);
     REQUIRE(mode == GPUC_SLEEP_KEEP || mode == GPUC_SLEEP_DROP, "%d is not a gpuc_sleep_mode", mode);
     LOCK(&vmm->lock);
     if (vmm->asleep && mode == GPUC_SLEEP_DROP)
@@ -117,8 +120,7 @@ gpuc_status gpuc_buffer_sleep(gpuc_buffer handle, gpuc_sleep_mode mode)
 
 gpuc_status gpuc_buffer_wake(gpuc_buffer handle)
 {
-    struct gp_vmm_buffer *vmm;
-    TRY(find_vmm(handle, true, &vmm));
+    AS_VMM(true);
     LOCK(&vmm->lock);
     if (!vmm->asleep)
         return mend(vmm);
@@ -137,8 +139,7 @@ gpuc_status gpuc_buffer_wake(gpuc_buffer handle)
 
 gpuc_status gpuc_buffer_set_access(gpuc_buffer handle, int device, gpuc_access access)
 {
-    struct gp_vmm_buffer *vmm;
-    TRY(find_vmm(handle, false, &vmm));
+    AS_VMM(false);
     CUmemAccessDesc desc;
     TRY(gp_access_desc(vmm->buffer.device, vmm->buffer.kind, device, access, &desc));
     REQUIRE(vmm->buffer.imported || device != vmm->buffer.device || access == GPUC_ACCESS_READ_WRITE,

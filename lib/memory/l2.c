@@ -2,13 +2,6 @@
 
 #include <gpuc/l2.h>
 
-static gpuc_status set_window(struct gp_stream *stream, CUaccessPolicyWindow window)
-{
-    ON_STREAM_IN_CONTEXT(stream);
-    CUstreamAttrValue value = {.accessPolicyWindow = window};
-    return CU(cuStreamSetAttribute, stream->native, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, &value);
-}
-
 gpuc_status gp_l2_window(const struct gp_user *user, gpuc_buffer handle, float hit_ratio, CUaccessPolicyWindow *window)
 {
     RESOLVE(buffer, buffer, handle);
@@ -30,15 +23,11 @@ gpuc_status gp_l2_window(const struct gp_user *user, gpuc_buffer handle, float h
 gpuc_status gpuc_stream_set_l2_window(gpuc_stream handle, gpuc_buffer buffer, float hit_ratio)
 {
     RESOLVE(stream, stream, handle);
-    CUaccessPolicyWindow window;
-    TRY(gp_l2_window(PLAIN_USER(stream->context), buffer, hit_ratio, &window));
-    return set_window(stream, window);
-}
-
-gpuc_status gpuc_stream_clear_l2_window(gpuc_stream handle)
-{
-    RESOLVE(stream, stream, handle);
-    return set_window(stream, (CUaccessPolicyWindow){0});
+    CUstreamAttrValue value = {0};
+    if (buffer.id)
+        TRY(gp_l2_window(PLAIN_USER(stream->context), buffer, hit_ratio, &value.accessPolicyWindow));
+    ON_STREAM_IN_CONTEXT(stream);
+    return CU(cuStreamSetAttribute, stream->native, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, &value);
 }
 
 gpuc_status gpuc_context_reset_l2(gpuc_context handle)

@@ -111,7 +111,7 @@ gpuc_status gp_mapping_new(struct gp_range *range, size_t offset, struct gp_phys
     REQUIRE(offset % range->granularity == 0 && physical->size % range->granularity == 0,
             "the offset (%zu) and the size (%zu) must be multiples of the granularity, %zu", offset, physical->size,
             range->granularity);
-    CHECK(gp_fits(offset, physical->size, range->size), GPUC_ERROR_OUT_OF_RANGE,
+    CHECK(gp_fits(offset, physical->size, range->size), GPUC_ERROR_OUT_OF_BOUNDS,
           "%zu bytes at offset %zu do not fit in the range, which has %zu", physical->size, offset, range->size);
     TRY(gp_object_create(&mapping_class, range, out));
     (*out)->range = range;
@@ -138,7 +138,8 @@ gpuc_status gpuc_mapping_create(gpuc_range range_handle, size_t offset, gpuc_phy
     RESOLVE(range, range, range_handle);
     RESOLVE(physical, physical, physical_handle);
     READ_DESC(gpuc_mapping_desc, desc, given, 0);
-    REQUIRE(desc.access <= GPUC_ACCESS_NONE, "access %zu is not a gpuc_access", (size_t)desc.access);
+    REQUIRE(desc.access <= GPUC_ACCESS_NONE, "access %u is not a gpuc_access", desc.access);
+    REQUIRE_UNSET(desc.reserved);
     struct gp_rights rights = {0};
     gp_rights_set(&rights, range->context->device, desc.access);
 

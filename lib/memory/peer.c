@@ -4,9 +4,9 @@
 
 #include <gpuc/peer.h>
 
-gpuc_status gpuc_device_get_link(int device, int peer, gpuc_link_info *out)
+gpuc_status gpuc_peer_get_info(int device, int peer, gpuc_peer_info *out)
 {
-    OUTPUT_INFO(gpuc_link_info, out);
+    OUTPUT_INFO(gpuc_peer_info, out);
     TRY(gp_device_check(device));
     TRY(gp_device_check(peer));
     REQUIRE(device != peer, "a link joins two devices, and both are %d", device);
@@ -15,8 +15,8 @@ gpuc_status gpuc_device_get_link(int device, int peer, gpuc_link_info *out)
     TRY(CU(cuDeviceGetP2PAttribute, &atomics, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, device, peer));
     TRY(CU(cuDeviceGetP2PAttribute, &arrays, CU_DEVICE_P2P_ATTRIBUTE_CUDA_ARRAY_ACCESS_SUPPORTED, device, peer));
     TRY(CU(cuDeviceGetP2PAttribute, &rank, CU_DEVICE_P2P_ATTRIBUTE_PERFORMANCE_RANK, device, peer));
-    gpuc_link_info info = {
-        .flags = (access ? GPUC_LINK_ACCESS : 0) | (atomics ? GPUC_LINK_ATOMICS : 0) | (arrays ? GPUC_LINK_ARRAYS : 0),
+    gpuc_peer_info info = {
+        .flags = (access ? GPUC_PEER_ACCESS : 0) | (atomics ? GPUC_PEER_ATOMICS : 0) | (arrays ? GPUC_PEER_ARRAYS : 0),
         .performance_rank = rank,
     };
     WRITE_INFO(out, info);

@@ -10,7 +10,7 @@
 
 enum { HOST_NUMA_DRIVER = 12020 };
 
-gpuc_status gp_memory_location(int device, gpuc_memory_kind kind, int numa_node, CUmemLocation *location)
+gpuc_status gp_memory_location(int device, gpuc_memory_kind kind, uint32_t numa_node, CUmemLocation *location)
 {
     if (!gp_kind_is_host(kind)) {
         REQUIRE(!numa_node, "numa_node does not go with %s, which is on the device", gp_kind_name(kind));
@@ -20,10 +20,12 @@ gpuc_status gp_memory_location(int device, gpuc_memory_kind kind, int numa_node,
     CHECK(cu.version >= HOST_NUMA_DRIVER, GPUC_ERROR_DRIVER_TOO_OLD,
           "%s needs a driver for CUDA %d.%d; this one is for %d.%d", gp_kind_name(kind),
           GP_VERSION_PARTS(HOST_NUMA_DRIVER), GP_VERSION_PARTS(cu.version));
-    REQUIRE(numa_node >= GPUC_NUMA_NEAREST, "numa_node is %d", numa_node);
-    if (numa_node == GPUC_NUMA_NEAREST)
-        TRY(gp_device_attribute(device, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, &numa_node));
-    *location = (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST_NUMA, numa_node < 0 ? 0 : numa_node}; /* -1: no NUMA */
+    int node = numa_node % GPUC_NUMA_NODE(0);
+    REQUIRE(!numa_node || numa_node == GPUC_NUMA_NODE(node), "numa_node is %d; set it with GPUC_NUMA_NODE()",
+            (int)numa_node);
+    if (!numa_node)
+        TRY(gp_device_attribute(device, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, &node));
+    *location = (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST_NUMA, node < 0 ? 0 : node}; /* -1: no NUMA */
     return GPUC_OK;
 }
 
@@ -92,7 +94,8 @@ gpuc_status gp_physical_create(struct gp_context *context, size_t size, const CU
     bool on_host = properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE;
     CUresult result = cu.cuMemCreate(&physical->native, size, properties, 0);
     REQUIRE(!on_host || result != CUDA_ERROR_INVALID_VALUE,
-            "the driver cannot allocate on NUMA node %d; does it exist?", properties->location.id);
+            "the driver cannot allocate on NUMA node %d; does it exist, and does the device support host VMM?",
+            properties->location.id);
     TRY(gp_check_allocation(result, "cuMemCreate", context, on_host ? GPUC_MEMORY_HOST_VMM : GPUC_MEMORY_VMM, size));
     TRY(adopt(physical, context, size));
     *out = gp_retain(physical);

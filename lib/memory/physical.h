@@ -15,7 +15,7 @@ struct gp_physical {
 };
 
 /* Where VMM or pool memory of that kind lives. */
-gpuc_status gp_memory_location(int device, gpuc_memory_kind kind, int numa_node, CUmemLocation *location);
+gpuc_status gp_memory_location(int device, gpuc_memory_kind kind, uint32_t numa_node, CUmemLocation *location);
 
 /* Checks the desc, and turns it into the driver's terms. */
 gpuc_status gp_physical_properties(const struct gp_context *context, const gpuc_physical_desc *desc,

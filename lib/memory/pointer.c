@@ -30,7 +30,7 @@ gpuc_status gp_pointer_describe(struct gp_context *asking, CUdeviceptr address, 
 
     bool host = type == CU_MEMORYTYPE_HOST;
     if (!type) {
-        CHECK(!found.size, GPUC_ERROR_OUT_OF_RANGE, "address %#llx is reserved, but nothing is mapped there", address);
+        CHECK(!found.size, GPUC_ERROR_OUT_OF_BOUNDS, "address %#llx is reserved, but nothing is mapped there", address);
         found = (struct gp_pointer){.kind = GPUC_MEMORY_PAGEABLE, .device = -1};
     } else if (managed) {
         found.kind = GPUC_MEMORY_MANAGED;
@@ -53,13 +53,13 @@ gpuc_status gp_pointer_describe(struct gp_context *asking, CUdeviceptr address, 
     return GPUC_OK;
 }
 
-gpuc_status gpuc_pointer_get_info(gpuc_context handle, gpuc_address address, gpuc_pointer_info *out)
+gpuc_status gpuc_address_get_info(gpuc_context handle, gpuc_address address, gpuc_address_info *out)
 {
-    OUTPUT_INFO(gpuc_pointer_info, out);
+    OUTPUT_INFO(gpuc_address_info, out);
     RESOLVE(context, context, handle);
     struct gp_pointer pointer;
     TRY(gp_pointer_describe(context, address, &pointer));
-    gpuc_pointer_info info = {
+    gpuc_address_info info = {
         .flags = pointer.has_fd ? GPUC_MEMORY_SHAREABLE : 0,
         .kind = pointer.kind,
         .device = pointer.device,
@@ -93,14 +93,18 @@ gpuc_status gp_buffer_place_foreign(struct gp_buffer *buffer, CUdeviceptr addres
     REQUIRE(pointer.kind != GPUC_MEMORY_PAGEABLE,
             "CUDA knows no memory at %#llx; if it is the host's own, use gpuc_buffer_register()", address);
     TRY(measure(context, address, pointer, size, &available));
-    CHECK(size <= available, GPUC_ERROR_OUT_OF_RANGE,
+    CHECK(size <= available, GPUC_ERROR_OUT_OF_BOUNDS,
           "%zu bytes at %#llx do not fit in their allocation, which ends after %zu", size, address, available);
 
     buffer->kind = pointer.kind;
     buffer->device = pointer.device;
     buffer->flags = pointer.has_fd ? GPUC_MEMORY_SHAREABLE : 0;
     gp_buffer_place(buffer, address, size);
-    return GPUC_OK;
+    if (pointer.kind != GPUC_MEMORY_PINNED)
+        return GPUC_OK;
+    /* Registered and write-combined memory may have one address for the host, and another for the device. */
+    CUpointer_attribute sides[] = {CU_POINTER_ATTRIBUTE_HOST_POINTER, CU_POINTER_ATTRIBUTE_DEVICE_POINTER};
+    return CU(cuPointerGetAttributes, 2, sides, (void *[]){&buffer->pointer, &buffer->address}, address);
 }
 
 gpuc_status gpuc_buffer_wrap(gpuc_context handle, gpuc_address address, size_t size, gpuc_buffer *out)
@@ -109,6 +113,7 @@ gpuc_status gpuc_buffer_wrap(gpuc_context handle, gpuc_address address, size_t s
     RESOLVE(context, context, handle);
     OWNED(struct gp_buffer) buffer = NULL;
     TRY(gp_buffer_view(context, context, GPUC_MEMORY_DEVICE, 0, 0, &buffer));
-    TRY(gp_buffer_place_foreign(buffer, address, size));
+    if (address || size)
+        TRY(gp_buffer_place_foreign(buffer, address, size));
     return gp_handle_publish(&buffer, &out->id);
 }

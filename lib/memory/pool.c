@@ -71,6 +71,8 @@ gpuc_status gpuc_pool_create(gpuc_context handle, const gpuc_pool_desc *given, g
             "a pool is GPUC_MEMORY_POOL or GPUC_MEMORY_HOST_POOL, not kind %u (%s)", kind, gp_kind_name(kind));
     CHECK(!desc.capacity || cu.version >= POOL_CAPACITY_DRIVER, GPUC_ERROR_DRIVER_TOO_OLD,
           "a pool's capacity needs a driver for CUDA %d.%d", GP_VERSION_PARTS(POOL_CAPACITY_DRIVER));
+    if (desc.flags)
+        TRY(gp_device_require(context->device, CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES, "shareable pools"));
     CUmemPoolProps properties = {
         .allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
         .handleTypes = desc.flags ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : CU_MEM_HANDLE_TYPE_NONE,

@@ -106,7 +106,7 @@ gpuc_status gpuc_range_slice(gpuc_range handle, size_t offset, size_t size, gpuc
 {
     OUTPUT(out);
     RESOLVE(range, range, handle);
-    CHECK(gp_fits(offset, size, range->size), GPUC_ERROR_OUT_OF_RANGE,
+    CHECK(gp_fits(offset, size, range->size), GPUC_ERROR_OUT_OF_BOUNDS,
           "%zu bytes at offset %zu do not fit in the range, which has %zu", size, offset, range->size);
     OWNED(struct gp_buffer) buffer = NULL;
     TRY(gp_buffer_view(range, range->context, GPUC_MEMORY_VMM, range->address + offset, size, &buffer));

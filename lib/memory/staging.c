@@ -239,8 +239,8 @@ gpuc_status gpuc_staging_create(gpuc_context handle, const gpuc_staging_desc *gi
     OUTPUT(out);
     RESOLVE(context, context, handle);
     READ_DESC(gpuc_staging_desc, desc, given, 0);
-    CHECK(desc.threads <= GPUC_STAGING_MAX_THREADS, GPUC_ERROR_LIMIT, "%zu threads were asked for, and the limit is %d",
-          desc.threads, GPUC_STAGING_MAX_THREADS);
+    CHECK(desc.threads <= GPUC_MAX_STAGING_THREADS, GPUC_ERROR_LIMIT, "%zu threads were asked for, and the limit is %d",
+          desc.threads, GPUC_MAX_STAGING_THREADS);
     size_t pinned_size = desc.pinned_size ? desc.pinned_size : DEFAULT_PINNED_SIZE;
     size_t affordable = pinned_size / (2 * MIN_SLOT);
     size_t threads = desc.threads ? desc.threads : clamp(gp_usable_cores(), 1, clamp(affordable, 1, DEFAULT_THREADS));

@@ -40,14 +40,16 @@ gpuc_status gp_copy_check(const struct gp_user *user, gpuc_buffer to, size_t to_
         .to = destination->address + to_offset,
         .from = source->address + from_offset,
         .size = size,
+        .to_managed = destination->kind == GPUC_MEMORY_MANAGED,
+        .from_managed = source->kind == GPUC_MEMORY_MANAGED,
     };
     add_side(out, destination, to);
     add_side(out, source, from);
     return gp_check_apart(out->to, out->from, size);
 }
 
-gpuc_status gp_fill_check(const struct gp_user *user, gpuc_buffer handle, size_t offset, const void *pattern,
-                          size_t pattern_size, size_t size, struct gp_transfer *out)
+gpuc_status gp_fill_check(const struct gp_user *user, gpuc_buffer handle, size_t offset, size_t size,
+                          const void *pattern, size_t pattern_size, struct gp_transfer *out)
 {
     RESOLVE(buffer, buffer, handle);
     REQUIRE_POINTER(pattern);

@@ -7,14 +7,16 @@ struct gp_transfer {
     struct gp_entry head;
     CUdeviceptr to, from;
     uint64_t size;
-    uint32_t pattern, pattern_size; /* of a fill; 0 for a copy */
-    uint64_t backing;               /* changes when other memory may have come to lie at the same addresses */
+    uint32_t pattern;
+    uint16_t pattern_size; /* of a fill; 0 for a copy */
+    bool to_managed, from_managed;
+    uint64_t backing; /* changes when other memory may have come to lie at the same addresses */
 };
 
 gpuc_status gp_copy_check(const struct gp_user *user, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
                           size_t from_offset, size_t size, struct gp_transfer *out);
-gpuc_status gp_fill_check(const struct gp_user *user, gpuc_buffer buffer, size_t offset, const void *pattern,
-                          size_t pattern_size, size_t size, struct gp_transfer *out);
+gpuc_status gp_fill_check(const struct gp_user *user, gpuc_buffer buffer, size_t offset, size_t size,
+                          const void *pattern, size_t pattern_size, struct gp_transfer *out);
 
 gpuc_status gp_check_apart(CUdeviceptr to, CUdeviceptr from, size_t size);
 

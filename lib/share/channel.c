@@ -112,7 +112,8 @@ gpuc_status gpuc_channel_acquire(gpuc_channel handle, int timeout_ms, gpuc_slot 
     struct gp_token token;
     TRY(gp_deadline_in(timeout_ms, &deadline));
     TRY(peek_token(channel, deadline, &token));
-    CHECK(token.kind != GP_TOKEN_END, GPUC_END_OF_STREAM, "the producer has finished, after %zu messages", token.index);
+    CHECK(token.kind != GP_TOKEN_END, GPUC_END_OF_CHANNEL, "the producer has finished, after %zu messages",
+          token.index);
     TRY(await_peer(channel, token.index));
     if (!count_acquired(channel))
         return peer_gone(channel);
@@ -124,19 +125,17 @@ gpuc_status gpuc_channel_acquire(gpuc_channel handle, int timeout_ms, gpuc_slot 
         .index = token.index,
         .size = producer ? channel->slot_size : token.size,
     };
-    memcpy(slot.header, token.header, slot.header_size);
+    if (!producer)
+        slot.header = memcpy(channel->headers[token.index % channel->slot_count], token.header, sizeof token.header);
     WRITE_INFO(out, slot);
     return GPUC_OK;
 }
 
-static gpuc_status find_side(gpuc_channel handle, enum gp_side side, const char *action, struct gp_channel **out)
-{
-    RESOLVE(channel, channel, handle);
-    REQUIRE(channel->side == side, "only a channel's %s can %s", side_names[side], action);
-    CHECK(!channel->ended, GPUC_ERROR_INVALID_STATE, "the channel has been finished");
-    *out = channel;
-    return GPUC_OK;
-}
+/* Opens a function whose parameter is `handle`. Declares `channel`. */
+#define AS_SIDE(its_side, action)                                                                  \
+    RESOLVE(channel, channel, handle);                                                             \
+    REQUIRE(channel->side == (its_side), "only a channel's %s can " action, side_names[its_side]); \
+    CHECK(!channel->ended, GPUC_ERROR_INVALID_STATE, "the channel has been finished")
 
 /* Queues the count that lets the peer's stream at the oldest slot held. */
 static gpuc_status signal_peer(struct gp_channel *channel)
@@ -151,12 +150,11 @@ static gpuc_status signal_peer(struct gp_channel *channel)
 
 gpuc_status gpuc_channel_publish(gpuc_channel handle, size_t size, const void *header, size_t header_size)
 {
-    struct gp_channel *channel;
-    TRY(find_side(handle, GP_PRODUCER, "publish", &channel));
-    CHECK(size <= channel->slot_size, GPUC_ERROR_OUT_OF_RANGE, "%zu bytes do not fit in a slot of %zu", size,
+    AS_SIDE(GP_PRODUCER, "publish");
+    CHECK(size <= channel->slot_size, GPUC_ERROR_OUT_OF_BOUNDS, "%zu bytes do not fit in a slot of %zu", size,
           channel->slot_size);
-    CHECK(header_size <= GPUC_CHANNEL_MAX_HEADER, GPUC_ERROR_LIMIT, "the header has %zu bytes, and the limit is %d",
-          header_size, GPUC_CHANNEL_MAX_HEADER);
+    CHECK(header_size <= GPUC_MAX_CHANNEL_HEADER, GPUC_ERROR_LIMIT, "the header has %zu bytes, and the limit is %d",
+          header_size, GPUC_MAX_CHANNEL_HEADER);
     REQUIRE(header || !header_size, "`header` is a null pointer");
     struct gp_token token = {
         .kind = GP_TOKEN_MESSAGE, .header_size = header_size, .index = channel->handed_on, .size = size};
@@ -170,8 +168,7 @@ gpuc_status gpuc_channel_publish(gpuc_channel handle, size_t size, const void *h
 
 gpuc_status gpuc_channel_release(gpuc_channel handle)
 {
-    struct gp_channel *channel;
-    TRY(find_side(handle, GP_CONSUMER, "release", &channel));
+    AS_SIDE(GP_CONSUMER, "release");
     TRY(signal_peer(channel));
     /* A producer that has left needs no slots, and its last messages are still to be read. */
     struct gp_token token = {.kind = GP_TOKEN_FREE, .index = channel->handed_on + channel->slot_count};
@@ -183,8 +180,7 @@ gpuc_status gpuc_channel_release(gpuc_channel handle)
 
 gpuc_status gpuc_channel_finish(gpuc_channel handle)
 {
-    struct gp_channel *channel;
-    TRY(find_side(handle, GP_PRODUCER, "finish", &channel));
+    AS_SIDE(GP_PRODUCER, "finish");
     TRY(gp_stream_sync(channel->stream));
     TRY(gp_token_send(channel->lifeline, &(struct gp_token){.kind = GP_TOKEN_END, .index = channel->handed_on}));
     channel->ended = true;

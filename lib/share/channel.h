@@ -30,7 +30,7 @@ struct gp_token {
     uint64_t
         index; /* of the message; for FREE, of the one that may now be written; for END, of the one after the last */
     uint64_t size;
-    uint8_t header[GPUC_CHANNEL_MAX_HEADER];
+    uint8_t header[GPUC_MAX_CHANNEL_HEADER];
 };
 
 struct gp_channel {
@@ -38,7 +38,9 @@ struct gp_channel {
     struct gp_stream *stream;
     struct gp_buffer *ring;
     size_t slot_size, slot_count;
-    gpuc_buffer slots[GPUC_CHANNEL_MAX_SLOTS];
+    gpuc_buffer slots[GPUC_MAX_CHANNEL_SLOTS];
+    _Alignas(
+        8) uint8_t headers[GPUC_MAX_CHANNEL_SLOTS][GPUC_MAX_CHANNEL_HEADER]; /* of the slots that the consumer holds */
     struct gp_channel_page *page;
     struct gp_buffer *pinned_page;
     enum gp_side side;

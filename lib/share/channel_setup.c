@@ -112,8 +112,8 @@ gpuc_status gpuc_channel_create(gpuc_stream stream, int socket, size_t slot_size
 {
     OUTPUT(out);
     READ_DESC(gpuc_channel_desc, desc, given, 0);
-    CHECK(desc.slot_count <= GPUC_CHANNEL_MAX_SLOTS, GPUC_ERROR_LIMIT, "%zu slots were asked for, and the limit is %d",
-          desc.slot_count, GPUC_CHANNEL_MAX_SLOTS);
+    CHECK(desc.slot_count <= GPUC_MAX_CHANNEL_SLOTS, GPUC_ERROR_LIMIT, "%zu slots were asked for, and the limit is %d",
+          desc.slot_count, GPUC_MAX_CHANNEL_SLOTS);
     REQUIRE(slot_size && slot_size <= GP_MAX_SIZE, "slot_size is %zu", slot_size);
     struct greeting greeting = {VERSION, desc.slot_count ? desc.slot_count : DEFAULT_SLOTS, slot_size};
 
@@ -137,7 +137,7 @@ static gpuc_status check_greeting(const struct greeting *greeting, int page, int
 {
     MALFORMED_UNLESS(greeting->version == VERSION, "the channel has version %u, and this libgpuc speaks version %d",
                      greeting->version, VERSION);
-    MALFORMED_UNLESS(greeting->slot_count && greeting->slot_count <= GPUC_CHANNEL_MAX_SLOTS && greeting->slot_size &&
+    MALFORMED_UNLESS(greeting->slot_count && greeting->slot_count <= GPUC_MAX_CHANNEL_SLOTS && greeting->slot_size &&
                          greeting->slot_size <= GP_MAX_SIZE,
                      "the channel claims %u slots of %zu bytes", greeting->slot_count, greeting->slot_size);
     struct stat file;

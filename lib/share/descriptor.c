@@ -66,7 +66,7 @@ gpuc_status gp_descriptor_parse(const gpuc_descriptor *descriptor, struct gp_sha
                      "the descriptor's reserved bytes are not zero");
 
     bool vmm = header->kind == GPUC_SHARE_VMM;
-    MALFORMED_UNLESS(vmm ? header->fd_count >= 1 && header->fd_count <= GPUC_DESCRIPTOR_MAX_FDS
+    MALFORMED_UNLESS(vmm ? header->fd_count >= 1 && header->fd_count <= GPUC_MAX_DESCRIPTOR_FDS
                          : header->fd_count == (header->kind == GPUC_SHARE_POOL),
                      "a descriptor of kind %u cannot have %u fds", header->kind, header->fd_count);
     size_t length = piece_offset(vmm ? header->fd_count : 0);
@@ -95,7 +95,7 @@ gpuc_status gpuc_descriptor_get_info(const gpuc_descriptor *descriptor, gpuc_des
 gpuc_status gpuc_descriptor_close(gpuc_descriptor *descriptor)
 {
     REQUIRE_POINTER(descriptor);
-    REQUIRE(descriptor->fd_count <= GPUC_DESCRIPTOR_MAX_FDS, "fd_count is %u; was the descriptor left uninitialised?",
+    REQUIRE(descriptor->fd_count <= GPUC_MAX_DESCRIPTOR_FDS, "fd_count is %u; was the descriptor left uninitialised?",
             descriptor->fd_count);
     for (uint32_t i = 0; i < descriptor->fd_count; i++)
         close(descriptor->fds[i]);

@@ -27,9 +27,9 @@ gpuc_status gp_export_piece(const struct gp_pointer *piece, int *fd)
 
 static gpuc_status export_piece(const struct gp_pointer *piece, gpuc_descriptor *descriptor)
 {
-    CHECK(descriptor->fd_count < GPUC_DESCRIPTOR_MAX_FDS, GPUC_ERROR_LIMIT,
+    CHECK(descriptor->fd_count < GPUC_MAX_DESCRIPTOR_FDS, GPUC_ERROR_LIMIT,
           "the buffer has more than %d pieces; share it in slices, or create it with a larger step",
-          GPUC_DESCRIPTOR_MAX_FDS);
+          GPUC_MAX_DESCRIPTOR_FDS);
     int fd;
     TRY(gp_export_piece(piece, &fd));
     gp_descriptor_add_piece(descriptor, fd, piece->size);

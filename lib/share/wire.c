@@ -133,8 +133,8 @@ gpuc_status gp_wire_send(int socket, enum gp_frame_kind kind, const gpuc_descrip
                          size_t size, int timeout_ms)
 {
     REQUIRE(data || !size, "`data` is a null pointer");
-    CHECK(size <= GPUC_SOCKET_MAX_DATA, GPUC_ERROR_LIMIT, "the message has %zu bytes, and the limit is %zu", size,
-          GPUC_SOCKET_MAX_DATA);
+    CHECK(size <= GPUC_MAX_SOCKET_DATA, GPUC_ERROR_LIMIT, "the message has %zu bytes, and the limit is %zu", size,
+          GPUC_MAX_SOCKET_DATA);
     struct wire wire = {.socket = socket};
     TRY(open_wire(&wire, timeout_ms));
     struct frame frame = {
@@ -158,7 +158,7 @@ static size_t collect_fds(struct msghdr *message, gpuc_descriptor *descriptor)
         for (size_t at = CMSG_LEN(0); at < header->cmsg_len; at += sizeof(int), count++) {
             int fd;
             memcpy(&fd, (char *)header + at, sizeof fd);
-            if (descriptor->fd_count < GPUC_DESCRIPTOR_MAX_FDS)
+            if (descriptor->fd_count < GPUC_MAX_DESCRIPTOR_FDS)
                 descriptor->fds[descriptor->fd_count++] = fd;
             else
                 close(fd);
@@ -198,8 +198,8 @@ static gpuc_status receive_bytes(struct wire *wire, void *bytes, size_t size, si
 
 static bool is_within_limits(const struct frame *frame)
 {
-    return frame->descriptor_size <= GPUC_DESCRIPTOR_MAX_SIZE && frame->fd_count <= GPUC_DESCRIPTOR_MAX_FDS &&
-           frame->data_size <= GPUC_SOCKET_MAX_DATA;
+    return frame->descriptor_size <= GPUC_MAX_DESCRIPTOR_SIZE && frame->fd_count <= GPUC_MAX_DESCRIPTOR_FDS &&
+           frame->data_size <= GPUC_MAX_SOCKET_DATA;
 }
 
 static bool is_sound(const struct frame *frame)
@@ -222,16 +222,18 @@ static gpuc_status check_frame(const struct frame *frame)
     return GPUC_OK;
 }
 
+#define EXPECTED(condition, message) CHECK(condition, GPUC_ERROR_INVALID_STATE, message)
+
 static gpuc_status check_fit(const struct frame *frame, enum gp_expected expected, size_t room, size_t *size)
 {
     bool is_channel = frame->kind == GP_FRAME_CHANNEL, has_object = frame->descriptor_size || frame->fd_count;
-    MALFORMED_UNLESS(!is_channel || expected == GP_EXPECT_CHANNEL, "the peer sent a channel; call gpuc_channel_open()");
-    MALFORMED_UNLESS(is_channel || expected != GP_EXPECT_CHANNEL, "the peer sent a message that is not a channel");
-    MALFORMED_UNLESS(has_object || expected != GP_EXPECT_OBJECT, "the message is bytes alone, with no buffer or event");
-    MALFORMED_UNLESS(!has_object || expected != GP_EXPECT_BYTES,
-                     "the message has a buffer or event, where bytes alone were expected");
+    EXPECTED(!is_channel || expected == GP_EXPECT_CHANNEL, "the peer sent a channel; call gpuc_channel_open()");
+    EXPECTED(is_channel || expected != GP_EXPECT_CHANNEL, "the peer sent a message that is not a channel");
+    EXPECTED(has_object || expected != GP_EXPECT_OBJECT, "the message is bytes alone, with no buffer or event");
+    EXPECTED(!has_object || expected != GP_EXPECT_BYTES,
+             "the message has a buffer or event, where bytes alone were expected");
     *size = frame->data_size;
-    CHECK(frame->data_size <= room, GPUC_ERROR_OUT_OF_RANGE,
+    CHECK(frame->data_size <= room, GPUC_ERROR_OUT_OF_BOUNDS,
           "the message has %zu bytes of data, and there is room for %zu", frame->data_size, room);
     return GPUC_OK;
 }
@@ -273,7 +275,7 @@ gpuc_status gp_wire_receive(int socket, enum gp_expected expected, void *data, s
     gpuc_status status = close_wire(&wire, receive_message(&wire, expected, data, room, &needed, descriptor));
     if (status != GPUC_OK)
         gpuc_descriptor_close(descriptor);
-    if (size && (status == GPUC_OK || status == GPUC_ERROR_OUT_OF_RANGE))
+    if (size && (status == GPUC_OK || status == GPUC_ERROR_OUT_OF_BOUNDS))
         *size = needed;
     return status;
 }

@@ -91,12 +91,13 @@ static uint32_t halved(uint32_t extent, uint32_t times)
     return extent >> times ? extent >> times : extent != 0;
 }
 
-gpuc_status gpuc_array_get_level(gpuc_array handle, uint32_t level, gpuc_array *out)
+gpuc_status gpuc_array_create_from_level(gpuc_array handle, uint32_t level, gpuc_array *out)
 {
     OUTPUT(out);
     RESOLVE(array, array, handle);
     gpuc_array_desc shape = array->shape;
-    CHECK(level < shape.levels, GPUC_ERROR_OUT_OF_RANGE, "there is no level %u; the array has %u", level, shape.levels);
+    CHECK(level < shape.levels, GPUC_ERROR_OUT_OF_BOUNDS, "there is no level %u; the array has %u", level,
+          shape.levels);
     TRY(gp_array_check(array, "array"));
     shape.width = halved(shape.width, level);
     shape.height = halved(shape.height, level);

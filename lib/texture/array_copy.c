@@ -25,7 +25,7 @@ static gpuc_status use_array(struct gp_array *array, const struct gp_user *user,
     gp_shape_extent(&array->shape, extent);
     CHECK(gp_fits(place->x, box->width, extent[0]) && gp_fits(place->y, box->height, extent[1]) &&
               gp_fits(place->z, box->depth, extent[2]),
-          GPUC_ERROR_OUT_OF_RANGE,
+          GPUC_ERROR_OUT_OF_BOUNDS,
           "a box of %zu x %zu x %zu at (%zu, %zu, %zu) does not fit in the %s, of %zu bytes x %zu x %zu", box->width,
           box->height, box->depth, place->x, place->y, place->z, role, extent[0], extent[1], extent[2]);
     return gp_user_keep(user, array);

@@ -1,4 +1,5 @@
 /* The formats and extents of arrays. */
+#include "base/desc.h"
 #include "base/type.h"
 #include "texture/array.h"
 
@@ -96,7 +97,7 @@ gpuc_status gp_shape_check(int device, gpuc_array_desc *shape, CUDA_ARRAY3D_DESC
 {
     bool is_cube = shape->flags & GPUC_ARRAY_CUBE;
     *native = (CUDA_ARRAY3D_DESCRIPTOR){0};
-    CHECK(!shape->reserved, GPUC_ERROR_NOT_SUPPORTED, "`reserved` is set, which this version of libgpuc does not know");
+    REQUIRE_UNSET(shape->reserved);
     TRY(gp_format_check(shape->type, &shape->channels, &native->Format));
     REQUIRE(shape->width, "width is 0");
     REQUIRE(shape->height || !shape->depth, "height is 0, and an array with a depth needs one");

@@ -72,8 +72,9 @@ static gpuc_status check_levels(const gpuc_texture_desc *desc, uint32_t levels, 
 {
     float last = (float)(levels - 1),
           max_level = desc->max_level == 0 || desc->max_level > last ? last : desc->max_level;
-    REQUIRE(levels == 1 || desc->flags & GPUC_TEXTURE_NORMALIZED,
-            "flags must have GPUC_TEXTURE_NORMALIZED for a mipmap; or take one level, with gpuc_array_get_level()");
+    REQUIRE(
+        levels == 1 || desc->flags & GPUC_TEXTURE_NORMALIZED,
+        "flags must have GPUC_TEXTURE_NORMALIZED for a mipmap; or take one level, with gpuc_array_create_from_level()");
     REQUIRE(desc->max_level >= 0, "max_level is %g", desc->max_level);
     REQUIRE(desc->min_level >= 0 && desc->min_level <= max_level,
             "min_level is %g, and must be from 0 to max_level, %g", desc->min_level, max_level);

@@ -18,8 +18,8 @@ static _Thread_local struct {
 static gpuc_status check_text(const char *text, const char *role)
 {
     REQUIRE(text, "`%s` is a null pointer", role);
-    REQUIRE(strnlen(text, GPUC_MAX_LABEL + 1) <= GPUC_MAX_LABEL, "the %s is longer than %d bytes", role,
-            GPUC_MAX_LABEL);
+    CHECK(strnlen(text, GPUC_MAX_LABEL + 1) <= GPUC_MAX_LABEL, GPUC_ERROR_LIMIT, "the %s is longer than %d bytes", role,
+          GPUC_MAX_LABEL);
     return GPUC_OK;
 }
 
@@ -59,7 +59,7 @@ gpuc_status gpuc_label_get(uint64_t id, char *label, size_t size)
     gp_label found;
     gp_label_get(id, found);
     size_t needed = strlen(found) + 1;
-    CHECK(needed <= size, GPUC_ERROR_OUT_OF_RANGE, "size is %zu, and the label takes %zu bytes", size, needed);
+    CHECK(needed <= size, GPUC_ERROR_OUT_OF_BOUNDS, "size is %zu, and the label takes %zu bytes", size, needed);
     memcpy(label, found, needed);
     return GPUC_OK;
 }

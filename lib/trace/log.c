@@ -58,8 +58,8 @@ uint32_t gp_log_subject(enum gp_category category, const char *name)
     for (at %= OTHERS; slots[at].name; at = (at + 1) % OTHERS)
         if (strncmp(slots[at].name, name, GP_MAX_NAME) == 0)
             return first + at;
-    if (gp_log.subject_counts[category] < GP_MAX_SUBJECTS)
-        slots[at].name = strndup(name, length);
+    if (gp_log.subject_counts[category] < GP_MAX_SUBJECTS && (slots[at].name = calloc(length + 1, 1)))
+        memcpy(slots[at].name, name, length);
     gp_log.subject_counts[category] += slots[at].name != NULL;
     return first + (slots[at].name ? at : OTHERS);
 }

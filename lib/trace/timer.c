@@ -24,7 +24,10 @@ static void exchange_mode(CUstreamCaptureMode *mode)
 static bool is_alive(const struct gp_clock *clock)
 {
     unsigned long long id;
-    return raw.cuCtxGetId(clock->context, &id) == CUDA_SUCCESS && id == clock->context_id;
+    CUresult result = raw.cuCtxGetId(clock->context, &id);
+    if (result == CUDA_SUCCESS)
+        return id == clock->context_id;
+    return gp_status_of(result) != GPUC_ERROR_CONTEXT_LOST && result != CUDA_ERROR_INVALID_CONTEXT;
 }
 
 static void destroy_events(const CUevent *events, int count)
@@ -235,7 +238,7 @@ void gp_timer_end(CUstream stream, const struct gp_timing *timing, bool was_queu
         raw.cuEventRecord(timing->events[1], stream);
     ENTER_TIMER;
     struct gp_row *row = was_queued && gp_timer.is_running ? find_row(stream) : NULL;
-    struct gp_timing *kept = row ? malloc(sizeof *kept) : NULL;
+    struct gp_timing *kept = row ? calloc(1, sizeof *kept) : NULL;
     if (!kept) {
         destroy_events(timing->events, 2);
         gp_timer.missed += was_queued;

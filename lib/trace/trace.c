@@ -32,8 +32,8 @@ static gpuc_status start(size_t max_records)
 gpuc_status gpuc_trace_start(const gpuc_trace_desc *given)
 {
     READ_DESC(gpuc_trace_desc, desc, given, 0);
-    REQUIRE(desc.max_records <= GPUC_MAX_TRACE_RECORDS, "max_records is %llu, and the limit is %d",
-            (unsigned long long)desc.max_records, GPUC_MAX_TRACE_RECORDS);
+    CHECK(desc.max_records <= GPUC_MAX_TRACE_RECORDS, GPUC_ERROR_LIMIT, "max_records is %llu, and the limit is %d",
+          (unsigned long long)desc.max_records, GPUC_MAX_TRACE_RECORDS);
     TRY(gp_driver_load());
     return is_for_whole_run ? GPUC_OK : start(desc.max_records ? desc.max_records : DEFAULT_RECORDS);
 }

@@ -58,9 +58,9 @@ TEST(each_level_of_a_mipmap_is_an_array_of_its_own)
         OK(gpuc_array_get_desc(mipmap, &desc));
         MUST(desc.levels == forms[i].levels && desc.channels == 1);
         gpuc_array levels[8];
-        FAILS(OUT_OF_RANGE, "there is no level", gpuc_array_get_level(mipmap, desc.levels, levels));
+        FAILS(OUT_OF_BOUNDS, "there is no level", gpuc_array_create_from_level(mipmap, desc.levels, levels));
         for (uint32_t j = 0; j < desc.levels; j++) {
-            OK(gpuc_array_get_level(mipmap, j, &levels[j]));
+            OK(gpuc_array_create_from_level(mipmap, j, &levels[j]));
             put_array_pattern(levels[j], size_of(levels[j], 4), j);
         }
         expect_array_pattern(mipmap, 4 * forms[i].elements, 0);
@@ -139,10 +139,10 @@ TEST(a_wrong_copy_is_refused)
     NEW(context, other, GPUC_DESC(gpuc_context_desc, .flags = GPUC_CONTEXT_PRIVATE));
     NEW(stream, foreign, other, NULL);
     char data[128] = "";
-    FAILS(OUT_OF_RANGE, "source's 127 bytes", gpuc_array_write(stream, array, data, 127, NULL));
-    FAILS(OUT_OF_RANGE, "of 32 bytes x 4 x 1",
+    FAILS(OUT_OF_BOUNDS, "source's 127 bytes", gpuc_array_write(stream, array, data, 127, NULL));
+    FAILS(OUT_OF_BOUNDS, "of 32 bytes x 4 x 1",
           gpuc_array_write(stream, array, data, 128, BOX(.width = 32, .to = {.x = 4})));
-    FAILS(OUT_OF_RANGE, "source",
+    FAILS(OUT_OF_BOUNDS, "source",
           gpuc_array_read(stream, array, data, 128, BOX(.width = 4, .from = {.x = 0, .y = 0, .z = 1})));
     FAILS(INVALID_ARGUMENT, "multiples of the destination's element, 4",
           gpuc_array_write(stream, array, data, 128, BOX(.width = 6)));

@@ -1,5 +1,7 @@
 #include "support/gpu.h"
 
+enum { CACHED_SHAPES = 32, LARGEST_PART = 2048 }; /* as docs/launches.md has them */
+
 #include <pthread.h>
 
 static gpuc_kernel step, nothing;
@@ -59,13 +61,13 @@ TEST(a_shape_is_built_when_it_comes_back_and_then_patched)
 
 TEST(more_shapes_than_the_cache_holds_do_not_thrash_it)
 {
-    enum { SHAPES = GPUC_MAX_BATCH_SHAPES + 8, ROUNDS = 6 };
+    enum { SHAPES = CACHED_SHAPES + 8, ROUNDS = 6 };
     prepare();
     nothing = kernel_named("probe", "probe_nothing");
     for (int i = 0; i < ROUNDS * SHAPES; i++)
         batch_numbered(i % SHAPES);
     INFO(batch, cycling, stream);
-    MUST(cycling.shapes == GPUC_MAX_BATCH_SHAPES && cycling.builds == cycling.shapes);
+    MUST(cycling.shapes == CACHED_SHAPES && cycling.builds == cycling.shapes);
     assert_int_equal(cycling.hits, (ROUNDS - 2) * cycling.shapes);
 
     for (int i = 0; i < 40; i++) /* shapes that come twice and never again */
@@ -75,14 +77,14 @@ TEST(more_shapes_than_the_cache_holds_do_not_thrash_it)
     for (int i = 0; i < 20; i++)
         batch_numbered(127);
     INFO(batch, steady, stream);
-    MUST(steady.shapes == GPUC_MAX_BATCH_SHAPES && steady.hits >= fleeting.hits + 10);
+    MUST(steady.shapes == CACHED_SHAPES && steady.hits >= fleeting.hits + 10);
     assert_int_equal(get_word(word, 0), expected);
 }
 
 TEST(a_long_run_goes_in_parts)
 {
     prepare();
-    batch_of(32 + 96 + 288 + 864 + 3 * GPUC_MAX_BATCH_CALLS + 5);
+    batch_of(32 + 96 + 288 + 864 + 3 * LARGEST_PART + 5);
     assert_int_equal(get_word(word, 0), expected);
     INFO(batch, info, stream);
     MUST(info.plain == 6 && info.builds == 1 && info.hits == 1);
@@ -95,8 +97,8 @@ TEST(mistakes_are_refused_at_the_call)
     OK(gpuc_batch_begin(stream));
     steps(stream, 2);
     FAILS(INVALID_STATE, "in a batch already", gpuc_batch_begin(stream));
-    FAILS(INVALID_ARGUMENT, "1 arguments", gpuc_launch(stream, step, ONE_THREAD, ARGS(gpuc_arg_buffer(word))));
-    FAILS(OUT_OF_RANGE, "do not fit", gpuc_buffer_fill(stream, word, 0, "", 1, 8));
+    FAILS(INVALID_ARGUMENT, "1 arguments", gpuc_launch(stream, step, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(word))));
+    FAILS(OUT_OF_BOUNDS, "do not fit", gpuc_buffer_fill(stream, word, 0, 8, "", 1));
     steps(stream, 2);
     OK(gpuc_batch_end(stream));
     FAILS(INVALID_STATE, "no gpuc_batch_begin()", gpuc_batch_end(stream));
@@ -116,7 +118,7 @@ TEST(whatever_frees_or_waits_submits_first)
         put_word(source, 0, 7);
         OK(gpuc_batch_begin(own));
         OK(gpuc_launch(own, copy, ONE_THREAD,
-                       ARGS(gpuc_arg_buffer(result.buffer), gpuc_arg_address(address_of(source)), LATE)));
+                       GPUC_ARGS(gpuc_arg_buffer(result.buffer), gpuc_arg_address(address_of(source)), LATE)));
         if (way == 5) {
             OK(gpuc_event_record(own, event));
             OK(gpuc_event_sync(event));

@@ -31,7 +31,7 @@ static void renew(struct world *world, int kind, int which, uint64_t seed)
         OK(gpuc_buffer_destroy(*buffer));
         OK(gpuc_buffer_create(context, SIZE, GPUC_DESC(gpuc_buffer_desc, .kind = kinds[kind]), buffer));
     }
-    OK(gpuc_buffer_fill(world->stream, *buffer, 0, &seed, 4, SIZE));
+    OK(gpuc_buffer_fill(world->stream, *buffer, 0, SIZE, &seed, 4));
 }
 
 /* Calls that a batch does not record. */
@@ -58,7 +58,7 @@ static void interrupt(struct world *world, gpuc_buffer buffer, size_t what, uint
         break;
     case 4:
         OK(gpuc_launch(world->stream, step, SHAPE(.grid = {1}, .block = {1}, .priority = -1),
-                       ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(word))));
+                       GPUC_ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(word))));
         break;
     case 5:
         OK(gpuc_buffer_sleep(elastic, GPUC_SLEEP_KEEP));
@@ -81,10 +81,10 @@ static void call(struct world *world, uint64_t *shape, uint64_t *values)
             world->stream, mix,
             SHAPE(.grid = {grid}, .block = {block}, .shared_size = 16 * (count % 3),
                   .flags = what ? 0 : GPUC_LAUNCH_COOPERATIVE),
-            ARGS(gpuc_arg_buffer(to), gpuc_arg_buffer(from), gpuc_arg_u32(count), gpuc_arg_bytes(&salt, 8))));
+            GPUC_ARGS(gpuc_arg_buffer(to), gpuc_arg_buffer(from), gpuc_arg_u32(count), gpuc_arg_bytes(&salt, 8))));
     } else if (what < 11) {
         OK(gpuc_launch(world->stream, step, ONE_THREAD,
-                       ARGS(gpuc_arg_buffer_at(to, count & 4), gpuc_arg_u32(count % 2))));
+                       GPUC_ARGS(gpuc_arg_buffer_at(to, count & 4), gpuc_arg_u32(count % 2))));
     } else if (what < 14) {
         OK(gpuc_buffer_copy(world->stream, to, to_offset, from, from_offset, count));
     } else if (what < 16) { /* the same bytes every round, in buffers that may be new */
@@ -92,7 +92,7 @@ static void call(struct world *world, uint64_t *shape, uint64_t *values)
                             64));
     } else if (what < 19) {
         size_t pattern_size = (size_t)1 << (what - 16);
-        OK(gpuc_buffer_fill(world->stream, to, to_offset & ~3U, &salt, pattern_size, pattern_size * (1 + count / 8)));
+        OK(gpuc_buffer_fill(world->stream, to, to_offset & ~3U, pattern_size * (1 + count / 8), &salt, pattern_size));
     } else {
         interrupt(world, to, pick(shape, 8), values);
     }

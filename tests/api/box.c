@@ -75,15 +75,15 @@ TEST(boxes_outside_either_side_are_refused)
 {
     GET(buffer, image, gpuc_buffer_create_pitched, context, 16, 4, 2, NULL);
     char data[64];
-    FAILS(OUT_OF_RANGE, "destination's 64 bytes",
+    FAILS(OUT_OF_BOUNDS, "destination's 64 bytes",
           gpuc_buffer_read_box(stream, image, data, sizeof data, BOX(.width = 16, .height = 4, .depth = 2)));
-    FAILS(OUT_OF_RANGE, "source's 4 rows",
+    FAILS(OUT_OF_BOUNDS, "source's 4 rows",
           gpuc_buffer_read_box(stream, image, data, sizeof data, BOX(.width = 1, .height = 2, .from = {.y = 3})));
-    FAILS(OUT_OF_RANGE, "source's pitch, 512",
+    FAILS(OUT_OF_BOUNDS, "source's pitch, 512",
           gpuc_buffer_read_box(stream, image, data, sizeof data, BOX(.width = 8, .from = {.x = 505})));
-    FAILS(OUT_OF_RANGE, "source's 4096 bytes",
+    FAILS(OUT_OF_BOUNDS, "source's 4096 bytes",
           gpuc_buffer_read_box(stream, image, data, sizeof data, BOX(.width = 8, .from = {.z = 2})));
-    FAILS(OUT_OF_RANGE, "source",
+    FAILS(OUT_OF_BOUNDS, "source",
           gpuc_buffer_read_box(stream, image, data, sizeof data, BOX(.width = 8, .from = {.z = (uint64_t)1 << 53})));
     FAILS(INVALID_ARGUMENT, "width is 0", gpuc_buffer_read_box(stream, image, data, sizeof data, NULL));
     FAILS(INVALID_ARGUMENT, "depth of 1", gpuc_buffer_create_pitched(context, 16, 4, 0, NULL, &image));

@@ -13,14 +13,15 @@ static void exercise(gpuc_buffer buffer, gpuc_memory_kind kind)
     NEW(buffer, other, context, SIZE, NULL);
     put_pattern(buffer, 0, SIZE, 1);
     OK(gpuc_buffer_copy(stream, other, 0, buffer, 0, SIZE));
-    OK(gpuc_buffer_fill(stream, buffer, 0, "\x11", 1, SIZE));
+    OK(gpuc_buffer_fill(stream, buffer, 0, SIZE, "\x11", 1));
     OK(gpuc_buffer_copy(stream, buffer, 3, other, 0, 1001));
     expect_pattern(buffer, 3, 1001, 1);
     expect_bytes(buffer, 1004, SIZE - 1004, 0x11);
 
     GET(buffer, slice, gpuc_buffer_slice, buffer, SIZE - 4, 4);
     gpuc_kernel store = kernel_named("probe", "probe_store_late");
-    OK(gpuc_launch(stream, store, ONE_THREAD, ARGS(gpuc_arg_buffer(slice), gpuc_arg_u32(7), gpuc_arg_i64(2000000))));
+    OK(gpuc_launch(stream, store, ONE_THREAD,
+                   GPUC_ARGS(gpuc_arg_buffer(slice), gpuc_arg_u32(7), gpuc_arg_i64(2000000))));
     assert_int_equal(get_word(buffer, SIZE - 4), 7);
     uint32_t *pointer;
     if (kind <= GPUC_MEMORY_POOL) {
@@ -30,7 +31,7 @@ static void exercise(gpuc_buffer buffer, gpuc_memory_kind kind)
         assert_int_equal(*pointer, 7);
     }
 
-    INFO(pointer, found, context, address_of(slice));
+    INFO(address, found, context, address_of(slice));
     assert_int_equal(found.kind, kind);
     MUST(found.base == address_of(buffer) && found.size >= SIZE && found.device == 0);
     GET(buffer, wrapper, gpuc_buffer_wrap, context, address_of(slice), 4);
@@ -65,7 +66,7 @@ TEST(every_created_kind_works_alike)
             expect_bytes(buffer, 0, SIZE, 0);
         exercise(buffer, cases[i].given);
     }
-    NEW(buffer, near, context, SIZE, OF_KIND(HOST_VMM, .numa_node = GPUC_NUMA_NEAREST));
+    NEW(buffer, near, context, SIZE, OF_KIND(HOST_VMM, .numa_node = GPUC_NUMA_NODE(0)));
     exercise(near, GPUC_MEMORY_HOST_VMM);
 }
 
@@ -92,7 +93,7 @@ TEST(read_only_pages_can_be_registered_as_such)
         GPUC_DESC(gpuc_register_desc, .flags = GPUC_MEMORY_READ_ONLY));
     OK(gpuc_buffer_copy(stream, copy, 0, buffer, 0, 4096));
     expect_pattern(copy, 0, 4096, 1);
-    FAILS(NOT_PERMITTED, "read-only", gpuc_buffer_fill(stream, buffer, 0, "", 1, 4));
+    FAILS(NOT_PERMITTED, "read-only", gpuc_buffer_fill(stream, buffer, 0, 4, "", 1));
     FAILS(NOT_PERMITTED, "read-only", gpuc_buffer_write(stream, buffer, 0, "x", 1));
     OK(gpuc_buffer_destroy(buffer));
     munmap(page, 4096);
@@ -115,7 +116,9 @@ TEST(descs_that_contradict_themselves_are_refused)
     FAILS(INVALID_ARGUMENT, "kind 99",
           gpuc_buffer_create(context, 4, GPUC_DESC(gpuc_buffer_desc, .kind = 99), &buffer));
     FAILS(INVALID_ARGUMENT, "NUMA node 77",
-          gpuc_buffer_create(context, 4, OF_KIND(HOST_VMM, .numa_node = 77), &buffer));
+          gpuc_buffer_create(context, 4, OF_KIND(HOST_VMM, .numa_node = GPUC_NUMA_NODE(77)), &buffer));
+    FAILS(INVALID_ARGUMENT, "GPUC_NUMA_NODE()",
+          gpuc_buffer_create(context, 4, OF_KIND(HOST_VMM, .numa_node = 1), &buffer));
     FAILS(INVALID_ARGUMENT, "null pointer", gpuc_buffer_create(context, 4, NULL, NULL));
 }
 
@@ -125,16 +128,16 @@ TEST(bounds_and_overflow_are_checked_and_nothing_is_touched)
     GET(buffer, slice, gpuc_buffer_slice, buffer, 10, 20);
     char data[128] = "";
     put_pattern(buffer, 0, 100, 1);
-    FAILS(OUT_OF_RANGE, "101 bytes at offset 0 do not fit in the buffer, which has 100",
+    FAILS(OUT_OF_BOUNDS, "101 bytes at offset 0 do not fit in the buffer, which has 100",
           gpuc_buffer_write(stream, buffer, 0, data, 101));
-    FAILS(OUT_OF_RANGE, "which has 20", gpuc_buffer_read(stream, slice, 20, data, 1));
-    FAILS(OUT_OF_RANGE, "", gpuc_buffer_write(stream, buffer, SIZE_MAX, data, 2));
-    FAILS(OUT_OF_RANGE, "", gpuc_buffer_fill(stream, buffer, 2, "", 1, SIZE_MAX));
-    FAILS(OUT_OF_RANGE, "destination", gpuc_buffer_copy(stream, slice, 0, buffer, 50, 21));
-    FAILS(OUT_OF_RANGE, "source", gpuc_buffer_copy(stream, buffer, 50, slice, 0, 21));
+    FAILS(OUT_OF_BOUNDS, "which has 20", gpuc_buffer_read(stream, slice, 20, data, 1));
+    FAILS(OUT_OF_BOUNDS, "", gpuc_buffer_write(stream, buffer, SIZE_MAX, data, 2));
+    FAILS(OUT_OF_BOUNDS, "", gpuc_buffer_fill(stream, buffer, 2, SIZE_MAX, "", 1));
+    FAILS(OUT_OF_BOUNDS, "destination", gpuc_buffer_copy(stream, slice, 0, buffer, 50, 21));
+    FAILS(OUT_OF_BOUNDS, "source", gpuc_buffer_copy(stream, buffer, 50, slice, 0, 21));
     FAILS(INVALID_ARGUMENT, "overlap", gpuc_buffer_copy(stream, slice, 0, buffer, 0, 11));
     FAILS(INVALID_ARGUMENT, "`data`", gpuc_buffer_write(stream, buffer, 0, NULL, 1));
-    FAILS(OUT_OF_RANGE, "", gpuc_buffer_slice(slice, 1, SIZE_MAX, &slice));
+    FAILS(OUT_OF_BOUNDS, "", gpuc_buffer_slice(slice, 1, SIZE_MAX, &slice));
     OK(gpuc_buffer_write(stream, buffer, 100, NULL, 0));
     expect_pattern(buffer, 0, 100, 1);
 }
@@ -142,11 +145,11 @@ TEST(bounds_and_overflow_are_checked_and_nothing_is_touched)
 TEST(fills_take_patterns_of_three_sizes)
 {
     NEW(buffer, buffer, context, 12, NULL);
-    OK(gpuc_buffer_fill(stream, buffer, 0, "abcd", 4, 12));
-    OK(gpuc_buffer_fill(stream, buffer, 2, "xy", 2, 4));
-    OK(gpuc_buffer_fill(stream, buffer, 7, "-", 1, 3));
-    FAILS(INVALID_ARGUMENT, "multiples of the pattern's 4", gpuc_buffer_fill(stream, buffer, 2, "abcd", 4, 4));
-    FAILS(INVALID_ARGUMENT, "1, 2 or 4", gpuc_buffer_fill(stream, buffer, 0, "abc", 3, 3));
+    OK(gpuc_buffer_fill(stream, buffer, 0, 12, "abcd", 4));
+    OK(gpuc_buffer_fill(stream, buffer, 2, 4, "xy", 2));
+    OK(gpuc_buffer_fill(stream, buffer, 7, 3, "-", 1));
+    FAILS(INVALID_ARGUMENT, "multiples of the pattern's 4", gpuc_buffer_fill(stream, buffer, 2, 4, "abcd", 4));
+    FAILS(INVALID_ARGUMENT, "1, 2 or 4", gpuc_buffer_fill(stream, buffer, 0, 3, "abc", 3));
     char text[13] = "";
     OK(gpuc_address_copy(stream, (uintptr_t)text, address_of(buffer), 12));
     OK(gpuc_stream_sync(stream));
@@ -174,10 +177,10 @@ TEST(only_real_allocations_can_be_wrapped)
 {
     NEW(buffer, buffer, context, 100, NULL);
     gpuc_buffer wrapper;
-    INFO(pointer, info, context, (uintptr_t)&wrapper);
+    INFO(address, info, context, (uintptr_t)&wrapper);
     MUST(info.kind == GPUC_MEMORY_PAGEABLE && info.device == -1 && !info.base);
     FAILS(INVALID_ARGUMENT, "gpuc_buffer_register", gpuc_buffer_wrap(context, (uintptr_t)&wrapper, 8, &wrapper));
-    FAILS(OUT_OF_RANGE, "ends after 60", gpuc_buffer_wrap(context, address_of(buffer) + 40, 61, &wrapper));
+    FAILS(OUT_OF_BOUNDS, "ends after 60", gpuc_buffer_wrap(context, address_of(buffer) + 40, 61, &wrapper));
 }
 
 static int range_attribute(gpuc_buffer buffer, CUmem_range_attribute attribute)
@@ -211,7 +214,7 @@ TEST(managed_hints_reach_the_driver)
     GET(buffer, part, gpuc_buffer_slice, buffer, 0, 4096);
     FAILS(INVALID_ARGUMENT, "not GPUC_MEMORY_MANAGED", gpuc_buffer_prefetch(stream, plain, 0, 4, 0));
     FAILS(INVALID_ARGUMENT, "whole allocation", gpuc_buffer_attach(stream, part, GPUC_ATTACH_HOST));
-    FAILS(OUT_OF_RANGE, "", gpuc_buffer_advise(part, 1, 4096, GPUC_ADVICE_READ_MOSTLY, 0));
+    FAILS(OUT_OF_BOUNDS, "", gpuc_buffer_advise(part, 1, 4096, GPUC_ADVICE_READ_MOSTLY, 0));
 }
 
 TEST(device_memory_gives_a_dma_buf)
@@ -241,7 +244,7 @@ TEST(an_l2_window_is_set_and_cleared)
     MUST((uintptr_t)window->base_ptr == address_of(buffer) && window->num_bytes == MIB && window->hitRatio == 0.5F &&
          window->hitProp == CU_ACCESS_PROPERTY_PERSISTING);
     FAILS(INVALID_ARGUMENT, "from 0 to 1", gpuc_stream_set_l2_window(stream, buffer, 50));
-    OK(gpuc_stream_clear_l2_window(stream));
+    OK(gpuc_stream_set_l2_window(stream, (gpuc_buffer){0}, 0));
     RAW(SUCCESS, cuStreamGetAttribute(native_of(stream), CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, &value));
     assert_int_equal(window->num_bytes, 0);
     OK(gpuc_context_reset_l2(context));

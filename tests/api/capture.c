@@ -143,7 +143,7 @@ TEST(what_would_end_the_capture_is_refused)
 
     begin_capture(native_of(captured));
     OK(gpuc_launch(captured, kernel, ONE_THREAD, NULL, 0));
-    OK(gpuc_buffer_fill(captured, buffer, 0, "", 1, 4));
+    OK(gpuc_buffer_fill(captured, buffer, 0, 4, "", 1));
     OK(gpuc_event_record(captured, inside));
     FAILS(CAPTURE, "wait for a stream", gpuc_stream_sync(captured));
     OK(gpuc_stream_call(captured, free, NULL, NULL));
@@ -153,7 +153,7 @@ TEST(what_would_end_the_capture_is_refused)
     FAILS(CAPTURE, "last recorded", gpuc_event_query(inside, &done));
     FAILS(CAPTURE, "last recorded", gpuc_event_sync(inside));
     FAILS(CAPTURE, "outside the capture", gpuc_stream_wait_event(captured, outside));
-    FAILS(CAPTURE, "legacy stream", gpuc_buffer_fill(legacy, buffer, 0, "", 1, 4));
+    FAILS(CAPTURE, "legacy stream", gpuc_buffer_fill(legacy, buffer, 0, 4, "", 1));
     FAILS(CAPTURE, "free a buffer", gpuc_pool_free(captured, pooled));
     FAILS(CAPTURE, "allocate", gpuc_pool_alloc(captured, pool, 4, &pooled));
     FAILS(CAPTURE, "prefetch", gpuc_buffer_prefetch(captured, buffer, 0, 4, 0));

@@ -42,24 +42,24 @@ TEST(a_hundred_thousand_messages_arrive_whole_and_in_order)
     gpuc_kernel check = kernel_named("pattern", "pattern_check");
     NEW(buffer, tally, context, 8, SHAREABLE);
     GET(channel, channel, gpuc_channel_open, stream, child.socket, PATIENCE_MS);
-    assert_int_equal(consume(channel, check, tally, 1, UINT64_MAX), GPUC_END_OF_STREAM);
+    assert_int_equal(consume(channel, check, tally, 1, UINT64_MAX), GPUC_END_OF_CHANNEL);
     join(child);
-    assert_int_equal(gpuc_channel_acquire(channel, 0, &slot), GPUC_END_OF_STREAM);
+    assert_int_equal(gpuc_channel_acquire(channel, 0, &slot), GPUC_END_OF_CHANNEL);
     assert_int_equal(get_word(tally, 0), 0);
     assert_int_equal(get_word(tally, 4), MESSAGES);
 }
 
 TEST(a_full_ring_pushes_back_and_the_fd_says_when)
 {
-    open_both(GPUC_CHANNEL_MAX_SLOTS);
+    open_both(GPUC_MAX_CHANNEL_SLOTS);
     MUST(is_readable(producer) && !is_readable(consumer));
     FAILS(TIMEOUT, "waited 5 ms for a message", gpuc_channel_acquire(consumer, 5, &slot));
-    for (int i = 0; i < GPUC_CHANNEL_MAX_SLOTS; i++)
+    for (int i = 0; i < GPUC_MAX_CHANNEL_SLOTS; i++)
         OK(gpuc_channel_acquire(producer, 0, &slot));
     MUST(slot.size == SLOT_SIZE && address_of(slot.buffer) % 512 == 0);
     FAILS(INVALID_ARGUMENT, "slot of a channel", gpuc_buffer_destroy(slot.buffer));
     FAILS(INVALID_STATE, "holds all 256 slots", gpuc_channel_acquire(producer, GPUC_FOREVER, &slot));
-    for (int i = 0; i < GPUC_CHANNEL_MAX_SLOTS; i++)
+    for (int i = 0; i < GPUC_MAX_CHANNEL_SLOTS; i++)
         OK(gpuc_channel_publish(producer, i, NULL, 0));
     FAILS(TIMEOUT, "a free slot", gpuc_channel_acquire(producer, 0, &slot));
     MUST(!is_readable(producer) && is_readable(consumer));
@@ -70,12 +70,12 @@ TEST(a_full_ring_pushes_back_and_the_fd_says_when)
     OK(gpuc_channel_finish(producer));
     FAILS(INVALID_STATE, "finished", gpuc_channel_acquire(producer, 0, &slot));
     OK(gpuc_channel_destroy(producer));
-    for (size_t i = 1; i < GPUC_CHANNEL_MAX_SLOTS; i++) {
+    for (size_t i = 1; i < GPUC_MAX_CHANNEL_SLOTS; i++) {
         OK(gpuc_channel_acquire(consumer, 0, &slot));
         assert_int_equal(slot.size, i);
         OK(gpuc_channel_release(consumer));
     }
-    assert_int_equal(gpuc_channel_acquire(consumer, 0, &slot), GPUC_END_OF_STREAM);
+    assert_int_equal(gpuc_channel_acquire(consumer, 0, &slot), GPUC_END_OF_CHANNEL);
     OK(gpuc_stream_sync(consumer_stream));
 }
 
@@ -112,7 +112,7 @@ TEST(misuse_is_named)
     FAILS(INVALID_ARGUMENT, "only a channel's consumer can release", gpuc_channel_release(producer));
     FAILS(INVALID_ARGUMENT, "only a channel's producer can finish", gpuc_channel_finish(consumer));
     OK(gpuc_channel_acquire(producer, 0, &slot));
-    FAILS(OUT_OF_RANGE, "slot of 256", gpuc_channel_publish(producer, SLOT_SIZE + 1, NULL, 0));
+    FAILS(OUT_OF_BOUNDS, "slot of 256", gpuc_channel_publish(producer, SLOT_SIZE + 1, NULL, 0));
     FAILS(LIMIT, "limit is 64", gpuc_channel_publish(producer, 0, &slot, 65));
     FAILS(LIMIT, "257 slots",
           gpuc_channel_create(stream, -1, 1, GPUC_DESC(gpuc_channel_desc, .slot_count = 257), 0, &(gpuc_channel){0}));
@@ -135,7 +135,7 @@ static gpuc_status acquire_forged(uint64_t kind, uint64_t header_size, uint64_t 
 
 TEST(a_lying_producer_is_refused)
 {
-    assert_int_equal(acquire_forged(3, 0, 0, 0, 88), GPUC_END_OF_STREAM);
+    assert_int_equal(acquire_forged(3, 0, 0, 0, 88), GPUC_END_OF_CHANNEL);
     FAILS(PROTOCOL, "token of 96 bytes", acquire_forged(2, 0, 0, 0, 96));
     FAILS(PROTOCOL, "kind 1", acquire_forged(1, 0, 0, 0, 88));
     FAILS(PROTOCOL, "for message 5", acquire_forged(2, 0, 5, 0, 88));

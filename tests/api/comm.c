@@ -125,10 +125,10 @@ ROLE(does_every_collective)
     if (rank)
         EXPECT(to, 0, datum(0, i + 2));
 
-    OK(gpuc_comm_begin_group(comm));
+    OK(gpuc_comm_group_begin(comm));
     OK(gpuc_comm_receive(stream, comm, to, SIZE, N, GPUC_TYPE_I32, other));
     OK(gpuc_comm_send(stream, comm, from, 0, N, GPUC_TYPE_I32, other));
-    OK(gpuc_comm_end_group(comm));
+    OK(gpuc_comm_group_end(comm));
     EXPECT(to, SIZE, datum(other, i));
 
     /* In place, and after a copy that a batch has only recorded. */
@@ -251,9 +251,9 @@ ROLE(is_alone)
 
     gpuc_buffer a = new_data(0), b = new_data(1);
 #define SUM(on, ...) gpuc_comm_all_reduce(on, comm, __VA_ARGS__, GPUC_REDUCE_SUM)
-    FAILS(OUT_OF_RANGE, "8000 bytes at offset 4 do not fit in the source",
+    FAILS(OUT_OF_BOUNDS, "8000 bytes at offset 4 do not fit in the source",
           SUM(stream, a, 0, b, 4, 2 * N, GPUC_TYPE_I32));
-    FAILS(OUT_OF_RANGE, "no buffer has", SUM(stream, a, 0, b, 0, SIZE_MAX / 2, GPUC_TYPE_I32));
+    FAILS(OUT_OF_BOUNDS, "no buffer has", SUM(stream, a, 0, b, 0, SIZE_MAX / 2, GPUC_TYPE_I32));
     FAILS(INVALID_ARGUMENT, "not aligned", SUM(stream, a, 2, b, 0, 1, GPUC_TYPE_I32));
     FAILS(INVALID_ARGUMENT, "overlap", SUM(stream, a, 4, a, 0, 2, GPUC_TYPE_I32));
     FAILS(INVALID_ARGUMENT, "16-bit", SUM(stream, a, 0, b, 0, 2, GPUC_TYPE_U16));
@@ -268,15 +268,15 @@ ROLE(is_alone)
     FAILS(CAPTURE, "being captured", SUM(stream, a, 0, b, 0, 2, GPUC_TYPE_I32));
     GET(graph, intact, gpuc_capture_end, stream);
 
-    FAILS(INVALID_STATE, "no gpuc_comm_begin_group()", gpuc_comm_end_group(comm));
-    OK(gpuc_comm_begin_group(comm));
-    FAILS(INVALID_STATE, "open already", gpuc_comm_begin_group(comm));
+    FAILS(INVALID_STATE, "no gpuc_comm_group_begin()", gpuc_comm_group_end(comm));
+    OK(gpuc_comm_group_begin(comm));
+    FAILS(INVALID_STATE, "open already", gpuc_comm_group_begin(comm));
     gpuc_buffer gone = new_data(0);
     for (int i = 0; i < GPUC_MAX_GROUP_CALLS; i++)
         OK(SUM(stream, a, 0, gone, 0, 2, GPUC_TYPE_I32));
     FAILS(LIMIT, "65536 operations", SUM(stream, a, 0, gone, 0, 2, GPUC_TYPE_I32));
     OK(gpuc_buffer_destroy(gone));
-    FAILS(INVALID_HANDLE, "source was destroyed", gpuc_comm_end_group(comm));
+    FAILS(INVALID_HANDLE, "source was destroyed", gpuc_comm_group_end(comm));
 
     /* Streams that have finished make room for others. */
     for (int i = 0; i < 2 * GPUC_MAX_COMM_STREAMS; i++) {
@@ -288,12 +288,12 @@ ROLE(is_alone)
     struct ncclComm *native;
     OK(gpuc_comm_get_native(comm, &native));
     MUST(native);
-    OK(gpuc_comm_begin_group(comm));
+    OK(gpuc_comm_group_begin(comm));
     for (int i = 0; i <= GPUC_MAX_COMM_STREAMS; i++) {
         NEW(stream, own, context, NULL);
         OK(SUM(own, a, 0, b, 0, N, GPUC_TYPE_I32));
     }
-    FAILS(LIMIT, "on 64 streams", gpuc_comm_end_group(comm));
+    FAILS(LIMIT, "on 64 streams", gpuc_comm_group_end(comm));
 }
 
 BARE_TEST(mistakes_are_refused_and_a_missing_rank_times_out)

@@ -63,9 +63,9 @@ TEST(expressions_name_templates_and_variables)
     FAILS(INVALID_ARGUMENT, "takes 8", gpuc_launch(stream, wide, STEP_ARGS(word, 1)));
     if (sim)
         return;
-    GET(buffer, most, gpuc_module_get_global, module, expressions[2]);
+    GET(buffer, most, gpuc_buffer_create_from_global, module, expressions[2]);
     put_word(most, 0, 100);
-    OK(gpuc_launch(stream, wide, ONE_THREAD, ARGS(gpuc_arg_buffer(word), gpuc_arg_i64(5))));
+    OK(gpuc_launch(stream, wide, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(word), gpuc_arg_i64(5))));
     assert_int_equal(get_word(word, 0), 120);
 }
 

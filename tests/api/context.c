@@ -55,7 +55,7 @@ TEST(children_outlive_their_context)
     gpuc_kernel store = kernel_in(own, "probe", "probe_store_late");
     OK(gpuc_context_destroy(own));
     FAILS(INVALID_HANDLE, "the context was destroyed", gpuc_context_sync(own));
-    OK(gpuc_launch(orphan, store, ONE_THREAD, ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(7), LATE)));
+    OK(gpuc_launch(orphan, store, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(7), LATE)));
     OK(gpuc_stream_sync(orphan));
     assert_int_equal(get_word(buffer, 0), 7);
 }
@@ -67,7 +67,7 @@ TEST(calls_work_under_a_foreign_context_and_leave_it_current)
     NEW(buffer, buffer, context, 4, NULL);
     NEW(stream, legacy, context, GPUC_DESC(gpuc_stream_desc, .kind = GPUC_STREAM_LEGACY));
     gpuc_kernel store = kernel_named("probe", "probe_store_late");
-    OK(gpuc_launch(legacy, store, ONE_THREAD, ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(7), LATE)));
+    OK(gpuc_launch(legacy, store, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(7), LATE)));
     OK(gpuc_stream_sync(legacy));
     assert_int_equal(get_word(buffer, 0), 7);
     FAILS(OUT_OF_MEMORY, "", gpuc_buffer_create(context, MIB << 20, NULL, &buffer));
@@ -138,7 +138,7 @@ TEST(a_forked_child_is_told_so)
     pid_t pid = fork();
     if (pid == 0) {
         int count;
-        _exit(!(gpuc_stream_sync(stream) == GPUC_ERROR_FORKED && gpuc_device_count(&count) == GPUC_ERROR_FORKED &&
+        _exit(!(gpuc_stream_sync(stream) == GPUC_ERROR_FORKED && gpuc_device_get_count(&count) == GPUC_ERROR_FORKED &&
                 gpuc_stream_destroy(stream) == GPUC_ERROR_FORKED && strstr(gpuc_error_message(), "fork()") &&
                 gpuc_must_restart()));
     }
@@ -152,7 +152,7 @@ BARE_ROLE(forks_after_other_code_started_cuda)
     RAW(SUCCESS, cuInit(0));
     pid_t pid = fork();
     if (pid == 0)
-        _exit(gpuc_device_count(&(int){0}) != GPUC_ERROR_FORKED);
+        _exit(gpuc_device_get_count(&(int){0}) != GPUC_ERROR_FORKED);
     join((struct child){pid, -1});
 }
 
@@ -176,7 +176,7 @@ BARE_ROLE(meets_a_reset)
     FAILS(CONTEXT_LOST, "reset", gpuc_event_record(dead, event));
     FAILS(CONTEXT_LOST, "reset", gpuc_stream_wait_event(alive, event));
     FAILS(INVALID_ARGUMENT, "different contexts", gpuc_launch(alive, kernel, ONE_THREAD, NULL, 0));
-    FAILS(CONTEXT_LOST, "reset", gpuc_buffer_fill(alive, plain, 0, "", 1, 4));
+    FAILS(CONTEXT_LOST, "reset", gpuc_buffer_fill(alive, plain, 0, 4, "", 1));
     stream = alive;
     assert_int_equal(get_word(vmm, 0), 7);
     OK(gpuc_buffer_destroy(plain));
@@ -192,7 +192,7 @@ BARE_ROLE(meets_a_kernel_fault)
     gpuc_kernel store = kernel_named("probe", "probe_store_late");
     struct word gate = park(stream);
     static struct tally tally;
-    OK(gpuc_launch(stream, store, ONE_THREAD, ARGS(gpuc_arg_address(8), gpuc_arg_u32(7), LATE)));
+    OK(gpuc_launch(stream, store, ONE_THREAD, GPUC_ARGS(gpuc_arg_address(8), gpuc_arg_u32(7), LATE)));
     OK(gpuc_stream_call(stream, count_call, &tally, count_release));
     *gate.value = 1;
     FAILS(FATAL, "must restart", gpuc_stream_sync(stream));
@@ -226,7 +226,7 @@ BARE_ROLE(cleans_up_after_the_driver)
 BARE_ROLE(sees_no_device)
 {
     int count = 9;
-    FAILS(NO_DEVICE, "CUDA_VISIBLE_DEVICES is \"\"", gpuc_device_count(&count));
+    FAILS(NO_DEVICE, "CUDA_VISIBLE_DEVICES is \"\"", gpuc_device_get_count(&count));
     assert_int_equal(count, 0);
 }
 

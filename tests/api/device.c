@@ -6,7 +6,7 @@ TEST(the_info_agrees_with_the_attributes)
     OK(gpuc_driver_get_version(&version));
     MUST(version >= 12000);
     INFO(device, info, 0);
-    MUST(*info.name && info.memory_size >= 512 * MIB && info.flags & GPUC_DEVICE_VMM);
+    MUST(*info.name && info.total_memory >= 512 * MIB && info.flags & GPUC_DEVICE_VMM);
     OK(gpuc_device_get_attribute(0, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &value));
     assert_int_equal(value, info.compute_major);
     OK(gpuc_device_get_attribute(0, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &value));
@@ -23,7 +23,7 @@ TEST(the_info_agrees_with_the_attributes)
 TEST(every_device_is_found_by_its_uuid_and_its_pci_id)
 {
     int count, found;
-    OK(gpuc_device_count(&count));
+    OK(gpuc_device_get_count(&count));
     for (int device = 0; device < count; device++) {
         INFO(device, info, device);
         OK(gpuc_device_find_uuid(info.uuid, &found));

@@ -56,8 +56,8 @@ TEST(a_tensor_must_fit_in_its_buffer)
     DLManagedTensorVersioned *tensor;
 #define EXPORT(...) gpuc_buffer_export_dlpack(buffer, TENSOR(.type = GPUC_TYPE_F32, __VA_ARGS__), &tensor)
     int64_t square[] = {4, 4}, many[GPUC_MAX_DLPACK_DIMENSIONS + 1] = {0};
-    FAILS(OUT_OF_RANGE, "76 bytes", EXPORT(.dimensions = 2, .shape = square, .strides = (int64_t[]){1, 5}));
-    FAILS(OUT_OF_RANGE, "larger than any", EXPORT(.dimensions = 2, .shape = (int64_t[]){INT64_MAX, INT64_MAX}));
+    FAILS(OUT_OF_BOUNDS, "76 bytes", EXPORT(.dimensions = 2, .shape = square, .strides = (int64_t[]){1, 5}));
+    FAILS(OUT_OF_BOUNDS, "larger than any", EXPORT(.dimensions = 2, .shape = (int64_t[]){INT64_MAX, INT64_MAX}));
     FAILS(NOT_SUPPORTED, "strides[0] is -4", EXPORT(.dimensions = 2, .shape = square, .strides = (int64_t[]){-4, 1}));
     FAILS(INVALID_ARGUMENT, "shape[0] is -1", EXPORT(.dimensions = 1, .shape = (int64_t[]){-1}));
     FAILS(INVALID_ARGUMENT, "no shape", EXPORT(.dimensions = 2));
@@ -105,7 +105,7 @@ TEST(an_imported_tensor_is_deleted_once_after_its_last_use)
 
     tensor.flags = DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED;
     shape[0] = 1000;
-    FAILS(OUT_OF_RANGE, "5000 bytes", gpuc_buffer_import_dlpack(context, &tensor, &buffer));
+    FAILS(OUT_OF_BOUNDS, "5000 bytes", gpuc_buffer_import_dlpack(context, &tensor, &buffer));
     tensor.dl_tensor.data = scratch(8192);
     tensor.dl_tensor.device.device_type = kDLCPU;
     FAILS(INVALID_ARGUMENT, "CUDA knows no memory", gpuc_buffer_import_dlpack(context, &tensor, &buffer));

@@ -25,9 +25,9 @@ TEST(it_grows_and_shrinks_in_place_and_holds_only_what_it_needs)
     expect_pattern(buffer, 0, MIB + 1, 1);
     MUST(address_of(buffer) == address && resident_of(buffer) == GRANULE &&
          free_memory() >= before - GRANULE - PAGE_TABLES);
-    FAILS(OUT_OF_RANGE, "which has 1048577", gpuc_buffer_write(stream, buffer, MIB, "xx", 2));
+    FAILS(OUT_OF_BOUNDS, "which has 1048577", gpuc_buffer_write(stream, buffer, MIB, "xx", 2));
     FAILS(INVALID_STATE, "shrank", gpuc_buffer_write(stream, tail, 0, "x", 1));
-    FAILS(OUT_OF_RANGE, "capacity, 1073741824", gpuc_buffer_resize(buffer, 1024 * MIB + 1));
+    FAILS(OUT_OF_BOUNDS, "capacity, 1073741824", gpuc_buffer_resize(buffer, 1024 * MIB + 1));
     FAILS(INVALID_ARGUMENT, "not a slice", gpuc_buffer_resize(tail, 1));
     FAILS(INVALID_ARGUMENT, "give it a capacity", gpuc_buffer_resize(new_word().buffer, 1));
     FAILS(INVALID_ARGUMENT, "above the capacity", gpuc_buffer_create(context, 9, ELASTIC(8), &tail));
@@ -53,13 +53,14 @@ TEST(it_sleeps_and_wakes_at_the_same_address)
     put_pattern(buffer, 0, 9 * MIB, 1);
     OK(gpuc_buffer_sleep(buffer, GPUC_SLEEP_KEEP));
     MUST(resident_of(buffer) == 0 && free_memory() >= before - PAGE_TABLES);
-    FAILS(INVALID_STATE, "asleep", gpuc_buffer_fill(stream, slice, 0, "", 1, 4));
+    FAILS(INVALID_STATE, "asleep", gpuc_buffer_fill(stream, slice, 0, 4, "", 1));
     FAILS(INVALID_STATE, "argument 2 is a slice of a buffer that is asleep",
-          gpuc_launch(stream, kernel, ONE_THREAD, ARGS(gpuc_arg_buffer(result.buffer), gpuc_arg_buffer(slice), LATE)));
+          gpuc_launch(stream, kernel, ONE_THREAD,
+                      GPUC_ARGS(gpuc_arg_buffer(result.buffer), gpuc_arg_buffer(slice), LATE)));
     FAILS(INVALID_STATE, "asleep", gpuc_buffer_resize(buffer, 1));
     OK(gpuc_buffer_sleep(buffer, GPUC_SLEEP_KEEP));
     INFO(buffer, info, slice);
-    assert_int_equal(info.flags, GPUC_MEMORY_SHAREABLE | GPUC_MEMORY_ASLEEP);
+    assert_int_equal(info.flags, GPUC_MEMORY_SHAREABLE | GPUC_BUFFER_ASLEEP);
     OK(gpuc_buffer_wake(buffer));
     OK(gpuc_buffer_wake(buffer));
     expect_pattern(slice, 0, 4, 1);

@@ -15,7 +15,7 @@ BARE_TEST(the_version_is_that_of_the_headers_and_the_build)
 BARE_TEST(every_status_has_a_name)
 {
     assert_string_equal(gpuc_status_name(GPUC_ERROR_NO_DRIVER), "GPUC_ERROR_NO_DRIVER");
-    for (int status = GPUC_OK; status <= GPUC_END_OF_STREAM; status++)
+    for (int status = GPUC_OK; status <= GPUC_END_OF_CHANNEL; status++)
         assert_memory_equal(gpuc_status_name(status), "GPUC_", 5);
     assert_string_equal(gpuc_status_name(999), "(not a gpuc_status)");
 }
@@ -56,9 +56,9 @@ TEST(the_log_gets_failures_and_the_callers_text_stays_text)
 {
     char logged[256] = "";
     gpuc_module module;
-    gpuc_log_set_callback(remember, logged);
+    OK(gpuc_log_add_callback(remember, logged));
     FAILS(NOT_FOUND, "/%s%n%d", gpuc_module_load_file(context, "/%s%n%d", NULL, &module));
-    gpuc_log_set_callback(NULL, NULL);
+    OK(gpuc_log_remove_callback(remember, logged));
     assert_string_equal(logged, "0 cannot open /%s%n%d: No such file or directory");
 
     char *path = memset(scratch(4001), 'x', 4000);

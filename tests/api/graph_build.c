@@ -28,7 +28,7 @@ TEST(a_diamond_runs_in_order_and_can_be_drawn)
     NEW(buffer, pair, context, 8, NULL);
     static struct tally tally;
     tally = (struct tally){0};
-    NODE(top, fill, graph, NULL, 0, word, 0, &(uint32_t){7}, 4, 4);
+    NODE(top, fill, graph, NULL, 0, word, 0, 4, &(uint32_t){7}, 4);
     NODE(left, copy, graph, GPUC_AFTER(top), pair, 0, word, 0, 4);
     NODE(right, call, graph, GPUC_AFTER(top), count_call, &tally, count_release);
     NODE(both, empty, graph, GPUC_AFTER(left, right));
@@ -59,13 +59,14 @@ TEST(a_refused_node_leaves_the_graph_as_it_was)
     size_t handles = gpuc_live_handles();
     gpuc_launch_attribute unknown = {9999, {1}};
     FAILS(INVALID_ARGUMENT, "argument 2 is 8 bytes",
-          gpuc_graph_add_launch(graph, NULL, 0, step, ONE_THREAD, ARGS(gpuc_arg_buffer(word), gpuc_arg_i64(1)), &node));
+          gpuc_graph_add_launch(graph, NULL, 0, step, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(word), gpuc_arg_i64(1)),
+                                &node));
     FAILS(INVALID_ARGUMENT, "cuGraphKernelNodeSetAttribute",
           gpuc_graph_add_launch(graph, NULL, 0, step,
                                 SHAPE(.grid = {1}, .block = {1}, .attribute_count = 1, .attributes = &unknown),
-                                ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(1)), &node));
-    FAILS(OUT_OF_RANGE, "do not fit", gpuc_graph_add_fill(graph, NULL, 0, word, 0, "", 1, 5, &node));
-    FAILS(INVALID_ARGUMENT, "the size is 0", gpuc_graph_add_fill(graph, NULL, 0, word, 0, "", 1, 0, &node));
+                                GPUC_ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(1)), &node));
+    FAILS(OUT_OF_BOUNDS, "do not fit", gpuc_graph_add_fill(graph, NULL, 0, word, 0, 5, "", 1, &node));
+    FAILS(INVALID_ARGUMENT, "the size is 0", gpuc_graph_add_fill(graph, NULL, 0, word, 0, 0, "", 1, &node));
     FAILS(INVALID_ARGUMENT, "overlap", gpuc_graph_add_copy(graph, NULL, 0, word, 0, word, 1, 2, &node));
     FAILS(INVALID_ARGUMENT, "after[1] belongs to another graph",
           gpuc_graph_add_empty(graph, GPUC_AFTER(first, foreign), &node));
@@ -93,7 +94,7 @@ TEST(a_child_is_copied_with_all_it_holds)
     NODE(call, call, child, NULL, 0, count_call, &tally, count_release);
     NODE(once, child, graph, NULL, 0, child);
     NODE(twice, child, graph, GPUC_AFTER(once), child);
-    NODE(late, fill, child, GPUC_AFTER(tell), word, 0, "", 1, 4);
+    NODE(late, fill, child, GPUC_AFTER(tell), word, 0, 4, "", 1);
     OK(gpuc_buffer_destroy(own));
     OK(gpuc_graph_destroy(child));
     assert_int_equal(run_graph(), STEPPED(2, 2));
@@ -111,10 +112,10 @@ TEST(events_order_a_graph_with_other_streams)
     NEW(event, done, context, NULL);
     NODE(wait, wait_event, graph, NULL, 0, ready);
     NODE(work, launch, graph, GPUC_AFTER(wait), step, STEP_ARGS(word, 1));
-    NODE(record, record, graph, GPUC_AFTER(work), done);
+    NODE(record, record_event, graph, GPUC_AFTER(work), done);
     NEW(exec, exec, graph, NULL);
     struct word result = new_word();
-    OK(gpuc_launch(side, store, ONE_THREAD, ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(5), LATE)));
+    OK(gpuc_launch(side, store, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(5), LATE)));
     OK(gpuc_event_record(side, ready));
     OK(gpuc_event_destroy(ready));
     OK(gpuc_exec_launch(stream, exec));
@@ -134,11 +135,11 @@ TEST(an_allocation_lives_between_its_nodes)
     gpuc_exec exec;
     NODE(alloc, alloc, graph, NULL, 0, 256 * MIB, &temporary);
     later_destroy(temporary.id, destroy_buffer);
-    NODE(fill, fill, graph, GPUC_AFTER(alloc), temporary, 0, &(uint32_t){3}, 4, 4);
+    NODE(fill, fill, graph, GPUC_AFTER(alloc), temporary, 0, 4, &(uint32_t){3}, 4);
     NODE(work, launch, graph, GPUC_AFTER(fill), step, STEP_ARGS(temporary, 1));
     NODE(copy, copy, graph, GPUC_AFTER(work), word, 0, temporary, 0, 4);
     FAILS(INVALID_STATE, "does not free 1 of", gpuc_exec_create(graph, NULL, &exec));
-    FAILS(INVALID_STATE, "only for the nodes", gpuc_buffer_fill(stream, temporary, 0, "", 1, 4));
+    FAILS(INVALID_STATE, "only for the nodes", gpuc_buffer_fill(stream, temporary, 0, 4, "", 1));
     FAILS(INVALID_STATE, "only for the nodes", gpuc_launch(stream, step, STEP_ARGS(temporary, 1)));
     FAILS(INVALID_STATE, "only for the nodes", gpuc_graph_add_free(other, NULL, 0, temporary, &node));
     FAILS(INVALID_ARGUMENT, "not an allocation of a graph", gpuc_graph_add_free(graph, GPUC_AFTER(copy), word, &node));
@@ -167,7 +168,7 @@ static void add_choice(gpuc_graph to, gpuc_branch branch, size_t count, gpuc_buf
     gpuc_graph bodies[3];
     OK(gpuc_graph_add_condition(to, 0, &condition));
     NODE(steer, launch, to, NULL, 0, kernel_named("steer", "steer_by_word"), ONE_THREAD,
-         ARGS(gpuc_arg_u64(condition), gpuc_arg_buffer(selector)));
+         GPUC_ARGS(gpuc_arg_u64(condition), gpuc_arg_buffer(selector)));
     NODE(node, branch, to, GPUC_AFTER(steer), branch, condition, bodies, count);
     for (size_t i = 0; i < count; i++) {
         OK(gpuc_graph_add_launch(bodies[i], NULL, 0, step, STEP_ARGS(word, i + 1), last_step));
@@ -218,7 +219,7 @@ TEST(a_loop_can_hold_a_branch_whose_nodes_can_change)
     FAILS(INVALID_ARGUMENT, "another body", gpuc_graph_add_empty(body, GPUC_AFTER(loop), &node));
     FAILS(INVALID_ARGUMENT, "body of a branch", gpuc_exec_create(body, NULL, &exec));
     NODE(count, launch, body, NULL, 0, kernel_named("steer", "steer_count_down"), ONE_THREAD,
-         ARGS(gpuc_arg_u64(condition), gpuc_arg_buffer(left)));
+         GPUC_ARGS(gpuc_arg_u64(condition), gpuc_arg_buffer(left)));
     add_choice(body, GPUC_BRANCH_IF, 1, selector, &inner);
 
     NEW(exec, looping, graph, NULL);
@@ -240,7 +241,7 @@ TEST(a_change_reaches_later_runs_only_and_swaps_what_is_kept)
     GET(buffer, first, gpuc_pool_alloc, stream, pool, 4);
     GET(buffer, second, gpuc_pool_alloc, stream, pool, 8);
     struct word result = new_word();
-    NODE(fill, fill, graph, NULL, 0, first, 0, "\1", 1, 4);
+    NODE(fill, fill, graph, NULL, 0, first, 0, 4, "\1", 1);
     NODE(copy, copy, graph, GPUC_AFTER(fill), word, 0, first, 0, 4);
     NODE(work, launch, graph, GPUC_AFTER(copy), step, STEP_ARGS(result.buffer, 1));
     NEW(exec, exec, graph, GPUC_DESC(gpuc_exec_desc, .flags = GPUC_EXEC_OWN_PRIORITIES));
@@ -252,7 +253,7 @@ TEST(a_change_reaches_later_runs_only_and_swaps_what_is_kept)
     OK(gpuc_exec_set_launch(exec, work, step, STEP_ARGS(result.buffer, 2)));
     *gate.value = 1;
     assert_int_equal(get_word(word, 0), 0x01010101);
-    OK(gpuc_exec_set_fill(exec, fill, second, 0, "\2\3", 2, 8));
+    OK(gpuc_exec_set_fill(exec, fill, second, 0, 8, "\2\3", 2));
     FAILS(INVALID_STATE, "graphs", gpuc_pool_free(stream, first));
     OK(gpuc_exec_set_copy(exec, copy, word, 1, second, 4, 2));
     OK(gpuc_pool_free(stream, first));
@@ -263,12 +264,12 @@ TEST(a_change_reaches_later_runs_only_and_swaps_what_is_kept)
     run_exec(exec);
     assert_int_equal(*result.value, STEPPED(1, 2));
 
-    FAILS(INVALID_ARGUMENT, "the node is a copy, not a fill", gpuc_exec_set_fill(exec, copy, word, 0, "", 1, 4));
+    FAILS(INVALID_ARGUMENT, "the node is a copy, not a fill", gpuc_exec_set_fill(exec, copy, word, 0, 4, "", 1));
     FAILS(INVALID_ARGUMENT, "same kind", gpuc_exec_set_copy(exec, copy, word, 0, new_zero(), 0, 4));
     FAILS(INVALID_ARGUMENT, "added after", gpuc_exec_set_enabled(exec, late, false));
     FAILS(INVALID_ARGUMENT, "those that the node was added with",
           gpuc_exec_set_launch(exec, work, step, SHAPE(.grid = {1}, .block = {1}, .priority = -1),
-                               ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(1))));
+                               GPUC_ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(1))));
     OK(gpuc_exec_set_enabled(exec, work, true));
     OK(gpuc_exec_launch(stream, exec));
     OK(gpuc_exec_destroy(exec));

@@ -24,7 +24,7 @@ TEST(every_kind_of_work_is_captured_and_runs_only_with_the_graph)
     OK(gpuc_capture_begin(stream));
     OK(gpuc_stream_wait_value32(stream, flag.buffer, 0, GPUC_COMPARE_AT_LEAST, 0));
     OK(gpuc_buffer_write(stream, words, 0, &in, 4));
-    OK(gpuc_buffer_fill(stream, words, 4, "\1", 1, 4));
+    OK(gpuc_buffer_fill(stream, words, 4, 4, "\1", 1));
     GET(buffer, temporary, gpuc_pool_alloc, stream, pool, 4);
     OK(gpuc_buffer_copy(stream, temporary, 0, words, 0, 4));
     OK(gpuc_launch(stream, step, STEP_ARGS(temporary, 2)));
@@ -146,7 +146,7 @@ TEST(what_cannot_be_captured_is_refused_and_the_capture_goes_on)
     FAILS(CAPTURE, "from outside the capture", gpuc_pool_free(stream, pooled));
     FAILS(INVALID_ARGUMENT, "cooperative grid",
           gpuc_launch(stream, rotate, SHAPE(.flags = GPUC_LAUNCH_COOPERATIVE, .grid = {1 << 20}, .block = {32}),
-                      ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(1))));
+                      GPUC_ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(1))));
     GET(buffer, temporary, gpuc_pool_alloc, stream, pool, 4);
     FAILS(INVALID_STATE, "only for the nodes of that graph", gpuc_launch(other, step, STEP_ARGS(temporary, 1)));
     FAILS(INVALID_STATE, "only for the nodes of that graph", gpuc_pool_free(other, temporary));
@@ -161,7 +161,7 @@ TEST(a_pool_buffer_is_not_freed_under_a_graph)
     NEW(pool, pool, context, NULL);
     GET(buffer, pooled, gpuc_pool_alloc, stream, pool, 4);
     OK(gpuc_capture_begin(stream));
-    OK(gpuc_buffer_fill(stream, pooled, 0, "", 1, 4));
+    OK(gpuc_buffer_fill(stream, pooled, 0, 4, "", 1));
     gpuc_exec exec = finish(stream);
     FAILS(INVALID_STATE, "graphs", gpuc_pool_free(stream, pooled));
     OK(gpuc_exec_destroy(exec));
@@ -245,7 +245,7 @@ TEST(an_exec_follows_its_elastic_buffer_through_sleep_and_shrinking)
     OK(gpuc_buffer_wake(cache));
     run_exec(exec);
     OK(gpuc_buffer_resize(cache, GRANULE));
-    FAILS(OUT_OF_RANGE, "has shrunk to", gpuc_exec_launch(stream, exec));
+    FAILS(OUT_OF_BOUNDS, "has shrunk to", gpuc_exec_launch(stream, exec));
     OK(gpuc_buffer_resize(cache, 2 * GRANULE));
     run_exec(exec);
     assert_int_equal(*result.value, STEPPED(STEPPED(1, 1), 1));
@@ -258,10 +258,10 @@ TEST(an_exec_is_refused_while_a_range_has_a_hole_under_it)
     NEW(mapping, mapping, range, GRANULE, physical, NULL);
     GET(buffer, all, gpuc_range_slice, range, 0, 2 * GRANULE);
     OK(gpuc_capture_begin(stream));
-    OK(gpuc_buffer_fill(stream, all, GRANULE, "\1", 1, 4));
+    OK(gpuc_buffer_fill(stream, all, GRANULE, 4, "\1", 1));
     gpuc_exec exec = finish(stream);
     OK(gpuc_mapping_destroy(mapping));
-    FAILS(OUT_OF_RANGE, "nothing is mapped", gpuc_exec_launch(stream, exec));
+    FAILS(OUT_OF_BOUNDS, "nothing is mapped", gpuc_exec_launch(stream, exec));
     NEW(mapping, again, range, GRANULE, physical, NULL);
     run_exec(exec);
     assert_int_equal(get_word(all, GRANULE), 0x01010101);
@@ -275,7 +275,7 @@ TEST(a_capture_holds_its_l2_windows_and_nothing_of_refused_calls)
     gpuc_kernel nothing = kernel_named("probe", "probe_nothing");
     OK(gpuc_capture_begin(stream));
     OK(gpuc_launch(stream, nothing, SHAPE(.grid = {1}, .block = {1}, .l2_window = hot), NULL, 0));
-    FAILS(OUT_OF_RANGE, "source", gpuc_buffer_copy(stream, unused, 0, hot, 1, 4));
+    FAILS(OUT_OF_BOUNDS, "source", gpuc_buffer_copy(stream, unused, 0, hot, 1, 4));
     finish(stream);
     FAILS(INVALID_STATE, "graphs", gpuc_pool_free(stream, hot));
     OK(gpuc_pool_free(stream, unused));

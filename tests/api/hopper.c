@@ -24,17 +24,17 @@ TEST(blocks_of_a_cluster_share_their_memory_also_in_a_batch)
         expected[values[i] % BINS] += ROUNDS * EACH;
     for (uint32_t size = 1; size <= 16; size *= 4) {
         gpuc_launch_desc shape = *SHAPE(.block = {128}, .cluster = {size}, .shared_size = 4 * BINS / size);
-        gpuc_occupancy fit = {.struct_size = sizeof fit};
+        gpuc_occupancy_info fit = {.struct_size = sizeof fit};
         OK(gpuc_kernel_get_occupancy(histogram, &shape, &fit));
         MUST(fit.blocks && fit.blocks % size == 0);
-        OK(gpuc_buffer_fill(stream, bins, 0, "", 1, 4 * BINS));
+        OK(gpuc_buffer_fill(stream, bins, 0, 4 * BINS, "", 1));
         for (int round = 0; round < ROUNDS; round++) {
             shape.grid[0] = size * (1 + round);
             OK(gpuc_batch_begin(stream));
             for (int i = 0; i < EACH; i++)
                 OK(gpuc_launch(stream, histogram, &shape,
-                               ARGS(gpuc_arg_buffer(bins), gpuc_arg_u32(BINS / size), gpuc_arg_buffer(input),
-                                    gpuc_arg_u32(COUNT))));
+                               GPUC_ARGS(gpuc_arg_buffer(bins), gpuc_arg_u32(BINS / size), gpuc_arg_buffer(input),
+                                         gpuc_arg_u32(COUNT))));
             OK(gpuc_batch_end(stream));
         }
         OK(gpuc_buffer_read(stream, bins, 0, seen, 4 * BINS));
@@ -55,7 +55,7 @@ TEST(a_cluster_that_the_kernel_fixes_is_checked_too)
           gpuc_launch(stream, pairs, SHAPE(.grid = {4}, .block = {1}, .cluster = {4}), &arg, 1));
     OK(gpuc_launch(stream, pairs, SHAPE(.grid = {4}, .block = {1}), &arg, 1));
     assert_int_equal(get_word(size, 0), 2);
-    gpuc_occupancy fit = {.struct_size = sizeof fit};
+    gpuc_occupancy_info fit = {.struct_size = sizeof fit};
     OK(gpuc_kernel_get_occupancy(pairs, NULL, &fit));
     MUST(fit.blocks && fit.blocks % 2 == 0);
 }
@@ -70,7 +70,7 @@ TEST(dependent_launches_keep_their_results_plain_captured_and_batched)
             OK(way == 1 ? gpuc_capture_begin(stream) : gpuc_batch_begin(stream));
         for (uint32_t i = 1; i <= 20; i++) {
             OK(gpuc_launch(stream, step, SHAPE(.flags = GPUC_LAUNCH_DEPENDENT, .grid = {1}, .block = {1}),
-                           ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(i + way), gpuc_arg_i64(40000))));
+                           GPUC_ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(i + way), gpuc_arg_i64(40000))));
             expected = STEPPED(expected, i + way);
         }
         if (way == 1) {
@@ -104,7 +104,7 @@ TEST(a_tensor_map_fetches_a_tile_and_keeps_its_buffer)
     NODE(node, launch, graph, NULL, 0, fetch, ONE_THREAD, args, 5);
     NEW(exec, exec, graph, NULL);
     for (int in_graph = 0; in_graph < 2; in_graph++) {
-        OK(gpuc_buffer_fill(stream, out, 0, "", 1, sizeof tile));
+        OK(gpuc_buffer_fill(stream, out, 0, sizeof tile, "", 1));
         OK(in_graph ? gpuc_exec_launch(stream, exec) : gpuc_launch(stream, fetch, ONE_THREAD, args, 5));
         OK(gpuc_buffer_read(stream, out, 0, tile, sizeof tile));
         OK(gpuc_stream_sync(stream));

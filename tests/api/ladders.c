@@ -22,7 +22,7 @@ static struct numbers new_numbers(size_t count, uint32_t seed)
 static float *collect(struct numbers it)
 {
     OK(gpuc_buffer_read(stream, it.device, 0, it.host, it.size));
-    OK(gpuc_buffer_fill(stream, it.device, 0, "\xff", 1, it.size));
+    OK(gpuc_buffer_fill(stream, it.device, 0, it.size, "\xff", 1));
     OK(gpuc_stream_sync(stream));
     return it.host;
 }

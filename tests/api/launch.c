@@ -9,9 +9,9 @@ TEST(every_kind_of_argument_arrives)
     } pair = {0.25, -8};
     double seen[9], expected[] = {-1, 4e9, -5e12, 1e19, 1.5, 1e300, 'x', 0.25, -8};
     OK(gpuc_launch(stream, kernel_named("probe", "probe_echo"), ONE_THREAD,
-                   ARGS(gpuc_arg_address(address_of(out)), gpuc_arg_i32(-1), gpuc_arg_u32(4000000000),
-                        gpuc_arg_i64(-5000000000000), gpuc_arg_u64(10000000000000000000U), gpuc_arg_f32(1.5F),
-                        gpuc_arg_f64(1e300), gpuc_arg_bytes("x", 1), gpuc_arg_bytes(&pair, sizeof pair))));
+                   GPUC_ARGS(gpuc_arg_address(address_of(out)), gpuc_arg_i32(-1), gpuc_arg_u32(4000000000),
+                             gpuc_arg_i64(-5000000000000), gpuc_arg_u64(10000000000000000000U), gpuc_arg_f32(1.5F),
+                             gpuc_arg_f64(1e300), gpuc_arg_bytes("x", 1), gpuc_arg_bytes(&pair, sizeof pair))));
     memset(&pair, 0, sizeof pair);
     OK(gpuc_buffer_read(stream, out, 0, seen, sizeof seen));
     OK(gpuc_stream_sync(stream));
@@ -27,16 +27,18 @@ TEST(wrong_arguments_are_refused_and_nothing_runs)
     OK(gpuc_buffer_destroy(stale));
     put_word(buffer, 0, 1);
     FAILS(INVALID_ARGUMENT, "probe_store_late: argument 3 is 4 bytes, the kernel takes 8",
-          gpuc_launch(stream, store, ONE_THREAD, ARGS(out, value, gpuc_arg_i32(5))));
+          gpuc_launch(stream, store, ONE_THREAD, GPUC_ARGS(out, value, gpuc_arg_i32(5))));
     FAILS(INVALID_ARGUMENT, "argument 2 is 8 bytes, the kernel takes 4",
-          gpuc_launch(stream, store, ONE_THREAD, ARGS(out, out, LATE)));
+          gpuc_launch(stream, store, ONE_THREAD, GPUC_ARGS(out, out, LATE)));
     FAILS(INVALID_ARGUMENT, "2 arguments were given, the kernel takes 3",
-          gpuc_launch(stream, store, ONE_THREAD, ARGS(out, value)));
-    FAILS(INVALID_ARGUMENT, "4 arguments", gpuc_launch(stream, store, ONE_THREAD, ARGS(out, value, LATE, LATE)));
-    FAILS(INVALID_HANDLE, "argument 1 was destroyed", gpuc_launch(stream, store, ONE_THREAD, ARGS(old, value, LATE)));
-    FAILS(INVALID_ARGUMENT, "argument 2 was not made by", gpuc_launch(stream, store, ONE_THREAD, ARGS(out, {0}, LATE)));
+          gpuc_launch(stream, store, ONE_THREAD, GPUC_ARGS(out, value)));
+    FAILS(INVALID_ARGUMENT, "4 arguments", gpuc_launch(stream, store, ONE_THREAD, GPUC_ARGS(out, value, LATE, LATE)));
+    FAILS(INVALID_HANDLE, "argument 1 was destroyed",
+          gpuc_launch(stream, store, ONE_THREAD, GPUC_ARGS(old, value, LATE)));
+    FAILS(INVALID_ARGUMENT, "argument 2 was not made by",
+          gpuc_launch(stream, store, ONE_THREAD, GPUC_ARGS(out, {0}, LATE)));
     FAILS(INVALID_ARGUMENT, "null pointer",
-          gpuc_launch(stream, store, ONE_THREAD, ARGS(out, gpuc_arg_bytes(NULL, 4), LATE)));
+          gpuc_launch(stream, store, ONE_THREAD, GPUC_ARGS(out, gpuc_arg_bytes(NULL, 4), LATE)));
     FAILS(INVALID_ARGUMENT, "`args`", gpuc_launch(stream, store, ONE_THREAD, NULL, 3));
     assert_int_equal(get_word(buffer, 0), 1);
 }
@@ -45,9 +47,9 @@ TEST(an_omitted_y_or_z_is_1)
 {
     NEW(buffer, out, context, 28, NULL);
     uint32_t seen[7];
-    OK(gpuc_buffer_fill(stream, out, 0, "", 1, sizeof seen));
+    OK(gpuc_buffer_fill(stream, out, 0, sizeof seen, "", 1));
     OK(gpuc_launch(stream, kernel_named("probe", "probe_shape"),
-                   SHAPE(.grid = {2, 3}, .block = {5, 0, 7}, .shared_size = 1024), ARGS(gpuc_arg_buffer(out))));
+                   SHAPE(.grid = {2, 3}, .block = {5, 0, 7}, .shared_size = 1024), GPUC_ARGS(gpuc_arg_buffer(out))));
     OK(gpuc_buffer_read(stream, out, 0, seen, sizeof seen));
     OK(gpuc_stream_sync(stream));
     assert_memory_equal(seen, ((uint32_t[]){2, 3, 1, 5, 1, 7, 210}), sizeof seen);
@@ -68,7 +70,7 @@ TEST(limits_of_the_device_and_the_kernel_are_named)
     FAILS(INVALID_ARGUMENT, "shared_size is 1048576",
           gpuc_launch(stream, kernel, SHAPE(.grid = {1}, .block = {1}, .shared_size = MIB), NULL, 0));
     FAILS(INVALID_ARGUMENT, "this kernel allows 128",
-          gpuc_launch(stream, bounded, SHAPE(.grid = {1}, .block = {129}), ARGS(gpuc_arg_i32(0))));
+          gpuc_launch(stream, bounded, SHAPE(.grid = {1}, .block = {129}), GPUC_ARGS(gpuc_arg_i32(0))));
     OK(gpuc_launch(stream, kernel, SHAPE(.grid = {1}, .block = {1024}), NULL, 0));
     OK(gpuc_stream_sync(stream));
 }
@@ -98,7 +100,7 @@ TEST(shared_memory_above_48_kib_needs_no_opting_in)
 TEST(a_cooperative_grid_syncs_and_must_fit)
 {
     gpuc_kernel rotate = kernel_named("rotate", "rotate_in_grid");
-    gpuc_occupancy fit = {.struct_size = sizeof fit};
+    gpuc_occupancy_info fit = {.struct_size = sizeof fit};
     OK(gpuc_kernel_get_occupancy(rotate, SHAPE(.block = {64}), &fit));
     size_t size = fit.blocks * 64 * sizeof(uint32_t);
     uint32_t *words = scratch(size);
@@ -121,7 +123,7 @@ TEST(occupancy_picks_a_block_and_follows_shared_memory)
                 bounded = kernel_named("probe", "_Z15probe_add_tablei");
     INFO(device, device, 0);
     INFO(kernel, info, rotate);
-    gpuc_occupancy fit = {.struct_size = sizeof fit};
+    gpuc_occupancy_info fit = {.struct_size = sizeof fit};
     OK(gpuc_kernel_get_occupancy(bounded, NULL, &fit));
     MUST(fit.block_threads >= 32 && fit.block_threads <= 128 && fit.blocks_per_multiprocessor > 1);
     assert_int_equal(fit.blocks, fit.blocks_per_multiprocessor * device.multiprocessors);
@@ -228,7 +230,7 @@ TEST(a_wrong_tensor_map_names_the_field)
     BAD_MAP(INVALID_ARGUMENT, "tile[0] is 512", buffer, .type = GPUC_TYPE_U8, .extent = {16}, .tile = {512});
     BAD_MAP(INVALID_ARGUMENT, "floating-point", buffer, .flags = GPUC_TENSOR_MAP_FILL_NAN, .type = GPUC_TYPE_U8,
             .extent = {16}, .tile = {16});
-    BAD_MAP(OUT_OF_RANGE, "66048 bytes", buffer, FLOATS, .extent = {128, 129});
+    BAD_MAP(OUT_OF_BOUNDS, "66048 bytes", buffer, FLOATS, .extent = {128, 129});
     INFO(device, device, 0);
     if (!(device.flags & GPUC_DEVICE_TENSOR_MAPS))
         BAD_MAP(NOT_SUPPORTED, "tensor maps, which need", buffer, FLOATS, .extent = {128, 128});
@@ -243,10 +245,10 @@ TEST(a_buffer_argument_takes_an_offset_of_any_size)
     NEW(mapping, mapping, range, far, physical, NULL);
     GET(buffer, all, gpuc_range_slice, range, 0, far + 8);
     put_word(all, far + 4, 1);
-    OK(gpuc_launch(stream, step, ONE_THREAD, ARGS(gpuc_arg_buffer_at(all, far + 4), gpuc_arg_u32(2))));
+    OK(gpuc_launch(stream, step, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer_at(all, far + 4), gpuc_arg_u32(2))));
     assert_int_equal(get_word(all, far + 4), STEPPED(1, 2));
-    FAILS(OUT_OF_RANGE, "argument 1 reaches to byte 5368709129",
-          gpuc_launch(stream, step, ONE_THREAD, ARGS(gpuc_arg_buffer_at(all, far + 9), gpuc_arg_u32(2))));
-    FAILS(OUT_OF_RANGE, "argument 1 reaches",
-          gpuc_launch(stream, step, ONE_THREAD, ARGS(gpuc_arg_buffer_at(all, (size_t)1 << 56), gpuc_arg_u32(2))));
+    FAILS(OUT_OF_BOUNDS, "argument 1 reaches to byte 5368709129",
+          gpuc_launch(stream, step, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer_at(all, far + 9), gpuc_arg_u32(2))));
+    FAILS(OUT_OF_BOUNDS, "argument 1 reaches",
+          gpuc_launch(stream, step, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer_at(all, (size_t)1 << 56), gpuc_arg_u32(2))));
 }

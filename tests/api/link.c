@@ -6,7 +6,7 @@ static void expect_linked(gpuc_module module)
     OK(gpuc_module_get_kernel(module, "link_apply", &apply));
     gpuc_buffer word = new_zero();
     put_word(word, 0, 6);
-    OK(gpuc_launch(stream, apply, ONE_THREAD, ARGS(gpuc_arg_buffer(word))));
+    OK(gpuc_launch(stream, apply, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(word))));
     assert_int_equal(get_word(word, 0), 37);
 }
 

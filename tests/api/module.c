@@ -18,7 +18,7 @@ static void expect_adds(void)
     NEW(buffer, buffer, context, 4, NULL);
     put_word(buffer, 0, 0x3fc00000); /* 1.5 */
     gpuc_arg x = gpuc_arg_buffer(buffer);
-    OK(gpuc_launch(stream, add, ONE_THREAD, ARGS(x, x, x, gpuc_arg_i32(1))));
+    OK(gpuc_launch(stream, add, ONE_THREAD, GPUC_ARGS(x, x, x, gpuc_arg_i32(1))));
     assert_int_equal(get_word(buffer, 0), 0x40400000);
 }
 
@@ -165,17 +165,17 @@ TEST(variables_are_buffers_that_keep_their_module)
 {
     for (const char **path = (const char *[]){PTX_DIR "probe.ptx", PTX_DIR "probe.fatbin", NULL}; *path; path++) {
         GET(module, probe, gpuc_module_load_file, context, *path, NULL);
-        GET(buffer, table, gpuc_module_get_global, probe, "probe_table");
-        GET(buffer, total, gpuc_module_get_global, probe, "probe_total");
+        GET(buffer, table, gpuc_buffer_create_from_global, probe, "probe_table");
+        GET(buffer, total, gpuc_buffer_create_from_global, probe, "probe_total");
         CUmodule native;
         OK(gpuc_module_get_native(probe, &native));
         MUST(native && get_word(table, 12) == 40);
-        FAILS(OUT_OF_RANGE, "which has 16", gpuc_buffer_write(stream, table, 16, "", 1));
+        FAILS(OUT_OF_BOUNDS, "which has 16", gpuc_buffer_write(stream, table, 16, "", 1));
         put_word(table, 4, 1000);
         gpuc_kernel kernel;
         OK(gpuc_module_get_kernel(probe, "_Z15probe_add_tablei", &kernel));
-        OK(gpuc_launch(stream, kernel, ONE_THREAD, ARGS(gpuc_arg_i32(1))));
-        FAILS(NOT_FOUND, "\"nothing\"", gpuc_module_get_global(probe, "nothing", &table));
+        OK(gpuc_launch(stream, kernel, ONE_THREAD, GPUC_ARGS(gpuc_arg_i32(1))));
+        FAILS(NOT_FOUND, "\"nothing\"", gpuc_buffer_create_from_global(probe, "nothing", &table));
         OK(gpuc_module_destroy(probe));
         assert_int_equal(get_word(total, 0), 1005);
     }

@@ -1,7 +1,7 @@
 #include "support/gpu.h"
 
 enum { MARKS = 512 };
-#define SPREAD(marks) SHAPE(.grid = {4000}, .block = {128}), ARGS(gpuc_arg_buffer(marks), gpuc_arg_i64(20000))
+#define SPREAD(marks) SHAPE(.grid = {4000}, .block = {128}), GPUC_ARGS(gpuc_arg_buffer(marks), gpuc_arg_i64(20000))
 
 static gpuc_partition halves[2];
 static gpuc_kernel where;
@@ -15,7 +15,7 @@ static void prepare(void)
     where = kernel_named("where", "where");
     NEW(buffer, buffer, context, MARKS, NULL);
     marks = buffer;
-    OK(gpuc_buffer_fill(stream, marks, 0, "", 1, MARKS));
+    OK(gpuc_buffer_fill(stream, marks, 0, MARKS, "", 1));
     OK(gpuc_stream_sync(stream));
 }
 
@@ -53,10 +53,10 @@ TEST(batches_captures_and_built_graphs_stay_inside)
     NEW(stream, own, context, GPUC_DESC(gpuc_stream_desc, .partition = halves[0]));
     for (int round = 0; round < 4; round++) {
         OK(gpuc_batch_begin(own));
-        OK(gpuc_buffer_fill(own, marks, 0, "", 1, MARKS - round));
+        OK(gpuc_buffer_fill(own, marks, 0, MARKS - round, "", 1));
         OK(gpuc_buffer_copy(own, marks, 0, marks, 8 + round, 4));
         OK(gpuc_launch(own, where, SHAPE(.grid = {4000 + round}, .block = {128}),
-                       ARGS(gpuc_arg_buffer(marks), gpuc_arg_i64(20000))));
+                       GPUC_ARGS(gpuc_arg_buffer(marks), gpuc_arg_i64(20000))));
         OK(gpuc_batch_end(own));
         assert_int_equal(count_marks(own), info.multiprocessors);
     }
@@ -87,7 +87,7 @@ TEST(freeing_waits_for_work_in_a_partition)
     struct word result = new_word();
     NEW(buffer, source, context, 4, OF_KIND(VMM));
     put_word(source, 0, 7);
-    OK(gpuc_launch(own, copy, ONE_THREAD, ARGS(gpuc_arg_buffer(result.buffer), gpuc_arg_buffer(source), LATE)));
+    OK(gpuc_launch(own, copy, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(result.buffer), gpuc_arg_buffer(source), LATE)));
     OK(gpuc_buffer_destroy(source));
     assert_int_equal(*result.value, 7);
 }
@@ -112,10 +112,10 @@ TEST(what_does_not_fit_is_refused)
                              &own));
 
     gpuc_kernel rotate = kernel_named("rotate", "rotate_in_grid");
-    gpuc_occupancy fit = {.struct_size = sizeof fit};
+    gpuc_occupancy_info fit = {.struct_size = sizeof fit};
     OK(gpuc_kernel_get_occupancy(rotate, SHAPE(.block = {32}), &fit));
     NEW(stream, inside, context, GPUC_DESC(gpuc_stream_desc, .partition = halves[0]));
     FAILS(INVALID_ARGUMENT, "the partition runs only",
           gpuc_launch(inside, rotate, SHAPE(.flags = GPUC_LAUNCH_COOPERATIVE, .grid = {fit.blocks}, .block = {32}),
-                      ARGS(gpuc_arg_buffer(marks), gpuc_arg_u32(0))));
+                      GPUC_ARGS(gpuc_arg_buffer(marks), gpuc_arg_u32(0))));
 }

@@ -85,7 +85,7 @@ TEST(a_reused_buffer_has_a_new_handle_and_its_own_size)
             OK(gpuc_pool_alloc(stream, pool, 4 + i + 100 * round, &buffers[i]));
             put_word(buffers[i], 0, i);
         }
-        FAILS(INVALID_HANDLE, "", gpuc_buffer_fill(stream, old, 0, "", 1, 1));
+        FAILS(INVALID_HANDLE, "", gpuc_buffer_fill(stream, old, 0, 1, "", 1));
         for (size_t i = 0; i < COUNT(buffers); i++) {
             INFO(buffer, info, buffers[i]);
             MUST(info.size == 4 + i + 100 * round && get_word(buffers[i], 0) == i);

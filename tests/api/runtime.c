@@ -28,7 +28,7 @@ static float *floats_of(gpuc_buffer buffer)
 static void add(gpuc_stream on, gpuc_kernel kernel, gpuc_buffer a, gpuc_buffer b, gpuc_buffer sum)
 {
     OK(gpuc_launch(on, kernel, SHAPE(.grid = {N / 256}, .block = {256}),
-                   ARGS(gpuc_arg_buffer(a), gpuc_arg_buffer(b), gpuc_arg_buffer(sum), gpuc_arg_i32(N))));
+                   GPUC_ARGS(gpuc_arg_buffer(a), gpuc_arg_buffer(b), gpuc_arg_buffer(sum), gpuc_arg_i32(N))));
 }
 
 TEST(cublas_works_on_our_buffers_and_stream_and_in_our_graphs)

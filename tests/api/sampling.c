@@ -39,8 +39,9 @@ static void sample(gpuc_texture texture, enum form form)
     NEW(buffer, out, context, sizeof samples, NULL);
     NEW(buffer, in, context, sizeof points, NULL);
     OK(gpuc_buffer_write(stream, in, 0, points, sizeof points));
-    OK(gpuc_launch(stream, kernel, SHAPE(.grid = {1}, .block = {POINTS}),
-                   ARGS(gpuc_arg_buffer(out), gpuc_arg_texture(texture), gpuc_arg_i32(form), gpuc_arg_buffer(in))));
+    OK(gpuc_launch(
+        stream, kernel, SHAPE(.grid = {1}, .block = {POINTS}),
+        GPUC_ARGS(gpuc_arg_buffer(out), gpuc_arg_texture(texture), gpuc_arg_i32(form), gpuc_arg_buffer(in))));
     OK(gpuc_buffer_read(stream, out, 0, samples, sizeof samples));
     OK(gpuc_stream_sync(stream));
 }
@@ -106,7 +107,7 @@ static gpuc_array fill_model(gpuc_array_desc desc, uint64_t *seed)
         model.values[level] = scratch(4 * count);
         for (size_t i = 0; i < count; i++)
             model.values[level][i] = (float)pick(seed, 1025) / 1024;
-        GET(array, view, gpuc_array_get_level, array, level);
+        GET(array, view, gpuc_array_create_from_level, array, level);
         OK(gpuc_array_write(stream, view, model.values[level], 4 * count, NULL));
     }
     return array;

@@ -96,7 +96,7 @@ TEST(more_pieces_than_one_sendmsg_takes)
     GET(buffer, beyond, gpuc_range_slice, range, 0, 261 * GRANULE);
     gpuc_descriptor descriptor;
     int pair[2];
-    FAILS(OUT_OF_RANGE, "nothing is mapped", gpuc_buffer_export(beyond, &descriptor));
+    FAILS(OUT_OF_BOUNDS, "nothing is mapped", gpuc_buffer_export(beyond, &descriptor));
     socket_pair(pair);
     put_word(all, 0, 7);
     OK(gpuc_buffer_send(pair[0], all, NULL, 0, PATIENCE_MS));
@@ -110,7 +110,7 @@ TEST(too_many_pieces_are_refused)
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
-    size_t size = (GPUC_DESCRIPTOR_MAX_FDS + 1) * GRANULE;
+    size_t size = (GPUC_MAX_DESCRIPTOR_FDS + 1) * GRANULE;
     NEW(range, range, context, size, NULL);
     NEW(physical, physical, context, GRANULE, GPUC_DESC(gpuc_physical_desc, .flags = GPUC_MEMORY_SHAREABLE));
     for (size_t offset = 0; offset < size; offset += GRANULE) {
@@ -152,7 +152,7 @@ TEST(a_shared_piece_is_not_swapped_by_a_shrink)
     put_word(buffer, 0, 7);
     OK(gpuc_buffer_set_access(imported, 0, GPUC_ACCESS_READ));
     assert_int_equal(get_word(imported, 0), 7);
-    FAILS(NOT_PERMITTED, "may not", gpuc_buffer_fill(stream, imported, 0, "", 1, 4));
+    FAILS(NOT_PERMITTED, "may not", gpuc_buffer_fill(stream, imported, 0, 4, "", 1));
     FAILS(INVALID_ARGUMENT, "imported", gpuc_buffer_resize(imported, 4));
 }
 
@@ -232,7 +232,7 @@ ROLE(stores_late_and_lingers)
     OK(gpuc_buffer_send(PEER, buffer, NULL, 0, PATIENCE_MS));
     OK(gpuc_event_send(PEER, event, NULL, 0, PATIENCE_MS));
     await_nudge(PEER);
-    OK(gpuc_launch(stream, store, ONE_THREAD, ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(7), LATE)));
+    OK(gpuc_launch(stream, store, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(7), LATE)));
     OK(gpuc_event_record(stream, event));
     nudge(PEER);
     await_nudge(PEER);

@@ -17,7 +17,7 @@ TEST(any_size_and_alignment_arrives_and_nothing_else_changes)
     uint64_t seed = 40;
     for (size_t i = 0; i < COUNT(stagings) * COUNT(sizes); i++) {
         size_t size = sizes[i / 3], offset = 1 + pick(&seed, 100), skew = 1 + pick(&seed, 100);
-        OK(gpuc_buffer_fill(stream, buffer, 0, "\x11", 1, offset + size + 1));
+        OK(gpuc_buffer_fill(stream, buffer, 0, offset + size + 1, "\x11", 1));
         make_pattern(data + skew, size, i);
         OK(gpuc_staging_write(stream, stagings[i % 3], buffer, offset, data + skew, size));
         memset(data + skew, 0, size);
@@ -40,10 +40,10 @@ TEST(copies_come_after_the_streams_earlier_work)
     for (size_t size = 4; size <= ROOM; size *= 2048) {
         NEW(buffer, buffer, context, size, NULL);
         GET(buffer, last, gpuc_buffer_slice, buffer, size - 4, 4);
-        OK(gpuc_launch(stream, store, ONE_THREAD, ARGS(gpuc_arg_buffer(last), gpuc_arg_u32(7), LATE)));
+        OK(gpuc_launch(stream, store, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(last), gpuc_arg_u32(7), LATE)));
         OK(gpuc_staging_read(stream, staging, buffer, 0, data, size));
         assert_int_equal(data[size / 4 - 1]++, 7);
-        OK(gpuc_launch(stream, store, ONE_THREAD, ARGS(gpuc_arg_buffer(last), gpuc_arg_u32(9), LATE)));
+        OK(gpuc_launch(stream, store, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(last), gpuc_arg_u32(9), LATE)));
         OK(gpuc_staging_write(stream, staging, buffer, 0, data, size));
         assert_int_equal(get_word(last, 0), 8);
     }
@@ -81,7 +81,7 @@ TEST(threads_follow_the_affinity_and_pinned_memory_is_bounded)
     MUST(info.threads == 100 && info.pinned_size <= 128 * MIB);
 
     NEW(buffer, buffer, context, 8, NULL);
-    FAILS(OUT_OF_RANGE, "which has 8", gpuc_staging_write(stream, many, buffer, 4, "12345", 5));
+    FAILS(OUT_OF_BOUNDS, "which has 8", gpuc_staging_write(stream, many, buffer, 4, "12345", 5));
     FAILS(INVALID_ARGUMENT, "`data`", gpuc_staging_read(stream, many, buffer, 0, NULL, 8));
     void *device_pointer;
     memcpy(&device_pointer, &(gpuc_address){address_of(buffer)}, sizeof device_pointer);

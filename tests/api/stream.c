@@ -19,7 +19,7 @@ TEST(every_kind_runs_work_and_can_be_wrapped)
         GET(stream, wrapper, gpuc_stream_wrap, context, native_of(own));
         INFO(stream, info, wrapper);
         assert_int_equal(info.kind, kind);
-        OK(gpuc_buffer_fill(wrapper, buffer, 0, &kind, 4, 4));
+        OK(gpuc_buffer_fill(wrapper, buffer, 0, 4, &kind, 4));
         OK(gpuc_stream_destroy(wrapper));
         OK(gpuc_stream_sync(own));
         assert_int_equal(get_word(buffer, 0), kind);
@@ -58,13 +58,13 @@ TEST(priorities_are_clamped)
 TEST(an_event_orders_two_streams)
 {
     NEW(stream, second, context, NULL);
-    NEW(event, event, context, GPUC_DESC(gpuc_event_desc, .flags = GPUC_EVENT_BLOCKING));
+    NEW(event, event, context, GPUC_DESC(gpuc_event_desc, .flags = GPUC_EVENT_WAIT_BLOCK));
     NEW(buffer, buffer, context, 8, NULL);
     gpuc_kernel store = kernel_named("probe", "probe_store_late");
     bool fresh, parked, finished;
     OK(gpuc_event_query(event, &fresh));
     struct word gate = park(stream);
-    OK(gpuc_launch(stream, store, ONE_THREAD, ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(7), LATE)));
+    OK(gpuc_launch(stream, store, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(7), LATE)));
     OK(gpuc_event_record(stream, event));
     OK(gpuc_stream_wait_event(second, event));
     OK(gpuc_buffer_copy(second, buffer, 4, buffer, 0, 4));
@@ -114,14 +114,14 @@ static void visit(void *data)
     record->seen = *record->word.value;
     record->statuses[0] = gpuc_stream_sync(stream);
     record->statuses[1] = gpuc_buffer_destroy(record->word.buffer);
-    record->statuses[2] = gpuc_device_count(&(int){0});
+    record->statuses[2] = gpuc_device_get_count(&(int){0});
 }
 
 TEST(a_host_function_runs_in_order_and_cannot_call_back)
 {
     struct visit record = {.word = new_word()};
     gpuc_kernel store = kernel_named("probe", "probe_store_late");
-    OK(gpuc_launch(stream, store, ONE_THREAD, ARGS(gpuc_arg_buffer(record.word.buffer), gpuc_arg_u32(7), LATE)));
+    OK(gpuc_launch(stream, store, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(record.word.buffer), gpuc_arg_u32(7), LATE)));
     OK(gpuc_stream_call(stream, visit, &record, NULL));
     OK(gpuc_stream_sync(stream));
     assert_int_equal(record.seen, 7);
@@ -167,7 +167,7 @@ TEST(a_written_value_releases_another_stream)
     OK(gpuc_stream_write_value64(second, buffer, 8, 0x700000001));
     assert_int_equal(get_word(buffer, 12), 7);
     FAILS(INVALID_ARGUMENT, "not aligned", gpuc_stream_write_value64(stream, buffer, 4, 1));
-    FAILS(OUT_OF_RANGE, "4 bytes at offset 16", gpuc_stream_write_value32(stream, buffer, 16, 1));
+    FAILS(OUT_OF_BOUNDS, "4 bytes at offset 16", gpuc_stream_write_value32(stream, buffer, 16, 1));
     FAILS(INVALID_ARGUMENT, "managed", gpuc_stream_write_value32(stream, managed, 0, 1));
     FAILS(INVALID_ARGUMENT, "gpuc_compare", gpuc_stream_wait_value32(stream, buffer, 0, 9, 1));
 }
@@ -182,7 +182,7 @@ static void *churn(void *kernel)
         if (gpuc_stream_create(context, NULL, &own) ||
             gpuc_buffer_create(context, 4, round % 2 ? SHAREABLE : NULL, &buffer) ||
             gpuc_launch(own, *(gpuc_kernel *)kernel, ONE_THREAD,
-                        ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(round), gpuc_arg_i64(0))) ||
+                        GPUC_ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(round), gpuc_arg_i64(0))) ||
             gpuc_buffer_read(own, buffer, 0, &word, 4) || gpuc_stream_sync(own) || gpuc_buffer_destroy(buffer) ||
             gpuc_stream_destroy(own) || word != round)
             return kernel;

@@ -5,7 +5,7 @@ enum { WIDTH = 50, HEIGHT = 20, SIZE = 4 * WIDTH * HEIGHT };
 
 #define IMAGE WORDS(.flags = GPUC_ARRAY_SURFACE, .width = WIDTH, .height = HEIGHT)
 #define COPY(to, from) \
-    SHAPE(.grid = {HEIGHT}, .block = {WIDTH}), ARGS(gpuc_arg_surface(to), gpuc_arg_texture(from), LATE)
+    SHAPE(.grid = {HEIGHT}, .block = {WIDTH}), GPUC_ARGS(gpuc_arg_surface(to), gpuc_arg_texture(from), LATE)
 
 TEST(they_keep_their_memory_and_a_destroy_waits_for_their_kernels)
 {
@@ -69,7 +69,7 @@ TEST(a_kernel_finds_textures_in_a_table)
     }
     OK(gpuc_buffer_write(stream, on_device, 0, table, sizeof table));
     OK(gpuc_launch(stream, kernel_named("texel", "texel_fetch_each"), SHAPE(.grid = {1}, .block = {3}),
-                   ARGS(gpuc_arg_buffer(out), gpuc_arg_buffer(on_device), gpuc_arg_i32(255))));
+                   GPUC_ARGS(gpuc_arg_buffer(out), gpuc_arg_buffer(on_device), gpuc_arg_i32(255))));
     for (int i = 0; i < 3; i++)
         assert_int_equal(get_word(out, 4 * i), get_word(words, (i + 1) * KIB - 4));
 
@@ -80,7 +80,7 @@ TEST(a_kernel_finds_textures_in_a_table)
     put_array_pattern(source, SIZE, 2);
     OK(gpuc_surface_get_native(surface, &of_surface));
     OK(gpuc_launch(stream, kernel_named("texel", "texel_copy"), SHAPE(.grid = {HEIGHT}, .block = {WIDTH}),
-                   ARGS(gpuc_arg_u64(of_surface), gpuc_arg_texture(texture), gpuc_arg_i64(0))));
+                   GPUC_ARGS(gpuc_arg_u64(of_surface), gpuc_arg_texture(texture), gpuc_arg_i64(0))));
     expect_array_pattern(target, SIZE, 2);
 }
 
@@ -99,7 +99,7 @@ TEST(a_launch_checks_them)
     FAILS(INVALID_HANDLE, "the texture in argument 2 is the handle of a surface",
           gpuc_launch(stream, copy, COPY(surface, (gpuc_texture){surface.id})));
     OK(gpuc_buffer_resize(elastic, KIB));
-    FAILS(OUT_OF_RANGE, "reaches to byte 4096", gpuc_launch(stream, copy, COPY(surface, over)));
+    FAILS(OUT_OF_BOUNDS, "reaches to byte 4096", gpuc_launch(stream, copy, COPY(surface, over)));
     OK(gpuc_buffer_sleep(elastic, GPUC_SLEEP_DROP));
     FAILS(INVALID_STATE, "asleep", gpuc_launch(stream, copy, COPY(surface, over)));
 }
@@ -136,8 +136,8 @@ TEST(a_wrong_desc_names_the_field_and_what_it_needs)
     OF_BUFFER(INVALID_ARGUMENT, "width is 0", buffer, .height = 2);
     OF_BUFFER(INVALID_ARGUMENT, "height is 70000", buffer, .width = 8, .height = 70000);
     OF_BUFFER(INVALID_ARGUMENT, "need a height", buffer, .filter = GPUC_FILTER_LINEAR);
-    OF_BUFFER(OUT_OF_RANGE, "4100 bytes", buffer, .width = 1025);
-    OF_BUFFER(OUT_OF_RANGE, "4128 bytes", buffer, .width = 8, .height = 129);
+    OF_BUFFER(OUT_OF_BOUNDS, "4100 bytes", buffer, .width = 1025);
+    OF_BUFFER(OUT_OF_BOUNDS, "4128 bytes", buffer, .width = 8, .height = 129);
     FAILS(INVALID_ARGUMENT, "must have GPUC_ARRAY_SURFACE", gpuc_surface_create(words, &surface));
 }
 
@@ -152,6 +152,6 @@ TEST(a_launch_refuses_a_texture_whose_memory_is_unmapped)
     NEW(array, target, context, IMAGE);
     NEW(surface, surface, target);
     OK(gpuc_mapping_destroy(mapping));
-    FAILS(OUT_OF_RANGE, "nothing is mapped",
+    FAILS(OUT_OF_BOUNDS, "nothing is mapped",
           gpuc_launch(stream, kernel_named("texel", "texel_copy"), COPY(surface, texture)));
 }

@@ -51,16 +51,16 @@ BARE_TEST(there_is_nothing_to_write_before_a_start)
 {
     FAILS(INVALID_STATE, "no trace has been started", gpuc_trace_write_summary(1));
     OK(gpuc_trace_stop());
-    FAILS(INVALID_ARGUMENT, "max_records", gpuc_trace_start(GPUC_DESC(gpuc_trace_desc, .max_records = UINT64_MAX)));
+    FAILS(LIMIT, "max_records", gpuc_trace_start(GPUC_DESC(gpuc_trace_desc, .max_records = UINT64_MAX)));
 }
 
 TEST(labels_are_kept_and_checked)
 {
     char label[GPUC_MAX_LABEL + 2] = "";
     OK(gpuc_label_set(stream.id, AWKWARD));
-    FAILS(OUT_OF_RANGE, "the label takes", gpuc_label_get(stream.id, label, sizeof AWKWARD - 1));
+    FAILS(OUT_OF_BOUNDS, "the label takes", gpuc_label_get(stream.id, label, sizeof AWKWARD - 1));
     memset(label, 'x', sizeof label - 1);
-    FAILS(INVALID_ARGUMENT, "longer than 255", gpuc_label_set(stream.id, label));
+    FAILS(LIMIT, "longer than 255", gpuc_label_set(stream.id, label));
     FAILS(INVALID_ARGUMENT, "null pointer", gpuc_label_set(stream.id, NULL));
     FAILS(INVALID_HANDLE, "null handle", gpuc_label_set(0, "x"));
     FAILS(INVALID_HANDLE, "not a handle", gpuc_label_set(UINT64_MAX, "x"));
@@ -77,9 +77,9 @@ TEST(an_error_has_the_labels_of_its_own_handles)
     OK(gpuc_buffer_create(context, 4, NULL, &buffer));
     OK(gpuc_label_set(buffer.id, AWKWARD));
     OK(gpuc_label_set(stream.id, "decode"));
-    FAILS(OUT_OF_RANGE, "[buffer " QUOTED "]", gpuc_buffer_fill(stream, buffer, 0, "", 1, 5));
+    FAILS(OUT_OF_BOUNDS, "[buffer " QUOTED "]", gpuc_buffer_fill(stream, buffer, 0, 5, "", 1));
     MUST(strstr(gpuc_error_message(), "[stream \"decode\"]"));
-    FAILS(OUT_OF_RANGE, "", gpuc_buffer_fill(stream, new_zero(), 0, "", 1, 5));
+    FAILS(OUT_OF_BOUNDS, "", gpuc_buffer_fill(stream, new_zero(), 0, 5, "", 1));
     MUST(!strstr(gpuc_error_message(), "[buffer"));
     gpuc_kernel step = kernel_named("chain", "chain_step");
     OK(gpuc_buffer_destroy(buffer));
@@ -107,7 +107,7 @@ TEST(the_summary_counts_what_ran_between_start_and_stop)
     OK(gpuc_launch(stream, step, STEP_ARGS(word, 4)));
     OK(gpuc_buffer_copy(stream, device, 0, pinned, 0, 1000));
     OK(gpuc_buffer_copy(stream, device, KIB, device, 0, 100));
-    OK(gpuc_buffer_fill(stream, device, 0, "abcd", 4, 40));
+    OK(gpuc_buffer_fill(stream, device, 0, 40, "abcd", 4));
     OK(gpuc_array_write(stream, array, scratch(256), 256, NULL));
     assert_int_equal(get_word(word, 0), STEPPED(STEPPED(STEPPED(1, 2), 3), 4));
     OK(gpuc_trace_pop());
@@ -192,7 +192,7 @@ static void *fill_in_new_contexts(void *count)
         OK(gpuc_context_create(GPUC_DESC(gpuc_context_desc, .flags = GPUC_CONTEXT_PRIVATE), &own));
         OK(gpuc_stream_create(own, NULL, &its_stream));
         OK(gpuc_buffer_create(own, 8, NULL, &buffer));
-        OK(gpuc_buffer_fill(its_stream, buffer, 0, "", 1, 8));
+        OK(gpuc_buffer_fill(its_stream, buffer, 0, 8, "", 1));
         OK(gpuc_stream_destroy(its_stream));
         OK(gpuc_buffer_destroy(buffer));
         OK(gpuc_context_destroy(own));

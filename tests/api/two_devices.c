@@ -3,10 +3,10 @@
 const char *reason_to_skip(void)
 {
     int count;
-    gpuc_link_info link = {.struct_size = sizeof link};
-    if (gpuc_device_count(&count) != GPUC_OK)
+    gpuc_peer_info link = {.struct_size = sizeof link};
+    if (gpuc_device_get_count(&count) != GPUC_OK)
         return NULL;
-    return count < 2 || gpuc_device_get_link(1, 0, &link) != GPUC_OK || !(link.flags & GPUC_LINK_ACCESS)
+    return count < 2 || gpuc_peer_get_info(1, 0, &link) != GPUC_OK || !(link.flags & GPUC_PEER_ACCESS)
                ? "needs a second card with peer access"
                : NULL;
 }
@@ -18,7 +18,7 @@ static void store_from_afar(gpuc_buffer buffer, uint32_t word)
 {
     NEW(stream, far_stream, far, NULL);
     OK(gpuc_launch(far_stream, kernel_in(far, "probe", "probe_store_late"), ONE_THREAD,
-                   ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(word), LATE)));
+                   GPUC_ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(word), LATE)));
     OK(gpuc_stream_sync(far_stream));
 }
 
@@ -33,7 +33,7 @@ TEST(copies_need_no_peer_access_and_kernels_do)
     open_far();
     NEW(buffer, here, context, 1000, NULL);
     NEW(buffer, there, far, 1000, NULL);
-    INFO(pointer, info, context, address_of(there));
+    INFO(address, info, context, address_of(there));
     assert_int_equal(info.device, 1);
     put_pattern(here, 0, 1000, 1);
     OK(gpuc_buffer_copy(stream, there, 0, here, 0, 1000));
@@ -46,7 +46,7 @@ TEST(copies_need_no_peer_access_and_kernels_do)
     OK(gpuc_context_disable_peer(far, context));
     FAILS(INVALID_ARGUMENT, "both contexts are on device 0", gpuc_context_enable_peer(context, context));
     FAILS(INVALID_ARGUMENT, "both are 0",
-          gpuc_device_get_link(0, 0, &(gpuc_link_info){.struct_size = sizeof(gpuc_link_info)}));
+          gpuc_peer_get_info(0, 0, &(gpuc_peer_info){.struct_size = sizeof(gpuc_peer_info)}));
 }
 
 TEST(access_to_a_vmm_buffer_follows_it_through_growth_and_sleep)
@@ -120,11 +120,12 @@ TEST(a_destroy_waits_for_a_copy_on_the_other_device)
     open_far();
     NEW(stream, far_stream, far, NULL);
     NEW(buffer, buffer, context, 4, OF_KIND(VMM));
+    OK(gpuc_buffer_set_access(buffer, 1, GPUC_ACCESS_READ));
     NEW(buffer, spare, far, 4, NULL);
     struct word result = new_word();
     put_word(buffer, 0, 7);
     OK(gpuc_launch(far_stream, kernel_in(far, "probe", "probe_store_late"), ONE_THREAD,
-                   ARGS(gpuc_arg_buffer(spare), gpuc_arg_u32(0), LATE)));
+                   GPUC_ARGS(gpuc_arg_buffer(spare), gpuc_arg_u32(0), LATE)));
     OK(gpuc_buffer_copy(far_stream, result.buffer, 0, buffer, 0, 4));
     OK(gpuc_buffer_destroy(buffer));
     assert_int_equal(*result.value, 7);

@@ -20,7 +20,7 @@ TEST(sizes_are_rounded_and_alignment_is_honoured)
 
     gpuc_mapping mapping;
     FAILS(INVALID_ARGUMENT, "multiples of the granularity", gpuc_mapping_create(range, 4096, physical, NULL, &mapping));
-    FAILS(OUT_OF_RANGE, "do not fit in the range", gpuc_mapping_create(range, 2 * GRANULE, physical, NULL, &mapping));
+    FAILS(OUT_OF_BOUNDS, "do not fit in the range", gpuc_mapping_create(range, 2 * GRANULE, physical, NULL, &mapping));
     FAILS(INVALID_ARGUMENT, "power of two",
           gpuc_range_create(context, 1, GPUC_DESC(gpuc_range_desc, .alignment = 3 * MIB), &range));
     FAILS(OUT_OF_ADDRESS_SPACE, "no room to reserve", gpuc_range_create(context, MIB << 30, NULL, &range));
@@ -40,11 +40,12 @@ TEST(aliases_share_bytes_and_holes_are_refused)
     expect_pattern(all, 4 * GRANULE - 100, 100, 1);
 
     gpuc_buffer wrapper;
-    gpuc_pointer_info info = {.struct_size = sizeof info};
-    FAILS(OUT_OF_RANGE, "nothing is mapped at offset 4194304", gpuc_buffer_fill(stream, all, 0, "", 1, 4 * GRANULE));
-    FAILS(OUT_OF_RANGE, "nothing is mapped at offset 4194309", gpuc_buffer_write(stream, all, 2 * GRANULE + 5, "x", 1));
-    FAILS(OUT_OF_RANGE, "reserved, but nothing", gpuc_pointer_get_info(context, address_of(all) + 2 * GRANULE, &info));
-    FAILS(OUT_OF_RANGE, "reserved, but nothing", gpuc_buffer_wrap(context, address_of(all), 3 * GRANULE, &wrapper));
+    gpuc_address_info info = {.struct_size = sizeof info};
+    FAILS(OUT_OF_BOUNDS, "nothing is mapped at offset 4194304", gpuc_buffer_fill(stream, all, 0, 4 * GRANULE, "", 1));
+    FAILS(OUT_OF_BOUNDS, "nothing is mapped at offset 4194309",
+          gpuc_buffer_write(stream, all, 2 * GRANULE + 5, "x", 1));
+    FAILS(OUT_OF_BOUNDS, "reserved, but nothing", gpuc_address_get_info(context, address_of(all) + 2 * GRANULE, &info));
+    FAILS(OUT_OF_BOUNDS, "reserved, but nothing", gpuc_buffer_wrap(context, address_of(all), 3 * GRANULE, &wrapper));
     GET(buffer, two, gpuc_buffer_wrap, context, address_of(all) + 8, 2 * GRANULE - 8);
     FAILS(INVALID_STATE, "offset 2097152 of the range is mapped already",
           gpuc_mapping_create(range, GRANULE, physical, NULL, &first));
@@ -62,7 +63,7 @@ TEST(a_slice_shows_what_is_mapped_now)
             assert_int_equal(get_word(view, 0), round - 2);
         put_word(view, 0, round);
         OK(gpuc_mapping_destroy_nowait(mapping));
-        FAILS(OUT_OF_RANGE, "nothing is mapped", gpuc_buffer_fill(stream, view, 0, "", 1, 4));
+        FAILS(OUT_OF_BOUNDS, "nothing is mapped", gpuc_buffer_fill(stream, view, 0, 4, "", 1));
     }
 }
 
@@ -134,7 +135,7 @@ TEST(access_is_per_mapping)
           gpuc_buffer_copy(stream, all, 4, all, GRANULE, 4));
     OK(gpuc_mapping_set_access(guarded, 0, GPUC_ACCESS_READ));
     assert_int_equal(get_word(all, GRANULE), 7);
-    FAILS(NOT_PERMITTED, "device 0 may not", gpuc_buffer_fill(stream, all, GRANULE, "", 1, 4));
+    FAILS(NOT_PERMITTED, "device 0 may not", gpuc_buffer_fill(stream, all, GRANULE, 4, "", 1));
     OK(gpuc_mapping_set_access(guarded, 0, GPUC_ACCESS_READ_WRITE));
     put_word(all, GRANULE, 8);
     assert_int_equal(get_word(all, 0), 8);

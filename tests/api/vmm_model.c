@@ -28,7 +28,7 @@ static void touch(gpuc_buffer buffer, size_t cell, uint32_t *word)
 
 static void map(gpuc_range range, struct place *places, size_t at, const struct memory *memory)
 {
-    gpuc_status expected = at + memory->granules > GRANULES ? GPUC_ERROR_OUT_OF_RANGE : GPUC_OK;
+    gpuc_status expected = at + memory->granules > GRANULES ? GPUC_ERROR_OUT_OF_BOUNDS : GPUC_OK;
     for (size_t i = 0; i < memory->granules && expected == GPUC_OK; i++)
         expected = places[at + i].words ? GPUC_ERROR_INVALID_STATE : GPUC_OK;
     gpuc_mapping mapping;
@@ -67,7 +67,7 @@ TEST(mappings_follow_the_model)
         } else if (places[at].words) {
             touch(all, 2 * at + half, &places[at].words[half]);
         } else {
-            FAILS(OUT_OF_RANGE, "nothing is mapped", gpuc_buffer_fill(stream, all, at * GRANULE, "", 1, 4));
+            FAILS(OUT_OF_BOUNDS, "nothing is mapped", gpuc_buffer_fill(stream, all, at * GRANULE, 4, "", 1));
         }
     }
     for (size_t i = 0; i < GRANULES; i++)
@@ -100,8 +100,8 @@ static void follow_elastic_model(gpuc_memory_kind kind, uint64_t seed, int steps
             OK(gpuc_buffer_wake(buffer));
             asleep = false;
         } else if (cell >= cells || asleep) {
-            assert_int_equal(gpuc_buffer_fill(stream, buffer, cell * CELL, "", 1, 4),
-                             cell >= cells ? GPUC_ERROR_OUT_OF_RANGE : GPUC_ERROR_INVALID_STATE);
+            assert_int_equal(gpuc_buffer_fill(stream, buffer, cell * CELL, 4, "", 1),
+                             cell >= cells ? GPUC_ERROR_OUT_OF_BOUNDS : GPUC_ERROR_INVALID_STATE);
         } else {
             for (size_t i = 0; i <= cell; i++)
                 touch(buffer, i, &words[i]);

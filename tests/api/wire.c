@@ -61,7 +61,7 @@ TEST(forged_messages_are_refused_with_their_fds_closed)
     FAILS(PEER_GONE, "middle of a message", receive_forged(FRAME(.fd_count = 2, .descriptor_size = 144), 0, 2, 100));
     FAILS(PROTOCOL, "not a libgpuc descriptor",
           receive_forged(FRAME(.fd_count = 2, .descriptor_size = 144), 0, 2, 144));
-    FAILS(PROTOCOL, "bytes alone", receive_forged(FRAME(), 0, 0, 0));
+    FAILS(INVALID_STATE, "bytes alone", receive_forged(FRAME(), 0, 0, 0));
 }
 
 TEST(a_timeout_or_too_little_room_loses_nothing)
@@ -76,15 +76,15 @@ TEST(a_timeout_or_too_little_room_loses_nothing)
         MUST(socketpair(AF_UNIX, *type, 0, pair) == 0);
         FAILS(TIMEOUT, "waited 10 ms", gpuc_buffer_receive(pair[1], context, text, &size, 10, &none));
         OK(gpuc_buffer_send(pair[0], buffer, "hello", 6, 0));
-        FAILS(OUT_OF_RANGE, "room for 2", gpuc_buffer_receive(pair[1], context, text, &size, 0, &none));
-        FAILS(PROTOCOL, "not a channel", gpuc_channel_open(stream, pair[1], 0, &(gpuc_channel){0}));
-        FAILS(PROTOCOL, "bytes alone were expected", gpuc_socket_receive(pair[1], text, &size, 0, NULL));
+        FAILS(OUT_OF_BOUNDS, "room for 2", gpuc_buffer_receive(pair[1], context, text, &size, 0, &none));
+        FAILS(INVALID_STATE, "not a channel", gpuc_channel_open(stream, pair[1], 0, &(gpuc_channel){0}));
+        FAILS(INVALID_STATE, "bytes alone were expected", gpuc_socket_receive(pair[1], text, &size, 0, NULL));
         GET(buffer, got, gpuc_buffer_receive, pair[1], context, text, &size, 0);
         MUST(size == 6 && strcmp(text, "hello") == 0 && get_word(got, 0) == 7);
         close(pair[1]);
         FAILS(PEER_GONE, "closed", gpuc_buffer_send(pair[0], buffer, NULL, 0, 0)); /* SIGPIPE would end the test */
         FAILS(PEER_GONE, "closed", gpuc_buffer_receive(pair[0], context, NULL, NULL, GPUC_FOREVER, &none));
-        FAILS(LIMIT, "limit is", gpuc_socket_send(pair[0], NULL, text, GPUC_SOCKET_MAX_DATA + 1, 0));
+        FAILS(LIMIT, "limit is", gpuc_socket_send(pair[0], NULL, text, GPUC_MAX_SOCKET_DATA + 1, 0));
         close(pair[0]);
     }
     FAILS(INVALID_ARGUMENT, "cannot be used as a socket", gpuc_buffer_send(-1, buffer, NULL, 0, 0));

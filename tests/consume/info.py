@@ -18,7 +18,7 @@ report = json.loads(run("--json").stdout)
 text = run().stdout
 assert report["devices"] and f"CUDA {report['cuda']}" in text
 for number, device in enumerate(report["devices"]):
-    assert device["device"] == number and device["memory_size"] > 0 and "vmm" in device["features"]
+    assert device["device"] == number and device["total_memory"] > 0 and "vmm" in device["features"]
     assert re.fullmatch(r"GPU-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", device["uuid"])
     assert device["name"] in text and device["uuid"] in text
 

@@ -45,7 +45,7 @@ TEST(in_relaxed_mode_a_free_waits_for_the_context_and_spares_the_capture)
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     RAW(SUCCESS, cuThreadExchangeStreamCaptureMode(&mode));
     DURING_CAPTURE(true, SUCCESS, cuMemAlloc(&address, 1));
-    OK(gpuc_launch(stream, store, ONE_THREAD, ARGS(gpuc_arg_buffer(result.buffer), gpuc_arg_u32(7), LATE)));
+    OK(gpuc_launch(stream, store, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(result.buffer), gpuc_arg_u32(7), LATE)));
     assert_int_equal(*result.value, 0);
     DURING_CAPTURE(true, SUCCESS, cuMemFree(address));
     assert_int_equal(*result.value, 7);

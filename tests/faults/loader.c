@@ -74,7 +74,7 @@ ROLE(works_with_what_there_is)
     size_t count;
     FAILS(NOT_FOUND, "no kernel \"absent\"", gpuc_module_get_kernel(module, "absent", &store));
     OK(gpuc_module_get_kernel(module, "probe_store_late", &store));
-    OK(gpuc_launch(stream, store, ONE_THREAD, ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(7), LATE)));
+    OK(gpuc_launch(stream, store, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(7), LATE)));
     assert_int_equal(get_word(buffer, 0), 7);
     INFO(device, device, 0);
     INFO(kernel, info, store);
@@ -99,7 +99,7 @@ ROLE(works_with_what_there_is)
 
     for (uint32_t i = 0; i < 12; i++) {
         OK(i % 3 == 0 ? gpuc_batch_begin(stream) : GPUC_OK);
-        OK(gpuc_launch(stream, store, ONE_THREAD, ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(i), LATE)));
+        OK(gpuc_launch(stream, store, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(i), LATE)));
         OK(i % 3 == 2 ? gpuc_batch_end(stream) : GPUC_OK);
     }
     INFO(batch, batches, stream);

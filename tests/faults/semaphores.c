@@ -8,7 +8,7 @@ static gpuc_semaphore new_mock(const gpuc_semaphore_desc *desc, _Atomic uint64_t
     int fd = memfd_create("semaphore", MFD_CLOEXEC);
     MUST(ftruncate(fd, sizeof **word) == 0);
     *word = mmap(NULL, sizeof **word, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    GET(semaphore, semaphore, gpuc_semaphore_import, context, fd, desc);
+    GET(semaphore, semaphore, gpuc_semaphore_import_external, context, fd, desc);
     MUST(*word != MAP_FAILED && close(fd) == 0);
     return semaphore;
 }
@@ -34,7 +34,7 @@ TEST(semaphores_order_streams_batches_and_graphs)
 
     NEW(graph, graph, context, NULL);
     NODE(wait, wait_semaphore, graph, NULL, 0, binary, 0);
-    NODE(signal, signal, graph, GPUC_AFTER(wait), timeline, 7);
+    NODE(signal, signal_semaphore, graph, GPUC_AFTER(wait), timeline, 7);
     NEW(exec, exec, graph, NULL);
     OK(gpuc_exec_set_semaphore(exec, signal, timeline, 8));
     OK(gpuc_exec_set_semaphore(exec, wait, binary, 0));

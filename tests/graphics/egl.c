@@ -116,7 +116,7 @@ TEST(frames_of_every_format_go_round_in_buffers_and_in_arrays)
             }
             put_pattern(source, 0, size, round);
             OK(gpuc_launch(stream, dawdle, ONE_THREAD,
-                           ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(1), gpuc_arg_i64(4000000))));
+                           GPUC_ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(1), gpuc_arg_i64(4000000))));
             move_planes(stream, &frames[round % 2], source, true);
             OK(gpuc_egl_stream_present(producer, &frames[round % 2]));
             OK(gpuc_egl_stream_acquire(consumer, PATIENCE_MS, &got));
@@ -147,8 +147,8 @@ TEST(no_frame_is_a_timeout_and_a_lost_peer_is_told)
         FAILS(TIMEOUT, "passed no frame", gpuc_egl_stream_reclaim(producer, 5, &back));
         GET(buffer, slice, gpuc_buffer_slice, got.buffers[0], 0, 4);
         OK(gpuc_egl_stream_release(consumer));
-        FAILS(INVALID_HANDLE, "destroyed", gpuc_buffer_fill(reader, got.buffers[0], 0, "", 1, 4));
-        FAILS(INVALID_STATE, "is back with", gpuc_buffer_fill(reader, slice, 0, "", 1, 4));
+        FAILS(INVALID_HANDLE, "destroyed", gpuc_buffer_fill(reader, got.buffers[0], 0, 4, "", 1));
+        FAILS(INVALID_STATE, "is back with", gpuc_buffer_fill(reader, slice, 0, 4, "", 1));
         FAILS(TIMEOUT, "passed no frame", gpuc_egl_stream_acquire(consumer, 0, &got));
         MUST(!gpuc_must_restart());
 
@@ -176,7 +176,7 @@ TEST(a_wrong_end_or_frame_is_refused)
     FAILS(INVALID_ARGUMENT, "with 4 channels", gpuc_egl_stream_present(producer, &arrays));
     frame.format = GPUC_FRAME_ALPHA;
     frame.height *= 2;
-    FAILS(OUT_OF_RANGE, "frame's buffer", gpuc_egl_stream_present(producer, &frame));
+    FAILS(OUT_OF_BOUNDS, "frame's buffer", gpuc_egl_stream_present(producer, &frame));
 }
 
 TEST(each_map_of_an_egl_image_shows_what_opengl_has_written)

@@ -63,11 +63,11 @@ TEST(each_side_reads_what_the_other_wrote_with_no_wait_but_the_maps)
         assert_int_equal(array.id, first.id);
         OK(gpuc_array_copy_from_buffer(stream, between, buffer, NULL));
         OK(gpuc_launch(stream, copy, SHAPE(.grid = {HEIGHT}, .block = {WIDTH}),
-                       ARGS(gpuc_arg_surface(surface), gpuc_arg_texture(texture), LATE)));
+                       GPUC_ARGS(gpuc_arg_surface(surface), gpuc_arg_texture(texture), LATE)));
         OK(gpuc_graphics_unmap(stream, shared_texture));
         OK(gpuc_batch_begin(stream));
         OK(gpuc_launch(stream, store, ONE_THREAD,
-                       ARGS(gpuc_arg_buffer_at(buffer, SIZE - 4), gpuc_arg_u32(frame), LATE)));
+                       GPUC_ARGS(gpuc_arg_buffer_at(buffer, SIZE - 4), gpuc_arg_u32(frame), LATE)));
         OK(gpuc_graphics_unmap(stream, shared_buffer));
 
         memset(data, 0, SIZE);
@@ -111,7 +111,7 @@ TEST(every_target_maps_as_an_array_of_its_shape)
         MUST(shape.depth == wanted->depth && shape.layers == wanted->layers && shape.levels == wanted->levels &&
              (shape.flags & GPUC_ARRAY_CUBE) == wanted->flags);
         uint32_t last = shape.levels - 1, size = 4 * (8 >> last) * (8 >> last) * cases[i].slices;
-        GET(array, level, gpuc_array_get_level, array, last);
+        GET(array, level, gpuc_array_create_from_level, array, last);
         put_array_pattern(level, size, i);
         OK(gpuc_graphics_unmap(stream, graphics));
         char *data = scratch(size);
@@ -163,9 +163,9 @@ TEST(nothing_made_of_it_can_be_used_while_it_is_unmapped)
     FAILS(INVALID_STATE, "is back with OpenGL", gpuc_launch(stream, paint, ONE_THREAD, args, 4));
     FAILS(INVALID_STATE, "is back with OpenGL", gpuc_exec_launch(stream, exec));
     FAILS(INVALID_STATE, "is back with OpenGL", gpuc_array_copy_to_buffer(stream, slice, array, BOX(.width = 4)));
-    FAILS(INVALID_STATE, "is back with OpenGL", gpuc_buffer_fill(stream, slice, 0, "", 1, 4));
+    FAILS(INVALID_STATE, "is back with OpenGL", gpuc_buffer_fill(stream, slice, 0, 4, "", 1));
     FAILS(INVALID_STATE, "is back with OpenGL", gpuc_launch(stream, step, STEP_ARGS(slice, 1)));
-    FAILS(INVALID_HANDLE, "destroyed", gpuc_buffer_fill(stream, buffer, 0, "", 1, 4));
+    FAILS(INVALID_HANDLE, "destroyed", gpuc_buffer_fill(stream, buffer, 0, 4, "", 1));
     OK(gpuc_graphics_map_array(stream, shared_texture, &array));
     run_exec(exec);
 }
@@ -197,6 +197,6 @@ TEST(mistakes_are_named)
     FAILS(INVALID_STATE, "no OpenGL context", gpuc_graphics_register_gl_buffer(context, name, NULL, &other));
     MUST(opengl_make_current(&gl, true));
     OK(gpuc_graphics_map_buffer(stream, graphics, &buffer));
-    FAILS(NOT_PERMITTED, "read-only", gpuc_buffer_fill(stream, buffer, 0, "", 1, 4));
+    FAILS(NOT_PERMITTED, "read-only", gpuc_buffer_fill(stream, buffer, 0, 4, "", 1));
     FAILS(INVALID_STATE, "mapped already", gpuc_graphics_map_buffer(stream, graphics, &buffer));
 }

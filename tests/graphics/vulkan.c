@@ -57,7 +57,7 @@ static gpuc_buffer new_shared_buffer(struct vulkan_memory *it, size_t size, bool
     *it = (struct vulkan_memory){.buffer = vulkan_bare_buffer(&vk, size, true, &needs)};
     vulkan_back(&vk, it, needs, dedicated);
     int fd = vulkan_memory_fd(&vk, it);
-    GET(buffer, buffer, gpuc_buffer_import_external, context, fd, place_of(it, dedicated), size);
+    GET(buffer, buffer, gpuc_buffer_import_external, context, fd, size, place_of(it, dedicated));
     MUST(close(fd) == 0);
     return buffer;
 }
@@ -66,7 +66,8 @@ static gpuc_semaphore new_semaphore(VkSemaphoreType type, VkSemaphore *native)
 {
     int fd;
     *native = vulkan_semaphore(&vk, type, &fd);
-    GET(semaphore, semaphore, gpuc_semaphore_import, context, fd, type == VK_SEMAPHORE_TYPE_TIMELINE ? TIMELINE : NULL);
+    GET(semaphore, semaphore, gpuc_semaphore_import_external, context, fd,
+        type == VK_SEMAPHORE_TYPE_TIMELINE ? TIMELINE : NULL);
     MUST(close(fd) == 0);
     return semaphore;
 }
@@ -107,14 +108,15 @@ static void take_turns(bool dedicated, uint32_t frames)
     OK(gpuc_stream_wait_semaphore(stream, turn, 1));
     for (uint32_t frame = 0; frame < frames; frame++) {
         gpuc_arg of_image = gpuc_arg_u32(2 * frame), of_buffer = gpuc_arg_u32(2 * frame + 1);
-        OK(gpuc_launch(stream, paint, SPREAD, ARGS(gpuc_arg_surface(surface), gpuc_arg_u32(WIDTH), count, of_image)));
-        OK(gpuc_launch(stream, fill, SPREAD, ARGS(gpuc_arg_buffer(buffer), count, of_buffer)));
+        OK(gpuc_launch(stream, paint, SPREAD,
+                       GPUC_ARGS(gpuc_arg_surface(surface), gpuc_arg_u32(WIDTH), count, of_image)));
+        OK(gpuc_launch(stream, fill, SPREAD, GPUC_ARGS(gpuc_arg_buffer(buffer), count, of_buffer)));
         OK(gpuc_semaphore_signal(stream, turn, 2 * frame + 2));
         vulkan_submit(&vk, timeline, 2 * frame + 2, swap, timeline, 2 * frame + 3);
         OK(gpuc_stream_wait_semaphore(stream, turn, 2 * frame + 3));
         OK(gpuc_array_copy_to_buffer(stream, copy, array, NULL));
-        OK(gpuc_launch(stream, check, SPREAD, ARGS(gpuc_arg_buffer(copy), count, of_buffer, results)));
-        OK(gpuc_launch(stream, check, SPREAD, ARGS(gpuc_arg_buffer_at(buffer, SIZE), count, of_image, results)));
+        OK(gpuc_launch(stream, check, SPREAD, GPUC_ARGS(gpuc_arg_buffer(copy), count, of_buffer, results)));
+        OK(gpuc_launch(stream, check, SPREAD, GPUC_ARGS(gpuc_arg_buffer_at(buffer, SIZE), count, of_image, results)));
     }
     OK(gpuc_stream_sync(stream));
     printf("    %u frames, %u checks, %u wrong words\n", frames, tally.value[1], tally.value[0]);
@@ -150,11 +152,11 @@ TEST(vulkan_reads_every_level_of_a_mipmap_after_a_binary_semaphore)
 
     vulkan_prepare(&vk, &image, to_cuda, 0);
     OK(gpuc_stream_wait_semaphore(stream, ready, 0));
-    OK(gpuc_launch(stream, dawdle, ONE_THREAD, ARGS(gpuc_arg_buffer(word.buffer), gpuc_arg_u32(1), LATE)));
+    OK(gpuc_launch(stream, dawdle, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(word.buffer), gpuc_arg_u32(1), LATE)));
     VkCommandBuffer commands = vulkan_begin(&vk);
     vulkan_barrier(commands, &image, VULKAN_TAKE);
     for (uint32_t level = 0; level < LEVELS; level++) {
-        GET(array, view, gpuc_array_get_level, mipmap, level);
+        GET(array, view, gpuc_array_create_from_level, mipmap, level);
         GET(buffer, part, gpuc_buffer_slice, source, level * SIZE, SIZE);
         OK(gpuc_array_copy_from_buffer(stream, view, part, NULL));
         vkCmdCopyImageToBuffer(commands, image.image, VK_IMAGE_LAYOUT_GENERAL, host.buffer,
@@ -200,7 +202,7 @@ TEST(vulkan_imports_our_buffer_and_takes_turns_with_graphs)
     struct word result = new_word();
     NEW(graph, graph, context, NULL);
     NODE(work, launch, graph, NULL, 0, step, STEP_ARGS(buffer, 1));
-    NODE(signal, signal, graph, GPUC_AFTER(work), turn, 0);
+    NODE(signal, signal_semaphore, graph, GPUC_AFTER(work), turn, 0);
     NODE(wait, wait_semaphore, graph, GPUC_AFTER(signal), turn, 0);
     NODE(copy, copy, graph, GPUC_AFTER(wait), result.buffer, 0, buffer, 4, 4);
     NEW(exec, exec, graph, NULL);
@@ -235,13 +237,13 @@ TEST(imports_that_fail_or_succeed_leave_no_fd_and_close_none_of_ours)
         gpuc_buffer buffer;
         gpuc_semaphore semaphore;
         FAILS(INVALID_ARGUMENT, "more than fd",
-              gpuc_buffer_import_external(context, fd, EXTERNAL(.allocation_size = 100 * image.size), 4, &buffer));
-        FAILS(OUT_OF_RANGE, "does not fit",
+              gpuc_buffer_import_external(context, fd, 4, EXTERNAL(.allocation_size = 100 * image.size), &buffer));
+        FAILS(OUT_OF_BOUNDS, "does not fit",
               gpuc_array_import_external(context, fd, EXTERNAL(.allocation_size = image.size, .offset = 64 * KIB),
                                          PIXELS(.levels = 8), &array));
         OK(gpuc_array_import_external(context, fd, EXTERNAL(.allocation_size = image.size, .offset = image.offset),
                                       PIXELS(.levels = 1), &array));
-        OK(gpuc_semaphore_import(context, of_semaphore, TIMELINE, &semaphore));
+        OK(gpuc_semaphore_import_external(context, of_semaphore, TIMELINE, &semaphore));
         OK(gpuc_array_destroy(array));
         OK(gpuc_semaphore_destroy(semaphore));
         MUST(!round || count_fds() == fds);

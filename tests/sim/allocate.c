@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static CUresult allocate(enum region_kind kind, size_t size, CUdeviceptr *address)
+CUresult sim_allocate(enum region_kind kind, size_t size, CUdeviceptr *address)
 {
     int device = kind == REGION_DEVICE ? sim_current()->device : ON_HOST, fd;
     VALID(size);
@@ -34,14 +34,14 @@ static CUresult release(CUdeviceptr address, enum region_kind kind, enum region_
 API(cuMemAlloc, 3020, CUdeviceptr *address, size_t size)
 {
     ENTER(NEEDS_CONTEXT | UNSAFE);
-    return allocate(REGION_DEVICE, size, address);
+    return sim_allocate(REGION_DEVICE, size, address);
 }
 
 API(cuMemAllocManaged, 6000, CUdeviceptr *address, size_t size, unsigned flags)
 {
     ENTER(NEEDS_CONTEXT | UNSAFE);
     VALID(flags == CU_MEM_ATTACH_GLOBAL);
-    return allocate(REGION_MANAGED, size, address);
+    return sim_allocate(REGION_MANAGED, size, address);
 }
 
 API(cuMemFree, 3020, CUdeviceptr address)
@@ -59,7 +59,7 @@ API(cuMemHostAlloc, 2020, void **pointer, size_t size, unsigned flags)
     ENTER(NEEDS_CONTEXT | UNSAFE);
     VALID(flags < 8);
     CUdeviceptr address;
-    TRY(allocate(REGION_PINNED, size, &address));
+    TRY(sim_allocate(REGION_PINNED, size, &address));
     *pointer = sim_pointer(address);
     return CUDA_SUCCESS;
 }

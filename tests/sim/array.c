@@ -70,8 +70,13 @@ CUresult sim_new_mipmap(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels, i
     return CUDA_SUCCESS;
 }
 
+CUarray sim_first_level(CUmipmappedArray mipmap)
+{
+    return mipmap->levels[0];
+}
+
 /* Nothing promises that this waits, so here it does not. */
-static CUresult destroy(CUmipmappedArray mipmap)
+CUresult sim_destroy_mipmap(CUmipmappedArray mipmap)
 {
     sim_use(mipmap);
     mipmap->object.alive = false;
@@ -100,7 +105,7 @@ API(cuMipmappedArrayGetLevel, 5000, CUarray *out, CUmipmappedArray mipmap, unsig
 API(cuMipmappedArrayDestroy, 5000, CUmipmappedArray mipmap)
 {
     ENTER(GIVES_BACK | UNSAFE);
-    return destroy(mipmap);
+    return sim_destroy_mipmap(mipmap);
 }
 
 API(cuArray3DCreate, 3020, CUarray *out, const CUDA_ARRAY3D_DESCRIPTOR *shape)
@@ -118,7 +123,7 @@ API(cuArrayDestroy, 2000, CUarray array)
     ENTER(GIVES_BACK | UNSAFE);
     if (!((struct level *)array)->hidden)
         sim_undefined("a level of a mipmap was destroyed by itself");
-    return destroy(((struct level *)array)->hidden);
+    return sim_destroy_mipmap(((struct level *)array)->hidden);
 }
 
 API(cuArray3DGetDescriptor, 3020, CUDA_ARRAY3D_DESCRIPTOR *shape, CUarray array)

@@ -12,6 +12,9 @@ struct CUarray_st {
 
 size_t sim_element_size(CUarray_format format, unsigned channels);
 
+CUresult sim_destroy_mipmap(CUmipmappedArray mipmap);
+CUarray sim_first_level(CUmipmappedArray mipmap);
+
 /* Over the fd from the offset on, or with an fd of -1 in memory of its own. */
 CUresult sim_new_mipmap(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels, int fd, size_t offset, size_t limit,
                         CUmipmappedArray *out);

@@ -2,6 +2,11 @@
 
 static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
+CUstreamCaptureMode sim_capture_mode(void)
+{
+    return thread_mode;
+}
+
 CUresult sim_break_capture(CUstream stream, CUresult result)
 {
     if (!stream->captured.capture)

@@ -5,6 +5,11 @@ static _Thread_local struct {
     int depth;
 } stack;
 
+int sim_stack_depth(void)
+{
+    return stack.depth;
+}
+
 static CUcontext primaries[SIM_DEVICES];
 
 static CUcontext top(void)

@@ -13,16 +13,25 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+struct sim_thread {
+    void *context;
+    int depth, mode; /* of its stack of contexts; for captures */
+};
+
 struct sim_control {
     /*
      * Makes the nth call from now report that it is out of memory, and with `from_then_on` all after it. 0 stops that.
      * Calls that give something back are not counted, since their caller could do nothing about a failure.
+     * Returns what was left of the earlier `nth`.
      */
-    void (*fail_call)(long nth, bool from_then_on);
+    long (*fail_call)(long nth, bool from_then_on);
     bool (*has_failed_call)(void);
 
     /* Contexts, streams, events, modules, pools, allocations, reservations and mappings. */
     size_t (*live_objects)(void);
+
+    /* Not a call of the driver, so it is neither counted nor failed. */
+    struct sim_thread (*thread_state)(void);
 
     /* As when the process exits, and the driver's own clean-up has run first. */
     void (*shut_down)(void);

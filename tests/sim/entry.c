@@ -205,13 +205,15 @@ API(cuGetErrorString, 6000, CUresult result, const char **text)
     return describe(result, &name, text);
 }
 
-static void fail_call(long nth, bool from_then_on)
+static long fail_call(long nth, bool from_then_on)
 {
     pthread_mutex_lock(&sim_lock);
+    long left = failure.countdown;
     failure.countdown = nth;
     failure.from_then_on = from_then_on;
     failure.fired = false;
     pthread_mutex_unlock(&sim_lock);
+    return left;
 }
 
 static bool has_failed_call(void)
@@ -229,9 +231,14 @@ static size_t live_objects(void)
     return count;
 }
 
+static struct sim_thread thread_state(void)
+{
+    return (struct sim_thread){sim_current(), sim_stack_depth(), sim_capture_mode()};
+}
+
 static void shut_down(void)
 {
     is_shut_down = true;
 }
 
-EXPORT const struct sim_control gpuc_sim_control = {fail_call, has_failed_call, live_objects, shut_down};
+EXPORT const struct sim_control gpuc_sim_control = {fail_call, has_failed_call, live_objects, thread_state, shut_down};

@@ -94,6 +94,7 @@ API(cuTensorMapEncodeTiled, 12000, CUtensorMap *map, CUtensorMapDataType type, c
 {
     ENTER(NEEDS_CONTEXT);
     (void)type, (void)interleave, (void)swizzle, (void)fetch, (void)fill;
-    VALID(map && rank && address && extent && stride && tile && step);
-    return CUDA_ERROR_NOT_SUPPORTED;
+    VALID(map && (uintptr_t)map % 64 == 0 && rank && (uintptr_t)address % 16 == 0 && extent && stride && tile && step);
+    memset(map, 0, sizeof *map); /* no kernel that runs here reads one */
+    return CUDA_SUCCESS;
 }

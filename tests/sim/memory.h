@@ -67,6 +67,11 @@ void sim_close_mappings(CUdeviceptr address, size_t size);
 CUresult sim_charge(int device, size_t size);
 void sim_refund(int device, size_t size);
 
+/* allocate.c */
+
+/* In the current context. */
+CUresult sim_allocate(enum region_kind kind, size_t size, CUdeviceptr *address);
+
 /* file.c: memfds whose names say what they are, in any process. */
 
 enum file_kind { FILE_PLAIN = 'm', FILE_VMM = 'v', FILE_POOL = 'p', FILE_POOL_BLOCK = 'b', FILE_EVENT = 'e' };

@@ -1,5 +1,6 @@
-sim_versions = custom_target(input: ['versions.sed', cuda_args[1] / 'cudaTypedefs.h'], output: 'versions.inc',
-  command: ['sed', '-n', '-f', '@INPUT0@', '@INPUT1@'], capture: true)
+sim_versions = custom_target(output: 'versions.inc', command: ['sed', '-n', '-f', '@INPUT@'], capture: true,
+  input: ['versions.sed', cuda_args[1] / 'cudaTypedefs.h', cuda_args[1] / 'cudaGLTypedefs.h',
+    cuda_args[1] / 'cudaEGLTypedefs.h'])
 
 # Kernels fault on purpose, which is for the simulator to catch and not for a sanitizer.
 sim_kernels = static_library('sim_kernels', 'kernels.cpp', 'threads.cpp',
@@ -11,9 +12,10 @@ sim_kernels = static_library('sim_kernels', 'kernels.cpp', 'threads.cpp',
 
 sim = shared_library('cuda', sim_versions,
   'allocate.c', 'array.c', 'capture.c', 'context.c', 'device.c', 'entry.c', 'event.c', 'exec.c', 'external.c',
-  'file.c', 'function.c', 'graph.c', 'green.c', 'image.c', 'launch.c', 'link.c', 'module.c', 'pool.c', 'queue.c',
-  'region.c', 'stream.c', 'texture.c', 'transfer.c', 'vmm.c',
+  'file.c', 'function.c', 'graph.c', 'graphics.c', 'green.c', 'image.c', 'launch.c', 'link.c', 'module.c', 'pool.c',
+  'queue.c', 'region.c', 'stream.c', 'texture.c', 'transfer.c', 'vmm.c',
   c_args: cuda_args + ['-DSIM_ARCHITECTURE=' + architecture],
+  include_directories: private_include,
   link_whole: sim_kernels,
   dependencies: system_deps,
   gnu_symbol_visibility: 'hidden',

@@ -106,8 +106,7 @@ bool sim_can_access(const struct region *region, CUcontext context, bool write, 
 {
     if (region->access) {
         CUmemAccess_flags needed = write ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_READ;
-        return region->access[by_kernel || region->device == ON_HOST ? context->device : region->device] >= needed ||
-               region->access[context->device] >= needed;
+        return region->access[context->device] >= needed;
     }
     return !by_kernel || region->device == ON_HOST || region->device == context->device ||
            region->object.context == context || region->object.context == context->peer;
@@ -150,6 +149,9 @@ static unsigned long long attribute_of(const struct region *region, CUdeviceptr 
     switch (attribute) {
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
         return region->device == ON_HOST && region->kind != REGION_MANAGED ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+        return address;
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
         return region->kind == REGION_MANAGED;
     case CU_POINTER_ATTRIBUTE_CONTEXT:

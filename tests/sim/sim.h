@@ -107,6 +107,7 @@ struct CUctx_st {
 
 /* With a green context current, this is its primary context. */
 CUcontext sim_current(void);
+int sim_stack_depth(void);
 CUgreenCtx sim_current_green(void);
 CUcontext sim_primary(CUdevice device);
 
@@ -215,6 +216,7 @@ struct capture {
     CUgraph graph;
 };
 
+CUstreamCaptureMode sim_capture_mode(void);
 CUresult sim_check_unsafe_call(void);
 
 /* For a stream that is capturing. The operation, which is taken over, may be null. */

@@ -131,7 +131,8 @@ struct word park(gpuc_stream subject)
 
 void copy_late(gpuc_kernel kernel, struct word result, gpuc_buffer buffer)
 {
-    OK(gpuc_launch(stream, kernel, ONE_THREAD, ARGS(gpuc_arg_buffer(result.buffer), gpuc_arg_buffer(buffer), LATE)));
+    OK(gpuc_launch(stream, kernel, ONE_THREAD,
+                   GPUC_ARGS(gpuc_arg_buffer(result.buffer), gpuc_arg_buffer(buffer), LATE)));
 }
 
 void begin_capture(CUstream native)

@@ -10,7 +10,6 @@
 #define ONE_THREAD SHAPE(.grid = {1}, .block = {1})
 #define OF_KIND(...) GPUC_DESC(gpuc_buffer_desc, .kind = GPUC_MEMORY_##__VA_ARGS__)
 #define SHAREABLE GPUC_DESC(gpuc_buffer_desc, .flags = GPUC_MEMORY_SHAREABLE)
-#define ARGS(...) (gpuc_arg[]){__VA_ARGS__}, COUNT(((gpuc_arg[]){__VA_ARGS__}))
 
 /* About 20 ms on a GPU: long enough that a missing wait shows. */
 #define LATE gpuc_arg_i64(40000000)
@@ -58,7 +57,7 @@ void copy_late(gpuc_kernel kernel, struct word result, gpuc_buffer buffer);
 
 /* Each launch of chain_step turns a word into this. After steps 1, 2 and 3, a zero is STEPPED(STEPPED(1, 2), 3). */
 #define STEPPED(word, value) ((uint32_t)(word)*31 + (value))
-#define STEP_ARGS(buffer, value) ONE_THREAD, ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(value))
+#define STEP_ARGS(buffer, value) ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(value))
 
 /* A word of device memory, 0 at first. */
 gpuc_buffer new_zero(void);

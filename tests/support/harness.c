@@ -73,15 +73,27 @@ void *scratch(size_t size)
 }
 
 /* A test may have destroyed some of them itself, which is harmless: a stale handle is refused. */
-static int clean_up(void **state)
+static void clean_up_to(size_t count)
 {
-    (void)state;
-    for (; later_count; later_count--) {
+    for (; later_count > count; later_count--) {
         if (later[later_count - 1].destroy)
             later[later_count - 1].destroy(later[later_count - 1].id);
         free(later[later_count - 1].memory);
     }
+}
+
+static int clean_up(void **state)
+{
+    (void)state;
+    clean_up_to(0);
     return 0;
+}
+
+void run_and_clean_up(void (*body)(void))
+{
+    size_t earlier = later_count;
+    body();
+    clean_up_to(earlier);
 }
 
 int count_fds(void)
@@ -101,11 +113,16 @@ static gpuc_status close_fd(uint64_t fd)
     return GPUC_OK;
 }
 
+void later_close(int fd)
+{
+    later_destroy(fd, close_fd);
+}
+
 void socket_pair(int ends[2])
 {
     MUST(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
-    later_destroy(ends[0], close_fd);
-    later_destroy(ends[1], close_fd);
+    later_close(ends[0]);
+    later_close(ends[1]);
 }
 
 size_t pick(uint64_t *seed, size_t limit)
@@ -135,8 +152,9 @@ static void start_driver(void)
     if (primary)
         return;
     int count;
-    OK(gpuc_device_count(&count));
+    OK(gpuc_device_get_count(&count));
     MUST(raw_load());
+    OK(gpuc_log_add_callback(note_warning, NULL));
     const char *expected = getenv("GPUC_TEST_DRIVER");
     if (expected)
         assert_string_equal(sim ? "sim" : "gpu", expected);
@@ -149,7 +167,7 @@ static int run_with_device(const struct test *test)
     size_t objects = sim ? sim->live_objects() : 0;
     int fds = count_fds();
     warnings = 0;
-    gpuc_log_set_callback(note_warning, NULL);
+
     NEW(context, own_context, NULL);
     NEW(stream, own_stream, own_context, NULL);
     context = own_context;

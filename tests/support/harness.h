@@ -60,7 +60,11 @@ void expect_status(gpuc_status got, gpuc_status wanted, const char *words, const
 
 /* Has the handle destroyed, or the memory freed, when the test ends. */
 void later_destroy(uint64_t id, gpuc_status (*destroy)(uint64_t id));
+void later_close(int fd);
 void *scratch(size_t size);
+
+/* Runs `body`, and then at once does what it has left for later. */
+void run_and_clean_up(void (*body)(void));
 
 #define LATER_TYPES(X) \
     X(context)         \

@@ -14,7 +14,7 @@ gpuc_status produce(gpuc_channel channel, gpuc_kernel fill, uint64_t count)
     while (count-- && status == GPUC_OK && (status = gpuc_channel_acquire(channel, PATIENCE_MS, &slot)) == GPUC_OK) {
         uint32_t words = words_in(slot.index);
         OK(gpuc_launch(stream, fill, FEW_THREADS,
-                       ARGS(gpuc_arg_buffer(slot.buffer), gpuc_arg_u32(words), gpuc_arg_u32(slot.index))));
+                       GPUC_ARGS(gpuc_arg_buffer(slot.buffer), gpuc_arg_u32(words), gpuc_arg_u32(slot.index))));
         status = gpuc_channel_publish(channel, sizeof(uint32_t) * words, &slot.index, sizeof slot.index);
     }
     return status;
@@ -31,8 +31,8 @@ gpuc_status consume(gpuc_channel channel, gpuc_kernel check, gpuc_buffer tallies
              slot.header_size == sizeof index);
         assert_memory_equal(slot.header, &index, sizeof index);
         OK(gpuc_launch(stream, check, FEW_THREADS,
-                       ARGS(gpuc_arg_buffer(slot.buffer), gpuc_arg_u32(words_in(index)), gpuc_arg_u32(index),
-                            gpuc_arg_address(address_of(tallies) + 8 * (index % tally_count)))));
+                       GPUC_ARGS(gpuc_arg_buffer(slot.buffer), gpuc_arg_u32(words_in(index)), gpuc_arg_u32(index),
+                                 gpuc_arg_address(address_of(tallies) + 8 * (index % tally_count)))));
         OK(gpuc_channel_release(channel));
     }
     return status;

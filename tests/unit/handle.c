@@ -89,6 +89,22 @@ static void a_child_keeps_its_parent_and_clean_up_keeps_the_error(void **state)
     assert_string_equal(gpuc_error_message(), "the first failure");
 }
 
+static void a_full_table_refuses_and_recovers(void **state)
+{
+    (void)state;
+    struct thing *thing;
+    uint64_t first = publish(NULL, 1, &thing), id;
+    void *another;
+    gpuc_status status;
+    do
+        another = gp_retain(thing);
+    while ((status = gp_handle_publish(&another, &id)) == GPUC_OK);
+    assert_int_equal(status, GPUC_ERROR_LIMIT);
+    assert_true(!id && gpuc_live_handles() >= GP_MAX_HANDLES - 1); /* another test has worn one slot out */
+    assert_int_equal(gp_handle_destroy(first, GP_STREAM), GPUC_OK);
+    assert_int_equal(gp_handle_publish(&another, &id), GPUC_OK);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -96,6 +112,7 @@ int main(void)
         cmocka_unit_test(a_slot_out_of_generations_is_never_reused),
         cmocka_unit_test(slots_stay_put_as_the_table_grows),
         cmocka_unit_test(a_child_keeps_its_parent_and_clean_up_keeps_the_error),
+        cmocka_unit_test(a_full_table_refuses_and_recovers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

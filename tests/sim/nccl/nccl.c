@@ -30,7 +30,7 @@ struct ncclComm {
     struct world *world;
     int rank, rank_count;
     uint64_t sent[MAX_RANKS], taken[MAX_RANKS];
-    CUcontext context;
+    bool is_registered;
     CUevent last;
 };
 
@@ -103,9 +103,10 @@ int ncclCommInitRankConfig(gp_nccl_comm *out, int rank_count, gpuc_comm_id id, i
                               .rank_count = rank_count};
     close(fd);
     memcpy(comm + 1, &id, sizeof id);
-    DRIVER(cuCtxGetCurrent(&comm->context));
+
     DRIVER(cuEventCreate(&comm->last, CU_EVENT_DISABLE_TIMING));
     DRIVER(cuMemHostRegister(comm->world, sizeof *comm->world, CU_MEMHOSTREGISTER_DEVICEMAP));
+    comm->is_registered = true;
     if (++comm->world->arrived == rank_count)
         shm_unlink((char *)id.bytes);
     return GP_NCCL_IN_PROGRESS;
@@ -125,13 +126,11 @@ int ncclCommFinalize(gp_nccl_comm comm)
 
 int ncclCommDestroy(gp_nccl_comm comm)
 {
-    if (comm->context && raw.cuCtxPushCurrent(comm->context) != CUDA_SUCCESS)
-        comm->context = NULL;
-    raw.cuMemHostUnregister(comm->world);
+    if (comm->is_registered)
+        raw.cuMemHostUnregister(comm->world);
     if (comm->last)
         raw.cuEventDestroy(comm->last);
-    if (comm->context)
-        raw.cuCtxPopCurrent(&comm->context);
+
     shm_unlink((char *)(comm + 1));
     munmap(comm->world, sizeof *comm->world);
     free(comm);

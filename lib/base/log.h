@@ -1,0 +1,6 @@
+#pragma once
+
+#include <gpuc/error.h>
+
+/* Hands the message to the callbacks. */
+void gp_tell_listeners(gpuc_log_level level, const char *message);

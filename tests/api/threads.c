@@ -1,0 +1,11 @@
+#include "support/harness.h"
+#include "support/load.h"
+
+TEST(eight_threads_create_use_and_destroy_objects)
+{
+    struct load *load = load_start();
+    load_run(load, 8, 40, false);
+    load_run(load, 8, 40, true);
+    load_stop(load);
+    assert_int_equal(gpuc_live_handles(), 2);
+}
