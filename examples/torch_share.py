@@ -23,21 +23,32 @@ class Desc(ctypes.Structure):
 
 class BufferDesc(Desc):
     _fields_ = (
-        ("struct_size", c_uint32), ("flags", c_uint32), ("kind", c_uint32), ("numa_node", c_uint32),
-        ("capacity", c_uint64), ("step", c_uint64),
+        ("struct_size", c_uint32),
+        ("flags", c_uint32),
+        ("kind", c_uint32),
+        ("numa_node", c_uint32),
+        ("capacity", c_uint64),
+        ("step", c_uint64),
     )
 
 
 class DlpackDesc(Desc):
     _fields_ = (
-        ("struct_size", c_uint32), ("flags", c_uint32), ("type", c_uint32), ("dimensions", c_uint32),
-        ("shape", c_void_p), ("strides", c_void_p),
+        ("struct_size", c_uint32),
+        ("flags", c_uint32),
+        ("type", c_uint32),
+        ("dimensions", c_uint32),
+        ("shape", c_void_p),
+        ("strides", c_void_p),
     )
 
 
 class LaunchDesc(Desc):
     _fields_ = (
-        ("struct_size", c_uint32), ("flags", c_uint32), ("grid", c_uint32 * 3), ("block", c_uint32 * 3),
+        ("struct_size", c_uint32),
+        ("flags", c_uint32),
+        ("grid", c_uint32 * 3),
+        ("block", c_uint32 * 3),
         ("defaults", c_uint64 * 6),
     )
 

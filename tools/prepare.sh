@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Sourced by tools/test and tools/demo. Gets what is missing into .deps/, builds, and sets $build and $driver.
+# Sourced by tools/test and tools/demo. Gets what is missing into .deps/, configures, and sets $build and $driver.
 #
 #     GPUC_BUILD_DIR   the build folder (default: build)
 #     GPUC_DRIVER      gpu or sim (default: gpu if this machine has one)
@@ -66,7 +66,7 @@ fi
 
 # shellcheck disable=SC2086 # the arguments are a list
 [ -f "$build/build.ninja" ] || meson setup "$build" -Dtoolkit_root="$toolkit" -Dtests=enabled ${GPUC_SETUP_ARGS:-}
-meson compile -C "$build"
+
 
 driver=sim
 if [ -e /dev/nvidiactl ] || [ -e /dev/dxg ]; then

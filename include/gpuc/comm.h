@@ -42,7 +42,10 @@ GPUC_API gpuc_status gpuc_comm_create(gpuc_context context, const gpuc_comm_id *
 /* Waits for the context's work. An open group is dropped. */
 GPUC_API gpuc_status gpuc_comm_destroy(gpuc_comm comm);
 
-/* Cuts this rank's operations short. Any thread may call it, at any time. The handle must still be destroyed. */
+/*
+ * Cuts this rank's operations short, from any thread, and may then wait for the context's other work. The handle must
+ * still be destroyed.
+ */
 GPUC_API gpuc_status gpuc_comm_abort(gpuc_comm comm);
 
 /* Bits of gpuc_comm_info.flags. */

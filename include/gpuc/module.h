@@ -74,7 +74,10 @@ GPUC_API gpuc_status gpuc_module_get_log(gpuc_module module, const char **log);
  */
 GPUC_API gpuc_status gpuc_module_get_kernel(gpuc_module module, const char *name, gpuc_kernel *kernel);
 
-/* Sets `count` to the number of kernels, and stores up to `capacity` of them, in order of name. Needs driver 12.4. */
+/*
+ * Sets `count` to the number of kernels, and stores up to `capacity` of them, in order of name. They belong to the
+ * module. Needs a driver for CUDA 12.4.
+ */
 GPUC_API gpuc_status gpuc_module_list_kernels(gpuc_module module, gpuc_kernel *kernels, size_t capacity, size_t *count);
 
 /* A new buffer over a __device__ or __constant__ variable. It keeps the module loaded until it is destroyed. */

@@ -5,11 +5,11 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/first_sizes.h"
 
 enum { GP_MAX_STRUCT_SIZE = 4096 };
 
-/* The least that a caller may pass. No struct has grown yet; one that does keeps its first size here. */
-#define GP_FIRST_SIZE(type) sizeof(type)
+#define GP_FIRST_SIZE(type) GP_FIRST_SIZE_OF_##type
 
 /*
  * Copies a caller's desc, which may be null, older or newer, over the `size` bytes of `desc`. Every desc has `flags`

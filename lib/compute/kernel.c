@@ -78,7 +78,7 @@ static gpuc_status read_signature(struct gp_kernel *kernel)
     uint32_t sizes[GPUC_MAX_ARGS];
     for (;; kernel->arg_count++) {
         size_t offset, size;
-        CUresult result = cu.cuFuncGetParamInfo(kernel->native, kernel->arg_count, &offset, &size);
+        CUresult result = RAW(cuFuncGetParamInfo, kernel->native, kernel->arg_count, &offset, &size);
         if (result == CUDA_ERROR_INVALID_VALUE) /* past the last one */
             break;
         TRY(gp_driver_check(result, "cuFuncGetParamInfo"));
@@ -105,7 +105,7 @@ static gpuc_status find_kernel(struct gp_module *module, const char *name, gpuc_
     kernel->context = module->context;
     TRY(gp_copy_text(name, &kernel->name));
     /* This call also loads the code, which a first launch would otherwise do, at the risk of a deadlock. */
-    CUresult result = cu.cuModuleGetFunction(&kernel->native, module->native, name);
+    CUresult result = RAW(cuModuleGetFunction, &kernel->native, module->native, name);
     if (result == CUDA_ERROR_NOT_FOUND)
         return no_such_kernel(module, name);
     TRY(gp_driver_check(result, "cuModuleGetFunction"));

@@ -8,7 +8,7 @@
 static void destroy_linker(CUlinkState *linker)
 {
     if (*linker)
-        cu.cuLinkDestroy(*linker);
+        RAW(cuLinkDestroy, *linker);
 }
 
 static gpuc_status add_input(struct gp_context *context, CUlinkState linker, const gpuc_source *input, size_t number,
@@ -29,7 +29,7 @@ static gpuc_status add_input(struct gp_context *context, CUlinkState linker, con
     TRY(gp_image_check(data, size, name, &image));
     if (image.format == GP_PTX)
         size = strlen(image.start) + 1;
-    CUresult result = cu.cuLinkAddData(linker, types[image.format], (void *)image.start, size, name, 0, NULL, NULL);
+    CUresult result = RAW(cuLinkAddData, linker, types[image.format], (void *)image.start, size, name, 0, NULL, NULL);
     return gp_jit_explain(result, "cuLinkAddData", context, &image, name, jit->error_log);
 }
 
@@ -52,7 +52,7 @@ gpuc_status gpuc_module_link(gpuc_context handle, const gpuc_source *inputs, siz
 
     void *cubin;
     size_t size;
-    CUresult result = cu.cuLinkComplete(linker, &cubin, &size);
+    CUresult result = RAW(cuLinkComplete, linker, &cubin, &size);
     if (result != CUDA_SUCCESS && *jit->error_log) {
         gp_report_driver(GPUC_ERROR_BAD_IMAGE, "cuLinkComplete", result, "the inputs do not link:\n%s", jit->error_log);
         return GPUC_ERROR_BAD_IMAGE;

@@ -35,7 +35,7 @@ static gpuc_status create(struct gp_context *context, const struct gp_image *ima
     pthread_mutex_init(&module->lock, NULL);
     module->context = context;
     CUmodule native = NULL;
-    CUresult result = cu.cuModuleLoadDataEx(&native, image->start, jit->count, jit->options, jit->values);
+    CUresult result = RAW(cuModuleLoadDataEx, &native, image->start, jit->count, jit->options, jit->values);
     TRY(gp_jit_explain(result, "cuModuleLoadDataEx", context, image, name, jit->error_log));
     module->native = native;
     return GPUC_OK;

@@ -137,7 +137,7 @@ static __attribute__((noinline)) bool is_free_of_captures(const struct gp_stream
     bool reached =
         !stream->context->lost && (!stream->needs_context || gp_scope_push(&scope, stream->context->native) == GPUC_OK);
     gp_unmute_errors();
-    return reached && cu.cuStreamIsCapturing(stream->native, &status) == CUDA_SUCCESS && !status;
+    return reached && RAW(cuStreamIsCapturing, stream->native, &status) == CUDA_SUCCESS && !status;
 }
 
 void *gp_backlog_append(struct gp_stream *stream, struct gp_entry head)

@@ -59,8 +59,8 @@ gpuc_status gp_capture_begin(struct gp_stream *stream)
     gpuc_status status = gp_stream_capture_id(stream, &capture->id);
     if (status != GPUC_OK) {
         CUgraph empty;
-        if (cu.cuStreamEndCapture(stream->native, &empty) == CUDA_SUCCESS)
-            cu.cuGraphDestroy(empty);
+        if (RAW(cuStreamEndCapture, stream->native, &empty) == CUDA_SUCCESS)
+            RAW(cuGraphDestroy, empty);
         return status;
     }
     LOCK(&captures.lock);

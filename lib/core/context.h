@@ -30,7 +30,7 @@ gpuc_status gp_context_lost(struct gp_context *context, CUresult result) __attri
 static inline gpuc_status gp_context_check(struct gp_context *context)
 {
     unsigned long long id = 0;
-    CUresult result = cu.cuCtxGetId(context->native, &id);
+    CUresult result = RAW(cuCtxGetId, context->native, &id);
     return GP_UNLIKELY(result != CUDA_SUCCESS || id != context->id) ? gp_context_lost(context, result) : GPUC_OK;
 }
 

@@ -34,7 +34,7 @@ gpuc_status gp_device_check(int device)
 
 gpuc_status gp_device_attribute(int device, CUdevice_attribute attribute, int *value)
 {
-    CUresult result = cu.cuDeviceGetAttribute(value, attribute, device);
+    CUresult result = RAW(cuDeviceGetAttribute, value, attribute, device);
     if (result != CUDA_ERROR_INVALID_VALUE)
         return gp_driver_check(result, "cuDeviceGetAttribute");
     *value = 0;
@@ -137,7 +137,7 @@ gpuc_status gpuc_device_find_pci_id(const char *pci_id, int *device)
     REQUIRE_POINTER(pci_id);
     TRY(gp_driver_load());
     CUdevice found;
-    CUresult result = cu.cuDeviceGetByPCIBusId(&found, pci_id);
+    CUresult result = RAW(cuDeviceGetByPCIBusId, &found, pci_id);
     REQUIRE(result != CUDA_ERROR_INVALID_VALUE, "\"%s\" is not a PCI id, which looks like 0000:4C:00.0", pci_id);
     CHECK(result != CUDA_ERROR_INVALID_DEVICE, GPUC_ERROR_NOT_FOUND, "this process sees no device at PCI id %s",
           pci_id);

@@ -16,9 +16,9 @@ static struct {
 static void set_anchor(struct gp_context *context)
 {
     CUdeviceptr byte, none = 0;
-    if (!context->anchor && cu.cuMemAlloc(&byte, 1) == CUDA_SUCCESS &&
+    if (!context->anchor && RAW(cuMemAlloc, &byte, 1) == CUDA_SUCCESS &&
         !atomic_compare_exchange_strong(&context->anchor, &none, byte))
-        cu.cuMemFree(byte);
+        RAW(cuMemFree, byte);
 }
 
 /*
@@ -31,9 +31,9 @@ gpuc_status gp_drain_context(struct gp_context *context)
     IN_CONTEXT(context);
     set_anchor(context);
     CUdeviceptr byte;
-    if (cu.cuMemAlloc(&byte, 1) != CUDA_SUCCESS)
+    if (RAW(cuMemAlloc, &byte, 1) != CUDA_SUCCESS)
         byte = atomic_exchange(&context->anchor, 0);
-    return byte ? CU(cuMemFree, byte) : gp_driver_check(cu.cuCtxSynchronize(), "cuCtxSynchronize");
+    return byte ? CU(cuMemFree, byte) : gp_driver_check(ENTRY(cuCtxSynchronize)(), "cuCtxSynchronize");
 }
 
 /* A new reference to the next context on those devices. The reference to `after` keeps it in the list meanwhile. */

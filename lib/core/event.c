@@ -145,7 +145,7 @@ gpuc_status gpuc_event_query(gpuc_event handle, bool *done)
     RESOLVE(event, event, handle);
     IN_CONTEXT(event->context);
     TRY(refuse_captured(event));
-    CUresult result = cu.cuEventQuery(event->native);
+    CUresult result = RAW(cuEventQuery, event->native);
     *done = result == CUDA_SUCCESS;
     if (result != CUDA_ERROR_NOT_READY)
         return check_wait(result, "cuEventQuery");
@@ -159,7 +159,7 @@ gpuc_status gpuc_event_sync(gpuc_event handle)
     IN_CONTEXT(event->context);
     TRY(refuse_captured(event));
     gp_backlog_submit_own();
-    return check_wait(cu.cuEventSynchronize(event->native), "cuEventSynchronize");
+    return check_wait(RAW(cuEventSynchronize, event->native), "cuEventSynchronize");
 }
 
 gpuc_status gpuc_event_get_elapsed(gpuc_event start_handle, gpuc_event end_handle, double *milliseconds)
@@ -194,5 +194,5 @@ gpuc_status gpuc_stream_wait_event(gpuc_stream stream_handle, gpuc_event event_h
     CHECK(!of_event || of_stream, GPUC_ERROR_CAPTURE, "the legacy stream cannot take part in a capture");
     CHECK(!event->last_stream || of_event == of_stream, GPUC_ERROR_CAPTURE,
           "a stream that is being captured cannot wait for work outside the capture");
-    return check_wait(cu.cuStreamWaitEvent(stream->native, event->native, 0), "cuStreamWaitEvent");
+    return check_wait(RAW(cuStreamWaitEvent, stream->native, event->native, 0), "cuStreamWaitEvent");
 }

@@ -28,7 +28,7 @@ gpuc_status gp_host_call_attach(CUgraph graph, gpuc_host_fn function, void *data
     *out = call;
     status = CU(cuGraphRetainUserObject, graph, owner, 1, CU_GRAPH_USER_OBJECT_MOVE);
     if (status != GPUC_OK)
-        cu.cuUserObjectRelease(owner, 1);
+        RAW(cuUserObjectRelease, owner, 1);
     return status;
 }
 

@@ -131,6 +131,6 @@ void gp_partition_leave(struct gp_partition **entered)
 {
     if (!*entered)
         return;
-    cu.cuCtxPopCurrent(&(CUcontext){NULL});
+    RAW(cuCtxPopCurrent, &(CUcontext){NULL});
     pthread_mutex_unlock(&(*entered)->lock);
 }

@@ -27,9 +27,9 @@ gpuc_status gp_scope_enter(struct gp_scope *scope, struct gp_context *context);
 static inline void gp_scope_leave(struct gp_scope *scope)
 {
     if (scope->pushed)
-        cu.cuCtxPopCurrent(&(CUcontext){NULL});
+        RAW(cuCtxPopCurrent, &(CUcontext){NULL});
     if (scope->relaxed)
-        cu.cuThreadExchangeStreamCaptureMode(&scope->mode);
+        RAW(cuThreadExchangeStreamCaptureMode, &scope->mode);
 }
 
 #define SCOPE GP_CLEANUP(gp_scope_leave) struct gp_scope scope = {0}

@@ -184,7 +184,7 @@ gpuc_status gpuc_stream_query(gpuc_stream handle, bool *done)
     ON_STREAM(stream);
     TRY(gp_stream_refuse_capture(stream, "query"));
     TRY(gp_scope_relax(&scope));
-    CUresult result = cu.cuStreamQuery(stream->native);
+    CUresult result = RAW(cuStreamQuery, stream->native);
     if (result == CUDA_ERROR_NOT_READY) {
         gp_backlog_submit_own();
         return GPUC_OK;

@@ -10,7 +10,7 @@
 
 /* cuda.h renames some of these (cuMemAlloc to cuMemAlloc_v2), but alike here and where they are used. */
 struct gp_driver {
-#define X(name, version) _Atomic PFN_##name##_v##version name; /* a trace swaps them while other threads make calls */
+#define X(name, version) PFN_##name##_v##version name;
     GP_DRIVER_ENTRIES(X)
     GP_GRAPHICS_ENTRIES(X)
 #undef X
@@ -20,6 +20,12 @@ struct gp_driver {
 
 extern struct gp_driver gp_driver;
 #define cu gp_driver
+
+/* A trace swaps the entries while other threads make calls. */
+#define ENTRY(name) __atomic_load_n(&cu.name, __ATOMIC_ACQUIRE)
+
+/* Makes a driver call, and gives its CUresult. */
+#define RAW(name, ...) ENTRY(name)(__VA_ARGS__)
 
 /* Loads and starts the driver, if that has not been done. Calls that take a handle need not: it has. */
 gpuc_status gp_driver_load(void);
@@ -43,12 +49,12 @@ static inline gpuc_status gp_driver_check(CUresult result, const char *call)
 }
 
 /* Makes a driver call, and gives its status. */
-#define CU(name, ...) gp_driver_check(cu.name(__VA_ARGS__), #name)
+#define CU(name, ...) gp_driver_check(RAW(name, __VA_ARGS__), #name)
 
 /* Makes a driver call and returns if it fails. One expected result gets a status and a message of ours. */
 #define TRY_CU_EXPLAINED(name, arguments, expected, status, ...)   \
     do {                                                           \
-        CUresult result_ = cu.name arguments;                      \
+        CUresult result_ = ENTRY(name) arguments;                  \
         if (GP_UNLIKELY(result_ == (expected))) {                  \
             gp_report_driver(status, #name, result_, __VA_ARGS__); \
             return status;                                         \
@@ -64,9 +70,9 @@ gpuc_status gp_driver_lacks(const char *name, const char *feature) __attribute__
 /* Checks for those of GP_GRAPHICS_ENTRIES that OpenGL needs, or EGL. */
 gpuc_status gp_driver_require_graphics(bool egl);
 
-#define HAS(name) (cu.name != NULL)
+#define HAS(name) (ENTRY(name) != NULL)
 #define NEED(name, feature)                         \
     do {                                            \
-        if (!cu.name)                               \
+        if (!HAS(name))                             \
             return gp_driver_lacks(#name, feature); \
     } while (0)

@@ -36,8 +36,9 @@ gpuc_status gp_driver_require_graphics(bool egl)
         if (!entry->is_graphics)
             continue;
         bool of_egl = strcasestr(entry->name, "EGL"), of_gl = !of_egl && strstr(entry->name, "GL");
-        CHECK(*(void **)entry->pointer || (egl ? of_gl : of_egl), GPUC_ERROR_NOT_SUPPORTED,
-              "this driver cannot share with %s: it lacks %s", egl ? "EGL" : "OpenGL", entry->name);
+        CHECK(__atomic_load_n((void **)entry->pointer, __ATOMIC_RELAXED) || (egl ? of_gl : of_egl),
+              GPUC_ERROR_NOT_SUPPORTED, "this driver cannot share with %s: it lacks %s", egl ? "EGL" : "OpenGL",
+              entry->name);
     }
     return GPUC_OK;
 }

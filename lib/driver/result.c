@@ -76,8 +76,8 @@ gpuc_status gp_driver_failed(CUresult result, const char *call)
     /* Both leave null behind for a result that they do not know. */
     const char *name = NULL, *text = NULL;
     if (HAS(cuGetErrorName) && HAS(cuGetErrorString)) {
-        cu.cuGetErrorName(result, &name);
-        cu.cuGetErrorString(result, &text);
+        RAW(cuGetErrorName, result, &name);
+        RAW(cuGetErrorString, result, &text);
     }
     gpuc_status status = gp_status_of(result);
     gp_report_driver(

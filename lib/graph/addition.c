@@ -75,7 +75,7 @@ void gp_addition_leave(struct gp_addition *it)
     free((void *)it->place.after);
     if (!it->node)
         return;
-    if (it->node->native && cu.cuGraphDestroyNode(it->node->native) != CUDA_SUCCESS)
+    if (it->node->native && RAW(cuGraphDestroyNode, it->node->native) != CUDA_SUCCESS)
         it->graph->root->spoilt = true;
     gp_handle_destroy(it->node->id, GP_NODE);
 }

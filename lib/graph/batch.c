@@ -70,7 +70,7 @@ static bool earns_graph(struct gp_batch *batch, uint64_t shape, const struct his
 static bool add_window(const struct gp_stream *stream, CUstreamAttrValue *value, uint64_t *shape)
 {
     memset(value, 0, sizeof *value);
-    if (cu.cuStreamGetAttribute(stream->native, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, value) != CUDA_SUCCESS)
+    if (RAW(cuStreamGetAttribute, stream->native, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, value) != CUDA_SUCCESS)
         return false;
     const CUaccessPolicyWindow *window = &value->accessPolicyWindow;
     *shape =
@@ -126,7 +126,7 @@ static gpuc_status submit(struct gp_backlog *backlog)
     struct history *cached = NULL;
     if (!capturing && backlog->calls.count >= FEWEST_CALLS)
         TRY(prepare_in_partition(batch, &cached));
-    if (cached && cu.cuGraphLaunch(batch->replays[cached - batch->cached].exec, stream->native) == CUDA_SUCCESS) {
+    if (cached && RAW(cuGraphLaunch, batch->replays[cached - batch->cached].exec, stream->native) == CUDA_SUCCESS) {
         ++*(cached->count ? &batch->info.hits : &batch->info.builds);
         return GPUC_OK;
     }

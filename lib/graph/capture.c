@@ -30,7 +30,7 @@ static gpuc_status end(struct gp_stream *stream, struct gp_capture *capture, CUr
     gp_unmute_errors();
     bool lost = stream->context->lost;
     if (!lost)
-        *result = cu.cuStreamEndCapture(stream->native, native);
+        *result = RAW(cuStreamEndCapture, stream->native, native);
     gp_capture_close(capture);
     return lost ? gp_context_lost(stream->context, CUDA_SUCCESS) : GPUC_OK;
 }
@@ -52,7 +52,7 @@ static gpuc_status explain(CUresult result)
 static void discard(CUgraph *native)
 {
     if (*native)
-        cu.cuGraphDestroy(*native);
+        RAW(cuGraphDestroy, *native);
 }
 
 gpuc_status gpuc_capture_end(gpuc_stream handle, gpuc_graph *out)

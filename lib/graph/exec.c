@@ -44,8 +44,8 @@ static gpuc_status instantiate(struct gp_exec *exec, uint32_t flags)
     }
     IN_PARTITION(graph->context, graph->partition);
     CUgraphExec native = NULL;
-    CUresult result = cu.cuGraphInstantiateWithFlags(
-        &native, graph->native, flags & GPUC_EXEC_OWN_PRIORITIES ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY : 0);
+    CUresult result = RAW(cuGraphInstantiateWithFlags, &native, graph->native,
+                          flags & GPUC_EXEC_OWN_PRIORITIES ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY : 0);
     CHECK(result != CUDA_ERROR_NOT_SUPPORTED || !(exec->has_allocations || graph->condition_count),
           GPUC_ERROR_INVALID_STATE,
           "a graph with allocations or branches can have only one exec at a time, and a body only some kinds of node");

@@ -118,7 +118,7 @@ static gpuc_status add_alloc(gpuc_graph handle, const gpuc_node *after, size_t a
         .poolProps = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}},
         .bytesize = size,
     };
-    TRY(gp_check_allocation(cu.cuGraphAddMemAllocNode(NEW_NODE, &params), "cuGraphAddMemAllocNode", graph->context,
+    TRY(gp_check_allocation(RAW(cuGraphAddMemAllocNode, NEW_NODE, &params), "cuGraphAddMemAllocNode", graph->context,
                             GPUC_MEMORY_POOL, size));
     gp_transient_place(&it.user, buffer, params.dptr, size);
     return gp_addition_finish(&it, out);

@@ -30,8 +30,8 @@ static bool add_launch(struct gp_place place, const struct gp_entry *entry, cons
     for (unsigned i = 0; i < launch.config.numAttrs; i++)
         inherits &= launch.config.attrs[i].id != CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW;
     return gp_work_add_launch(place, &launch, node) == CUDA_SUCCESS &&
-           (!inherits ||
-            cu.cuGraphKernelNodeSetAttribute(*node, CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW, window) == CUDA_SUCCESS);
+           (!inherits || RAW(cuGraphKernelNodeSetAttribute, *node, CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW, window) ==
+                             CUDA_SUCCESS);
 }
 
 static gpuc_status copy_calls(struct gp_replay *replay, const struct gp_calls *calls)
@@ -47,7 +47,7 @@ bool gp_replay_build(struct gp_replay *replay, const struct gp_calls *calls, con
                      const CUstreamAttrValue *window)
 {
     gp_mute_errors();
-    bool good = copy_calls(replay, calls) == GPUC_OK && cu.cuGraphCreate(&replay->graph, 0) == CUDA_SUCCESS;
+    bool good = copy_calls(replay, calls) == GPUC_OK && RAW(cuGraphCreate, &replay->graph, 0) == CUDA_SUCCESS;
     gp_unmute_errors();
     if (!good)
         return false;
@@ -62,7 +62,7 @@ bool gp_replay_build(struct gp_replay *replay, const struct gp_calls *calls, con
         place.after = node++;
         place.after_count = 1;
     }
-    return cu.cuGraphInstantiateWithFlags(&replay->exec, replay->graph, 0) == CUDA_SUCCESS;
+    return RAW(cuGraphInstantiateWithFlags, &replay->exec, replay->graph, 0) == CUDA_SUCCESS;
 }
 
 HOT bool gp_replay_patch(struct gp_replay *replay, const struct gp_calls *calls, const struct gp_stream *stream)
@@ -96,9 +96,9 @@ HOT bool gp_replay_patch(struct gp_replay *replay, const struct gp_calls *calls,
 void gp_replay_clear(struct gp_replay *replay)
 {
     if (replay->exec)
-        cu.cuGraphExecDestroy(replay->exec);
+        RAW(cuGraphExecDestroy, replay->exec);
     if (replay->graph)
-        cu.cuGraphDestroy(replay->graph);
+        RAW(cuGraphDestroy, replay->graph);
     free(replay->calls.bytes);
     free(replay->nodes);
     *replay = (struct gp_replay){0};

@@ -19,13 +19,13 @@ static CUDA_KERNEL_NODE_PARAMS kernel_params(struct gp_launch *launch)
 CUresult gp_work_add_launch(struct gp_place place, struct gp_launch *launch, CUgraphNode *node)
 {
     CUDA_KERNEL_NODE_PARAMS params = kernel_params(launch);
-    CUresult result = cu.cuGraphAddKernelNode(node, place.graph, place.after, place.after_count, &params);
+    CUresult result = RAW(cuGraphAddKernelNode, node, place.graph, place.after, place.after_count, &params);
     for (unsigned i = 0; i < launch->config.numAttrs && result == CUDA_SUCCESS; i++) {
         const CUlaunchAttribute *attribute = &launch->config.attrs[i];
         /* An early start is only ever allowed, not promised, and is no attribute of a node. */
         if (attribute->id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
             attribute->id != CU_LAUNCH_ATTRIBUTE_IGNORE)
-            result = cu.cuGraphKernelNodeSetAttribute(*node, attribute->id, &attribute->value);
+            result = RAW(cuGraphKernelNodeSetAttribute, *node, attribute->id, &attribute->value);
     }
     return result;
 }
@@ -33,7 +33,7 @@ CUresult gp_work_add_launch(struct gp_place place, struct gp_launch *launch, CUg
 CUresult gp_work_set_launch(CUgraphExec exec, CUgraphNode node, struct gp_launch *launch)
 {
     CUDA_KERNEL_NODE_PARAMS params = kernel_params(launch);
-    return cu.cuGraphExecKernelNodeSetParams(exec, node, &params);
+    return RAW(cuGraphExecKernelNodeSetParams, exec, node, &params);
 }
 
 /* Where devices lack concurrent managed access, a node may not call managed memory unified. */
@@ -66,18 +66,18 @@ CUresult gp_work_add_transfer(struct gp_place place, const struct gp_transfer *t
 {
     if (transfer->pattern_size) {
         CUDA_MEMSET_NODE_PARAMS params = fill_params(transfer);
-        return cu.cuGraphAddMemsetNode(node, place.graph, place.after, place.after_count, &params, context);
+        return RAW(cuGraphAddMemsetNode, node, place.graph, place.after, place.after_count, &params, context);
     }
     CUDA_MEMCPY3D params = copy_params(transfer);
-    return cu.cuGraphAddMemcpyNode(node, place.graph, place.after, place.after_count, &params, context);
+    return RAW(cuGraphAddMemcpyNode, node, place.graph, place.after, place.after_count, &params, context);
 }
 
 CUresult gp_work_set_transfer(CUgraphExec exec, CUgraphNode node, const struct gp_transfer *transfer, CUcontext context)
 {
     if (transfer->pattern_size) {
         CUDA_MEMSET_NODE_PARAMS params = fill_params(transfer);
-        return cu.cuGraphExecMemsetNodeSetParams(exec, node, &params, context);
+        return RAW(cuGraphExecMemsetNodeSetParams, exec, node, &params, context);
     }
     CUDA_MEMCPY3D params = copy_params(transfer);
-    return cu.cuGraphExecMemcpyNodeSetParams(exec, node, &params, context);
+    return RAW(cuGraphExecMemcpyNodeSetParams, exec, node, &params, context);
 }

@@ -40,7 +40,7 @@ static CUresult let_go(struct gp_egl_stream *end)
     end->loan = NULL;
     CUgraphicsResource held = end->held;
     end->held = NULL;
-    return held ? cu.cuEGLStreamConsumerReleaseFrame(&end->native, held, &(CUstream){end->stream->native})
+    return held ? RAW(cuEGLStreamConsumerReleaseFrame, &end->native, held, &(CUstream){end->stream->native})
                 : CUDA_SUCCESS;
 }
 
@@ -152,7 +152,7 @@ gpuc_status gpuc_egl_stream_present(gpuc_egl_stream handle, const gpuc_frame *gi
         TRY(gp_keep_merge(known->keep, keep));
     else
         RESERVE(end->frames, end->frame_room, end->frame_count + 1);
-    TRY(check_passing(end, cu.cuEGLStreamProducerPresentFrame(&end->native, native, &on),
+    TRY(check_passing(end, RAW(cuEGLStreamProducerPresentFrame, &end->native, native, &on),
                       "cuEGLStreamProducerPresentFrame"));
     struct presented *place = known ? known : &end->frames[end->frame_count++];
     *place = (struct presented){frame, native.planes[0], known ? known->keep : gp_retain(keep), true};
@@ -172,7 +172,7 @@ gpuc_status gpuc_egl_stream_reclaim(gpuc_egl_stream handle, int timeout_ms, gpuc
     struct gp_egl_frame native;
     CUresult result;
     do /* each try waits about a millisecond */
-        result = cu.cuEGLStreamProducerReturnFrame(&end->native, &native, &on);
+        result = RAW(cuEGLStreamProducerReturnFrame, &end->native, &native, &on);
     while (result == CUDA_ERROR_LAUNCH_TIMEOUT && gp_deadline_left(deadline));
     TRY(check_passing(end, result, "cuEGLStreamProducerReturnFrame"));
     struct presented *known = find_presented(end, native.planes[0]);
@@ -190,8 +190,8 @@ static gpuc_status await_frame(struct gp_egl_stream *end, CUstream on, int timeo
     CUresult result;
     do {
         int left = gp_deadline_left(deadline);
-        result = cu.cuEGLStreamConsumerAcquireFrame(&end->native, &held, &on,
-                                                    1000 * (left < 0 || left > SLICE_MS ? SLICE_MS : left));
+        result = RAW(cuEGLStreamConsumerAcquireFrame, &end->native, &held, &on,
+                     1000 * (left < 0 || left > SLICE_MS ? SLICE_MS : left));
         if (result == CUDA_ERROR_UNKNOWN && !end->has_had_frame) {
             result = CUDA_ERROR_LAUNCH_TIMEOUT;
             usleep(left ? 1000 : 0); /* with no producer, the driver does not wait */

@@ -40,7 +40,7 @@ static const struct gp_class mapped_class = {GP_BUFFER, sizeof(struct gp_buffer)
 static CUresult import_memory(int fd, void *desc, void *out)
 {
     ((CUDA_EXTERNAL_MEMORY_HANDLE_DESC *)desc)->handle.fd = fd;
-    return cu.cuImportExternalMemory(out, desc);
+    return RAW(cuImportExternalMemory, out, desc);
 }
 
 /* The context is current. `size` is the least that must fit at the offset. */

@@ -50,7 +50,7 @@ static gpuc_status check_gl(CUresult result, const char *call)
     return GPUC_ERROR_INVALID_STATE;
 }
 
-#define GL(name, ...) check_gl(cu.name(__VA_ARGS__), #name)
+#define GL(name, ...) check_gl(RAW(name, __VA_ARGS__), #name)
 
 gpuc_status gpuc_device_find_gl(int *device)
 {
@@ -60,7 +60,7 @@ gpuc_status gpuc_device_find_gl(int *device)
     TRY(gp_driver_require_graphics(false));
     unsigned count = 0;
     CUdevice found = -1;
-    CUresult result = cu.cuGLGetDevices(&count, &found, 1, GP_GL_DEVICE_LIST_ALL);
+    CUresult result = RAW(cuGLGetDevices, &count, &found, 1, GP_GL_DEVICE_LIST_ALL);
     if (result != CUDA_ERROR_NO_DEVICE)
         TRY(check_gl(result, "cuGLGetDevices"));
     CHECK(result == CUDA_SUCCESS && count, GPUC_ERROR_NOT_FOUND,
@@ -101,9 +101,9 @@ static gpuc_status register_native(struct gp_graphics *it, unsigned name, unsign
     static const char *const calls[] = {"cuGraphicsGLRegisterBuffer", "cuGraphicsGLRegisterImage",
                                         "cuGraphicsEGLRegisterImage"};
     CUgraphicsResource native = NULL;
-    CUresult result = it->origin == GL_BUFFER  ? cu.cuGraphicsGLRegisterBuffer(&native, name, it->flags)
-                      : it->origin == GL_IMAGE ? cu.cuGraphicsGLRegisterImage(&native, name, target, it->flags)
-                                               : cu.cuGraphicsEGLRegisterImage(&native, it->image, it->flags);
+    CUresult result = it->origin == GL_BUFFER  ? RAW(cuGraphicsGLRegisterBuffer, &native, name, it->flags)
+                      : it->origin == GL_IMAGE ? RAW(cuGraphicsGLRegisterImage, &native, name, target, it->flags)
+                                               : RAW(cuGraphicsEGLRegisterImage, &native, it->image, it->flags);
     if (result == CUDA_SUCCESS)
         it->native = native;
     if (gp_status_of(result) != GPUC_ERROR_INVALID_ARGUMENT && result != CUDA_ERROR_UNKNOWN)
@@ -223,7 +223,7 @@ static gpuc_status refresh_egl_image(struct gp_graphics *it)
     CUgraphicsResource old = it->native;
     TRY(register_native(it, 0, 0));
     end_loan(it);
-    cu.cuGraphicsUnregisterResource(old);
+    RAW(cuGraphicsUnregisterResource, old);
     return GPUC_OK;
 }
 
@@ -250,7 +250,7 @@ static gpuc_status map(gpuc_stream stream_handle, gpuc_graphics handle, bool as_
     if (graphics->is_mapped)
         *id = as_array ? graphics->array.id : graphics->buffer.id;
     else if (of_gl)
-        cu.cuGraphicsUnmapResources(1, &graphics->native, stream->native);
+        RAW(cuGraphicsUnmapResources, 1, &graphics->native, stream->native);
     return status;
 }
 

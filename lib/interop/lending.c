@@ -18,7 +18,7 @@ gpuc_status gp_lend_array(struct gp_context *context, struct gp_loan *loan, CUar
 {
     gpuc_array_desc shape;
     TRY(gp_shape_read(native, &shape));
-    while (mipmapped && cu.cuMipmappedArrayGetLevel(&(CUarray){NULL}, mipmapped, shape.levels) == CUDA_SUCCESS)
+    while (mipmapped && RAW(cuMipmappedArrayGetLevel, &(CUarray){NULL}, mipmapped, shape.levels) == CUDA_SUCCESS)
         shape.levels++;
     OWNED(struct gp_array) array = NULL;
     TRY(gp_array_new(loan, context, &shape, &array));

@@ -37,7 +37,7 @@ static const struct gp_class semaphore_class = {GP_SEMAPHORE, sizeof(struct gp_s
 static CUresult import_semaphore(int fd, void *desc, void *out)
 {
     ((CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *)desc)->handle.fd = fd;
-    return cu.cuImportExternalSemaphore(out, desc);
+    return RAW(cuImportExternalSemaphore, out, desc);
 }
 
 gpuc_status gpuc_semaphore_import_external(gpuc_context handle, int fd, const gpuc_semaphore_desc *given,
@@ -143,9 +143,10 @@ gpuc_status gpuc_exec_set_semaphore(gpuc_exec exec, gpuc_node node, gpuc_semapho
     const char *limits = "the semaphore must be of the same kind";
     if (it.node->signals)
         return gp_change_finish(
-            &it, cu.cuGraphExecExternalSemaphoresSignalNodeSetParams(it.exec->native, it.node->native, &op.signal_node),
+            &it,
+            RAW(cuGraphExecExternalSemaphoresSignalNodeSetParams, it.exec->native, it.node->native, &op.signal_node),
             "cuGraphExecExternalSemaphoresSignalNodeSetParams", limits);
     return gp_change_finish(
-        &it, cu.cuGraphExecExternalSemaphoresWaitNodeSetParams(it.exec->native, it.node->native, &op.wait_node),
+        &it, RAW(cuGraphExecExternalSemaphoresWaitNodeSetParams, it.exec->native, it.node->native, &op.wait_node),
         "cuGraphExecExternalSemaphoresWaitNodeSetParams", limits);
 }

@@ -16,7 +16,7 @@ gpuc_status gp_check_allocation(CUresult result, const char *call, struct gp_con
     SCOPE;
     size_t free_memory, total;
     if (!gp_kind_is_host(kind) && gp_scope_enter(&scope, context) == GPUC_OK &&
-        cu.cuMemGetInfo(&free_memory, &total) == CUDA_SUCCESS)
+        RAW(cuMemGetInfo, &free_memory, &total) == CUDA_SUCCESS)
         gp_report_driver(GPUC_ERROR_OUT_OF_MEMORY, call, result,
                          "no room for %zu bytes of %s; device %d has %zu of %zu MiB free", size, gp_kind_name(kind),
                          context->device, free_memory >> 20, total >> 20);
@@ -62,17 +62,17 @@ static gpuc_status allocate(struct gp_buffer *buffer, size_t size)
         void *pointer;
         unsigned flags = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP |
                          (buffer->flags & GPUC_MEMORY_WRITE_COMBINED ? CU_MEMHOSTALLOC_WRITECOMBINED : 0);
-        TRY(gp_check_allocation(cu.cuMemHostAlloc(&pointer, size, flags), "cuMemHostAlloc", context, buffer->kind,
+        TRY(gp_check_allocation(RAW(cuMemHostAlloc, &pointer, size, flags), "cuMemHostAlloc", context, buffer->kind,
                                 size));
         gp_buffer_place(buffer, (uintptr_t)pointer, size);
         /* Write-combined memory may have another address on the device. */
         return CU(cuMemHostGetDevicePointer, &buffer->address, pointer, 0);
     }
     if (buffer->kind == GPUC_MEMORY_MANAGED)
-        TRY(gp_check_allocation(cu.cuMemAllocManaged(&address, size, CU_MEM_ATTACH_GLOBAL), "cuMemAllocManaged",
+        TRY(gp_check_allocation(RAW(cuMemAllocManaged, &address, size, CU_MEM_ATTACH_GLOBAL), "cuMemAllocManaged",
                                 context, buffer->kind, size));
     else
-        TRY(gp_check_allocation(cu.cuMemAlloc(&address, size), "cuMemAlloc", context, buffer->kind, size));
+        TRY(gp_check_allocation(RAW(cuMemAlloc, &address, size), "cuMemAlloc", context, buffer->kind, size));
     gp_buffer_place(buffer, address, size);
     return GPUC_OK;
 }
@@ -127,9 +127,9 @@ gpuc_status gp_buffer_register(struct gp_context *context, void *pointer, size_t
     OWNED(struct gp_buffer) buffer = NULL;
     TRY(gp_buffer_new(&registered_class, context, context, GPUC_MEMORY_PINNED, &buffer));
     buffer->flags = flags;
-    CUresult result = cu.cuMemHostRegister(pointer, size,
-                                           CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP |
-                                               (flags & GPUC_MEMORY_READ_ONLY ? CU_MEMHOSTREGISTER_READ_ONLY : 0));
+    CUresult result = RAW(cuMemHostRegister, pointer, size,
+                          CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP |
+                              (flags & GPUC_MEMORY_READ_ONLY ? CU_MEMHOSTREGISTER_READ_ONLY : 0));
     CHECK(result != CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, GPUC_ERROR_INVALID_STATE,
           "some of the %zu bytes at %p are pinned already; gpuc_buffer_wrap() takes such memory", size, pointer);
     REQUIRE(result != CUDA_ERROR_INVALID_VALUE,

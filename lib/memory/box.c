@@ -112,7 +112,7 @@ gpuc_status gp_box_copy(struct gp_stream *stream, const struct gp_user *user, st
                           .Height = box->height, .Depth = box->depth};
     FOR_TRANSFER(stream);
     TRY(gp_user_commit(user));
-    return gp_check_transfer(cu.cuMemcpy3DAsync(&copy, stream->native), "cuMemcpy3DAsync", stream->context);
+    return gp_check_transfer(RAW(cuMemcpy3DAsync, &copy, stream->native), "cuMemcpy3DAsync", stream->context);
 }
 
 static gpuc_status copy_box(gpuc_stream handle, struct gp_side to, struct gp_side from, const gpuc_box_desc *given)

@@ -71,13 +71,13 @@ gpuc_status gp_mapping_attach(struct gp_mapping *mapping, struct gp_rights right
         taken = gp_range_find(range, mapping->address, physical->size, GP_CLOSED);
     CHECK(!taken, GPUC_ERROR_INVALID_STATE, "offset %llu of the range is mapped already", taken - range->address);
 
-    CUresult result = cu.cuMemMap(mapping->address, physical->size, 0, physical->native, 0);
+    CUresult result = RAW(cuMemMap, mapping->address, physical->size, 0, physical->native, 0);
     CHECK(!physical->imported || result != CUDA_ERROR_NOT_SUPPORTED, bad_size,
           "the imported memory does not have the %zu bytes that were stated", physical->size);
     TRY(gp_driver_check(result, "cuMemMap"));
     gpuc_status status = grant(mapping, rights);
     if (status != GPUC_OK) {
-        cu.cuMemUnmap(mapping->address, physical->size);
+        RAW(cuMemUnmap, mapping->address, physical->size);
         return status;
     }
     set_state(mapping, true, rights.readers);

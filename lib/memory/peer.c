@@ -32,12 +32,12 @@ static gpuc_status set_peer(gpuc_context handle, gpuc_context peer_handle, bool 
     TRY(gp_context_check(peer));
     IN_CONTEXT(context);
     if (!enable) {
-        CUresult result = cu.cuCtxDisablePeerAccess(peer->native);
+        CUresult result = RAW(cuCtxDisablePeerAccess, peer->native);
         return result == CUDA_ERROR_PEER_ACCESS_NOT_ENABLED ? GPUC_OK
                                                             : gp_driver_check(result, "cuCtxDisablePeerAccess");
     }
     TRY(gp_device_require_peer(context->device, peer->device));
-    CUresult result = cu.cuCtxEnablePeerAccess(peer->native, 0);
+    CUresult result = RAW(cuCtxEnablePeerAccess, peer->native, 0);
     return result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED ? GPUC_OK
                                                             : gp_driver_check(result, "cuCtxEnablePeerAccess");
 }
@@ -69,7 +69,7 @@ gpuc_status gpuc_buffer_export_dma_buf(gpuc_buffer handle, int *fd)
     TRY(gp_buffer_check(buffer, 0, size, "buffer"));
     TRY(gp_device_require(buffer->device, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, "dma-buf"));
     IN_CONTEXT(buffer->context);
-    return gp_check_new_fd(cu.cuMemGetHandleForAddressRange(fd, buffer->address, gp_round_up(size, page),
-                                                            CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0),
+    return gp_check_new_fd(RAW(cuMemGetHandleForAddressRange, fd, buffer->address, gp_round_up(size, page),
+                               CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0),
                            "cuMemGetHandleForAddressRange", fd);
 }

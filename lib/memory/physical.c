@@ -92,7 +92,7 @@ gpuc_status gp_physical_create(struct gp_context *context, size_t size, const CU
     OWNED(struct gp_physical) physical = NULL;
     TRY(gp_object_create(&physical_class, context, &physical));
     bool on_host = properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE;
-    CUresult result = cu.cuMemCreate(&physical->native, size, properties, 0);
+    CUresult result = RAW(cuMemCreate, &physical->native, size, properties, 0);
     REQUIRE(!on_host || result != CUDA_ERROR_INVALID_VALUE,
             "the driver cannot allocate on NUMA node %d; does it exist, and does the device support host VMM?",
             properties->location.id);
@@ -170,7 +170,7 @@ gpuc_status gp_export_allocation(CUmemGenericAllocationHandle native, int *fd)
 {
     SCOPE;
     TRY(gp_scope_relax(&scope));
-    return gp_check_new_fd(cu.cuMemExportToShareableHandle(fd, native, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0),
+    return gp_check_new_fd(RAW(cuMemExportToShareableHandle, fd, native, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0),
                            "cuMemExportToShareableHandle", fd);
 }
 
@@ -199,8 +199,8 @@ gpuc_status gp_physical_import(struct gp_context *context, int fd, size_t size, 
     OWNED(struct gp_physical) physical = NULL;
     TRY(gp_object_create(&physical_class, context, &physical));
     physical->imported = true;
-    CUresult result = cu.cuMemImportFromShareableHandle(&physical->native, gp_as_pointer(fd),
-                                                        CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+    CUresult result = RAW(cuMemImportFromShareableHandle, &physical->native, gp_as_pointer(fd),
+                          CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
     CHECK(result != CUDA_ERROR_UNKNOWN && result != CUDA_ERROR_INVALID_VALUE, bad_input,
           "fd %d is not exported CUDA memory", fd);
     CHECK(result != CUDA_ERROR_INVALID_DEVICE, GPUC_ERROR_NOT_FOUND,

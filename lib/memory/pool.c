@@ -151,7 +151,7 @@ static gpuc_status give_memory(struct gp_buffer *buffer, size_t size, const stru
 {
     const struct gp_pool *pool = pool_of(buffer);
     CUdeviceptr address;
-    CUresult result = cu.cuMemAllocFromPoolAsync(&address, size, pool->native, stream->native);
+    CUresult result = RAW(cuMemAllocFromPoolAsync, &address, size, pool->native, stream->native);
     if (result != CUDA_SUCCESS)
         return gp_check_allocation(result, "cuMemAllocFromPoolAsync", pool->context, pool->kind, size);
     gp_buffer_place(buffer, address, size);
@@ -235,7 +235,7 @@ HOT gpuc_status gpuc_pool_free(gpuc_stream stream_handle, gpuc_buffer handle)
           "slices, graphs or other objects still hold the buffer; destroy them first");
     ON_STREAM_QUICKLY(stream);
     TRY(gp_scope_relax(&scope));
-    CUresult result = cu.cuMemFreeAsync(buffer->address, stream->native);
+    CUresult result = RAW(cuMemFreeAsync, buffer->address, stream->native);
     if (result == CUDA_ERROR_INVALID_VALUE) /* the driver's answer during a capture, which it leaves intact */
         TRY(gp_stream_refuse_capture(stream, "free a buffer from outside the capture on"));
     TRY(gp_driver_check(result, "cuMemFreeAsync"));

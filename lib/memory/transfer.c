@@ -73,7 +73,7 @@ gpuc_status gp_fill_check(const struct gp_user *user, gpuc_buffer handle, size_t
 
 gpuc_status gp_transfer_queue(const struct gp_stream *stream, const struct gp_transfer *it)
 {
-#define TRANSFER(name, ...) gp_check_transfer(cu.name(it->to, __VA_ARGS__, stream->native), #name, stream->context)
+#define TRANSFER(name, ...) gp_check_transfer(RAW(name, it->to, __VA_ARGS__, stream->native), #name, stream->context)
     switch (it->pattern_size) {
     case 1:
         return TRANSFER(cuMemsetD8Async, it->pattern, it->size);

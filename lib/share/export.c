@@ -21,7 +21,7 @@ gpuc_status gp_export_piece(const struct gp_pointer *piece, int *fd)
     CUmemGenericAllocationHandle native;
     TRY(CU(cuMemRetainAllocationHandle, &native, gp_as_pointer(piece->base)));
     gpuc_status status = gp_export_allocation(native, fd);
-    cu.cuMemRelease(native);
+    RAW(cuMemRelease, native);
     return status;
 }
 
@@ -56,7 +56,7 @@ static gpuc_status export_pool(const struct gp_pointer *pointer, struct gp_share
     REFUSE_IF(!pointer->has_fd, "the pool was created without GPUC_MEMORY_SHAREABLE, or is itself imported");
     int *fd = &descriptor->fds[0];
     TRY(gp_check_new_fd(
-        cu.cuMemPoolExportToShareableHandle(fd, pointer->pool, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0),
+        RAW(cuMemPoolExportToShareableHandle, fd, pointer->pool, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0),
         "cuMemPoolExportToShareableHandle", fd));
     descriptor->fd_count = 1;
     return CU(cuMemPoolExportPointer, (CUmemPoolPtrExportData *)header->handle, pointer->base);

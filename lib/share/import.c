@@ -85,7 +85,7 @@ static gpuc_status import_legacy(struct gp_context *context, const struct gp_sha
     CUipcMemHandle handle;
     CUdeviceptr address = 0;
     memcpy(&handle, header->handle, sizeof handle);
-    TRY(check_open(cu.cuIpcOpenMemHandle(&address, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS), "cuIpcOpenMemHandle",
+    TRY(check_open(RAW(cuIpcOpenMemHandle, &address, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS), "cuIpcOpenMemHandle",
                    "GPUC_MEMORY_DEVICE buffer"));
     whole->address = address;
     return take_part(whole, header, out);
@@ -100,13 +100,13 @@ static gpuc_status import_pool(struct gp_context *context, int fd, struct gp_sha
     CUmemoryPool native = NULL;
     CUdeviceptr address = 0;
     TRY(gp_pool_new(context, GPUC_MEMORY_POOL, &pool));
-    TRY(check_open(
-        cu.cuMemPoolImportFromShareableHandle(&native, gp_as_pointer(fd), CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0),
-        "cuMemPoolImportFromShareableHandle", "pool"));
+    TRY(check_open(RAW(cuMemPoolImportFromShareableHandle, &native, gp_as_pointer(fd),
+                       CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0),
+                   "cuMemPoolImportFromShareableHandle", "pool"));
     pool->native = native;
     TRY(gp_pool_grant(pool));
     TRY(gp_pool_buffer_new(pool, &whole));
-    TRY(check_open(cu.cuMemPoolImportPointer(&address, native, (CUmemPoolPtrExportData *)header->handle),
+    TRY(check_open(RAW(cuMemPoolImportPointer, &address, native, (CUmemPoolPtrExportData *)header->handle),
                    "cuMemPoolImportPointer", "buffer of that pool"));
     whole->address = address;
     return take_part(whole, header, out);
@@ -156,7 +156,7 @@ gpuc_status gpuc_event_import(gpuc_context handle, const gpuc_descriptor *descri
     TRY(gp_event_new(context, 0, &event));
     CUipcEventHandle native;
     memcpy(&native, header.handle, sizeof native);
-    TRY(check_open(cu.cuIpcOpenEventHandle(&event->native, native), "cuIpcOpenEventHandle", "event"));
+    TRY(check_open(RAW(cuIpcOpenEventHandle, &event->native, native), "cuIpcOpenEventHandle", "event"));
     event->owned = true;
     return gp_handle_publish(&event, &out->id);
 }

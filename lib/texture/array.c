@@ -50,8 +50,8 @@ gpuc_status gpuc_array_create(gpuc_context handle, const gpuc_array_desc *given,
     uint64_t extent[3];
     gp_shape_extent(&shape, extent);
     bool is_mipmap = shape.levels > 1;
-    TRY(gp_check_allocation(is_mipmap ? cu.cuMipmappedArrayCreate(&array->mipmapped, &native, shape.levels)
-                                      : cu.cuArray3DCreate(&array->native, &native),
+    TRY(gp_check_allocation(is_mipmap ? RAW(cuMipmappedArrayCreate, &array->mipmapped, &native, shape.levels)
+                                      : RAW(cuArray3DCreate, &array->native, &native),
                             is_mipmap ? "cuMipmappedArrayCreate" : "cuArray3DCreate", context, GPUC_MEMORY_DEVICE,
                             extent[0] * extent[1] * extent[2]));
     array->owned = true;

@@ -80,7 +80,7 @@ void gp_calls_intercept(bool on)
     struct gp_driver chosen = gp_untraced;
 #define TIME(name, ...) chosen.name = on && chosen.name ? timed_##name : chosen.name;
 #define WATCH(name, ...) chosen.name = watched_##name;
-#define PUT(name, ...) cu.name = chosen.name;
+#define PUT(name, ...) __atomic_store_n(&cu.name, chosen.name, __ATOMIC_RELEASE);
     GP_DRIVER_ENTRIES(TIME) GP_GRAPHICS_ENTRIES(TIME) ENDINGS(WATCH);
     if (on) {
         WORK(WATCH) WATCH(cuStreamSynchronize, 2000);

@@ -5,10 +5,10 @@ import re
 import sys
 from pathlib import Path
 
-text = re.sub(r"/\*.*?\*/", "", "".join(Path(path).read_text() for path in sys.argv[3:]), flags=re.S)
+text = re.sub(r"/\*.*?\*/", "", "".join(Path(path).read_text() for path in sys.argv[3:]), flags=re.DOTALL)
 handles = re.findall(r"typedef struct (gpuc_\w+) +\{ uint64_t id; \}", text)
 enums = re.findall(r"typedef enum (gpuc_\w+)", text)
-sized = re.findall(r"^ +GPUC_STRUCT_SIZE\((\w+)\)", text, flags=re.M)
+sized = re.findall(r"^ +GPUC_STRUCT_SIZE\((\w+)\)", text, flags=re.MULTILINE)
 
 # Where the headers give a meaning to what would otherwise be a mistake: "function.parameter".
 MAY_BE_NULL = r".*_destroy(_nowait)?\..*|gpuc_pool_free\.buffer|gpuc_stream_set_l2_window\.buffer"
@@ -45,7 +45,9 @@ def parse(parameter):
 header = ["#pragma once", "#include <gpuc/gpuc.h>"]
 source = ['#define TRIED_C\n#include "tour/visit.h"\n#include "tried.h"']
 renames, rows = [], []
-for index, (result, function, listed) in enumerate(re.findall(r"^GPUC_API ([^(]*?)(gpuc_\w+)\((.*?)\);", text, re.S | re.M)):
+for index, (result, function, listed) in enumerate(
+    re.findall(r"^GPUC_API ([^(]*?)(gpuc_\w+)\((.*?)\);", text, re.DOTALL | re.MULTILINE)
+):
     parameters = [] if listed == "void" else [parse(it) for it in " ".join(listed.split()).split(",")]
     signature = f"{result}tried_{function}({listed})"
     header.append(signature + ";")
@@ -57,7 +59,9 @@ for index, (result, function, listed) in enumerate(re.findall(r"^GPUC_API ([^(]*
         continue
     unpacked = ", ".join(f"UNPACK({kind}, words[{i}])" for i, (kind, _) in enumerate(parameters))
     packed = "".join(f"PACK({kind}, {name}), " for kind, name in parameters)
-    source.append(f"static gpuc_status call_{function}(const uint64_t *words) {{ (void)words; return {function}({unpacked}); }}")
+    source.append(
+        f"static gpuc_status call_{function}(const uint64_t *words) {{ (void)words; return {function}({unpacked}); }}"
+    )
     source.append(f"{signature} {{ return visit(&functions[{index}], (uint64_t[MAX_PARAMETERS]){{{packed}0}}); }}")
     cells = ""
     for kind, name in parameters:
