@@ -10,12 +10,12 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 HEADERS = sorted(path.name for path in (ROOT / "include/gpuc").glob("*.h"))
-INCLUDES = "".join(f"#include <gpuc/{name}>\n" for name in HEADERS)
+INCLUDES = '#include "base/first_sizes.h"\n' + "".join(f"#include <gpuc/{name}>\n" for name in HEADERS)
 NOT_FROZEN = r"GPUC_(\w+_H|API|BEGIN_DECLS|END_DECLS|VERSION\w*)"
 
 
 def clang(source: str, *options: str) -> str:
-    command = ["clang", "-xc", "-std=c11", f"-I{ROOT}/include", *options, "-"]
+    command = ["clang", "-xc", "-std=c11", f"-I{ROOT}/include", f"-I{ROOT}/lib", *options, "-"]
     return subprocess.run(command, input=source, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
@@ -31,7 +31,8 @@ def assertions(node: dict[str, Any]) -> list[tuple[str, str]]:
     if kind == "RecordDecl":
         fields = [(it["name"], it["type"]["qualType"]) for it in inner]
         size = "GROWING_SIZE" if fields[0][0] == "struct_size" else "SIZE"
-        return [(f"{size}({name}, %lld);", f"sizeof({name})")] + [
+        least = [(f"CONSTANT(GP_FIRST_SIZE_OF_{name}, %lld);", f"GP_FIRST_SIZE_OF_{name}")] if size != "SIZE" else []
+        return [(f"{size}({name}, %lld);", f"sizeof({name})"), *least] + [
             (f"FIELD({name}, {field}, %lld, {its_type});", f"offsetof({name}, {field})") for field, its_type in fields
         ]
     its_type = node["type"]["qualType"]

@@ -4,7 +4,11 @@
  *
  * A communicator has one thread that watches its work. If NCCL fails, as when a rank dies, or an operation takes longer
  * than the timeout, the communicator is aborted. Its streams then run on, and the next gpuc_stream_sync() or finished
- * query of each that had an operation cut short gives GPUC_ERROR_PEER_GONE, as do later operations.
+ * query of each that had an operation cut short gives GPUC_ERROR_PEER_GONE, as does queuing another. After any other
+ * kind of wait, look for GPUC_COMM_ABORTED.
+ *
+ * Success means only that this rank has not aborted: one that has may still pass undefined data to the others. Before
+ * they commit to results, ranks must compare their statuses by other means.
  *
  * One thread at a time may queue operations on a communicator, in the same order on every rank. They cannot be
  * captured.
@@ -33,8 +37,9 @@ typedef struct gpuc_comm_desc {
 } gpuc_comm_desc;
 
 /*
- * Blocks until all ranks have joined, or gives GPUC_ERROR_TIMEOUT. The context must be a primary one. The timeout also
- * holds for each operation, from when it is queued or the stream's previous one ends: so it covers the work in between.
+ * Blocks until all ranks have joined, or gives GPUC_ERROR_TIMEOUT. The context must be a primary one. The timeout
+ * cannot be 0. It also holds for each operation, from when it is queued or the one before it ends: so it covers the
+ * stream's work in between.
  */
 GPUC_API gpuc_status gpuc_comm_create(gpuc_context context, const gpuc_comm_id *id, int rank, int rank_count,
                                       const gpuc_comm_desc *desc, int timeout_ms, gpuc_comm *comm);
@@ -71,8 +76,9 @@ typedef enum gpuc_reduction {
 
 /*
  * These queue work on a stream of the same context, but not the per-thread one. The first of each kind may block until
- * the other ranks have called it too. Offsets are in bytes, and `count` is in elements. 16-bit integers cannot be
- * reduced. The two runs of bytes must not overlap, unless they start together: then the work is done in place.
+ * the other ranks have called it too, and any may while many are unfinished. Offsets are in bytes, and `count` is in
+ * elements. 16-bit integers cannot be reduced. The two runs of bytes must not overlap, unless they start together: then
+ * the work is done in place.
  */
 GPUC_API gpuc_status gpuc_comm_all_reduce(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset,
                                           gpuc_buffer from, size_t from_offset, size_t count, gpuc_type type,

@@ -29,7 +29,7 @@ typedef struct gpuc_compile_desc {
 
 /*
  * Compiles for the context's device, unless an option names another architecture, and loads the result.
- * GPUC_ERROR_BAD_IMAGE has the start of the compiler's log. Warnings are in gpuc_module_get_log().
+ * GPUC_ERROR_BAD_IMAGE has the compiler's log, from the first error on. Warnings are in gpuc_module_get_log().
  */
 GPUC_API gpuc_status gpuc_module_compile(gpuc_context context, const gpuc_source *source, const gpuc_compile_desc *desc,
                                          gpuc_module *module);

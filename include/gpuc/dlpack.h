@@ -23,9 +23,10 @@ typedef struct gpuc_dlpack_desc {
 } gpuc_dlpack_desc;
 
 /*
- * A tensor from the buffer's first byte on, which keeps the memory alive until its deleter is called. That works on any
- * thread, and may wait as gpuc_buffer_destroy() does. An elastic buffer can still shrink and sleep under the tensor,
- * and nothing stops the other library from using the bytes that are gone.
+ * A tensor from the buffer's first byte on, which holds the buffer until its deleter is called. That may wait as
+ * gpuc_buffer_destroy() does. It works on any thread; but from a host function, it leaves the memory allocated, with a
+ * warning. An elastic buffer can still shrink and sleep under the tensor, and nothing stops the other library from
+ * using the bytes that are gone.
  */
 GPUC_API gpuc_status gpuc_buffer_export_dlpack(gpuc_buffer buffer, const gpuc_dlpack_desc *desc,
                                                struct DLManagedTensorVersioned **tensor);

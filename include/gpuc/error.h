@@ -29,15 +29,16 @@ GPUC_API const char *gpuc_error_driver_call(void); /* "cuMemAlloc", if it was th
 GPUC_API int gpuc_error_driver_result(void);       /* that call's CUresult, or 0 */
 GPUC_API gpuc_status gpuc_error_peek(void);
 
-/* Returns what gpuc_error_peek() would, and forgets the failure. */
+/* Returns what gpuc_error_peek() would, and forgets the failure, unless it is called from a log callback. */
 GPUC_API gpuc_status gpuc_error_clear(void);
 
 /* True once any thread has met GPUC_ERROR_FATAL or GPUC_ERROR_FORKED: this process can use the GPU no more. */
 GPUC_API bool gpuc_must_restart(void);
 
 typedef enum gpuc_log_level {
-    GPUC_LOG_ERROR = 0,  /* a call is about to fail with this message; timeouts are not logged */
-    GPUC_LOG_WARNING = 1 /* something went wrong that no status reports, such as a failure during clean-up */
+    GPUC_LOG_ERROR = 0,        /* a call is about to fail with this message; timeouts are not logged */
+    GPUC_LOG_WARNING = 1,      /* something went wrong that no status reports, such as a failure during clean-up */
+    GPUC_LOG_ROOM = 0x7fffffff /* never passed. Later releases may add levels, which are less grave */
 } gpuc_log_level;
 
 typedef void (*gpuc_log_fn)(void *data, gpuc_log_level level, const char *message);

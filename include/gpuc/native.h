@@ -21,7 +21,6 @@ struct CUfunc_st;
 struct CUarray_st;
 struct CUgraph_st;
 struct CUgraphExec_st;
-struct ncclComm;
 
 /* Null wraps the context that is current on this thread. */
 GPUC_API gpuc_status gpuc_context_wrap(struct CUctx_st *native, gpuc_context *context);
@@ -46,9 +45,6 @@ GPUC_API gpuc_status gpuc_array_get_native(gpuc_array array, struct CUarray_st *
 
 /* In a batch, this also submits what was recorded, so that work queued next through `native` comes after it. */
 GPUC_API gpuc_status gpuc_stream_get_native(gpuc_stream stream, struct CUstream_st **native);
-
-/* An ncclComm_t in non-blocking mode. An abort frees it, and work that is queued through it has no timeout. */
-GPUC_API gpuc_status gpuc_comm_get_native(gpuc_comm comm, struct ncclComm **native);
 
 /* A CUmemGenericAllocationHandle. */
 GPUC_API gpuc_status gpuc_physical_get_native(gpuc_physical physical, unsigned long long *native);

@@ -12,7 +12,8 @@ typedef struct gpuc_pool_desc {
     uint32_t kind;      /* GPUC_MEMORY_POOL, the default, or GPUC_MEMORY_HOST_POOL, which is pinned */
     uint32_t numa_node; /* HOST_POOL: as in gpuc_buffer_desc */
     uint64_t capacity;  /* the most memory that it may hold, which the driver rounds up. Default: no limit of its own */
-    uint64_t keep_size; /* at a stream or event sync, it gives back unused memory above this. Default: it keeps all */
+    uint64_t keep_size; /* at a stream or event sync, it gives back unused memory above this. Default: it keeps all; so
+                           1 for none */
 } gpuc_pool_desc;
 
 typedef struct gpuc_pool_info {

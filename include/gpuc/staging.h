@@ -35,7 +35,7 @@ GPUC_API gpuc_status gpuc_staging_get_info(gpuc_staging staging, gpuc_staging_in
 /*
  * These take any size and alignment, and happen after the stream's earlier work, for which they may block.
  * A write is used like gpuc_buffer_write(): the stream's later work sees the bytes, and pageable `data` may be reused
- * on return. A read is complete on return.
+ * on return. A read is complete on return, and reports as gpuc_stream_sync() does.
  * Calls on one staging object take turns. They cannot be captured.
  */
 GPUC_API gpuc_status gpuc_staging_write(gpuc_stream stream, gpuc_staging staging, gpuc_buffer buffer, size_t offset,

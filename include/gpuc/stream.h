@@ -43,7 +43,10 @@ GPUC_API gpuc_status gpuc_stream_destroy(gpuc_stream stream);
 
 GPUC_API gpuc_status gpuc_stream_get_info(gpuc_stream stream, gpuc_stream_info *info);
 
-/* Blocks until the queued work is done. GPUC_ERROR_FATAL if a kernel faulted. */
+/*
+ * Blocks until the queued work is done. GPUC_ERROR_FATAL if a kernel faulted; GPUC_ERROR_PEER_GONE, once, if a channel
+ * or communicator let the stream run on without its peer's data.
+ */
 GPUC_API gpuc_status gpuc_stream_sync(gpuc_stream stream);
 
 /* Tells whether the queued work is done, without waiting. */

@@ -127,7 +127,9 @@ typedef enum gpuc_status {
     GPUC_ERROR_SYSTEM = 23,
 
     /* Not a fault: a channel's producer has finished, and every message has been handed out. */
-    GPUC_END_OF_CHANNEL = 24
+    GPUC_END_OF_CHANNEL = 24,
+
+    GPUC_STATUS_ROOM = 0x7fffffff /* never returned: it leaves room for more statuses in C++ */
 } gpuc_status;
 
 #endif

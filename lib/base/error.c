@@ -137,6 +137,8 @@ gpuc_status gpuc_error_peek(void)
 gpuc_status gpuc_error_clear(void)
 {
     gpuc_status status = last.status;
+    if (gp_is_in_listener()) /* the call that is failing has yet to return */
+        return status;
     last.status = GPUC_OK;
     last.driver_call = NULL;
     last.driver_result = 0;

@@ -25,6 +25,11 @@ void gp_tell_listeners(gpuc_log_level level, const char *message)
     is_in_callback = false;
 }
 
+bool gp_is_in_listener(void)
+{
+    return is_in_callback;
+}
+
 static gpuc_status replace(struct listener old, struct listener new)
 {
     REQUIRE(old.callback || new.callback, "`callback` is a null pointer");

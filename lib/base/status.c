@@ -32,6 +32,8 @@ const char *gpuc_status_name(gpuc_status status)
         NAME(GPUC_ERROR_FATAL);
         NAME(GPUC_ERROR_SYSTEM);
         NAME(GPUC_END_OF_CHANNEL);
+    case GPUC_STATUS_ROOM:
+        break;
     }
     return "(not a gpuc_status)";
 }

@@ -4,6 +4,9 @@
 #include "comm/comm.h"
 #include "core/stream.h"
 
+/* Older NCCL launches on the caller's thread, and so under the lock. The stream's queue must not be full by then. */
+enum { MOST_UNFINISHED = 64, ROOM_POLL_US = 20 };
+
 enum kind { ALL_REDUCE, REDUCE, REDUCE_SCATTER, BROADCAST, ALL_GATHER, SEND, RECEIVE };
 
 struct part {
@@ -39,8 +42,8 @@ static gpuc_status check_part(const struct gp_call *call, struct part *part, enu
     TRY(gp_handle_resolve(part->buffer.id, GP_BUFFER, role, &buffer));
     TRY(gp_buffer_use(buffer, PLAIN_USER(call->stream->context), use, part->offset, size, role));
     CUdeviceptr address = buffer->address + part->offset;
-    REQUIRE(address % gp_type_size(call->type) == 0, "the %s starts at %#llx, which is not aligned to its type", role,
-            address);
+    REQUIRE(!(address & (gp_type_size(call->type) - 1)), "the %s starts at %#llx, which is not aligned to its type",
+            role, address);
     part->address = gp_as_pointer(address);
     return GPUC_OK;
 }
@@ -111,15 +114,14 @@ static int issue(gp_nccl_comm comm, const struct gp_call *it)
 }
 
 /* Adds the stream's lane to the mask. One that is idle, and not in the mask, can change hands. */
-static gpuc_status claim_lane(struct gp_comm *comm, struct gp_stream *stream, uint64_t *lanes)
+static gpuc_status claim_lane(struct gp_comm *comm, CUstream stream, uint64_t *lanes)
 {
     struct gp_lane *found = NULL;
     for (int i = GPUC_MAX_COMM_STREAMS - 1; i >= 0 && !(found && found->stream == stream); i--)
         if (comm->lanes[i].stream == stream || !(*lanes >> i & 1 || gp_lane_is_busy(comm, &comm->lanes[i])))
             found = &comm->lanes[i];
     CHECK(found, GPUC_ERROR_LIMIT, "the communicator has unfinished operations on %d streams", GPUC_MAX_COMM_STREAMS);
-    gp_retain(stream);
-    gp_release(found->stream);
+
     found->stream = stream;
     *lanes |= (uint64_t)1 << (found - comm->lanes);
     return GPUC_OK;
@@ -135,38 +137,41 @@ static gpuc_status start(struct gp_comm *comm, const struct gp_call *calls, size
     LOCK(&comm->lock);
     TRY(gp_comm_require_alive(comm));
     for (size_t i = 0; i < count; i++)
-        TRY(claim_lane(comm, calls[i].stream, lanes));
-    bool were_idle[GPUC_MAX_COMM_STREAMS];
-    FOR_EACH_LANE (lane, comm, *lanes) {
-        were_idle[lane - comm->lanes] = !gp_lane_is_busy(comm, lane);
+        TRY(claim_lane(comm, calls[i].stream->native, lanes));
+    bool was_idle = !gp_comm_unfinished(comm);
+    FOR_EACH_LANE (lane, comm, *lanes)
         lane->queued++;
-    }
     int result = gp_nccl.ncclGroupStart();
     for (size_t i = 0; i < count && (!result || result == GP_NCCL_IN_PROGRESS); i++)
         result = issue(comm->native, &calls[i]);
     int ended = gp_nccl.ncclGroupEnd();
-    TRY(gp_comm_await(comm, result && result != GP_NCCL_IN_PROGRESS ? result : ended, "queue an operation"));
-    FOR_EACH_LANE (lane, comm, *lanes)
-        if (were_idle[lane - comm->lanes])
-            gp_deadline_in(comm->timeout_ms, &lane->deadline);
-    return GPUC_OK;
+    if (gp_comm_await(comm, result && result != GP_NCCL_IN_PROGRESS ? result : ended, "queue an operation"))
+        return gp_comm_fail(comm);
+    return was_idle ? gp_deadline_in(comm->timeout_ms, &comm->deadline) : GPUC_OK;
+}
+
+static bool has_room(struct gp_comm *comm)
+{
+    LOCK(&comm->lock);
+    return !comm->native || comm->context->lost || gp_comm_unfinished(comm) < MOST_UNFINISHED;
 }
 
 static gpuc_status queue(struct gp_comm *comm, const struct gp_call *calls, size_t count)
 {
     IN_CONTEXT(comm->context);
     gp_backlog_submit_own(); /* NCCL may wait for ranks that are waiting for this thread's recorded calls */
+    while (!has_room(comm))
+        usleep(ROOM_POLL_US);
     uint64_t lanes = 0;
     TRY(start(comm, calls, count, &lanes));
-    gpuc_status status = GPUC_OK;
-    FOR_EACH_LANE (lane, comm, status ? 0 : lanes)
-        status = CU(cuStreamWriteValue64, lane->stream->native,
-                    comm->words->address + (lane - comm->lanes) * sizeof lane->queued, lane->queued, 0);
-    if (status != GPUC_OK) {
-        LOCK(&comm->lock);
-        gp_comm_abort(comm, gpuc_error_message());
+    FOR_EACH_LANE (lane, comm, lanes) {
+        CUdeviceptr word = comm->words->address + (lane - comm->lanes) * sizeof lane->queued;
+        if (CU(cuStreamWriteValue64, lane->stream, word, lane->queued, 0) != GPUC_OK) {
+            LOCK(&comm->lock);
+            return gp_comm_fail(comm);
+        }
     }
-    return status;
+    return GPUC_OK;
 }
 
 static gpuc_status perform(gpuc_comm handle, struct gp_call call)

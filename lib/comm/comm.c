@@ -7,7 +7,6 @@
 #include "core/stream.h"
 #include "memory/allocate.h"
 
-#include <gpuc/native.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
@@ -21,17 +20,44 @@ gpuc_status gp_comm_require_alive(const struct gp_comm *comm)
     return GPUC_OK;
 }
 
-void gp_comm_abort(struct gp_comm *comm, const char *cause)
+uint64_t gp_comm_unfinished(const struct gp_comm *comm)
+{
+    uint64_t count = 0;
+    for (const struct gp_lane *lane = comm->lanes; lane < comm->lanes + GPUC_MAX_COMM_STREAMS; lane++)
+        count += lane->queued - *gp_lane_word(comm, lane);
+    return count;
+}
+
+/* A native stream may have several handles. */
+static bool mark_if_torn(uint64_t id, const void *object, void *data)
+{
+    const struct gp_comm *comm = data;
+    struct gp_stream *stream = (struct gp_stream *)object;
+    if (id >> GP_KIND_SHIFT != GP_STREAM || stream->context->id != comm->context->id)
+        return false;
+    for (const struct gp_lane *lane = comm->lanes; lane < comm->lanes + GPUC_MAX_COMM_STREAMS; lane++)
+        if (lane->stream == stream->native && gp_lane_is_busy(comm, lane))
+            stream->torn = "an operation of a communicator was cut short, and its results are undefined: a rank "
+                           "has gone or was too late, or this one aborted";
+    return false;
+}
+
+static void abort_for(struct gp_comm *comm, const char *cause)
 {
     if (!comm->native)
         return;
     snprintf(comm->cause, sizeof comm->cause, "%s", cause);
-    for (struct gp_lane *lane = comm->lanes; lane < comm->lanes + GPUC_MAX_COMM_STREAMS; lane++)
-        if (gp_lane_is_busy(comm, lane))
-            lane->stream->torn = "an operation of a communicator was cut short, and its results are undefined: a rank "
-                                 "has gone or was too late, or this one aborted";
+    gp_handle_search(mark_if_torn, comm);
+    SCOPE;
+    gp_scope_relax(&scope); /* NCCL frees memory, which must not end a capture */
     gp_nccl.ncclCommAbort(comm->native);
     comm->native = NULL;
+}
+
+gpuc_status gp_comm_fail(struct gp_comm *comm)
+{
+    abort_for(comm, gpuc_error_message());
+    return gp_comm_require_alive(comm);
 }
 
 static int state_of(const struct gp_comm *comm)
@@ -40,7 +66,7 @@ static int state_of(const struct gp_comm *comm)
     return result ? result : state;
 }
 
-static gpuc_status await(const struct gp_comm *comm, int result, const char *action)
+gpuc_status gp_comm_await(const struct gp_comm *comm, int result, const char *action)
 {
     struct gp_deadline deadline;
     TRY(gp_deadline_in(comm->timeout_ms, &deadline));
@@ -48,8 +74,8 @@ static gpuc_status await(const struct gp_comm *comm, int result, const char *act
         result = GP_NCCL_IN_PROGRESS;
     for (int polls = 0; result == GP_NCCL_IN_PROGRESS && (result = state_of(comm)) == GP_NCCL_IN_PROGRESS;) {
         CHECK(!comm->wants_abort, GPUC_ERROR_PEER_GONE, "gpuc_comm_abort() was called");
-        CHECK(gp_deadline_left(deadline), comm->is_watched ? GPUC_ERROR_PEER_GONE : GPUC_ERROR_TIMEOUT,
-              "rank %d of %d waited %d ms to %s", comm->rank, comm->rank_count, comm->timeout_ms, action);
+        CHECK(gp_deadline_left(deadline), GPUC_ERROR_TIMEOUT, "rank %d of %d waited %d ms to %s", comm->rank,
+              comm->rank_count, comm->timeout_ms, action);
         if (polls < BUSY_POLLS && ++polls)
             sched_yield();
         else
@@ -58,27 +84,20 @@ static gpuc_status await(const struct gp_comm *comm, int result, const char *act
     return gp_nccl_check(result, action);
 }
 
-gpuc_status gp_comm_await(struct gp_comm *comm, int result, const char *action)
-{
-    gpuc_status status = await(comm, result, action);
-    if (status != GPUC_OK)
-        gp_comm_abort(comm, gpuc_error_message());
-    return status;
-}
-
+/* NCCL runs the operations of all streams in one order, so progress anywhere counts for all. */
 static gpuc_status check_progress(struct gp_comm *comm)
 {
     int state = state_of(comm);
     if (state != GP_NCCL_IN_PROGRESS)
         TRY(gp_nccl_check(state, "go on"));
-    for (struct gp_lane *lane = comm->lanes; lane < comm->lanes + GPUC_MAX_COMM_STREAMS; lane++) {
-        uint64_t done = *gp_lane_word(comm, lane);
-        if (done != lane->seen)
-            TRY(gp_deadline_in(comm->timeout_ms, &lane->deadline));
-        lane->seen = done;
-        CHECK(done == lane->queued || gp_deadline_left(lane->deadline), GPUC_ERROR_PEER_GONE,
-              "an operation of rank %d did not finish in %d ms", comm->rank, comm->timeout_ms);
-    }
+    uint64_t finished = 0;
+    for (const struct gp_lane *lane = comm->lanes; lane < comm->lanes + GPUC_MAX_COMM_STREAMS; lane++)
+        finished += *gp_lane_word(comm, lane);
+    if (finished != comm->seen)
+        TRY(gp_deadline_in(comm->timeout_ms, &comm->deadline));
+    comm->seen = finished;
+    CHECK(!gp_comm_unfinished(comm) || gp_deadline_left(comm->deadline), GPUC_ERROR_TIMEOUT,
+          "an operation of rank %d did not finish in %d ms", comm->rank, comm->timeout_ms);
     return GPUC_OK;
 }
 
@@ -88,7 +107,7 @@ static void *watch(void *data)
     for (; !comm->is_closing; usleep(WATCH_EVERY_US)) {
         LOCK(&comm->lock);
         if (comm->native && !comm->context->lost && check_progress(comm) != GPUC_OK)
-            gp_comm_abort(comm, gpuc_error_message());
+            gp_comm_fail(comm);
     }
     return NULL;
 }
@@ -97,7 +116,7 @@ static void *watch(void *data)
 static void leave(struct gp_comm *comm)
 {
     IN_CONTEXT_TO_FREE(comm->context);
-    if (comm->is_watched && await(comm, gp_nccl.ncclCommFinalize(comm->native), "finish") == GPUC_OK)
+    if (comm->is_watched && gp_comm_await(comm, gp_nccl.ncclCommFinalize(comm->native), "finish") == GPUC_OK)
         gp_nccl.ncclCommDestroy(comm->native);
     else
         gp_nccl.ncclCommAbort(comm->native);
@@ -113,8 +132,7 @@ static void finalize_comm(void *object)
     }
     if (comm->native)
         leave(comm);
-    for (size_t i = 0; i < GPUC_MAX_COMM_STREAMS; i++)
-        gp_release(comm->lanes[i].stream);
+
     gp_release(comm->words);
     free(comm->calls);
     pthread_mutex_destroy(&comm->lock);
@@ -141,6 +159,9 @@ gpuc_status gpuc_comm_create(gpuc_context handle, const gpuc_comm_id *id, int ra
     REQUIRE(rank >= 0 && rank < rank_count, "there is no rank %d among %d", rank, rank_count);
     REQUIRE(timeout_ms > 0 || timeout_ms == GPUC_FOREVER, "timeout_ms is %d, and must be positive or GPUC_FOREVER",
             timeout_ms);
+    const char *blocking = getenv("NCCL_COMM_BLOCKING");
+    CHECK(!blocking || *blocking != '1', GPUC_ERROR_NOT_SUPPORTED,
+          "NCCL_COMM_BLOCKING is 1, with which no wait could be timed out; unset it");
     TRY(gp_nccl_load());
     IN_CONTEXT(context);
     TRY(gp_context_require_primary(context, "NCCL"));
@@ -157,8 +178,8 @@ gpuc_status gpuc_comm_create(gpuc_context handle, const gpuc_comm_id *id, int ra
     memset(comm->words->pointer, 0, size);
 
     struct gp_nccl_config config = {sizeof config, 0xcafebeef, GP_OLDEST_NCCL, false, INT_MIN, INT_MIN, INT_MIN};
-    TRY(await(comm, gp_nccl.ncclCommInitRankConfig(&comm->native, rank_count, *id, rank, &config),
-              "join the other ranks"));
+    TRY(gp_comm_await(comm, gp_nccl.ncclCommInitRankConfig(&comm->native, rank_count, *id, rank, &config),
+                      "join the other ranks"));
     TRY(gp_thread_start(&comm->watchdog, "gpuc-comm", watch, comm));
     comm->is_watched = true;
     return gp_handle_publish(&comm, &out->id);
@@ -175,7 +196,7 @@ gpuc_status gpuc_comm_abort(gpuc_comm handle)
     IN_CONTEXT(comm->context);
     comm->wants_abort = true;
     LOCK(&comm->lock);
-    gp_comm_abort(comm, "gpuc_comm_abort() was called");
+    abort_for(comm, "gpuc_comm_abort() was called");
     return GPUC_OK;
 }
 
@@ -193,13 +214,4 @@ gpuc_status gpuc_comm_get_info(gpuc_comm handle, gpuc_comm_info *out)
     };
     WRITE_INFO(out, info);
     return GPUC_OK;
-}
-
-gpuc_status gpuc_comm_get_native(gpuc_comm handle, struct ncclComm **native)
-{
-    OUTPUT(native);
-    RESOLVE(comm, comm, handle);
-    LOCK(&comm->lock);
-    *native = comm->native;
-    return gp_comm_require_alive(comm);
 }

@@ -10,10 +10,8 @@
 
 /* A stream that has had operations. */
 struct gp_lane {
-    struct gp_stream *stream; /* held */
-    uint64_t queued;          /* what its word will come to */
-    uint64_t seen;            /* what it was when `deadline` was set */
-    struct gp_deadline deadline;
+    CUstream stream; /* not held, and used only by the call that queues on it */
+    uint64_t queued; /* what its word will come to */
 };
 
 struct gp_comm {
@@ -31,20 +29,26 @@ struct gp_comm {
     bool is_watched;
     atomic_bool is_closing, wants_abort;
 
-    pthread_mutex_t lock; /* guards what follows. Not held while a stream's queue may be full */
+    pthread_mutex_t lock; /* guards what follows. The watchdog needs it, so nothing under it may wait for a stream */
     gp_nccl_comm native;  /* null once it is aborted */
     char cause[512];      /* of the abort */
     struct gp_lane lanes[GPUC_MAX_COMM_STREAMS];
+    uint64_t seen; /* the count of finished operations when `deadline` was set */
+    struct gp_deadline deadline;
 };
 
 /* Call these with the lock held. */
 
 gpuc_status gp_comm_require_alive(const struct gp_comm *comm);
 
-/* Waits for a call that gave `result` to finish on the host. If it fails or takes too long, aborts. */
-gpuc_status gp_comm_await(struct gp_comm *comm, int result, const char *action);
+/* Waits for a call that gave `result` to finish on the host. */
+gpuc_status gp_comm_await(const struct gp_comm *comm, int result, const char *action);
 
-void gp_comm_abort(struct gp_comm *comm, const char *cause);
+/* Aborts, with this thread's last error as the cause. */
+gpuc_status gp_comm_fail(struct gp_comm *comm);
+
+/* Over all the lanes. */
+uint64_t gp_comm_unfinished(const struct gp_comm *comm);
 
 static inline _Atomic uint64_t *gp_lane_word(const struct gp_comm *comm, const struct gp_lane *lane)
 {
@@ -53,5 +57,5 @@ static inline _Atomic uint64_t *gp_lane_word(const struct gp_comm *comm, const s
 
 static inline bool gp_lane_is_busy(const struct gp_comm *comm, const struct gp_lane *lane)
 {
-    return lane->stream && *gp_lane_word(comm, lane) != lane->queued;
+    return *gp_lane_word(comm, lane) != lane->queued;
 }

@@ -163,7 +163,7 @@ gpuc_status gp_stream_finish(struct gp_stream *stream)
     return status;
 }
 
-static gpuc_status report_torn(struct gp_stream *stream)
+gpuc_status gp_stream_report_torn(struct gp_stream *stream)
 {
     const char *cause = stream->torn ? atomic_exchange(&stream->torn, NULL) : NULL;
     CHECK(!cause, GPUC_ERROR_PEER_GONE, "%s", cause);
@@ -174,7 +174,7 @@ gpuc_status gpuc_stream_sync(gpuc_stream handle)
 {
     RESOLVE(stream, stream, handle);
     TRY(gp_stream_sync(stream));
-    return report_torn(stream);
+    return gp_stream_report_torn(stream);
 }
 
 gpuc_status gpuc_stream_query(gpuc_stream handle, bool *done)
@@ -191,5 +191,5 @@ gpuc_status gpuc_stream_query(gpuc_stream handle, bool *done)
     }
     TRY(gp_driver_check(result, "cuStreamQuery"));
     *done = true;
-    return report_torn(stream);
+    return gp_stream_report_torn(stream);
 }

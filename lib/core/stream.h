@@ -86,3 +86,6 @@ gpuc_status gp_stream_sync(struct gp_stream *stream);
 
 /* A sync for work on memory that is about to be let go: if the wait fails, the whole context is drained instead. */
 gpuc_status gp_stream_finish(struct gp_stream *stream);
+
+/* For public calls that have waited for the stream. Reports once. */
+gpuc_status gp_stream_report_torn(struct gp_stream *stream);

@@ -94,11 +94,12 @@ gpuc_status gpuc_buffer_export_dlpack(gpuc_buffer handle, const gpuc_dlpack_desc
     AUTO_FREE struct exported *it = NULL;
     TRY(gp_allocate(1, sizeof *it + 2 * count * sizeof *it->numbers, &it));
     int64_t *shape = it->numbers, *strides = shape + count;
-    uint64_t dense = 1;
+    int64_t dense = 1;
     for (int i = count - 1; i >= 0; i--) {
         shape[i] = desc.shape ? desc.shape[i] : (int64_t)(gp_buffer_size(buffer) / element);
-        strides[i] = desc.strides ? desc.strides[i] : (int64_t)dense;
-        dense *= shape[i] + !shape[i];
+        strides[i] = desc.strides ? desc.strides[i] : dense;
+        CHECK(desc.strides || !__builtin_mul_overflow(dense, shape[i] + !shape[i], &dense), GPUC_ERROR_OUT_OF_BOUNDS,
+              "the tensor is larger than any buffer");
     }
     DLTensor tensor = {NULL, device_of(buffer), count, data_type(type), shape, desc.strides ? strides : NULL, 0};
     TRY(measure(&tensor, 8 * element, &span));

@@ -212,10 +212,12 @@ gpuc_status gpuc_staging_write(gpuc_stream stream, gpuc_staging staging, gpuc_bu
     return transfer(stream, staging, buffer, offset, (char *)data, size, true);
 }
 
-gpuc_status gpuc_staging_read(gpuc_stream stream, gpuc_staging staging, gpuc_buffer buffer, size_t offset, void *data,
+gpuc_status gpuc_staging_read(gpuc_stream handle, gpuc_staging staging, gpuc_buffer buffer, size_t offset, void *data,
                               size_t size)
 {
-    return transfer(stream, staging, buffer, offset, data, size, false);
+    TRY(transfer(handle, staging, buffer, offset, data, size, false));
+    RESOLVE(stream, stream, handle);
+    return gp_stream_report_torn(stream);
 }
 
 static void finalize_staging(void *object)

@@ -27,6 +27,21 @@ static const uint8_t end_1[88] = {3, [8] = 1};
 static const uint8_t free_2[88] = {1, [8] = 2};
 /* clang-format on */
 
+/* The macros that tools/freeze.py cannot describe. */
+TEST(the_shorthands_give_a_desc_and_an_array_with_its_count)
+{
+    struct {
+        const gpuc_arg *args;
+        size_t arg_count;
+        const gpuc_node *after;
+        size_t after_count;
+        const gpuc_event_desc *desc;
+    } it = {GPUC_ARGS(gpuc_arg_i32(1), gpuc_arg_i32(2)), GPUC_AFTER((gpuc_node){3}),
+            GPUC_DESC(gpuc_event_desc, .flags = 4)};
+    MUST(it.arg_count == 2 && it.after_count == 1 && it.after->id == 3);
+    MUST(it.desc->struct_size == sizeof *it.desc && it.desc->flags == 4);
+}
+
 enum { HANDLE = 48, HANDLE_SIZE = 64, PRODUCER_COUNT = 0, CONSUMER_COUNT = 128 };
 
 /* The stored bytes, with the driver's handle and the fds of a live export, which must agree with them. */

@@ -264,3 +264,18 @@ TEST(a_destroy_waits_for_another_context_that_was_given_the_buffer)
         assert_int_equal(*result.value, 7);
     }
 }
+
+TEST(wrapped_host_memory_has_an_address_for_each_side_and_nothing_can_be_wrapped)
+{
+    NEW(buffer, combined, context, 4096, GPUC_DESC(gpuc_buffer_desc, .flags = GPUC_MEMORY_WRITE_COMBINED));
+    GET(buffer, registered, gpuc_buffer_register, context, scratch(4096), 4096, NULL);
+    for (int i = 0; i < 2; i++) {
+        char *pointer, *again;
+        OK(gpuc_buffer_get_pointer(i ? combined : registered, (void **)&pointer));
+        GET(buffer, wrapped, gpuc_buffer_wrap, context, (uintptr_t)pointer + 8, 4);
+        OK(gpuc_buffer_get_pointer(wrapped, (void **)&again));
+        MUST(again == pointer + 8 && address_of(wrapped) == address_of(i ? combined : registered) + 8);
+    }
+    GET(buffer, empty, gpuc_buffer_wrap, context, 0, 0);
+    FAILS(OUT_OF_BOUNDS, "which has 0", gpuc_buffer_write(stream, empty, 0, "a", 1));
+}

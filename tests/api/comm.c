@@ -2,7 +2,6 @@
 #include "support/gpu.h"
 
 #include <pthread.h>
-#include <stdio.h>
 
 enum { N = 1000, SIZE = N * 4 };
 
@@ -152,25 +151,29 @@ BARE_TEST(every_collective_works_across_two_processes)
 
 static int short_timeout(void)
 {
-    return sim ? 1500 : 8000; /* it covers the joining too */
+    return sim ? 1000 : 5000; /* it covers the joining too */
+}
+
+static gpuc_status queue_sum(gpuc_stream on, gpuc_comm comm, gpuc_buffer data)
+{
+    return gpuc_comm_all_reduce(on, comm, data, 0, data, 0, N, GPUC_TYPE_I32, GPUC_REDUCE_MAX);
 }
 
 static gpuc_status sum_and_sync(gpuc_comm comm, gpuc_buffer data)
 {
-    gpuc_status status = gpuc_comm_all_reduce(stream, comm, data, 0, data, 0, N, GPUC_TYPE_I32, GPUC_REDUCE_MAX);
+    gpuc_status status = queue_sum(stream, comm, data);
     return status ? status : gpuc_stream_sync(stream);
 }
 
 ROLE(sums_until_it_cannot)
 {
-    gpuc_comm comm = meet(own_rank(), 2, short_timeout());
+    gpuc_comm comm = meet(own_rank(), 2, PATIENCE_MS);
     gpuc_buffer data = new_data(own_rank());
     for (int round = 0; sum_and_sync(comm, data) == GPUC_OK; round++)
         if (round == 20)
             nudge(PEER);
     FAILS(PEER_GONE, "", gpuc_error_peek());
-    FAILS(PEER_GONE, "was aborted: ", sum_and_sync(comm, data));
-    printf("    %s\n", gpuc_error_message());
+    FAILS(PEER_GONE, "was aborted: NCCL cannot", sum_and_sync(comm, data));
     INFO(comm, info, comm);
     MUST(info.flags == GPUC_COMM_ABORTED);
     gpuc_stream_sync(stream);
@@ -193,48 +196,102 @@ static void *abort_soon(void *comm)
     return gpuc_comm_abort(*(gpuc_comm *)comm) == GPUC_OK ? comm : NULL;
 }
 
-/* Rank 1 stays alive, and does not take part in the second sum. */
-static void wait_in_vain(bool aborts)
+/* Rank 1 takes part in that many sums, and then stays alive and idle. True on rank 0. */
+static bool leads(gpuc_comm comm, gpuc_buffer data, int sums)
 {
-    gpuc_comm comm = meet(own_rank(), 2, aborts ? GPUC_FOREVER : short_timeout());
-    gpuc_buffer data = new_data(own_rank());
-    OK(sum_and_sync(comm, data));
-    if (own_rank()) {
-        await_nudge(PEER);
-        OK(gpuc_comm_abort(comm));
-        return;
-    }
-    pthread_t thread;
-    void *answer = NULL;
-    OK(gpuc_comm_all_reduce(stream, comm, data, 0, data, 0, N, GPUC_TYPE_I32, GPUC_REDUCE_MAX));
-    MUST(!aborts || pthread_create(&thread, NULL, abort_soon, &comm) == 0);
-    FAILS(PEER_GONE, "was cut short", gpuc_stream_sync(stream));
-    MUST(!aborts || (pthread_join(thread, &answer) == 0 && answer));
-    OK(gpuc_stream_sync(stream));
-    struct ncclComm *native;
-    FAILS(PEER_GONE, aborts ? "gpuc_comm_abort() was called" : "did not finish in",
-          gpuc_comm_get_native(comm, &native));
+    while (sums--)
+        OK(sum_and_sync(comm, data));
+    if (!own_rank())
+        return true;
+    await_nudge(PEER);
+    OK(gpuc_comm_abort(comm));
+    return false;
 }
 
+/* With more sums than a stream's queue holds, through a second handle, and beside other code's capture. */
 ROLE(waits_for_the_timeout)
 {
-    wait_in_vain(false);
+    gpuc_comm comm = meet(own_rank(), 2, short_timeout());
+    gpuc_buffer data = new_data(own_rank());
+    if (!leads(comm, data, 1))
+        return;
+    GET(stream, alias, gpuc_stream_wrap, context, native_of(stream));
+    NEW(stream, captured, context, NULL);
+    NEW(staging, staging, context, GPUC_DESC(gpuc_staging_desc, .threads = 1));
+    begin_capture(native_of(captured));
+    for (int i = 0; queue_sum(alias, comm, data) == GPUC_OK; i++)
+        MUST(i < 5000);
+    FAILS(PEER_GONE, "did not finish in", gpuc_error_peek());
+    MUST(end_capture(native_of(captured)));
+    FAILS(PEER_GONE, "was cut short", gpuc_staging_read(alias, staging, data, 0, &(int){0}, 4));
+    FAILS(PEER_GONE, "was cut short", gpuc_stream_sync(stream));
+    OK(gpuc_stream_sync(stream));
 }
 
-ROLE(aborts_from_another_thread)
+/* The first sum waits on the host, and a later one on the stream. */
+static void abort_after(int sums)
 {
-    wait_in_vain(true);
+    gpuc_comm comm = meet(own_rank(), 2, GPUC_FOREVER);
+    gpuc_buffer data = new_data(own_rank());
+    if (!leads(comm, data, sums))
+        return;
+    pthread_t thread;
+    void *answer;
+    MUST(pthread_create(&thread, NULL, abort_soon, &comm) == 0);
+    FAILS(PEER_GONE, "", sum_and_sync(comm, data));
+    MUST(pthread_join(thread, &answer) == 0 && answer);
+    FAILS(PEER_GONE, "gpuc_comm_abort() was called", queue_sum(stream, comm, data));
+}
+
+ROLE(aborts_its_first_sum)
+{
+    abort_after(0);
+}
+
+ROLE(aborts_its_second_sum)
+{
+    abort_after(1);
 }
 
 BARE_TEST(a_rank_that_stalls_is_given_up_by_timeout_or_abort)
 {
-    for (int aborts = 0; aborts < 2; aborts++) {
+    const char *roles[] = {"waits_for_the_timeout", "aborts_its_first_sum", "aborts_its_second_sum"};
+    for (size_t i = 0; i < COUNT(roles); i++) {
         struct child ranks[2];
-        launch(aborts ? "aborts_from_another_thread" : "waits_for_the_timeout", ranks);
+        launch(roles[i], ranks);
         join(ranks[0]);
         nudge(ranks[1].socket);
         join(ranks[1]);
     }
+}
+
+/* Rank 0 queues all at once, the last on a second stream, and destroys with no sync. Rank 1 takes its time. */
+ROLE(keeps_its_own_pace)
+{
+    enum { SUMS = 4 };
+    gpuc_comm comm = meet(own_rank(), 2, short_timeout());
+    gpuc_buffer data = new_data(own_rank());
+    OK(sum_and_sync(comm, data));
+    for (int i = 0; i < SUMS; i++) {
+        usleep(own_rank() * short_timeout() * 300);
+        OK(own_rank() ? sum_and_sync(comm, data) : queue_sum(stream, comm, data));
+    }
+    NEW(stream, second, context, NULL);
+    NEW(event, event, context, NULL);
+    OK(gpuc_event_record(stream, event));
+    OK(gpuc_stream_wait_event(second, event));
+    OK(gpuc_comm_broadcast(second, comm, data, SIZE, data, SIZE, N, GPUC_TYPE_I32, 0));
+    OK(gpuc_comm_destroy(comm));
+    OK(gpuc_stream_sync(second));
+    EXPECT(data, SIZE, datum(0, N + i));
+}
+
+BARE_TEST(progress_renews_the_timeout_and_a_destroy_lets_work_finish)
+{
+    struct child ranks[2];
+    launch("keeps_its_own_pace", ranks);
+    join(ranks[0]);
+    join(ranks[1]);
 }
 
 ROLE(is_alone)
@@ -245,6 +302,9 @@ ROLE(is_alone)
     OK(gpuc_comm_make_id(&id));
     FAILS(INVALID_ARGUMENT, "no rank 2 among 2", gpuc_comm_create(context, &id, 2, 2, NULL, 100, &second));
     FAILS(INVALID_ARGUMENT, "must be positive", gpuc_comm_create(context, &id, 0, 2, NULL, 0, &second));
+    setenv("NCCL_COMM_BLOCKING", "1", 1);
+    FAILS(NOT_SUPPORTED, "NCCL_COMM_BLOCKING", gpuc_comm_create(context, &id, 0, 2, NULL, 100, &second));
+    unsetenv("NCCL_COMM_BLOCKING");
     NEW(context, private, GPUC_DESC(gpuc_context_desc, .flags = GPUC_CONTEXT_PRIVATE));
     FAILS(NOT_SUPPORTED, "primary context", gpuc_comm_create(private, &id, 0, 2, NULL, 100, &second));
     FAILS(TIMEOUT, "rank 0 of 2 waited 300 ms to join", gpuc_comm_create(context, &id, 0, 2, NULL, 300, &second));
@@ -285,9 +345,7 @@ ROLE(is_alone)
         OK(gpuc_stream_sync(own));
     }
     EXPECT(a, 0, datum(1, i));
-    struct ncclComm *native;
-    OK(gpuc_comm_get_native(comm, &native));
-    MUST(native);
+
     OK(gpuc_comm_group_begin(comm));
     for (int i = 0; i <= GPUC_MAX_COMM_STREAMS; i++) {
         NEW(stream, own, context, NULL);

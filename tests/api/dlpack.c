@@ -45,6 +45,9 @@ TEST(kinds_defaults_and_read_only_are_exported)
     GET(buffer, one, gpuc_buffer_import_dlpack, context, scalar);
     GET(buffer, nothing, gpuc_buffer_import_dlpack, context, empty);
     FAILS(NOT_PERMITTED, "is read-only", gpuc_buffer_write(stream, frozen, 0, "a", 1));
+    OK(gpuc_buffer_export_dlpack(frozen, NULL, &words));
+    MUST(words->flags == DLPACK_FLAG_BITMASK_READ_ONLY);
+    words->deleter(words);
     INFO(buffer, of_one, one);
     INFO(buffer, of_nothing, nothing);
     MUST(of_one.size == 8 && of_one.kind == GPUC_MEMORY_PINNED && of_nothing.size == 0);
@@ -58,6 +61,9 @@ TEST(a_tensor_must_fit_in_its_buffer)
     int64_t square[] = {4, 4}, many[GPUC_MAX_DLPACK_DIMENSIONS + 1] = {0};
     FAILS(OUT_OF_BOUNDS, "76 bytes", EXPORT(.dimensions = 2, .shape = square, .strides = (int64_t[]){1, 5}));
     FAILS(OUT_OF_BOUNDS, "larger than any", EXPORT(.dimensions = 2, .shape = (int64_t[]){INT64_MAX, INT64_MAX}));
+    FAILS(OUT_OF_BOUNDS, "larger than any", EXPORT(.dimensions = 3, .shape = (int64_t[]){0, INT64_MAX, 2}));
+    GET(buffer, odd, gpuc_buffer_slice, buffer, 2, 8);
+    FAILS(INVALID_ARGUMENT, "not aligned", gpuc_buffer_export_dlpack(odd, TENSOR(.type = GPUC_TYPE_F32), &tensor));
     FAILS(NOT_SUPPORTED, "strides[0] is -4", EXPORT(.dimensions = 2, .shape = square, .strides = (int64_t[]){-4, 1}));
     FAILS(INVALID_ARGUMENT, "shape[0] is -1", EXPORT(.dimensions = 1, .shape = (int64_t[]){-1}));
     FAILS(INVALID_ARGUMENT, "no shape", EXPORT(.dimensions = 2));
@@ -67,6 +73,41 @@ TEST(a_tensor_must_fit_in_its_buffer)
     OK(gpuc_buffer_sleep(buffer, GPUC_SLEEP_DROP));
     FAILS(INVALID_STATE, "asleep", EXPORT(.flags = 0));
     MUST(!tensor);
+}
+
+static void delete_tensor(void *tensor)
+{
+    ((DLManagedTensorVersioned *)tensor)->deleter(tensor);
+}
+
+BARE_ROLE(deletes_in_a_host_function)
+{
+    gpuc_buffer buffer;
+    DLManagedTensorVersioned *tensor;
+    static void *volatile kept; /* so that it is no leak to a sanitizer */
+    OK(gpuc_context_create(NULL, &context));
+    OK(gpuc_stream_create(context, NULL, &stream));
+    OK(gpuc_buffer_create(context, 4, NULL, &buffer));
+    gpuc_address address = address_of(buffer);
+    OK(gpuc_buffer_export_dlpack(buffer, NULL, &tensor));
+    MUST(kept = tensor->manager_ctx);
+    OK(gpuc_buffer_destroy(buffer));
+    OK(gpuc_stream_call(stream, delete_tensor, tensor, NULL));
+    OK(gpuc_stream_sync(stream));
+    INFO(address, info, context, address);
+    assert_int_equal(info.kind, GPUC_MEMORY_DEVICE);
+}
+
+TEST(what_cannot_be_held_or_let_go_is_left_alone)
+{
+    join(spawn("deletes_in_a_host_function", NULL));
+    if (!sim) /* which needs no OpenGL */
+        return;
+    gpuc_buffer lent;
+    DLManagedTensorVersioned *tensor;
+    GET(graphics, graphics, gpuc_graphics_register_gl_buffer, context, 1, NULL);
+    OK(gpuc_graphics_map_buffer(stream, graphics, &lent));
+    FAILS(INVALID_ARGUMENT, "lent by a graphics API", gpuc_buffer_export_dlpack(lent, NULL, &tensor));
 }
 
 struct owner {

@@ -52,6 +52,35 @@ static void remember(void *data, gpuc_log_level level, const char *message)
     snprintf(data, 256, "%d %s", level, message);
 }
 
+static void linger(void *stage, gpuc_log_level level, const char *message)
+{
+    (void)level, (void)message;
+    gpuc_error_clear();
+    *(_Atomic int *)stage = 1;
+    usleep(20000);
+    *(_Atomic int *)stage = 2;
+}
+
+static void *fail_once(void *status)
+{
+    gpuc_stream_sync((gpuc_stream){0});
+    *(gpuc_status *)status = gpuc_error_peek();
+    return NULL;
+}
+
+TEST(a_log_callback_cannot_clear_the_error_and_its_removal_waits_for_it)
+{
+    _Atomic int stage = 0;
+    gpuc_status status;
+    pthread_t thread;
+    OK(gpuc_log_add_callback(linger, &stage));
+    MUST(pthread_create(&thread, NULL, fail_once, &status) == 0);
+    while (!stage)
+        usleep(100);
+    OK(gpuc_log_remove_callback(linger, &stage));
+    MUST(stage == 2 && pthread_join(thread, NULL) == 0 && status == GPUC_ERROR_INVALID_HANDLE);
+}
+
 TEST(the_log_gets_failures_and_the_callers_text_stays_text)
 {
     char logged[256] = "";

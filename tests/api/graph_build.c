@@ -295,3 +295,20 @@ TEST(callback_data_outlives_a_run_that_outlives_its_exec)
     await_release(&tally);
     MUST(!early && tally.calls == 1);
 }
+
+TEST(managed_memory_is_copied_by_a_node_of_an_exec_that_other_code_launches)
+{
+    NEW(buffer, managed, context, 8, OF_KIND(MANAGED));
+    word = new_zero();
+    put_word(managed, 0, 7);
+    NEW(graph, own, context, NULL);
+    NODE(down, copy, own, NULL, 0, word, 0, managed, 0, 4);
+    NODE(up, copy, own, GPUC_AFTER(down), managed, 4, word, 0, 4);
+    NEW(exec, exec, own, NULL);
+    CUgraphExec native;
+    OK(gpuc_exec_get_native(exec, &native));
+    OK(gpuc_context_push(context));
+    RAW(SUCCESS, cuGraphLaunch(native, native_of(stream)));
+    OK(gpuc_context_pop());
+    assert_int_equal(get_word(managed, 4), 7);
+}

@@ -79,3 +79,18 @@ TEST(arguments_and_frames_are_refused_past_their_limits)
         OK(gpuc_egl_stream_reclaim(producer, 0, &frame));
     }
 }
+
+TEST(what_the_device_would_ignore_or_cannot_do_is_refused)
+{
+    NEW(buffer, buffer, context, 4096, NULL);
+    gpuc_tensor_map map;
+    FAILS(INVALID_ARGUMENT, "step[0] is 2",
+          gpuc_tensor_map_create(
+              buffer, GPUC_DESC(gpuc_tensor_map_desc, .type = GPUC_TYPE_U32, .extent = {64}, .tile = {8}, .step = {2}),
+              &map));
+    FAILS(INVALID_ARGUMENT, "pitch is 4294967296",
+          gpuc_buffer_write_box(stream, buffer, "ab", 2, BOX(.width = 1, .height = 2, .to.pitch = 1ULL << 32)));
+    gpuc_context mixed_up;
+    FAILS(INVALID_ARGUMENT, "for another field",
+          gpuc_context_create(GPUC_DESC(gpuc_context_desc, .flags = GPUC_WAIT_SPIN), &mixed_up));
+}

@@ -94,3 +94,15 @@ TEST(a_reused_buffer_has_a_new_handle_and_its_own_size)
     }
     OK(gpuc_stream_sync(stream));
 }
+
+TEST(a_shareable_buffer_that_spans_several_blocks_is_cleared_whole)
+{
+    NEW(pool, pool, context, GPUC_DESC(gpuc_pool_desc, .flags = GPUC_MEMORY_SHAREABLE));
+    for (size_t size = 30 * MIB; size <= 90 * MIB; size += 60 * MIB) {
+        GET(buffer, buffer, gpuc_pool_alloc, stream, pool, size);
+        MUST(get_word(buffer, 0) == 0 && get_word(buffer, size - 4) == 0);
+        OK(gpuc_buffer_fill(stream, buffer, 0, size, "x", 1));
+        OK(gpuc_pool_free(stream, buffer));
+    }
+    OK(gpuc_stream_sync(stream));
+}

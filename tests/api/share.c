@@ -136,6 +136,7 @@ TEST(memory_that_cannot_be_shared_names_the_option)
     FAILS(NOT_SUPPORTED, "pool was created without GPUC_MEMORY_SHAREABLE", gpuc_buffer_export(pooled, &descriptor));
     NEW(event, event, context, NULL);
     FAILS(NOT_SUPPORTED, "GPUC_EVENT_SHAREABLE", gpuc_event_export(event, &descriptor));
+    FAILS(NOT_SUPPORTED, "GPUC_EVENT_SHAREABLE", gpuc_event_send(PEER, event, NULL, 0, 0));
     NEW(buffer, plain, context, 4, NULL);
     OK(gpuc_buffer_export(plain, &descriptor));
     FAILS(NOT_SUPPORTED, "process that exported it", gpuc_buffer_import(context, &descriptor, &plain));

@@ -1,5 +1,7 @@
 #include "support/gpu.h"
 
+#include <dlpack/dlpack.h>
+
 const char *reason_to_skip(void)
 {
     int count;
@@ -129,4 +131,21 @@ TEST(a_destroy_waits_for_a_copy_on_the_other_device)
     OK(gpuc_buffer_copy(far_stream, result.buffer, 0, buffer, 0, 4));
     OK(gpuc_buffer_destroy(buffer));
     assert_int_equal(*result.value, 7);
+}
+
+TEST(a_tensor_names_its_device_and_its_deletion_waits_for_the_other)
+{
+    open_far();
+    NEW(buffer, there, far, 4, NULL);
+    put_word(there, 0, 7);
+    DLManagedTensorVersioned *tensor;
+    OK(gpuc_buffer_export_dlpack(there, NULL, &tensor));
+    assert_int_equal(tensor->dl_tensor.device.device_id, 1);
+    GET(buffer, imported, gpuc_buffer_import_dlpack, far, tensor);
+    OK(gpuc_context_enable_peer(context, far));
+    struct word result = new_word();
+    copy_late(kernel_named("probe", "probe_copy_late"), result, imported);
+    OK(gpuc_buffer_destroy(imported));
+    assert_int_equal(*result.value, 7);
+    OK(gpuc_context_disable_peer(context, far));
 }

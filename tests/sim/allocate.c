@@ -5,15 +5,20 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+CUresult sim_create_memory(enum file_kind kind, int device, size_t size, int *fd)
+{
+    TRY(sim_charge(device, size));
+    if (sim_create_file(kind, device, size, fd) == CUDA_SUCCESS)
+        return CUDA_SUCCESS;
+    sim_refund(device, size);
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
 CUresult sim_allocate(enum region_kind kind, size_t size, CUdeviceptr *address)
 {
     int device = kind == REGION_DEVICE ? sim_current()->device : ON_HOST, fd;
     VALID(size);
-    TRY(sim_charge(device, size));
-    if (sim_create_file(FILE_PLAIN, device, size, &fd) != CUDA_SUCCESS) {
-        sim_refund(device, size);
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    }
+    TRY(sim_create_memory(FILE_PLAIN, device, size, &fd));
     *address = sim_map_region(kind, fd, size, device, sim_current())->address;
     return CUDA_SUCCESS;
 }
@@ -93,64 +98,6 @@ API(cuMemHostGetDevicePointer, 3020, CUdeviceptr *address, void *pointer, unsign
     ENTER(NEEDS_CONTEXT);
     VALID(flags == 0 && sim_region_at((uintptr_t)pointer));
     *address = (uintptr_t)pointer;
-    return CUDA_SUCCESS;
-}
-
-/* Managed memory stays on the host. The hints are remembered, for cuMemRangeGetAttribute. */
-static CUresult find_managed(CUdeviceptr address, size_t size, CUdevice device, struct region **region)
-{
-    *region = sim_region_at(address);
-    VALID(*region && (*region)->kind == REGION_MANAGED && size &&
-          address + size <= (*region)->address + (*region)->size);
-    CHECK(device >= CU_DEVICE_CPU && device < sim_device_count, CUDA_ERROR_INVALID_DEVICE);
-    return CUDA_SUCCESS;
-}
-
-API(cuMemPrefetchAsync, 8000, CUdeviceptr address, size_t size, CUdevice device, CUstream stream)
-{
-    ENTER(0);
-    struct region *region;
-    TRY(sim_resolve(&stream));
-    TRY(sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
-    TRY(find_managed(address, size, device, &region));
-    region->last_prefetch = device;
-    return CUDA_SUCCESS;
-}
-
-API(cuMemAdvise, 8000, CUdeviceptr address, size_t size, CUmem_advise advice, CUdevice device)
-{
-    ENTER(NEEDS_CONTEXT);
-    struct region *region;
-    TRY(find_managed(address, size, device, &region));
-    VALID(advice >= CU_MEM_ADVISE_SET_READ_MOSTLY && advice <= CU_MEM_ADVISE_UNSET_ACCESSED_BY);
-    if (advice == CU_MEM_ADVISE_SET_PREFERRED_LOCATION || advice == CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION)
-        region->preferred = advice == CU_MEM_ADVISE_SET_PREFERRED_LOCATION ? device : CU_DEVICE_INVALID;
-    return CUDA_SUCCESS;
-}
-
-API(cuMemRangeGetAttribute, 8000, void *value, size_t value_size, CUmem_range_attribute attribute, CUdeviceptr address,
-    size_t size)
-{
-    ENTER(0);
-    struct region *region;
-    TRY(find_managed(address, size, CU_DEVICE_CPU, &region));
-    VALID(value_size == sizeof(int));
-    if (attribute != CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION &&
-        attribute != CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION)
-        sim_undefined("this range attribute is not modelled");
-    *(int *)value = attribute == CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION ? region->preferred : region->last_prefetch;
-    return CUDA_SUCCESS;
-}
-
-API(cuStreamAttachMemAsync, 6000, CUstream stream, CUdeviceptr address, size_t size, unsigned flags)
-{
-    ENTER(0);
-    struct region *region;
-    TRY(sim_resolve(&stream));
-    TRY(sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
-    TRY(find_managed(address, 1, CU_DEVICE_CPU, &region));
-    VALID(address == region->address && (!size || size == region->size) &&
-          (flags != CU_MEM_ATTACH_SINGLE || !stream->is_legacy));
     return CUDA_SUCCESS;
 }
 

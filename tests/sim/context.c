@@ -22,9 +22,14 @@ CUgreenCtx sim_current_green(void)
     return top() ? top()->green : NULL;
 }
 
+CUcontext sim_real_context(CUcontext context)
+{
+    return context && context->green ? context->green->object.context : context;
+}
+
 CUcontext sim_current(void)
 {
-    return sim_current_green() ? sim_current_green()->object.context : top();
+    return sim_real_context(top());
 }
 
 CUcontext sim_primary(CUdevice device)

@@ -1,22 +1,13 @@
 /* The library's few exported symbols, and what happens on the way into every call. */
-#include "control.h"
 #include "sim.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
-#define EXPORT __attribute__((visibility("default")))
-
 pthread_mutex_t sim_lock = PTHREAD_MUTEX_INITIALIZER;
 int sim_version = 13000;
 
-static bool is_stub, is_started, is_forked, is_shut_down;
-static struct object *newest;
-
-static struct {
-    long countdown;
-    bool from_then_on, fired;
-} failure;
+static bool is_stub, is_started, is_forked;
 
 static struct entry {
     const char *name;
@@ -61,16 +52,10 @@ CUresult sim_enter(int flags)
         sim_undefined("a driver call was made from a host function");
     pthread_mutex_lock(&sim_lock);
     CHECK(!is_stub, CUDA_ERROR_STUB_LIBRARY);
-    CHECK(!is_shut_down, CUDA_ERROR_DEINITIALIZED);
+    CHECK(!sim_is_shut_down, CUDA_ERROR_DEINITIALIZED);
     CHECK(is_started || flags & ANY_TIME, CUDA_ERROR_NOT_INITIALIZED);
-    if (!(flags & GIVES_BACK) && failure.countdown && --failure.countdown == 0) {
-        failure.countdown = failure.from_then_on;
-        failure.fired = true;
-        /* A driver that fails for good cannot be waited for, so it has no work left in flight. */
-        if (failure.from_then_on)
-            sim_flush();
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    }
+    if (!(flags & GIVES_BACK))
+        TRY(sim_count_call());
     if (flags & NEEDS_CONTEXT) {
         CHECK(sim_current(), CUDA_ERROR_INVALID_CONTEXT);
         CHECK(sim_is_alive(sim_current()), CUDA_ERROR_CONTEXT_IS_DESTROYED);
@@ -84,32 +69,6 @@ void sim_leave(const CUresult *entered)
     (void)entered;
     if (!is_forked)
         pthread_mutex_unlock(&sim_lock);
-}
-
-void *sim_new(size_t size, CUcontext context)
-{
-    struct object *object = calloc(1, size);
-    if (!object)
-        sim_undefined("out of host memory");
-    *object =
-        (struct object){.alive = true, .context = context, .context_id = context ? context->id : 0, .older = newest};
-    return newest = object;
-}
-
-bool sim_is_alive(const void *pointer)
-{
-    const struct object *object = pointer;
-    return object->alive &&
-           (!object->context || (object->context->object.alive && object->context->id == object->context_id));
-}
-
-CUresult sim_use(const void *pointer)
-{
-    const struct object *object = pointer;
-    CHECK(object, CUDA_ERROR_INVALID_HANDLE);
-    if (!sim_is_alive(object))
-        sim_undefined("an object was used after it, or its context, was destroyed");
-    return object->context ? object->context->fault : CUDA_SUCCESS;
 }
 
 static void mark_forked(void)
@@ -204,41 +163,3 @@ API(cuGetErrorString, 6000, CUresult result, const char **text)
     const char *name;
     return describe(result, &name, text);
 }
-
-static long fail_call(long nth, bool from_then_on)
-{
-    pthread_mutex_lock(&sim_lock);
-    long left = failure.countdown;
-    failure.countdown = nth;
-    failure.from_then_on = from_then_on;
-    failure.fired = false;
-    pthread_mutex_unlock(&sim_lock);
-    return left;
-}
-
-static bool has_failed_call(void)
-{
-    return failure.fired;
-}
-
-static size_t live_objects(void)
-{
-    size_t count = 0;
-    pthread_mutex_lock(&sim_lock);
-    for (const struct object *object = newest; object; object = object->older)
-        count += sim_is_alive(object) && !object->implicit;
-    pthread_mutex_unlock(&sim_lock);
-    return count;
-}
-
-static struct sim_thread thread_state(void)
-{
-    return (struct sim_thread){sim_current(), sim_stack_depth(), sim_capture_mode()};
-}
-
-static void shut_down(void)
-{
-    is_shut_down = true;
-}
-
-EXPORT const struct sim_control gpuc_sim_control = {fail_call, has_failed_call, live_objects, thread_state, shut_down};

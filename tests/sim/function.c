@@ -78,23 +78,10 @@ API(cuOccupancyMaxPotentialBlockSize, 6050, int *blocks, int *threads, CUfunctio
     return CUDA_SUCCESS;
 }
 
-/* The device says that it has no clusters and no tensor maps. */
-
+/* The device says that it has no clusters. */
 API(cuOccupancyMaxActiveClusters, 11070, int *count, CUfunction kernel, const CUlaunchConfig *config)
 {
     ENTER(NEEDS_CONTEXT);
     VALID(count && kernel && config);
     return CUDA_ERROR_NOT_SUPPORTED;
-}
-
-API(cuTensorMapEncodeTiled, 12000, CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank, void *address,
-    const cuuint64_t *extent, const cuuint64_t *stride, const cuuint32_t *tile, const cuuint32_t *step,
-    CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion fetch,
-    CUtensorMapFloatOOBfill fill)
-{
-    ENTER(NEEDS_CONTEXT);
-    (void)type, (void)interleave, (void)swizzle, (void)fetch, (void)fill;
-    VALID(map && (uintptr_t)map % 64 == 0 && rank && (uintptr_t)address % 16 == 0 && extent && stride && tile && step);
-    memset(map, 0, sizeof *map); /* no kernel that runs here reads one */
-    return CUDA_SUCCESS;
 }

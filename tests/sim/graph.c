@@ -1,66 +1,6 @@
 #include "graph.h"
 
-#include "memory.h"
-
 #include <stdio.h>
-
-struct CUuserObject_st {
-    struct object object;
-    unsigned references;
-    CUhostFn destroy;
-    void *data;
-    struct region *region; /* if it stands for a graph's allocation */
-};
-
-static void *grow(void *array, size_t count, size_t size)
-{
-    if (!(array = reallocarray(array, count + 1, size)))
-        sim_undefined("out of host memory");
-    return array;
-}
-
-#define APPEND(array, count, value) ((array) = grow(array, count, sizeof(void *)), (array)[(count)++] = (value))
-
-static void release(CUuserObject object, unsigned count)
-{
-    if ((object->references -= count))
-        return;
-    object->object.alive = false;
-    if (object->region && sim_is_alive(object->region))
-        sim_remove_region(object->region);
-    if (object->destroy)
-        sim_call_later(object->destroy, object->data);
-}
-
-API(cuUserObjectCreate, 11030, CUuserObject *out, void *data, CUhostFn destroy, unsigned references, unsigned flags)
-{
-    ENTER(0);
-    VALID(destroy && references && flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
-    *out = sim_new(sizeof **out, NULL);
-    (*out)->references = references;
-    (*out)->destroy = destroy;
-    (*out)->data = data;
-    return CUDA_SUCCESS;
-}
-
-API(cuUserObjectRelease, 11030, CUuserObject object, unsigned count)
-{
-    ENTER(GIVES_BACK);
-    TRY(sim_use(object));
-    release(object, count);
-    return CUDA_SUCCESS;
-}
-
-API(cuGraphRetainUserObject, 11030, CUgraph graph, CUuserObject object, unsigned count, unsigned flags)
-{
-    ENTER(0);
-    TRY(sim_use(graph));
-    TRY(sim_use(object));
-    if (count != 1 || flags != CU_GRAPH_USER_OBJECT_MOVE)
-        sim_undefined("only moving one reference into a graph is modelled");
-    APPEND(graph->owned, graph->owned_count, object);
-    return CUDA_SUCCESS;
-}
 
 CUgraph sim_new_graph(CUcontext context)
 {
@@ -87,10 +27,8 @@ CUgraph sim_copy_graph(CUgraph graph)
     CUgraph copy = sim_new_graph(graph->object.context);
     copy->object.implicit = true;
     copy->conditions = graph->conditions;
-    for (size_t i = 0; i < graph->owned_count; i++) {
-        graph->owned[i]->references++;
-        APPEND(copy->owned, copy->owned_count, graph->owned[i]);
-    }
+    for (size_t i = 0; i < graph->owned_count; i++)
+        APPEND(copy->owned, copy->owned_count, sim_retain_user_object(graph->owned[i]));
     for (size_t i = 0; i < graph->count; i++) {
         CUgraphNode from = graph->nodes[i], to = new_node(copy);
         to->original = from;
@@ -123,7 +61,7 @@ void sim_destroy_graph(CUgraph graph)
     while (graph->count)
         destroy_node(graph->nodes[--graph->count]);
     while (graph->owned_count)
-        release(graph->owned[--graph->owned_count], 1);
+        sim_release_user_object(graph->owned[--graph->owned_count], 1);
 }
 
 API(cuGraphCreate, 10000, CUgraph *out, unsigned flags)
@@ -177,8 +115,6 @@ API(cuGraphGetNodes, 10000, CUgraph graph, CUgraphNode *nodes, size_t *count)
     return CUDA_SUCCESS;
 }
 
-#define PLACE CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count
-
 API(cuGraphAddEmptyNode, 10000, PLACE)
 {
     ENTER(0);
@@ -219,92 +155,6 @@ API(cuGraphAddEventRecordNode, 11010, PLACE, CUevent event)
 API(cuGraphAddEventWaitNode, 11010, PLACE, CUevent event)
 {
     return add_event(node, graph, after, count, event, false);
-}
-
-CUresult sim_allocate_in_graph(CUgraphNode node, size_t size, CUdeviceptr *address)
-{
-    CUgraph graph = node->graph;
-    int device = graph->object.context->device, fd;
-    TRY(sim_charge(device, size));
-    TRY(sim_create_file(FILE_PLAIN, device, size, &fd));
-    CUuserObject owner = sim_new(sizeof *owner, NULL);
-    owner->references = 1;
-    owner->region = sim_map_region(REGION_DEVICE, fd, size, device, graph->object.context);
-    owner->object.implicit = owner->region->object.implicit = true;
-    APPEND(graph->owned, graph->owned_count, owner);
-    graph->is_singular = true;
-    *address = owner->region->address;
-    return CUDA_SUCCESS;
-}
-
-bool sim_graph_has_allocation(CUgraph graph, CUdeviceptr address)
-{
-    for (size_t i = 0; i < graph->owned_count; i++)
-        if (graph->owned[i]->region && graph->owned[i]->region->address == address)
-            return true;
-    return false;
-}
-
-API(cuGraphAddMemAllocNode, 11040, PLACE, CUDA_MEM_ALLOC_NODE_PARAMS *params)
-{
-    ENTER(0);
-    VALID(params->bytesize && params->poolProps.location.id == graph->object.context->device);
-    TRY(sim_add_node(node, graph, after, count, NULL));
-    return sim_allocate_in_graph(*node, params->bytesize, &params->dptr);
-}
-
-API(cuGraphAddMemFreeNode, 11040, PLACE, CUdeviceptr address)
-{
-    ENTER(0);
-    VALID(sim_graph_has_allocation(graph, address));
-    return sim_add_node(node, graph, after, count, NULL);
-}
-
-API(cuDeviceGraphMemTrim, 11040, CUdevice device)
-{
-    ENTER(GIVES_BACK); /* nothing is kept for later graphs, so there is nothing to trim */
-    DEVICE(device);
-    return CUDA_SUCCESS;
-}
-
-API(cuGraphConditionalHandleCreate, 12030, CUgraphConditionalHandle *out, CUgraph graph, CUcontext context,
-    unsigned initial, unsigned flags)
-{
-    ENTER(0);
-    TRY(sim_use(graph));
-    VALID(context && flags == CU_GRAPH_COND_ASSIGN_DEFAULT);
-    struct condition *condition = sim_new(sizeof *condition, NULL);
-    condition->object.implicit = true;
-    condition->initial = initial;
-    condition->graph = graph;
-    condition->next = graph->conditions;
-    graph->conditions = condition;
-    *out = (uintptr_t)&condition->value;
-    return CUDA_SUCCESS;
-}
-
-API(cuGraphAddNode, 12030, CUgraphNode *node, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges,
-    size_t count, CUgraphNodeParams *params)
-{
-    ENTER(0);
-    if (edges || params->type != CU_GRAPH_NODE_TYPE_CONDITIONAL)
-        sim_undefined("cuGraphAddNode is modelled only for conditional nodes");
-    CUDA_CONDITIONAL_NODE_PARAMS *branch = &params->conditional;
-    struct condition *condition = graph->conditions;
-    while (condition && (uintptr_t)&condition->value != branch->handle)
-        condition = condition->next;
-    VALID(condition && branch->size && (sim_version >= 12080 || (branch->size == 1 && branch->type <= 1)));
-    TRY(sim_add_node(node, graph, after, count, NULL));
-    (*node)->condition = condition;
-    (*node)->branch = branch->type;
-    while ((*node)->body_count < branch->size) {
-        CUgraph body = sim_new_graph(graph->object.context);
-        body->object.implicit = true;
-        APPEND((*node)->bodies, (*node)->body_count, body);
-    }
-    branch->phGraph_out = (*node)->bodies;
-    graph->is_singular = true;
-    return CUDA_SUCCESS;
 }
 
 API(cuGraphDebugDotPrint, 11030, CUgraph graph, const char *path, unsigned flags)

@@ -38,6 +38,13 @@ struct condition {
     struct condition *next;
 };
 
+/* For arrays of pointers and indices. */
+#define APPEND(array, count, value) \
+    ((array) = sim_resize(array, ((count) + 1) * sizeof(void *)), (array)[(count)++] = (value))
+
+/* The first parameters of the calls that add a node. */
+#define PLACE CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count
+
 /* graph.c */
 
 CUgraph sim_new_graph(CUcontext context);
@@ -47,6 +54,11 @@ struct op *sim_copy_op(const struct op *op);
 
 /* Takes over the operation, which may be null. */
 CUresult sim_add_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, struct op *op);
+
+/* graph_memory.c */
+
+CUuserObject sim_retain_user_object(CUuserObject object);
+void sim_release_user_object(CUuserObject object, unsigned count);
 
 /* Makes the node an allocation. The memory is there for as long as the graph or a copy is. */
 CUresult sim_allocate_in_graph(CUgraphNode node, size_t size, CUdeviceptr *address);

@@ -10,8 +10,7 @@ struct CUlinkState_st {
 static void append(CUlinkState state, const void *data, size_t size)
 {
     size_t padded = (size + 7) / 8 * 8;
-    if (!(state->image = realloc(state->image, state->size + padded)))
-        sim_undefined("out of host memory");
+    state->image = sim_resize(state->image, state->size + padded);
     memcpy(memset(state->image + state->size, 0, padded), data, size);
     state->size += padded;
 }

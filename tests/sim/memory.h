@@ -63,14 +63,15 @@ void sim_expose(const struct region *region, CUmemAccess_flags access);
 void sim_open_mappings(CUdeviceptr address, size_t size, CUcontext context);
 void sim_close_mappings(CUdeviceptr address, size_t size);
 
+/* For a copy or fill. */
+bool sim_is_usable(CUdeviceptr address, size_t size, CUcontext context, bool write);
+
+/* The host's pointer to the bytes, or null after faulting the context. Pair it with sim_close_mappings(). */
+char *sim_open_bytes(const struct op *op, CUdeviceptr address, size_t size, bool write);
+
 /* Counts bytes against a device's memory, or gives them back. The host's is not limited. */
 CUresult sim_charge(int device, size_t size);
 void sim_refund(int device, size_t size);
-
-/* allocate.c */
-
-/* In the current context. */
-CUresult sim_allocate(enum region_kind kind, size_t size, CUdeviceptr *address);
 
 /* file.c: memfds whose names say what they are, in any process. */
 
@@ -89,6 +90,14 @@ void *sim_map(void *at, size_t size, int fd, int protection);
 /* The 64 bytes of a legacy handle: another process finds the file through /proc, as long as this one holds it. */
 void sim_name_file(void *handle, int fd, size_t size);
 CUresult sim_open_named_file(const void *handle, enum file_kind kind, struct shared_file *file);
+
+/* allocate.c */
+
+/* A file that is charged to the device. */
+CUresult sim_create_memory(enum file_kind kind, int device, size_t size, int *fd);
+
+/* In the current context. */
+CUresult sim_allocate(enum region_kind kind, size_t size, CUdeviceptr *address);
 
 /* vmm.c */
 

@@ -11,9 +11,10 @@ sim_kernels = static_library('sim_kernels', 'kernels.cpp', 'threads.cpp',
 )
 
 sim = shared_library('cuda', sim_versions,
-  'allocate.c', 'array.c', 'capture.c', 'context.c', 'device.c', 'entry.c', 'event.c', 'exec.c', 'external.c',
-  'file.c', 'function.c', 'graph.c', 'graphics.c', 'green.c', 'image.c', 'launch.c', 'link.c', 'module.c', 'pool.c',
-  'queue.c', 'region.c', 'stream.c', 'texture.c', 'transfer.c', 'vmm.c',
+  'allocate.c', 'array.c', 'branch.c', 'capture.c', 'context.c', 'control.c', 'copy.c', 'device.c', 'egl_stream.c',
+  'entry.c', 'event.c', 'exec.c', 'external.c', 'file.c', 'function.c', 'graph.c', 'graph_memory.c', 'graphics.c',
+  'green.c', 'host_call.c', 'image.c', 'launch.c', 'link.c', 'managed.c', 'module.c', 'object.c', 'pointer.c',
+  'pool.c', 'queue.c', 'region.c', 'semaphore.c', 'stream.c', 'texture.c', 'vmm.c', 'words.c',
   c_args: cuda_args + ['-DSIM_ARCHITECTURE=' + architecture],
   include_directories: private_include,
   link_whole: sim_kernels,

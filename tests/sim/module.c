@@ -18,8 +18,7 @@ static void give_storage(struct variable *variable)
     const ElfW(Sym) *symbol = NULL;
     int fd, device = sim_current()->device;
     if (!dladdr1(variable->host, &info, (void **)&symbol, RTLD_DL_SYMENT) ||
-        sim_charge(device, symbol->st_size) != CUDA_SUCCESS ||
-        sim_create_file(FILE_PLAIN, device, symbol->st_size, &fd) != CUDA_SUCCESS)
+        sim_create_memory(FILE_PLAIN, device, symbol->st_size, &fd) != CUDA_SUCCESS)
         sim_undefined("there is no room for a module's variable");
     variable->storage = sim_map_region(REGION_DEVICE, fd, symbol->st_size, device, sim_current());
     variable->storage->object.implicit = true;

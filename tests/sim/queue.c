@@ -20,9 +20,7 @@ bool sim_in_callback(void)
 
 void *sim_op(size_t size, void (*run)(struct op *op))
 {
-    struct op *op = calloc(1, size);
-    if (!op)
-        sim_undefined("out of host memory");
+    struct op *op = memset(sim_resize(NULL, size), 0, size);
     op->run = run;
     op->size = size;
     return op;

@@ -58,8 +58,8 @@ struct region *sim_region_at(CUdeviceptr address)
 
 struct region *sim_add_region(enum region_kind kind, CUdeviceptr address, size_t size, int device, CUcontext context)
 {
-    if (count == room && !(regions = reallocarray(regions, room = 2 * room + 64, sizeof(void *))))
-        sim_undefined("out of host memory");
+    if (count == room)
+        regions = sim_resize(regions, (room = 2 * room + 64) * sizeof(void *));
     struct region *region = sim_new(sizeof *region, context);
     region->kind = kind;
     region->address = address;
@@ -134,67 +134,24 @@ void sim_close_mappings(CUdeviceptr address, size_t size)
             sim_expose(regions[i], CU_MEM_ACCESS_FLAGS_PROT_NONE);
 }
 
-static unsigned long long attribute_of(const struct region *region, CUdeviceptr address, CUpointer_attribute attribute)
+/* Only VMM mappings may adjoin. */
+bool sim_is_usable(CUdeviceptr address, size_t size, CUcontext context, bool write)
 {
-    CUdeviceptr base = region ? region->address : 0;
-    size_t size = region ? region->size : 0;
-    if (attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR || attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE) {
-        sim_find_reservation(address, &base, &size);
-        if (region && region->pool && region->device == ON_HOST)
-            base = 0;
-        return attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE ? size : base;
+    for (CUdeviceptr at = address; at < address + size;) {
+        const struct region *region = sim_region_at(at);
+        if (!region || !sim_can_access(region, context, write, false) || (at != address && !region->physical))
+            return false;
+        at = region->address + region->size;
     }
-    if (!region)
-        return attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL ? (unsigned)CU_DEVICE_INVALID : 0;
-    switch (attribute) {
-    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-        return region->device == ON_HOST && region->kind != REGION_MANAGED ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
-    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
-    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
-        return address;
-    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
-        return region->kind == REGION_MANAGED;
-    case CU_POINTER_ATTRIBUTE_CONTEXT:
-        return (uintptr_t)region->object.context;
-    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-        return region->device != ON_HOST ? region->device : region->object.context ? region->object.context->device : 0;
-    case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
-        return base;
-    case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
-        return size;
-    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
-        return (uintptr_t)region->pool;
-    case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
-        return region->has_fd_handle ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : 0;
-    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
-        return region->kind == REGION_DEVICE && !region->object.implicit;
-    default:
-        sim_undefined("this pointer attribute is not modelled");
-    }
+    return true;
 }
 
-API(cuMemGetAddressRange, 3020, CUdeviceptr *base, size_t *size, CUdeviceptr address)
+char *sim_open_bytes(const struct op *op, CUdeviceptr address, size_t size, bool write)
 {
-    ENTER(NEEDS_CONTEXT);
-    const struct region *region = sim_region_at(address);
-    CHECK(region, CUDA_ERROR_NOT_FOUND);
-    *base = region->address;
-    *size = region->size;
-    return CUDA_SUCCESS;
-}
-
-API(cuPointerGetAttributes, 7000, unsigned attribute_count, CUpointer_attribute *attributes, void **values,
-    CUdeviceptr address)
-{
-    ENTER(0);
-    const struct region *region = sim_region_at(address);
-    for (unsigned i = 0; i < attribute_count; i++) {
-        unsigned long long value = attribute_of(region, address, attributes[i]);
-        bool narrow = attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE ||
-                      attributes[i] == CU_POINTER_ATTRIBUTE_IS_MANAGED ||
-                      attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL ||
-                      attributes[i] == CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE;
-        memcpy(values[i], &value, narrow ? 4 : 8);
+    if (!sim_is_usable(address, size, op->stream->object.context, write)) {
+        op->stream->object.context->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+        return NULL;
     }
-    return CUDA_SUCCESS;
+    sim_open_mappings(address, size, NULL);
+    return HOST_OF(address);
 }

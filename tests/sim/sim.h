@@ -16,6 +16,15 @@ enum { SIM_DEVICES = 2, SIM_MULTIPROCESSORS = 10, SIM_SHARED_SIZE = 227 * 1024 }
 #define SIM_DEVICE_MEMORY ((size_t)1 << 30)
 #define SIM_GRANULARITY ((size_t)2 << 20)
 
+#define EXPORT __attribute__((visibility("default")))
+
+/* control.c */
+
+extern bool sim_is_shut_down;
+
+/* Fails if a test has asked that this call should. */
+CUresult sim_count_call(void);
+
 /* entry.c */
 
 void sim_register(const char *name, int version, void *function);
@@ -65,6 +74,11 @@ static inline void *sim_pointer(unsigned long long address)
     return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
+/* object.c */
+
+/* A realloc that dies if it fails. */
+void *sim_resize(void *memory, size_t size);
+
 /* The first member of every object. Objects are never freed, so that a stale one is always recognised. */
 struct object {
     bool alive;
@@ -76,6 +90,7 @@ struct object {
 
 void *sim_new(size_t size, CUcontext context);
 bool sim_is_alive(const void *object);
+size_t sim_live_objects(void);
 
 /* Dies unless the object is alive, and gives the fault of its context. */
 CUresult sim_use(const void *object);
@@ -107,6 +122,7 @@ struct CUctx_st {
 
 /* With a green context current, this is its primary context. */
 CUcontext sim_current(void);
+CUcontext sim_real_context(CUcontext context);
 int sim_stack_depth(void);
 CUgreenCtx sim_current_green(void);
 CUcontext sim_primary(CUdevice device);
@@ -194,10 +210,13 @@ bool sim_in_callback(void);
 /* stream.c */
 
 CUstream sim_new_stream(CUcontext context, unsigned flags, int priority);
-struct op *sim_host_op(CUhostFn function, void *data);
 
 /* Turns a special handle into the stream that it means, and checks that the stream can be used from here. */
 CUresult sim_resolve(CUstream *stream);
+
+/* host_call.c */
+
+struct op *sim_host_op(CUhostFn function, void *data);
 
 /* event.c */
 

@@ -92,3 +92,15 @@ void *sim_texel(unsigned long long handle, long x, long y, size_t size)
         sim_undefined("converting an element as it is fetched is not modelled");
     return view.bytes + clamped(y, view.rows) * view.pitch + clamped(x, view.shape.Width) * size;
 }
+
+API(cuTensorMapEncodeTiled, 12000, CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank, void *address,
+    const cuuint64_t *extent, const cuuint64_t *stride, const cuuint32_t *tile, const cuuint32_t *step,
+    CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion fetch,
+    CUtensorMapFloatOOBfill fill)
+{
+    ENTER(NEEDS_CONTEXT);
+    (void)type, (void)interleave, (void)swizzle, (void)fetch, (void)fill;
+    VALID(map && (uintptr_t)map % 64 == 0 && rank && (uintptr_t)address % 16 == 0 && extent && stride && tile && step);
+    memset(map, 0, sizeof *map); /* no kernel that runs here reads one */
+    return CUDA_SUCCESS;
+}

@@ -131,11 +131,7 @@ API(cuMemCreate, 10020, CUmemGenericAllocationHandle *handle, size_t size, const
     struct shared_file file = {.size = size};
     VALID(size && size % SIM_GRANULARITY == 0 && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED && !flags);
     TRY(sim_locate(properties->location, &file.device));
-    TRY(sim_charge(file.device, size));
-    if (sim_create_file(FILE_VMM, file.device, size, &file.fd) != CUDA_SUCCESS) {
-        sim_refund(file.device, size);
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    }
+    TRY(sim_create_memory(FILE_VMM, file.device, size, &file.fd));
     *handle = (uintptr_t)new_physical(properties, file);
     return CUDA_SUCCESS;
 }

@@ -23,13 +23,14 @@ struct worker {
     struct load *load;
     uint64_t seed;
     int index, rounds;
-    bool traces;
 
     /* Of this round. */
     gpuc_context context;
     gpuc_stream stream;
     gpuc_kernel step;
     uint32_t value;
+
+    bool traces;
 };
 
 static void require(bool condition, int line)

@@ -43,7 +43,7 @@ def parse(parameter):
 
 
 header = ["#pragma once", "#include <gpuc/gpuc.h>"]
-source = ['#define TRIED_C\n#include "tour/visit.h"\n#include "tried.h"']
+source = ['#define TRIED_C\n#include "base/first_sizes.h"\n#include "tour/visit.h"\n#include "tried.h"']
 renames, rows = [], []
 for index, (result, function, listed) in enumerate(
     re.findall(r"^GPUC_API ([^(]*?)(gpuc_\w+)\((.*?)\);", text, re.DOTALL | re.MULTILINE)
@@ -67,7 +67,8 @@ for index, (result, function, listed) in enumerate(
     for kind, name in parameters:
         role, target = role_of(function, kind, name), kind.removeprefix("const ").removesuffix("*").strip()
         size = f"sizeof({target})" if "OUTPUT" in role or role == "DESC" else "0"
-        cells += f'{{"{name}", {role}, {size}, {handles.index(target) if target in handles else -1}}}, '
+        least = f"GP_FIRST_SIZE_OF_{target}" if role in ("DESC", "INFO_OUTPUT") else "0"
+        cells += f'{{"{name}", {role}, {size}, {least}, {handles.index(target) if target in handles else -1}}}, '
     rows.append(f'{{"{function}", call_{function}, {{{cells}{{0}}}}, false}},')
 
 source += ["struct function functions[] = {", *rows, "{0}};"]

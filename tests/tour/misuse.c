@@ -20,8 +20,9 @@ static void refuse(struct trial it, uint64_t word, gpuc_status wanted, const cha
     words[it.index] = word;
     size_t handles = gpuc_live_handles();
     const struct parameter *parameter = &it.function->parameters[it.index];
-    gpuc_status status =
-        parameter->role >= OUTPUT || parameter->role == AMOUNT ? it.function->call(words) : attempt(it.function, words);
+    /* Outputs cannot all be cleared if one of them, or its length, is what is wrong. */
+    bool is_of_output = parameter->role >= OUTPUT || (parameter->role == AMOUNT && strstr(parameter->name, "count"));
+    gpuc_status status = is_of_output ? it.function->call(words) : attempt(it.function, words);
     if (!status || (wanted && status != wanted) || gpuc_live_handles() != handles)
         complain(it.function, status, "should refuse `%s` when it is %s", parameter->name, what);
 }
@@ -68,7 +69,7 @@ static void spoil_struct(struct trial it, uint32_t copy[ROOM])
     memset(copy, 0, ROOM * sizeof *copy);
     if (it.words[it.index])
         memcpy(copy, UNPACK(void *, it.words[it.index]), size);
-    const uint32_t bad_sizes[] = {0, 4, size - 8, size + 4, 4096 + 8, UINT32_MAX};
+    const uint32_t bad_sizes[] = {0, 4, parameter->least - 8, size + 4, 4096 + 8, UINT32_MAX};
     for (size_t i = 0; i < COUNT(bad_sizes); i++) {
         copy[0] = bad_sizes[i];
         refuse(it, (uintptr_t)copy, GPUC_ERROR_INVALID_ARGUMENT, "of a wrong size");

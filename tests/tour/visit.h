@@ -28,6 +28,7 @@ struct parameter {
     const char *name; /* null after the last */
     enum role role;
     size_t size;     /* of the desc or output */
+    size_t least;    /* that a desc or info may have */
     int handle_type; /* or -1 */
 };
 

@@ -1,12 +1,14 @@
 /*
  * A stand-in for libnccl.so.2 on the simulated driver. The ranks share a file with a mailbox from each to each, which
- * their streams fill and empty in turn. A rank that dies is not noticed: the others wait until they abort.
+ * their streams fill and empty in turn. As in NCCL, a rank's first operation is in progress until all have called
+ * theirs.
  */
 #include "comm/nccl.h"
 
 #include "support/raw.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,7 +24,8 @@ struct mailbox {
 };
 
 struct world {
-    _Atomic int arrived;
+    _Atomic int arrived, connected;
+    _Atomic pid_t processes[MAX_RANKS];         /* 0 once a rank has left in good order */
     struct mailbox boxes[MAX_RANKS][MAX_RANKS]; /* from, to */
 };
 
@@ -30,7 +33,7 @@ struct ncclComm {
     struct world *world;
     int rank, rank_count;
     uint64_t sent[MAX_RANKS], taken[MAX_RANKS];
-    bool is_registered;
+    bool is_registered, is_connecting, is_finalized;
     CUevent last;
 };
 
@@ -107,6 +110,7 @@ int ncclCommInitRankConfig(gp_nccl_comm *out, int rank_count, gpuc_comm_id id, i
     DRIVER(cuEventCreate(&comm->last, CU_EVENT_DISABLE_TIMING));
     DRIVER(cuMemHostRegister(comm->world, sizeof *comm->world, CU_MEMHOSTREGISTER_DEVICEMAP));
     comm->is_registered = true;
+    comm->world->processes[rank] = getpid();
     if (++comm->world->arrived == rank_count)
         shm_unlink((char *)id.bytes);
     return GP_NCCL_IN_PROGRESS;
@@ -114,17 +118,22 @@ int ncclCommInitRankConfig(gp_nccl_comm *out, int rank_count, gpuc_comm_id id, i
 
 int ncclCommGetAsyncError(gp_nccl_comm comm, int *state)
 {
-    *state = comm->world->arrived < comm->rank_count ? GP_NCCL_IN_PROGRESS : GP_NCCL_SUCCESS;
+    int ready = comm->is_connecting ? comm->world->connected : comm->world->arrived;
+    *state = ready < comm->rank_count ? GP_NCCL_IN_PROGRESS : GP_NCCL_SUCCESS;
+    for (int rank = 0; rank < comm->rank_count; rank++) {
+        pid_t process = comm->world->processes[rank];
+        *state = process && kill(process, 0) != 0 ? GP_NCCL_REMOTE_ERROR : *state;
+    }
     return GP_NCCL_SUCCESS;
 }
 
 int ncclCommFinalize(gp_nccl_comm comm)
 {
-    (void)comm;
+    comm->is_finalized = true;
     return GP_NCCL_IN_PROGRESS;
 }
 
-int ncclCommDestroy(gp_nccl_comm comm)
+static int release(gp_nccl_comm comm)
 {
     if (comm->is_registered)
         raw.cuMemHostUnregister(comm->world);
@@ -137,6 +146,13 @@ int ncclCommDestroy(gp_nccl_comm comm)
     return GP_NCCL_SUCCESS;
 }
 
+int ncclCommDestroy(gp_nccl_comm comm)
+{
+    require(comm->is_finalized, "ncclCommFinalize() first");
+    comm->world->processes[comm->rank] = 0;
+    return release(comm);
+}
+
 int ncclCommAbort(gp_nccl_comm comm)
 {
     do
@@ -145,7 +161,7 @@ int ncclCommAbort(gp_nccl_comm comm)
             comm->world->boxes[comm->rank][peer].taken |= RELEASED;
         }
     while (comm->last && raw.cuEventQuery(comm->last) == CUDA_ERROR_NOT_READY && usleep(100) == 0);
-    return ncclCommDestroy(comm);
+    return release(comm);
 }
 
 #define COMBINE(type)                                                                            \
@@ -238,6 +254,8 @@ static int add(gp_nccl_comm comm, CUstream stream, const void *from, void *to, s
                int receivers, int senders)
 {
     size_t size = count * (type == GP_NCCL_BYTES ? 1 : 4);
+    comm->world->connected += !comm->is_connecting;
+    comm->is_connecting = true;
     require(group.count < MAX_GROUP && size <= MAX_SIZE, "small groups and sizes");
     group.ops[group.count++] = (struct op){comm, stream, from, to, size, 0, 0, receivers, senders, type, reduction};
     return GP_NCCL_SUCCESS;

@@ -94,6 +94,7 @@ static gpuc_comm new_comm(void)
     gpuc_comm_make_id(&id);
     FINAL;
     NEW(comm, comm, context, &id, 0, 1, NULL, PATIENCE_MS);
+    remarks.allowed = GPUC_ERROR_PEER_GONE;
     return comm;
 }
 
@@ -119,9 +120,9 @@ SCENARIO(point_to_point)
 {
     gpuc_comm comm = new_comm();
     gpuc_buffer from = new_zero(), to = new_zero();
-    struct ncclComm *native;
+
     put_word(from, 0, 7);
-    gpuc_comm_get_native(comm, &native);
+
     gpuc_comm_group_begin(comm);
     gpuc_comm_send(stream, comm, from, 0, 1, GPUC_TYPE_I32, 0);
     gpuc_comm_receive(stream, comm, to, 0, 1, GPUC_TYPE_I32, 0);

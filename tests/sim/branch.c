@@ -1,0 +1,41 @@
+#include "graph.h"
+
+API(cuGraphConditionalHandleCreate, 12030, CUgraphConditionalHandle *out, CUgraph graph, CUcontext context,
+    unsigned initial, unsigned flags)
+{
+    ENTER(0);
+    TRY(sim_use(graph));
+    VALID(context && flags == CU_GRAPH_COND_ASSIGN_DEFAULT);
+    struct condition *condition = sim_new(sizeof *condition, NULL);
+    condition->object.implicit = true;
+    condition->initial = initial;
+    condition->graph = graph;
+    condition->next = graph->conditions;
+    graph->conditions = condition;
+    *out = (uintptr_t)&condition->value;
+    return CUDA_SUCCESS;
+}
+
+API(cuGraphAddNode, 12030, CUgraphNode *node, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges,
+    size_t count, CUgraphNodeParams *params)
+{
+    ENTER(0);
+    if (edges || params->type != CU_GRAPH_NODE_TYPE_CONDITIONAL)
+        sim_undefined("cuGraphAddNode is modelled only for conditional nodes");
+    CUDA_CONDITIONAL_NODE_PARAMS *branch = &params->conditional;
+    struct condition *condition = graph->conditions;
+    while (condition && (uintptr_t)&condition->value != branch->handle)
+        condition = condition->next;
+    VALID(condition && branch->size && (sim_version >= 12080 || (branch->size == 1 && branch->type <= 1)));
+    TRY(sim_add_node(node, graph, after, count, NULL));
+    (*node)->condition = condition;
+    (*node)->branch = branch->type;
+    while ((*node)->body_count < branch->size) {
+        CUgraph body = sim_new_graph(graph->object.context);
+        body->object.implicit = true;
+        APPEND((*node)->bodies, (*node)->body_count, body);
+    }
+    branch->phGraph_out = (*node)->bodies;
+    graph->is_singular = true;
+    return CUDA_SUCCESS;
+}

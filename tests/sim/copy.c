@@ -1,0 +1,164 @@
+/* Copies. Memory is checked when they are queued and when they run. */
+#include "array.h"
+#include "graph.h"
+
+struct side {
+    CUdeviceptr address;
+    size_t pitch, rows, span;
+    bool pageable;
+    CUarray array; /* if set, the address is in its host memory */
+};
+
+struct copy {
+    struct op op;
+    struct side to, from;
+    size_t width, height, depth;
+    char staged[]; /* a pageable source is read at once, except in a graph */
+};
+
+static void run_copy(struct op *op)
+{
+    struct copy *copy = (struct copy *)op;
+    const struct side *to = &copy->to, *from = &copy->from;
+    if (to->array)
+        sim_use(to->array);
+    if (from->array)
+        sim_use(from->array);
+    char *target = to->pageable ? sim_pointer(to->address) : sim_open_bytes(op, to->address, to->span, true);
+    const char *source = op->size > sizeof *copy ? copy->staged
+                         : from->pageable        ? sim_pointer(from->address)
+                                                 : sim_open_bytes(op, from->address, from->span, false);
+    for (size_t z = 0; z < copy->depth && target && source; z++)
+        for (size_t y = 0; y < copy->height; y++)
+            memcpy(target + to->pitch * (y + to->rows * z), source + from->pitch * (y + from->rows * z), copy->width);
+    sim_close_mappings(to->address, to->span);
+    sim_close_mappings(from->address, from->span);
+}
+
+static CUresult check_side(struct side *side, const struct copy *shape, CUcontext context, bool write)
+{
+    CUdeviceptr base;
+    size_t size;
+    VALID(side->address && side->pitch >= shape->width && side->rows >= shape->height);
+    side->span = side->pitch * (shape->height - 1 + side->rows * (shape->depth - 1)) + shape->width;
+    side->pageable = !sim_region_at(side->address);
+    if (side->pageable && (side->address & DEVICE_TAG || sim_find_reservation(side->address, &base, &size)))
+        sim_undefined("a copy starts at a device address where nothing is mapped");
+    if (!side->pageable && !write && !sim_is_usable(side->address, 1, context, false))
+        sim_undefined("a copy starts at a mapping that no device may read");
+    VALID(side->pageable || sim_is_usable(side->address, side->span, context, write));
+    if (!side->pageable && !sim_current())
+        VALID(sim_region_at(side->address) == sim_region_at(side->address + side->span - 1));
+    return CUDA_SUCCESS;
+}
+
+static bool is_pooled(CUdeviceptr address)
+{
+    return sim_region_at(address) && sim_region_at(address)->pool;
+}
+
+static CUresult make_copy(struct copy *shape, CUcontext context, bool in_graph, struct op **out)
+{
+    TRY(check_side(&shape->to, shape, context, true));
+    TRY(check_side(&shape->from, shape, context, false));
+    size_t staged = shape->from.pageable && !shape->from.array && !in_graph ? shape->from.span : 0;
+    struct copy *copy = sim_op(sizeof *copy + staged, run_copy);
+    shape->op = copy->op;
+    *copy = *shape;
+    copy->op.fixed = 2 * is_pooled(copy->to.address) + is_pooled(copy->from.address);
+    if (staged)
+        memcpy(copy->staged, sim_pointer(shape->from.address), staged);
+    *out = &copy->op;
+    return CUDA_SUCCESS;
+}
+
+static CUresult queue_copy(CUstream stream, struct copy shape)
+{
+    struct op *op;
+    TRY(sim_resolve(&stream));
+    TRY(make_copy(&shape, stream->object.context, stream->captured.capture, &op));
+    return sim_enqueue(stream, op);
+}
+
+static struct side side_of(const CUDA_MEMCPY3D *box, CUmemorytype type, struct side side, size_t x, size_t y, size_t z)
+{
+    if (type == CU_MEMORYTYPE_ARRAY) {
+        CUarray array = side.array;
+        sim_use(array);
+        if (x + box->WidthInBytes > array->pitch || y + box->Height > array->rows ||
+            (z + box->Depth) * array->pitch * array->rows > array->size)
+            sim_undefined("a copy reaches outside an array");
+        return (struct side){(uintptr_t)array->bytes + x + array->pitch * (y + array->rows * z),
+                             array->pitch,
+                             array->rows,
+                             0,
+                             true,
+                             array};
+    }
+    const struct region *region = sim_region_at(side.address);
+    bool is_managed = type == CU_MEMORYTYPE_DEVICE && region && region->kind == REGION_MANAGED;
+    if ((type != CU_MEMORYTYPE_UNIFIED && !is_managed) || x || y || z)
+        sim_undefined("outside arrays, only 3D copies between unified addresses, without offsets, are modelled");
+    bool is_row = box->Height == 1 && box->Depth == 1;
+    return (struct side){
+        .address = side.address, .pitch = is_row ? box->WidthInBytes : side.pitch, .rows = is_row ? 1 : side.rows};
+}
+
+#define SIDE(it)                                                                                       \
+    side_of(box, box->it##MemoryType,                                                                  \
+            (struct side){box->it##Device, box->it##Pitch, box->it##Height, 0, false, box->it##Array}, \
+            box->it##XInBytes, box->it##Y, box->it##Z)
+
+static struct copy shape_of(const CUDA_MEMCPY3D *box)
+{
+    return (struct copy){
+        .to = SIDE(dst),
+        .from = SIDE(src),
+        .width = box->WidthInBytes,
+        .height = box->Height,
+        .depth = box->Depth,
+    };
+}
+
+static CUresult make_copy_node(const CUDA_MEMCPY3D *box, CUcontext context, struct op **op)
+{
+    VALID(box->WidthInBytes && context);
+    struct copy shape = shape_of(box);
+    return make_copy(&shape, sim_real_context(context), true, op);
+}
+
+API(cuGraphAddMemcpyNode, 10000, CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
+    const CUDA_MEMCPY3D *box, CUcontext context)
+{
+    ENTER(0);
+    struct op *op;
+    TRY(make_copy_node(box, context, &op));
+    return sim_add_node(node, graph, after, count, op);
+}
+
+API(cuGraphExecMemcpyNodeSetParams, 10020, CUgraphExec exec, CUgraphNode node, const CUDA_MEMCPY3D *box,
+    CUcontext context)
+{
+    ENTER(0);
+    struct op *op;
+    TRY(make_copy_node(box, context, &op));
+    return sim_set_node(exec, node, op);
+}
+
+API(cuMemcpyAsync, 4000, CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
+{
+    ENTER(0);
+    if (!size)
+        return CUDA_SUCCESS;
+    return queue_copy(stream, (struct copy){.to = {.address = to, .pitch = size, .rows = 1},
+                                            .from = {.address = from, .pitch = size, .rows = 1},
+                                            .width = size,
+                                            .height = 1,
+                                            .depth = 1});
+}
+
+API(cuMemcpy3DAsync, 3020, const CUDA_MEMCPY3D *box, CUstream stream)
+{
+    ENTER(NEEDS_CONTEXT);
+    return queue_copy(stream, shape_of(box));
+}

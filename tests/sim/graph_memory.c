@@ -1,0 +1,103 @@
+/* What graphs own: user objects, and allocations. */
+#include "graph.h"
+#include "memory.h"
+
+struct CUuserObject_st {
+    struct object object;
+    unsigned references;
+    CUhostFn destroy;
+    void *data;
+    struct region *region; /* if it stands for a graph's allocation */
+};
+
+void sim_release_user_object(CUuserObject object, unsigned count)
+{
+    if ((object->references -= count))
+        return;
+    object->object.alive = false;
+    if (object->region && sim_is_alive(object->region))
+        sim_remove_region(object->region);
+    if (object->destroy)
+        sim_call_later(object->destroy, object->data);
+}
+
+API(cuUserObjectCreate, 11030, CUuserObject *out, void *data, CUhostFn destroy, unsigned references, unsigned flags)
+{
+    ENTER(0);
+    VALID(destroy && references && flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+    *out = sim_new(sizeof **out, NULL);
+    (*out)->references = references;
+    (*out)->destroy = destroy;
+    (*out)->data = data;
+    return CUDA_SUCCESS;
+}
+
+API(cuUserObjectRelease, 11030, CUuserObject object, unsigned count)
+{
+    ENTER(GIVES_BACK);
+    TRY(sim_use(object));
+    sim_release_user_object(object, count);
+    return CUDA_SUCCESS;
+}
+
+API(cuGraphRetainUserObject, 11030, CUgraph graph, CUuserObject object, unsigned count, unsigned flags)
+{
+    ENTER(0);
+    TRY(sim_use(graph));
+    TRY(sim_use(object));
+    if (count != 1 || flags != CU_GRAPH_USER_OBJECT_MOVE)
+        sim_undefined("only moving one reference into a graph is modelled");
+    APPEND(graph->owned, graph->owned_count, object);
+    return CUDA_SUCCESS;
+}
+
+CUuserObject sim_retain_user_object(CUuserObject object)
+{
+    object->references++;
+    return object;
+}
+
+CUresult sim_allocate_in_graph(CUgraphNode node, size_t size, CUdeviceptr *address)
+{
+    CUgraph graph = node->graph;
+    int device = graph->object.context->device, fd;
+    TRY(sim_create_memory(FILE_PLAIN, device, size, &fd));
+    CUuserObject owner = sim_new(sizeof *owner, NULL);
+    owner->references = 1;
+    owner->region = sim_map_region(REGION_DEVICE, fd, size, device, graph->object.context);
+    owner->object.implicit = owner->region->object.implicit = true;
+    APPEND(graph->owned, graph->owned_count, owner);
+    graph->is_singular = true;
+    *address = owner->region->address;
+    return CUDA_SUCCESS;
+}
+
+bool sim_graph_has_allocation(CUgraph graph, CUdeviceptr address)
+{
+    for (size_t i = 0; i < graph->owned_count; i++)
+        if (graph->owned[i]->region && graph->owned[i]->region->address == address)
+            return true;
+    return false;
+}
+
+API(cuGraphAddMemAllocNode, 11040, PLACE, CUDA_MEM_ALLOC_NODE_PARAMS *params)
+{
+    ENTER(0);
+    VALID(params->bytesize && params->poolProps.location.id == graph->object.context->device);
+    TRY(sim_add_node(node, graph, after, count, NULL));
+    return sim_allocate_in_graph(*node, params->bytesize, &params->dptr);
+}
+
+API(cuGraphAddMemFreeNode, 11040, PLACE, CUdeviceptr address)
+{
+    ENTER(0);
+    VALID(sim_graph_has_allocation(graph, address));
+    return sim_add_node(node, graph, after, count, NULL);
+}
+
+API(cuDeviceGraphMemTrim, 11040, CUdevice device)
+{
+    ENTER(GIVES_BACK); /* nothing is kept for later graphs, so there is nothing to trim */
+    DEVICE(device);
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,45 @@
+/* The simulator's own memory, and the life of its objects. */
+#include "sim.h"
+
+static struct object *newest;
+
+void *sim_resize(void *memory, size_t size)
+{
+    if (!(memory = realloc(memory, size)))
+        sim_undefined("out of host memory");
+    return memory;
+}
+
+void *sim_new(size_t size, CUcontext context)
+{
+    struct object *object = memset(sim_resize(NULL, size), 0, size);
+    *object =
+        (struct object){.alive = true, .context = context, .context_id = context ? context->id : 0, .older = newest};
+    return newest = object;
+}
+
+bool sim_is_alive(const void *pointer)
+{
+    const struct object *object = pointer;
+    return object->alive &&
+           (!object->context || (object->context->object.alive && object->context->id == object->context_id));
+}
+
+CUresult sim_use(const void *pointer)
+{
+    const struct object *object = pointer;
+    CHECK(object, CUDA_ERROR_INVALID_HANDLE);
+    if (!sim_is_alive(object))
+        sim_undefined("an object was used after it, or its context, was destroyed");
+    return object->context ? object->context->fault : CUDA_SUCCESS;
+}
+
+size_t sim_live_objects(void)
+{
+    size_t count = 0;
+    pthread_mutex_lock(&sim_lock);
+    for (const struct object *object = newest; object; object = object->older)
+        count += sim_is_alive(object) && !object->implicit;
+    pthread_mutex_unlock(&sim_lock);
+    return count;
+}
