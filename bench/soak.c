@@ -1,4 +1,4 @@
-/* gpuc-soak [SECONDS]: a mixed load on 16 threads. Each line is what the process holds at a pause between rounds. */
+/* A mixed load on 16 threads. Each line of output is what the process holds at a pause between rounds. */
 #include "example.h"
 #include "support/load.h"
 
@@ -31,8 +31,8 @@ static size_t resident_size(void)
 int main(int argc, char **argv)
 {
     double seconds = argc > 1 ? strtod(argv[1], NULL) : 120;
-    if (!(seconds > 0))
-        return fputs("usage: gpuc-soak [SECONDS]\n", stderr), 2;
+    if (!(seconds > 0) || argc > 3 || (argc == 3 && strcmp(argv[2], "--keep-modules") != 0))
+        return fputs("usage: gpuc-soak [SECONDS [--keep-modules]]\n", stderr), 2;
     gpuc_context context;
     check(gpuc_context_create(NULL, &context));
     struct load *load = load_start();
@@ -40,7 +40,7 @@ int main(int argc, char **argv)
     double start = now_ms();
     for (long line = 1, rounds = 0; line <= LINES; line++) {
         for (; now_ms() - start < 1e3 * seconds * (double)line / LINES; rounds += THREADS * ROUNDS)
-            load_run(load, THREADS, ROUNDS, false);
+            load_run(load, THREADS, ROUNDS, argc == 3 ? LOAD_KEEPS_MODULES : 0);
         gpuc_context_info info = {.struct_size = sizeof info};
         check(gpuc_context_get_info(context, &info));
         struct mallinfo2 heap = mallinfo2();

@@ -31,6 +31,7 @@ sources = base_sources + files(
   'memory/box.c',
   'memory/buffer.c',
   'memory/copy.c',
+  'memory/dma_buf.c',
   'memory/elastic.c',
   'memory/l2.c',
   'memory/managed.c',

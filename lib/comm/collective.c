@@ -138,7 +138,8 @@ static gpuc_status start(struct gp_comm *comm, const struct gp_call *calls, size
     TRY(gp_comm_require_alive(comm));
     for (size_t i = 0; i < count; i++)
         TRY(claim_lane(comm, calls[i].stream->native, lanes));
-    bool was_idle = !gp_comm_unfinished(comm);
+    if (!gp_comm_unfinished(comm))
+        gp_comm_restart_clock(comm);
     FOR_EACH_LANE (lane, comm, *lanes)
         lane->queued++;
     int result = gp_nccl.ncclGroupStart();
@@ -147,7 +148,7 @@ static gpuc_status start(struct gp_comm *comm, const struct gp_call *calls, size
     int ended = gp_nccl.ncclGroupEnd();
     if (gp_comm_await(comm, result && result != GP_NCCL_IN_PROGRESS ? result : ended, "queue an operation"))
         return gp_comm_fail(comm);
-    return was_idle ? gp_deadline_in(comm->timeout_ms, &comm->deadline) : GPUC_OK;
+    return GPUC_OK;
 }
 
 static bool has_room(struct gp_comm *comm)

@@ -66,16 +66,31 @@ static int state_of(const struct gp_comm *comm)
     return result ? result : state;
 }
 
-gpuc_status gp_comm_await(const struct gp_comm *comm, int result, const char *action)
+void gp_comm_restart_clock(struct gp_comm *comm)
 {
-    struct gp_deadline deadline;
-    TRY(gp_deadline_in(comm->timeout_ms, &deadline));
+    gp_deadline_in(comm->timeout_ms, &comm->deadline);
+}
+
+/* NCCL runs the operations of all streams in one order, so progress on any of them restarts the clock. */
+static bool has_time(struct gp_comm *comm)
+{
+    uint64_t finished = 0;
+    for (const struct gp_lane *lane = comm->lanes; lane < comm->lanes + GPUC_MAX_COMM_STREAMS; lane++)
+        finished += *gp_lane_word(comm, lane);
+    if (finished != comm->seen)
+        gp_comm_restart_clock(comm);
+    comm->seen = finished;
+    return gp_deadline_left(comm->deadline);
+}
+
+gpuc_status gp_comm_await(struct gp_comm *comm, int result, const char *action)
+{
     if (result == GP_NCCL_SUCCESS)
         result = GP_NCCL_IN_PROGRESS;
     for (int polls = 0; result == GP_NCCL_IN_PROGRESS && (result = state_of(comm)) == GP_NCCL_IN_PROGRESS;) {
         CHECK(!comm->wants_abort, GPUC_ERROR_PEER_GONE, "gpuc_comm_abort() was called");
-        CHECK(gp_deadline_left(deadline), GPUC_ERROR_TIMEOUT, "rank %d of %d waited %d ms to %s", comm->rank,
-              comm->rank_count, comm->timeout_ms, action);
+        CHECK(has_time(comm), GPUC_ERROR_TIMEOUT, "rank %d of %d waited %d ms to %s", comm->rank, comm->rank_count,
+              comm->timeout_ms, action);
         if (polls < BUSY_POLLS && ++polls)
             sched_yield();
         else
@@ -84,19 +99,12 @@ gpuc_status gp_comm_await(const struct gp_comm *comm, int result, const char *ac
     return gp_nccl_check(result, action);
 }
 
-/* NCCL runs the operations of all streams in one order, so progress anywhere counts for all. */
 static gpuc_status check_progress(struct gp_comm *comm)
 {
     int state = state_of(comm);
     if (state != GP_NCCL_IN_PROGRESS)
         TRY(gp_nccl_check(state, "go on"));
-    uint64_t finished = 0;
-    for (const struct gp_lane *lane = comm->lanes; lane < comm->lanes + GPUC_MAX_COMM_STREAMS; lane++)
-        finished += *gp_lane_word(comm, lane);
-    if (finished != comm->seen)
-        TRY(gp_deadline_in(comm->timeout_ms, &comm->deadline));
-    comm->seen = finished;
-    CHECK(!gp_comm_unfinished(comm) || gp_deadline_left(comm->deadline), GPUC_ERROR_TIMEOUT,
+    CHECK(has_time(comm) || !gp_comm_unfinished(comm), GPUC_ERROR_TIMEOUT,
           "an operation of rank %d did not finish in %d ms", comm->rank, comm->timeout_ms);
     return GPUC_OK;
 }
@@ -116,6 +124,7 @@ static void *watch(void *data)
 static void leave(struct gp_comm *comm)
 {
     IN_CONTEXT_TO_FREE(comm->context);
+    gp_comm_restart_clock(comm);
     if (comm->is_watched && gp_comm_await(comm, gp_nccl.ncclCommFinalize(comm->native), "finish") == GPUC_OK)
         gp_nccl.ncclCommDestroy(comm->native);
     else
@@ -177,6 +186,7 @@ gpuc_status gpuc_comm_create(gpuc_context handle, const gpuc_comm_id *id, int ra
     TRY(gp_buffer_create(context, size, (gpuc_buffer_desc){.kind = GPUC_MEMORY_PINNED}, &comm->words));
     memset(comm->words->pointer, 0, size);
 
+    gp_comm_restart_clock(comm);
     struct gp_nccl_config config = {sizeof config, 0xcafebeef, GP_OLDEST_NCCL, false, INT_MIN, INT_MIN, INT_MIN};
     TRY(gp_comm_await(comm, gp_nccl.ncclCommInitRankConfig(&comm->native, rank_count, *id, rank, &config),
                       "join the other ranks"));

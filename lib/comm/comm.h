@@ -41,8 +41,10 @@ struct gp_comm {
 
 gpuc_status gp_comm_require_alive(const struct gp_comm *comm);
 
-/* Waits for a call that gave `result` to finish on the host. */
-gpuc_status gp_comm_await(const struct gp_comm *comm, int result, const char *action);
+void gp_comm_restart_clock(struct gp_comm *comm);
+
+/* Waits for a call that gave `result` to finish on the host, until the clock runs out. */
+gpuc_status gp_comm_await(struct gp_comm *comm, int result, const char *action);
 
 /* Aborts, with this thread's last error as the cause. */
 gpuc_status gp_comm_fail(struct gp_comm *comm);

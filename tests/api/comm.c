@@ -208,7 +208,7 @@ static bool leads(gpuc_comm comm, gpuc_buffer data, int sums)
     return false;
 }
 
-/* With more sums than a stream's queue holds, through a second handle, and beside other code's capture. */
+/* With more sums than a stream's queue holds, through a second handle, and beside a capture. */
 ROLE(waits_for_the_timeout)
 {
     gpuc_comm comm = meet(own_rank(), 2, short_timeout());
@@ -218,11 +218,16 @@ ROLE(waits_for_the_timeout)
     GET(stream, alias, gpuc_stream_wrap, context, native_of(stream));
     NEW(stream, captured, context, NULL);
     NEW(staging, staging, context, GPUC_DESC(gpuc_staging_desc, .threads = 1));
-    begin_capture(native_of(captured));
+    if (sim) /* the real NCCL's own threads end a capture in the global mode */
+        begin_capture(native_of(captured));
+    else
+        OK(gpuc_capture_begin(captured));
     for (int i = 0; queue_sum(alias, comm, data) == GPUC_OK; i++)
         MUST(i < 5000);
     FAILS(PEER_GONE, "did not finish in", gpuc_error_peek());
-    MUST(end_capture(native_of(captured)));
+    gpuc_graph graph = {0};
+    MUST(sim ? end_capture(native_of(captured)) : gpuc_capture_end(captured, &graph) == GPUC_OK);
+    OK(gpuc_graph_destroy(graph));
     FAILS(PEER_GONE, "was cut short", gpuc_staging_read(alias, staging, data, 0, &(int){0}, 4));
     FAILS(PEER_GONE, "was cut short", gpuc_stream_sync(stream));
     OK(gpuc_stream_sync(stream));

@@ -147,3 +147,21 @@ TEST(a_bad_handle_is_named_for_what_it_is)
     LATER_TYPES(X)
 #undef X
 }
+
+/* The tour spoils only the handles that are arguments. */
+TEST(a_handle_inside_a_desc_is_checked_too)
+{
+    gpuc_kernel step = kernel_named("chain", "chain_step");
+    gpuc_buffer word = new_zero(), gone = new_zero();
+    OK(gpuc_buffer_destroy(gone));
+    const uint64_t ids[] = {gone.id, stream.id, 0x0123456789abcdef};
+    for (size_t i = 0; i < COUNT(ids); i++) {
+        FAILS(INVALID_HANDLE, "partition",
+              gpuc_stream_create(context, GPUC_DESC(gpuc_stream_desc, .partition = {ids[i]}), &(gpuc_stream){0}));
+        FAILS(INVALID_HANDLE, "partition",
+              gpuc_graph_create(context, GPUC_DESC(gpuc_graph_desc, .partition = {ids[i]}), &(gpuc_graph){0}));
+        FAILS(INVALID_HANDLE, "buffer",
+              gpuc_launch(stream, step, SHAPE(.grid = {1}, .block = {1}, .l2_window = {ids[i]}),
+                          GPUC_ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(1))));
+    }
+}

@@ -22,15 +22,13 @@ struct worker {
     pthread_t thread;
     struct load *load;
     uint64_t seed;
-    int index, rounds;
+    int index, rounds, flags;
 
     /* Of this round. */
     gpuc_context context;
     gpuc_stream stream;
     gpuc_kernel step;
     uint32_t value;
-
-    bool traces;
 };
 
 static void require(bool condition, int line)
@@ -136,6 +134,10 @@ static void use_capture(struct worker *it, gpuc_buffer word)
 
 static void use_module(struct worker *it, gpuc_buffer word)
 {
+    if (it->flags & LOAD_KEEPS_MODULES) {
+        compute(it, word);
+        return;
+    }
     gpuc_module module;
     OK(gpuc_module_load_file(it->context, PTX_DIR "chain.cubin", NULL, &module));
     OK(gpuc_module_get_kernel(module, "chain_step", &it->step));
@@ -194,10 +196,11 @@ static void *work(void *data)
                                                                  use_batches, use_capture, use_module,  use_texture,
                                                                  use_staging, use_channel};
     struct worker *it = data;
+    bool traces = it->flags & LOAD_TRACES && !it->index;
     for (int round = 0; round < it->rounds; round++) {
         it->seed = it->seed * 6364136223846793005U + 1442695040888963407U;
         it->value = it->seed >> 40;
-        if (it->traces && round % 4 == 0)
+        if (traces && round % 4 == 0)
             OK(round % 8 ? gpuc_trace_stop() : gpuc_trace_start(GPUC_DESC(gpuc_trace_desc, .max_records = 1000)));
         gpuc_buffer word;
         OK(gpuc_context_create(NULL, &it->context));
@@ -210,7 +213,7 @@ static void *work(void *data)
         OK(gpuc_stream_destroy(it->stream));
         OK(gpuc_buffer_destroy(word));
     }
-    if (it->traces)
+    if (traces)
         OK(gpuc_trace_stop());
     return NULL;
 }
@@ -239,13 +242,12 @@ void load_stop(struct load *load)
     free(load);
 }
 
-void load_run(struct load *load, int threads, int rounds, bool traces)
+void load_run(struct load *load, int threads, int rounds, int flags)
 {
     struct worker workers[MAX_THREADS];
     MUST(threads <= MAX_THREADS);
     for (int i = 0; i < threads; i++) {
-        workers[i] =
-            (struct worker){.load = load, .seed = ++load->seed, .index = i, .rounds = rounds, .traces = traces && !i};
+        workers[i] = (struct worker){.load = load, .seed = ++load->seed, .index = i, .rounds = rounds, .flags = flags};
         MUST(pthread_create(&workers[i].thread, NULL, work, &workers[i]) == 0);
     }
     for (int i = 0; i < threads; i++)

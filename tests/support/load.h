@@ -9,5 +9,10 @@ struct load;
 struct load *load_start(void);
 void load_stop(struct load *load);
 
-/* Each thread does that many rounds, which check their own results. One of them may also turn tracing on and off. */
-void load_run(struct load *load, int threads, int rounds, bool traces);
+enum {
+    LOAD_TRACES = 1,       /* one thread also turns tracing on and off */
+    LOAD_KEEPS_MODULES = 2 /* no round loads and unloads one */
+};
+
+/* Each thread does that many rounds, which check their own results. */
+void load_run(struct load *load, int threads, int rounds, int flags);
