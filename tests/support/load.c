@@ -25,10 +25,10 @@ struct worker {
     int index, rounds, flags;
 
     /* Of this round. */
+    uint32_t value;
     gpuc_context context;
     gpuc_stream stream;
     gpuc_kernel step;
-    uint32_t value;
 };
 
 static void require(bool condition, int line)
