@@ -28,28 +28,41 @@ static size_t resident_size(void)
     return strtoul(rest, NULL, 10) * sysconf(_SC_PAGESIZE);
 }
 
+struct soak {
+    gpuc_context context;
+    double seconds, start;
+    long rounds;
+    int lines;
+};
+
+static bool report(void *data)
+{
+    struct soak *soak = data;
+    soak->rounds += THREADS * ROUNDS;
+    double elapsed = (now_ms() - soak->start) / 1e3;
+    if (elapsed < soak->seconds * (soak->lines + 1) / LINES)
+        return true;
+    gpuc_context_info info = {.struct_size = sizeof info};
+    check(gpuc_context_get_info(soak->context, &info));
+    struct mallinfo2 heap = mallinfo2();
+    printf("%.0f\t%ld\t%zu\t%zu\t%zu\t%d\t%zu\n", elapsed, soak->rounds, (heap.uordblks + heap.hblkhd) >> 10,
+           resident_size() >> 10, (size_t)(info.total_memory - info.free_memory) / MIB, count_fds(),
+           gpuc_live_handles());
+    fflush(stdout);
+    return ++soak->lines < LINES;
+}
+
 int main(int argc, char **argv)
 {
-    double seconds = argc > 1 ? strtod(argv[1], NULL) : 120;
-    if (!(seconds > 0) || argc > 3 || (argc == 3 && strcmp(argv[2], "--keep-modules") != 0))
-        return fputs("usage: gpuc-soak [SECONDS [--keep-modules]]\n", stderr), 2;
-    gpuc_context context;
-    check(gpuc_context_create(NULL, &context));
+    struct soak soak = {.seconds = argc > 1 ? strtod(argv[1], NULL) : 120};
+    if (!(soak.seconds > 0) || argc > 2)
+        return fputs("usage: gpuc-soak [SECONDS]\n", stderr), 2;
+    check(gpuc_context_create(NULL, &soak.context));
     struct load *load = load_start();
     puts("seconds\trounds\theap KiB\tresident KiB\tdevice MiB\tfds\thandles");
-    double start = now_ms();
-    for (long line = 1, rounds = 0; line <= LINES; line++) {
-        for (; now_ms() - start < 1e3 * seconds * (double)line / LINES; rounds += THREADS * ROUNDS)
-            load_run(load, THREADS, ROUNDS, argc == 3 ? LOAD_KEEPS_MODULES : 0);
-        gpuc_context_info info = {.struct_size = sizeof info};
-        check(gpuc_context_get_info(context, &info));
-        struct mallinfo2 heap = mallinfo2();
-        printf("%.0f\t%ld\t%zu\t%zu\t%zu\t%d\t%zu\n", (now_ms() - start) / 1e3, rounds,
-               (heap.uordblks + heap.hblkhd) >> 10, resident_size() >> 10,
-               (size_t)(info.total_memory - info.free_memory) / MIB, count_fds(), gpuc_live_handles());
-        fflush(stdout);
-    }
+    soak.start = now_ms();
+    load_run(load, &(struct load_plan){.threads = THREADS, .rounds = ROUNDS, .pause = report, .data = &soak});
     load_stop(load);
-    check(gpuc_context_destroy(context));
+    check(gpuc_context_destroy(soak.context));
     return 0;
 }

@@ -16,13 +16,18 @@ struct load {
     gpuc_stream stream;
     gpuc_buffer elastic;
     uint64_t seed;
+
+    /* Of this run. */
+    const struct load_plan *plan;
+    pthread_barrier_t pause;
+    bool going;
 };
 
 struct worker {
     pthread_t thread;
     struct load *load;
     uint64_t seed;
-    int index, rounds, flags;
+    int index;
 
     /* Of this round. */
     uint32_t value;
@@ -134,10 +139,6 @@ static void use_capture(struct worker *it, gpuc_buffer word)
 
 static void use_module(struct worker *it, gpuc_buffer word)
 {
-    if (it->flags & LOAD_KEEPS_MODULES) {
-        compute(it, word);
-        return;
-    }
     gpuc_module module;
     OK(gpuc_module_load_file(it->context, PTX_DIR "chain.cubin", NULL, &module));
     OK(gpuc_module_get_kernel(module, "chain_step", &it->step));
@@ -190,14 +191,13 @@ static void use_channel(struct worker *it, gpuc_buffer word)
     MUST(close(ends[0]) == 0 && close(ends[1]) == 0);
 }
 
-static void *work(void *data)
+static void do_rounds(struct worker *it)
 {
     static void (*const uses[])(struct worker *, gpuc_buffer) = {use_kinds,   use_pool,    use_elastic, use_shared,
                                                                  use_batches, use_capture, use_module,  use_texture,
                                                                  use_staging, use_channel};
-    struct worker *it = data;
-    bool traces = it->flags & LOAD_TRACES && !it->index;
-    for (int round = 0; round < it->rounds; round++) {
+    bool traces = it->load->plan->traces && !it->index;
+    for (int round = 0; round < it->load->plan->rounds; round++) {
         it->seed = it->seed * 6364136223846793005U + 1442695040888963407U;
         it->value = it->seed >> 40;
         if (traces && round % 4 == 0)
@@ -215,6 +215,16 @@ static void *work(void *data)
     }
     if (traces)
         OK(gpuc_trace_stop());
+}
+
+static void *work(void *data)
+{
+    struct worker *it = data;
+    do {
+        do_rounds(it);
+        pthread_barrier_wait(&it->load->pause); /* its start */
+        pthread_barrier_wait(&it->load->pause); /* its end */
+    } while (it->load->going);
     return NULL;
 }
 
@@ -242,14 +252,23 @@ void load_stop(struct load *load)
     free(load);
 }
 
-void load_run(struct load *load, int threads, int rounds, int flags)
+void load_run(struct load *load, const struct load_plan *plan)
 {
     struct worker workers[MAX_THREADS];
+    int threads = plan->threads;
     MUST(threads <= MAX_THREADS);
+    load->plan = plan;
+    MUST(pthread_barrier_init(&load->pause, NULL, threads + 1) == 0);
     for (int i = 0; i < threads; i++) {
-        workers[i] = (struct worker){.load = load, .seed = ++load->seed, .index = i, .rounds = rounds, .flags = flags};
+        workers[i] = (struct worker){.load = load, .seed = ++load->seed, .index = i};
         MUST(pthread_create(&workers[i].thread, NULL, work, &workers[i]) == 0);
     }
+    do {
+        pthread_barrier_wait(&load->pause);
+        load->going = plan->pause && plan->pause(plan->data);
+        pthread_barrier_wait(&load->pause);
+    } while (load->going);
     for (int i = 0; i < threads; i++)
         MUST(pthread_join(workers[i].thread, NULL) == 0);
+    pthread_barrier_destroy(&load->pause);
 }

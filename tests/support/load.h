@@ -9,10 +9,13 @@ struct load;
 struct load *load_start(void);
 void load_stop(struct load *load);
 
-enum {
-    LOAD_TRACES = 1,       /* one thread also turns tracing on and off */
-    LOAD_KEEPS_MODULES = 2 /* no round loads and unloads one */
+struct load_plan {
+    int threads;
+    int rounds;  /* that each thread does before a pause; they check their own results */
+    bool traces; /* one thread also turns tracing on and off */
+    /* Called at each pause, and says whether the same threads go on. Null ends the run at the first. */
+    bool (*pause)(void *data);
+    void *data;
 };
 
-/* Each thread does that many rounds, which check their own results. */
-void load_run(struct load *load, int threads, int rounds, int flags);
+void load_run(struct load *load, const struct load_plan *plan);
