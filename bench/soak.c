@@ -1,21 +1,12 @@
 /* A mixed load on 16 threads. Each line of output is what the process holds at a pause between rounds. */
 #include "example.h"
+#include "support/fds.h"
 #include "support/load.h"
 
-#include <dirent.h>
 #include <malloc.h>
 #include <unistd.h>
 
 enum { THREADS = 16, ROUNDS = 10, LINES = 12 };
-
-static int count_fds(void)
-{
-    int count = -3; /* ".", ".." and the folder itself */
-    DIR *folder = opendir("/proc/self/fd");
-    while (folder && readdir(folder))
-        count++;
-    return folder && closedir(folder) == 0 ? count : -1;
-}
 
 static size_t resident_size(void)
 {

@@ -39,8 +39,8 @@ struct gp_channel {
     struct gp_buffer *ring;
     size_t slot_size, slot_count;
     gpuc_buffer slots[GPUC_MAX_CHANNEL_SLOTS];
-    _Alignas(
-        8) uint8_t headers[GPUC_MAX_CHANNEL_SLOTS][GPUC_MAX_CHANNEL_HEADER]; /* of the slots that the consumer holds */
+    /* Of the slots that the consumer holds. */
+    _Alignas(8) uint8_t headers[GPUC_MAX_CHANNEL_SLOTS][GPUC_MAX_CHANNEL_HEADER];
     struct gp_channel_page *page;
     struct gp_buffer *pinned_page;
     enum gp_side side;

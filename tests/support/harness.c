@@ -2,7 +2,6 @@
 
 #include "support/raw.h"
 
-#include <dirent.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -94,17 +93,6 @@ void run_and_clean_up(void (*body)(void))
     size_t earlier = later_count;
     body();
     clean_up_to(earlier);
-}
-
-int count_fds(void)
-{
-    DIR *folder = opendir("/proc/self/fd");
-    MUST(folder);
-    int count = 0;
-    while (readdir(folder))
-        count++;
-    closedir(folder);
-    return count;
 }
 
 static gpuc_status close_fd(uint64_t fd)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "support/check.h"
+#include "support/fds.h"
 
 #include <gpuc/gpuc.h>
 #include <sys/types.h>
@@ -100,8 +101,6 @@ LATER_TYPES(X)
 #define INFO(type, name, ...)                                \
     gpuc_##type##_info name = {.struct_size = sizeof(name)}; \
     OK(gpuc_##type##_get_info(__VA_ARGS__, &(name)))
-
-int count_fds(void);
 
 /* A connected pair of stream sockets, closed when the test ends. */
 void socket_pair(int ends[2]);
