@@ -153,35 +153,35 @@ gpuc_status gp_handle_destroy(uint64_t id, enum gp_kind kind)
     return gp_handle_take(id, kind, &object);
 }
 
-void gp_shelf_put(struct gp_shelf *shelf, uint64_t id, enum gp_kind kind)
+void gp_free_list_put(struct gp_free_list *list, uint64_t id, enum gp_kind kind)
 {
     gp_spin_lock(&table.locked);
     OWNED(void) object = retire(id, kind);
-    if (object && !shelf->closed && shelf->count < GP_COUNT(shelf->objects)) {
-        shelf->objects[shelf->count++] = object;
+    if (object && !list->closed && list->count < GP_COUNT(list->objects)) {
+        list->objects[list->count++] = object;
         object = NULL;
     }
     gp_spin_unlock(&table.locked);
 }
 
-void *gp_shelf_take(struct gp_shelf *shelf, uint64_t *id)
+void *gp_free_list_take(struct gp_free_list *list, uint64_t *id)
 {
     gp_spin_lock(&table.locked);
-    *id = shelf->count ? insert(shelf->objects[shelf->count - 1]) : 0;
-    void *object = *id ? shelf->objects[--shelf->count] : NULL;
+    *id = list->count ? insert(list->objects[list->count - 1]) : 0;
+    void *object = *id ? list->objects[--list->count] : NULL;
     gp_spin_unlock(&table.locked);
     return object;
 }
 
-void gp_shelf_close(struct gp_shelf *shelf)
+void gp_free_list_close(struct gp_free_list *list)
 {
     gp_spin_lock(&table.locked);
-    size_t count = shelf->count;
-    shelf->count = 0;
-    shelf->closed = true;
+    size_t count = list->count;
+    list->count = 0;
+    list->closed = true;
     gp_spin_unlock(&table.locked);
     while (count)
-        gp_release(shelf->objects[--count]);
+        gp_release(list->objects[--count]);
 }
 
 size_t gpuc_live_handles(void)

@@ -78,18 +78,18 @@ gpuc_status gp_handle_destroy(uint64_t id, enum gp_kind kind);
 
 /*
  * Spare objects, for handles that come and go too quickly to allocate and count each time. The table's lock guards it.
- * The objects hold their parent, so a parent that has a shelf must close it when its own handle goes.
+ * The objects hold their parent, so a parent that has a free list must close it when its own handle goes.
  */
-struct gp_shelf {
+struct gp_free_list {
     void *objects[16];
     size_t count;
     bool closed;
 };
 
 /* Retires the handle, and keeps its object if there is room. */
-void gp_shelf_put(struct gp_shelf *shelf, uint64_t id, enum gp_kind kind);
+void gp_free_list_put(struct gp_free_list *list, uint64_t id, enum gp_kind kind);
 
 /* A spare object, under a new handle; or null. */
-void *gp_shelf_take(struct gp_shelf *shelf, uint64_t *id);
+void *gp_free_list_take(struct gp_free_list *list, uint64_t *id);
 
-void gp_shelf_close(struct gp_shelf *shelf);
+void gp_free_list_close(struct gp_free_list *list);

@@ -15,7 +15,7 @@ struct part {
     void *address; /* once it is checked; null on a rank that does not use it */
 };
 
-struct gp_call {
+struct gp_comm_operation {
     enum kind kind;
     gpuc_stream handle;
     struct part to, from;
@@ -34,7 +34,7 @@ static const int native_types[] = {
     [GPUC_TYPE_U64] = 5, [GPUC_TYPE_F16] = 6, [GPUC_TYPE_F32] = 7, [GPUC_TYPE_F64] = 8, [GPUC_TYPE_BF16] = 9,
 };
 
-static gpuc_status check_part(const struct gp_call *call, struct part *part, enum gp_use use, size_t size)
+static gpuc_status check_part(const struct gp_comm_operation *call, struct part *part, enum gp_use use, size_t size)
 {
     const char *role = use == GP_WRITE ? "destination" : "source";
     struct gp_buffer *buffer;
@@ -48,7 +48,7 @@ static gpuc_status check_part(const struct gp_call *call, struct part *part, enu
     return GPUC_OK;
 }
 
-static gpuc_status check_parts(const struct gp_comm *comm, struct gp_call *call)
+static gpuc_status check_parts(const struct gp_comm *comm, struct gp_comm_operation *call)
 {
     size_t whole, own = comm->rank * call->size;
     CHECK(!__builtin_mul_overflow(call->size, comm->rank_count, &whole), GPUC_ERROR_OUT_OF_BOUNDS,
@@ -67,7 +67,7 @@ static gpuc_status check_parts(const struct gp_comm *comm, struct gp_call *call)
     return GPUC_OK;
 }
 
-static gpuc_status check(const struct gp_comm *comm, struct gp_call *call)
+static gpuc_status check(const struct gp_comm *comm, struct gp_comm_operation *call)
 {
     RESOLVE(stream, stream, call->handle);
     REQUIRE(stream->context->id == comm->context->id, "the communicator and the stream belong to different contexts");
@@ -90,7 +90,7 @@ static gpuc_status check(const struct gp_comm *comm, struct gp_call *call)
     return gp_stream_refuse_capture(stream, "queue a communicator's work on");
 }
 
-static int issue(gp_nccl_comm comm, const struct gp_call *it)
+static int issue(gp_nccl_comm comm, const struct gp_comm_operation *it)
 {
     void *to = it->to.address, *from = it->from.address;
     int type = native_types[it->type], reduction = it->reduction;
@@ -132,7 +132,7 @@ static gpuc_status claim_lane(struct gp_comm *comm, CUstream stream, uint64_t *l
         if ((mask) >> (lane - (comm)->lanes) & 1)
 
 /* The lanes turn busy first, so that an abort marks their streams. */
-static gpuc_status start(struct gp_comm *comm, const struct gp_call *calls, size_t count, uint64_t *lanes)
+static gpuc_status start(struct gp_comm *comm, const struct gp_comm_operation *calls, size_t count, uint64_t *lanes)
 {
     LOCK(&comm->lock);
     TRY(gp_comm_require_alive(comm));
@@ -157,10 +157,10 @@ static bool has_room(struct gp_comm *comm)
     return !comm->native || comm->context->lost || gp_comm_unfinished(comm) < MOST_UNFINISHED;
 }
 
-static gpuc_status queue(struct gp_comm *comm, const struct gp_call *calls, size_t count)
+static gpuc_status queue(struct gp_comm *comm, const struct gp_comm_operation *calls, size_t count)
 {
     IN_CONTEXT(comm->context);
-    gp_backlog_submit_own(); /* NCCL may wait for ranks that are waiting for this thread's recorded calls */
+    gp_batch_queue_submit_own(); /* NCCL may wait for ranks that are waiting for this thread's recorded calls */
     while (!has_room(comm))
         usleep(ROOM_POLL_US);
     uint64_t lanes = 0;
@@ -175,7 +175,7 @@ static gpuc_status queue(struct gp_comm *comm, const struct gp_call *calls, size
     return GPUC_OK;
 }
 
-static gpuc_status perform(gpuc_comm handle, struct gp_call call)
+static gpuc_status perform(gpuc_comm handle, struct gp_comm_operation call)
 {
     RESOLVE(comm, comm, handle);
     TRY(check(comm, &call));
@@ -188,10 +188,10 @@ static gpuc_status perform(gpuc_comm handle, struct gp_call call)
     return GPUC_OK;
 }
 
-#define COLLECTIVE(its_kind, ...)                                                                                 \
-    perform(comm, (struct gp_call){its_kind, stream, .to = {.buffer = to, .offset = to_offset},                   \
-                                   .from = {.buffer = from, .offset = from_offset}, .count = count, .type = type, \
-                                   __VA_ARGS__})
+#define COLLECTIVE(its_kind, ...)                                                                             \
+    perform(comm, (struct gp_comm_operation){its_kind, stream, .to = {.buffer = to, .offset = to_offset},     \
+                                             .from = {.buffer = from, .offset = from_offset}, .count = count, \
+                                             .type = type, __VA_ARGS__})
 
 gpuc_status gpuc_comm_all_reduce(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
                                  size_t from_offset, size_t count, gpuc_type type, gpuc_reduction reduction)
@@ -227,13 +227,15 @@ gpuc_status gpuc_comm_reduce_scatter(gpuc_stream stream, gpuc_comm comm, gpuc_bu
 gpuc_status gpuc_comm_send(gpuc_stream stream, gpuc_comm comm, gpuc_buffer buffer, size_t offset, size_t count,
                            gpuc_type type, int peer)
 {
-    return perform(comm, (struct gp_call){SEND, stream, .from = {buffer, offset, NULL}, count, type, .peer = peer});
+    return perform(comm,
+                   (struct gp_comm_operation){SEND, stream, .from = {buffer, offset, NULL}, count, type, .peer = peer});
 }
 
 gpuc_status gpuc_comm_receive(gpuc_stream stream, gpuc_comm comm, gpuc_buffer buffer, size_t offset, size_t count,
                               gpuc_type type, int peer)
 {
-    return perform(comm, (struct gp_call){RECEIVE, stream, {buffer, offset, NULL}, .count = count, type, .peer = peer});
+    return perform(
+        comm, (struct gp_comm_operation){RECEIVE, stream, {buffer, offset, NULL}, .count = count, type, .peer = peer});
 }
 
 gpuc_status gpuc_comm_group_begin(gpuc_comm handle)

@@ -1,10 +1,10 @@
 /* A communicator's life, from joining to its end or abort. */
 #include "comm/comm.h"
 
-#include "base/crew.h"
 #include "base/desc.h"
-#include "core/drain.h"
+#include "base/thread_pool.h"
 #include "core/stream.h"
+#include "core/wait_idle.h"
 #include "memory/allocate.h"
 
 #include <limits.h>
@@ -135,7 +135,7 @@ static void finalize_comm(void *object)
 {
     struct gp_comm *comm = object;
     if (comm->is_watched) {
-        gp_drain_context(comm->context);
+        gp_context_wait_idle(comm->context);
         comm->is_closing = true;
         pthread_join(comm->watchdog, NULL);
     }

@@ -22,7 +22,7 @@ struct gp_comm {
 
     /* The open group. */
     bool in_group;
-    struct gp_call *calls;
+    struct gp_comm_operation *calls;
     size_t call_count, call_room;
 
     pthread_t watchdog;

@@ -84,23 +84,23 @@ gpuc_arg gpuc_arg_surface(gpuc_surface surface)
 
 /* Messages count arguments from 1, as compilers do. */
 static gpuc_status use_buffer(struct gp_buffer *buffer, size_t start, size_t end, const char *kernel, size_t number,
-                              const struct gp_user *user)
+                              const struct gp_submission *work)
 {
     const char *problem = GP_UNLIKELY(buffer->elastic) ? gp_buffer_absence(buffer)
-                          : GP_UNLIKELY(buffer->graph) ? gp_buffer_restriction(buffer, user)
+                          : GP_UNLIKELY(buffer->graph) ? gp_buffer_restriction(buffer, work)
                                                        : NULL;
     CHECK(!problem, GPUC_ERROR_INVALID_STATE, "%s: the buffer in argument %zu %s", kernel, number, problem);
     CHECK(!end || end <= gp_buffer_size(buffer), GPUC_ERROR_OUT_OF_BOUNDS,
           "%s: argument %zu reaches to byte %zu of a buffer that has %zu", kernel, number, end, gp_buffer_size(buffer));
-    if (GP_UNLIKELY(buffer->context != user->context && buffer->context->id != user->context->id)) {
+    if (GP_UNLIKELY(buffer->context != work->context && buffer->context->id != work->context->id)) {
         TRY(gp_buffer_check_context(buffer));
-        gp_buffer_add_guest(buffer, user->context->device);
+        gp_buffer_add_guest(buffer, work->context->device);
     }
-    return user->keep ? gp_keep_add(user->keep, (struct gp_kept){&buffer->object, start, end}) : GPUC_OK;
+    return work->refs ? gp_graph_refs_add(work->refs, (struct gp_graph_ref){&buffer->object, start, end}) : GPUC_OK;
 }
 
 static __attribute__((noinline)) gpuc_status find_resource(const gpuc_arg *arg, const char *kernel, size_t number,
-                                                           const struct gp_user *user, void **value)
+                                                           const struct gp_submission *work, void **value)
 {
     enum gp_kind kind = arg->kind - GP_ARG_RESOURCE;
     REQUIRE(gp_is_resource(kind) && kind != GP_ARRAY, "%s: argument %zu was not made by a gpuc_arg_ function", kernel,
@@ -110,19 +110,19 @@ static __attribute__((noinline)) gpuc_status find_resource(const gpuc_arg *arg, 
     CHECK(slot, GPUC_ERROR_INVALID_HANDLE, "%s: the %s in argument %zu %s", kernel, gp_handle_name(kind), number,
           gp_handle_problem(arg->bits, kind));
     struct gp_resource *resource = slot->object;
-    REQUIRE(kind == GP_TENSOR_MAP || resource->context->id == user->context->id,
+    REQUIRE(kind == GP_TENSOR_MAP || resource->context->id == work->context->id,
             "%s: the %s in argument %zu belongs to another context", kernel, gp_handle_name(kind), number);
-    const char *absence = gp_loan_absence(resource->loan);
+    const char *absence = gp_borrowed_absence(resource->borrowed);
     CHECK(!absence, GPUC_ERROR_INVALID_STATE, "%s: the array in argument %zu %s", kernel, number, absence);
     if (resource->buffer)
-        TRY(use_buffer(resource->buffer, 0, resource->end, kernel, number, user));
+        TRY(use_buffer(resource->buffer, 0, resource->end, kernel, number, work));
     if (resource->buffer && resource->buffer->range)
         TRY(gp_buffer_check(resource->buffer, 0, resource->end, "buffer under a texture or tensor map"));
     *value = resource->value;
-    return gp_user_keep(user, resource);
+    return gp_submission_hold(work, resource);
 }
 
-static gpuc_status find_value(const gpuc_arg *arg, const char *kernel, size_t number, const struct gp_user *user,
+static gpuc_status find_value(const gpuc_arg *arg, const char *kernel, size_t number, const struct gp_submission *work,
                               void **value, CUdeviceptr *address)
 {
     if (gp_arg_is_buffer(arg)) {
@@ -134,7 +134,7 @@ static gpuc_status find_value(const gpuc_arg *arg, const char *kernel, size_t nu
         size_t offset = (size_t)(arg->kind >> 8) << 32 | arg->size;
         *address = buffer->address + offset;
         *value = address;
-        return use_buffer(buffer, offset, offset, kernel, number, user);
+        return use_buffer(buffer, offset, offset, kernel, number, work);
     }
     if (arg->kind == GP_ARG_VALUE && arg->size <= sizeof arg->bits) {
         *value = (void *)&arg->bits;
@@ -146,12 +146,12 @@ static gpuc_status find_value(const gpuc_arg *arg, const char *kernel, size_t nu
         return GPUC_OK;
     }
     /* A copy, so that the caller's stays in registers. */
-    return find_resource(arg, kernel, number, &(struct gp_user){user->context, user->partition, user->keep, NULL},
+    return find_resource(arg, kernel, number, &(struct gp_submission){work->context, work->partition, work->refs, NULL},
                          value);
 }
 
 gpuc_status gp_args_check(const struct gp_kernel *kernel, const gpuc_arg *args, size_t count,
-                          const struct gp_user *user, void **values, CUdeviceptr *addresses)
+                          const struct gp_submission *work, void **values, CUdeviceptr *addresses)
 {
     bool known = kernel->arg_count >= 0;
     REQUIRE(!known || count == (size_t)kernel->arg_count, "%s: %zu arguments were given, the kernel takes %d",
@@ -160,7 +160,7 @@ gpuc_status gp_args_check(const struct gp_kernel *kernel, const gpuc_arg *args, 
           count, GPUC_MAX_ARGS);
     REQUIRE(args || !count, "%s: `args` is a null pointer", kernel->name);
     for (size_t i = 0; i < count; i++) {
-        TRY(find_value(&args[i], kernel->name, i + 1, user, &values[i], &addresses[i]));
+        TRY(find_value(&args[i], kernel->name, i + 1, work, &values[i], &addresses[i]));
         REQUIRE(!known || gp_arg_size(&args[i]) == kernel->arg_sizes[i],
                 "%s: argument %zu is %u bytes, the kernel takes %u", kernel->name, i + 1, gp_arg_size(&args[i]),
                 kernel->arg_sizes[i]);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compute/module.h"
-#include "core/user.h"
+#include "core/submission.h"
 
 #include <gpuc/launch.h>
 
@@ -32,4 +32,4 @@ static inline bool gp_arg_is_word(const gpuc_arg *arg)
  * in `args`, in the objects that they name, or in `addresses`. More than GPUC_MAX_ARGS are refused untouched.
  */
 gpuc_status gp_args_check(const struct gp_kernel *kernel, const gpuc_arg *args, size_t count,
-                          const struct gp_user *user, void **values, CUdeviceptr *addresses);
+                          const struct gp_submission *work, void **values, CUdeviceptr *addresses);

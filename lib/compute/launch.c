@@ -27,26 +27,26 @@ gpuc_status gp_block_check(const struct gp_kernel *kernel, uint32_t block[3])
 }
 
 static gpuc_status check_basics(const struct gp_kernel *kernel, uint32_t grid[3], uint32_t block[3],
-                                const gpuc_arg *args, size_t arg_count, const struct gp_user *user, void **values,
+                                const gpuc_arg *args, size_t arg_count, const struct gp_submission *work, void **values,
                                 CUdeviceptr *addresses)
 {
-    REQUIRE(kernel->context->id == user->context->id,
+    REQUIRE(kernel->context->id == work->context->id,
             "%s: the kernel and the stream or graph belong to different contexts", kernel->name);
     TRY(check_extent(grid, kernel->context->max_grid, kernel->name, "grid"));
     TRY(gp_block_check(kernel, block));
-    return gp_args_check(kernel, args, arg_count, user, values, addresses);
+    return gp_args_check(kernel, args, arg_count, work, values, addresses);
 }
 
 gpuc_status gp_launch_check(struct gp_kernel *kernel, gpuc_launch_desc *desc, const gpuc_arg *args, size_t arg_count,
-                            const struct gp_user *user, struct gp_launch *launch)
+                            const struct gp_submission *work, struct gp_launch *launch)
 {
-    TRY(check_basics(kernel, desc->grid, desc->block, args, arg_count, user, launch->values, launch->addresses));
+    TRY(check_basics(kernel, desc->grid, desc->block, args, arg_count, work, launch->values, launch->addresses));
     launch->function = kernel->native;
     launch->config = gp_launch_config(desc);
     launch->config.attrs = launch->attributes;
     if (gp_has_options(kernel, desc))
-        TRY(gp_options_check(kernel, desc, user, launch));
-    return gp_user_keep(user, kernel);
+        TRY(gp_options_check(kernel, desc, work, launch));
+    return gp_submission_hold(work, kernel);
 }
 
 gpuc_status gp_launch_queue(const struct gp_stream *stream, struct gp_launch *launch)
@@ -62,10 +62,10 @@ static HOT __attribute__((noinline)) gpuc_status launch_with_care(struct gp_stre
     READ_DESC(gpuc_launch_desc, desc, given, GP_LAUNCH_FLAGS);
     USER_OF(stream);
     struct gp_launch launch;
-    TRY(gp_launch_check(kernel, &desc, args, arg_count, &user, &launch));
-    TRY(gp_user_commit(&user));
+    TRY(gp_launch_check(kernel, &desc, args, arg_count, &work, &launch));
+    TRY(gp_submission_commit(&work));
     /* In a graph, priorities hold for all nodes or for none, and a raw attribute may mean anything. */
-    bool recordable = !user.keep && !desc.priority && !desc.attribute_count;
+    bool recordable = !work.refs && !desc.priority && !desc.attribute_count;
     if (recordable && gp_launch_record(stream, kernel, &launch, args, arg_count))
         return GPUC_OK;
     ON_STREAM_QUICKLY(stream);

@@ -20,7 +20,7 @@ struct gp_launch {
 
 /* The values point into `args` and the objects that they name. Fills in the desc's defaults. */
 gpuc_status gp_launch_check(struct gp_kernel *kernel, gpuc_launch_desc *desc, const gpuc_arg *args, size_t arg_count,
-                            const struct gp_user *user, struct gp_launch *launch);
+                            const struct gp_submission *work, struct gp_launch *launch);
 
 gpuc_status gp_launch_queue(const struct gp_stream *stream, struct gp_launch *launch);
 
@@ -61,7 +61,7 @@ static inline bool gp_has_options(const struct gp_kernel *kernel, const gpuc_lau
 }
 
 /* These opt the kernel in to what it needs. The desc's grid and block have been checked. */
-gpuc_status gp_options_check(struct gp_kernel *kernel, const gpuc_launch_desc *desc, const struct gp_user *user,
+gpuc_status gp_options_check(struct gp_kernel *kernel, const gpuc_launch_desc *desc, const struct gp_submission *work,
                              struct gp_launch *launch);
 gpuc_status gp_shared_check(struct gp_kernel *kernel, uint64_t size);
 gpuc_status gp_cluster_check(struct gp_kernel *kernel, const gpuc_launch_desc *desc, CUlaunchAttribute *attribute);
@@ -70,11 +70,11 @@ gpuc_status gp_cluster_check(struct gp_kernel *kernel, const gpuc_launch_desc *d
 gpuc_status gp_cluster_room(const struct gp_kernel *kernel, const gpuc_launch_desc *desc, CUlaunchAttribute *attribute,
                             uint32_t *blocks);
 
-/* launch_entry.c */
+/* launch_record.c */
 
-/* Puts it into the stream's backlog; false if it must be made the plain way. */
+/* Puts it into the stream's batch; false if it must be made the plain way. */
 bool gp_launch_record(struct gp_stream *stream, const struct gp_kernel *kernel, const struct gp_launch *launch,
                       const gpuc_arg *args, size_t arg_count);
 
-/* The values point into the entry. */
-void gp_launch_read(const struct gp_entry *entry, struct gp_launch *launch);
+/* The values point into the recorded call. */
+void gp_launch_read(const struct gp_recorded_call *call, struct gp_launch *launch);

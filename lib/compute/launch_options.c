@@ -81,7 +81,7 @@ gpuc_status gp_cluster_room(const struct gp_kernel *kernel, const gpuc_launch_de
 }
 
 static gpuc_status check_cooperative(const struct gp_kernel *kernel, const gpuc_launch_desc *desc,
-                                     const struct gp_user *user, CUlaunchAttribute *cluster)
+                                     const struct gp_submission *work, CUlaunchAttribute *cluster)
 {
     TRY(gp_device_require(kernel->context->device, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, "cooperative launches"));
     IN_CONTEXT(kernel->context);
@@ -89,12 +89,12 @@ static gpuc_status check_cooperative(const struct gp_kernel *kernel, const gpuc_
     TRY(CU(cuOccupancyMaxActiveBlocksPerMultiprocessor, &each, kernel->native,
            desc->block[0] * desc->block[1] * desc->block[2], desc->shared_size));
     size_t blocks = (size_t)desc->grid[0] * desc->grid[1] * desc->grid[2];
-    uint32_t room = each * gp_multiprocessors(user->context, user->partition), in_clusters = room;
+    uint32_t room = each * gp_multiprocessors(work->context, work->partition), in_clusters = room;
     if (cluster)
         TRY(gp_cluster_room(kernel, desc, cluster, &in_clusters));
     room = in_clusters < room ? in_clusters : room;
     REQUIRE(blocks <= room, "%s: a cooperative grid has %zu blocks, and the %s runs only %u of them at once",
-            kernel->name, blocks, user->partition ? "partition" : "device", room);
+            kernel->name, blocks, work->partition ? "partition" : "device", room);
     return GPUC_OK;
 }
 
@@ -124,13 +124,13 @@ static gpuc_status add_raw(const struct gp_kernel *kernel, const gpuc_launch_des
 }
 
 __attribute__((noinline)) gpuc_status gp_options_check(struct gp_kernel *kernel, const gpuc_launch_desc *desc,
-                                                       const struct gp_user *user, struct gp_launch *launch)
+                                                       const struct gp_submission *work, struct gp_launch *launch)
 {
     TRY(gp_shared_check(kernel, desc->shared_size));
     if (gp_has_cluster(kernel, desc))
         TRY(gp_cluster_check(kernel, desc, &launch->attributes[launch->config.numAttrs++]));
     if (desc->flags & GPUC_LAUNCH_COOPERATIVE) {
-        TRY(check_cooperative(kernel, desc, user, launch->config.numAttrs ? launch->attributes : NULL));
+        TRY(check_cooperative(kernel, desc, work, launch->config.numAttrs ? launch->attributes : NULL));
         add(launch, CU_LAUNCH_ATTRIBUTE_COOPERATIVE)->cooperative = 1;
     }
     if (desc->flags & GPUC_LAUNCH_DEPENDENT) {
@@ -144,7 +144,7 @@ __attribute__((noinline)) gpuc_status gp_options_check(struct gp_kernel *kernel,
     if (desc->priority)
         add(launch, CU_LAUNCH_ATTRIBUTE_PRIORITY)->priority = desc->priority;
     if (desc->l2_window.id)
-        TRY(gp_l2_window(user, desc->l2_window, desc->l2_hit_ratio == 0 ? 1 : desc->l2_hit_ratio,
+        TRY(gp_l2_window(work, desc->l2_window, desc->l2_hit_ratio == 0 ? 1 : desc->l2_hit_ratio,
                          &add(launch, CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW)->accessPolicyWindow));
     return add_raw(kernel, desc, launch);
 }

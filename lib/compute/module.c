@@ -1,6 +1,6 @@
 #include "compute/module.h"
 
-#include "core/drain.h"
+#include "core/wait_idle.h"
 #include "memory/buffer.h"
 
 #include <gpuc/native.h>
@@ -20,7 +20,7 @@ static void finalize_module(void *object)
     if (!module->native)
         return;
     IN_CONTEXT_TO_FREE(module->context);
-    gp_drain_context(module->context); /* nothing promises that the driver waits */
+    gp_context_wait_idle(module->context); /* nothing promises that the driver waits */
     CU(cuModuleUnload, module->native);
 }
 

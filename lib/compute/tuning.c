@@ -70,7 +70,7 @@ gpuc_status gpuc_kernel_get_attribute(gpuc_kernel handle, int attribute, int *va
 gpuc_status gpuc_kernel_set_attribute(gpuc_kernel handle, int attribute, int value)
 {
     RESOLVE(kernel, kernel, handle);
-    gp_backlog_submit_all(); /* recorded launches were checked against the old value */
+    gp_batch_queue_submit_all(); /* recorded launches were checked against the old value */
     IN_CONTEXT(kernel->context);
     TRY_CU_EXPLAINED(cuFuncSetAttribute, (kernel->native, attribute, value), CUDA_ERROR_INVALID_VALUE,
                      GPUC_ERROR_INVALID_ARGUMENT,

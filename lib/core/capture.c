@@ -7,7 +7,7 @@ static struct {
 
 static void finalize_capture(void *object)
 {
-    gp_release(((struct gp_capture *)object)->keep);
+    gp_release(((struct gp_capture *)object)->refs);
 }
 
 static const struct gp_class capture_class = {GP_NO_HANDLE, sizeof(struct gp_capture), finalize_capture};
@@ -41,7 +41,7 @@ bool gp_capture_makes(uint64_t graph)
 {
     LOCK(&captures.lock);
     const struct gp_capture *capture = captures.first;
-    while (capture && capture->keep->graph != graph)
+    while (capture && capture->refs->graph != graph)
         capture = capture->next;
     return capture;
 }
@@ -54,7 +54,7 @@ gpuc_status gp_capture_begin(struct gp_stream *stream)
     TRY(gp_stream_refuse_capture(stream, "begin a capture on"));
     OWNED(struct gp_capture) capture = NULL;
     TRY(gp_object_create(&capture_class, stream, &capture));
-    TRY(gp_keep_create(gp_graph_serial(), &capture->keep));
+    TRY(gp_graph_refs_create(gp_graph_serial(), &capture->refs));
     TRY(CU(cuStreamBeginCapture, stream->native, CU_STREAM_CAPTURE_MODE_RELAXED));
     gpuc_status status = gp_stream_capture_id(stream, &capture->id);
     if (status != GPUC_OK) {
@@ -93,8 +93,8 @@ struct gp_capture *gp_capture_claim(const struct gp_stream *stream)
 void gp_capture_close(struct gp_capture *capture)
 {
     LOCK(&captures.lock);
-    LOCK_TOO(&capture->keep->lock);
-    capture->keep->is_sealed = true;
+    LOCK_TOO(&capture->refs->lock);
+    capture->refs->is_sealed = true;
     struct gp_capture **link = &captures.first;
     while (*link != capture)
         link = &(*link)->next;
@@ -118,8 +118,8 @@ gpuc_status gp_capture_let_go(struct gp_stream *stream)
     if ((stream->owned || is_origin) && gp_stream_reach(&scope, stream) == GPUC_OK &&
         gp_stream_is_capturing(stream, &capturing) == GPUC_OK && capturing)
         gp_capture_find(stream, &capture);
-    bool is_held =
-        capture && !is_origin && gp_keep_add(capture->keep, (struct gp_kept){.object = &stream->object}) == GPUC_OK;
+    bool is_held = capture && !is_origin &&
+                   gp_graph_refs_add(capture->refs, (struct gp_graph_ref){.object = &stream->object}) == GPUC_OK;
     gp_unmute_errors();
     if (is_held)
         return GPUC_OK;

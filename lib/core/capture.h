@@ -4,13 +4,13 @@
  */
 #pragma once
 
-#include "core/keep.h"
+#include "core/graph_refs.h"
 #include "core/stream.h"
 
 struct gp_capture {
     struct gp_object object; /* the parent is the stream that began it */
     uint64_t id;
-    struct gp_keep *keep;
+    struct gp_graph_refs *refs;
     pthread_t thread; /* that began it */
     bool is_claimed;
     struct gp_capture *next;

@@ -1,9 +1,9 @@
 #include "core/context.h"
 
 #include "base/desc.h"
-#include "core/backlog.h"
-#include "core/drain.h"
+#include "core/batch_queue.h"
 #include "core/scope.h"
+#include "core/wait_idle.h"
 
 #include <gpuc/native.h>
 
@@ -38,7 +38,7 @@ gpuc_status gp_context_require_primary(const struct gp_context *context, const c
 static void finalize_context(void *object)
 {
     struct gp_context *context = object;
-    gp_drain_unregister(context);
+    gp_context_unregister(context);
     SCOPE;
     gp_scope_relax(&scope);
     if (context->origin == GP_CONTEXT_PRIMARY)
@@ -62,7 +62,7 @@ static gpuc_status register_context(struct gp_context *context)
         TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + i, &context->max_grid[i]));
         TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + i, &context->max_block[i]));
     }
-    return gp_drain_register(context);
+    return gp_context_register(context);
 }
 
 gpuc_status gpuc_context_create(const gpuc_context_desc *given, gpuc_context *out)
@@ -161,7 +161,7 @@ gpuc_status gpuc_context_get_limit(gpuc_context handle, int limit, size_t *value
 gpuc_status gpuc_context_set_limit(gpuc_context handle, int limit, size_t value)
 {
     RESOLVE(context, context, handle);
-    gp_backlog_submit_all();
+    gp_batch_queue_submit_all();
     IN_CONTEXT(context);
     TRY_CU_EXPLAINED(cuCtxSetLimit, (limit, value), CUDA_ERROR_INVALID_VALUE, GPUC_ERROR_INVALID_ARGUMENT,
                      "limit %d cannot be %zu: the value is out of range, or a kernel has already used the old one",
@@ -172,7 +172,7 @@ gpuc_status gpuc_context_set_limit(gpuc_context handle, int limit, size_t value)
 gpuc_status gpuc_context_sync(gpuc_context handle)
 {
     RESOLVE(context, context, handle);
-    return gp_drain_context(context);
+    return gp_context_wait_idle(context);
 }
 
 static _Thread_local struct {

@@ -18,7 +18,7 @@ struct gp_context {
     int max_grid[3], max_block[3];
     int multiprocessors;
 
-    /* These belong to drain.c. */
+    /* These belong to wait_idle.c. */
     bool registered;
     _Atomic CUdeviceptr anchor;
     struct gp_context *next;

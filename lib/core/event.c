@@ -149,7 +149,7 @@ gpuc_status gpuc_event_query(gpuc_event handle, bool *done)
     *done = result == CUDA_SUCCESS;
     if (result != CUDA_ERROR_NOT_READY)
         return check_wait(result, "cuEventQuery");
-    gp_backlog_submit_own();
+    gp_batch_queue_submit_own();
     return GPUC_OK;
 }
 
@@ -158,7 +158,7 @@ gpuc_status gpuc_event_sync(gpuc_event handle)
     RESOLVE(event, event, handle);
     IN_CONTEXT(event->context);
     TRY(refuse_captured(event));
-    gp_backlog_submit_own();
+    gp_batch_queue_submit_own();
     return check_wait(RAW(cuEventSynchronize, event->native), "cuEventSynchronize");
 }
 

@@ -1,7 +1,7 @@
 #include "core/partition.h"
 
 #include "base/desc.h"
-#include "core/drain.h"
+#include "core/wait_idle.h"
 
 /* A device's multiprocessors, in the smallest equal groups that it can make, and then those that fit in none. */
 struct split {
@@ -17,7 +17,7 @@ static void finalize_partition(void *object)
     if (!partition->green)
         return;
     IN_CONTEXT_TO_FREE(partition->context);
-    gp_drain_context(partition->context); /* cuGreenCtxDestroy does not wait */
+    gp_context_wait_idle(partition->context); /* cuGreenCtxDestroy does not wait */
     CU(cuGreenCtxDestroy, partition->green);
 }
 

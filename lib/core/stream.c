@@ -2,7 +2,7 @@
 
 #include "base/desc.h"
 #include "core/capture.h"
-#include "core/drain.h"
+#include "core/wait_idle.h"
 
 #include <gpuc/native.h>
 
@@ -12,7 +12,7 @@ enum { CONTEXT_FREE_DRIVER = 13000 };
 static void finalize_stream(void *object)
 {
     struct gp_stream *stream = object;
-    gp_release(stream->backlog);
+    gp_release(stream->batch);
     if (!stream->owned)
         return;
     IN_CONTEXT_TO_FREE(stream->context);
@@ -104,7 +104,7 @@ gpuc_status gpuc_stream_destroy(gpuc_stream handle)
         return GPUC_OK;
     RESOLVE(stream, stream, handle);
     TRY(gp_capture_let_go(stream));
-    gp_backlog_abandon(stream);
+    gp_batch_queue_abandon(stream);
     return gp_handle_destroy(handle.id, GP_STREAM);
 }
 
@@ -147,7 +147,7 @@ gpuc_status gp_stream_sync(struct gp_stream *stream)
 {
     ON_STREAM(stream);
     TRY(gp_stream_refuse_capture(stream, "wait for"));
-    gp_backlog_submit_own();
+    gp_batch_queue_submit_own();
     TRY(gp_scope_relax(&scope));
     return CU(cuStreamSynchronize, stream->native);
 }
@@ -157,7 +157,7 @@ gpuc_status gp_stream_finish(struct gp_stream *stream)
     gpuc_status status = gp_stream_sync(stream);
     if (status != GPUC_OK) {
         gp_mute_errors();
-        gp_drain_context(stream->context);
+        gp_context_wait_idle(stream->context);
         gp_unmute_errors();
     }
     return status;
@@ -186,7 +186,7 @@ gpuc_status gpuc_stream_query(gpuc_stream handle, bool *done)
     TRY(gp_scope_relax(&scope));
     CUresult result = RAW(cuStreamQuery, stream->native);
     if (result == CUDA_ERROR_NOT_READY) {
-        gp_backlog_submit_own();
+        gp_batch_queue_submit_own();
         return GPUC_OK;
     }
     TRY(gp_driver_check(result, "cuStreamQuery"));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/backlog.h"
+#include "core/batch_queue.h"
 #include "core/partition.h"
 
 #include <gpuc/stream.h>
@@ -16,7 +16,7 @@ struct gp_stream {
     atomic_bool entangled;          /* work that is queued through some other handle may have to come first */
     struct gp_partition *partition; /* or null */
     const char *_Atomic torn; /* why it ran on without a peer's data, for the next sync or finished query to say */
-    struct gp_backlog *_Atomic backlog; /* from its first batch on */
+    struct gp_batch_queue *_Atomic batch; /* from its first batch on */
 };
 
 /* A non-blocking stream with no handle. */
@@ -34,7 +34,7 @@ static inline gpuc_status gp_stream_reach(struct gp_scope *scope, const struct g
 /* Every call that queues work or waits for it must first let a batch catch up. The ON_STREAM macros do. */
 static inline gpuc_status gp_stream_settle(const struct gp_stream *stream)
 {
-    return GP_UNLIKELY(gp_watchers()) ? gp_backlog_submit_before(stream) : GPUC_OK;
+    return GP_UNLIKELY(gp_watchers()) ? gp_batch_queue_submit_before(stream) : GPUC_OK;
 }
 
 static inline gpuc_status gp_stream_enter(struct gp_scope *scope, const struct gp_stream *stream)
@@ -84,7 +84,7 @@ static inline gpuc_status gp_stream_refuse_capture(const struct gp_stream *strea
 
 gpuc_status gp_stream_sync(struct gp_stream *stream);
 
-/* A sync for work on memory that is about to be let go: if the wait fails, the whole context is drained instead. */
+/* A sync for work on memory that is about to be let go: if the wait fails, it waits for the whole context instead. */
 gpuc_status gp_stream_finish(struct gp_stream *stream);
 
 /* For public calls that have waited for the stream. Reports once. */

@@ -23,7 +23,7 @@ struct history {
 };
 
 struct gp_batch {
-    struct gp_backlog backlog;
+    struct gp_batch_queue queue;
     uint64_t time, patience; /* the sightings that earn a graph */
     gpuc_batch_info info;
     struct history cached[CACHED_SHAPES]; /* these count hits */
@@ -81,8 +81,8 @@ static bool add_window(const struct gp_stream *stream, CUstreamAttrValue *value,
 /* The place of a graph that now stands for the calls, or null. */
 static struct history *prepare(struct gp_batch *batch)
 {
-    const struct gp_stream *stream = batch->backlog.stream;
-    const struct gp_calls *calls = &batch->backlog.calls;
+    const struct gp_stream *stream = batch->queue.stream;
+    const struct gp_recorded_calls *calls = &batch->queue.calls;
     uint64_t shape = calls->shape;
     CUstreamAttrValue window;
     if (!add_window(stream, &window, &shape))
@@ -110,21 +110,21 @@ static struct history *prepare(struct gp_batch *batch)
 static gpuc_status prepare_in_partition(struct gp_batch *batch, struct history **cached)
 {
     GP_CLEANUP(gp_partition_leave) struct gp_partition *entered = NULL;
-    TRY(gp_partition_enter(batch->backlog.stream->partition, &entered));
+    TRY(gp_partition_enter(batch->queue.stream->partition, &entered));
     *cached = prepare(batch);
     return GPUC_OK;
 }
 
-static gpuc_status submit(struct gp_backlog *backlog)
+static gpuc_status submit(struct gp_batch_queue *queue)
 {
-    struct gp_batch *batch = (struct gp_batch *)backlog;
-    const struct gp_stream *stream = backlog->stream;
+    struct gp_batch *batch = (struct gp_batch *)queue;
+    const struct gp_stream *stream = queue->stream;
     batch->time++;
     IN_CONTEXT(stream->context);
     bool capturing = false;
     TRY(gp_stream_is_capturing(stream, &capturing));
     struct history *cached = NULL;
-    if (!capturing && backlog->calls.count >= FEWEST_CALLS)
+    if (!capturing && queue->calls.count >= FEWEST_CALLS)
         TRY(prepare_in_partition(batch, &cached));
     if (cached && RAW(cuGraphLaunch, batch->replays[cached - batch->cached].exec, stream->native) == CUDA_SUCCESS) {
         ++*(cached->count ? &batch->info.hits : &batch->info.builds);
@@ -133,7 +133,7 @@ static gpuc_status submit(struct gp_backlog *backlog)
     if (cached)
         evict(batch, cached);
     batch->info.plain++;
-    gpuc_status status = gp_calls_queue(&backlog->calls, stream);
+    gpuc_status status = gp_recorded_calls_queue(&queue->calls, stream);
     if (status != GPUC_OK) /* what the driver refuses plainly must not earn a graph, in which it might fault */
         memset(batch->sighted, 0, sizeof batch->sighted);
     return status;
@@ -143,25 +143,25 @@ static void finalize_batch(void *object)
 {
     struct gp_batch *batch = object;
     SCOPE;
-    bool lost = batch->info.shapes && gp_scope_enter(&scope, batch->backlog.stream->context) == GPUC_ERROR_CONTEXT_LOST;
+    bool lost = batch->info.shapes && gp_scope_enter(&scope, batch->queue.stream->context) == GPUC_ERROR_CONTEXT_LOST;
     for (struct gp_replay *replay = batch->replays; replay < batch->replays + CACHED_SHAPES; replay++) {
         if (lost) /* the driver has freed them, and would hang */
             *replay = (struct gp_replay){.calls = replay->calls, .nodes = replay->nodes};
         gp_replay_clear(replay);
     }
-    free(batch->backlog.calls.bytes);
+    free(batch->queue.calls.bytes);
 }
 
 static const struct gp_class batch_class = {GP_NO_HANDLE, sizeof(struct gp_batch), finalize_batch};
 
-static gpuc_status add_backlog(struct gp_stream *stream)
+static gpuc_status add_queue(struct gp_stream *stream)
 {
     OWNED(struct gp_batch) batch = NULL;
     TRY(gp_object_create(&batch_class, NULL, &batch));
-    batch->backlog.stream = stream;
-    batch->backlog.submit = submit;
+    batch->queue.stream = stream;
+    batch->queue.submit = submit;
     batch->patience = LEAST_PATIENCE;
-    if (atomic_compare_exchange_strong(&stream->backlog, &(struct gp_backlog *){NULL}, &batch->backlog))
+    if (atomic_compare_exchange_strong(&stream->batch, &(struct gp_batch_queue *){NULL}, &batch->queue))
         gp_retain(batch);
     return GPUC_OK;
 }
@@ -169,24 +169,24 @@ static gpuc_status add_backlog(struct gp_stream *stream)
 gpuc_status gpuc_batch_begin(gpuc_stream handle)
 {
     RESOLVE(stream, stream, handle);
-    if (!stream->backlog)
-        TRY(add_backlog(stream));
-    return gp_backlog_open(stream->backlog);
+    if (!stream->batch)
+        TRY(add_queue(stream));
+    return gp_batch_queue_open(stream->batch);
 }
 
 gpuc_status gpuc_batch_end(gpuc_stream handle)
 {
     RESOLVE(stream, stream, handle);
-    return gp_backlog_close(stream);
+    return gp_batch_queue_close(stream);
 }
 
 gpuc_status gpuc_batch_get_info(gpuc_stream handle, gpuc_batch_info *out)
 {
     OUTPUT_INFO(gpuc_batch_info, out);
     RESOLVE(stream, stream, handle);
-    struct gp_batch *batch = (struct gp_batch *)stream->backlog;
+    struct gp_batch *batch = (struct gp_batch *)stream->batch;
     if (batch) {
-        SPIN_LOCK(&batch->backlog.lock);
+        SPIN_LOCK(&batch->queue.lock);
         WRITE_INFO(out, batch->info);
     }
     return GPUC_OK;

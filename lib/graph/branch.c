@@ -1,5 +1,5 @@
 /* Conditional nodes. */
-#include "graph/addition.h"
+#include "graph/node_add.h"
 
 #include <string.h>
 
@@ -79,7 +79,7 @@ static gpuc_status add_branch(gpuc_graph handle, const gpuc_node *after, size_t 
     for (size_t i = 0; i < count; i++)
         bodies[i]->native = params.conditional.phGraph_out[i];
     condition->has_branch = true;
-    return gp_addition_finish(&it, out);
+    return gp_node_add_finish(&it, out);
 }
 
 gpuc_status gpuc_graph_add_branch(gpuc_graph graph, const gpuc_node *after, size_t after_count, gpuc_branch branch,

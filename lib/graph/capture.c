@@ -66,8 +66,8 @@ gpuc_status gpuc_capture_end(gpuc_stream handle, gpuc_graph *out)
     TRY(end(stream, capture, &result, &native));
     TRY(explain(result));
     OWNED(struct gp_graph) graph = NULL;
-    TRY(gp_graph_new(stream->context, stream->partition, capture->keep->graph, &graph));
-    graph->captured = gp_retain(capture->keep);
+    TRY(gp_graph_new(stream->context, stream->partition, capture->refs->graph, &graph));
+    graph->captured = gp_retain(capture->refs);
     graph->native = native;
     native = NULL;
     return gp_handle_publish(&graph, &out->id);

@@ -19,9 +19,9 @@ static void finalize_exec(void *object)
     struct gp_exec *exec = object;
     if (exec->native)
         destroy_native(exec);
-    for (size_t i = 0; exec->keeps && i <= exec->node_count; i++)
-        gp_release(exec->keeps[i]);
-    free(exec->keeps);
+    for (size_t i = 0; exec->refs && i <= exec->node_count; i++)
+        gp_release(exec->refs[i]);
+    free(exec->refs);
     free(exec->disabled);
     pthread_mutex_destroy(&exec->lock);
 }
@@ -33,14 +33,14 @@ static gpuc_status instantiate(struct gp_exec *exec, uint32_t flags)
     const struct gp_graph *graph = exec->graph;
     LOCK(&gp_graph_lock);
     TRY(gp_graph_check_whole(graph, "instantiate"));
-    ALLOCATE(exec->keeps, graph->node_count + 1);
+    ALLOCATE(exec->refs, graph->node_count + 1);
     ALLOCATE(exec->disabled, graph->node_count + 1);
     exec->node_count = graph->node_count;
     exec->serial = graph->serial;
     for (size_t i = 0; i <= graph->node_count; i++) {
-        struct gp_keep *keep = i < graph->node_count ? graph->nodes[i]->keep : graph->captured;
-        exec->keeps[i] = keep ? gp_retain(keep) : NULL;
-        exec->has_allocations |= keep && keep->allocations;
+        struct gp_graph_refs *refs = i < graph->node_count ? graph->nodes[i]->refs : graph->captured;
+        exec->refs[i] = refs ? gp_retain(refs) : NULL;
+        exec->has_allocations |= refs && refs->allocations;
     }
     IN_PARTITION(graph->context, graph->partition);
     CUgraphExec native = NULL;
@@ -80,27 +80,28 @@ gpuc_status gpuc_exec_get_native(gpuc_exec handle, CUgraphExec *native)
     return GPUC_OK;
 }
 
-static gpuc_status check_kept(const struct gp_kept *kept)
+static gpuc_status check_ref(const struct gp_graph_ref *ref)
 {
-    enum gp_kind kind = kept->object->class->kind;
-    const char *away = gp_is_resource(kind) ? gp_loan_absence(((const struct gp_resource *)kept->object)->loan) : NULL;
+    enum gp_kind kind = ref->object->class->kind;
+    const char *away =
+        gp_is_resource(kind) ? gp_borrowed_absence(((const struct gp_resource *)ref->object)->borrowed) : NULL;
     CHECK(!away, GPUC_ERROR_INVALID_STATE, "an array that the graph uses %s", away);
-    const struct gp_buffer *buffer = (const struct gp_buffer *)kept->object;
+    const struct gp_buffer *buffer = (const struct gp_buffer *)ref->object;
     if (kind != GP_BUFFER || !(buffer->range || buffer->elastic))
         return GPUC_OK;
     const char *absence = buffer->elastic ? gp_buffer_absence(buffer) : NULL;
     CHECK(!absence, GPUC_ERROR_INVALID_STATE, "a buffer that the graph uses %s", absence);
-    CHECK(kept->end <= gp_buffer_size(buffer), GPUC_ERROR_OUT_OF_BOUNDS,
-          "the graph uses %zu bytes of a buffer that has shrunk to %zu", kept->end, gp_buffer_size(buffer));
-    return gp_buffer_check(buffer, kept->start, kept->end - kept->start, "graph's buffer");
+    CHECK(ref->end <= gp_buffer_size(buffer), GPUC_ERROR_OUT_OF_BOUNDS,
+          "the graph uses %zu bytes of a buffer that has shrunk to %zu", ref->end, gp_buffer_size(buffer));
+    return gp_buffer_check(buffer, ref->start, ref->end - ref->start, "graph's buffer");
 }
 
 static gpuc_status check_buffers(struct gp_exec *exec)
 {
     uint64_t unmap_count = gp_unmap_count;
     for (size_t i = 0; i <= exec->node_count && exec->unmap_count != unmap_count; i++)
-        for (size_t j = 0; exec->keeps[i] && !exec->disabled[i] && j < exec->keeps[i]->count; j++)
-            TRY(check_kept(&exec->keeps[i]->kept[j]));
+        for (size_t j = 0; exec->refs[i] && !exec->disabled[i] && j < exec->refs[i]->count; j++)
+            TRY(check_ref(&exec->refs[i]->items[j]));
     exec->unmap_count = unmap_count;
     return GPUC_OK;
 }

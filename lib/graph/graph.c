@@ -61,14 +61,14 @@ gpuc_status gpuc_graph_create(gpuc_context handle, const gpuc_graph_desc *given,
     return gp_handle_publish(&graph, &out->id);
 }
 
-/* Moves out one of the root's keeps, counting from 0; false if there is no such number. */
-static bool take_keep(struct gp_graph *graph, size_t number, struct gp_keep **keep)
+/* Moves out one of the root's lists of refs, counting from 0; false if there is no such number. */
+static bool take_refs(struct gp_graph *graph, size_t number, struct gp_graph_refs **refs)
 {
     LOCK(&gp_graph_lock);
     if (number > graph->node_count)
         return false;
-    struct gp_keep **place = number ? &graph->nodes[number - 1]->keep : &graph->captured;
-    *keep = *place;
+    struct gp_graph_refs **place = number ? &graph->nodes[number - 1]->refs : &graph->captured;
+    *refs = *place;
     *place = NULL;
     return true;
 }
@@ -78,9 +78,9 @@ gpuc_status gpuc_graph_destroy(gpuc_graph handle)
 {
     OWNED(struct gp_graph) graph = NULL;
     TRY(gp_handle_take(handle.id, GP_GRAPH, &graph));
-    struct gp_keep *keep;
-    for (size_t number = 0; graph && take_keep(graph, number, &keep); number++)
-        gp_release(keep);
+    struct gp_graph_refs *refs;
+    for (size_t number = 0; graph && take_refs(graph, number, &refs); number++)
+        gp_release(refs);
     return GPUC_OK;
 }
 
@@ -111,7 +111,7 @@ gpuc_status gp_graph_check_whole(const struct gp_graph *graph, const char *actio
     CHECK(!graph->spoilt, GPUC_ERROR_INVALID_STATE, "cannot %s a graph in which adding a node failed halfway", action);
     long unfreed = graph->captured ? graph->captured->allocations - graph->captured->frees : 0;
     for (size_t i = 0; i < graph->node_count; i++)
-        unfreed += graph->nodes[i]->keep->allocations - graph->nodes[i]->keep->frees;
+        unfreed += graph->nodes[i]->refs->allocations - graph->nodes[i]->refs->frees;
     CHECK(!unfreed, GPUC_ERROR_INVALID_STATE, "cannot %s a graph that does not free %ld of its allocations", action,
           unfreed);
     for (size_t i = 0; i < graph->condition_count; i++)
@@ -120,10 +120,11 @@ gpuc_status gp_graph_check_whole(const struct gp_graph *graph, const char *actio
     return GPUC_OK;
 }
 
-gpuc_status gp_graph_gather(const struct gp_graph *graph, struct gp_keep *keep)
+gpuc_status gp_graph_gather(const struct gp_graph *graph, struct gp_graph_refs *refs)
 {
-    TRY(gp_keep_merge(keep, graph->captured));
+    TRY(gp_graph_refs_merge(refs, graph->captured));
     for (size_t i = 0; i < graph->node_count; i++)
-        TRY(gp_keep_merge(keep, graph->nodes[i]->keep));
-    return graph->partition ? gp_keep_add(keep, (struct gp_kept){.object = &graph->partition->object}) : GPUC_OK;
+        TRY(gp_graph_refs_merge(refs, graph->nodes[i]->refs));
+    return graph->partition ? gp_graph_refs_add(refs, (struct gp_graph_ref){.object = &graph->partition->object})
+                            : GPUC_OK;
 }

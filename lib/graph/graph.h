@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/user.h"
+#include "core/submission.h"
 
 #include <gpuc/graph.h>
 
@@ -26,7 +26,7 @@ struct gp_node {
     enum gp_node_kind kind;
     bool signals;        /* of a semaphore: it does not wait */
     uint64_t attributes; /* of a launch: their hash */
-    struct gp_keep *keep;
+    struct gp_graph_refs *refs;
     size_t index;
     uint64_t id;
 };
@@ -46,7 +46,7 @@ struct gp_graph {
 
     /* The rest is used only in a root, and covers its bodies too. */
     uint64_t serial;
-    struct gp_keep *captured; /* what a capture used; or null */
+    struct gp_graph_refs *captured; /* what a capture used; or null */
     struct gp_node **nodes;
     size_t node_count, node_room;
     struct gp_condition *conditions;
@@ -68,7 +68,7 @@ gpuc_status gp_graph_new_body(struct gp_graph *graph, struct gp_graph **out);
 gpuc_status gp_graph_check_whole(const struct gp_graph *graph, const char *action);
 
 /* Adds all that the root and its nodes hold. */
-gpuc_status gp_graph_gather(const struct gp_graph *graph, struct gp_keep *keep);
+gpuc_status gp_graph_gather(const struct gp_graph *graph, struct gp_graph_refs *refs);
 
 static inline const char *gp_node_kind_name(enum gp_node_kind kind)
 {

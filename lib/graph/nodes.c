@@ -3,9 +3,9 @@
 #include "base/hash.h"
 #include "core/event.h"
 #include "core/host_call.h"
-#include "graph/addition.h"
+#include "graph/node_add.h"
 #include "memory/allocate.h"
-#include "memory/transient.h"
+#include "memory/graph_allocation.h"
 
 gpuc_status gpuc_graph_add_launch(gpuc_graph handle, const gpuc_node *after, size_t after_count,
                                   gpuc_kernel kernel_handle, const gpuc_launch_desc *given, const gpuc_arg *args,
@@ -15,20 +15,20 @@ gpuc_status gpuc_graph_add_launch(gpuc_graph handle, const gpuc_node *after, siz
     RESOLVE(kernel, kernel, kernel_handle);
     READ_DESC(gpuc_launch_desc, desc, given, GP_LAUNCH_FLAGS);
     struct gp_launch launch;
-    TRY(gp_launch_check(kernel, &desc, args, arg_count, &it.user, &launch));
-    CUresult result = gp_work_add_launch(it.place, &launch, &it.node->native);
+    TRY(gp_launch_check(kernel, &desc, args, arg_count, &it.work, &launch));
+    CUresult result = gp_node_params_add_launch(it.place, &launch, &it.node->native);
     TRY(gp_driver_check(result, it.node->native ? "cuGraphKernelNodeSetAttribute" : "cuGraphAddKernelNode"));
     it.node->attributes = gp_launch_hash(&launch, 0);
-    return gp_addition_finish(&it, out);
+    return gp_node_add_finish(&it, out);
 }
 
-static gpuc_status add_transfer(struct gp_addition *it, const struct gp_transfer *transfer, gpuc_node *out)
+static gpuc_status add_transfer(struct gp_node_add *it, const struct gp_transfer *transfer, gpuc_node *out)
 {
     REQUIRE(transfer->size, "the size is 0, which a node cannot have; add an empty node");
-    CUcontext context = gp_native_context(it->user.context, it->user.partition);
-    TRY(gp_check_transfer(gp_work_add_transfer(it->place, transfer, context, &it->node->native),
-                          transfer->pattern_size ? "cuGraphAddMemsetNode" : "cuGraphAddMemcpyNode", it->user.context));
-    return gp_addition_finish(it, out);
+    CUcontext context = gp_native_context(it->work.context, it->work.partition);
+    TRY(gp_check_transfer(gp_node_params_add_transfer(it->place, transfer, context, &it->node->native),
+                          transfer->pattern_size ? "cuGraphAddMemsetNode" : "cuGraphAddMemcpyNode", it->work.context));
+    return gp_node_add_finish(it, out);
 }
 
 gpuc_status gpuc_graph_add_copy(gpuc_graph handle, const gpuc_node *after, size_t after_count, gpuc_buffer to,
@@ -36,7 +36,7 @@ gpuc_status gpuc_graph_add_copy(gpuc_graph handle, const gpuc_node *after, size_
 {
     ADD_NODE(GP_NODE_COPY);
     struct gp_transfer copy;
-    TRY(gp_copy_check(&it.user, to, to_offset, from, from_offset, size, &copy));
+    TRY(gp_copy_check(&it.work, to, to_offset, from, from_offset, size, &copy));
     return add_transfer(&it, &copy, out);
 }
 
@@ -45,7 +45,7 @@ gpuc_status gpuc_graph_add_fill(gpuc_graph handle, const gpuc_node *after, size_
 {
     ADD_NODE(GP_NODE_FILL);
     struct gp_transfer fill;
-    TRY(gp_fill_check(&it.user, buffer, offset, size, pattern, pattern_size, &fill));
+    TRY(gp_fill_check(&it.work, buffer, offset, size, pattern, pattern_size, &fill));
     return add_transfer(&it, &fill, out);
 }
 
@@ -58,14 +58,14 @@ gpuc_status gpuc_graph_add_call(gpuc_graph handle, const gpuc_node *after, size_
     TRY(gp_host_call_attach(graph->native, function, data, &call));
     TRY(CU(cuGraphAddHostNode, NEW_NODE, &(CUDA_HOST_NODE_PARAMS){gp_host_call_run, call}));
     call->release = release;
-    return gp_addition_finish(&it, out);
+    return gp_node_add_finish(&it, out);
 }
 
 gpuc_status gpuc_graph_add_empty(gpuc_graph handle, const gpuc_node *after, size_t after_count, gpuc_node *out)
 {
     ADD_NODE(GP_NODE_EMPTY);
     TRY(CU(cuGraphAddEmptyNode, NEW_NODE));
-    return gp_addition_finish(&it, out);
+    return gp_node_add_finish(&it, out);
 }
 
 gpuc_status gpuc_graph_add_child(gpuc_graph handle, const gpuc_node *after, size_t after_count, gpuc_graph child_handle,
@@ -76,10 +76,10 @@ gpuc_status gpuc_graph_add_child(gpuc_graph handle, const gpuc_node *after, size
     REQUIRE(child != graph->root, "a graph cannot be its own child");
     REQUIRE(child->context->id == graph->context->id, "the child and the graph belong to different contexts");
     TRY(gp_graph_check_whole(child, "embed"));
-    TRY(gp_graph_gather(child, it.node->keep));
-    REQUIRE(!it.node->keep->allocations && !child->condition_count, "a child cannot have allocations or branches");
+    TRY(gp_graph_gather(child, it.node->refs));
+    REQUIRE(!it.node->refs->allocations && !child->condition_count, "a child cannot have allocations or branches");
     TRY(CU(cuGraphAddChildGraphNode, NEW_NODE, child->native));
-    return gp_addition_finish(&it, out);
+    return gp_node_add_finish(&it, out);
 }
 
 gpuc_status gpuc_graph_add_record_event(gpuc_graph handle, const gpuc_node *after, size_t after_count,
@@ -88,10 +88,10 @@ gpuc_status gpuc_graph_add_record_event(gpuc_graph handle, const gpuc_node *afte
     ADD_NODE(GP_NODE_EVENT);
     RESOLVE(event, event, event_handle);
     REQUIRE(event->context->id == graph->context->id, "the event and the graph belong to different contexts");
-    TRY(gp_user_keep(&it.user, event));
+    TRY(gp_submission_hold(&it.work, event));
     TRY(CU(cuGraphAddEventRecordNode, NEW_NODE, event->native));
     atomic_compare_exchange_strong(&event->last_stream, &(uint64_t){0}, handle.id);
-    return gp_addition_finish(&it, out);
+    return gp_node_add_finish(&it, out);
 }
 
 gpuc_status gpuc_graph_add_wait_event(gpuc_graph handle, const gpuc_node *after, size_t after_count,
@@ -100,9 +100,9 @@ gpuc_status gpuc_graph_add_wait_event(gpuc_graph handle, const gpuc_node *after,
     ADD_NODE(GP_NODE_EVENT);
     RESOLVE(event, event, event_handle);
     TRY(gp_context_check(event->context));
-    TRY(gp_user_keep(&it.user, event));
+    TRY(gp_submission_hold(&it.work, event));
     TRY(CU(cuGraphAddEventWaitNode, NEW_NODE, event->native));
-    return gp_addition_finish(&it, out);
+    return gp_node_add_finish(&it, out);
 }
 
 static gpuc_status add_alloc(gpuc_graph handle, const gpuc_node *after, size_t after_count, size_t size,
@@ -113,15 +113,15 @@ static gpuc_status add_alloc(gpuc_graph handle, const gpuc_node *after, size_t a
     int device = graph->context->device;
     TRY(gp_device_require(device, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, "allocations in graphs"));
     struct gp_buffer *buffer;
-    TRY(gp_transient_new(&it.user, &buffer, buffer_out));
+    TRY(gp_graph_allocation_new(&it.work, &buffer, buffer_out));
     CUDA_MEM_ALLOC_NODE_PARAMS params = {
         .poolProps = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}},
         .bytesize = size,
     };
     TRY(gp_check_allocation(RAW(cuGraphAddMemAllocNode, NEW_NODE, &params), "cuGraphAddMemAllocNode", graph->context,
                             GPUC_MEMORY_POOL, size));
-    gp_transient_place(&it.user, buffer, params.dptr, size);
-    return gp_addition_finish(&it, out);
+    gp_graph_allocation_place(&it.work, buffer, params.dptr, size);
+    return gp_node_add_finish(&it, out);
 }
 
 gpuc_status gpuc_graph_add_alloc(gpuc_graph graph, const gpuc_node *after, size_t after_count, size_t size,
@@ -142,9 +142,9 @@ gpuc_status gpuc_graph_add_free(gpuc_graph handle, const gpuc_node *after, size_
 {
     ADD_NODE(GP_NODE_MEMORY);
     RESOLVE(buffer, buffer, buffer_handle);
-    TRY(gp_transient_check_free(&it.user, buffer));
+    TRY(gp_graph_allocation_check_free(&it.work, buffer));
     REQUIRE(after_count, "a free node must come after its allocation, and all that use it");
     TRY(CU(cuGraphAddMemFreeNode, NEW_NODE, buffer->address));
-    gp_transient_note_free(&it.user, buffer);
-    return gp_addition_finish(&it, out);
+    gp_graph_allocation_note_free(&it.work, buffer);
+    return gp_node_add_finish(&it, out);
 }

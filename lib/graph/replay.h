@@ -1,22 +1,22 @@
 /* Recorded calls as a graph that is kept, and patched for the next calls of that shape. All this needs IN_PARTITION. */
 #pragma once
 
-#include "graph/work.h"
+#include "graph/node_params.h"
 
 struct gp_replay {
-    struct gp_calls calls; /* a copy, as the exec has them now */
+    struct gp_recorded_calls calls; /* a copy, as the exec has them now */
     CUgraph graph;
     CUgraphExec exec;
     CUgraphNode *nodes;
 };
 
 /* Kernels get the window unless they have their own. Clear the replay after a failure. */
-bool gp_replay_build(struct gp_replay *replay, const struct gp_calls *calls, const struct gp_stream *stream,
+bool gp_replay_build(struct gp_replay *replay, const struct gp_recorded_calls *calls, const struct gp_stream *stream,
                      const CUstreamAttrValue *window);
-bool gp_replay_patch(struct gp_replay *replay, const struct gp_calls *calls, const struct gp_stream *stream);
+bool gp_replay_patch(struct gp_replay *replay, const struct gp_recorded_calls *calls, const struct gp_stream *stream);
 
 /* Queued runs still finish. */
 void gp_replay_clear(struct gp_replay *replay);
 
 /* With no graph. Goes on after a failure, as a caller of the plain calls could, and gives the last one. */
-gpuc_status gp_calls_queue(const struct gp_calls *calls, const struct gp_stream *stream);
+gpuc_status gp_recorded_calls_queue(const struct gp_recorded_calls *calls, const struct gp_stream *stream);

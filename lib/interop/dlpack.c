@@ -1,6 +1,6 @@
 #include "base/desc.h"
 #include "base/type.h"
-#include "core/drain.h"
+#include "core/wait_idle.h"
 #include "memory/allocate.h"
 #include "memory/pointer.h"
 
@@ -86,7 +86,7 @@ gpuc_status gpuc_buffer_export_dlpack(gpuc_buffer handle, const gpuc_dlpack_desc
     REQUIRE(element, "type %u is not a gpuc_type", desc.type);
     REQUIRE(buffer->address % element == 0, "the buffer starts at %#llx, which is not aligned to the type's %zu bytes",
             buffer->address, element);
-    REQUIRE(!buffer->root->loan, "the buffer is lent by a graphics API, and could not be held; export a copy");
+    REQUIRE(!buffer->root->borrowed, "the buffer is lent by a graphics API, and could not be held; export a copy");
     REQUIRE(desc.shape || !desc.strides, "there are strides, and no shape");
     TRY(check_dimensions(desc.dimensions, desc.shape));
 
@@ -125,7 +125,7 @@ static void finalize_imported(void *object)
     struct imported *it = object;
     if (!it->tensor || !it->tensor->deleter)
         return;
-    gp_drain_devices(it->buffer.guests | GP_DEVICE_BIT(it->buffer.context->device));
+    gp_devices_wait_idle(it->buffer.guests | GP_DEVICE_BIT(it->buffer.context->device));
     it->tensor->deleter(it->tensor);
 }
 

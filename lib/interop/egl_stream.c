@@ -11,7 +11,7 @@ enum { SLICE_MS = 100 };
 struct presented {
     gpuc_frame frame;
     void *first_plane;
-    struct gp_keep *keep;
+    struct gp_graph_refs *refs;
     bool is_out;
 };
 
@@ -28,16 +28,16 @@ struct gp_egl_stream {
     /* Of a consumer. */
     bool has_had_frame;
     CUgraphicsResource held;
-    struct gp_loan *loan;
+    struct gp_borrowed_memory *borrowed;
     gpuc_frame lent;
 };
 
 static CUresult let_go(struct gp_egl_stream *end)
 {
-    gp_loan_give_back(end->loan);
+    gp_borrowed_give_back(end->borrowed);
     gp_frame_take_back(&end->lent);
-    gp_release(end->loan);
-    end->loan = NULL;
+    gp_release(end->borrowed);
+    end->borrowed = NULL;
     CUgraphicsResource held = end->held;
     end->held = NULL;
     return held ? RAW(cuEGLStreamConsumerReleaseFrame, &end->native, held, &(CUstream){end->stream->native})
@@ -63,7 +63,7 @@ static void finalize_end(void *object)
     end->held = NULL; /* if the context is lost, only our own part is left to do */
     let_go(end);
     while (end->frame_count)
-        gp_release(end->frames[--end->frame_count].keep);
+        gp_release(end->frames[--end->frame_count].refs);
     free(end->frames);
 }
 
@@ -140,22 +140,22 @@ gpuc_status gpuc_egl_stream_present(gpuc_egl_stream handle, const gpuc_frame *gi
 {
     AS_END(true);
     READ_DESC(gpuc_frame, frame, given, 0);
-    OWNED(struct gp_keep) keep = NULL;
-    TRY(gp_keep_create(0, &keep));
+    OWNED(struct gp_graph_refs) refs = NULL;
+    TRY(gp_graph_refs_create(0, &refs));
     struct gp_egl_frame native;
-    TRY(gp_frame_check(&(struct gp_user){.context = end->stream->context, .keep = keep}, &frame, &native));
+    TRY(gp_frame_check(&(struct gp_submission){.context = end->stream->context, .refs = refs}, &frame, &native));
     struct presented *known = find_presented(end, native.planes[0]);
     CHECK(!known || !known->is_out, GPUC_ERROR_INVALID_STATE, "the frame is with the consumer still; reclaim it first");
     CHECK(known || end->frame_count < GPUC_MAX_FRAMES, GPUC_ERROR_LIMIT,
           "%d different frames have been presented, and all stay held until the end; reuse them", GPUC_MAX_FRAMES);
     if (known)
-        TRY(gp_keep_merge(known->keep, keep));
+        TRY(gp_graph_refs_merge(known->refs, refs));
     else
         RESERVE(end->frames, end->frame_room, end->frame_count + 1);
     TRY(check_passing(end, RAW(cuEGLStreamProducerPresentFrame, &end->native, native, &on),
                       "cuEGLStreamProducerPresentFrame"));
     struct presented *place = known ? known : &end->frames[end->frame_count++];
-    *place = (struct presented){frame, native.planes[0], known ? known->keep : gp_retain(keep), true};
+    *place = (struct presented){frame, native.planes[0], known ? known->refs : gp_retain(refs), true};
     return GPUC_OK;
 }
 
@@ -207,8 +207,8 @@ static gpuc_status lend(struct gp_egl_stream *end)
 {
     struct gp_egl_frame native;
     TRY(CU(cuGraphicsResourceGetMappedEglFrame, &native, end->held, 0, 0));
-    TRY(gp_loan_create(end->stream->context, &end->loan));
-    return gp_frame_lend(end->stream->context, end->loan, &native, &end->lent);
+    TRY(gp_borrowed_create(end->stream->context, &end->borrowed));
+    return gp_frame_lend(end->stream->context, end->borrowed, &native, &end->lent);
 }
 
 gpuc_status gpuc_egl_stream_acquire(gpuc_egl_stream handle, int timeout_ms, gpuc_frame *out)

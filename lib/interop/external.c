@@ -1,6 +1,6 @@
 /* Memory of another API as a buffer or an array, and the way back. */
 #include "base/desc.h"
-#include "core/drain.h"
+#include "core/wait_idle.h"
 #include "interop/opaque_fd.h"
 #include "memory/pointer.h"
 #include "share/share.h"
@@ -29,7 +29,7 @@ static void unmap_buffer(void *object)
     struct gp_buffer *buffer = object;
     if (!buffer->address)
         return;
-    gp_drain_devices(buffer->guests | GP_DEVICE_BIT(buffer->device));
+    gp_devices_wait_idle(buffer->guests | GP_DEVICE_BIT(buffer->device));
     IN_CONTEXT_TO_FREE(buffer->context);
     CU(cuMemFree, buffer->address);
 }

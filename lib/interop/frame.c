@@ -20,7 +20,7 @@ static struct plane plane_of(const gpuc_frame *frame, unsigned index)
                  : (struct plane){frame->width, frame->height, formats[frame->format].channels};
 }
 
-static gpuc_status check_buffer(const struct gp_user *user, gpuc_frame *frame, unsigned index, void **native)
+static gpuc_status check_buffer(const struct gp_submission *work, gpuc_frame *frame, unsigned index, void **native)
 {
     RESOLVE(buffer, buffer, frame->buffers[index]);
     struct plane plane = plane_of(frame, index);
@@ -33,29 +33,29 @@ static gpuc_status check_buffer(const struct gp_user *user, gpuc_frame *frame, u
     REQUIRE(buffer->kind == GPUC_MEMORY_DEVICE && !buffer->elastic,
             "buffers[%u] must be plain GPUC_MEMORY_DEVICE memory, not elastic or lent by a graphics API", index);
     *native = gp_as_pointer(buffer->address);
-    TRY(gp_buffer_use(buffer, PLAIN_USER(user->context), GP_READ, 0, (size_t)frame->pitch * plane.height,
+    TRY(gp_buffer_use(buffer, PLAIN_USER(work->context), GP_READ, 0, (size_t)frame->pitch * plane.height,
                       "frame's buffer"));
-    return gp_user_keep(user, buffer->root); /* a slice may be a new one each time */
+    return gp_submission_hold(work, buffer->root); /* a slice may be a new one each time */
 }
 
-static gpuc_status check_array(const struct gp_user *user, const gpuc_frame *frame, unsigned index, void **native)
+static gpuc_status check_array(const struct gp_submission *work, const gpuc_frame *frame, unsigned index, void **native)
 {
     RESOLVE(array, array, frame->arrays[index]);
     struct plane plane = plane_of(frame, index);
     const gpuc_array_desc *shape = &array->shape;
-    REQUIRE(array->resource.context->id == user->context->id, "arrays[%u] and the stream belong to different contexts",
+    REQUIRE(array->resource.context->id == work->context->id, "arrays[%u] and the stream belong to different contexts",
             index);
-    REQUIRE(!array->resource.loan, "arrays[%u] is lent by a graphics API, and could not be held; present a copy",
+    REQUIRE(!array->resource.borrowed, "arrays[%u] is lent by a graphics API, and could not be held; present a copy",
             index);
     REQUIRE(shape->type == GPUC_TYPE_U8 && shape->channels == plane.channels && shape->width == plane.width &&
                 shape->height == plane.height && !shape->depth && !shape->layers && !(shape->flags & GPUC_ARRAY_CUBE),
             "arrays[%u] must be a 2D array of %u x %u, with %u channels of GPUC_TYPE_U8", index, plane.width,
             plane.height, plane.channels);
     *native = array->native;
-    return gp_user_keep(user, array);
+    return gp_submission_hold(work, array);
 }
 
-gpuc_status gp_frame_check(const struct gp_user *user, gpuc_frame *frame, struct gp_egl_frame *native)
+gpuc_status gp_frame_check(const struct gp_submission *work, gpuc_frame *frame, struct gp_egl_frame *native)
 {
     REQUIRE(frame->format < GP_COUNT(formats), "format %u is not a gpuc_frame_format", frame->format);
     const struct format *format = &formats[frame->format];
@@ -79,15 +79,15 @@ gpuc_status gp_frame_check(const struct gp_user *user, gpuc_frame *frame, struct
         REQUIRE(!!frame->arrays[i].id == (is_used && in_arrays) && !!frame->buffers[i].id == (is_used && !in_arrays),
                 "this format takes %u buffers, or else as many arrays", format->plane_count);
         if (is_used)
-            TRY(in_arrays ? check_array(user, frame, i, &native->planes[i])
-                          : check_buffer(user, frame, i, &native->planes[i]));
+            TRY(in_arrays ? check_array(work, frame, i, &native->planes[i])
+                          : check_buffer(work, frame, i, &native->planes[i]));
     }
     native->pitch = frame->pitch;
     return GPUC_OK;
 }
 
-gpuc_status gp_frame_lend(struct gp_context *context, struct gp_loan *loan, const struct gp_egl_frame *native,
-                          gpuc_frame *frame)
+gpuc_status gp_frame_lend(struct gp_context *context, struct gp_borrowed_memory *borrowed,
+                          const struct gp_egl_frame *native, gpuc_frame *frame)
 {
     *frame = (gpuc_frame){
         .width = native->width, .height = native->height, .pitch = native->kind == GP_EGL_PITCH ? native->pitch : 0};
@@ -103,9 +103,9 @@ gpuc_status gp_frame_lend(struct gp_context *context, struct gp_loan *loan, cons
     for (unsigned i = 0; i < native->plane_count; i++) {
         size_t rows = plane_of(frame, i).height;
         TRY(native->kind == GP_EGL_ARRAY
-                ? gp_lend_array(context, loan, native->planes[i], NULL, NULL, false, &frame->arrays[i])
-                : gp_lend_buffer(context, loan, (uintptr_t)native->planes[i], frame->pitch * rows, frame->pitch, rows,
-                                 false, &frame->buffers[i]));
+                ? gp_lend_array(context, borrowed, native->planes[i], NULL, NULL, false, &frame->arrays[i])
+                : gp_lend_buffer(context, borrowed, (uintptr_t)native->planes[i], frame->pitch * rows, frame->pitch,
+                                 rows, false, &frame->buffers[i]));
     }
     return GPUC_OK;
 }

@@ -1,7 +1,7 @@
 /* Objects of OpenGL and EGL that are registered once, and mapped for each use. */
 #include "base/desc.h"
-#include "core/drain.h"
-#include "interop/lending.h"
+#include "core/wait_idle.h"
+#include "interop/borrow.h"
 
 #include <gpuc/graphics.h>
 #include <string.h>
@@ -36,7 +36,7 @@ struct gp_graphics {
     pthread_mutex_t lock; /* guards what follows */
     bool is_mapped;
     struct whereabouts last;
-    struct gp_loan *loan;
+    struct gp_borrowed_memory *borrowed;
     gpuc_buffer buffer;
     gpuc_array array;
 };
@@ -69,25 +69,25 @@ gpuc_status gpuc_device_find_gl(int *device)
     return GPUC_OK;
 }
 
-static void end_loan(struct gp_graphics *it)
+static void end_borrowing(struct gp_graphics *it)
 {
-    gp_loan_give_back(it->loan);
+    gp_borrowed_give_back(it->borrowed);
     gp_handle_destroy(it->buffer.id, GP_BUFFER);
     gp_handle_destroy(it->array.id, GP_ARRAY);
-    gp_release(it->loan);
-    it->loan = NULL;
+    gp_release(it->borrowed);
+    it->borrowed = NULL;
     it->buffer.id = it->array.id = 0;
 }
 
 static void finalize_graphics(void *object)
 {
     struct gp_graphics *it = object;
-    end_loan(it);
+    end_borrowing(it);
     pthread_mutex_destroy(&it->lock);
     if (!it->native)
         return;
     IN_CONTEXT_TO_FREE(it->context);
-    gp_drain_context(it->context);
+    gp_context_wait_idle(it->context);
     OWNED(struct gp_stream) idle = NULL;
     if (it->is_mapped && it->origin != EGL_IMAGE && gp_stream_create(it->context, &idle) == GPUC_OK)
         GL(cuGraphicsUnmapResources, 1, &it->native, idle->native);
@@ -203,26 +203,26 @@ static gpuc_status lend(struct gp_graphics *it, bool as_array)
     TRY(locate(it, &now));
     TRY(require_kind(now.array, as_array));
     if ((it->buffer.id || it->array.id) && memcmp(&now, &it->last, sizeof now) == 0) {
-        it->loan->is_away = false;
+        it->borrowed->is_away = false;
         return GPUC_OK;
     }
-    end_loan(it);
+    end_borrowing(it);
     it->last = now;
-    TRY(gp_loan_create(it->context, &it->loan));
+    TRY(gp_borrowed_create(it->context, &it->borrowed));
     bool read_only = it->flags & GPUC_GRAPHICS_READ_ONLY;
-    return as_array ? gp_lend_array(it->context, it->loan, now.array, now.mipmapped, now.mipmapped ? it->native : NULL,
-                                    read_only, &it->array)
-                    : gp_lend_buffer(it->context, it->loan, now.address, now.size, now.pitch, now.rows, read_only,
+    return as_array ? gp_lend_array(it->context, it->borrowed, now.array, now.mipmapped,
+                                    now.mipmapped ? it->native : NULL, read_only, &it->array)
+                    : gp_lend_buffer(it->context, it->borrowed, now.address, now.size, now.pitch, now.rows, read_only,
                                      &it->buffer);
 }
 
 /* The copy that the driver works on is made when the image is registered. */
 static gpuc_status refresh_egl_image(struct gp_graphics *it)
 {
-    TRY(gp_drain_context(it->context));
+    TRY(gp_context_wait_idle(it->context));
     CUgraphicsResource old = it->native;
     TRY(register_native(it, 0, 0));
-    end_loan(it);
+    end_borrowing(it);
     RAW(cuGraphicsUnregisterResource, old);
     return GPUC_OK;
 }
@@ -273,6 +273,6 @@ gpuc_status gpuc_graphics_unmap(gpuc_stream stream_handle, gpuc_graphics handle)
     if (graphics->origin != EGL_IMAGE)
         TRY(GL(cuGraphicsUnmapResources, 1, &graphics->native, stream->native));
     graphics->is_mapped = false;
-    gp_loan_give_back(graphics->loan);
+    gp_borrowed_give_back(graphics->borrowed);
     return GPUC_OK;
 }

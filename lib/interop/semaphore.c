@@ -1,7 +1,7 @@
 #include "base/desc.h"
-#include "core/drain.h"
-#include "graph/addition.h"
-#include "graph/change.h"
+#include "core/wait_idle.h"
+#include "graph/node_add.h"
+#include "graph/node_update.h"
 #include "interop/opaque_fd.h"
 
 #include <gpuc/external.h>
@@ -28,7 +28,7 @@ static void finalize_semaphore(void *object)
     if (!semaphore->native)
         return;
     IN_CONTEXT_TO_FREE(semaphore->context);
-    gp_drain_context(semaphore->context); /* the driver wants its signals and waits done */
+    gp_context_wait_idle(semaphore->context); /* the driver wants its signals and waits done */
     CU(cuDestroyExternalSemaphore, semaphore->native);
 }
 
@@ -68,10 +68,10 @@ gpuc_status gpuc_semaphore_destroy(gpuc_semaphore handle)
     return gp_handle_destroy(handle.id, GP_SEMAPHORE);
 }
 
-static gpuc_status check(const struct gp_user *user, gpuc_semaphore handle, uint64_t value, struct operation *op)
+static gpuc_status check(const struct gp_submission *work, gpuc_semaphore handle, uint64_t value, struct operation *op)
 {
     RESOLVE(semaphore, semaphore, handle);
-    REQUIRE(semaphore->context->id == user->context->id,
+    REQUIRE(semaphore->context->id == work->context->id,
             "the semaphore and the stream or graph belong to different contexts");
     REQUIRE(semaphore->is_timeline || !value,
             "the value is %llu, and must be 0 for a semaphore that was imported without GPUC_SEMAPHORE_TIMELINE",
@@ -83,7 +83,7 @@ static gpuc_status check(const struct gp_user *user, gpuc_semaphore handle, uint
         .wait_node = {&op->native, &op->wait, 1},
         .native = semaphore->native,
     };
-    return gp_user_keep(user, semaphore);
+    return gp_submission_hold(work, semaphore);
 }
 
 static gpuc_status queue(gpuc_stream handle, gpuc_semaphore semaphore, uint64_t value, bool signals)
@@ -91,11 +91,11 @@ static gpuc_status queue(gpuc_stream handle, gpuc_semaphore semaphore, uint64_t 
     RESOLVE(stream, stream, handle);
     USER_OF(stream);
     struct operation op;
-    TRY(check(&user, semaphore, value, &op));
+    TRY(check(&work, semaphore, value, &op));
     ON_STREAM_IN_CONTEXT(stream);
     if (stream->kind == GPUC_STREAM_LEGACY)
         TRY(gp_stream_refuse_capture(stream, "use"));
-    TRY(gp_user_commit(&user));
+    TRY(gp_submission_commit(&work));
     return signals ? CU(cuSignalExternalSemaphoresAsync, &op.native, &op.signal, 1, stream->native)
                    : CU(cuWaitExternalSemaphoresAsync, &op.native, &op.wait, 1, stream->native);
 }
@@ -115,11 +115,11 @@ static gpuc_status add_node(gpuc_graph handle, const gpuc_node *after, size_t af
 {
     ADD_NODE(GP_NODE_SEMAPHORE);
     struct operation op;
-    TRY(check(&it.user, semaphore, value, &op));
+    TRY(check(&it.work, semaphore, value, &op));
     it.node->signals = signals;
     TRY(signals ? CU(cuGraphAddExternalSemaphoresSignalNode, NEW_NODE, &op.signal_node)
                 : CU(cuGraphAddExternalSemaphoresWaitNode, NEW_NODE, &op.wait_node));
-    return gp_addition_finish(&it, out);
+    return gp_node_add_finish(&it, out);
 }
 
 gpuc_status gpuc_graph_add_signal_semaphore(gpuc_graph graph, const gpuc_node *after, size_t after_count,
@@ -138,15 +138,15 @@ gpuc_status gpuc_exec_set_semaphore(gpuc_exec exec, gpuc_node node, gpuc_semapho
 {
     CHANGE_NODE(GP_NODE_SEMAPHORE);
     struct operation op;
-    TRY(check(&it.user, semaphore, value, &op));
+    TRY(check(&it.work, semaphore, value, &op));
     IN_EXEC(&it);
     const char *limits = "the semaphore must be of the same kind";
     if (it.node->signals)
-        return gp_change_finish(
+        return gp_node_update_finish(
             &it,
             RAW(cuGraphExecExternalSemaphoresSignalNodeSetParams, it.exec->native, it.node->native, &op.signal_node),
             "cuGraphExecExternalSemaphoresSignalNodeSetParams", limits);
-    return gp_change_finish(
+    return gp_node_update_finish(
         &it, RAW(cuGraphExecExternalSemaphoresWaitNodeSetParams, it.exec->native, it.node->native, &op.wait_node),
         "cuGraphExecExternalSemaphoresWaitNodeSetParams", limits);
 }

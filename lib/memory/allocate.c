@@ -2,8 +2,8 @@
 #include "memory/allocate.h"
 
 #include "base/desc.h"
-#include "core/drain.h"
 #include "core/scope.h"
+#include "core/wait_idle.h"
 #include "memory/vmm_buffer.h"
 
 #include <gpuc/host.h>
@@ -31,7 +31,7 @@ static void free_allocation(void *object)
     struct gp_buffer *buffer = object;
     if (!buffer->address)
         return;
-    gp_drain_devices(buffer->guests);
+    gp_devices_wait_idle(buffer->guests);
     IN_CONTEXT_TO_FREE(buffer->context);
     if (buffer->kind == GPUC_MEMORY_PINNED)
         CU(cuMemFreeHost, buffer->pointer);
@@ -44,9 +44,9 @@ static void unregister(void *object)
     struct gp_buffer *buffer = object;
     if (!buffer->pointer)
         return;
-    gp_drain_devices(buffer->guests);
+    gp_devices_wait_idle(buffer->guests);
     IN_CONTEXT_TO_FREE(buffer->context);
-    gp_drain_context(buffer->context); /* nothing promises that the driver waits */
+    gp_context_wait_idle(buffer->context); /* nothing promises that the driver waits */
     CU(cuMemHostUnregister, buffer->pointer);
 }
 

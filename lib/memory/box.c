@@ -36,7 +36,7 @@ static bool locate(const gpuc_box_side *place, size_t x, size_t y, size_t z, siz
            !__builtin_mul_overflow(*offset, place->pitch, offset) && !__builtin_add_overflow(*offset, x, offset);
 }
 
-static gpuc_status check_side(struct gp_side *side, const struct gp_user *user, enum gp_use use,
+static gpuc_status check_side(struct gp_box_end *side, const struct gp_submission *work, enum gp_use use,
                               const gpuc_box_desc *box)
 {
     if (side->array)
@@ -61,7 +61,7 @@ static gpuc_status check_side(struct gp_side *side, const struct gp_user *user, 
           GPUC_ERROR_OUT_OF_BOUNDS,
           "a box of %zu x %zu x %zu at (%zu, %zu, %zu), with pitch %zu, does not fit in the %s's %zu bytes", box->width,
           box->height, box->depth, place->x, place->y, place->z, place->pitch, side->role, side->size);
-    return side->buffer ? gp_buffer_use(side->buffer, user, use, side->offset, side->span, side->role) : GPUC_OK;
+    return side->buffer ? gp_buffer_use(side->buffer, work, use, side->offset, side->span, side->role) : GPUC_OK;
 }
 
 static bool apart(size_t a, size_t a_size, size_t b, size_t b_size)
@@ -70,7 +70,7 @@ static bool apart(size_t a, size_t a_size, size_t b, size_t b_size)
 }
 
 /* Boxes whose rows interleave are known to be apart only if both sides have the same layout. */
-static bool are_disjoint(const struct gp_side *to, const struct gp_side *from, const gpuc_box_desc *box)
+static bool are_disjoint(const struct gp_box_end *to, const struct gp_box_end *from, const gpuc_box_desc *box)
 {
     const gpuc_box_side *a = &to->place, *b = &from->place;
     if (to->array || from->array)
@@ -98,37 +98,38 @@ gpuc_status gp_box_complete(gpuc_box_desc *box)
     .prefix##Z = (side).array ? (side).place.z : 0, .prefix##Device = (side).base + (side).offset,                   \
     .prefix##Pitch = (side).place.pitch, .prefix##Height = (side).place.rows
 
-gpuc_status gp_box_copy(struct gp_stream *stream, const struct gp_user *user, struct gp_side to, struct gp_side from,
-                        const gpuc_box_desc *box)
+gpuc_status gp_box_copy(struct gp_stream *stream, const struct gp_submission *work, struct gp_box_end to,
+                        struct gp_box_end from, const gpuc_box_desc *box)
 {
     to.role = "destination";
     to.place = box->to;
     from.role = "source";
     from.place = box->from;
-    TRY(check_side(&to, user, GP_WRITE, box));
-    TRY(check_side(&from, user, GP_READ, box));
+    TRY(check_side(&to, work, GP_WRITE, box));
+    TRY(check_side(&from, work, GP_READ, box));
     REQUIRE(are_disjoint(&to, &from, box), "the source box and the destination box overlap");
     CUDA_MEMCPY3D copy = {NATIVE_SIDE(src, from), NATIVE_SIDE(dst, to), .WidthInBytes = box->width,
                           .Height = box->height, .Depth = box->depth};
     FOR_TRANSFER(stream);
-    TRY(gp_user_commit(user));
+    TRY(gp_submission_commit(work));
     return gp_check_transfer(RAW(cuMemcpy3DAsync, &copy, stream->native), "cuMemcpy3DAsync", stream->context);
 }
 
-static gpuc_status copy_box(gpuc_stream handle, struct gp_side to, struct gp_side from, const gpuc_box_desc *given)
+static gpuc_status copy_box(gpuc_stream handle, struct gp_box_end to, struct gp_box_end from,
+                            const gpuc_box_desc *given)
 {
     RESOLVE(stream, stream, handle);
     READ_DESC(gpuc_box_desc, box, given, 0);
     TRY(gp_box_complete(&box));
     USER_OF(stream);
-    return gp_box_copy(stream, &user, to, from, &box);
+    return gp_box_copy(stream, &work, to, from, &box);
 }
 
 gpuc_status gpuc_buffer_copy_box(gpuc_stream stream, gpuc_buffer to, gpuc_buffer from, const gpuc_box_desc *desc)
 {
     RESOLVE(buffer, destination, to);
     RESOLVE(buffer, source, from);
-    return copy_box(stream, gp_buffer_side(destination), gp_buffer_side(source), desc);
+    return copy_box(stream, gp_box_end_of_buffer(destination), gp_box_end_of_buffer(source), desc);
 }
 
 gpuc_status gpuc_buffer_write_box(gpuc_stream stream, gpuc_buffer handle, const void *data, size_t data_size,
@@ -136,7 +137,7 @@ gpuc_status gpuc_buffer_write_box(gpuc_stream stream, gpuc_buffer handle, const 
 {
     RESOLVE(buffer, buffer, handle);
     REQUIRE_POINTER(data);
-    return copy_box(stream, gp_buffer_side(buffer), gp_host_side(data, data_size), desc);
+    return copy_box(stream, gp_box_end_of_buffer(buffer), gp_box_end_of_host(data, data_size), desc);
 }
 
 gpuc_status gpuc_buffer_read_box(gpuc_stream stream, gpuc_buffer handle, void *data, size_t data_size,
@@ -144,5 +145,5 @@ gpuc_status gpuc_buffer_read_box(gpuc_stream stream, gpuc_buffer handle, void *d
 {
     RESOLVE(buffer, buffer, handle);
     REQUIRE_POINTER(data);
-    return copy_box(stream, gp_host_side(data, data_size), gp_buffer_side(buffer), desc);
+    return copy_box(stream, gp_box_end_of_host(data, data_size), gp_box_end_of_buffer(buffer), desc);
 }

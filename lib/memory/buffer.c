@@ -87,8 +87,8 @@ void gp_buffer_add_guest(const struct gp_buffer *buffer, int device)
 
 const char *gp_buffer_absence(const struct gp_buffer *buffer)
 {
-    if (buffer->root->loan)
-        return gp_loan_absence(buffer->root->loan);
+    if (buffer->root->borrowed)
+        return gp_borrowed_absence(buffer->root->borrowed);
     size_t size = gp_buffer_size(buffer);
     if (!size || !gp_range_find(buffer->range, buffer->address + size - 1, 1, GP_UNMAPPED))
         return NULL;
@@ -99,18 +99,19 @@ const char *gp_buffer_absence(const struct gp_buffer *buffer)
                                   : "is a slice of a buffer that is asleep, or was destroyed in its sleep";
 }
 
-const char *gp_buffer_restriction(const struct gp_buffer *buffer, const struct gp_user *user)
+const char *gp_buffer_restriction(const struct gp_buffer *buffer, const struct gp_submission *work)
 {
-    if (!user->keep || user->keep->graph != buffer->graph)
+    if (!work->refs || work->refs->graph != buffer->graph)
         return "is a graph's allocation, which exists only for the nodes of that graph";
-    return buffer->root->freed && !user->keep->is_replacement ? "has been freed by an earlier node" : NULL;
+    return buffer->root->freed && !work->refs->is_replacement ? "has been freed by an earlier node" : NULL;
 }
 
 gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_t size, const char *role)
 {
     TRY(check_bounds(buffer, offset, size, role));
     TRY(gp_buffer_check_context(buffer));
-    CHECK(!gp_loan_absence(buffer->root->loan), GPUC_ERROR_INVALID_STATE, "the %s %s", role, gp_buffer_absence(buffer));
+    CHECK(!gp_borrowed_absence(buffer->root->borrowed), GPUC_ERROR_INVALID_STATE, "the %s %s", role,
+          gp_buffer_absence(buffer));
     if (!buffer->range)
         return GPUC_OK;
     CUdeviceptr closed = gp_range_find(buffer->range, buffer->address + offset, size, GP_CLOSED);
@@ -124,17 +125,18 @@ gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_
     return FAIL(GPUC_ERROR_OUT_OF_BOUNDS, "nothing is mapped at offset %llu of the %s", hole - buffer->address, role);
 }
 
-gpuc_status gp_buffer_use(struct gp_buffer *buffer, const struct gp_user *user, enum gp_use use, size_t offset,
+gpuc_status gp_buffer_use(struct gp_buffer *buffer, const struct gp_submission *work, enum gp_use use, size_t offset,
                           size_t size, const char *role)
 {
     CHECK(use == GP_READ || !(buffer->flags & GPUC_MEMORY_READ_ONLY), GPUC_ERROR_NOT_PERMITTED, "the %s is read-only",
           role);
     TRY(gp_buffer_check(buffer, offset, size, role));
-    const char *restriction = buffer->graph ? gp_buffer_restriction(buffer, user) : NULL;
+    const char *restriction = buffer->graph ? gp_buffer_restriction(buffer, work) : NULL;
     CHECK(!restriction, GPUC_ERROR_INVALID_STATE, "the %s %s", role, restriction);
-    if (buffer->context->id != user->context->id)
-        gp_buffer_add_guest(buffer, user->context->device);
-    return user->keep ? gp_keep_add(user->keep, (struct gp_kept){&buffer->object, offset, offset + size}) : GPUC_OK;
+    if (buffer->context->id != work->context->id)
+        gp_buffer_add_guest(buffer, work->context->device);
+    return work->refs ? gp_graph_refs_add(work->refs, (struct gp_graph_ref){&buffer->object, offset, offset + size})
+                      : GPUC_OK;
 }
 
 gpuc_status gpuc_buffer_slice(gpuc_buffer handle, size_t offset, size_t size, gpuc_buffer *out)

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/user.h"
-#include "memory/loan.h"
+#include "core/submission.h"
+#include "memory/borrowed_memory.h"
 
 #include <gpuc/vmm.h>
 
@@ -12,16 +12,16 @@ struct gp_buffer {
     CUdeviceptr address;
     struct gp_context *context; /* kept alive through the parent */
     uint64_t graph;             /* the serial number of the graph whose allocation it is, or 0 */
-    bool elastic;               /* mapped from its start up to some point or not at all; or on loan */
+    bool elastic;               /* mapped from its start up to some point or not at all; or borrowed */
     bool imported;
     bool lent;  /* its handle is another object's to destroy */
     bool freed; /* of a graph's allocation: it has its free node */
     int device;
-    atomic_size_t size;     /* changes only in elastic buffers */
-    void *pointer;          /* for the CPU, or null */
-    struct gp_buffer *root; /* what a slice is cut from; otherwise itself */
-    struct gp_range *range; /* set if some of the bytes may be unmapped */
-    struct gp_loan *loan;   /* of a root: its parent, or null */
+    atomic_size_t size;                  /* changes only in elastic buffers */
+    void *pointer;                       /* for the CPU, or null */
+    struct gp_buffer *root;              /* what a slice is cut from; otherwise itself */
+    struct gp_range *range;              /* set if some of the bytes may be unmapped */
+    struct gp_borrowed_memory *borrowed; /* of a root: its parent, or null */
     gpuc_memory_kind kind;
     uint32_t flags;
     size_t pitch, rows;
@@ -62,11 +62,12 @@ gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_
 
 enum gp_use { GP_READ, GP_WRITE };
 
-/* For bytes that `user` is about to touch: checks them, and notes the use. */
-gpuc_status gp_buffer_use(struct gp_buffer *buffer, const struct gp_user *user, enum gp_use use, size_t offset,
+/* For bytes that the work is about to touch: checks them, and notes the use. */
+gpuc_status gp_buffer_use(struct gp_buffer *buffer, const struct gp_submission *work, enum gp_use use, size_t offset,
                           size_t size, const char *role);
 
-/* Counts the times that bytes of some buffer or range have gone: by an unmap, a shrink or the end of a loan. */
+/* Counts the times that bytes of some buffer or range have gone: by an unmap, a shrink or the return of borrowed
+ * memory. */
 extern _Atomic uint64_t gp_unmap_count;
 
 /* Counts the times that a device has lost some access. Only a plain copy or fill is sure to be checked against that. */
@@ -92,8 +93,8 @@ void gp_buffer_add_guest(const struct gp_buffer *buffer, int device);
 /* Why an elastic buffer cannot be given to a kernel now, or null. Takes the same time at any size. */
 const char *gp_buffer_absence(const struct gp_buffer *buffer);
 
-/* Why a graph's allocation is not for this user, or null. */
-const char *gp_buffer_restriction(const struct gp_buffer *buffer, const struct gp_user *user);
+/* Why a graph's allocation is not for this work, or null. */
+const char *gp_buffer_restriction(const struct gp_buffer *buffer, const struct gp_submission *work);
 
 /* The `size` bytes at `offset` lie within `limit`. Cannot overflow. */
 static inline bool gp_fits(size_t offset, size_t size, size_t limit)

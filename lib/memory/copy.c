@@ -9,15 +9,15 @@ static gpuc_status queue(struct gp_stream *stream, const struct gp_transfer *tra
     return gp_transfer_queue(stream, transfer);
 }
 
-static gpuc_status record_or_queue(struct gp_stream *stream, const struct gp_user *user,
+static gpuc_status record_or_queue(struct gp_stream *stream, const struct gp_submission *work,
                                    const struct gp_transfer *transfer)
 {
-    TRY(gp_user_commit(user));
-    struct gp_transfer *entry = transfer->size && !user->keep ? gp_backlog_append(stream, transfer->head) : NULL;
-    if (!entry)
+    TRY(gp_submission_commit(work));
+    struct gp_transfer *call = transfer->size && !work->refs ? gp_batch_queue_append(stream, transfer->head) : NULL;
+    if (!call)
         return queue(stream, transfer);
-    *entry = *transfer;
-    gp_backlog_commit(stream);
+    *call = *transfer;
+    gp_batch_queue_commit(stream);
     return GPUC_OK;
 }
 
@@ -45,11 +45,11 @@ gpuc_status gp_zero_now(struct gp_context *context, CUdeviceptr address, size_t 
     return transfer_now(context, &(struct gp_transfer){.to = address, .size = size, .pattern_size = 1});
 }
 
-static gpuc_status copy_with_host(struct gp_stream *stream, const struct gp_user *user, CUdeviceptr to,
+static gpuc_status copy_with_host(struct gp_stream *stream, const struct gp_submission *work, CUdeviceptr to,
                                   CUdeviceptr from, size_t size)
 {
     TRY(gp_check_apart(to, from, size));
-    TRY(gp_user_commit(user));
+    TRY(gp_submission_commit(work));
     return gp_copy(stream, to, from, size);
 }
 
@@ -60,8 +60,8 @@ gpuc_status gpuc_buffer_write(gpuc_stream stream_handle, gpuc_buffer handle, siz
     RESOLVE(buffer, buffer, handle);
     REQUIRE(data || !size, "`data` is a null pointer");
     USER_OF(stream);
-    TRY(gp_buffer_use(buffer, &user, GP_WRITE, offset, size, "buffer"));
-    return copy_with_host(stream, &user, buffer->address + offset, (uintptr_t)data, size);
+    TRY(gp_buffer_use(buffer, &work, GP_WRITE, offset, size, "buffer"));
+    return copy_with_host(stream, &work, buffer->address + offset, (uintptr_t)data, size);
 }
 
 gpuc_status gpuc_buffer_read(gpuc_stream stream_handle, gpuc_buffer handle, size_t offset, void *data, size_t size)
@@ -70,10 +70,10 @@ gpuc_status gpuc_buffer_read(gpuc_stream stream_handle, gpuc_buffer handle, size
     RESOLVE(buffer, buffer, handle);
     REQUIRE(data || !size, "`data` is a null pointer");
     USER_OF(stream);
-    TRY(gp_buffer_use(buffer, &user, GP_READ, offset, size, "buffer"));
+    TRY(gp_buffer_use(buffer, &work, GP_READ, offset, size, "buffer"));
     TRY(gp_stream_settle(stream));
-    gp_backlog_submit_own(); /* into pageable memory, this blocks */
-    return copy_with_host(stream, &user, (uintptr_t)data, buffer->address + offset, size);
+    gp_batch_queue_submit_own(); /* into pageable memory, this blocks */
+    return copy_with_host(stream, &work, (uintptr_t)data, buffer->address + offset, size);
 }
 
 gpuc_status gpuc_buffer_copy(gpuc_stream handle, gpuc_buffer to, size_t to_offset, gpuc_buffer from, size_t from_offset,
@@ -82,8 +82,8 @@ gpuc_status gpuc_buffer_copy(gpuc_stream handle, gpuc_buffer to, size_t to_offse
     RESOLVE(stream, stream, handle);
     USER_OF(stream);
     struct gp_transfer copy;
-    TRY(gp_copy_check(&user, to, to_offset, from, from_offset, size, &copy));
-    return record_or_queue(stream, &user, &copy);
+    TRY(gp_copy_check(&work, to, to_offset, from, from_offset, size, &copy));
+    return record_or_queue(stream, &work, &copy);
 }
 
 gpuc_status gpuc_address_copy(gpuc_stream handle, gpuc_address to, gpuc_address from, size_t size)
@@ -99,6 +99,6 @@ gpuc_status gpuc_buffer_fill(gpuc_stream handle, gpuc_buffer buffer, size_t offs
     RESOLVE(stream, stream, handle);
     USER_OF(stream);
     struct gp_transfer fill;
-    TRY(gp_fill_check(&user, buffer, offset, size, pattern, pattern_size, &fill));
-    return record_or_queue(stream, &user, &fill);
+    TRY(gp_fill_check(&work, buffer, offset, size, pattern, pattern_size, &fill));
+    return record_or_queue(stream, &work, &fill);
 }

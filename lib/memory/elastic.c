@@ -58,7 +58,7 @@ static gpuc_status shrink(struct gp_vmm_buffer *vmm, size_t size)
 {
     size_t footprint = gp_vmm_buffer_footprint(vmm, size);
     if (footprint < vmm->resident)
-        TRY(gp_vmm_buffer_drain(vmm));
+        TRY(gp_vmm_buffer_wait_idle(vmm));
     if (size < gp_buffer_size(&vmm->buffer))
         gp_unmap_count++;
     vmm->buffer.size = size;
@@ -104,7 +104,7 @@ gpuc_status gpuc_buffer_sleep(gpuc_buffer handle, gpuc_sleep_mode mode)
     if (vmm->asleep)
         return GPUC_OK;
     TRY(mend(vmm));
-    TRY(gp_vmm_buffer_drain(vmm));
+    TRY(gp_vmm_buffer_wait_idle(vmm));
     size_t size = gp_buffer_size(&vmm->buffer);
     if (mode == GPUC_SLEEP_KEEP && size) {
         OWNED(struct gp_buffer) saved = NULL;

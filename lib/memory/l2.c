@@ -2,12 +2,13 @@
 
 #include <gpuc/l2.h>
 
-gpuc_status gp_l2_window(const struct gp_user *user, gpuc_buffer handle, float hit_ratio, CUaccessPolicyWindow *window)
+gpuc_status gp_l2_window(const struct gp_submission *work, gpuc_buffer handle, float hit_ratio,
+                         CUaccessPolicyWindow *window)
 {
     RESOLVE(buffer, buffer, handle);
     REQUIRE(hit_ratio >= 0 && hit_ratio <= 1, "hit_ratio is %g, and must be from 0 to 1", hit_ratio);
-    TRY(gp_buffer_use(buffer, user, GP_READ, 0, 0, "L2 window"));
-    int device = user->context->device, limit;
+    TRY(gp_buffer_use(buffer, work, GP_READ, 0, 0, "L2 window"));
+    int device = work->context->device, limit;
     size_t size = gp_buffer_size(buffer);
     TRY(gp_device_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE, &limit));
     CHECK(limit, GPUC_ERROR_NOT_SUPPORTED, "L2 windows need compute capability 8.0, which device %d lacks", device);

@@ -167,7 +167,7 @@ gpuc_status gpuc_mapping_destroy(gpuc_mapping handle)
     if (!handle.id)
         return GPUC_OK;
     RESOLVE(mapping, mapping, handle);
-    TRY(gp_drain_devices(mapping->users | mapping->range->guests));
+    TRY(gp_devices_wait_idle(mapping->users | mapping->range->guests));
     return gp_handle_destroy(handle.id, GP_MAPPING);
 }
 

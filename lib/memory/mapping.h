@@ -1,7 +1,7 @@
 /* Physical memory at an address. */
 #pragma once
 
-#include "core/drain.h"
+#include "core/wait_idle.h"
 #include "memory/physical.h"
 
 /* Masks of GP_DEVICE_BIT. */

@@ -3,8 +3,8 @@
 #include "base/desc.h"
 #include "core/stream.h"
 #include "memory/allocate.h"
+#include "memory/graph_allocation.h"
 #include "memory/mapping.h"
-#include "memory/transient.h"
 
 #include <gpuc/native.h>
 
@@ -29,7 +29,7 @@ static void wait_and_free(void *object)
     struct gp_buffer *buffer = object;
     if (!buffer->address)
         return;
-    gp_drain_devices(pool_of(buffer)->users | buffer->guests); /* cuMemFree does not wait for pool memory */
+    gp_devices_wait_idle(pool_of(buffer)->users | buffer->guests); /* cuMemFree does not wait for pool memory */
     SCOPE;
     gp_scope_enter(&scope, buffer->context); /* the memory outlives a lost context */
     CU(cuMemFree, buffer->address);
@@ -97,7 +97,7 @@ gpuc_status gpuc_pool_destroy(gpuc_pool handle)
     OWNED(struct gp_pool) pool = NULL;
     TRY(gp_handle_take(handle.id, GP_POOL, &pool));
     if (pool)
-        gp_shelf_close(&pool->shelf);
+        gp_free_list_close(&pool->spare_buffers);
     return GPUC_OK;
 }
 
@@ -163,19 +163,19 @@ static COLD gpuc_status capture_alloc(struct gp_stream *stream, const struct gp_
                                       gpuc_buffer *out)
 {
     USER_OF(stream);
-    CHECK(user.keep, GPUC_ERROR_CAPTURE, "cannot allocate a buffer on a stream that other code is capturing");
+    CHECK(work.refs, GPUC_ERROR_CAPTURE, "cannot allocate a buffer on a stream that other code is capturing");
     CHECK(pool->kind == GPUC_MEMORY_POOL && !pool->flags && pool->context->device == stream->context->device,
           GPUC_ERROR_CAPTURE, "a capture can allocate only from a pool on its own device that is not shareable");
     struct gp_buffer *buffer;
     gpuc_buffer handle;
-    TRY(gp_transient_new(&user, &buffer, &handle));
+    TRY(gp_graph_allocation_new(&work, &buffer, &handle));
     CUdeviceptr address;
     gpuc_status status = CU(cuMemAllocFromPoolAsync, &address, size, pool->native, stream->native);
     if (status != GPUC_OK) {
         gp_handle_destroy(handle.id, GP_BUFFER);
         return status;
     }
-    gp_transient_place(&user, buffer, address, size);
+    gp_graph_allocation_place(&work, buffer, address, size);
     *out = handle;
     return GPUC_OK;
 }
@@ -186,10 +186,10 @@ static COLD gpuc_status capture_free(struct gp_stream *stream, struct gp_buffer 
     USER_OF(stream);
     if (!gp_capture_makes(buffer->graph)) /* as in clean-up after an abort */
         return gp_handle_destroy(handle.id, GP_BUFFER);
-    TRY(gp_transient_check_free(&user, buffer));
+    TRY(gp_graph_allocation_check_free(&work, buffer));
     TRY(gp_scope_relax(&scope));
     TRY(CU(cuMemFreeAsync, buffer->address, stream->native));
-    gp_transient_note_free(&user, buffer);
+    gp_graph_allocation_note_free(&work, buffer);
     return gp_handle_destroy(handle.id, GP_BUFFER);
 }
 
@@ -206,7 +206,7 @@ HOT gpuc_status gpuc_pool_alloc(gpuc_stream stream_handle, gpuc_pool pool_handle
     if (GP_UNLIKELY(capturing))
         return capture_alloc(stream, pool, size, out);
     uint64_t id;
-    struct gp_buffer *buffer = gp_shelf_take(&pool->shelf, &id);
+    struct gp_buffer *buffer = gp_free_list_take(&pool->spare_buffers, &id);
     if (!buffer) {
         OWNED(struct gp_buffer) created = NULL;
         TRY(gp_pool_buffer_new(pool, &created));
@@ -241,6 +241,6 @@ HOT gpuc_status gpuc_pool_free(gpuc_stream stream_handle, gpuc_buffer handle)
     TRY(gp_driver_check(result, "cuMemFreeAsync"));
     buffer->address = 0;
     atomic_store_explicit(&buffer->guests, 0, memory_order_relaxed);
-    gp_shelf_put(&pool_of(buffer)->shelf, handle.id, GP_BUFFER);
+    gp_free_list_put(&pool_of(buffer)->spare_buffers, handle.id, GP_BUFFER);
     return GPUC_OK;
 }

@@ -10,8 +10,8 @@ struct gp_pool {
     CUmemoryPool native;
     gpuc_memory_kind kind;
     uint32_t flags;
-    _Atomic uint64_t users; /* the devices that have had access */
-    struct gp_shelf shelf;  /* of buffers with no memory */
+    _Atomic uint64_t users;            /* the devices that have had access */
+    struct gp_free_list spare_buffers; /* of buffers with no memory */
 };
 
 /* A pool with no native pool yet. */

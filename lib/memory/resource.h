@@ -6,10 +6,10 @@
 struct gp_resource {
     struct gp_object object; /* the parent is the memory */
     struct gp_context *context;
-    struct gp_buffer *buffer; /* if that is a buffer */
-    size_t end;               /* how much of it is used */
-    struct gp_loan *loan;     /* if it is an array that is on loan */
-    void *value;              /* the bytes of the argument */
+    struct gp_buffer *buffer;            /* if that is a buffer */
+    size_t end;                          /* how much of it is used */
+    struct gp_borrowed_memory *borrowed; /* if it is a borrowed array */
+    void *value;                         /* the bytes of the argument */
 };
 
 static inline bool gp_is_resource(enum gp_kind kind)

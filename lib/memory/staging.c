@@ -2,8 +2,8 @@
  * A copy is cut into chunks, which lanes take from a common pile. A lane is a thread with a stream and two pinned
  * slots: while the bus moves one slot, the CPU fills or empties the other.
  */
-#include "base/crew.h"
 #include "base/desc.h"
+#include "base/thread_pool.h"
 #include "core/event.h"
 #include "memory/allocate.h"
 #include "memory/copy.h"
@@ -37,7 +37,7 @@ struct gp_staging {
     struct gp_object object;
     struct gp_context *context;
     pthread_mutex_t lock; /* held for a whole copy */
-    struct gp_crew *crew;
+    struct gp_thread_pool *threads;
     struct gp_buffer *pinned;
     size_t slot_size;
     int lane_count;
@@ -158,7 +158,7 @@ static gpuc_status run_job(struct job *job)
     if (lanes > 1)
         TRY(gp_stream_sync(job->stream));
     LOCK(&staging->lock);
-    return gp_crew_run(staging->crew, (int)lanes - 1, run_lane, job);
+    return gp_thread_pool_run(staging->threads, (int)lanes - 1, run_lane, job);
 }
 
 static gpuc_status read_through_one_slot(struct gp_staging *staging, struct gp_stream *stream, CUdeviceptr from,
@@ -185,7 +185,7 @@ static gpuc_status transfer(gpuc_stream stream_handle, gpuc_staging handle, gpuc
     REQUIRE_POINTER(data);
     ON_STREAM(stream);
     TRY(gp_stream_refuse_capture(stream, "stage a copy on"));
-    gp_backlog_submit_own();
+    gp_batch_queue_submit_own();
 
     CUdeviceptr device = buffer->address + offset;
     if (upload && size < PLAIN_WRITE)
@@ -223,7 +223,7 @@ gpuc_status gpuc_staging_read(gpuc_stream handle, gpuc_staging staging, gpuc_buf
 static void finalize_staging(void *object)
 {
     struct gp_staging *staging = object;
-    gp_crew_destroy(staging->crew);
+    gp_thread_pool_destroy(staging->threads);
     for (int i = 0; i < staging->lane_count; i++) {
         gp_release(staging->lanes[i].stream);
         gp_release(staging->lanes[i].moved[0]);
@@ -264,7 +264,7 @@ gpuc_status gpuc_staging_create(gpuc_context handle, const gpuc_staging_desc *gi
         TRY(gp_event_create(context, 0, &lane->moved[0]));
         TRY(gp_event_create(context, 0, &lane->moved[1]));
     }
-    TRY(gp_crew_create((int)threads - 1, &staging->crew));
+    TRY(gp_thread_pool_create((int)threads - 1, &staging->threads));
     return gp_handle_publish(&staging, &out->id);
 }
 

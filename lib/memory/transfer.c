@@ -28,15 +28,15 @@ static void add_side(struct gp_transfer *transfer, const struct gp_buffer *buffe
     transfer->backing = gp_hash(transfer->backing + (buffer->range ? gp_unmap_count : 0), handle.id);
 }
 
-gpuc_status gp_copy_check(const struct gp_user *user, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
+gpuc_status gp_copy_check(const struct gp_submission *work, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
                           size_t from_offset, size_t size, struct gp_transfer *out)
 {
     RESOLVE(buffer, destination, to);
     RESOLVE(buffer, source, from);
-    TRY(gp_buffer_use(destination, user, GP_WRITE, to_offset, size, "destination"));
-    TRY(gp_buffer_use(source, user, GP_READ, from_offset, size, "source"));
+    TRY(gp_buffer_use(destination, work, GP_WRITE, to_offset, size, "destination"));
+    TRY(gp_buffer_use(source, work, GP_READ, from_offset, size, "source"));
     *out = (struct gp_transfer){
-        .head = {sizeof *out, GP_ENTRY_TRANSFER, 0},
+        .head = {sizeof *out, GP_RECORDED_TRANSFER, 0},
         .to = destination->address + to_offset,
         .from = source->address + from_offset,
         .size = size,
@@ -48,20 +48,20 @@ gpuc_status gp_copy_check(const struct gp_user *user, gpuc_buffer to, size_t to_
     return gp_check_apart(out->to, out->from, size);
 }
 
-gpuc_status gp_fill_check(const struct gp_user *user, gpuc_buffer handle, size_t offset, size_t size,
+gpuc_status gp_fill_check(const struct gp_submission *work, gpuc_buffer handle, size_t offset, size_t size,
                           const void *pattern, size_t pattern_size, struct gp_transfer *out)
 {
     RESOLVE(buffer, buffer, handle);
     REQUIRE_POINTER(pattern);
     REQUIRE(pattern_size == 1 || pattern_size == 2 || pattern_size == 4,
             "the pattern is %zu bytes; it must be 1, 2 or 4", pattern_size);
-    TRY(gp_buffer_use(buffer, user, GP_WRITE, offset, size, "buffer"));
+    TRY(gp_buffer_use(buffer, work, GP_WRITE, offset, size, "buffer"));
     CUdeviceptr to = buffer->address + offset;
     REQUIRE(to % pattern_size == 0 && size % pattern_size == 0,
             "the start (%#llx) and the size (%zu) must be multiples of the pattern's %zu bytes", to, size,
             pattern_size);
     *out = (struct gp_transfer){
-        .head = {sizeof *out, GP_ENTRY_TRANSFER, pattern_size},
+        .head = {sizeof *out, GP_RECORDED_TRANSFER, pattern_size},
         .to = to,
         .size = size,
         .pattern_size = pattern_size,

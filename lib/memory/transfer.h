@@ -4,7 +4,7 @@
 #include "memory/buffer.h"
 
 struct gp_transfer {
-    struct gp_entry head;
+    struct gp_recorded_call head;
     CUdeviceptr to, from;
     uint64_t size;
     uint32_t pattern;
@@ -13,9 +13,9 @@ struct gp_transfer {
     uint64_t backing; /* changes when other memory may have come to lie at the same addresses */
 };
 
-gpuc_status gp_copy_check(const struct gp_user *user, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
+gpuc_status gp_copy_check(const struct gp_submission *work, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
                           size_t from_offset, size_t size, struct gp_transfer *out);
-gpuc_status gp_fill_check(const struct gp_user *user, gpuc_buffer buffer, size_t offset, size_t size,
+gpuc_status gp_fill_check(const struct gp_submission *work, gpuc_buffer buffer, size_t offset, size_t size,
                           const void *pattern, size_t pattern_size, struct gp_transfer *out);
 
 gpuc_status gp_check_apart(CUdeviceptr to, CUdeviceptr from, size_t size);

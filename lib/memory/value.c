@@ -13,13 +13,13 @@ static gpuc_status find_word(struct gp_stream *stream, gpuc_buffer handle, size_
 {
     RESOLVE(buffer, buffer, handle);
     USER_OF(stream);
-    TRY(gp_buffer_use(buffer, &user, use, offset, size, "buffer"));
+    TRY(gp_buffer_use(buffer, &work, use, offset, size, "buffer"));
     bool pooled = buffer->kind == GPUC_MEMORY_POOL || buffer->kind == GPUC_MEMORY_HOST_POOL;
     REQUIRE(buffer->kind != GPUC_MEMORY_MANAGED && !pooled, "a stream cannot write or wait for a word of %s memory",
             pooled ? "pool" : "managed");
     *word = buffer->address + offset;
     REQUIRE(*word % size == 0, "the word at %#llx is not aligned to its %zu bytes", *word, size);
-    return gp_user_commit(&user);
+    return gp_submission_commit(&work);
 }
 
 static gpuc_status write_value(gpuc_stream handle, gpuc_buffer buffer, size_t offset, uint64_t value, size_t size)

@@ -7,7 +7,7 @@ static void finalize_vmm_buffer(void *object)
 {
     struct gp_vmm_buffer *vmm = object;
     if (vmm->top)
-        gp_vmm_buffer_drain(vmm);
+        gp_vmm_buffer_wait_idle(vmm);
     while (vmm->top)
         gp_vmm_buffer_pop(vmm);
     gp_release(vmm->saved);
@@ -45,12 +45,12 @@ gpuc_status gp_vmm_buffer_push(struct gp_vmm_buffer *vmm, struct gp_physical *ph
     return GPUC_OK;
 }
 
-gpuc_status gp_vmm_buffer_drain(const struct gp_vmm_buffer *vmm)
+gpuc_status gp_vmm_buffer_wait_idle(const struct gp_vmm_buffer *vmm)
 {
     uint64_t devices = vmm->buffer.range->guests;
     for (const struct gp_mapping *piece = vmm->top; piece; piece = piece->below)
         devices |= piece->users;
-    return gp_drain_devices(devices);
+    return gp_devices_wait_idle(devices);
 }
 
 void gp_vmm_buffer_pop(struct gp_vmm_buffer *vmm)

@@ -27,7 +27,7 @@ gpuc_status gp_vmm_buffer_new(struct gp_context *context, gpuc_memory_kind kind,
 gpuc_status gp_vmm_buffer_push(struct gp_vmm_buffer *vmm, struct gp_physical *physical);
 
 /* Waits for all that may be using its pieces. */
-gpuc_status gp_vmm_buffer_drain(const struct gp_vmm_buffer *vmm);
+gpuc_status gp_vmm_buffer_wait_idle(const struct gp_vmm_buffer *vmm);
 
 /* Unmaps the last piece, without waiting. */
 void gp_vmm_buffer_pop(struct gp_vmm_buffer *vmm);

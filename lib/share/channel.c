@@ -75,7 +75,7 @@ static void drop_token(const struct gp_channel *channel)
         continue;
 }
 
-static CUdeviceptr counter_of(const struct gp_channel *channel, enum gp_side side)
+static CUdeviceptr counter_of(const struct gp_channel *channel, enum gp_channel_side side)
 {
     return channel->pinned_page->address + side * sizeof channel->page->done[0];
 }

@@ -10,7 +10,7 @@
 
 #include <gpuc/channel.h>
 
-enum gp_side { GP_PRODUCER, GP_CONSUMER };
+enum gp_channel_side { GP_PRODUCER, GP_CONSUMER };
 
 struct gp_channel_page {
     struct {
@@ -43,7 +43,7 @@ struct gp_channel {
     _Alignas(8) uint8_t headers[GPUC_MAX_CHANNEL_SLOTS][GPUC_MAX_CHANNEL_HEADER];
     struct gp_channel_page *page;
     struct gp_buffer *pinned_page;
-    enum gp_side side;
+    enum gp_channel_side side;
     int lifeline;
     uint64_t handed_on; /* slots published or released */
     bool ended;

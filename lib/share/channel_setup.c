@@ -44,7 +44,7 @@ static void finalize_channel(void *object)
 
 static const struct gp_class channel_class = {GP_CHANNEL, sizeof(struct gp_channel), finalize_channel};
 
-static gpuc_status new_channel(gpuc_stream handle, enum gp_side side, struct gp_channel **out)
+static gpuc_status new_channel(gpuc_stream handle, enum gp_channel_side side, struct gp_channel **out)
 {
     RESOLVE(stream, stream, handle);
     REQUIRE(stream->kind != GPUC_STREAM_PER_THREAD, "a channel needs one stream, and the per-thread stream is many");

@@ -71,7 +71,7 @@ static void close_legacy(void *object)
     struct gp_buffer *buffer = object;
     if (!buffer->address)
         return;
-    gp_drain_devices(buffer->guests | GP_DEVICE_BIT(buffer->context->device));
+    gp_devices_wait_idle(buffer->guests | GP_DEVICE_BIT(buffer->context->device));
     IN_CONTEXT_TO_FREE(buffer->context);
     CU(cuIpcCloseMemHandle, buffer->address);
 }

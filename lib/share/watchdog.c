@@ -1,5 +1,5 @@
 /* What happens when a channel's peer goes. The thread makes no driver call, so nothing in the driver can hold it up. */
-#include "base/crew.h"
+#include "base/thread_pool.h"
 #include "share/channel.h"
 
 #include <poll.h>

@@ -1,7 +1,7 @@
 #include "texture/array.h"
 
 #include "base/desc.h"
-#include "core/drain.h"
+#include "core/wait_idle.h"
 #include "memory/allocate.h"
 
 #include <gpuc/native.h>
@@ -12,7 +12,7 @@ static void finalize_array(void *object)
     if (!array->owned)
         return;
     IN_CONTEXT_TO_FREE(array->resource.context);
-    gp_drain_context(array->resource.context); /* nothing promises that the driver waits */
+    gp_context_wait_idle(array->resource.context); /* nothing promises that the driver waits */
     if (array->mipmapped)
         CU(cuMipmappedArrayDestroy, array->mipmapped);
     else
@@ -31,7 +31,7 @@ gpuc_status gp_array_new(void *parent, struct gp_context *context, const gpuc_ar
 
 gpuc_status gp_array_check(const struct gp_array *array, const char *role)
 {
-    const char *absence = gp_loan_absence(array->resource.loan);
+    const char *absence = gp_borrowed_absence(array->resource.borrowed);
     CHECK(!absence, GPUC_ERROR_INVALID_STATE, "the %s %s", role, absence);
     return gp_context_check(array->resource.context);
 }
@@ -106,7 +106,7 @@ gpuc_status gpuc_array_create_from_level(gpuc_array handle, uint32_t level, gpuc
     IN_CONTEXT(array->resource.context);
     OWNED(struct gp_array) view = NULL;
     TRY(gp_array_new(array, array->resource.context, &shape, &view));
-    view->resource.loan = array->resource.loan;
+    view->resource.borrowed = array->resource.borrowed;
     view->read_only = array->read_only;
     view->native = array->native;
     view->faces = array->faces;

@@ -10,10 +10,10 @@ static size_t element_size(const struct gp_array *array)
     return extent[0] / array->shape.width;
 }
 
-static gpuc_status use_array(struct gp_array *array, const struct gp_user *user, const gpuc_box_desc *box,
+static gpuc_status use_array(struct gp_array *array, const struct gp_submission *work, const gpuc_box_desc *box,
                              const gpuc_box_side *place, const char *role)
 {
-    REQUIRE(array->resource.context->id == user->context->id, "the %s and the stream belong to different contexts",
+    REQUIRE(array->resource.context->id == work->context->id, "the %s and the stream belong to different contexts",
             role);
     TRY(gp_array_check(array, role));
     REQUIRE(!place->pitch && !place->rows, "the %s is an array, which takes no pitch or rows", role);
@@ -28,15 +28,15 @@ static gpuc_status use_array(struct gp_array *array, const struct gp_user *user,
           GPUC_ERROR_OUT_OF_BOUNDS,
           "a box of %zu x %zu x %zu at (%zu, %zu, %zu) does not fit in the %s, of %zu bytes x %zu x %zu", box->width,
           box->height, box->depth, place->x, place->y, place->z, role, extent[0], extent[1], extent[2]);
-    return gp_user_keep(user, array);
+    return gp_submission_hold(work, array);
 }
 
 /* Moves the place on by `z` slices. */
-static gpuc_status find_side(const struct gp_array *array, struct gp_side other, uint64_t z, gpuc_box_side *place,
-                             struct gp_side *side)
+static gpuc_status find_side(const struct gp_array *array, struct gp_box_end other, uint64_t z, gpuc_box_side *place,
+                             struct gp_box_end *side)
 {
     place->z += z;
-    *side = array ? (struct gp_side){.array = array->native} : other;
+    *side = array ? (struct gp_box_end){.array = array->native} : other;
     if (!array || !array->faces)
         return GPUC_OK;
     IN_CONTEXT(array->resource.context);
@@ -46,23 +46,23 @@ static gpuc_status find_side(const struct gp_array *array, struct gp_side other,
 }
 
 /* The last slice goes first: it reaches furthest into the other side, so if it fits, all do. */
-static gpuc_status queue(struct gp_stream *stream, const struct gp_user *user, const struct gp_array *to,
-                         const struct gp_array *from, struct gp_side other, const gpuc_box_desc *box)
+static gpuc_status queue(struct gp_stream *stream, const struct gp_submission *work, const struct gp_array *to,
+                         const struct gp_array *from, struct gp_box_end other, const gpuc_box_desc *box)
 {
     uint64_t step = (to && to->faces) || (from && from->faces) ? 1 : box->depth;
     for (uint64_t end = box->depth; end; end -= step) {
         gpuc_box_desc part = *box;
-        struct gp_side destination, source;
+        struct gp_box_end destination, source;
         part.depth = step;
         TRY(find_side(to, other, end - step, &part.to, &destination));
         TRY(find_side(from, other, end - step, &part.from, &source));
-        TRY(gp_box_copy(stream, user, destination, source, &part));
+        TRY(gp_box_copy(stream, work, destination, source, &part));
     }
     return GPUC_OK;
 }
 
 /* A side that is no array is `other`. */
-static gpuc_status copy(gpuc_stream handle, struct gp_array *to, struct gp_array *from, struct gp_side other,
+static gpuc_status copy(gpuc_stream handle, struct gp_array *to, struct gp_array *from, struct gp_box_end other,
                         const gpuc_box_desc *given)
 {
     RESOLVE(stream, stream, handle);
@@ -80,10 +80,10 @@ static gpuc_status copy(gpuc_stream handle, struct gp_array *to, struct gp_array
             "the destination's elements are %zu bytes, and the source's %zu", element_size(to), element_size(from));
     USER_OF(stream);
     if (to)
-        TRY(use_array(to, &user, &box, &box.to, "destination"));
+        TRY(use_array(to, &work, &box, &box.to, "destination"));
     if (from)
-        TRY(use_array(from, &user, &box, &box.from, "source"));
-    return queue(stream, &user, to, from, other, &box);
+        TRY(use_array(from, &work, &box, &box.from, "source"));
+    return queue(stream, &work, to, from, other, &box);
 }
 
 gpuc_status gpuc_array_write(gpuc_stream stream, gpuc_array handle, const void *data, size_t data_size,
@@ -91,7 +91,7 @@ gpuc_status gpuc_array_write(gpuc_stream stream, gpuc_array handle, const void *
 {
     RESOLVE(array, array, handle);
     REQUIRE_POINTER(data);
-    return copy(stream, array, NULL, gp_host_side(data, data_size), desc);
+    return copy(stream, array, NULL, gp_box_end_of_host(data, data_size), desc);
 }
 
 gpuc_status gpuc_array_read(gpuc_stream stream, gpuc_array handle, void *data, size_t data_size,
@@ -99,26 +99,26 @@ gpuc_status gpuc_array_read(gpuc_stream stream, gpuc_array handle, void *data, s
 {
     RESOLVE(array, array, handle);
     REQUIRE_POINTER(data);
-    return copy(stream, NULL, array, gp_host_side(data, data_size), desc);
+    return copy(stream, NULL, array, gp_box_end_of_host(data, data_size), desc);
 }
 
 gpuc_status gpuc_array_copy(gpuc_stream stream, gpuc_array to, gpuc_array from, const gpuc_box_desc *desc)
 {
     RESOLVE(array, destination, to);
     RESOLVE(array, source, from);
-    return copy(stream, destination, source, (struct gp_side){0}, desc);
+    return copy(stream, destination, source, (struct gp_box_end){0}, desc);
 }
 
 gpuc_status gpuc_array_copy_from_buffer(gpuc_stream stream, gpuc_array to, gpuc_buffer from, const gpuc_box_desc *desc)
 {
     RESOLVE(array, destination, to);
     RESOLVE(buffer, source, from);
-    return copy(stream, destination, NULL, gp_buffer_side(source), desc);
+    return copy(stream, destination, NULL, gp_box_end_of_buffer(source), desc);
 }
 
 gpuc_status gpuc_array_copy_to_buffer(gpuc_stream stream, gpuc_buffer to, gpuc_array from, const gpuc_box_desc *desc)
 {
     RESOLVE(buffer, destination, to);
     RESOLVE(array, source, from);
-    return copy(stream, NULL, source, gp_buffer_side(destination), desc);
+    return copy(stream, NULL, source, gp_box_end_of_buffer(destination), desc);
 }

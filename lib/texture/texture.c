@@ -1,7 +1,7 @@
 /* Textures and surfaces. */
 #include "base/desc.h"
 #include "base/type.h"
-#include "core/drain.h"
+#include "core/wait_idle.h"
 #include "texture/array.h"
 
 #include <gpuc/texture.h>
@@ -28,7 +28,7 @@ static void finalize_texture(void *object)
     if (!it->resource.value)
         return;
     IN_CONTEXT_TO_FREE(it->resource.context);
-    gp_drain_context(it->resource.context); /* the driver would give its number to the next one at once */
+    gp_context_wait_idle(it->resource.context); /* the driver would give its number to the next one at once */
     if (it->resource.object.class->kind == GP_TEXTURE)
         CU(cuTexObjectDestroy, it->native);
     else
@@ -144,7 +144,7 @@ static gpuc_status create_over_array(struct gp_array *array, const CUDA_TEXTURE_
     OWNED(struct gp_texture) it = NULL;
     TRY(gp_object_create(sampling ? &texture_class : &surface_class, array, &it));
     it->resource.context = array->resource.context;
-    it->resource.loan = array->resource.loan;
+    it->resource.borrowed = array->resource.borrowed;
     return finish(&it, &memory, sampling, id);
 }
 
@@ -253,7 +253,7 @@ gpuc_status gpuc_surface_destroy(gpuc_surface handle)
 
 static gpuc_status get_native(const struct gp_texture *it, unsigned long long *native)
 {
-    const char *absence = gp_loan_absence(it->resource.loan);
+    const char *absence = gp_borrowed_absence(it->resource.borrowed);
     CHECK(!absence, GPUC_ERROR_INVALID_STATE, "the array under it %s", absence);
     *native = it->native;
     return GPUC_OK;

@@ -73,7 +73,7 @@ static CUresult watched_cuStreamSynchronize(CUstream stream)
  * Other threads may be making calls. Each gets the old function or the new, and both stay right for good. The endings
  * stay watched after the first trace, as one may outlast the pause between two.
  */
-void gp_calls_intercept(bool on)
+void gp_trace_intercept(bool on)
 {
     if (!gp_untraced.version)
         gp_untraced = cu;

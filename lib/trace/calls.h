@@ -6,4 +6,4 @@
 /* The driver's own functions, for calls that are to stay out of the trace. */
 extern struct gp_driver gp_untraced;
 
-void gp_calls_intercept(bool on);
+void gp_trace_intercept(bool on);

@@ -24,7 +24,7 @@ static gpuc_status start(size_t max_records)
     TRY(gp_log_open(max_records));
     gp_names_forget();
     gp_timer_start();
-    gp_calls_intercept(true);
+    gp_trace_intercept(true);
     has_run = true;
     return GPUC_OK;
 }
@@ -44,7 +44,7 @@ gpuc_status gpuc_trace_stop(void)
     LOCK(&switching);
     if (gp_log.is_running && !is_for_whole_run) {
         gp_timer_stop();
-        gp_calls_intercept(false);
+        gp_trace_intercept(false);
         gp_log_close();
     }
     return GPUC_OK;

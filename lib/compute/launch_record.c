@@ -1,9 +1,9 @@
-/* A launch as an entry of a backlog. */
+/* A launch as a recorded call of a batch. */
 #include "compute/launch.h"
 
 /* Followed by the attributes, and then by each argument: a word that says how many words it has, and those. */
-struct entry {
-    struct gp_entry head;
+struct recorded_launch {
+    struct gp_recorded_call head;
     CUfunction function;
     uint32_t shape[7]; /* grid, block and shared size */
     uint16_t attribute_count, arg_count;
@@ -24,21 +24,21 @@ bool gp_launch_record(struct gp_stream *stream, const struct gp_kernel *kernel, 
 {
     enum { MAX_SIZE = 1 << 16 }; /* above what any kernel takes; an old driver has not checked the sizes */
     size_t attributes_size = launch->config.numAttrs * sizeof *launch->attributes;
-    size_t size = sizeof(struct entry) + attributes_size;
+    size_t size = sizeof(struct recorded_launch) + attributes_size;
     for (size_t i = 0; i < arg_count; i++)
         size += WORD * (1 + words_for(&args[i]));
-    struct gp_entry head = {size, GP_ENTRY_LAUNCH, gp_launch_hash(launch, kernel->id)};
-    struct entry *entry = size <= MAX_SIZE ? gp_backlog_append(stream, head) : NULL;
-    if (!entry)
+    struct gp_recorded_call head = {size, GP_RECORDED_LAUNCH, gp_launch_hash(launch, kernel->id)};
+    struct recorded_launch *call = size <= MAX_SIZE ? gp_batch_queue_append(stream, head) : NULL;
+    if (!call)
         return false;
 
-    entry->function = launch->function;
-    memcpy(entry->shape, &launch->config, sizeof entry->shape);
-    entry->attribute_count = launch->config.numAttrs;
-    entry->arg_count = arg_count;
+    call->function = launch->function;
+    memcpy(call->shape, &launch->config, sizeof call->shape);
+    call->attribute_count = launch->config.numAttrs;
+    call->arg_count = arg_count;
     if (attributes_size)
-        memcpy(entry->rest, launch->attributes, attributes_size);
-    uint64_t *word = entry->rest + attributes_size / WORD;
+        memcpy(call->rest, launch->attributes, attributes_size);
+    uint64_t *word = call->rest + attributes_size / WORD;
     for (size_t i = 0; i < arg_count; i++) {
         size_t count = *word = words_for(&args[i]);
         if (gp_arg_is_word(&args[i])) {
@@ -49,17 +49,17 @@ bool gp_launch_record(struct gp_stream *stream, const struct gp_kernel *kernel, 
         }
         word += 1 + count;
     }
-    gp_backlog_commit(stream);
+    gp_batch_queue_commit(stream);
     return true;
 }
 
-void gp_launch_read(const struct gp_entry *head, struct gp_launch *launch)
+void gp_launch_read(const struct gp_recorded_call *head, struct gp_launch *launch)
 {
-    struct entry *entry = (struct entry *)head;
-    launch->function = entry->function;
-    launch->config = (CUlaunchConfig){.attrs = (CUlaunchAttribute *)entry->rest, .numAttrs = entry->attribute_count};
-    memcpy(&launch->config, entry->shape, sizeof entry->shape);
-    uint64_t *word = entry->rest + entry->attribute_count * sizeof *launch->attributes / WORD;
-    for (size_t i = 0; i < entry->arg_count; i++, word += 1 + *word)
+    struct recorded_launch *call = (struct recorded_launch *)head;
+    launch->function = call->function;
+    launch->config = (CUlaunchConfig){.attrs = (CUlaunchAttribute *)call->rest, .numAttrs = call->attribute_count};
+    memcpy(&launch->config, call->shape, sizeof call->shape);
+    uint64_t *word = call->rest + call->attribute_count * sizeof *launch->attributes / WORD;
+    for (size_t i = 0; i < call->arg_count; i++, word += 1 + *word)
         launch->values[i] = word + 1;
 }

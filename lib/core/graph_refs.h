@@ -3,15 +3,15 @@
 
 #include "base/object.h"
 
-struct gp_kept {
+struct gp_graph_ref {
     struct gp_object *object;
     size_t start, end; /* the bytes of a buffer that are known to be used */
 };
 
-struct gp_keep {
+struct gp_graph_refs {
     struct gp_object object;
     pthread_mutex_t lock; /* held to add: a capture may span threads */
-    struct gp_kept *kept;
+    struct gp_graph_ref *items;
     size_t count, room;
     uint64_t graph;      /* the serial number of the graph, whose allocations it may use */
     bool is_replacement; /* for a node that has its place already, and so comes before any free node */
@@ -22,9 +22,9 @@ struct gp_keep {
 /* A serial number that no graph has had. */
 uint64_t gp_graph_serial(void);
 
-gpuc_status gp_keep_create(uint64_t graph, struct gp_keep **out);
+gpuc_status gp_graph_refs_create(uint64_t graph, struct gp_graph_refs **out);
 
-gpuc_status gp_keep_add(struct gp_keep *keep, struct gp_kept kept);
+gpuc_status gp_graph_refs_add(struct gp_graph_refs *refs, struct gp_graph_ref ref);
 
 /* Adds all that `other`, which may be null, holds now. */
-gpuc_status gp_keep_merge(struct gp_keep *keep, const struct gp_keep *other);
+gpuc_status gp_graph_refs_merge(struct gp_graph_refs *refs, const struct gp_graph_refs *other);

@@ -1,4 +1,4 @@
-#include "graph/work.h"
+#include "graph/node_params.h"
 
 static CUDA_KERNEL_NODE_PARAMS kernel_params(struct gp_launch *launch)
 {
@@ -16,7 +16,7 @@ static CUDA_KERNEL_NODE_PARAMS kernel_params(struct gp_launch *launch)
     };
 }
 
-CUresult gp_work_add_launch(struct gp_place place, struct gp_launch *launch, CUgraphNode *node)
+CUresult gp_node_params_add_launch(struct gp_node_place place, struct gp_launch *launch, CUgraphNode *node)
 {
     CUDA_KERNEL_NODE_PARAMS params = kernel_params(launch);
     CUresult result = RAW(cuGraphAddKernelNode, node, place.graph, place.after, place.after_count, &params);
@@ -30,7 +30,7 @@ CUresult gp_work_add_launch(struct gp_place place, struct gp_launch *launch, CUg
     return result;
 }
 
-CUresult gp_work_set_launch(CUgraphExec exec, CUgraphNode node, struct gp_launch *launch)
+CUresult gp_node_params_set_launch(CUgraphExec exec, CUgraphNode node, struct gp_launch *launch)
 {
     CUDA_KERNEL_NODE_PARAMS params = kernel_params(launch);
     return RAW(cuGraphExecKernelNodeSetParams, exec, node, &params);
@@ -61,8 +61,8 @@ static CUDA_MEMSET_NODE_PARAMS fill_params(const struct gp_transfer *fill)
     };
 }
 
-CUresult gp_work_add_transfer(struct gp_place place, const struct gp_transfer *transfer, CUcontext context,
-                              CUgraphNode *node)
+CUresult gp_node_params_add_transfer(struct gp_node_place place, const struct gp_transfer *transfer, CUcontext context,
+                                     CUgraphNode *node)
 {
     if (transfer->pattern_size) {
         CUDA_MEMSET_NODE_PARAMS params = fill_params(transfer);
@@ -72,7 +72,8 @@ CUresult gp_work_add_transfer(struct gp_place place, const struct gp_transfer *t
     return RAW(cuGraphAddMemcpyNode, node, place.graph, place.after, place.after_count, &params, context);
 }
 
-CUresult gp_work_set_transfer(CUgraphExec exec, CUgraphNode node, const struct gp_transfer *transfer, CUcontext context)
+CUresult gp_node_params_set_transfer(CUgraphExec exec, CUgraphNode node, const struct gp_transfer *transfer,
+                                     CUcontext context)
 {
     if (transfer->pattern_size) {
         CUDA_MEMSET_NODE_PARAMS params = fill_params(transfer);

@@ -1,6 +1,6 @@
-#include "core/drain.h"
+#include "core/wait_idle.h"
 
-#include "core/backlog.h"
+#include "core/batch_queue.h"
 #include "core/scope.h"
 
 static struct {
@@ -25,9 +25,9 @@ static void set_anchor(struct gp_context *context)
  * cuCtxSynchronize ends every capture in the context, and a capture on somebody else's stream cannot be detected.
  * cuMemFree waits for the same work and, in relaxed mode, spares captures (tests/driver/capture.c).
  */
-gpuc_status gp_drain_context(struct gp_context *context)
+gpuc_status gp_context_wait_idle(struct gp_context *context)
 {
-    gp_backlog_submit_all();
+    gp_batch_queue_submit_all();
     IN_CONTEXT(context);
     set_anchor(context);
     CUdeviceptr byte;
@@ -50,18 +50,18 @@ static struct gp_context *retain_next(const struct gp_context *after, uint64_t d
     }
 }
 
-gpuc_status gp_drain_devices(uint64_t devices)
+gpuc_status gp_devices_wait_idle(uint64_t devices)
 {
-    gp_backlog_submit_all();
+    gp_batch_queue_submit_all();
     gpuc_status failure = GPUC_OK;
-    unsigned long long drained = 0;
+    unsigned long long idle = 0;
     struct gp_context *context = devices ? retain_next(NULL, devices) : NULL;
     while (context) {
         gp_mute_errors();
-        gpuc_status status = context->id == drained ? GPUC_OK : gp_drain_context(context);
+        gpuc_status status = context->id == idle ? GPUC_OK : gp_context_wait_idle(context);
         gp_unmute_errors();
         if (status == GPUC_OK)
-            drained = context->id;
+            idle = context->id;
         else if (status != GPUC_ERROR_CONTEXT_LOST && status != GPUC_ERROR_FATAL)
             failure = status;
         struct gp_context *next = retain_next(context, devices);
@@ -72,7 +72,7 @@ gpuc_status gp_drain_devices(uint64_t devices)
     return GPUC_OK;
 }
 
-gpuc_status gp_drain_register(struct gp_context *context)
+gpuc_status gp_context_register(struct gp_context *context)
 {
     IN_CONTEXT(context);
     set_anchor(context);
@@ -86,7 +86,7 @@ gpuc_status gp_drain_register(struct gp_context *context)
     return GPUC_OK;
 }
 
-static void drain_last(struct gp_context *context)
+static void wait_for_last_time(struct gp_context *context)
 {
     IN_CONTEXT_TO_FREE(context);
     set_anchor(context);
@@ -94,11 +94,11 @@ static void drain_last(struct gp_context *context)
         CU(cuMemFree, context->anchor);
 }
 
-void gp_drain_unregister(struct gp_context *context)
+void gp_context_unregister(struct gp_context *context)
 {
     if (!context->registered)
         return;
-    drain_last(context);
+    wait_for_last_time(context);
     LOCK(&contexts.lock);
     struct gp_context **link = &contexts.first;
     while (*link != context)

@@ -1,8 +1,8 @@
-#include "graph/addition.h"
+#include "graph/node_add.h"
 
 static void finalize_node(void *object)
 {
-    gp_release(((struct gp_node *)object)->keep);
+    gp_release(((struct gp_node *)object)->refs);
 }
 
 static const struct gp_class node_class = {GP_NODE, sizeof(struct gp_node), finalize_node};
@@ -13,7 +13,7 @@ static int by_address(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static gpuc_status find_place(struct gp_place *place, const gpuc_node *after, size_t count)
+static gpuc_status find_place(struct gp_node_place *place, const gpuc_node *after, size_t count)
 {
     CHECK(count <= GPUC_MAX_DEPENDENCIES, GPUC_ERROR_LIMIT, "a node comes after %zu others, and the limit is %d", count,
           GPUC_MAX_DEPENDENCIES);
@@ -37,7 +37,7 @@ static gpuc_status find_place(struct gp_place *place, const gpuc_node *after, si
     return GPUC_OK;
 }
 
-gpuc_status gp_addition_begin(struct gp_addition *it, struct gp_graph *graph, enum gp_node_kind kind,
+gpuc_status gp_node_add_begin(struct gp_node_add *it, struct gp_graph *graph, enum gp_node_kind kind,
                               const gpuc_node *after, size_t after_count)
 {
     struct gp_graph *root = graph->root;
@@ -54,14 +54,14 @@ gpuc_status gp_addition_begin(struct gp_addition *it, struct gp_graph *graph, en
     node->graph = graph->native;
     node->kind = kind;
     node->index = root->node_count;
-    TRY(gp_keep_create(root->serial, &node->keep));
+    TRY(gp_graph_refs_create(root->serial, &node->refs));
     TRY(gp_handle_publish(&created, &node->id));
     it->node = node;
-    it->user = (struct gp_user){graph->context, graph->partition, node->keep, NULL};
+    it->work = (struct gp_submission){graph->context, graph->partition, node->refs, NULL};
     return GPUC_OK;
 }
 
-gpuc_status gp_addition_finish(struct gp_addition *it, gpuc_node *out)
+gpuc_status gp_node_add_finish(struct gp_node_add *it, gpuc_node *out)
 {
     struct gp_graph *root = it->graph->root;
     root->nodes[root->node_count++] = it->node;
@@ -70,7 +70,7 @@ gpuc_status gp_addition_finish(struct gp_addition *it, gpuc_node *out)
     return GPUC_OK;
 }
 
-void gp_addition_leave(struct gp_addition *it)
+void gp_node_add_leave(struct gp_node_add *it)
 {
     free((void *)it->place.after);
     if (!it->node)

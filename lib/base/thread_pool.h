@@ -9,19 +9,19 @@ gpuc_status gp_thread_start(pthread_t *thread, const char *name, void *(*run)(vo
 /* How many cores the process may keep busy, by its affinity and its cgroup's quota. */
 int gp_usable_cores(void);
 
-/* A crew is some sleeping threads that help the caller with one job at a time. */
-struct gp_crew;
+/* A thread pool is some sleeping threads that help the caller with one job at a time. */
+struct gp_thread_pool;
 
 /* Does a share of the job. `member` is 0 for the caller, and differs among those that run at once. */
-typedef gpuc_status (*gp_crew_work)(void *job, int member);
+typedef gpuc_status (*gp_thread_pool_work)(void *job, int member);
 
-gpuc_status gp_crew_create(int helpers, struct gp_crew **out);
+gpuc_status gp_thread_pool_create(int helpers, struct gp_thread_pool **out);
 
 /* Accepts null. */
-void gp_crew_destroy(struct gp_crew *crew);
+void gp_thread_pool_destroy(struct gp_thread_pool *pool);
 
 /*
  * Runs `work` here and on up to `helpers` threads, and gives the first failure. A helper that wakes after the caller
  * has finished is not waited for, so `work` must take its shares from a common pile.
  */
-gpuc_status gp_crew_run(struct gp_crew *crew, int helpers, gp_crew_work work, void *job);
+gpuc_status gp_thread_pool_run(struct gp_thread_pool *pool, int helpers, gp_thread_pool_work work, void *job);
