@@ -66,5 +66,5 @@ test('threads', executable('api-threads', 'api/threads.c', 'support/load.c', dep
 if cc.get_id() == 'clang' and get_option('b_sanitize').contains('address')
   subdir('fuzz')
 endif
-subdir('tour')
+subdir('sweep')
 subdir('abi')

@@ -148,7 +148,7 @@ TEST(a_bad_handle_is_named_for_what_it_is)
 #undef X
 }
 
-/* The tour spoils only the handles that are arguments. */
+/* The API sweep spoils only the handles that are arguments. */
 TEST(a_handle_inside_a_desc_is_checked_too)
 {
     gpuc_kernel step = kernel_named("chain", "chain_step");

@@ -1,6 +1,6 @@
-/* The whole tour on drivers that are older or newer, or lack one optional symbol. Each is met by a new process. */
+/* The whole sweep on drivers that are older or newer, or lack one optional symbol. Each is met by a new process. */
 #include "support/gpu.h"
-#include "tour/visit.h"
+#include "sweep/visit.h"
 
 #include <stdio.h>
 
@@ -20,11 +20,11 @@ static gpuc_status with_what_there_is(const struct function *function, uint64_t 
     abandon();
 }
 
-ROLE(takes_the_tour)
+ROLE(runs_the_sweep)
 {
     hidden = getenv("GPUC_SIM_HIDE");
     int abandoned = 0;
-    for (const struct scenario *it = start_tour(); it; it = it->next)
+    for (const struct scenario *it = start_sweep(); it; it = it->next)
         abandoned += !run_scenario(it, with_what_there_is);
     MUST(abandoned <= (hidden ? 4 : 6)); /* a feature's own, and no others */
     warnings = 0;
@@ -32,7 +32,7 @@ ROLE(takes_the_tour)
 
 BARE_TEST(other_drivers_lack_only_their_own_features)
 {
-#define OPTIONAL(name, version) join(spawn("takes_the_tour", "GPUC_SIM_HIDE=" #name));
+#define OPTIONAL(name, version) join(spawn("runs_the_sweep", "GPUC_SIM_HIDE=" #name));
 #define IF_NEWER(name, version)       \
     if ((version) > GP_OLDEST_DRIVER) \
     OPTIONAL(name, version)
@@ -41,6 +41,6 @@ BARE_TEST(other_drivers_lack_only_their_own_features)
     for (int *version = (int[]){12000, 12040, 12080, 13000, 14000, 0}; *version; version++) {
         char setting[32];
         snprintf(setting, sizeof setting, "GPUC_SIM_VERSION=%d", *version);
-        join(spawn("takes_the_tour", setting));
+        join(spawn("runs_the_sweep", setting));
     }
 }

@@ -4,7 +4,7 @@
  * retried, and the scenario goes on to check its results.
  */
 #include "support/gpu.h"
-#include "tour/visit.h"
+#include "sweep/visit.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -84,7 +84,7 @@ static void fail_each_in_turn(bool of_host, bool from_then_on)
     CUcontext foreign;
     RAW(SUCCESS, cuCtxCreate(&foreign, 0, 1));
     long runs = 0;
-    for (const struct scenario *it = start_tour(); it; it = it->next) {
+    for (const struct scenario *it = start_sweep(); it; it = it->next) {
         bool is_finished = false;
         fault.has_struck = true;
         for (long nth = 1; fault.has_struck; nth++, runs++) {

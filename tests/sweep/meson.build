@@ -6,12 +6,12 @@ foreach name : ['calloc', 'fdopen', 'mmap64', 'open_memstream', 'pthread_create'
   wrapped += '-Wl,--wrap=' + name
 endforeach
 
-tour = executable('tour', tried, 'drivers.c', 'faults.c', 'misuse.c', 'visit.c', 'scenarios/compute.c',
+sweep = executable('api-sweep', tried, 'drivers.c', 'faults.c', 'misuse.c', 'visit.c', 'scenarios/compute.c',
   'scenarios/core.c', 'scenarios/interop.c', 'scenarios/memory.c', 'scenarios/sharing.c',
   objects: libgpuc.extract_all_objects(recursive: false), link_args: inlining + wrapped, dependencies: harness_dep)
 
 foreach name, test : {
-  'tour': 'the_tour_reaches_every_public_function',
+  'sweep': 'the_sweep_reaches_every_public_function',
   'misuse': 'every_function_refuses_every_wrong_argument',
   'drivers': 'other_drivers_lack_only_their_own_features',
   'call_once': 'each_driver_call_fails_once',
@@ -19,5 +19,5 @@ foreach name, test : {
   'allocation_once': 'each_host_allocation_fails_once',
   'allocation_for_good': 'host_allocations_fail_from_each_one_on',
 }
-  test(name, tour, args: test, suite: 'faults', depends: test_needs, timeout: 240, env: on_sim, priority: 1)
+  test(name, sweep, args: test, suite: 'faults', depends: test_needs, timeout: 240, env: on_sim, priority: 1)
 endforeach

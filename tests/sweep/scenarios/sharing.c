@@ -1,4 +1,4 @@
-#include "tour/scenarios/scenario.h"
+#include "sweep/scenarios/scenario.h"
 
 #include <stdio.h>
 
@@ -25,7 +25,7 @@ SCENARIO(sockets)
     remarks.allowed = GPUC_ERROR_PROTOCOL;
     char path[64];
     int listener, client, server;
-    snprintf(path, sizeof path, "/tmp/gpuc-tour-%d", getpid());
+    snprintf(path, sizeof path, "/tmp/gpuc-sweep-%d", getpid());
     gpuc_socket_listen(path, NULL, &listener);
     gpuc_socket_connect(path, NULL, 0, &client);
     gpuc_socket_accept(listener, NULL, 0, &server);

@@ -1,5 +1,5 @@
 /*
- * A scenario makes plain calls, which the guide sees to, and checks its results. Those of support/gpu.h are not guided.
+ * A scenario makes plain calls, which the mode sees to, and checks its results. Those of support/gpu.h go past it.
  * Keep each short: it runs once for every driver call in it.
  */
 #pragma once
@@ -7,7 +7,7 @@
 #include "tried.h" /* first, so that the macros of the harness use the stand-ins */
 
 #include "support/gpu.h"
-#include "tour/visit.h"
+#include "sweep/visit.h"
 
 #define SCENARIO(name)                                        \
     static void name(void);                                   \

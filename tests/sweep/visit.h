@@ -1,6 +1,6 @@
 /*
- * The tour is a set of scenarios that together make a valid call of every public function. Their calls go through
- * generated stand-ins to a guide, which may first try the same call with something wrong.
+ * The API sweep is a set of scenarios that together make a valid call of every public function. Their calls go through
+ * generated stand-ins to a mode, which may first try the same call with something wrong.
  */
 #pragma once
 
@@ -50,7 +50,7 @@ extern struct function {
 
 gpuc_status visit(struct function *function, uint64_t *words);
 
-typedef gpuc_status (*guide)(const struct function *function, uint64_t *words);
+typedef gpuc_status (*sweep_mode)(const struct function *function, uint64_t *words);
 
 struct scenario {
     const char *name;
@@ -61,7 +61,7 @@ struct scenario {
 extern struct scenario *scenarios;
 
 /* Gives the first scenario. Until the test ends, another process holds the objects of these two descriptors. */
-const struct scenario *start_tour(void);
+const struct scenario *start_sweep(void);
 extern gpuc_descriptor foreign_event, foreign_buffer;
 
 /* What a scenario says of its own calls. */
@@ -70,8 +70,8 @@ extern struct remarks {
     gpuc_status allowed; /* a status that failures may have, beside that of being out of memory */
 } remarks;
 
-/* Runs it on a stream of its own, and checks that nothing is left. False if the guide has abandoned it. */
-bool run_scenario(const struct scenario *scenario, guide with);
+/* Runs it on a stream of its own, and checks that nothing is left. False if the mode has abandoned it. */
+bool run_scenario(const struct scenario *scenario, sweep_mode with);
 _Noreturn void abandon(void);
 
 /* Makes the call with garbage in its outputs. Checks the thread's state, and after a failure the outputs too. */

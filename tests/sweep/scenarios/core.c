@@ -1,4 +1,4 @@
-#include "tour/scenarios/scenario.h"
+#include "sweep/scenarios/scenario.h"
 
 #include <sys/mman.h>
 

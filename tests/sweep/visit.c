@@ -1,4 +1,4 @@
-#include "tour/visit.h"
+#include "sweep/visit.h"
 
 #include "support/gpu.h"
 
@@ -11,7 +11,7 @@ gpuc_descriptor foreign_event, foreign_buffer;
 uint64_t latest_handles[MAX_HANDLE_TYPES];
 
 static const struct scenario *running;
-static guide current_guide;
+static sweep_mode current_mode;
 static jmp_buf way_out;
 static bool is_abandoned;
 
@@ -36,7 +36,7 @@ gpuc_status expect_success(const struct function *function, gpuc_status status)
 gpuc_status visit(struct function *function, uint64_t *words)
 {
     function->is_reached = true;
-    gpuc_status status = current_guide(function, words);
+    gpuc_status status = current_mode(function, words);
     remarks.is_final = false;
     for (const struct parameter *it = function->parameters; it->name; it++, words++)
         if (it->role == HANDLE_OUTPUT && *words)
@@ -104,7 +104,7 @@ static gpuc_status dismiss(uint64_t child)
     return GPUC_OK;
 }
 
-const struct scenario *start_tour(void)
+const struct scenario *start_sweep(void)
 {
     setenv("GPUC_TEST_QUIET", "1", 1);
     struct child exporter = spawn("exports_two_objects", NULL);
@@ -124,12 +124,12 @@ static void run_body(void)
     OK(gpuc_capture_abort(stream));
 }
 
-bool run_scenario(const struct scenario *scenario, guide with)
+bool run_scenario(const struct scenario *scenario, sweep_mode with)
 {
     size_t handles = gpuc_live_handles(), objects = sim->live_objects();
     int fds = count_fds();
     running = scenario;
-    current_guide = with;
+    current_mode = with;
     remarks = (struct remarks){0};
     is_abandoned = false;
     run_and_clean_up(run_body);
@@ -145,9 +145,9 @@ static gpuc_status plainly(const struct function *function, uint64_t *words)
     return expect_success(function, attempt(function, words));
 }
 
-TEST(the_tour_reaches_every_public_function)
+TEST(the_sweep_reaches_every_public_function)
 {
-    for (const struct scenario *it = start_tour(); it; it = it->next)
+    for (const struct scenario *it = start_sweep(); it; it = it->next)
         MUST(run_scenario(it, plainly));
     int missed = 0;
     for (const struct function *it = functions; it->name; it++)

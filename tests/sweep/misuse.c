@@ -1,6 +1,6 @@
 /* Before each valid call, every argument in turn is made wrong. The call must be refused, and change nothing. */
 #include "support/gpu.h"
-#include "tour/visit.h"
+#include "sweep/visit.h"
 
 enum { LONGER = 64, ROOM = 1024 };
 
@@ -31,7 +31,7 @@ static void spoil_handle(struct trial it, uint64_t id, const char *what)
 {
     enum role role = it.function->parameters[it.index].role;
     gpuc_arg args[4];
-    if (role == ARGUMENTS) { /* the tour's kernels take a pointer first, and then at most three more */
+    if (role == ARGUMENTS) { /* the sweep's kernels take a pointer first, and then at most three more */
         memcpy(args, UNPACK(gpuc_arg *, it.words[it.index]), it.words[it.index + 1] * sizeof *args);
         args[0] = gpuc_arg_buffer((gpuc_buffer){id});
     }
@@ -118,7 +118,7 @@ TEST(every_function_refuses_every_wrong_argument)
     /* The first round leaves a destroyed handle of each type for the second. */
     for (int round = 0; round < 2; round++) {
         memcpy(destroyed, latest_handles, sizeof destroyed);
-        for (const struct scenario *it = start_tour(); it; it = it->next)
+        for (const struct scenario *it = start_sweep(); it; it = it->next)
             run_scenario(it, with_mistakes);
     }
 }

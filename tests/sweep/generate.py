@@ -43,7 +43,7 @@ def parse(parameter):
 
 
 header = ["#pragma once", "#include <gpuc/gpuc.h>"]
-source = ['#define TRIED_C\n#include "base/first_sizes.h"\n#include "tour/visit.h"\n#include "tried.h"']
+source = ['#define TRIED_C\n#include "base/first_sizes.h"\n#include "sweep/visit.h"\n#include "tried.h"']
 renames, rows = [], []
 for index, (result, function, listed) in enumerate(
     re.findall(r"^GPUC_API ([^(]*?)(gpuc_\w+)\((.*?)\);", text, re.DOTALL | re.MULTILINE)
