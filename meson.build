@@ -58,6 +58,7 @@ if build_tests
   egl = dependency('egl', required: false)
   opengl = dependency('opengl', required: false)
   subdir('ptx')
+  subdir('sim')
   subdir('tests')
   subdir('examples')
   subdir('tests/trace')

@@ -1,5 +1,3 @@
-subdir('sim')
-
 # The same programs run on either driver: `meson test --setup sim`, or `--setup gpu`.
 on_sim = environment({'GPUC_TEST_DRIVER': 'sim'})
 on_sim.set('VK_ICD_FILENAMES', '/dev/null') # no Vulkan driver can share with it, and Mesa's leaks when it is loaded
@@ -7,7 +5,7 @@ on_sim.prepend('LD_LIBRARY_PATH', sim_dir)
 add_test_setup('sim', env: on_sim, is_default: not has_gpu)
 add_test_setup('gpu', env: {'GPUC_TEST_DRIVER': 'gpu'}, is_default: has_gpu)
 
-test_include = [include_directories('.'), private_include, third_party_include]
+test_include = [include_directories('.', '..'), private_include, third_party_include]
 raw_dep = declare_dependency(sources: 'support/raw.c', include_directories: test_include,
   compile_args: cuda_args + image_args, dependencies: [gpuc_dep, system_deps])
 harness = static_library('harness', 'support/gpu.c', 'support/harness.c', 'support/traffic.c',

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/entries.h"
-#include "sim/control.h"
+#include "sim/driver/control.h"
 
 #include <cuda.h>
 #include <cudaTypedefs.h>
