@@ -64,5 +64,6 @@ test('threads', executable('api-threads', 'api/threads.c', 'support/load.c', dep
 if cc.get_id() == 'clang' and get_option('b_sanitize').contains('address')
   subdir('fuzz')
 endif
+subdir('images')
 subdir('sweep')
 subdir('abi')

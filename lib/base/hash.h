@@ -22,3 +22,11 @@ static inline uint64_t gp_hash_bytes(uint64_t hash, const void *bytes, size_t si
     }
     return hash;
 }
+
+static inline uint64_t gp_hash_text(const char *text, size_t length)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < length; i++)
+        hash = gp_hash(hash, (unsigned char)text[i]);
+    return hash;
+}

@@ -40,7 +40,7 @@ static gpuc_status check_part(const struct gp_comm_operation *call, struct part 
     struct gp_buffer *buffer;
     MENTION(buffer, part->buffer.id);
     TRY(gp_handle_resolve(part->buffer.id, GP_BUFFER, role, &buffer));
-    TRY(gp_buffer_use(buffer, PLAIN_USER(call->stream->context), use, part->offset, size, role));
+    TRY(gp_buffer_use(buffer, GP_PLAIN_WORK(call->stream->context), use, part->offset, size, role));
     CUdeviceptr address = buffer->address + part->offset;
     REQUIRE(!(address & (gp_type_size(call->type) - 1)), "the %s starts at %#llx, which is not aligned to its type",
             role, address);

@@ -1,6 +1,8 @@
 /* Finding kernels, and what a launch will need to know about them. */
+#include "base/hash.h"
 #include "compute/module.h"
 #include "core/scope.h"
+#include "core/wait_idle.h"
 
 #include <gpuc/launch.h>
 #include <gpuc/native.h>
@@ -94,16 +96,20 @@ static gpuc_status read_signature(struct gp_kernel *kernel)
 static gpuc_status find_kernel(struct gp_module *module, const char *name, gpuc_kernel *out)
 {
     LOCK(&module->lock);
-    for (const struct gp_kernel *known = module->kernels; known; known = known->next)
+    uint64_t key = gp_hash_text(name, strlen(name));
+    for (struct gp_table_link *link = NULL; (link = gp_table_find(&module->kernels_by_name, key, link));) {
+        const struct gp_kernel *known = GP_OWNER(struct gp_kernel, by_name, link);
         if (strcmp(known->name, name) == 0) {
             out->id = known->id;
             return GPUC_OK;
         }
+    }
 
     OWNED(struct gp_kernel) kernel = NULL;
     TRY(gp_object_create(&kernel_class, module, &kernel));
     kernel->context = module->context;
     TRY(gp_copy_text(name, &kernel->name));
+    TRY(gp_prepare_to_load_kernel(module->context));
     /* This call also loads the code, which a first launch would otherwise do, at the risk of a deadlock. */
     CUresult result = RAW(cuModuleGetFunction, &kernel->native, module->native, name);
     if (result == CUDA_ERROR_NOT_FOUND)
@@ -116,6 +122,7 @@ static gpuc_status find_kernel(struct gp_module *module, const char *name, gpuc_
     added->id = out->id;
     added->next = module->kernels;
     module->kernels = added;
+    gp_table_add(&module->kernels_by_name, &added->by_name, key);
     return GPUC_OK;
 }
 

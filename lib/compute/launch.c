@@ -1,30 +1,10 @@
 #include "compute/launch.h"
 
 #include "base/desc.h"
+#include "compute/launch_options.h"
+#include "compute/launch_shape.h"
 
 enum { FEW_ARGS = 32 };
-
-/* Also fills in an omitted y or z. */
-static gpuc_status check_extent(uint32_t extent[3], const int limits[3], const char *kernel, const char *what)
-{
-    REQUIRE(extent[0], "%s: %s[0] is 0", kernel, what);
-#pragma GCC unroll 3
-    for (int i = 0; i < 3; i++) {
-        extent[i] += !extent[i];
-        REQUIRE(extent[i] <= (uint32_t)limits[i], "%s: %s[%d] is %u, and the device allows %d", kernel, what, i,
-                extent[i], limits[i]);
-    }
-    return GPUC_OK;
-}
-
-gpuc_status gp_block_check(const struct gp_kernel *kernel, uint32_t block[3])
-{
-    TRY(check_extent(block, kernel->context->max_block, kernel->name, "block"));
-    uint32_t threads = block[0] * block[1] * block[2];
-    REQUIRE(threads <= (uint32_t)kernel->max_block_threads, "%s: a block has %u threads, and this kernel allows %d",
-            kernel->name, threads, kernel->max_block_threads);
-    return GPUC_OK;
-}
 
 static gpuc_status check_basics(const struct gp_kernel *kernel, uint32_t grid[3], uint32_t block[3],
                                 const gpuc_arg *args, size_t arg_count, const struct gp_submission *work, void **values,
@@ -32,8 +12,7 @@ static gpuc_status check_basics(const struct gp_kernel *kernel, uint32_t grid[3]
 {
     REQUIRE(kernel->context->id == work->context->id,
             "%s: the kernel and the stream or graph belong to different contexts", kernel->name);
-    TRY(check_extent(grid, kernel->context->max_grid, kernel->name, "grid"));
-    TRY(gp_block_check(kernel, block));
+    TRY(gp_launch_shape_check(kernel, grid, block));
     return gp_args_check(kernel, args, arg_count, work, values, addresses);
 }
 
@@ -84,7 +63,7 @@ HOT gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle
     uint32_t block[3] = {desc->block[0], desc->block[1], desc->block[2]};
     void *values[FEW_ARGS];
     CUdeviceptr addresses[FEW_ARGS];
-    TRY(check_basics(kernel, grid, block, args, arg_count, PLAIN_USER(stream->context), values, addresses));
+    TRY(check_basics(kernel, grid, block, args, arg_count, GP_PLAIN_WORK(stream->context), values, addresses));
     return CU(cuLaunchKernel, kernel->native, grid[0], grid[1], grid[2], block[0], block[1], block[2],
               desc->shared_size, stream->native, arg_count ? values : NULL, NULL);
 }

@@ -30,9 +30,6 @@ static inline uint64_t gp_launch_hash(const struct gp_launch *launch, uint64_t h
     return gp_hash_bytes(hash, launch->config.attrs, launch->config.numAttrs * sizeof *launch->config.attrs);
 }
 
-/* Also fills in an omitted y or z. */
-gpuc_status gp_block_check(const struct gp_kernel *kernel, uint32_t block[3]);
-
 static inline CUlaunchConfig gp_launch_config(const gpuc_launch_desc *desc)
 {
     return (CUlaunchConfig){
@@ -45,30 +42,6 @@ static inline CUlaunchConfig gp_launch_config(const gpuc_launch_desc *desc)
         .sharedMemBytes = desc->shared_size,
     };
 }
-
-/* launch_options.c. The driver ends a capture when it refuses a launch, so all that can be checked here is. */
-
-static inline bool gp_has_cluster(const struct gp_kernel *kernel, const gpuc_launch_desc *desc)
-{
-    return desc->cluster[0] | desc->cluster[1] | desc->cluster[2] |
-           atomic_load_explicit(&kernel->cluster[0], memory_order_relaxed);
-}
-
-static inline bool gp_has_options(const struct gp_kernel *kernel, const gpuc_launch_desc *desc)
-{
-    return gp_has_cluster(kernel, desc) | desc->flags | desc->priority | desc->l2_window.id | desc->attribute_count |
-           (desc->shared_size > (uint64_t)atomic_load_explicit(&kernel->shared_size, memory_order_relaxed));
-}
-
-/* These opt the kernel in to what it needs. The desc's grid and block have been checked. */
-gpuc_status gp_options_check(struct gp_kernel *kernel, const gpuc_launch_desc *desc, const struct gp_submission *work,
-                             struct gp_launch *launch);
-gpuc_status gp_shared_check(struct gp_kernel *kernel, uint64_t size);
-gpuc_status gp_cluster_check(struct gp_kernel *kernel, const gpuc_launch_desc *desc, CUlaunchAttribute *attribute);
-
-/* The blocks that the device runs at once in those clusters. The context must be current. */
-gpuc_status gp_cluster_room(const struct gp_kernel *kernel, const gpuc_launch_desc *desc, CUlaunchAttribute *attribute,
-                            uint32_t *blocks);
 
 /* launch_record.c */
 

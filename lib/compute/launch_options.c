@@ -1,5 +1,5 @@
-/* What a launch asks for beyond a grid, a block and arguments. */
-#include "compute/launch.h"
+#include "compute/launch_options.h"
+
 #include "memory/l2.h"
 
 #include <string.h>

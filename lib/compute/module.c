@@ -34,6 +34,7 @@ static gpuc_status create(struct gp_context *context, const struct gp_image *ima
     struct gp_module *module = *out;
     pthread_mutex_init(&module->lock, NULL);
     module->context = context;
+    TRY(gp_prepare_to_load_module(context));
     CUmodule native = NULL;
     CUresult result = RAW(cuModuleLoadDataEx, &native, image->start, jit->count, jit->options, jit->values);
     TRY(gp_jit_explain(result, "cuModuleLoadDataEx", context, image, name, jit->error_log));
@@ -101,6 +102,7 @@ gpuc_status gpuc_module_destroy(gpuc_module handle)
     TRY(gp_handle_take(handle.id, GP_MODULE, &module));
     while (module && module->kernels) {
         uint64_t kernel = module->kernels->id;
+        gp_table_remove(&module->kernels_by_name, &module->kernels->by_name);
         module->kernels = module->kernels->next;
         gp_handle_destroy(kernel, GP_KERNEL);
     }

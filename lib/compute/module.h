@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/table.h"
 #include "compute/jit.h"
 
 /* A C++ name, and the symbol that NVRTC made of it. */
@@ -16,8 +17,9 @@ struct gp_module {
     size_t image_size;
     struct gp_alias *aliases;
     size_t alias_count;
-    pthread_mutex_t lock;      /* guards `kernels` */
+    pthread_mutex_t lock;      /* guards what follows */
     struct gp_kernel *kernels; /* those looked up so far; each is held by its handle, and holds the module */
+    struct gp_table kernels_by_name;
 };
 
 struct gp_kernel {
@@ -34,6 +36,7 @@ struct gp_kernel {
     char *name;
     uint64_t id;
     struct gp_kernel *next;
+    struct gp_table_link by_name;
 };
 
 /* Loads what the linker or NVRTC made, and keeps copies. The caller releases the module after a failure too. */

@@ -1,6 +1,7 @@
 /* A kernel's attributes, and how full it can make the device. */
 #include "base/desc.h"
-#include "compute/launch.h"
+#include "compute/launch_options.h"
+#include "compute/launch_shape.h"
 
 #include <gpuc/kernel.h>
 
@@ -70,7 +71,8 @@ gpuc_status gpuc_kernel_get_attribute(gpuc_kernel handle, int attribute, int *va
 gpuc_status gpuc_kernel_set_attribute(gpuc_kernel handle, int attribute, int value)
 {
     RESOLVE(kernel, kernel, handle);
-    gp_batch_queue_submit_all(); /* recorded launches were checked against the old value */
+    gp_batches_submit_on(GP_DEVICE_BIT(kernel->context->device));
+    /* recorded launches were checked against the old value */
     IN_CONTEXT(kernel->context);
     TRY_CU_EXPLAINED(cuFuncSetAttribute, (kernel->native, attribute, value), CUDA_ERROR_INVALID_VALUE,
                      GPUC_ERROR_INVALID_ARGUMENT,

@@ -235,3 +235,13 @@ void gp_batch_queue_submit_own(void)
 {
     submit_each(is_own, NULL);
 }
+
+static bool is_on(const struct gp_batch_queue *queue, const void *devices)
+{
+    return *(const uint64_t *)devices & GP_DEVICE_BIT(queue->stream->context->device);
+}
+
+void gp_batches_submit_on(uint64_t devices)
+{
+    submit_each(is_on, &devices);
+}

@@ -68,6 +68,7 @@ gpuc_status gp_batch_queue_submit_before(const struct gp_stream *stream);
 
 /* Before a wait for the device, or freeing what recorded calls may use. */
 void gp_batch_queue_submit_all(void);
+void gp_batches_submit_on(uint64_t devices);
 
 /* When this thread waits, or polls, for work that may, through a word in memory, be waiting for its own recorded calls.
  */

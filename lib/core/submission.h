@@ -45,4 +45,4 @@ static inline void gp_submission_leave(struct gp_submission *work)
     TRY(gp_submission_of(stream, &work))
 
 /* For work that no graph can hold. */
-#define PLAIN_USER(its_context) (&(const struct gp_submission){.context = (its_context)})
+#define GP_PLAIN_WORK(its_context) (&(const struct gp_submission){.context = (its_context)})

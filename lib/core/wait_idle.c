@@ -106,3 +106,15 @@ void gp_context_unregister(struct gp_context *context)
     *link = context->next;
     pthread_cond_broadcast(&contexts.unlinked);
 }
+
+gpuc_status gp_prepare_to_load_module(struct gp_context *context)
+{
+    gp_batches_submit_on(GP_DEVICE_BIT(context->device));
+    return GPUC_OK;
+}
+
+gpuc_status gp_prepare_to_load_kernel(struct gp_context *context)
+{
+    gp_batches_submit_on(GP_DEVICE_BIT(context->device));
+    return GPUC_OK;
+}

@@ -3,8 +3,6 @@
 
 #include "core/context.h"
 
-#define GP_DEVICE_BIT(device) ((uint64_t)1 << (device))
-
 gpuc_status gp_context_wait_idle(struct gp_context *context);
 
 /*
@@ -13,6 +11,10 @@ gpuc_status gp_context_wait_idle(struct gp_context *context);
  * Even with an empty mask it submits what batches have recorded, so that a free that follows waits for that too.
  */
 gpuc_status gp_devices_wait_idle(uint64_t devices);
+
+/* Call these before the driver loads code, for which it may wait for the device. */
+gpuc_status gp_prepare_to_load_module(struct gp_context *context);
+gpuc_status gp_prepare_to_load_kernel(struct gp_context *context);
 
 /* Also marks as lost the contexts whose native handle this one has inherited. */
 gpuc_status gp_context_register(struct gp_context *context);

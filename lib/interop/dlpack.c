@@ -103,7 +103,7 @@ gpuc_status gpuc_buffer_export_dlpack(gpuc_buffer handle, const gpuc_dlpack_desc
     }
     DLTensor tensor = {NULL, device_of(buffer), count, data_type(type), shape, desc.strides ? strides : NULL, 0};
     TRY(measure(&tensor, 8 * element, &span));
-    TRY(gp_buffer_use(buffer, PLAIN_USER(buffer->context), GP_READ, 0, span, "buffer"));
+    TRY(gp_buffer_use(buffer, GP_PLAIN_WORK(buffer->context), GP_READ, 0, span, "buffer"));
     tensor.strides = strides;
     if (span)
         tensor.data = buffer->pointer ? buffer->pointer : gp_as_pointer(buffer->address);

@@ -33,7 +33,7 @@ static gpuc_status check_buffer(const struct gp_submission *work, gpuc_frame *fr
     REQUIRE(buffer->kind == GPUC_MEMORY_DEVICE && !buffer->elastic,
             "buffers[%u] must be plain GPUC_MEMORY_DEVICE memory, not elastic or lent by a graphics API", index);
     *native = gp_as_pointer(buffer->address);
-    TRY(gp_buffer_use(buffer, PLAIN_USER(work->context), GP_READ, 0, (size_t)frame->pitch * plane.height,
+    TRY(gp_buffer_use(buffer, GP_PLAIN_WORK(work->context), GP_READ, 0, (size_t)frame->pitch * plane.height,
                       "frame's buffer"));
     return gp_submission_hold(work, buffer->root); /* a slice may be a new one each time */
 }

@@ -26,7 +26,7 @@ gpuc_status gpuc_stream_set_l2_window(gpuc_stream handle, gpuc_buffer buffer, fl
     RESOLVE(stream, stream, handle);
     CUstreamAttrValue value = {0};
     if (buffer.id)
-        TRY(gp_l2_window(PLAIN_USER(stream->context), buffer, hit_ratio, &value.accessPolicyWindow));
+        TRY(gp_l2_window(GP_PLAIN_WORK(stream->context), buffer, hit_ratio, &value.accessPolicyWindow));
     ON_STREAM_IN_CONTEXT(stream);
     return CU(cuStreamSetAttribute, stream->native, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, &value);
 }

@@ -14,7 +14,7 @@ static gpuc_status check_managed(struct gp_buffer *buffer, struct gp_context *co
 {
     REQUIRE(buffer->kind == GPUC_MEMORY_MANAGED, "the buffer is %s, not GPUC_MEMORY_MANAGED",
             gp_kind_name(buffer->kind));
-    TRY(gp_buffer_use(buffer, PLAIN_USER(context), GP_READ, offset, size, "buffer"));
+    TRY(gp_buffer_use(buffer, GP_PLAIN_WORK(context), GP_READ, offset, size, "buffer"));
     return device == GPUC_HOST ? GPUC_OK : gp_device_check(device);
 }
 

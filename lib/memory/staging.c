@@ -179,7 +179,7 @@ static gpuc_status transfer(gpuc_stream stream_handle, gpuc_staging handle, gpuc
     RESOLVE(buffer, buffer, buffer_handle);
     REQUIRE(stream->context->id == staging->context->id,
             "the stream and the staging object belong to different contexts");
-    TRY(gp_buffer_use(buffer, PLAIN_USER(stream->context), upload ? GP_WRITE : GP_READ, offset, size, "buffer"));
+    TRY(gp_buffer_use(buffer, GP_PLAIN_WORK(stream->context), upload ? GP_WRITE : GP_READ, offset, size, "buffer"));
     if (!size)
         return GPUC_OK;
     REQUIRE_POINTER(data);

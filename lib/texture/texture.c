@@ -235,7 +235,7 @@ gpuc_status gpuc_texture_create_from_buffer(gpuc_buffer handle, const gpuc_textu
     TRY(gp_require_aligned(buffer->context->device, CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT, "the buffer's address",
                            buffer->address));
     TRY((like.height ? describe_image : describe_line)(buffer, &desc, format, &memory, &span));
-    TRY(gp_buffer_use(buffer, PLAIN_USER(buffer->context), GP_READ, 0, span, "buffer"));
+    TRY(gp_buffer_use(buffer, GP_PLAIN_WORK(buffer->context), GP_READ, 0, span, "buffer"));
     OWNED(struct gp_texture) texture = NULL;
     TRY(gp_resource_create(&texture_class, buffer, span, &texture));
     return finish(&texture, &memory, &sampling, &out->id);

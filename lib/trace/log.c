@@ -48,9 +48,7 @@ void gp_log_close(void)
 
 uint32_t gp_log_subject(enum gp_category category, const char *name)
 {
-    size_t length = strnlen(name, GP_MAX_NAME), first = category * GP_SUBJECT_SLOTS, at = 0;
-    for (size_t i = 0; i < length; i++)
-        at = gp_hash(at, (unsigned char)name[i]);
+    size_t length = strnlen(name, GP_MAX_NAME), first = category * GP_SUBJECT_SLOTS, at = gp_hash_text(name, length);
     LOCK(&gp_log.lock);
     if (!gp_log.is_running)
         return first + OTHERS;

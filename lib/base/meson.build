@@ -1,0 +1,15 @@
+base_sources = files(
+  'deadline.c',
+  'desc.c',
+  'error.c',
+  'guard.c',
+  'handle.c',
+  'label.c',
+  'library.c',
+  'log.c',
+  'object.c',
+  'status.c',
+  'table.c',
+  'text.c',
+  'thread_pool.c',
+)

@@ -1,0 +1,5 @@
+sources += files(
+  'collective.c',
+  'comm.c',
+  'nccl.c',
+)

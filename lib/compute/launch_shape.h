@@ -1,0 +1,8 @@
+/* A launch's grid and block. */
+#pragma once
+
+#include "compute/module.h"
+
+/* These also fill in an omitted y or z. */
+gpuc_status gp_block_check(const struct gp_kernel *kernel, uint32_t block[3]);
+gpuc_status gp_launch_shape_check(const struct gp_kernel *kernel, uint32_t grid[3], uint32_t block[3]);

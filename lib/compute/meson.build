@@ -1,0 +1,18 @@
+sources += files(
+  'arg.c',
+  'compile.c',
+  'image.c',
+  'jit.c',
+  'kernel.c',
+  'launch.c',
+  'launch_options.c',
+  'launch_record.c',
+  'launch_shape.c',
+  'link.c',
+  'module.c',
+  'nvrtc.c',
+  'ptx.c',
+  'source.c',
+  'tensor_map.c',
+  'tuning.c',
+)

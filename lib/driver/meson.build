@@ -1,0 +1,4 @@
+sources += files(
+  'loader.c',
+  'result.c',
+)

@@ -1,0 +1,6 @@
+sources += files(
+  'array.c',
+  'array_copy.c',
+  'shape.c',
+  'texture.c',
+)

@@ -1,0 +1,1 @@
+# Tests of what loads, links and launches.
