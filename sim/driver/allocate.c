@@ -23,7 +23,7 @@ CUresult sim_allocate(enum region_kind kind, size_t size, CUdeviceptr *address)
     return CUDA_SUCCESS;
 }
 
-/* Freeing waits for the context. */
+/* Freeing waits for the context, and stops other threads meanwhile. */
 static CUresult release(CUdeviceptr address, enum region_kind kind, enum region_kind other_kind)
 {
     struct region *region = sim_region_at(address);
@@ -31,7 +31,7 @@ static CUresult release(CUdeviceptr address, enum region_kind kind, enum region_
         region->object.implicit)
         sim_undefined("memory was freed twice, or by the wrong call");
     CUcontext context = region->object.context;
-    sim_wait_context(context);
+    sim_stop_context(context);
     sim_remove_region(region);
     return context->fault;
 }

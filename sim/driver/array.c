@@ -105,6 +105,8 @@ API(cuMipmappedArrayGetLevel, 5000, CUarray *out, CUmipmappedArray mipmap, unsig
 API(cuMipmappedArrayDestroy, 5000, CUmipmappedArray mipmap)
 {
     ENTER(GIVES_BACK | UNSAFE);
+    sim_use(mipmap);
+    sim_stop_context(mipmap->object.context);
     return sim_destroy_mipmap(mipmap);
 }
 
@@ -123,6 +125,8 @@ API(cuArrayDestroy, 2000, CUarray array)
     ENTER(GIVES_BACK | UNSAFE);
     if (!((struct level *)array)->hidden)
         sim_undefined("a level of a mipmap was destroyed by itself");
+    sim_use(array);
+    sim_stop_context(array->object.context);
     return sim_destroy_mipmap(((struct level *)array)->hidden);
 }
 

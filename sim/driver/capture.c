@@ -126,3 +126,11 @@ API(cuStreamEndCapture, 10000, CUstream stream, CUgraph *graph)
         sim_destroy_graph(capture->graph);
     return result;
 }
+
+CUresult sim_break_captures(CUcontext context)
+{
+    for (CUstream stream = sim_streams; stream; stream = stream->next)
+        if (stream->object.context == context)
+            TRY(sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
+    return CUDA_SUCCESS;
+}

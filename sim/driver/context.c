@@ -181,6 +181,7 @@ API(cuCtxSetLimit, 3010, CUlimit limit, size_t value)
 {
     ENTER(NEEDS_CONTEXT | UNSAFE);
     VALID((unsigned)limit <= CU_LIMIT_PERSISTING_L2_CACHE_SIZE && value < SIM_DEVICE_MEMORY);
+    sim_stop_context(sim_current());
     sim_current()->limits[limit] = value;
     return CUDA_SUCCESS;
 }
@@ -202,9 +203,7 @@ API(cuCtxGetStreamPriorityRange, 5050, int *least, int *greatest)
 API(cuCtxSynchronize, 2000, void)
 {
     ENTER(NEEDS_CONTEXT);
-    for (CUstream stream = sim_streams; stream; stream = stream->next)
-        if (stream->object.context == sim_current())
-            TRY(sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
+    TRY(sim_break_captures(sim_current()));
     sim_wait_context(sim_current());
     return sim_current()->fault;
 }

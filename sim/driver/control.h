@@ -4,6 +4,7 @@
  *
  *     GPUC_SIM_VERSION=12040       pose as that driver
  *     GPUC_SIM_HIDE=cuFuncGetName  lack that entry point
+ *     GPUC_SIM_LACK=141            answer 0 for that device attribute
  *     GPUC_SIM_STUB=1              be the toolkit's stub
  *     GPUC_SIM_NCCL_VERSION=21400  have NCCL's stand-in pose as that version
  *     CUDA_VISIBLE_DEVICES=1,0     as on the real driver

@@ -46,6 +46,8 @@ static CUresult check_side(struct side *side, const struct copy *shape, CUcontex
         sim_undefined("a copy starts at a device address where nothing is mapped");
     if (!side->pageable && !write && !sim_is_usable(side->address, 1, context, false))
         sim_undefined("a copy starts at a mapping that no device may read");
+    if (!side->pageable && sim_count_pieces(side->address, side->span).is_mixed)
+        sim_undefined("a copy reaches from a piece on the host into one on the device, or the other way");
     VALID(side->pageable || sim_is_usable(side->address, side->span, context, write));
     if (!side->pageable && !sim_current())
         VALID(sim_region_at(side->address) == sim_region_at(side->address + side->span - 1));
@@ -65,6 +67,7 @@ static CUresult make_copy(struct copy *shape, CUcontext context, bool in_graph, 
     struct copy *copy = sim_op(sizeof *copy + staged, run_copy);
     shape->op = copy->op;
     *copy = *shape;
+    copy->op.type = CU_GRAPH_NODE_TYPE_MEMCPY;
     copy->op.fixed = 2 * is_pooled(copy->to.address) + is_pooled(copy->from.address);
     if (staged)
         memcpy(copy->staged, sim_pointer(shape->from.address), staged);
@@ -72,12 +75,34 @@ static CUresult make_copy(struct copy *shape, CUcontext context, bool in_graph, 
     return CUDA_SUCCESS;
 }
 
+static bool is_on_host(const struct side *side)
+{
+    if (side->pageable)
+        return !side->array;
+    const struct region *region = sim_region_at(side->address);
+    return region->device == ON_HOST && region->kind != REGION_MANAGED;
+}
+
+/* A pageable source goes through a buffer of the driver's, until that is full. */
+static bool blocks(CUstream stream, const struct copy *copy)
+{
+    enum { STAGING_SIZE = 4 << 20 };
+    if (!is_on_host(&copy->from) || is_on_host(&copy->to))
+        return is_on_host(&copy->to) && (copy->to.pageable || is_on_host(&copy->from));
+    stream->staged_size = (stream->first ? stream->staged_size : 0) + (copy->from.pageable ? copy->from.span : 0);
+    return copy->from.pageable && stream->staged_size > STAGING_SIZE;
+}
+
 static CUresult queue_copy(CUstream stream, struct copy shape)
 {
     struct op *op;
     TRY(sim_resolve(&stream));
     TRY(make_copy(&shape, stream->object.context, stream->captured.capture, &op));
-    return sim_enqueue(stream, op);
+    bool waits = !stream->captured.capture && blocks(stream, &shape);
+    TRY(sim_enqueue(stream, op));
+    if (waits)
+        sim_wait(sim_mark(stream));
+    return CUDA_SUCCESS;
 }
 
 static struct side side_of(const CUDA_MEMCPY3D *box, CUmemorytype type, struct side side, size_t x, size_t y, size_t z)

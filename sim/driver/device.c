@@ -133,6 +133,8 @@ static const struct {
     ATTRIBUTE(MEMPOOL_SUPPORTED_HANDLE_TYPES, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0),
     ATTRIBUTE(MPS_ENABLED, 0, 12030),
     ATTRIBUTE(HOST_NUMA_ID, 0, 12020),
+    {141, 1, 12090}, /* HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, which older headers lack */
+    {142, 1, 12090}, /* HOST_NUMA_MEMORY_POOLS_SUPPORTED */
 };
 
 API(cuDeviceGetAttribute, 2000, int *value, CUdevice_attribute attribute, CUdevice device)
@@ -141,7 +143,8 @@ API(cuDeviceGetAttribute, 2000, int *value, CUdevice_attribute attribute, CUdevi
     DEVICE(device);
     for (size_t i = 0; i < sizeof attributes / sizeof *attributes; i++)
         if (attributes[i].attribute == attribute && attributes[i].since <= sim_version) {
-            *value = attributes[i].value;
+            const char *lacking = getenv("GPUC_SIM_LACK");
+            *value = lacking && strtol(lacking, NULL, 10) == attribute ? 0 : attributes[i].value;
             return CUDA_SUCCESS;
         }
     return CUDA_ERROR_INVALID_VALUE;

@@ -117,12 +117,14 @@ EXPORT CUresult cuGetProcAddress(const char *name, void **function, int version,
             chosen = versions[i].version;
     const char *hidden = getenv("GPUC_SIM_HIDE");
     *function = NULL;
+    bool is_modelled = false;
     for (const struct entry *entry = entries; entry->name && chosen; entry++)
         if (strcmp(entry->name, name) == 0 && !(hidden && strcmp(hidden, name) == 0)) {
-            if (entry->version != chosen)
-                sim_undefined("an entry point was asked for in a version with another signature");
-            *function = entry->function;
+            is_modelled = true;
+            *function = entry->version == chosen ? entry->function : *function;
         }
+    if (is_modelled && !*function)
+        sim_undefined("an entry point was asked for in a version with another signature");
     if (status)
         *status = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     return CUDA_SUCCESS;

@@ -13,6 +13,8 @@ struct CUevent_st {
     struct object object;
     unsigned flags;
     struct mark mark;
+    struct mark *marks; /* in place of that, after a record of a whole context */
+    size_t mark_count;
     struct frontier captured;
     double time_ms;
     int fd;
@@ -51,6 +53,9 @@ API(cuEventDestroy, 4000, CUevent event)
     ENTER(GIVES_BACK);
     TRY(sim_use(event));
     event->object.alive = false;
+    free(event->marks);
+    event->marks = NULL;
+    event->mark_count = 0;
     if (event->shared)
         close(event->fd);
     return CUDA_SUCCESS;
@@ -71,10 +76,12 @@ CUresult sim_record(CUevent event, CUstream stream)
     TRY(sim_use(event));
     CHECK(event->object.context == stream->object.context, CUDA_ERROR_INVALID_HANDLE);
     event->captured = stream->captured;
+    event->mark_count = 0;
     if (event->captured.capture)
         return CUDA_SUCCESS;
     struct event_op *record = sim_op(sizeof *record, complete);
     record->event = event;
+    record->op.takes_no_room = true;
     record->op.is_visible = event->shared;
     record->count = event->shared ? ++event->shared->recorded : 0;
     TRY(sim_enqueue(stream, record));
@@ -87,6 +94,23 @@ API(cuEventRecord, 2000, CUevent event, CUstream stream)
     ENTER(0);
     TRY(sim_resolve(&stream));
     return sim_record(event, stream);
+}
+
+API(cuCtxRecordEvent, 12050, CUcontext context, CUevent event)
+{
+    ENTER(0);
+    TRY(sim_use(event));
+    CHECK(event->object.context == context, CUDA_ERROR_INVALID_HANDLE);
+    TRY(sim_break_captures(context));
+    event->captured.capture = NULL;
+    event->mark = (struct mark){0};
+    event->mark_count = 0;
+    for (CUstream stream = sim_streams; stream; stream = stream->next)
+        if (stream->object.context == context && stream->first) {
+            event->marks = sim_resize(event->marks, (event->mark_count + 1) * sizeof *event->marks);
+            event->marks[event->mark_count++] = sim_mark(stream);
+        }
+    return CUDA_SUCCESS;
 }
 
 static CUresult check_waitable(CUevent event)
@@ -102,6 +126,8 @@ API(cuEventQuery, 2000, CUevent event)
     ENTER(0);
     TRY(check_waitable(event));
     TRY(sim_check_unsafe_call());
+    if (event->mark_count)
+        sim_undefined("a record of a whole context can only be synchronized with");
     sim_want(event->mark);
     bool done = sim_reached(event->mark) && (!event->shared || event->shared->completed >= event->shared->recorded);
     return done ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
@@ -112,6 +138,11 @@ API(cuEventSynchronize, 2000, CUevent event)
     ENTER(0);
     TRY(check_waitable(event));
     TRY(sim_check_unsafe_call());
+    size_t size = event->mark_count * sizeof *event->marks; /* another thread may record it meanwhile */
+    struct mark *marks = size ? memcpy(sim_resize(NULL, size), event->marks, size) : NULL;
+    for (size_t i = 0; i < size / sizeof *marks; i++)
+        sim_wait(marks[i]);
+    free(marks);
     sim_wait(event->mark);
     for (uint64_t count = event->shared ? event->shared->recorded : 0; count && event->shared->completed < count;)
         sim_pause();
@@ -140,6 +171,8 @@ static bool has_completed(const struct op *op)
 CUresult sim_wait_event(CUstream stream, CUevent event)
 {
     TRY(sim_use(event));
+    if (event->mark_count)
+        sim_undefined("a record of a whole context can only be synchronized with");
     if (event->captured.capture && event->captured.capture->status)
         return sim_join_capture(stream, &event->captured);
     if (event->captured.capture) {

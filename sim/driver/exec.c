@@ -133,11 +133,21 @@ API(cuGraphUpload, 11010, CUgraphExec exec, CUstream stream)
     return check_run(exec, &stream);
 }
 
+static void note_runs(CUgraph graph)
+{
+    for (size_t i = 0; i < graph->count; i++) {
+        sim_note_fill_runs(graph->nodes[i]->op);
+        for (size_t j = 0; j < graph->nodes[i]->body_count; j++)
+            note_runs(graph->nodes[i]->bodies[j]);
+    }
+}
+
 API(cuGraphLaunch, 10000, CUgraphExec exec, CUstream stream)
 {
     ENTER(0);
     TRY(check_run(exec, &stream));
     CUgraph run = sim_copy_graph(exec->graph);
+    note_runs(exec->graph);
     TRY(queue_run_op(stream, begin_run, run, NULL, exec->last_run));
     TRY(in_order(run, queue, stream));
     TRY(queue_run_op(stream, end_run, run, NULL, (struct mark){0}));
@@ -169,6 +179,8 @@ CUresult sim_set_node(CUgraphExec exec, CUgraphNode node, struct op *op)
     CUresult result = find_node(exec, &node);
     if (result == CUDA_SUCCESS && (node->op->run != op->run || node->op->fixed != op->fixed))
         result = CUDA_ERROR_INVALID_VALUE;
+    if (result == CUDA_SUCCESS)
+        sim_replace_fill(node->op, op, false);
     free(result == CUDA_SUCCESS ? node->op : op);
     if (result == CUDA_SUCCESS)
         node->op = op;
@@ -198,6 +210,7 @@ static CUgraphExecUpdateResult pair(CUgraph old, CUgraph new)
             return CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED;
         if (a->op && a->op->fixed != b->op->fixed)
             return CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED;
+        sim_replace_fill(a->op, b->op, true);
         b->original = a->original;
         b->is_disabled = a->is_disabled;
         for (size_t j = 0; j < a->body_count; j++) {

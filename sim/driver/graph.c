@@ -105,16 +105,6 @@ CUresult sim_add_node(CUgraphNode *out, CUgraph graph, const CUgraphNode *after,
     return CUDA_SUCCESS;
 }
 
-API(cuGraphGetNodes, 10000, CUgraph graph, CUgraphNode *nodes, size_t *count)
-{
-    ENTER(0);
-    TRY(sim_use(graph));
-    for (size_t i = 0; nodes && i < *count; i++)
-        nodes[i] = i < graph->count ? graph->nodes[i] : NULL;
-    *count = nodes && *count < graph->count ? *count : graph->count;
-    return CUDA_SUCCESS;
-}
-
 API(cuGraphAddEmptyNode, 10000, PLACE)
 {
     ENTER(0);

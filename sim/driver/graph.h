@@ -64,5 +64,10 @@ void sim_release_user_object(CUuserObject object, unsigned count);
 CUresult sim_allocate_in_graph(CUgraphNode node, size_t size, CUdeviceptr *address);
 bool sim_graph_has_allocation(CUgraph graph, CUdeviceptr address);
 
+/* words.c. A fill with 2-byte elements that an exec has changed is right only in the first run after each patch. */
+
+void sim_replace_fill(const struct op *old, struct op *new, bool is_update);
+void sim_note_fill_runs(struct op *op);
+
 /* exec.c: takes over the operation. */
 CUresult sim_set_node(CUgraphExec exec, CUgraphNode node, struct op *op);

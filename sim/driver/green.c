@@ -8,9 +8,10 @@ struct CUdevResourceDesc_st {
     unsigned first, count;
 };
 
-static CUdevResource resource(unsigned first, unsigned count)
+static CUdevResource resource(unsigned first, unsigned count, bool is_group)
 {
-    return (CUdevResource){.type = CU_DEV_RESOURCE_TYPE_SM, ._internal_padding = {first}, .sm.smCount = count};
+    return (CUdevResource){
+        .type = CU_DEV_RESOURCE_TYPE_SM, ._internal_padding = {first, is_group}, .sm.smCount = count};
 }
 
 API(cuDeviceGetDevResource, 12040, CUdevice device, CUdevResource *out, CUdevResourceType type)
@@ -18,7 +19,7 @@ API(cuDeviceGetDevResource, 12040, CUdevice device, CUdevResource *out, CUdevRes
     ENTER(0);
     DEVICE(device);
     CHECK(type == CU_DEV_RESOURCE_TYPE_SM, CUDA_ERROR_INVALID_RESOURCE_TYPE);
-    *out = resource(0, SIM_MULTIPROCESSORS);
+    *out = resource(0, SIM_MULTIPROCESSORS, false);
     return CUDA_SUCCESS;
 }
 
@@ -30,8 +31,8 @@ API(cuDevSmResourceSplitByCount, 12040, CUdevResource *groups, unsigned *count, 
         sim_undefined("only a split into the smallest groups is modelled");
     *count = *count < whole->sm.smCount / GROUP ? *count : whole->sm.smCount / GROUP;
     for (unsigned i = 0; i < *count; i++)
-        groups[i] = resource(i * GROUP, GROUP);
-    *rest = resource(*count * GROUP, whole->sm.smCount - *count * GROUP);
+        groups[i] = resource(i * GROUP, GROUP, true);
+    *rest = resource(*count * GROUP, whole->sm.smCount - *count * GROUP, false);
     return CUDA_SUCCESS;
 }
 
@@ -39,6 +40,10 @@ API(cuDevResourceGenerateDesc, 12040, CUdevResourceDesc *out, CUdevResource *gro
 {
     ENTER(0);
     VALID(count);
+    /* From 13.1 on they must be alike in their co-scheduling, which the rest of a split is not. */
+    for (unsigned i = 1; i < count && sim_version >= 13010; i++)
+        CHECK(groups[i]._internal_padding[1] == groups[0]._internal_padding[1],
+              CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION);
     CUdevResourceDesc desc = *out = sim_new(sizeof *desc, NULL);
     desc->object.implicit = true;
     desc->first = groups[0]._internal_padding[0];

@@ -41,6 +41,7 @@ struct op *sim_host_op(CUhostFn function, void *data)
 {
     struct host_call *call = sim_op(sizeof *call, run_host_call);
     call->op.is_callback = call->op.is_visible = true;
+    call->op.type = CU_GRAPH_NODE_TYPE_HOST;
     call->function = function;
     call->data = data;
     return &call->op;

@@ -63,6 +63,14 @@ void sim_expose(const struct region *region, CUmemAccess_flags access);
 void sim_open_mappings(CUdeviceptr address, size_t size, CUcontext context);
 void sim_close_mappings(CUdeviceptr address, size_t size);
 
+struct pieces {
+    int on_host;
+    bool is_mixed; /* some are on the host, and some on a device */
+};
+
+/* Of the VMM mappings among these bytes. */
+struct pieces sim_count_pieces(CUdeviceptr address, size_t size);
+
 /* For a copy or fill. */
 bool sim_is_usable(CUdeviceptr address, size_t size, CUcontext context, bool write);
 

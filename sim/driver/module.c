@@ -38,6 +38,7 @@ API(cuModuleLoadDataEx, 2010, CUmodule *out, const void *image, unsigned count, 
         if (options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
             log_size = (uintptr_t)values[i];
     }
+    sim_stop_context(sim_current());
     CUmodule module = sim_new(sizeof *module, sim_current());
     CUresult result = sim_read_image(image, module, log, log_size);
     module->object.alive = result == CUDA_SUCCESS;

@@ -175,6 +175,13 @@ void sim_wait_context(CUcontext context)
         sim_wait(marks[--count]);
 }
 
+void sim_stop_context(CUcontext context)
+{
+    context->stops++;
+    sim_wait_context(context);
+    context->stops--;
+}
+
 static void append(CUstream stream, struct op *op)
 {
     op->stream = stream;
@@ -188,6 +195,9 @@ CUresult sim_enqueue(CUstream stream, void *pointer)
     struct op *op = pointer;
     if (stream->captured.capture)
         return sim_capture(stream, op, &(CUgraphNode){NULL});
+    bool takes_room = !op->takes_no_room;
+    while (stream->object.context->stops)
+        sim_pause();
     /* The legacy stream and the blocking streams of a context take turns. */
     for (CUstream other = sim_streams; other && !stream->flags; other = other->next)
         if (other->object.context == stream->object.context && !other->flags && other->is_legacy != stream->is_legacy &&
@@ -199,7 +209,7 @@ CUresult sim_enqueue(CUstream stream, void *pointer)
     append(stream, op);
     if (op->is_visible)
         sim_want(sim_mark(stream));
-    if (stream->queued - stream->completed > QUEUE_DEPTH)
+    if (takes_room && stream->queued - stream->completed > QUEUE_DEPTH)
         sim_wait((struct mark){stream, stream->queued - QUEUE_DEPTH / 2});
     return CUDA_SUCCESS;
 }

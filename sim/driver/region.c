@@ -155,3 +155,13 @@ char *sim_open_bytes(const struct op *op, CUdeviceptr address, size_t size, bool
     sim_open_mappings(address, size, NULL);
     return HOST_OF(address);
 }
+
+struct pieces sim_count_pieces(CUdeviceptr address, size_t size)
+{
+    int on_host = 0, on_device = 0;
+    const struct region *region;
+    for (CUdeviceptr at = address; at < address + size && (region = sim_region_at(at)) && region->kind == REGION_VMM;
+         at = region->address + region->size)
+        ++*(region->device == ON_HOST ? &on_host : &on_device);
+    return (struct pieces){on_host, on_host && on_device};
+}

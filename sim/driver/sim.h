@@ -117,6 +117,7 @@ struct CUctx_st {
     CUresult fault;
     CUcontext peer;
     size_t limits[CU_LIMIT_PERSISTING_L2_CACHE_SIZE + 1];
+    int stops;        /* calls under way that keep every other thread from queuing work */
     CUgreenCtx green; /* set if it only stands for one */
 };
 
@@ -150,6 +151,8 @@ struct op {
     void (*run)(struct op *op);         /* may be null */
     bool is_callback;                   /* runs on the simulator's thread without the lock, also after a fault */
     bool is_visible;                    /* the host or another process can see its effect, so it needs no waiter */
+    bool takes_no_room;                 /* so it is queued at once, however full the queue */
+    CUgraphNodeType type;               /* of its node */
     size_t size;
     uint64_t fixed; /* what an update of its graph node cannot change */
     CUstream stream;
@@ -175,6 +178,7 @@ struct CUstream_st {
     struct frontier captured;
     struct op *first, *last;
     uint64_t queued, wanted, completed;
+    uint64_t staged_size; /* of pageable sources, since it was last idle */
     bool in_callback;
     CUstream next; /* in sim_streams */
 };
@@ -185,7 +189,7 @@ extern CUstream sim_streams;
 /* A zeroed operation whose struct begins with `struct op`. */
 void *sim_op(size_t size, void (*run)(struct op *op));
 
-/* Takes over the operation. A capture makes a node of it. */
+/* Takes over the operation. A capture makes a node of it. Blocks while the queue is full, or the context stopped. */
 CUresult sim_enqueue(CUstream stream, void *op);
 
 /* Has the simulator's thread make the call, soon. */
@@ -198,6 +202,9 @@ bool sim_reached(struct mark mark);
 void sim_want(struct mark mark);
 void sim_wait(struct mark mark);
 void sim_wait_context(CUcontext context);
+
+/* The same as cuMemFree waits: meanwhile no other thread can queue work in the context. */
+void sim_stop_context(CUcontext context);
 
 /* Runs all the work that can run now. */
 void sim_flush(void);
@@ -244,3 +251,6 @@ CUresult sim_join_capture(CUstream stream, const struct frontier *frontier);
 
 /* If the stream is capturing: spoils the capture, and gives `result`. */
 CUresult sim_break_capture(CUstream stream, CUresult result);
+
+/* The same for a wait for the whole context. */
+CUresult sim_break_captures(CUcontext context);

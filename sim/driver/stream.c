@@ -77,7 +77,8 @@ API(cuStreamGetCtx, 9020, CUstream stream, CUcontext *context)
 {
     ENTER(0);
     TRY(find_stream(&stream));
-    *context = stream->object.context;
+    CHECK(!stream->green || sim_version >= 13000, CUDA_ERROR_NOT_SUPPORTED);
+    *context = stream->green ? &stream->green->as_context : stream->object.context;
     return CUDA_SUCCESS;
 }
 
@@ -125,7 +126,8 @@ API(cuStreamGetAttribute, 11000, CUstream stream, CUstreamAttrID attribute, CUst
     return CUDA_SUCCESS;
 }
 
-static CUresult describe_capture(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph)
+static CUresult describe_capture(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
+                                 const CUgraphNode **frontier, size_t *count)
 {
     ENTER(0);
     TRY(find_stream(&stream));
@@ -136,20 +138,22 @@ static CUresult describe_capture(CUstream stream, CUstreamCaptureStatus *status,
         *id = capture->id;
     if (graph && capture)
         *graph = capture->graph;
+    if (frontier && capture)
+        *frontier = stream->captured.nodes;
+    if (count && capture)
+        *count = stream->captured.count;
     return CUDA_SUCCESS;
 }
 
 API(cuStreamIsCapturing, 10000, CUstream stream, CUstreamCaptureStatus *status)
 {
-    return describe_capture(stream, status, NULL, NULL);
+    return describe_capture(stream, status, NULL, NULL, NULL, NULL);
 }
 
 API(cuStreamGetCaptureInfo, 11030, CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
     const CUgraphNode **frontier, size_t *count)
 {
-    if (frontier || count)
-        sim_undefined("asking for a capture's last nodes is not modelled");
-    return describe_capture(stream, status, id, graph);
+    return describe_capture(stream, status, id, graph, frontier, count);
 }
 
 API(cuStreamQuery, 2000, CUstream stream)

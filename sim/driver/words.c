@@ -10,11 +10,32 @@ struct word {
     size_t size, count;
     uint64_t value;
     unsigned comparison;
+    bool is_changed, has_run; /* of an exec's node: since it was made; since its last patch */
 };
+
+void sim_replace_fill(const struct op *old_op, struct op *new_op, bool is_update)
+{
+    if (!old_op || old_op->type != CU_GRAPH_NODE_TYPE_MEMSET)
+        return;
+    const struct word *old = (const struct word *)old_op;
+    struct word *new = (struct word *)new_op;
+    bool differs =
+        old->address != new->address || old->size != new->size || old->count != new->count || old->value != new->value;
+    new->is_changed = old->is_changed || differs;
+    new->has_run = is_update && !differs && old->has_run;
+}
+
+void sim_note_fill_runs(struct op *op)
+{
+    if (op && op->type == CU_GRAPH_NODE_TYPE_MEMSET)
+        ((struct word *)op)->has_run = true;
+}
 
 static void run_fill(struct op *op)
 {
-    const struct word *fill = (struct word *)op;
+    struct word *fill = (struct word *)op;
+    if (fill->size == 2 && fill->is_changed && fill->has_run) /* as the driver gets it wrong */
+        fill->value |= fill->value << 8;
     char *target = sim_open_bytes(op, fill->address, fill->size * fill->count, true);
     if (target && fill->size == 1)
         memset(target, (int)fill->value, fill->count);
@@ -58,9 +79,14 @@ static CUresult make_words(enum action action, CUcontext context, CUdeviceptr ad
     VALID(region && address % size == 0 && sim_is_usable(address, size * count, context, action != WAIT));
     VALID((action == FILL || (region->kind != REGION_MANAGED && !region->pool)) &&
           flags <= (action == WAIT ? CU_STREAM_WAIT_VALUE_NOR : 0));
+    struct pieces pieces = sim_count_pieces(address, size * count);
+    if (pieces.is_mixed)
+        sim_undefined("a fill reaches from a piece on the host into one on the device, or the other way");
+    VALID(pieces.on_host <= 1);
     struct word *word = sim_op(sizeof *word, action == WAIT ? NULL : run_fill);
     word->op.ready = action == WAIT ? has_value : NULL;
     word->op.is_visible = action == WRITE && (region->device == ON_HOST || region->physical);
+    word->op.type = action == FILL ? CU_GRAPH_NODE_TYPE_MEMSET : CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
     word->address = address;
     word->size = size;
     word->count = count;
@@ -102,6 +128,16 @@ API(cuGraphExecMemsetNodeSetParams, 10020, CUgraphExec exec, CUgraphNode node, c
     struct op *op;
     TRY(make_fill_node(fill, context, &op));
     return sim_set_node(exec, node, op);
+}
+
+API(cuGraphMemsetNodeGetParams, 10000, CUgraphNode node, CUDA_MEMSET_NODE_PARAMS *out)
+{
+    ENTER(0);
+    TRY(sim_use(node));
+    VALID(node->op && node->op->type == CU_GRAPH_NODE_TYPE_MEMSET);
+    const struct word *fill = (struct word *)node->op;
+    *out = (CUDA_MEMSET_NODE_PARAMS){fill->address, 0, fill->value, fill->size, fill->count, 1};
+    return CUDA_SUCCESS;
 }
 
 API(cuMemsetD8Async, 3020, CUdeviceptr address, unsigned char value, size_t count, CUstream stream)
