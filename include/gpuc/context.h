@@ -8,7 +8,14 @@ GPUC_BEGIN_DECLS
 
 /* Bits of gpuc_context_desc.flags. */
 enum {
-    GPUC_CONTEXT_PRIVATE = 1 << 8 /* a new context, not the primary one that the CUDA runtime also uses */
+    GPUC_CONTEXT_PRIVATE = 1 << 8, /* a new context, not the primary one that the CUDA runtime also uses */
+    /*
+     * A promise that only gpuc_capture_begin() captures streams of this native context. Waits for the whole context,
+     * through this handle and its objects, then cost what cuCtxSynchronize does, and hold up no other thread. If the
+     * promise is broken, such a wait fails and ends the other code's capture. Drivers before 12.5 gain nothing.
+     * Since 1.1.
+     */
+    GPUC_CONTEXT_NO_FOREIGN_CAPTURES = 1 << 9
 };
 
 /* What a thread does while it waits for the device. */
@@ -28,7 +35,7 @@ typedef struct gpuc_context_desc {
 
 typedef struct gpuc_context_info {
     GPUC_STRUCT_SIZE(gpuc_context_info);
-    uint32_t flags; /* GPUC_CONTEXT_PRIVATE if it was created so */
+    uint32_t flags; /* that it was created with */
     int32_t device;
     uint32_t wait_mode;
     int32_t least_priority, greatest_priority; /* of streams; greater priorities are lower numbers */
@@ -58,7 +65,11 @@ GPUC_API gpuc_status gpuc_context_set_limit(gpuc_context context, int limit, siz
 
 /*
  * Blocks until all work in the context is done, whoever queued it. Unlike cuCtxSynchronize, it leaves stream captures
- * intact. That costs some microseconds: in a loop, sync a stream.
+ * intact. That costs some microseconds, unless the context has GPUC_CONTEXT_NO_FOREIGN_CAPTURES. Other threads go on
+ * meanwhile, except during work on streams that libgpuc does not know (docs/concepts.md).
+ *
+ * Reports once, as gpuc_stream_sync() does, a stream that ran on without its peer's data, and a recorded call that the
+ * driver refused. The stream's own sync, or the batch's end, still reports it too.
  */
 GPUC_API gpuc_status gpuc_context_sync(gpuc_context context);
 

@@ -59,9 +59,32 @@ GPUC_API gpuc_status gpuc_texture_create_from_buffer(gpuc_buffer buffer, const g
 
 GPUC_API gpuc_status gpuc_texture_destroy(gpuc_texture texture);
 
+/*
+ * Destroys a texture in stream order, without waiting, as gpuc_buffer_destroy_async() does a buffer. Should it be the
+ * last to hold its array or buffer, that stays until the next wait for the whole context.
+ *
+ * CUDA: cuTexObjectDestroy
+ * Blocks: no
+ * Capture: refused
+ * Batch: submits it
+ * Since: 1.1
+ */
+GPUC_API gpuc_status gpuc_texture_destroy_async(gpuc_stream stream, gpuc_texture texture);
+
 /* The array needs GPUC_ARRAY_SURFACE. */
 GPUC_API gpuc_status gpuc_surface_create(gpuc_array array, gpuc_surface *surface);
 GPUC_API gpuc_status gpuc_surface_destroy(gpuc_surface surface);
+
+/*
+ * Destroys a surface in stream order, without waiting, as gpuc_texture_destroy_async() does a texture.
+ *
+ * CUDA: cuSurfObjectDestroy
+ * Blocks: no
+ * Capture: refused
+ * Batch: submits it
+ * Since: 1.1
+ */
+GPUC_API gpuc_status gpuc_surface_destroy_async(gpuc_stream stream, gpuc_surface surface);
 
 /* For parameters of the types cudaTextureObject_t and cudaSurfaceObject_t. */
 GPUC_API gpuc_arg gpuc_arg_texture(gpuc_texture texture);

@@ -1,13 +1,11 @@
 /* Variables that give back what they hold when their block is left, so that any line may return. */
 #pragma once
 
-#include "base/error.h"
+#include "base/compiler.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define GP_CLEANUP(function) __attribute__((cleanup(function)))
 
 static inline void gp_cleanup_free(void *variable)
 {

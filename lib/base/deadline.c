@@ -1,20 +1,29 @@
 #include "base/deadline.h"
 
 #include <limits.h>
-#include <time.h>
 
-static int64_t now_ms(void)
+int64_t gp_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static int64_t now_ms(void)
+{
+    return gp_now() / 1000000;
+}
+
+struct gp_deadline gp_deadline_after(int timeout_ms)
+{
+    int64_t ms = timeout_ms == GPUC_FOREVER ? INT64_MAX : timeout_ms ? now_ms() + timeout_ms + 1 : 0;
+    return (struct gp_deadline){ms, timeout_ms};
 }
 
 gpuc_status gp_deadline_in(int timeout_ms, struct gp_deadline *deadline)
 {
     REQUIRE(timeout_ms >= GPUC_FOREVER, "timeout_ms is %d; use GPUC_FOREVER for no limit", timeout_ms);
-    deadline->timeout_ms = timeout_ms;
-    deadline->ms = timeout_ms == GPUC_FOREVER ? INT64_MAX : timeout_ms ? now_ms() + timeout_ms + 1 : 0;
+    *deadline = gp_deadline_after(timeout_ms);
     return GPUC_OK;
 }
 
@@ -30,4 +39,12 @@ void gp_deadline_extend(struct gp_deadline *deadline, int least_ms)
 {
     int64_t least = now_ms() + least_ms;
     deadline->ms = deadline->ms < least ? least : deadline->ms;
+}
+
+struct timespec gp_wall_time_after(int ms)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    int64_t nanoseconds = now.tv_nsec + ms * (int64_t)1000000;
+    return (struct timespec){now.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
 }

@@ -9,13 +9,13 @@
 #include <stdio.h>
 #include <string.h>
 
+static _Thread_local struct gp_saved_error last;
+
 static _Thread_local struct {
-    gpuc_status status;
-    int driver_result;
-    const char *driver_call;
-    int muted;
-    char message[GP_MESSAGE_SIZE];
-} last;
+    int depth;
+    struct gp_saved_error *caught; /* or null */
+    int caught_depth;              /* errors that are muted further in are not caught */
+} muted;
 
 static atomic_bool must_restart;
 
@@ -35,16 +35,18 @@ static void record(gpuc_status status, const char *call, int result, char messag
         gp_append_mentions(message, GP_MESSAGE_SIZE);
     if (status == GPUC_ERROR_FATAL || status == GPUC_ERROR_FORKED)
         must_restart = true;
-    if (last.muted) {
+    bool is_caught = muted.caught && muted.depth == muted.caught_depth && muted.caught->status == GPUC_OK;
+    if (muted.depth && !is_caught) {
         gp_tell_listeners(GPUC_LOG_WARNING, message);
         return;
     }
-    last.status = status;
-    last.driver_call = call;
-    last.driver_result = result;
-    memcpy(last.message, message, strlen(message) + 1);
+    struct gp_saved_error *error = is_caught ? muted.caught : &last;
+    error->status = status;
+    error->driver_call = call;
+    error->driver_result = result;
+    memcpy(error->message, message, strlen(message) + 1);
 
-    if (status != GPUC_ERROR_TIMEOUT && status != GPUC_END_OF_CHANNEL && status != GPUC_ERROR_FORKED)
+    if (!is_caught && status != GPUC_ERROR_TIMEOUT && status != GPUC_END_OF_CHANNEL && status != GPUC_ERROR_FORKED)
         gp_tell_listeners(GPUC_LOG_ERROR, message);
 }
 
@@ -93,9 +95,10 @@ static gpuc_status status_of_errno(int error)
 gpuc_status gp_report_errno(const char *format, ...)
 {
     int error = errno;
-    char text[128];
     FORMAT_MESSAGE(message, format);
-    return FAIL(status_of_errno(error), "%s: %s", message, strerror_r(error, text, sizeof text));
+    gpuc_status status = status_of_errno(error);
+    errno = error;
+    return FAIL(status, "%s: %m", message);
 }
 
 void gp_warn(const char *format, ...)
@@ -106,12 +109,35 @@ void gp_warn(const char *format, ...)
 
 void gp_mute_errors(void)
 {
-    last.muted++;
+    muted.depth++;
 }
 
 void gp_unmute_errors(void)
 {
-    last.muted--;
+    muted.depth--;
+}
+
+void gp_error_save(struct gp_saved_error *saved)
+{
+    *saved = last;
+}
+
+gpuc_status gp_error_raise(const struct gp_saved_error *saved)
+{
+    gp_report_driver(saved->status, saved->driver_call, saved->driver_result, "%s", saved->message);
+    return saved->status;
+}
+
+void gp_catch_errors(struct gp_saved_error *saved)
+{
+    muted.caught = saved;
+    muted.caught_depth = ++muted.depth;
+}
+
+void gp_stop_catching_errors(void)
+{
+    muted.caught = NULL;
+    muted.depth--;
 }
 
 const char *gpuc_error_message(void)
@@ -149,4 +175,26 @@ gpuc_status gpuc_error_clear(void)
 bool gpuc_must_restart(void)
 {
     return must_restart;
+}
+
+static gpuc_status check_listener_change(gpuc_log_fn callback)
+{
+    REQUIRE_POINTER(callback);
+    CHECK(!gp_is_in_listener(), GPUC_ERROR_INVALID_STATE, "a log callback cannot add or remove one");
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_log_add_callback(gpuc_log_fn callback, void *data)
+{
+    TRY(check_listener_change(callback));
+    CHECK(gp_listener_add(callback, data), GPUC_ERROR_LIMIT, "there are %d log callbacks already",
+          GPUC_MAX_LOG_CALLBACKS);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_log_remove_callback(gpuc_log_fn callback, void *data)
+{
+    TRY(check_listener_change(callback));
+    CHECK(gp_listener_remove(callback, data), GPUC_ERROR_NOT_FOUND, "that log callback was not added with that data");
+    return GPUC_OK;
 }

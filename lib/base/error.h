@@ -1,15 +1,11 @@
 /* Recording a failure for the calling thread, and passing it up. */
 #pragma once
 
+#include "base/compiler.h"
+
 #include <gpuc/error.h>
 
 #define GP_MESSAGE_SIZE 2048
-#define GP_PRINTF(format_index) __attribute__((cold, format(printf, format_index, (format_index) + 1)))
-#define GP_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-/* Inlines all that a function calls. It finds the caches full of the driver's code, and pays for each line it needs. */
-#define HOT __attribute__((flatten))
-#define COLD __attribute__((cold, noinline))
-#define GP_COUNT(array) (sizeof(array) / sizeof *(array))
 
 void gp_report(gpuc_status status, const char *format, ...) GP_PRINTF(2);
 
@@ -24,6 +20,24 @@ void gp_warn(const char *format, ...) GP_PRINTF(1);
 /* Between these two, failures are logged as warnings and leave the thread's error alone. For clean-up. They nest. */
 void gp_mute_errors(void);
 void gp_unmute_errors(void);
+
+/* A failure that is kept, to be reported later or on another thread. */
+struct gp_saved_error {
+    gpuc_status status; /* GPUC_OK if there is none */
+    int driver_result;
+    const char *driver_call;
+    char message[GP_MESSAGE_SIZE];
+};
+
+/* Copies this thread's last failure. */
+void gp_error_save(struct gp_saved_error *saved);
+
+/* Makes it this thread's last failure, and gives its status. */
+gpuc_status gp_error_raise(const struct gp_saved_error *saved);
+
+/* Mutes errors, except that the first goes into `saved`, if that has none, and not to the log. These do not nest. */
+void gp_catch_errors(struct gp_saved_error *saved);
+void gp_stop_catching_errors(void);
 
 #define FAIL(status, ...) (gp_report(status, __VA_ARGS__), status)
 

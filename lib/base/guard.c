@@ -16,6 +16,11 @@ gpuc_status gp_guard_explain(void)
     return GPUC_OK;
 }
 
+bool gp_guard_allows(void)
+{
+    return !(gp_guard_alerts & FORKED) && !in_host_function;
+}
+
 static void mark_forked(void)
 {
     gp_guard_alerts |= FORKED;

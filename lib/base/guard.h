@@ -15,6 +15,9 @@ static inline gpuc_status gp_guard(void)
     return GP_UNLIKELY(atomic_load_explicit(&gp_guard_alerts, memory_order_relaxed)) ? gp_guard_explain() : GPUC_OK;
 }
 
+/* The same test, with no report. */
+bool gp_guard_allows(void);
+
 /* From now on, children of fork() are refused. */
 gpuc_status gp_guard_watch_fork(void);
 

@@ -13,25 +13,13 @@ static struct {
     uint32_t first_free;
     uint32_t used; /* slots below this have been handed out at least once */
     atomic_size_t live;
+    gp_handle_observer observer;
 } table = {.first_free = NO_SLOT};
-
-static const struct {
-    const char *name, *mix_up;
-} kinds[GP_KIND_END] = {
-#define X(constant, type, article, name) [constant] = {name, "is the handle of " article " " name},
-    GP_KINDS(X)
-#undef X
-};
 
 static struct gp_slot *slot_at(uint32_t index)
 {
     struct gp_slot *chunk = gp_handle_chunks[index / GP_CHUNK_SLOTS];
     return chunk ? &chunk[index % GP_CHUNK_SLOTS] : NULL;
-}
-
-const char *gp_handle_name(enum gp_kind kind)
-{
-    return kinds[kind].name;
 }
 
 const char *gp_handle_problem(uint64_t id, enum gp_kind kind)
@@ -43,7 +31,7 @@ const char *gp_handle_problem(uint64_t id, enum gp_kind kind)
     if (!its_kind || its_kind >= GP_KIND_END || !slot || !generation || generation > (slot->id & GENERATION_MASK))
         return "is not a handle; was it left uninitialised?";
     if (its_kind != kind)
-        return kinds[its_kind].mix_up;
+        return gp_handle_mix_up(its_kind);
     if (kind == GP_NODE)
         return "went with its graph, which was destroyed";
     return kind == GP_KERNEL ? "went with its module, which was destroyed" : "was destroyed";
@@ -83,6 +71,8 @@ static uint64_t insert(struct gp_object *object)
     slot->object = object;
     atomic_store_explicit(&slot->id, id, memory_order_release);
     count_live(1);
+    if (GP_UNLIKELY(table.observer))
+        table.observer(id, object, true);
     return id;
 }
 
@@ -105,15 +95,35 @@ void *gp_handle_retain(uint64_t id, enum gp_kind kind)
     return slot ? gp_retain(slot->object) : NULL;
 }
 
-uint64_t gp_handle_search(bool (*visit)(uint64_t id, const void *object, void *data), void *data)
+/* Call with the lock held. */
+static void visit_all(gp_handle_visitor visit, void *data)
 {
-    SPIN_LOCK(&table.locked);
     for (uint32_t index = 0; index < table.used; index++) {
         const struct gp_slot *slot = slot_at(index);
-        if (slot->id >> GP_KIND_SHIFT && visit(slot->id, slot->object, data))
-            return slot->id;
+        if (slot->id >> GP_KIND_SHIFT)
+            visit(slot->id, slot->object, data);
     }
-    return 0;
+}
+
+void gp_handle_visit_all(gp_handle_visitor visit, void *data)
+{
+    SPIN_LOCK(&table.locked);
+    visit_all(visit, data);
+}
+
+static void tell_observer(uint64_t id, const void *object, void *is_live)
+{
+    table.observer(id, object, *(const bool *)is_live);
+}
+
+void gp_handle_observe(gp_handle_observer observer)
+{
+    SPIN_LOCK(&table.locked);
+    if (table.observer)
+        visit_all(tell_observer, &(bool){false});
+    table.observer = observer;
+    if (observer)
+        visit_all(tell_observer, &(bool){true});
 }
 
 /* Call with the lock held. */
@@ -130,6 +140,8 @@ static void *retire(uint64_t id, enum gp_kind kind)
         table.first_free = id % GP_MAX_HANDLES;
     }
     count_live((size_t)-1);
+    if (GP_UNLIKELY(table.observer))
+        table.observer(id, object, false);
     return object;
 }
 
@@ -143,7 +155,7 @@ gpuc_status gp_handle_take(uint64_t id, enum gp_kind kind, void *object)
     gp_spin_lock(&table.locked);
     *(void **)object = retire(id, kind);
     gp_spin_unlock(&table.locked);
-    CHECK(*(void **)object, GPUC_ERROR_INVALID_HANDLE, "the %s %s", kinds[kind].name, gp_handle_problem(id, kind));
+    CHECK(*(void **)object, GPUC_ERROR_INVALID_HANDLE, "the %s %s", gp_handle_name(kind), gp_handle_problem(id, kind));
     return GPUC_OK;
 }
 

@@ -1,6 +1,6 @@
 /*
- * The handle table. An id is kind (8 bits), generation (32) and slot (24). A slot holds the id that is live in it, so
- * a look-up is one comparison. Slots sit in chunks that never move or go away, so a look-up needs no lock.
+ * The handle table. A slot holds the id that is live in it, so a look-up is one comparison. Slots sit in chunks that
+ * never move or go away, so a look-up needs no lock.
  */
 #pragma once
 
@@ -8,12 +8,7 @@
 #include "base/label.h"
 #include "base/object.h"
 
-enum {
-    GP_SLOT_BITS = 24,
-    GP_KIND_SHIFT = 56,
-    GP_MAX_HANDLES = 1 << GP_SLOT_BITS,
-    GP_CHUNK_SLOTS = 4096,
-};
+enum { GP_CHUNK_SLOTS = 4096 };
 
 struct gp_slot {
     _Atomic uint64_t id; /* a free slot keeps its generation, with a kind of 0 */
@@ -35,9 +30,6 @@ static inline struct gp_slot *gp_handle_find(uint64_t id, enum gp_kind kind)
     struct gp_slot *slot = &chunk[index % GP_CHUNK_SLOTS];
     return GP_UNLIKELY(atomic_load_explicit(&slot->id, memory_order_acquire) != id) ? NULL : slot;
 }
-
-/* "tensor map", for messages. */
-const char *gp_handle_name(enum gp_kind kind);
 
 /* Why a look-up failed, as the end of a sentence that begins with the handle: "was destroyed". */
 const char *gp_handle_problem(uint64_t id, enum gp_kind kind);
@@ -64,11 +56,14 @@ gpuc_status gp_handle_publish(void *object, uint64_t *id);
 /* A new reference, or null if the handle is gone. Safe against a destroy on another thread. */
 void *gp_handle_retain(uint64_t id, enum gp_kind kind);
 
-/*
- * Calls `visit` for live handles until it returns true, and gives that one's id, or else 0. It is called with the table
- * locked, so it may read the object and must do little else.
- */
-uint64_t gp_handle_search(bool (*visit)(uint64_t id, const void *object, void *data), void *data);
+/* These are called with the table locked, so they may read the object and must do little else. */
+typedef void (*gp_handle_visitor)(uint64_t id, const void *object, void *data);
+typedef void (*gp_handle_observer)(uint64_t id, const void *object, bool is_live);
+
+void gp_handle_visit_all(gp_handle_visitor visit, void *data);
+
+/* Tells `observer` of each live handle, and then of each that comes or goes. Null tells the last that all have gone. */
+void gp_handle_observe(gp_handle_observer observer);
 
 /* Retires the handle, and hands its reference to the pointer variable at `object`. A null handle gives null. */
 gpuc_status gp_handle_take(uint64_t id, enum gp_kind kind, void *object);

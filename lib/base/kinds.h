@@ -35,5 +35,12 @@ enum gp_kind {
         GP_KIND_END
 };
 
+/* An id is kind (8 bits), generation (32) and slot (24). */
+enum { GP_SLOT_BITS = 24, GP_KIND_SHIFT = 56, GP_MAX_HANDLES = 1 << GP_SLOT_BITS };
+
+/* For messages: "tensor map", and "is the handle of a tensor map". */
+const char *gp_handle_name(enum gp_kind kind);
+const char *gp_handle_mix_up(enum gp_kind kind);
+
 #define GP_KIND_CASE(constant, type, article, name) , gpuc_##type : constant
 #define GP_KIND_OF(handle) _Generic((handle)GP_KINDS(GP_KIND_CASE))

@@ -1,6 +1,7 @@
 #include "base/label.h"
 
-#include "base/handle.h"
+#include "base/array.h"
+#include "base/kinds.h"
 #include "base/text.h"
 
 #include <stdio.h>
@@ -22,23 +23,18 @@ static _Thread_local struct {
     size_t count;
 } mentions;
 
-gpuc_status gp_label_set(uint64_t id, const char *label)
+bool gp_label_set(uint64_t id, const char *label)
 {
-    AUTO_FREE char *copy = NULL;
-    if (*label)
-        TRY(gp_copy_text(label, &copy));
-    pthread_mutex_lock(&labels.lock); /* an error asks for labels, so none is reported under it */
-    size_t slot = id % GP_MAX_HANDLES;
-    bool has_room = gp_grow(slot + 1, sizeof *labels.by_slot, &labels.room, &labels.by_slot);
-    if (has_room) {
-        free(labels.by_slot[slot].text);
-        labels.by_slot[slot] = (struct entry){id, copy};
-        copy = NULL;
-        gp_labels_exist = true;
-    }
-    pthread_mutex_unlock(&labels.lock);
-    CHECK(has_room, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
-    return GPUC_OK;
+    size_t slot = id % GP_MAX_HANDLES, size = strlen(label) + 1;
+    AUTO_FREE char *copy = calloc(size, 1);
+    LOCK(&labels.lock);
+    if (!copy || !gp_grow(slot + 1, sizeof *labels.by_slot, &labels.room, &labels.by_slot))
+        return false;
+    free(labels.by_slot[slot].text);
+    labels.by_slot[slot] = (struct entry){id, memcpy(copy, label, size)};
+    copy = NULL;
+    gp_labels_exist = true;
+    return true;
 }
 
 bool gp_label_get(uint64_t id, gp_label label)

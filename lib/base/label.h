@@ -8,12 +8,14 @@
 
 #include <gpuc/trace.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 
 typedef char gp_label[GPUC_MAX_LABEL + 1];
 
 extern atomic_bool gp_labels_exist;
 
-gpuc_status gp_label_set(uint64_t id, const char *label);
+/* False for want of memory. */
+bool gp_label_set(uint64_t id, const char *label);
 
 /* False, and "", if there is none. */
 bool gp_label_get(uint64_t id, gp_label label);

@@ -1,15 +1,16 @@
 #include "base/log.h"
 
-#include "base/error.h"
+#include "base/cleanup.h"
 
-#include <pthread.h>
-
-/* Callbacks run under the read lock, so that a plug-in can be unloaded once it has removed its own. */
-static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* not held during a callback */
+static pthread_cond_t returned = PTHREAD_COND_INITIALIZER;
 static _Thread_local bool is_in_callback;
+
 static struct listener {
-    gpuc_log_fn callback;
+    gpuc_log_fn callback; /* null in a free slot */
     void *data;
+    int running;
+    bool is_leaving;
 } listeners[GPUC_MAX_LOG_CALLBACKS];
 
 void gp_tell_listeners(gpuc_log_level level, const char *message)
@@ -17,11 +18,17 @@ void gp_tell_listeners(gpuc_log_level level, const char *message)
     if (is_in_callback)
         return;
     is_in_callback = true;
-    pthread_rwlock_rdlock(&lock);
-    for (const struct listener *it = listeners; it < listeners + GP_COUNT(listeners); it++)
-        if (it->callback)
-            it->callback(it->data, level, message);
-    pthread_rwlock_unlock(&lock);
+    LOCK(&lock);
+    for (struct listener *it = listeners; it < listeners + GPUC_MAX_LOG_CALLBACKS; it++) {
+        if (!it->callback || it->is_leaving)
+            continue;
+        it->running++;
+        pthread_mutex_unlock(&lock);
+        it->callback(it->data, level, message);
+        pthread_mutex_lock(&lock);
+        if (!--it->running && it->is_leaving)
+            pthread_cond_broadcast(&returned);
+    }
     is_in_callback = false;
 }
 
@@ -30,28 +37,32 @@ bool gp_is_in_listener(void)
     return is_in_callback;
 }
 
-static gpuc_status replace(struct listener old, struct listener new)
+static struct listener *find(gpuc_log_fn callback, const void *data)
 {
-    REQUIRE(old.callback || new.callback, "`callback` is a null pointer");
-    CHECK(!is_in_callback, GPUC_ERROR_INVALID_STATE, "a log callback cannot add or remove one");
-    struct listener *it = listeners, *end = listeners + GP_COUNT(listeners);
-    pthread_rwlock_wrlock(&lock);
-    while (it < end && (it->callback != old.callback || it->data != old.data))
-        it++;
-    if (it < end)
-        *it = new;
-    pthread_rwlock_unlock(&lock);
-    CHECK(it < end || old.callback, GPUC_ERROR_LIMIT, "there are %d log callbacks already", GPUC_MAX_LOG_CALLBACKS);
-    CHECK(it < end, GPUC_ERROR_NOT_FOUND, "that log callback was not added with that data");
-    return GPUC_OK;
+    for (struct listener *it = listeners; it < listeners + GPUC_MAX_LOG_CALLBACKS; it++)
+        if (it->callback == callback && it->data == data && !it->is_leaving)
+            return it;
+    return NULL;
 }
 
-gpuc_status gpuc_log_add_callback(gpuc_log_fn callback, void *data)
+bool gp_listener_add(gpuc_log_fn callback, void *data)
 {
-    return replace((struct listener){0}, (struct listener){callback, data});
+    LOCK(&lock);
+    struct listener *slot = find(NULL, NULL);
+    if (slot)
+        *slot = (struct listener){.callback = callback, .data = data};
+    return slot;
 }
 
-gpuc_status gpuc_log_remove_callback(gpuc_log_fn callback, void *data)
+bool gp_listener_remove(gpuc_log_fn callback, void *data)
 {
-    return replace((struct listener){callback, data}, (struct listener){0});
+    LOCK(&lock);
+    struct listener *it = find(callback, data);
+    if (!it)
+        return false;
+    it->is_leaving = true;
+    while (it->running)
+        pthread_cond_wait(&returned, &lock);
+    *it = (struct listener){0};
+    return true;
 }

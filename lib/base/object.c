@@ -2,13 +2,21 @@
 
 #include <string.h>
 
-gpuc_status gp_object_create(const struct gp_class *class, void *parent, void *object)
+void *gp_object_new(const struct gp_class *class, void *parent)
 {
-    struct gp_object *created;
-    TRY(gp_allocate(1, class->size, &created));
+    struct gp_object *created = calloc(1, class->size);
+    if (!created)
+        return NULL;
     created->class = class;
     created->parent = parent ? gp_retain(parent) : NULL;
     atomic_init(&created->references, 1);
+    return created;
+}
+
+gpuc_status gp_object_create(const struct gp_class *class, void *parent, void *object)
+{
+    void *created = gp_object_new(class, parent);
+    CHECK(created, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
     *(void **)object = created;
     return GPUC_OK;
 }
@@ -43,26 +51,21 @@ void gp_release(void *object)
     }
 }
 
+bool gp_release_unless_last(void *object)
+{
+    atomic_size_t *references = &((struct gp_object *)object)->references;
+    size_t seen = *references;
+    while (seen > 1 && !atomic_compare_exchange_weak(references, &seen, seen - 1))
+        continue;
+    return seen > 1;
+}
+
 gpuc_status gp_allocate(size_t count, size_t size, void *pointer)
 {
     void *memory = calloc(count, size);
     CHECK(memory, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
     *(void **)pointer = memory;
     return GPUC_OK;
-}
-
-bool gp_grow(size_t count, size_t size, size_t *room, void *pointer)
-{
-    if (count <= *room)
-        return true;
-    size_t grown = count + *room + 3;
-    void *old = *(void **)pointer, *memory = calloc(grown, size);
-    if (!memory)
-        return false;
-    *(void **)pointer = old ? memcpy(memory, old, *room * size) : memory;
-    free(old);
-    *room = grown;
-    return true;
 }
 
 gpuc_status gp_copy_text(const char *text, char **copy)

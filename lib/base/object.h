@@ -4,7 +4,9 @@
  */
 #pragma once
 
+#include "base/array.h"
 #include "base/cleanup.h"
+#include "base/error.h"
 #include "base/kinds.h"
 
 #include <stdatomic.h>
@@ -26,6 +28,9 @@ struct gp_object {
 /* Stores a zeroed object with one reference in the pointer variable at `object`. Retains `parent`, if there is one. */
 gpuc_status gp_object_create(const struct gp_class *class, void *parent, void *object);
 
+/* The same with no report: null for want of memory. */
+void *gp_object_new(const struct gp_class *class, void *parent);
+
 void *gp_retain(void *object);
 
 /* For objects found in a list that does not own them: false if the object is already being finalized. */
@@ -33,6 +38,9 @@ bool gp_try_retain(void *object);
 
 /* Accepts null. */
 void gp_release(void *object);
+
+/* False, and no release, if this is the last reference. */
+bool gp_release_unless_last(void *object);
 
 static inline void gp_cleanup_release(void *variable)
 {
@@ -47,9 +55,6 @@ static inline void gp_cleanup_release(void *variable)
 gpuc_status gp_allocate(size_t count, size_t size, void *pointer);
 
 gpuc_status gp_copy_text(const char *text, char **copy);
-
-/* Makes the array in the pointer variable at `pointer`, which has `*room` elements, hold at least `count`. */
-bool gp_grow(size_t count, size_t size, size_t *room, void *pointer);
 
 #define RESERVE(pointer, room, count)                                                                    \
     CHECK(gp_grow(count, sizeof(__typeof__(*(pointer))), &(room), &(pointer)), GPUC_ERROR_OUT_OF_MEMORY, \

@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 static inline atomic_bool *gp_spin_lock(atomic_bool *lock)
 {

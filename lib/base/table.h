@@ -1,7 +1,8 @@
 /* A hash table of links that lie inside their owners. A zeroed one is empty. It has no lock, and keys may repeat. */
 #pragma once
 
-#include <stddef.h>
+#include "base/list.h"
+
 #include <stdint.h>
 
 struct gp_table_link {
@@ -22,6 +23,3 @@ void gp_table_remove(struct gp_table *table, struct gp_table_link *link);
 
 /* The next link with that key after `link`, or with null the first. Null if there is none. */
 struct gp_table_link *gp_table_find(struct gp_table *table, uint64_t key, const struct gp_table_link *link);
-
-/* The struct whose `member` is at `pointer`, which is not null. */
-#define GP_OWNER(type, member, pointer) ((type *)((char *)(pointer)-offsetof(type, member)))

@@ -17,11 +17,7 @@ struct gp_thread_pool {
     atomic_int working;
     bool stopping;
 
-    /* The first failure of a helper. */
-    gpuc_status status;
-    const char *driver_call;
-    int driver_result;
-    char message[GP_MESSAGE_SIZE];
+    struct gp_saved_error failure; /* the first of a helper */
 
     int thread_count;
     pthread_t threads[];
@@ -76,12 +72,8 @@ static void *help(void *data)
             pthread_cond_signal(&pool->wake);
         gpuc_status status = pool->work(pool->job, member);
         pthread_mutex_lock(&pool->lock);
-        if (status != GPUC_OK && pool->status == GPUC_OK) {
-            pool->status = status;
-            pool->driver_call = gpuc_error_driver_call();
-            pool->driver_result = gpuc_error_driver_result();
-            snprintf(pool->message, sizeof pool->message, "%s", gpuc_error_message());
-        }
+        if (status != GPUC_OK && pool->failure.status == GPUC_OK)
+            gp_error_save(&pool->failure);
         pool->working--;
     }
     return NULL;
@@ -128,7 +120,7 @@ gpuc_status gp_thread_pool_run(struct gp_thread_pool *pool, int helpers, gp_thre
     pool->job = job;
     pool->wanted = helpers;
     pool->joined = 0;
-    pool->status = GPUC_OK;
+    pool->failure.status = GPUC_OK;
     pthread_mutex_unlock(&pool->lock);
     pthread_cond_signal(&pool->wake);
 
@@ -139,8 +131,5 @@ gpuc_status gp_thread_pool_run(struct gp_thread_pool *pool, int helpers, gp_thre
     pthread_mutex_unlock(&pool->lock);
     while (pool->working) /* the pile is empty, so each is at its last share: too short a time to sleep through */
         sched_yield();
-    if (status != GPUC_OK || pool->status == GPUC_OK)
-        return status;
-    gp_report_driver(pool->status, pool->driver_call, pool->driver_result, "%s", pool->message);
-    return pool->status;
+    return status != GPUC_OK || pool->failure.status == GPUC_OK ? status : gp_error_raise(&pool->failure);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/cleanup.h"
+#include "base/error.h"
 
 /* Starts a thread that takes no signals, so that the program's handlers run only on its own threads. */
 gpuc_status gp_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *data);

@@ -7,6 +7,8 @@
 /* Older NCCL launches on the caller's thread, and so under the lock. The stream's queue must not be full by then. */
 enum { MOST_UNFINISHED = 64, ROOM_POLL_US = 20 };
 
+#define ACTION "queue a communicator's work on"
+
 enum kind { ALL_REDUCE, REDUCE, REDUCE_SCATTER, BROADCAST, ALL_GATHER, SEND, RECEIVE };
 
 struct part {
@@ -26,6 +28,7 @@ struct gp_comm_operation {
 
     /* Once it is checked. */
     struct gp_stream *stream;
+    CUstream native;
     size_t size; /* of `count` elements */
 };
 
@@ -86,15 +89,19 @@ static gpuc_status check(const struct gp_comm *comm, struct gp_comm_operation *c
           "no buffer has %zu elements", call->count);
     call->stream = stream;
     TRY(check_parts(comm, call));
-    ON_STREAM(stream);
-    return gp_stream_refuse_capture(stream, "queue a communicator's work on");
+    /* NCCL may block for ranks that are waiting for this thread's recorded calls. */
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_MAY_BLOCK, ACTION));
+    TRY(gp_submit_reach(&work));
+    call->native = work.native;
+    return GPUC_OK;
 }
 
 static int issue(gp_nccl_comm comm, const struct gp_comm_operation *it)
 {
     void *to = it->to.address, *from = it->from.address;
     int type = native_types[it->type], reduction = it->reduction;
-    CUstream stream = it->stream->native;
+    CUstream stream = it->native;
     switch (it->kind) {
     case ALL_REDUCE:
         return gp_nccl.ncclAllReduce(from, to, it->count, type, reduction, comm, stream);
@@ -114,8 +121,9 @@ static int issue(gp_nccl_comm comm, const struct gp_comm_operation *it)
 }
 
 /* Adds the stream's lane to the mask. One that is idle, and not in the mask, can change hands. */
-static gpuc_status claim_lane(struct gp_comm *comm, CUstream stream, uint64_t *lanes)
+static gpuc_status claim_lane(struct gp_comm *comm, const struct gp_comm_operation *call, uint64_t *lanes)
 {
+    CUstream stream = call->native;
     struct gp_lane *found = NULL;
     for (int i = GPUC_MAX_COMM_STREAMS - 1; i >= 0 && !(found && found->stream == stream); i--)
         if (comm->lanes[i].stream == stream || !(*lanes >> i & 1 || gp_lane_is_busy(comm, &comm->lanes[i])))
@@ -123,6 +131,7 @@ static gpuc_status claim_lane(struct gp_comm *comm, CUstream stream, uint64_t *l
     CHECK(found, GPUC_ERROR_LIMIT, "the communicator has unfinished operations on %d streams", GPUC_MAX_COMM_STREAMS);
 
     found->stream = stream;
+    found->caller = call->stream;
     *lanes |= (uint64_t)1 << (found - comm->lanes);
     return GPUC_OK;
 }
@@ -137,7 +146,7 @@ static gpuc_status start(struct gp_comm *comm, const struct gp_comm_operation *c
     LOCK(&comm->lock);
     TRY(gp_comm_require_alive(comm));
     for (size_t i = 0; i < count; i++)
-        TRY(claim_lane(comm, calls[i].stream->native, lanes));
+        TRY(claim_lane(comm, &calls[i], lanes));
     if (!gp_comm_unfinished(comm))
         gp_comm_restart_clock(comm);
     FOR_EACH_LANE (lane, comm, *lanes)
@@ -157,17 +166,24 @@ static bool has_room(struct gp_comm *comm)
     return !comm->native || comm->context->lost || gp_comm_unfinished(comm) < MOST_UNFINISHED;
 }
 
+/* This stands for the operation as a wait, since NCCL's own call may block for too long to hold the gate. */
+static gpuc_status queue_count(const struct gp_comm *comm, const struct gp_lane *lane)
+{
+    CUdeviceptr word = comm->words->address + (lane - comm->lanes) * sizeof lane->queued;
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, lane->caller, GP_QUEUES_WAIT | GP_QUICK, ACTION));
+    return SUBMIT(&work, cuStreamWriteValue64, work.native, word, lane->queued, 0);
+}
+
 static gpuc_status queue(struct gp_comm *comm, const struct gp_comm_operation *calls, size_t count)
 {
     IN_CONTEXT(comm->context);
-    gp_batch_queue_submit_own(); /* NCCL may wait for ranks that are waiting for this thread's recorded calls */
     while (!has_room(comm))
         usleep(ROOM_POLL_US);
     uint64_t lanes = 0;
     TRY(start(comm, calls, count, &lanes));
     FOR_EACH_LANE (lane, comm, lanes) {
-        CUdeviceptr word = comm->words->address + (lane - comm->lanes) * sizeof lane->queued;
-        if (CU(cuStreamWriteValue64, lane->stream, word, lane->queued, 0) != GPUC_OK) {
+        if (queue_count(comm, lane) != GPUC_OK) {
             LOCK(&comm->lock);
             return gp_comm_fail(comm);
         }
@@ -188,40 +204,46 @@ static gpuc_status perform(gpuc_comm handle, struct gp_comm_operation call)
     return GPUC_OK;
 }
 
-#define COLLECTIVE(its_kind, ...)                                                                             \
-    perform(comm, (struct gp_comm_operation){its_kind, stream, .to = {.buffer = to, .offset = to_offset},     \
-                                             .from = {.buffer = from, .offset = from_offset}, .count = count, \
-                                             .type = type, __VA_ARGS__})
+static struct gp_comm_operation collective(enum kind kind, gpuc_stream stream, struct part to, struct part from,
+                                           size_t count, gpuc_type type, gpuc_reduction reduction, int root)
+{
+    return (struct gp_comm_operation){kind, stream, to, from, count, type, reduction, .peer = root};
+}
 
 gpuc_status gpuc_comm_all_reduce(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
                                  size_t from_offset, size_t count, gpuc_type type, gpuc_reduction reduction)
 {
-    return COLLECTIVE(ALL_REDUCE, .reduction = reduction);
+    return perform(comm, collective(ALL_REDUCE, stream, (struct part){to, to_offset, NULL},
+                                    (struct part){from, from_offset, NULL}, count, type, reduction, 0));
 }
 
 gpuc_status gpuc_comm_reduce(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
                              size_t from_offset, size_t count, gpuc_type type, gpuc_reduction reduction, int root)
 {
-    return COLLECTIVE(REDUCE, .reduction = reduction, .peer = root);
+    return perform(comm, collective(REDUCE, stream, (struct part){to, to_offset, NULL},
+                                    (struct part){from, from_offset, NULL}, count, type, reduction, root));
 }
 
 gpuc_status gpuc_comm_broadcast(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
                                 size_t from_offset, size_t count, gpuc_type type, int root)
 {
-    return COLLECTIVE(BROADCAST, .peer = root);
+    return perform(comm, collective(BROADCAST, stream, (struct part){to, to_offset, NULL},
+                                    (struct part){from, from_offset, NULL}, count, type, 0, root));
 }
 
 gpuc_status gpuc_comm_all_gather(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
                                  size_t from_offset, size_t count, gpuc_type type)
 {
-    return COLLECTIVE(ALL_GATHER, .peer = 0);
+    return perform(comm, collective(ALL_GATHER, stream, (struct part){to, to_offset, NULL},
+                                    (struct part){from, from_offset, NULL}, count, type, 0, 0));
 }
 
 gpuc_status gpuc_comm_reduce_scatter(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset,
                                      gpuc_buffer from, size_t from_offset, size_t count, gpuc_type type,
                                      gpuc_reduction reduction)
 {
-    return COLLECTIVE(REDUCE_SCATTER, .reduction = reduction);
+    return perform(comm, collective(REDUCE_SCATTER, stream, (struct part){to, to_offset, NULL},
+                                    (struct part){from, from_offset, NULL}, count, type, reduction, 0));
 }
 
 gpuc_status gpuc_comm_send(gpuc_stream stream, gpuc_comm comm, gpuc_buffer buffer, size_t offset, size_t count,

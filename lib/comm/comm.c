@@ -28,18 +28,18 @@ uint64_t gp_comm_unfinished(const struct gp_comm *comm)
     return count;
 }
 
-/* A native stream may have several handles. */
-static bool mark_if_torn(uint64_t id, const void *object, void *data)
+static void mark_torn(const struct gp_comm *comm)
 {
-    const struct gp_comm *comm = data;
-    struct gp_stream *stream = (struct gp_stream *)object;
-    if (id >> GP_KIND_SHIFT != GP_STREAM || stream->context->id != comm->context->id)
-        return false;
-    for (const struct gp_lane *lane = comm->lanes; lane < comm->lanes + GPUC_MAX_COMM_STREAMS; lane++)
-        if (lane->stream == stream->native && gp_lane_is_busy(comm, lane))
-            stream->torn = "an operation of a communicator was cut short, and its results are undefined: a rank "
-                           "has gone or was too late, or this one aborted";
-    return false;
+    struct gp_shared_context *shared = comm->context->shared;
+    LOCK(&shared->lock);
+    for (const struct gp_lane *lane = comm->lanes; lane < comm->lanes + GPUC_MAX_COMM_STREAMS; lane++) {
+        struct gp_stream *origin = gp_lane_is_busy(comm, lane) ? gp_stream_find(shared, lane->stream) : NULL;
+        if (origin)
+            gp_stream_mark_torn(origin,
+                                "an operation of a communicator was cut short, and its results are undefined: a rank "
+                                "has gone or was too late, or this one aborted",
+                                origin->waits_done + 1);
+    }
 }
 
 static void abort_for(struct gp_comm *comm, const char *cause)
@@ -47,8 +47,8 @@ static void abort_for(struct gp_comm *comm, const char *cause)
     if (!comm->native)
         return;
     snprintf(comm->cause, sizeof comm->cause, "%s", cause);
-    gp_handle_search(mark_if_torn, comm);
-    SCOPE;
+    mark_torn(comm);
+    SCOPE(scope);
     gp_scope_relax(&scope); /* NCCL frees memory, which must not end a capture */
     gp_nccl.ncclCommAbort(comm->native);
     comm->native = NULL;
@@ -186,6 +186,7 @@ gpuc_status gpuc_comm_create(gpuc_context handle, const gpuc_comm_id *id, int ra
     TRY(gp_buffer_create(context, size, (gpuc_buffer_desc){.kind = GPUC_MEMORY_PINNED}, &comm->words));
     memset(comm->words->pointer, 0, size);
 
+    gp_prepare_to_block(context);
     gp_comm_restart_clock(comm);
     struct gp_nccl_config config = {sizeof config, 0xcafebeef, GP_OLDEST_NCCL, false, INT_MIN, INT_MIN, INT_MIN};
     TRY(gp_comm_await(comm, gp_nccl.ncclCommInitRankConfig(&comm->native, rank_count, *id, rank, &config),

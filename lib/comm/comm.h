@@ -10,8 +10,9 @@
 
 /* A stream that has had operations. */
 struct gp_lane {
-    CUstream stream; /* not held, and used only by the call that queues on it */
-    uint64_t queued; /* what its word will come to */
+    CUstream stream;
+    struct gp_stream *caller; /* not held, and used only by the call that queues on it */
+    uint64_t queued;          /* what its word will come to */
 };
 
 struct gp_comm {

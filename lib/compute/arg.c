@@ -96,7 +96,7 @@ static gpuc_status use_buffer(struct gp_buffer *buffer, size_t start, size_t end
         TRY(gp_buffer_check_context(buffer));
         gp_buffer_add_guest(buffer, work->context->device);
     }
-    return work->refs ? gp_graph_refs_add(work->refs, (struct gp_graph_ref){&buffer->object, start, end}) : GPUC_OK;
+    return gp_buffer_note_use(buffer, work, start, end);
 }
 
 static __attribute__((noinline)) gpuc_status find_resource(const gpuc_arg *arg, const char *kernel, size_t number,
@@ -146,8 +146,9 @@ static gpuc_status find_value(const gpuc_arg *arg, const char *kernel, size_t nu
         return GPUC_OK;
     }
     /* A copy, so that the caller's stays in registers. */
-    return find_resource(arg, kernel, number, &(struct gp_submission){work->context, work->partition, work->refs, NULL},
-                         value);
+    struct gp_submission copy = {
+        .context = work->context, .refs = work->refs, .stream = work->stream, .traits = work->traits};
+    return find_resource(arg, kernel, number, &copy, value);
 }
 
 gpuc_status gp_args_check(const struct gp_kernel *kernel, const gpuc_arg *args, size_t count,

@@ -28,9 +28,9 @@ gpuc_status gp_launch_check(struct gp_kernel *kernel, gpuc_launch_desc *desc, co
     return gp_submission_hold(work, kernel);
 }
 
-gpuc_status gp_launch_queue(const struct gp_stream *stream, struct gp_launch *launch)
+gpuc_status gp_launch_queue(CUstream stream, struct gp_launch *launch)
 {
-    launch->config.hStream = stream->native;
+    launch->config.hStream = stream;
     return CU(cuLaunchKernelEx, &launch->config, launch->function, launch->values, NULL);
 }
 
@@ -39,16 +39,16 @@ static HOT __attribute__((noinline)) gpuc_status launch_with_care(struct gp_stre
                                                                   size_t arg_count)
 {
     READ_DESC(gpuc_launch_desc, desc, given, GP_LAUNCH_FLAGS);
-    USER_OF(stream);
+    /* In a graph, priorities hold for all nodes or for none, and a raw attribute may mean anything. */
+    bool recordable = !desc.priority && !desc.attribute_count;
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_QUICK | (recordable ? GP_RECORDABLE : 0), "launch on"));
     struct gp_launch launch;
     TRY(gp_launch_check(kernel, &desc, args, arg_count, &work, &launch));
-    TRY(gp_submission_commit(&work));
-    /* In a graph, priorities hold for all nodes or for none, and a raw attribute may mean anything. */
-    bool recordable = !work.refs && !desc.priority && !desc.attribute_count;
-    if (recordable && gp_launch_record(stream, kernel, &launch, args, arg_count))
+    if (gp_launch_record(&work, kernel, &launch, args, arg_count))
         return GPUC_OK;
-    ON_STREAM_QUICKLY(stream);
-    return gp_launch_queue(stream, &launch);
+    TRY(gp_submit_prepare(&work));
+    return gp_launch_queue(work.native, &launch);
 }
 
 HOT gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle, const gpuc_launch_desc *desc,
@@ -56,7 +56,7 @@ HOT gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle
 {
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(kernel, kernel, kernel_handle);
-    if (GP_UNLIKELY(!desc || desc->struct_size != sizeof *desc || !gp_stream_is_plain(stream) ||
+    if (GP_UNLIKELY(!desc || desc->struct_size != sizeof *desc || !gp_stream_is_direct(stream) ||
                     gp_has_options(kernel, desc) || arg_count > FEW_ARGS))
         return launch_with_care(stream, kernel, desc, args, arg_count);
     uint32_t grid[3] = {desc->grid[0], desc->grid[1], desc->grid[2]};
@@ -64,6 +64,6 @@ HOT gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle
     void *values[FEW_ARGS];
     CUdeviceptr addresses[FEW_ARGS];
     TRY(check_basics(kernel, grid, block, args, arg_count, GP_PLAIN_WORK(stream->context), values, addresses));
-    return CU(cuLaunchKernel, kernel->native, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-              desc->shared_size, stream->native, arg_count ? values : NULL, NULL);
+    return SUBMIT_DIRECTLY(stream, cuLaunchKernel, kernel->native, grid[0], grid[1], grid[2], block[0], block[1],
+                           block[2], desc->shared_size, gp_direct_native(stream), arg_count ? values : NULL, NULL);
 }

@@ -22,7 +22,7 @@ struct gp_launch {
 gpuc_status gp_launch_check(struct gp_kernel *kernel, gpuc_launch_desc *desc, const gpuc_arg *args, size_t arg_count,
                             const struct gp_submission *work, struct gp_launch *launch);
 
-gpuc_status gp_launch_queue(const struct gp_stream *stream, struct gp_launch *launch);
+gpuc_status gp_launch_queue(CUstream stream, struct gp_launch *launch);
 
 /* Folds in its attributes, which no patch of a node can change. */
 static inline uint64_t gp_launch_hash(const struct gp_launch *launch, uint64_t hash)
@@ -46,7 +46,7 @@ static inline CUlaunchConfig gp_launch_config(const gpuc_launch_desc *desc)
 /* launch_record.c */
 
 /* Puts it into the stream's batch; false if it must be made the plain way. */
-bool gp_launch_record(struct gp_stream *stream, const struct gp_kernel *kernel, const struct gp_launch *launch,
+bool gp_launch_record(const struct gp_submission *work, const struct gp_kernel *kernel, const struct gp_launch *launch,
                       const gpuc_arg *args, size_t arg_count);
 
 /* The values point into the recorded call. */

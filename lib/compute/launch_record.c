@@ -19,7 +19,7 @@ static size_t words_for(const gpuc_arg *arg)
     return ((size_t)gp_arg_size(arg) + WORD - 1) / WORD;
 }
 
-bool gp_launch_record(struct gp_stream *stream, const struct gp_kernel *kernel, const struct gp_launch *launch,
+bool gp_launch_record(const struct gp_submission *work, const struct gp_kernel *kernel, const struct gp_launch *launch,
                       const gpuc_arg *args, size_t arg_count)
 {
     enum { MAX_SIZE = 1 << 16 }; /* above what any kernel takes; an old driver has not checked the sizes */
@@ -28,7 +28,7 @@ bool gp_launch_record(struct gp_stream *stream, const struct gp_kernel *kernel, 
     for (size_t i = 0; i < arg_count; i++)
         size += WORD * (1 + words_for(&args[i]));
     struct gp_recorded_call head = {size, GP_RECORDED_LAUNCH, gp_launch_hash(launch, kernel->id)};
-    struct recorded_launch *call = size <= MAX_SIZE ? gp_batch_queue_append(stream, head) : NULL;
+    struct recorded_launch *call = size <= MAX_SIZE ? gp_submit_record(work, head) : NULL;
     if (!call)
         return false;
 
@@ -49,7 +49,7 @@ bool gp_launch_record(struct gp_stream *stream, const struct gp_kernel *kernel, 
         }
         word += 1 + count;
     }
-    gp_batch_queue_commit(stream);
+    gp_submit_commit(work);
     return true;
 }
 

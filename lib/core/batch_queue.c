@@ -1,247 +1,325 @@
 #include "core/batch_queue.h"
 
 #include "base/hash.h"
-#include "core/stream.h"
 
-#include <gpuc/batch.h>
+enum {
+    /*
+     * The device starts on a short first part, and each part keeps it busy while the host prepares a longer one. A
+     * first part of 6 calls would take 7% off a chain of 20, and add 16% to a chain of 8.
+     */
+    FIRST_PART = 32,
+    PART_GROWTH = 3,
+    LARGEST_PART = 2048,
+    MAX_BYTES = 1 << 20,
+    /*
+     * Any thread may have to submit a part, so that must never block for good. Behind an outstanding wait, only as many
+     * calls are recorded as the driver is sure to take: it takes 735 launches of 4 KB, and 1,020 small ones.
+     */
+    MOST_BEHIND_WAIT = 256,
+    BYTES_FOR_A_CALL = 4096,
+    LISTS = GPUC_STREAM_LEGACY + 1,
+};
 
-/* The device starts on a short first part, and each part keeps it busy while the host prepares a longer one. */
-enum { FIRST_PART = 32, PART_GROWTH = 3, LARGEST_PART = 2048, MAX_BYTES = 1 << 20 };
-
-_Atomic uint64_t gp_watcher_counts;
-
-/* In order of serial number. A queue's own lock is taken before this one. */
-static struct {
-    pthread_mutex_t lock;
-    struct gp_batch_queue *first;
+/* The queues that have calls, by the kind of stream. A queue's own lock is taken before the device's. */
+static struct pending {
+    atomic_bool lock;
+    struct gp_list lists[LISTS];
     uint64_t last_serial;
-} recording = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} pending[GPUC_MAX_DEVICES];
 
-/* Two handles of one stream; or the legacy stream and one that takes turns with it. */
-static bool are_ordered(const struct gp_stream *a, const struct gp_stream *b)
+static atomic_size_t pending_count;
+
+/* Never less than the truth: another thread may have submitted them. It spares most waits a look at the lists. */
+static _Thread_local struct {
+    size_t parts;
+    uint64_t devices;
+} own;
+
+/* The list of the streams that take turns with one of this kind, or -1. */
+static int list_of_partners(gpuc_stream_kind kind)
 {
-    bool both_block = a->kind != GPUC_STREAM_NON_BLOCKING && b->kind != GPUC_STREAM_NON_BLOCKING;
-    return a->context->id == b->context->id &&
-           (a->native == b->native || (both_block && (a->kind == GPUC_STREAM_LEGACY || b->kind == GPUC_STREAM_LEGACY)));
+    return kind == GPUC_STREAM_NON_BLOCKING ? -1
+           : kind == GPUC_STREAM_LEGACY     ? GPUC_STREAM_BLOCKING
+                                            : GPUC_STREAM_LEGACY;
 }
 
-/* Call these three with the queue's lock held. */
-static gpuc_status submit(struct gp_batch_queue *queue)
+static struct pending *pending_beside(const struct gp_stream *stream)
 {
-    gpuc_status status = queue->calls.count ? queue->submit(queue) : GPUC_OK;
-    queue->calls = (struct gp_recorded_calls){.bytes = queue->calls.bytes};
+    return &pending[stream->context->device];
+}
+
+static void unlist(struct gp_batch_queue *queue)
+{
+    if (pthread_equal(queue->thread, pthread_self()) && own.parts && !--own.parts)
+        own.devices = 0;
+    SPIN_LOCK(&pending_beside(queue->stream)->lock);
+    gp_list_remove(&queue->link);
+    pending_count--;
+}
+
+static gpuc_status submit_in_context(struct gp_batch_queue *queue)
+{
+    IN_CONTEXT(queue->stream->context);
+    gpuc_status status = queue->submit(queue);
+    gp_stream_note_calls(queue->stream, 1);
     return status;
 }
 
-static void submit_quietly(struct gp_batch_queue *queue)
+/* Call with the queue's lock held. */
+static void submit(struct gp_batch_queue *queue)
 {
-    gp_mute_errors();
-    gpuc_status status = submit(queue);
-    gp_unmute_errors();
-    if (queue->failure == GPUC_OK)
-        queue->failure = status;
+    if (!queue->calls.count)
+        return;
+    queue->is_submitting = true;
+    bool had_failed = queue->failure.status != GPUC_OK;
+    gp_catch_errors(&queue->failure);
+    submit_in_context(queue);
+    gp_stop_catching_errors();
+    if (!had_failed && queue->failure.status != GPUC_OK) {
+        queue->failure_untold = GP_TELL_STREAM | GP_TELL_CONTEXT;
+        queue->stream->context->shared->has_unreported = true;
+    }
+    queue->calls = (struct gp_recorded_calls){.bytes = queue->calls.bytes};
+    unlist(queue);
+    atomic_store_explicit(&queue->is_submitting, false, memory_order_relaxed);
+}
+
+static COLD gpuc_status report(struct gp_batch_queue *queue, unsigned whom)
+{
+    struct gp_saved_error failure;
+    gp_spin_lock(&queue->lock);
+    failure = queue->failure;
+    bool is_untold = queue->failure_untold & whom;
+    queue->failure_untold &= whom == GP_TELL_STREAM ? 0 : ~whom;
+    if (whom == GP_TELL_STREAM)
+        queue->failure.status = GPUC_OK;
+    gp_spin_unlock(&queue->lock);
+    return is_untold ? gp_error_raise(&failure) : GPUC_OK;
+}
+
+gpuc_status gp_batch_tell_context(struct gp_batch_queue *queue)
+{
+    return queue->failure_untold & GP_TELL_CONTEXT ? report(queue, GP_TELL_CONTEXT) : GPUC_OK;
 }
 
 static gpuc_status submit_and_report(struct gp_batch_queue *queue)
 {
-    gpuc_status earlier = queue->failure;
-    queue->failure = GPUC_OK;
-    TRY(submit(queue));
-    CHECK(earlier == GPUC_OK, earlier, "the driver refused an earlier call of this batch; the log has its words");
-    return GPUC_OK;
+    gp_spin_lock(&queue->lock);
+    submit(queue);
+    gp_spin_unlock(&queue->lock);
+    return queue->failure_untold ? report(queue, GP_TELL_STREAM) : GPUC_OK;
 }
 
-gpuc_status gp_batch_queue_open(struct gp_batch_queue *queue)
+gpuc_status gp_batch_open(struct gp_stream *stream)
 {
-    SPIN_LOCK(&queue->lock);
-    CHECK(!queue->open, GPUC_ERROR_INVALID_STATE, "the stream is in a batch already; is a gpuc_batch_end() missing?");
-    queue->open = true;
-    queue->part_size = FIRST_PART;
-
-    /* No other thread could submit to this thread's default stream. Of two ordered streams, only one may lag. */
-    bool may_record = queue->stream->kind != GPUC_STREAM_PER_THREAD;
-    pthread_mutex_lock(&recording.lock);
-    struct gp_batch_queue **link = &recording.first;
-    for (; *link; link = &(*link)->next)
-        may_record &= !are_ordered((*link)->stream, queue->stream);
-    if (may_record) {
-        gp_retain(queue->stream);
-        queue->serial = ++recording.last_serial;
-        queue->next = NULL;
-        *link = queue;
-        gp_watcher_counts++;
-        atomic_store_explicit(&queue->recording, true, memory_order_relaxed);
+    struct gp_batch_queue *queue = stream->origin->batch;
+    gp_spin_lock(&queue->lock);
+    bool was_open = stream->is_in_batch;
+    if (!was_open) {
+        gp_open_counts++;
+        atomic_store_explicit(&stream->is_in_batch, true, memory_order_release);
     }
-    pthread_mutex_unlock(&recording.lock);
+    if (!was_open && !queue->calls.count)
+        queue->part_size = FIRST_PART;
+    gp_spin_unlock(&queue->lock);
+    CHECK(!was_open, GPUC_ERROR_INVALID_STATE, "the stream is in a batch already; is a gpuc_batch_end() missing?");
     return GPUC_OK;
 }
 
-static void stop_recording(struct gp_batch_queue *queue)
+gpuc_status gp_batch_close(struct gp_stream *stream)
 {
-    LOCK(&recording.lock);
-    struct gp_batch_queue **link = &recording.first;
-    while (*link != queue)
-        link = &(*link)->next;
-    *link = queue->next;
-    atomic_store_explicit(&queue->recording, false, memory_order_relaxed);
-    gp_watcher_counts--;
-    gp_release(queue->stream); /* not the last: the caller came by its handle */
-}
-
-static gpuc_status close_if_open(struct gp_batch_queue *queue, bool *was_open)
-{
-    SPIN_LOCK(&queue->lock);
-    *was_open = queue->open;
-    queue->open = false;
-    if (!queue->recording)
-        return GPUC_OK;
-    gpuc_status status = submit_and_report(queue);
-    stop_recording(queue);
+    CHECK(atomic_exchange(&stream->is_in_batch, false), GPUC_ERROR_INVALID_STATE,
+          "the stream has no gpuc_batch_begin() to end");
+    gpuc_status status = submit_and_report(stream->origin->batch);
+    gp_open_counts--;
     return status;
 }
 
-gpuc_status gp_batch_queue_close(struct gp_stream *stream)
-{
-    bool was_open = false;
-    if (stream->batch)
-        TRY(close_if_open(stream->batch, &was_open));
-    CHECK(was_open, GPUC_ERROR_INVALID_STATE, "the stream has no gpuc_batch_begin() to end");
-    return GPUC_OK;
-}
-
-void gp_batch_queue_abandon(struct gp_stream *stream)
+void gp_batch_abandon(struct gp_stream *stream)
 {
     gp_mute_errors();
-    if (stream->batch)
-        close_if_open(stream->batch, &(bool){false});
+    if (stream->is_in_batch)
+        gp_batch_close(stream);
     gp_unmute_errors();
 }
 
-static struct gp_batch_queue *recording_on(const struct gp_stream *stream)
+static bool is_free_of_captures(const struct gp_stream *stream)
 {
-    struct gp_batch_queue *queue = stream->batch;
-    return queue && atomic_load_explicit(&queue->recording, memory_order_relaxed) ? queue : NULL;
+    SCOPE(scope);
+    return !stream->context->lost && (!stream->needs_context || gp_scope_try_push(&scope, stream->context->native)) &&
+           gp_is_free_of_captures(stream->native);
 }
 
-static __attribute__((noinline)) bool grow(struct gp_batch_queue *queue, size_t size)
+static void claim(struct gp_batch_queue *queue)
 {
-    return gp_grow(size, 1, &queue->room, &queue->calls.bytes);
+    own.parts++;
+    own.devices |= GP_DEVICE_BIT(queue->stream->context->device);
+    atomic_store_explicit(&queue->thread, pthread_self(), memory_order_relaxed);
 }
 
-/* Asked once a part: a call of ours that begins or joins a capture ends the part before. The plain call reports. */
-static __attribute__((noinline)) bool is_free_of_captures(const struct gp_stream *stream)
+/*
+ * Captures are looked for once a part: a call of ours that begins or joins one ends the part before. Of two streams
+ * that take turns, only one may lag. Either way, the plain call does the rest.
+ */
+static __attribute__((noinline)) bool begin_part(struct gp_batch_queue *queue)
 {
-    SCOPE;
-    CUstreamCaptureStatus status;
-    gp_mute_errors();
-    bool reached =
-        !stream->context->lost && (!stream->needs_context || gp_scope_push(&scope, stream->context->native) == GPUC_OK);
-    gp_unmute_errors();
-    return reached && RAW(cuStreamIsCapturing, stream->native, &status) == CUDA_SUCCESS && !status;
+    const struct gp_stream *stream = queue->stream;
+    if (!is_free_of_captures(stream))
+        return false;
+    struct pending *device = pending_beside(stream);
+    int partners = list_of_partners(stream->kind);
+    SPIN_LOCK(&device->lock);
+    if (partners >= 0)
+        FOR_EACH_IN (&device->lists[partners], struct gp_batch_queue, link, other)
+            if (other->stream->context->id == stream->context->id)
+                return false;
+    claim(queue);
+    atomic_store_explicit(&queue->has_many_threads, false, memory_order_relaxed);
+    queue->serial = ++device->last_serial;
+    gp_list_add(&device->lists[stream->kind], &queue->link);
+    pending_count++;
+    return true;
 }
 
-void *gp_batch_queue_append(struct gp_stream *stream, struct gp_recorded_call head)
+static COLD bool fits_behind_wait(const struct gp_batch_queue *queue, bool may_block)
 {
-    struct gp_batch_queue *queue = recording_on(stream);
-    if (!queue)
+    const struct gp_stream *origin = queue->stream;
+    /* A stream that takes turns may be behind another's wait, with its calls uncounted. A new wait ends its part. */
+    if (origin->kind != GPUC_STREAM_NON_BLOCKING)
+        return queue->calls.count || !gp_stream_has_wait(origin);
+    bool is_few = origin->calls - origin->calls_before_wait + queue->calls.size / BYTES_FOR_A_CALL < MOST_BEHIND_WAIT;
+    return (is_few && !may_block) || !gp_stream_has_wait(origin);
+}
+
+static bool may_have_wait(const struct gp_stream *origin)
+{
+    const struct gp_shared_context *shared = origin->context->shared;
+    return origin->kind == GPUC_STREAM_NON_BLOCKING ? origin->waits_done != origin->waits_begun
+                                                    : shared->waits_done != shared->waits_begun;
+}
+
+void *gp_batch_append(struct gp_stream *stream, struct gp_recorded_call head, bool may_block)
+{
+    /* No other thread could submit to this thread's default stream. */
+    if (!atomic_load_explicit(&stream->is_in_batch, memory_order_acquire) || stream->kind == GPUC_STREAM_PER_THREAD)
         return NULL;
+    struct gp_batch_queue *queue = stream->origin->batch;
     gp_spin_lock(&queue->lock);
     struct gp_recorded_calls *calls = &queue->calls;
     size_t size = calls->size + head.size;
-    if (!recording_on(stream) || (!calls->count && !is_free_of_captures(stream)) ||
-        (size > queue->room && !grow(queue, size))) {
+    if (!stream->is_in_batch || (GP_UNLIKELY(may_have_wait(queue->stream)) && !fits_behind_wait(queue, may_block)) ||
+        (GP_UNLIKELY(size > queue->room) && !gp_grow(size, 1, &queue->room, &calls->bytes)) ||
+        (!calls->count && !begin_part(queue))) {
         gp_spin_unlock(&queue->lock);
         return NULL;
     }
+    if (GP_UNLIKELY(!pthread_equal(atomic_load_explicit(&queue->thread, memory_order_relaxed), pthread_self()))) {
+        queue->has_many_threads = true;
+        claim(queue);
+    }
     struct gp_recorded_call *call = (struct gp_recorded_call *)(calls->bytes + calls->size);
     *call = head;
-    atomic_store_explicit(&queue->thread, pthread_self(), memory_order_relaxed);
     calls->size = size;
     calls->count++;
     calls->shape = gp_hash(calls->shape + head.size, head.shape);
     return call;
 }
 
-static __attribute__((noinline)) void submit_part(struct gp_batch_queue *queue)
+static __attribute__((noinline)) void submit_full_part(struct gp_batch_queue *queue)
 {
-    submit_quietly(queue);
     size_t next = PART_GROWTH * queue->part_size;
     queue->part_size = next < LARGEST_PART ? next : LARGEST_PART;
+    submit(queue);
 }
 
-void gp_batch_queue_commit(struct gp_stream *stream)
+void gp_batch_commit(struct gp_stream *stream)
 {
-    struct gp_batch_queue *queue = stream->batch;
-    if (GP_UNLIKELY(queue->calls.count == queue->part_size || queue->calls.size >= MAX_BYTES))
-        submit_part(queue);
+    struct gp_batch_queue *queue = stream->origin->batch;
+    gp_stream_count_calls(queue->stream, 1);
+    if (GP_UNLIKELY(queue->calls.count >= queue->part_size || queue->calls.size >= MAX_BYTES))
+        submit_full_part(queue);
     gp_spin_unlock(&queue->lock);
 }
 
 typedef bool (*filter)(const struct gp_batch_queue *queue, const void *data);
 
-static struct gp_stream *retain_next(uint64_t *serial, filter wanted, const void *data)
+static struct gp_stream *retain_next(struct pending *device, int list, uint64_t *newest, filter wanted,
+                                     const void *data)
 {
-    LOCK(&recording.lock);
-    for (const struct gp_batch_queue *queue = recording.first; queue; queue = queue->next)
-        if (queue->serial > *serial && (!wanted || wanted(queue, data))) {
-            *serial = queue->serial;
+    SPIN_LOCK(&device->lock);
+    *newest = *newest ? *newest : device->last_serial;
+    FOR_EACH_IN (&device->lists[list], struct gp_batch_queue, link, queue)
+        if (queue->serial <= *newest && (!wanted || wanted(queue, data)))
             return gp_retain(queue->stream);
-        }
     return NULL;
 }
 
-/* A submit may block, so the list is not locked meanwhile. */
-static void submit_each(filter wanted, const void *data)
+/* A submit may block, so the list is not locked meanwhile. Parts that begin after this call are left. */
+static void submit_list(struct pending *device, int list, filter wanted, const void *data)
 {
-    uint64_t serial = 0;
-    for (struct gp_stream *stream; gp_watchers() % GP_ONE_CAPTURE && (stream = retain_next(&serial, wanted, data));) {
+    uint64_t newest = 0;
+    for (struct gp_stream *stream; pending_count && (stream = retain_next(device, list, &newest, wanted, data));) {
         struct gp_batch_queue *queue = stream->batch;
         gp_spin_lock(&queue->lock);
-        submit_quietly(queue);
+        submit(queue);
         gp_spin_unlock(&queue->lock);
         gp_release(stream);
     }
 }
 
-static bool comes_before(const struct gp_batch_queue *queue, const void *stream)
+static void submit_devices(uint64_t devices, filter wanted)
 {
-    return are_ordered(queue->stream, stream);
+    for (int device = 0; pending_count && device < cu.device_count; device++)
+        for (int list = 0; list < LISTS && devices & GP_DEVICE_BIT(device); list++)
+            submit_list(&pending[device], list, wanted, NULL);
+}
+
+static bool shares_context(const struct gp_batch_queue *queue, const void *stream)
+{
+    return queue->stream->context->id == ((const struct gp_stream *)stream)->context->id;
 }
 
 static bool is_own(const struct gp_batch_queue *queue, const void *unused)
 {
     (void)unused;
-    return pthread_equal(queue->thread, pthread_self());
+    return queue->has_many_threads || pthread_equal(queue->thread, pthread_self());
 }
 
-gpuc_status gp_batch_queue_submit_before(const struct gp_stream *stream)
+static bool is_at_rest(const struct gp_batch_queue *queue, const void *unused)
 {
-    struct gp_batch_queue *queue = recording_on(stream);
-    if (queue) {
-        SPIN_LOCK(&queue->lock);
-        return submit_and_report(queue);
-    }
-    if (atomic_load_explicit(&stream->entangled, memory_order_relaxed))
-        submit_each(comes_before, stream);
-    return GPUC_OK;
+    (void)unused;
+    return !queue->is_submitting;
 }
 
-void gp_batch_queue_submit_all(void)
+gpuc_status gp_batches_submit_before(const struct gp_stream *stream)
 {
-    submit_each(NULL, NULL);
-}
-
-void gp_batch_queue_submit_own(void)
-{
-    submit_each(is_own, NULL);
-}
-
-static bool is_on(const struct gp_batch_queue *queue, const void *devices)
-{
-    return *(const uint64_t *)devices & GP_DEVICE_BIT(queue->stream->context->device);
+    int partners = list_of_partners(stream->kind);
+    if (partners >= 0)
+        submit_list(pending_beside(stream), partners, shares_context, stream);
+    struct gp_batch_queue *queue = stream->origin->batch;
+    return queue ? submit_and_report(queue) : GPUC_OK;
 }
 
 void gp_batches_submit_on(uint64_t devices)
 {
-    submit_each(is_on, &devices);
+    submit_devices(devices, NULL);
+}
+
+void gp_batches_submit_own(uint64_t devices)
+{
+    if (!pending_count || !(own.devices & devices))
+        return;
+    submit_devices(own.devices & devices, is_own);
+    own.devices &= ~devices;
+    own.parts = own.devices ? own.parts : 0;
+}
+
+void gp_batches_submit_for_wait(void)
+{
+    submit_devices(GP_ALL_DEVICES, is_at_rest);
+}
+
+bool gp_batches_are_pending(void)
+{
+    return pending_count;
 }

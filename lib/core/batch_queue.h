@@ -1,22 +1,11 @@
 /*
- * A batch queue is the calls that a batch has recorded on a stream and not yet given to the driver. This file sees to
- * it that they are submitted before anything that must come after them; lib/graph/batch.c does the submitting.
+ * A batch queue is the calls that batches have recorded on a native stream and not yet given to the driver. This file
+ * sees to it that they are submitted before anything that must come after them; lib/graph/batch.c does the submitting.
  */
 #pragma once
 
-#include "base/object.h"
 #include "base/spin.h"
-
-struct gp_stream;
-
-/* Open batches, plus GP_ONE_CAPTURE for each capture of ours. While it is 0, calls on streams need look no further. */
-extern _Atomic uint64_t gp_watcher_counts;
-#define GP_ONE_CAPTURE ((uint64_t)1 << 32)
-
-static inline uint64_t gp_watchers(void)
-{
-    return atomic_load_explicit(&gp_watcher_counts, memory_order_relaxed);
-}
+#include "core/stream.h"
 
 enum gp_recorded_kind { GP_RECORDED_LAUNCH, GP_RECORDED_TRANSFER };
 
@@ -35,41 +24,58 @@ struct gp_recorded_calls {
 
 struct gp_batch_queue {
     struct gp_object object;
-    struct gp_stream *stream; /* which owns it */
+    struct gp_stream *stream; /* the origin, which owns it */
+    CUstream native;
+    /* Runs in the stream's context. Its first error is caught in `failure`. */
     gpuc_status (*submit)(struct gp_batch_queue *queue);
 
     atomic_bool lock; /* guards what follows, and is held during `submit` */
-    bool open;
-    atomic_bool recording; /* open, and not just passing calls through */
+    atomic_bool is_submitting;
     struct gp_recorded_calls calls;
     size_t room;
-    size_t part_size;    /* the calls at which it submits without being asked */
-    gpuc_status failure; /* of a submit that had nobody to tell */
+    size_t part_size; /* the calls at which it submits without being asked */
 
-    _Atomic pthread_t thread; /* that recorded last */
-
-    /* In the list of those that are recording, which holds a reference to the stream. */
+    /* In its device's list while it has calls. */
+    struct gp_link link;
     uint64_t serial;
-    struct gp_batch_queue *next;
+    _Atomic pthread_t thread; /* that recorded them */
+    atomic_bool has_many_threads;
+
+    atomic_uint failure_untold; /* GP_TELL_STREAM and _CONTEXT */
+    struct gp_saved_error failure;
 };
 
-gpuc_status gp_batch_queue_open(struct gp_batch_queue *queue);
-gpuc_status gp_batch_queue_close(struct gp_stream *stream);
+static inline void gp_batch_queue_init(struct gp_batch_queue *queue, struct gp_stream *origin,
+                                       gpuc_status (*submit)(struct gp_batch_queue *queue))
+{
+    queue->stream = origin;
+    queue->native = origin->native;
+    queue->submit = submit;
+}
 
-/* For the stream's destroy: ends the batch if it is open, and logs any failure. */
-void gp_batch_queue_abandon(struct gp_stream *stream);
+/* The stream's origin has a queue. */
+gpuc_status gp_batch_open(struct gp_stream *stream);
 
-/* Room for a call, to be filled in before gp_batch_queue_commit(). Null if the call must be made the plain way. */
-void *gp_batch_queue_append(struct gp_stream *stream, struct gp_recorded_call head);
-void gp_batch_queue_commit(struct gp_stream *stream);
+gpuc_status gp_batch_close(struct gp_stream *stream);
 
-/* Submits all that new work on the stream must come after. */
-gpuc_status gp_batch_queue_submit_before(const struct gp_stream *stream);
+/* For the stream's destroy: ends the batch if one is open, and logs any failure. */
+void gp_batch_abandon(struct gp_stream *stream);
 
-/* Before a wait for the device, or freeing what recorded calls may use. */
-void gp_batch_queue_submit_all(void);
+/* Room for a call, to be filled in before gp_batch_commit(). Null if the call must be made the plain way. */
+void *gp_batch_append(struct gp_stream *stream, struct gp_recorded_call head, bool may_block);
+void gp_batch_commit(struct gp_stream *stream);
+
+/* Submits all that new work on the stream must come after, and reports a recorded call of it that was refused. */
+gpuc_status gp_batches_submit_before(const struct gp_stream *stream);
+
+/* Reports such a call to a wait for the whole context, once. */
+gpuc_status gp_batch_tell_context(struct gp_batch_queue *queue);
+
+/* `devices` is a mask of GP_DEVICE_BIT. On return the driver has all that was recorded there, or by this thread. */
 void gp_batches_submit_on(uint64_t devices);
+void gp_batches_submit_own(uint64_t devices);
 
-/* When this thread waits, or polls, for work that may, through a word in memory, be waiting for its own recorded calls.
- */
-void gp_batch_queue_submit_own(void);
+/* For a call that may block behind a wait, which any recorded call may be the one to end. */
+void gp_batches_submit_for_wait(void);
+
+bool gp_batches_are_pending(void);

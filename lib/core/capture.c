@@ -1,5 +1,7 @@
 #include "core/capture.h"
 
+#include <sched.h>
+
 static struct {
     pthread_mutex_t lock;
     struct gp_capture *first;
@@ -17,7 +19,7 @@ gpuc_status gp_stream_capture_id(const struct gp_stream *stream, uint64_t *id)
     *id = 0;
     if (stream->kind == GPUC_STREAM_LEGACY)
         return GPUC_OK;
-    SCOPE;
+    SCOPE(scope);
     TRY(gp_stream_reach(&scope, stream));
     CUstreamCaptureStatus status;
     cuuint64_t found = 0;
@@ -46,29 +48,77 @@ bool gp_capture_makes(uint64_t graph)
     return capture;
 }
 
+/* Takes it out of the list, and leaves the list's reference to the caller. */
+static void close_capture(struct gp_capture *capture)
+{
+    LOCK(&captures.lock);
+    LOCK_TOO(&capture->refs->lock);
+    capture->refs->is_sealed = true;
+    struct gp_capture **link = &captures.first;
+    while (*link != capture)
+        link = &(*link)->next;
+    *link = capture->next;
+    ((struct gp_stream *)capture->object.parent)->context->shared->captures--;
+    gp_open_counts -= GP_ONE_CAPTURE;
+}
+
 /* Relaxed, so that any thread may end it, and other code's allocations do not. */
+static gpuc_status begin_native(const struct gp_stream *stream, uint64_t *id)
+{
+    TRY(CU(cuStreamBeginCapture, stream->native, CU_STREAM_CAPTURE_MODE_RELAXED));
+    gpuc_status status = gp_stream_capture_id(stream, id);
+    CUgraph empty;
+    if (status != GPUC_OK && RAW(cuStreamEndCapture, stream->native, &empty) == CUDA_SUCCESS)
+        RAW(cuGraphDestroy, empty);
+    return status;
+}
+
 gpuc_status gp_capture_begin(struct gp_stream *stream)
 {
-    CHECK(stream->kind != GPUC_STREAM_LEGACY, GPUC_ERROR_CAPTURE, "the legacy stream cannot be captured");
-    ON_STREAM(stream);
-    TRY(gp_stream_refuse_capture(stream, "begin a capture on"));
+    struct gp_shared_context *shared = stream->context->shared;
     OWNED(struct gp_capture) capture = NULL;
     TRY(gp_object_create(&capture_class, stream, &capture));
     TRY(gp_graph_refs_create(gp_graph_serial(), &capture->refs));
-    TRY(CU(cuStreamBeginCapture, stream->native, CU_STREAM_CAPTURE_MODE_RELAXED));
-    gpuc_status status = gp_stream_capture_id(stream, &capture->id);
+    gp_stream_mark_work(stream);
+    shared->captures++;
+    while (shared->context_records) /* it does not wait for the device */
+        sched_yield();
+    gpuc_status status = begin_native(stream, &capture->id);
     if (status != GPUC_OK) {
-        CUgraph empty;
-        if (RAW(cuStreamEndCapture, stream->native, &empty) == CUDA_SUCCESS)
-            RAW(cuGraphDestroy, empty);
+        shared->captures--;
         return status;
     }
     LOCK(&captures.lock);
     capture->thread = pthread_self();
     capture->next = captures.first;
     captures.first = gp_retain(capture);
-    gp_watcher_counts += GP_ONE_CAPTURE;
+    gp_open_counts += GP_ONE_CAPTURE;
     return GPUC_OK;
+}
+
+void gp_capture_name_node(struct gp_capture *capture, const struct gp_stream *stream, size_t first, size_t count)
+{
+    CUstreamCaptureStatus status;
+    const CUgraphNode *last = NULL;
+    size_t last_count = 0;
+    if (RAW(cuStreamGetCaptureInfo, stream->native, &status, NULL, NULL, &last, &last_count) != CUDA_SUCCESS ||
+        status != CU_STREAM_CAPTURE_STATUS_ACTIVE || last_count != 1)
+        return;
+    LOCK(&capture->refs->lock);
+    for (size_t i = first; i < first + count && !capture->refs->is_sealed; i++)
+        capture->refs->items[i].node = *last;
+}
+
+CUresult gp_capture_end(struct gp_capture *capture, CUgraph *graph)
+{
+    const struct gp_stream *stream = (const struct gp_stream *)capture->object.parent;
+    SCOPE(scope);
+    gp_mute_errors();
+    gp_stream_reach(&scope, stream);
+    gp_unmute_errors();
+    CUresult result = stream->context->lost ? CUDA_SUCCESS : RAW(cuStreamEndCapture, stream->native, graph);
+    close_capture(capture);
+    return result;
 }
 
 /* Call with the lock held. Threads that capture their default streams share one handle. */
@@ -90,18 +140,6 @@ struct gp_capture *gp_capture_claim(const struct gp_stream *stream)
     return capture;
 }
 
-void gp_capture_close(struct gp_capture *capture)
-{
-    LOCK(&captures.lock);
-    LOCK_TOO(&capture->refs->lock);
-    capture->refs->is_sealed = true;
-    struct gp_capture **link = &captures.first;
-    while (*link != capture)
-        link = &(*link)->next;
-    *link = capture->next;
-    gp_watcher_counts -= GP_ONE_CAPTURE;
-}
-
 static bool began_one(const struct gp_stream *stream)
 {
     LOCK(&captures.lock);
@@ -113,7 +151,7 @@ gpuc_status gp_capture_let_go(struct gp_stream *stream)
     /* Where the driver cannot tell, the destroy goes ahead: it works whatever state the context is in. */
     bool capturing = false, is_origin = began_one(stream);
     OWNED(struct gp_capture) capture = NULL;
-    SCOPE;
+    SCOPE(scope);
     gp_mute_errors();
     if ((stream->owned || is_origin) && gp_stream_reach(&scope, stream) == GPUC_OK &&
         gp_stream_is_capturing(stream, &capturing) == GPUC_OK && capturing)
@@ -125,7 +163,7 @@ gpuc_status gp_capture_let_go(struct gp_stream *stream)
         return GPUC_OK;
     if (!capturing && is_origin &&
         (capture = gp_capture_claim(stream))) /* the driver has none: nothing is left to end */
-        gp_capture_close(capture);
+        close_capture(capture);
     CHECK(!capturing && !began_one(stream), GPUC_ERROR_CAPTURE,
           "cannot destroy a stream that is being captured; end the capture first");
     return GPUC_OK;

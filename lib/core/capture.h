@@ -29,7 +29,7 @@ bool gp_capture_makes(uint64_t graph);
 static inline gpuc_status gp_capture_find(const struct gp_stream *stream, struct gp_capture **capture)
 {
     *capture = NULL;
-    if (!GP_UNLIKELY(gp_watchers() >= GP_ONE_CAPTURE))
+    if (!GP_UNLIKELY(gp_batches_and_captures() >= GP_ONE_CAPTURE))
         return GPUC_OK;
     uint64_t id;
     TRY(gp_stream_capture_id(stream, &id));
@@ -37,14 +37,17 @@ static inline gpuc_status gp_capture_find(const struct gp_stream *stream, struct
     return GPUC_OK;
 }
 
+/* The stream has been reached, and is in no capture. */
 gpuc_status gp_capture_begin(struct gp_stream *stream);
 
-/* The capture that the stream began, or null. Only this caller may now end it, and must then call gp_capture_close().
- */
+/* Says that these of the capture's refs are those of the node that the stream has just been given. */
+void gp_capture_name_node(struct gp_capture *capture, const struct gp_stream *stream, size_t first, size_t count);
+
+/* A reference to the capture that the stream began, or null. This caller alone may now end it, and must. */
 struct gp_capture *gp_capture_claim(const struct gp_stream *stream);
 
-/* Takes it out of the list, and leaves the list's reference to the caller. */
-void gp_capture_close(struct gp_capture *capture);
+/* Nothing but a lost context keeps this from reaching the driver, or the stream would stay captured for good. */
+CUresult gp_capture_end(struct gp_capture *capture, CUgraph *graph);
 
 /* Before the stream's handle goes: refuses, or has the capture hold the stream, if its end would end a capture. */
 gpuc_status gp_capture_let_go(struct gp_stream *stream);

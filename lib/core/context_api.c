@@ -1,8 +1,6 @@
-#include "core/context.h"
-
+/* The public calls of a context. */
 #include "base/desc.h"
 #include "core/batch_queue.h"
-#include "core/scope.h"
 #include "core/wait_idle.h"
 
 #include <gpuc/native.h>
@@ -14,32 +12,20 @@ static const unsigned schedule_flags[] = {
     [GPUC_WAIT_BLOCK] = CU_CTX_SCHED_BLOCKING_SYNC,
 };
 
-gpuc_status gp_context_lost(struct gp_context *context, CUresult result)
+static void destroy_event(struct gp_context *context)
 {
-    if (result != CUDA_SUCCESS && result != CUDA_ERROR_CONTEXT_IS_DESTROYED && result != CUDA_ERROR_INVALID_CONTEXT)
-        return gp_driver_failed(result, "cuCtxGetId");
-    context->lost = true;
-    return FAIL(GPUC_ERROR_CONTEXT_LOST, "other code has destroyed or reset the context (cudaDeviceReset does); "
-                                         "destroy its objects and create a new one");
-}
-
-gpuc_status gp_context_require_primary(const struct gp_context *context, const char *feature)
-{
-    CUcontext primary = context->native;
-    if (context->origin == GP_CONTEXT_WRAPPED) {
-        TRY(CU(cuDevicePrimaryCtxRetain, &primary, context->device));
-        TRY(CU(cuDevicePrimaryCtxRelease, context->device));
-    }
-    CHECK(context->origin != GP_CONTEXT_PRIVATE && primary == context->native, GPUC_ERROR_NOT_SUPPORTED,
-          "%s needs a device's primary context", feature);
-    return GPUC_OK;
+    IN_CONTEXT_TO_FREE(context);
+    CU(cuEventDestroy, context->all_work);
 }
 
 static void finalize_context(void *object)
 {
     struct gp_context *context = object;
-    gp_context_unregister(context);
-    SCOPE;
+    if (context->shared)
+        gp_wait_idle_stop(context);
+    if (context->all_work)
+        destroy_event(context);
+    SCOPE(scope);
     gp_scope_relax(&scope);
     if (context->origin == GP_CONTEXT_PRIMARY)
         CU(cuDevicePrimaryCtxRelease, context->device);
@@ -50,7 +36,7 @@ static void finalize_context(void *object)
 
 static const struct gp_class context_class = {GP_CONTEXT, sizeof(struct gp_context), finalize_context};
 
-static gpuc_status register_context(struct gp_context *context)
+static gpuc_status describe(struct gp_context *context)
 {
     TRY(CU(cuCtxGetId, context->native, &context->id));
     int major, minor;
@@ -62,13 +48,34 @@ static gpuc_status register_context(struct gp_context *context)
         TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + i, &context->max_grid[i]));
         TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + i, &context->max_block[i]));
     }
-    return gp_context_register(context);
+    return GPUC_OK;
+}
+
+/* Moves the reference into the handle. The context is current. */
+static gpuc_status finish(struct gp_context **created, gpuc_context *out)
+{
+    struct gp_context *context = *created;
+    TRY(describe(context));
+    unsigned flags;
+    TRY(CU(cuCtxGetFlags, &flags));
+    bool sleeps = (flags & CU_CTX_SCHED_MASK) == CU_CTX_SCHED_BLOCKING_SYNC;
+    unsigned event_flags = CU_EVENT_DISABLE_TIMING | (sleeps ? CU_EVENT_BLOCKING_SYNC : 0);
+    if (context->flags & GPUC_CONTEXT_NO_FOREIGN_CAPTURES && HAS(cuCtxRecordEvent)) {
+        CUevent event;
+        TRY(CU(cuEventCreate, &event, event_flags));
+        context->all_work = event;
+    }
+    TRY(gp_context_register(context, event_flags));
+    gp_wait_idle_start(context);
+    TRY(gp_handle_publish(created, &out->id));
+    context->shared->handles++;
+    return GPUC_OK;
 }
 
 gpuc_status gpuc_context_create(const gpuc_context_desc *given, gpuc_context *out)
 {
     OUTPUT(out);
-    READ_DESC(gpuc_context_desc, desc, given, GPUC_CONTEXT_PRIVATE);
+    READ_DESC(gpuc_context_desc, desc, given, GPUC_CONTEXT_PRIVATE | GPUC_CONTEXT_NO_FOREIGN_CAPTURES);
     REQUIRE(desc.wait_mode < GP_COUNT(schedule_flags), "wait_mode %u is not a gpuc_wait_mode", desc.wait_mode);
     REQUIRE(desc.wait_mode == GPUC_WAIT_AUTO || desc.flags & GPUC_CONTEXT_PRIVATE,
             "wait_mode needs GPUC_CONTEXT_PRIVATE, since the primary context is shared with the whole process");
@@ -81,7 +88,8 @@ gpuc_status gpuc_context_create(const gpuc_context_desc *given, gpuc_context *ou
     OWNED(struct gp_context) context = NULL;
     TRY(gp_object_create(&context_class, NULL, &context));
     context->device = desc.device;
-    SCOPE;
+    context->flags = desc.flags;
+    SCOPE(scope);
     TRY(gp_scope_relax(&scope));
     if (desc.flags & GPUC_CONTEXT_PRIVATE) {
         TRY(CU(cuCtxCreate, &context->native, schedule_flags[desc.wait_mode], desc.device));
@@ -90,9 +98,9 @@ gpuc_status gpuc_context_create(const gpuc_context_desc *given, gpuc_context *ou
     } else {
         TRY(CU(cuDevicePrimaryCtxRetain, &context->native, desc.device));
         context->origin = GP_CONTEXT_PRIMARY;
+        TRY(gp_scope_push(&scope, context->native));
     }
-    TRY(register_context(context));
-    return gp_handle_publish(&context, &out->id);
+    return finish(&context, out);
 }
 
 gpuc_status gpuc_context_wrap(CUcontext native, gpuc_context *out)
@@ -106,17 +114,23 @@ gpuc_status gpuc_context_wrap(CUcontext native, gpuc_context *out)
     OWNED(struct gp_context) context = NULL;
     TRY(gp_object_create(&context_class, NULL, &context));
     context->native = native;
-    SCOPE;
+    SCOPE(scope);
+    TRY(gp_scope_relax(&scope));
     TRY(gp_scope_push(&scope, native));
     TRY(CU(cuCtxGetDevice, &context->device));
     TRY(gp_device_check(context->device));
-    TRY(register_context(context));
-    return gp_handle_publish(&context, &out->id);
+    return finish(&context, out);
 }
 
 gpuc_status gpuc_context_destroy(gpuc_context handle)
 {
-    return gp_handle_destroy(handle.id, GP_CONTEXT);
+    OWNED(struct gp_context) context = NULL;
+    TRY(gp_handle_take(handle.id, GP_CONTEXT, &context));
+    if (context) {
+        context->shared->handles--;
+        gp_context_finish_deferred(context);
+    }
+    return GPUC_OK;
 }
 
 gpuc_status gpuc_context_get_native(gpuc_context handle, CUcontext *native)
@@ -133,7 +147,7 @@ gpuc_status gpuc_context_get_info(gpuc_context handle, gpuc_context_info *out)
     RESOLVE(context, context, handle);
     IN_CONTEXT(context);
     gpuc_context_info info = {
-        .flags = context->origin == GP_CONTEXT_PRIVATE ? GPUC_CONTEXT_PRIVATE : 0,
+        .flags = context->flags,
         .device = context->device,
     };
     unsigned flags;
@@ -161,18 +175,45 @@ gpuc_status gpuc_context_get_limit(gpuc_context handle, int limit, size_t *value
 gpuc_status gpuc_context_set_limit(gpuc_context handle, int limit, size_t value)
 {
     RESOLVE(context, context, handle);
-    gp_batch_queue_submit_all();
     IN_CONTEXT(context);
+    WHILE_IDLE(idle, context);
     TRY_CU_EXPLAINED(cuCtxSetLimit, (limit, value), CUDA_ERROR_INVALID_VALUE, GPUC_ERROR_INVALID_ARGUMENT,
                      "limit %d cannot be %zu: the value is out of range, or a kernel has already used the old one",
                      limit, value);
     return GPUC_OK;
 }
 
+static bool has_unreported(const struct gp_stream *stream)
+{
+    const struct gp_batch_queue *queue = stream->batch;
+    return (stream->torn_untold | (queue ? queue->failure_untold : 0)) & GP_TELL_CONTEXT;
+}
+
+static struct gp_stream *retain_unreported(struct gp_shared_context *shared)
+{
+    LOCK(&shared->lock);
+    shared->has_unreported = false;
+    FOR_EACH_IN (&shared->streams, struct gp_stream, link, stream)
+        if (has_unreported(stream) && gp_try_retain(stream)) {
+            shared->has_unreported = true; /* there may be more */
+            return stream;
+        }
+    return NULL;
+}
+
+static COLD gpuc_status report_failures(struct gp_shared_context *shared)
+{
+    OWNED(struct gp_stream) stream = retain_unreported(shared);
+    const char *cause = stream ? gp_stream_take_torn(stream, GP_TELL_CONTEXT) : NULL;
+    CHECK(!cause, GPUC_ERROR_PEER_GONE, "%s", cause);
+    return stream && stream->batch ? gp_batch_tell_context(stream->batch) : GPUC_OK;
+}
+
 gpuc_status gpuc_context_sync(gpuc_context handle)
 {
     RESOLVE(context, context, handle);
-    return gp_context_wait_idle(context);
+    TRY(gp_context_wait_idle(context));
+    return context->shared->has_unreported ? report_failures(context->shared) : GPUC_OK;
 }
 
 static _Thread_local struct {

@@ -5,6 +5,7 @@
 #include <gpuc/device.h>
 
 #define GP_DEVICE_BIT(device) ((uint64_t)1 << (device))
+#define GP_ALL_DEVICES UINT64_MAX
 
 /* Loads the driver and checks the ordinal, which is also the device's CUdevice. */
 gpuc_status gp_device_check(int device);

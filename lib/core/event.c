@@ -1,7 +1,8 @@
 #include "core/event.h"
 
 #include "base/desc.h"
-#include "core/capture.h"
+#include "core/deferred.h"
+#include "core/submission.h"
 
 #include <gpuc/native.h>
 
@@ -21,6 +22,7 @@ gpuc_status gp_event_new(struct gp_context *context, uint32_t flags, struct gp_e
     TRY(gp_object_create(&event_class, context, out));
     (*out)->context = context;
     (*out)->flags = flags;
+    (*out)->is_exposed = flags & GPUC_EVENT_SHAREABLE;
     return GPUC_OK;
 }
 
@@ -70,17 +72,19 @@ gpuc_status gpuc_event_get_native(gpuc_event handle, CUevent *native)
 {
     OUTPUT(native);
     RESOLVE(event, event, handle);
+    event->is_exposed = true;
     *native = event->native;
     return GPUC_OK;
 }
 
-static __attribute__((noinline)) gpuc_status record_with_care(const struct gp_stream *stream, struct gp_event *event)
+static __attribute__((noinline)) gpuc_status record_with_care(gpuc_stream handle, struct gp_stream *stream,
+                                                              struct gp_event *event)
 {
-    ON_STREAM(stream);
-    OWNED(struct gp_capture) capture = NULL;
-    TRY(gp_capture_find(stream, &capture));
-    TRY(CU(cuEventRecord, event->native, stream->native));
-    event->capture = capture ? capture->id : 0;
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_QUICK, "record an event on"));
+    TRY(SUBMIT(&work, cuEventRecord, event->native, work.native));
+    event->capture = work.capture ? work.capture->id : 0;
+    gp_stream_place_set(&event->last_record, handle, stream->origin);
     return GPUC_OK;
 }
 
@@ -89,9 +93,10 @@ gpuc_status gpuc_event_record(gpuc_stream stream_handle, gpuc_event event_handle
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(event, event, event_handle);
     REQUIRE(event->context->id == stream->context->id, "the event and the stream belong to different contexts");
-    TRY(GP_UNLIKELY(!gp_stream_is_plain(stream)) ? record_with_care(stream, event)
-                                                 : CU(cuEventRecord, event->native, stream->native));
-    atomic_store_explicit(&event->last_stream, stream_handle.id, memory_order_relaxed);
+    if (GP_UNLIKELY(!gp_stream_is_direct(stream)))
+        return record_with_care(stream_handle, stream, event);
+    TRY(SUBMIT_DIRECTLY(stream, cuEventRecord, event->native, gp_direct_native(stream)));
+    gp_stream_place_set(&event->last_record, stream_handle, stream);
     return GPUC_OK;
 }
 
@@ -111,7 +116,7 @@ static gpuc_status find_capture(const struct gp_event *event, uint64_t *id)
     if (is_ours(*id))
         return GPUC_OK;
     *id = 0;
-    OWNED(struct gp_stream) stream = gp_handle_retain(event->last_stream, GP_STREAM);
+    OWNED(struct gp_stream) stream = gp_handle_retain(event->last_record.stream, GP_STREAM);
     if (stream)
         TRY(gp_stream_capture_id(stream, id));
     if (is_ours(*id))
@@ -139,6 +144,34 @@ static gpuc_status refuse_captured(const struct gp_event *event)
     return GPUC_OK;
 }
 
+static bool may_be_behind_wait(const struct gp_event *event)
+{
+    return event->is_exposed || gp_stream_place_is_behind_wait(&event->last_record, event->context);
+}
+
+/* What a submission does for a call that blocks on a stream. */
+static void submit_awaited_batches(const struct gp_event *event)
+{
+    gp_batches_submit_own(GP_DEVICE_BIT(event->context->device));
+    if (!gp_batches_are_pending())
+        return;
+    if (event->is_exposed ? gp_context_has_wait(event->context) : may_be_behind_wait(event))
+        gp_batches_submit_for_wait();
+}
+
+/* And for one that tells the caller that work is done. */
+static gpuc_status report_done(const struct gp_event *event)
+{
+    gp_deferred_collect(event->context->shared, false);
+    if (!event->last_record.waits)
+        return GPUC_OK;
+    OWNED(struct gp_stream) stream = gp_handle_retain(event->last_record.stream, GP_STREAM);
+    bool comes_after = stream && event->last_record.waits >= stream->origin->torn_wait;
+    const char *cause = comes_after ? gp_stream_take_torn(stream, GP_TELL_EVENT) : NULL;
+    CHECK(!cause, GPUC_ERROR_PEER_GONE, "%s", cause);
+    return GPUC_OK;
+}
+
 gpuc_status gpuc_event_query(gpuc_event handle, bool *done)
 {
     OUTPUT(done);
@@ -146,11 +179,13 @@ gpuc_status gpuc_event_query(gpuc_event handle, bool *done)
     IN_CONTEXT(event->context);
     TRY(refuse_captured(event));
     CUresult result = RAW(cuEventQuery, event->native);
-    *done = result == CUDA_SUCCESS;
-    if (result != CUDA_ERROR_NOT_READY)
-        return check_wait(result, "cuEventQuery");
-    gp_batch_queue_submit_own();
-    return GPUC_OK;
+    if (result == CUDA_ERROR_NOT_READY) {
+        submit_awaited_batches(event);
+        return GPUC_OK;
+    }
+    TRY(check_wait(result, "cuEventQuery"));
+    *done = true;
+    return report_done(event);
 }
 
 gpuc_status gpuc_event_sync(gpuc_event handle)
@@ -158,8 +193,9 @@ gpuc_status gpuc_event_sync(gpuc_event handle)
     RESOLVE(event, event, handle);
     IN_CONTEXT(event->context);
     TRY(refuse_captured(event));
-    gp_batch_queue_submit_own();
-    return check_wait(RAW(cuEventSynchronize, event->native), "cuEventSynchronize");
+    submit_awaited_batches(event);
+    TRY(check_wait(RAW(cuEventSynchronize, event->native), "cuEventSynchronize"));
+    return report_done(event);
 }
 
 gpuc_status gpuc_event_get_elapsed(gpuc_event start_handle, gpuc_event end_handle, double *milliseconds)
@@ -186,13 +222,21 @@ gpuc_status gpuc_stream_wait_event(gpuc_stream stream_handle, gpuc_event event_h
     RESOLVE(event, event, event_handle);
     if (event->context != stream->context)
         TRY(gp_context_check(event->context));
-    ON_STREAM(stream);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE, "wait for an event on"));
     uint64_t of_stream, of_event = 0;
     TRY(gp_stream_capture_id(stream, &of_stream));
     if (of_stream || stream->kind == GPUC_STREAM_LEGACY)
         TRY(find_capture(event, &of_event));
     CHECK(!of_event || of_stream, GPUC_ERROR_CAPTURE, "the legacy stream cannot take part in a capture");
-    CHECK(!event->last_stream || of_event == of_stream, GPUC_ERROR_CAPTURE,
+    CHECK(!event->last_record.stream || of_event == of_stream, GPUC_ERROR_CAPTURE,
           "a stream that is being captured cannot wait for work outside the capture");
-    return check_wait(RAW(cuStreamWaitEvent, stream->native, event->native, 0), "cuStreamWaitEvent");
+
+    bool joins = !of_stream && is_ours(event->capture);
+    if (!of_stream && !joins && may_be_behind_wait(event))
+        work.traits |= GP_QUEUES_WAIT;
+    TRY(gp_submit_prepare(&work));
+    if (joins)
+        gp_stream_mark_work(stream);
+    return check_wait(RAW(cuStreamWaitEvent, work.native, event->native, 0), "cuStreamWaitEvent");
 }

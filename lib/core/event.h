@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/context.h"
+#include "core/stream.h"
 
 #include <gpuc/event.h>
 
@@ -10,8 +10,9 @@ struct gp_event {
     CUevent native;
     uint32_t flags;
     bool owned;
-    _Atomic uint64_t last_stream; /* the handle that it was last recorded on, or 0 */
-    _Atomic uint64_t capture;     /* the id of the capture that it was recorded in; kept only while we have one open */
+    atomic_bool is_exposed; /* other code, another process or a graph may record it, behind anything */
+    struct gp_stream_place last_record;
+    _Atomic uint64_t capture; /* the id of the capture that it was recorded in; kept only while we have one open */
 };
 
 /* An event with no native event yet. */

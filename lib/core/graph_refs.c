@@ -6,7 +6,7 @@ enum { LOOK_BACK = 16 };
 static void finalize_refs(void *object)
 {
     struct gp_graph_refs *refs = object;
-    while (refs->count)
+    while (refs->count && !refs->is_scratch)
         gp_release(refs->items[--refs->count].object);
     free(refs->items);
     pthread_mutex_destroy(&refs->lock);
@@ -28,17 +28,24 @@ gpuc_status gp_graph_refs_create(uint64_t graph, struct gp_graph_refs **out)
     return GPUC_OK;
 }
 
+static gpuc_status check_open(const struct gp_graph_refs *refs)
+{
+    CHECK(!refs->is_sealed, GPUC_ERROR_CAPTURE, "another thread ended the capture during this call");
+    return GPUC_OK;
+}
+
 gpuc_status gp_graph_refs_add(struct gp_graph_refs *refs, struct gp_graph_ref ref)
 {
     LOCK(&refs->lock);
-    CHECK(!refs->is_sealed, GPUC_ERROR_CAPTURE, "another thread ended the capture during this call");
+    TRY(check_open(refs));
     for (size_t back = 1; back <= refs->count && back <= LOOK_BACK; back++) {
         const struct gp_graph_ref *recent = &refs->items[refs->count - back];
         if (recent->object == ref.object && recent->start <= ref.start && recent->end >= ref.end)
             return GPUC_OK;
     }
     RESERVE(refs->items, refs->room, refs->count + 1);
-    gp_retain(ref.object);
+    if (!refs->is_scratch)
+        gp_retain(ref.object);
     refs->items[refs->count++] = ref;
     return GPUC_OK;
 }
@@ -51,5 +58,18 @@ gpuc_status gp_graph_refs_merge(struct gp_graph_refs *refs, const struct gp_grap
         TRY(gp_graph_refs_add(refs, other->items[i]));
     refs->allocations += other->allocations;
     refs->frees += other->frees;
+    refs->has_wait |= other->has_wait;
+    return GPUC_OK;
+}
+
+gpuc_status gp_graph_refs_append(struct gp_graph_refs *refs, const struct gp_graph_refs *other, size_t *first)
+{
+    LOCK(&refs->lock);
+    TRY(check_open(refs));
+    RESERVE(refs->items, refs->room, refs->count + other->count);
+    *first = refs->count;
+    for (size_t i = 0; i < other->count; i++)
+        gp_retain((refs->items[refs->count++] = other->items[i]).object);
+    refs->has_wait |= other->has_wait;
     return GPUC_OK;
 }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "base/object.h"
+#include "driver/driver.h"
 
 struct gp_graph_ref {
     struct gp_object *object;
     size_t start, end; /* the bytes of a buffer that are known to be used */
+    CUgraphNode node;  /* in a capture: the one node that uses it, if that is known */
 };
 
 struct gp_graph_refs {
@@ -13,9 +15,10 @@ struct gp_graph_refs {
     pthread_mutex_t lock; /* held to add: a capture may span threads */
     struct gp_graph_ref *items;
     size_t count, room;
-    uint64_t graph;      /* the serial number of the graph, whose allocations it may use */
-    bool is_replacement; /* for a node that has its place already, and so comes before any free node */
-    bool is_sealed;      /* its capture has ended, so it can be read without the lock */
+    uint64_t graph;  /* the serial number of the graph, whose allocations it may use */
+    bool is_scratch; /* holds nothing: it notes what a change of a node uses, which so comes before any free node */
+    bool is_sealed;  /* its capture has ended, so it can be read without the lock */
+    bool has_wait;   /* as stream.h defines one */
     atomic_long allocations, frees;
 };
 
@@ -28,3 +31,6 @@ gpuc_status gp_graph_refs_add(struct gp_graph_refs *refs, struct gp_graph_ref re
 
 /* Adds all that `other`, which may be null, holds now. */
 gpuc_status gp_graph_refs_merge(struct gp_graph_refs *refs, const struct gp_graph_refs *other);
+
+/* The same, with no repeat left out. They start at index `first`. */
+gpuc_status gp_graph_refs_append(struct gp_graph_refs *refs, const struct gp_graph_refs *other, size_t *first);

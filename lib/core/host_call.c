@@ -1,5 +1,7 @@
 #include "core/host_call.h"
 
+#include "core/submission.h"
+
 void gp_host_call_run(void *record)
 {
     const struct gp_host_call *call = record;
@@ -41,12 +43,12 @@ static void run_once(CUstream stream, CUresult result, void *call)
 }
 
 /* cuLaunchHostFunc would skip the call after a fault, and leak the record. A stream callback runs exactly once. */
-static gpuc_status queue(const struct gp_stream *stream, struct gp_host_call wanted)
+static gpuc_status queue(CUstream stream, struct gp_host_call wanted)
 {
     struct gp_host_call *call;
     ALLOCATE(call, 1);
     *call = wanted;
-    gpuc_status status = CU(cuStreamAddCallback, stream->native, run_once, call, 0);
+    gpuc_status status = CU(cuStreamAddCallback, stream, run_once, call, 0);
     if (status != GPUC_OK)
         free(call);
     return status;
@@ -56,17 +58,19 @@ gpuc_status gpuc_stream_call(gpuc_stream handle, gpuc_host_fn function, void *da
 {
     RESOLVE(stream, stream, handle);
     REQUIRE_POINTER(function);
-    ON_STREAM(stream);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_QUEUES_WAIT, "queue a function on"));
+    TRY(gp_submit_prepare(&work));
     CUstreamCaptureStatus capture;
     CUgraph graph = NULL;
-    TRY(CU(cuStreamGetCaptureInfo, stream->native, &capture, NULL, &graph, NULL, NULL));
+    TRY(CU(cuStreamGetCaptureInfo, work.native, &capture, NULL, &graph, NULL, NULL));
     if (capture == CU_STREAM_CAPTURE_STATUS_NONE)
-        return queue(stream, (struct gp_host_call){function, data, release});
+        return queue(work.native, (struct gp_host_call){function, data, release});
 
     CHECK(capture == CU_STREAM_CAPTURE_STATUS_ACTIVE, GPUC_ERROR_CAPTURE, "an earlier call has spoilt the capture");
     struct gp_host_call *call;
     TRY(gp_host_call_attach(graph, function, data, &call));
-    TRY(CU(cuLaunchHostFunc, stream->native, gp_host_call_run, call));
+    TRY(CU(cuLaunchHostFunc, work.native, gp_host_call_run, call));
     call->release = release;
     return GPUC_OK;
 }

@@ -1,7 +1,9 @@
-#include "core/partition.h"
-
+/* Splitting a device into partitions, which the driver calls green contexts. */
 #include "base/desc.h"
+#include "core/partition.h"
 #include "core/wait_idle.h"
+
+enum { STRICT_JOIN_DRIVER = 13010 };
 
 /* A device's multiprocessors, in the smallest equal groups that it can make, and then those that fit in none. */
 struct split {
@@ -54,6 +56,35 @@ static gpuc_status deal_out(struct gp_context *context, struct split *split, uin
     return gp_handle_publish(&partition, &out->id);
 }
 
+/* Into at most `most` groups, and the rest. */
+static gpuc_status split_device(const struct gp_context *context, unsigned most, struct split *split)
+{
+    CUdevResource whole = {0}, rest = {0};
+    TRY(CU(cuDeviceGetDevResource, context->device, &whole, CU_DEV_RESOURCE_TYPE_SM));
+    split->count = most;
+    if (most)
+        TRY(CU(cuDevSmResourceSplitByCount, split->groups, &split->count, &whole, &rest, 0, 1));
+    rest = split->groups[split->count] = most ? rest : whole;
+    split->has_rest = rest.type == CU_DEV_RESOURCE_TYPE_SM && rest.sm.smCount;
+    return GPUC_OK;
+}
+
+/*
+ * From 13.1 on, the driver joins only resources that are co-scheduled alike, which the rest and the groups are not. If
+ * the last partition needs both, the device is split again so that all of that partition is the rest.
+ */
+static gpuc_status keep_rest_apart(const struct gp_context *context, const uint32_t *multiprocessors, size_t count,
+                                   struct split *split)
+{
+    if (cu.version < STRICT_JOIN_DRIVER || !split->count || !split->has_rest)
+        return GPUC_OK;
+    uint64_t size = split->groups[0].sm.smCount, before = 0, last = multiprocessors[count - 1];
+    for (size_t i = 0; i + 1 < count; i++)
+        before += (multiprocessors[i] + size - 1) / size;
+    bool needs_both = before < split->count && (!last || last > (split->count - before) * size);
+    return needs_both ? split_device(context, before, split) : GPUC_OK;
+}
+
 gpuc_status gpuc_partition_create(gpuc_context handle, const uint32_t *multiprocessors, size_t count,
                                   gpuc_partition *partitions)
 {
@@ -69,15 +100,13 @@ gpuc_status gpuc_partition_create(gpuc_context handle, const uint32_t *multiproc
         REQUIRE(multiprocessors[i], "multiprocessors[%zu] is 0, which only the last may be", i);
     IN_CONTEXT(context);
     TRY(check_support(context));
+    gp_prepare_to_block(context); /* cuGreenCtxCreate waits for the context */
 
     AUTO_FREE CUdevResource *groups = NULL;
     ALLOCATE(groups, context->multiprocessors + 1);
-    struct split split = {.groups = groups, .count = context->multiprocessors};
-    CUdevResource whole = {0}, rest = {0};
-    TRY(CU(cuDeviceGetDevResource, context->device, &whole, CU_DEV_RESOURCE_TYPE_SM));
-    TRY(CU(cuDevSmResourceSplitByCount, groups, &split.count, &whole, &rest, 0, 1));
-    groups[split.count] = rest;
-    split.has_rest = rest.type == CU_DEV_RESOURCE_TYPE_SM && rest.sm.smCount;
+    struct split split = {.groups = groups};
+    TRY(split_device(context, context->multiprocessors, &split));
+    TRY(keep_rest_apart(context, multiprocessors, count, &split));
 
     gpuc_status status = GPUC_OK;
     for (size_t i = 0; i < count && status == GPUC_OK; i++)
@@ -101,36 +130,4 @@ gpuc_status gpuc_partition_get_info(gpuc_partition handle, gpuc_partition_info *
     gpuc_partition_info info = {.multiprocessors = partition->multiprocessors};
     WRITE_INFO(out, info);
     return GPUC_OK;
-}
-
-gpuc_status gp_partition_resolve(gpuc_partition handle, const struct gp_context *context, struct gp_partition **out)
-{
-    *out = NULL;
-    if (!handle.id)
-        return GPUC_OK;
-    RESOLVE(partition, partition, handle);
-    REQUIRE(partition->context->id == context->id, "the partition belongs to another context");
-    *out = partition;
-    return GPUC_OK;
-}
-
-gpuc_status gp_partition_enter(struct gp_partition *partition, struct gp_partition **entered)
-{
-    if (!partition)
-        return GPUC_OK;
-    pthread_mutex_lock(&partition->lock);
-    gpuc_status status = CU(cuCtxPushCurrent, partition->native);
-    if (status == GPUC_OK)
-        *entered = partition;
-    else
-        pthread_mutex_unlock(&partition->lock);
-    return status;
-}
-
-void gp_partition_leave(struct gp_partition **entered)
-{
-    if (!*entered)
-        return;
-    RAW(cuCtxPopCurrent, &(CUcontext){NULL});
-    pthread_mutex_unlock(&(*entered)->lock);
 }

@@ -21,6 +21,10 @@ static inline gpuc_status gp_scope_relax(struct gp_scope *scope)
     return GPUC_OK;
 }
 
+/* The same two with no report. */
+bool gp_scope_try_push(struct gp_scope *scope, CUcontext context);
+bool gp_scope_try_relax(struct gp_scope *scope);
+
 /* Checks that the context is alive, pushes it and relaxes. */
 gpuc_status gp_scope_enter(struct gp_scope *scope, struct gp_context *context);
 
@@ -32,14 +36,14 @@ static inline void gp_scope_leave(struct gp_scope *scope)
         RAW(cuThreadExchangeStreamCaptureMode, &scope->mode);
 }
 
-#define SCOPE GP_CLEANUP(gp_scope_leave) struct gp_scope scope = {0}
+#define SCOPE(name) GP_CLEANUP(gp_scope_leave) struct gp_scope name = {0}
 
 #define IN_CONTEXT(context) \
-    SCOPE;                  \
-    TRY(gp_scope_enter(&scope, context))
+    SCOPE(in_context_);     \
+    TRY(gp_scope_enter(&in_context_, context))
 
 /* For finalizers. Returns if the context is lost, since the driver has freed its objects and would crash on them. */
-#define IN_CONTEXT_TO_FREE(context)                                 \
-    SCOPE;                                                          \
-    if (gp_scope_enter(&scope, context) == GPUC_ERROR_CONTEXT_LOST) \
+#define IN_CONTEXT_TO_FREE(context)                                       \
+    SCOPE(in_context_);                                                   \
+    if (gp_scope_enter(&in_context_, context) == GPUC_ERROR_CONTEXT_LOST) \
     return

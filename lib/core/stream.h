@@ -1,91 +1,160 @@
+/*
+ * A stream, and what is known of its work. A native stream may have several handles. The object of the first is the
+ * origin of them all, and has what they must agree on.
+ *
+ * A "wait" is work that may stand still until the host, or another stream, acts: a wait for a word, a semaphore or an
+ * event behind such a wait; a host function; a collective. It is outstanding until the stream is past it.
+ */
 #pragma once
 
-#include "core/batch_queue.h"
+#include "core/marker.h"
 #include "core/partition.h"
 
 #include <gpuc/stream.h>
 
+/* Who has yet to be told of a failure. */
+enum { GP_TELL_STREAM = 1, GP_TELL_EVENT = 2, GP_TELL_CONTEXT = 4 };
+
 struct gp_stream {
     struct gp_object object;
+    /* What a launch or a record touches comes first, to share a cache line. */
     struct gp_context *context;
     CUstream native;
     gpuc_stream_kind kind;
     bool owned;
-    bool needs_context; /* its context must be current for work to be queued */
+    bool needs_context;           /* its context must be current for work to be queued */
+    bool needs_care;              /* for that reason, or as it is not its own origin */
+    atomic_bool is_in_batch;      /* through this handle */
+    _Atomic uint64_t calls;       /* of an origin: changes with each call. Racing threads may lose a count */
+    _Atomic uint64_t waits_begun; /* of an origin */
 
-    atomic_bool entangled;          /* work that is queued through some other handle may have to come first */
     struct gp_partition *partition; /* or null */
-    const char *_Atomic torn; /* why it ran on without a peer's data, for the next sync or finished query to say */
+    struct gp_stream *origin;       /* held, unless it is this one */
+    atomic_uint torn_told;          /* the origin's `torn_count` when this handle was last told */
+
+    /* The rest is used only in an origin. */
+    atomic_bool is_exposed;      /* other code, or another thread's default stream, may have work that `calls` misses */
+    _Atomic uint64_t idle_calls; /* `calls` when it was last known to have nothing to do */
+    _Atomic uint64_t waits_queued, waits_done; /* of those begun: the ones that have their marker; those it is past */
+    _Atomic uint64_t calls_before_wait;        /* `calls` at the oldest wait that may be outstanding */
+    struct gp_marker *_Atomic last_wait;       /* from its first wait on */
+    struct gp_marker *last_call;               /* of the legacy stream, on which a later record would order others */
+
+    const char *_Atomic torn;   /* why it ran on without a peer's data */
+    _Atomic uint64_t torn_wait; /* the number of the first wait that this may concern, from 1 */
+    atomic_uint torn_count;
+    atomic_uint torn_untold; /* GP_TELL_EVENT and _CONTEXT */
+
     struct gp_batch_queue *_Atomic batch; /* from its first batch on */
+
+    /* In the shared context. */
+    uint64_t serial;
+    struct gp_link link;
+    struct gp_table_link by_native;
 };
 
-/* A non-blocking stream with no handle. */
-gpuc_status gp_stream_create(struct gp_context *context, struct gp_stream **out);
+/* Open batches, plus GP_ONE_CAPTURE for each capture of ours. While it is 0, calls on streams need look no further. */
+extern _Atomic uint64_t gp_open_counts;
+#define GP_ONE_CAPTURE ((uint64_t)1 << 32)
 
-gpuc_status gp_stream_push_context(struct gp_scope *scope, const struct gp_stream *stream);
+static inline uint64_t gp_batches_and_captures(void)
+{
+    return atomic_load_explicit(&gp_open_counts, memory_order_relaxed);
+}
+
+static inline bool gp_any_batch_is_open(void)
+{
+    return gp_batches_and_captures() % GP_ONE_CAPTURE;
+}
+
+static inline bool gp_stream_is_default(gpuc_stream_kind kind)
+{
+    return kind == GPUC_STREAM_LEGACY || kind == GPUC_STREAM_PER_THREAD;
+}
+
+/* Gives a stream that has its native handle an origin: an earlier stream with the same one, or else itself. */
+void gp_stream_register(struct gp_stream *stream);
+
+/* For an origin's finalizer. Its unfinished work stays known, through markers. The context is current, or lost. */
+void gp_stream_unregister(struct gp_stream *stream);
+
+/* The origin with that native handle, or null. Call with the shared context's lock held. */
+struct gp_stream *gp_stream_find(struct gp_shared_context *shared, CUstream native);
 
 /* What it takes to ask about a stream: usually only the check that it still exists. */
-static inline gpuc_status gp_stream_reach(struct gp_scope *scope, const struct gp_stream *stream)
-{
-    TRY(gp_context_check(stream->context));
-    return GP_UNLIKELY(stream->needs_context) ? gp_stream_push_context(scope, stream) : GPUC_OK;
-}
+gpuc_status gp_stream_reach(struct gp_scope *scope, const struct gp_stream *stream);
 
-/* Every call that queues work or waits for it must first let a batch catch up. The ON_STREAM macros do. */
-static inline gpuc_status gp_stream_settle(const struct gp_stream *stream)
-{
-    return GP_UNLIKELY(gp_watchers()) ? gp_batch_queue_submit_before(stream) : GPUC_OK;
-}
-
-static inline gpuc_status gp_stream_enter(struct gp_scope *scope, const struct gp_stream *stream)
-{
-    TRY(gp_stream_settle(stream));
-    return gp_stream_reach(scope, stream);
-}
-
-/* For driver calls that need the context current, or would spoil a capture elsewhere. */
-#define ON_STREAM_IN_CONTEXT(stream) \
-    TRY(gp_stream_settle(stream));   \
-    IN_CONTEXT((stream)->context)
-
-#define ON_STREAM(stream) \
-    SCOPE;                \
-    TRY(gp_stream_enter(&scope, stream))
-
-/* For the calls that have no time to ask the driver about the context, and go by what other calls have found. */
-#define ON_STREAM_QUICKLY(stream)                 \
-    SCOPE;                                        \
-    if (GP_UNLIKELY(!gp_stream_is_plain(stream))) \
-    TRY(gp_stream_enter(&scope, stream))
-
-static inline bool gp_stream_is_plain(const struct gp_stream *stream)
-{
-    return !(stream->needs_context | atomic_load_explicit(&stream->context->lost, memory_order_relaxed) |
-             gp_watchers());
-}
-
-static inline gpuc_status gp_stream_is_capturing(const struct gp_stream *stream, bool *capturing)
-{
-    CUstreamCaptureStatus status;
-    TRY_CU_EXPLAINED(cuStreamIsCapturing, (stream->native, &status), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
-                     GPUC_ERROR_CAPTURE, "the legacy stream cannot be used while a blocking stream is being captured");
-    *capturing = status != CU_STREAM_CAPTURE_STATUS_NONE;
-    return GPUC_OK;
-}
+gpuc_status gp_stream_is_capturing(const struct gp_stream *stream, bool *capturing);
 
 /* For calls that the driver would answer by ending the capture. `action` reads as "wait for". */
-static inline gpuc_status gp_stream_refuse_capture(const struct gp_stream *stream, const char *action)
+gpuc_status gp_stream_refuse_capture(const struct gp_stream *stream, const char *action);
+
+/* Knowing whether it has work */
+
+static inline void gp_stream_count_calls(struct gp_stream *origin, uint64_t count)
 {
-    bool capturing = false;
-    TRY(gp_stream_is_capturing(stream, &capturing));
-    CHECK(!capturing, GPUC_ERROR_CAPTURE, "cannot %s a stream that is being captured", action);
-    return GPUC_OK;
+    uint64_t calls = atomic_load_explicit(&origin->calls, memory_order_relaxed);
+    atomic_store_explicit(&origin->calls, calls + count, memory_order_relaxed);
 }
 
-gpuc_status gp_stream_sync(struct gp_stream *stream);
+/* After the driver has been given work. The stream has been reached. */
+static inline void gp_stream_note_calls(const struct gp_stream *stream, uint64_t count)
+{
+    gp_stream_count_calls(stream->origin, count);
+    if (GP_UNLIKELY(stream->kind == GPUC_STREAM_LEGACY))
+        RAW(cuEventRecord, stream->origin->last_call->event, stream->native);
+}
 
-/* A sync for work on memory that is about to be let go: if the wait fails, it waits for the whole context instead. */
-gpuc_status gp_stream_finish(struct gp_stream *stream);
+static inline bool gp_stream_may_have_work(const struct gp_stream *origin)
+{
+    return origin->is_exposed || origin->calls != origin->idle_calls;
+}
 
-/* For public calls that have waited for the stream. Reports once. */
-gpuc_status gp_stream_report_torn(struct gp_stream *stream);
+/* Taken before a wait for the stream, and noted after it. */
+struct gp_progress {
+    uint64_t calls, waits;
+};
+
+static inline struct gp_progress gp_stream_progress(const struct gp_stream *origin)
+{
+    return (struct gp_progress){origin->calls, origin->waits_queued};
+}
+
+void gp_stream_note_done(struct gp_stream *origin, struct gp_progress progress);
+
+/* Before it is captured, during which its earlier work cannot be waited for through the stream itself. */
+void gp_stream_mark_work(const struct gp_stream *stream);
+
+/* Waits */
+
+/* Around the driver's call that queues one, outside a capture. `gated` goes from the first to the second. */
+gpuc_status gp_stream_begin_wait(const struct gp_stream *stream, bool *gated);
+void gp_stream_end_wait(const struct gp_stream *stream, bool gated);
+
+/* A wait is outstanding on the stream, or on one that it takes turns with. These may ask the driver. */
+bool gp_stream_has_wait(const struct gp_stream *stream);
+bool gp_context_has_wait(const struct gp_context *context);
+
+/* A place in some stream's work, such as an event's last record. Zeroed, it is nowhere. */
+struct gp_stream_place {
+    _Atomic uint64_t stream; /* its handle */
+    _Atomic uint64_t waits;  /* that come before */
+};
+
+static inline void gp_stream_place_set(struct gp_stream_place *place, gpuc_stream handle,
+                                       const struct gp_stream *origin)
+{
+    atomic_store_explicit(&place->stream, handle.id, memory_order_relaxed);
+    atomic_store_explicit(&place->waits, atomic_load_explicit(&origin->waits_begun, memory_order_relaxed),
+                          memory_order_relaxed);
+}
+
+bool gp_stream_place_is_behind_wait(const struct gp_stream_place *place, const struct gp_context *context);
+
+/* Torn data */
+
+/* The stream has run on, or will, without its peer's data. `cause` is static. Makes no driver call. */
+void gp_stream_mark_torn(struct gp_stream *origin, const char *cause, uint64_t first_wait);
+
+/* The cause, or null. It comes once to each handle; and once to an event and to the context, if they ask first. */
+const char *gp_stream_take_torn(struct gp_stream *stream, unsigned whom);

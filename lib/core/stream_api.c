@@ -1,7 +1,7 @@
-#include "core/stream.h"
+#include "core/stream_api.h"
 
 #include "base/desc.h"
-#include "core/capture.h"
+#include "core/submission.h"
 #include "core/wait_idle.h"
 
 #include <gpuc/native.h>
@@ -12,32 +12,35 @@ enum { CONTEXT_FREE_DRIVER = 13000 };
 static void finalize_stream(void *object)
 {
     struct gp_stream *stream = object;
+    SCOPE(scope);
+    bool is_native_ours = stream->owned && gp_scope_enter(&scope, stream->context) != GPUC_ERROR_CONTEXT_LOST;
     gp_release(stream->batch);
-    if (!stream->owned)
-        return;
-    IN_CONTEXT_TO_FREE(stream->context);
-    CU(cuStreamDestroy, stream->native);
+    if (stream->origin == stream)
+        gp_stream_unregister(stream);
+    else
+        gp_release(stream->origin);
+    gp_release(stream->last_call);
+    if (is_native_ours)
+        CU(cuStreamDestroy, stream->native);
 }
 
 static const struct gp_class stream_class = {GP_STREAM, sizeof(struct gp_stream), finalize_stream};
 
-static bool is_default(gpuc_stream_kind kind)
-{
-    return kind == GPUC_STREAM_LEGACY || kind == GPUC_STREAM_PER_THREAD;
-}
-
+/* The context is current. */
 static gpuc_status new_stream(struct gp_context *context, struct gp_partition *partition, gpuc_stream_kind kind,
                               struct gp_stream **out)
 {
     TRY(gp_object_create(&stream_class, partition ? &partition->object : &context->object, out));
     struct gp_stream *stream = *out;
     stream->partition = partition;
-    stream->entangled = kind != GPUC_STREAM_NON_BLOCKING;
+    stream->is_exposed = kind == GPUC_STREAM_PER_THREAD;
     stream->context = context;
     stream->kind = kind;
-    stream->needs_context = is_default(kind) || cu.version < CONTEXT_FREE_DRIVER;
-    if (is_default(kind))
+    stream->needs_care = stream->needs_context = gp_stream_is_default(kind) || cu.version < CONTEXT_FREE_DRIVER;
+    if (gp_stream_is_default(kind))
         stream->native = kind == GPUC_STREAM_LEGACY ? CU_STREAM_LEGACY : CU_STREAM_PER_THREAD;
+    if (kind == GPUC_STREAM_LEGACY)
+        TRY(gp_driver_check(gp_marker_create(context->shared, &stream->last_call), "cuEventCreate"));
     return GPUC_OK;
 }
 
@@ -52,9 +55,10 @@ static gpuc_status create(struct gp_context *context, const gpuc_stream_desc *de
     unsigned flags = desc->kind == GPUC_STREAM_BLOCKING ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING;
     if (partition)
         TRY(CU(cuGreenCtxStreamCreate, &stream->native, partition->green, flags, desc->priority));
-    else if (!is_default(desc->kind))
+    else if (!gp_stream_is_default(desc->kind))
         TRY(CU(cuStreamCreateWithPriority, &stream->native, flags, desc->priority));
-    stream->owned = !is_default(desc->kind);
+    stream->owned = !gp_stream_is_default(desc->kind);
+    gp_stream_register(stream);
     *out = gp_retain(stream);
     return GPUC_OK;
 }
@@ -70,7 +74,7 @@ gpuc_status gpuc_stream_create(gpuc_context handle, const gpuc_stream_desc *give
     RESOLVE(context, context, handle);
     READ_DESC(gpuc_stream_desc, desc, given, 0);
     REQUIRE(desc.kind <= GPUC_STREAM_PER_THREAD, "kind %u is not a gpuc_stream_kind", desc.kind);
-    REQUIRE(!is_default(desc.kind) || desc.priority == 0, "a default stream cannot be given a priority");
+    REQUIRE(!gp_stream_is_default(desc.kind) || desc.priority == 0, "a default stream cannot be given a priority");
     OWNED(struct gp_stream) stream = NULL;
     TRY(create(context, &desc, &stream));
     return gp_handle_publish(&stream, &out->id);
@@ -85,16 +89,20 @@ gpuc_status gpuc_stream_wrap(gpuc_context handle, CUstream native, gpuc_stream *
     if (native && native != CU_STREAM_LEGACY && native != CU_STREAM_PER_THREAD) {
         CUcontext owner;
         unsigned flags;
-        TRY(CU(cuStreamGetCtx, native, &owner));
-        REQUIRE(owner == context->native, "the stream belongs to another context than the one given");
+        CUresult result = RAW(cuStreamGetCtx, native, &owner);
+        if (result != CUDA_ERROR_NOT_SUPPORTED) /* the answer for a green context's stream, from 12.5 to 12.9 */
+            TRY(gp_driver_check(result, "cuStreamGetCtx"));
+        REQUIRE(result == CUDA_SUCCESS && owner == context->native,
+                "the stream belongs to another context than the one given, or to a partition");
         TRY(CU(cuStreamGetFlags, native, &flags));
         kind = flags & CU_STREAM_NON_BLOCKING ? GPUC_STREAM_NON_BLOCKING : GPUC_STREAM_BLOCKING;
     }
     OWNED(struct gp_stream) stream = NULL;
     TRY(new_stream(context, NULL, kind, &stream));
-    stream->entangled = true;
-    if (!is_default(kind))
+    if (!gp_stream_is_default(kind))
         stream->native = native;
+    gp_stream_register(stream);
+    stream->origin->is_exposed = true;
     return gp_handle_publish(&stream, &out->id);
 }
 
@@ -104,7 +112,9 @@ gpuc_status gpuc_stream_destroy(gpuc_stream handle)
         return GPUC_OK;
     RESOLVE(stream, stream, handle);
     TRY(gp_capture_let_go(stream));
-    gp_batch_queue_abandon(stream);
+    gp_batch_abandon(stream);
+    gp_deferred_collect(stream->context->shared, false);
+    gp_context_finish_deferred(stream->context);
     return gp_handle_destroy(handle.id, GP_STREAM);
 }
 
@@ -112,8 +122,9 @@ gpuc_status gpuc_stream_get_native(gpuc_stream handle, CUstream *native)
 {
     OUTPUT(native);
     RESOLVE(stream, stream, handle);
-    atomic_store_explicit(&stream->entangled, true, memory_order_relaxed);
-    TRY(gp_stream_settle(stream));
+    atomic_store_explicit(&stream->origin->is_exposed, true, memory_order_relaxed);
+    if (gp_any_batch_is_open())
+        TRY(gp_batches_submit_before(stream));
     *native = stream->native;
     return GPUC_OK;
 }
@@ -137,19 +148,16 @@ gpuc_status gpuc_stream_get_info(gpuc_stream handle, gpuc_stream_info *out)
     return GPUC_OK;
 }
 
-gpuc_status gp_stream_push_context(struct gp_scope *scope, const struct gp_stream *stream)
+static gpuc_status sync_stream(struct gp_stream *stream, unsigned more_traits)
 {
-    TRY(gp_scope_push(scope, stream->context->native));
-    return stream->kind == GPUC_STREAM_LEGACY ? gp_stream_refuse_capture(stream, "use") : GPUC_OK;
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_MAY_BLOCK | GP_NEEDS_RELAXED_MODE | more_traits, "wait for"));
+    return gp_submit_sync(&work);
 }
 
 gpuc_status gp_stream_sync(struct gp_stream *stream)
 {
-    ON_STREAM(stream);
-    TRY(gp_stream_refuse_capture(stream, "wait for"));
-    gp_batch_queue_submit_own();
-    TRY(gp_scope_relax(&scope));
-    return CU(cuStreamSynchronize, stream->native);
+    return sync_stream(stream, 0);
 }
 
 gpuc_status gp_stream_finish(struct gp_stream *stream)
@@ -163,33 +171,41 @@ gpuc_status gp_stream_finish(struct gp_stream *stream)
     return status;
 }
 
-gpuc_status gp_stream_report_torn(struct gp_stream *stream)
-{
-    const char *cause = stream->torn ? atomic_exchange(&stream->torn, NULL) : NULL;
-    CHECK(!cause, GPUC_ERROR_PEER_GONE, "%s", cause);
-    return GPUC_OK;
-}
-
 gpuc_status gpuc_stream_sync(gpuc_stream handle)
 {
     RESOLVE(stream, stream, handle);
-    TRY(gp_stream_sync(stream));
-    return gp_stream_report_torn(stream);
+    return sync_stream(stream, GP_TELLS_DONE);
 }
 
 gpuc_status gpuc_stream_query(gpuc_stream handle, bool *done)
 {
     OUTPUT(done);
     RESOLVE(stream, stream, handle);
-    ON_STREAM(stream);
-    TRY(gp_stream_refuse_capture(stream, "query"));
-    TRY(gp_scope_relax(&scope));
-    CUresult result = RAW(cuStreamQuery, stream->native);
-    if (result == CUDA_ERROR_NOT_READY) {
-        gp_batch_queue_submit_own();
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_NEEDS_RELAXED_MODE | GP_TELLS_DONE, "query"));
+    return gp_submit_query(&work, done);
+}
+
+gpuc_status gp_destroy_async(gpuc_stream handle, uint64_t id, enum gp_kind kind, gp_free_unused free_unused)
+{
+    if (!id)
         return GPUC_OK;
-    }
-    TRY(gp_driver_check(result, "cuStreamQuery"));
-    *done = true;
-    return gp_stream_report_torn(stream);
+    RESOLVE(stream, stream, handle);
+    struct gp_shared_context *shared = stream->context->shared;
+    gp_deferred_collect(shared, false);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_NEEDS_CONTEXT, "order a destroy on"));
+    TRY(gp_submit_reach(&work));
+    AUTO_FREE struct gp_deferred *deferred = NULL;
+    OWNED(struct gp_marker) marker = NULL;
+    ALLOCATE(deferred, 1);
+    TRY(gp_driver_check(gp_marker_create(shared, &marker), "cuEventCreate"));
+    TRY(SUBMIT(&work, cuEventRecord, marker->event, work.native));
+    TRY(gp_handle_take(id, kind, &deferred->object));
+    deferred->free_unused = free_unused;
+    deferred->marker = gp_retain(marker);
+    deferred->stream_serial = stream->origin->serial;
+    gp_deferred_add(shared, deferred);
+    deferred = NULL;
+    return GPUC_OK;
 }

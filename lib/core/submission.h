@@ -1,48 +1,155 @@
-/* Who is about to use some objects: a stream, or a graph. Checks of buffers and arguments take one. */
+/*
+ * The one way to put a call on a stream. The call says what it is, and the rest follows from that here:
+ *
+ *     SUBMISSION(work);
+ *     TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE, "write a word on"));
+ *     TRY(gp_buffer_use(buffer, &work, GP_WRITE, offset, 4, "buffer"));
+ *     return SUBMIT(&work, cuStreamWriteValue32, work.native, address, value, 0);
+ *
+ * The checks of buffers and arguments take a submission. Nodes of graphs make one with no stream, to use those checks.
+ */
 #pragma once
 
+#include "core/batch_queue.h"
 #include "core/capture.h"
+
+enum gp_trait {
+    /* An open batch takes it, through gp_submit_record(). Any other call first submits the batch. */
+    GP_RECORDABLE = 1 << 0,
+    /* A capture takes it, and holds what it uses. Any other call is refused, with the capture intact. */
+    GP_CAPTURABLE = 1 << 1,
+    /* It may block until the stream's work is done, so this thread's other batches on the device go first. */
+    GP_MAY_BLOCK = 1 << 2,
+    /* The driver needs the context current, whatever the stream. */
+    GP_NEEDS_CONTEXT = 1 << 3,
+    /* In the thread's usual capture mode, the driver's call would end a capture elsewhere. */
+    GP_NEEDS_RELAXED_MODE = 1 << 4,
+    /* Its success tells the caller that work is done, so it reports torn data. */
+    GP_TELLS_DONE = 1 << 5,
+    /* It queues a wait, as stream.h defines one. */
+    GP_QUEUES_WAIT = 1 << 6,
+    /* It has no time to ask the driver about a reset, and goes by what other calls have found. */
+    GP_QUICK = 1 << 7,
+
+    GP_IN_CONTEXT = GP_NEEDS_CONTEXT | GP_NEEDS_RELAXED_MODE,
+};
 
 struct gp_submission {
     struct gp_context *context;
     struct gp_partition *partition; /* or null */
     struct gp_graph_refs *refs;     /* if the work goes into a graph of ours: what this one call uses */
-    struct gp_capture *capture;     /* if that is by a capture */
+    struct gp_stream *stream;       /* null for a node */
+    unsigned traits;                /* may be added to until it is prepared */
+
+    CUstream native; /* once it is prepared; the only way to the stream from outside lib/core */
+
+    /* These belong to submission.c. */
+    const char *action;
+    struct gp_capture *capture;
+    size_t first_ref;
+    unsigned call_count;
+    bool has_begun_wait, is_gated;
+    struct gp_scope scope;
 };
 
+/* For checks of work that is on no stream, and in no graph. */
+#define GP_PLAIN_WORK(its_context) (&(const struct gp_submission){.context = (its_context)})
+
+/* Has the graph that the work goes into, if any, hold the object. */
 static inline gpuc_status gp_submission_hold(const struct gp_submission *work, void *object)
 {
     return GP_UNLIKELY(work->refs) ? gp_graph_refs_add(work->refs, (struct gp_graph_ref){.object = object}) : GPUC_OK;
 }
 
-static inline gpuc_status gp_submission_of(struct gp_stream *stream, struct gp_submission *work)
+/* No batch or capture of ours is open, and the driver needs nothing but the call. */
+static inline bool gp_stream_is_direct(const struct gp_stream *stream)
 {
-    TRY(gp_capture_find(stream, &work->capture));
-    return GP_UNLIKELY(work->capture) ? gp_graph_refs_create(work->capture->refs->graph, &work->refs) : GPUC_OK;
+    return !(stream->needs_care | atomic_load_explicit(&stream->context->lost, memory_order_relaxed) |
+             gp_batches_and_captures());
 }
 
-/* After the checks, and before the driver's call: hands what the work uses to the capture, if there is one. */
-static inline gpuc_status gp_submission_commit(const struct gp_submission *work)
+/*
+ * All that is left of a submission that is GP_CAPTURABLE | GP_QUICK when the stream is direct. It is for launches and
+ * records, which count nanoseconds. The driver's call takes gp_direct_native(stream).
+ */
+#define SUBMIT_DIRECTLY(stream, name, ...) gp_submitted_directly(stream, CU(name, __VA_ARGS__))
+
+static inline CUstream gp_direct_native(const struct gp_stream *stream)
 {
-    if (!GP_UNLIKELY(work->capture))
-        return GPUC_OK;
-    if (work->partition)
-        TRY(gp_submission_hold(work, work->partition));
-    return gp_graph_refs_merge(work->capture->refs, work->refs);
+    return stream->native;
 }
 
-static inline void gp_submission_leave(struct gp_submission *work)
+static inline gpuc_status gp_submitted_directly(struct gp_stream *stream, gpuc_status status)
 {
-    if (GP_UNLIKELY(work->capture)) {
-        gp_release(work->refs);
-        gp_release(work->capture);
+    gp_stream_count_calls(stream, 1);
+    return status;
+}
+
+/* The parts of what follows that are seldom needed. */
+gpuc_status gp_submit_find_capture(struct gp_submission *work);
+gpuc_status gp_submit_prepare_with_care(struct gp_submission *work);
+void gp_submit_leave_with_care(struct gp_submission *work);
+
+static inline void gp_submit_leave(struct gp_submission *work)
+{
+    if (work->call_count)
+        gp_stream_note_calls(work->stream, work->call_count);
+    if (GP_UNLIKELY(work->capture || work->has_begun_wait))
+        gp_submit_leave_with_care(work);
+    gp_scope_leave(&work->scope);
+}
+
+#define SUBMISSION(name) GP_CLEANUP(gp_submit_leave) struct gp_submission name = {0}
+
+/* Comes before the checks. `action` is for a refusal, and reads as "cannot ACTION a stream that is being captured". */
+static inline gpuc_status gp_submit_begin(struct gp_submission *work, struct gp_stream *stream, unsigned traits,
+                                          const char *action)
+{
+    work->context = stream->context;
+    work->partition = stream->partition;
+    work->stream = stream;
+    work->traits = traits;
+    work->action = action;
+    bool may_be_ours = traits & GP_CAPTURABLE && gp_batches_and_captures() >= GP_ONE_CAPTURE;
+    return GP_UNLIKELY(may_be_ours) ? gp_submit_find_capture(work) : GPUC_OK;
+}
+
+/* Room in an open batch, to be filled in before gp_submit_commit(). Null if the driver must be called. */
+static inline void *gp_submit_record(const struct gp_submission *work, struct gp_recorded_call head)
+{
+    bool may_record = work->traits & GP_RECORDABLE && !work->refs;
+    return may_record ? gp_batch_append(work->stream, head, work->traits & GP_MAY_BLOCK) : NULL;
+}
+
+static inline void gp_submit_commit(const struct gp_submission *work)
+{
+    gp_batch_commit(work->stream);
+}
+
+/* Comes after the checks, and before each call of the driver that takes `native`. */
+static inline gpuc_status gp_submit_prepare(struct gp_submission *work)
+{
+    unsigned simple = GP_QUICK | GP_CAPTURABLE, also_simple = GP_RECORDABLE | GP_MAY_BLOCK | GP_NEEDS_RELAXED_MODE;
+    if (!work->native) {
+        if ((work->traits & ~also_simple) != simple || GP_UNLIKELY(work->refs || !gp_stream_is_direct(work->stream)))
+            TRY(gp_submit_prepare_with_care(work));
+        else if (work->traits & GP_NEEDS_RELAXED_MODE)
+            TRY(gp_scope_relax(&work->scope));
+        work->native = work->stream->native;
     }
+    work->call_count++;
+    return GPUC_OK;
 }
 
-/* Declares `user`, for work on the stream. */
-#define USER_OF(stream)                                                                                               \
-    GP_CLEANUP(gp_submission_leave) struct gp_submission work = {(stream)->context, (stream)->partition, NULL, NULL}; \
-    TRY(gp_submission_of(stream, &work))
+/* Prepares the work, makes the driver's call, and gives its status. */
+#define SUBMIT(work, name, ...) (gp_submit_prepare(work) ?: CU(name, __VA_ARGS__))
 
-/* For work that no graph can hold. */
-#define GP_PLAIN_WORK(its_context) (&(const struct gp_submission){.context = (its_context)})
+/* Prepares the work for a call that queues nothing: a question, or a change of the stream's settings. */
+gpuc_status gp_submit_reach(struct gp_submission *work);
+
+/* These wait for the stream, or ask; and if its work is done, do what gp_submit_done() does. */
+gpuc_status gp_submit_sync(struct gp_submission *work);
+gpuc_status gp_submit_query(struct gp_submission *work, bool *done);
+
+/* For a call that has waited for the stream's work. Frees what was destroyed behind it, and reports torn data. */
+gpuc_status gp_submit_done(struct gp_submission *work);

@@ -1,23 +1,179 @@
 #include "core/wait_idle.h"
 
+#include "base/deadline.h"
 #include "core/batch_queue.h"
-#include "core/scope.h"
+#include "core/deferred.h"
 
-static struct {
-    pthread_mutex_t lock;
-    pthread_cond_t unlinked;
-    struct gp_context *first;
-} contexts = {.lock = PTHREAD_MUTEX_INITIALIZER, .unlinked = PTHREAD_COND_INITIALIZER};
+#include <errno.h>
+
+enum {
+    POLL_US = 20,
+    /* After a longer wait, other threads may have queued more, which the driver's call would stop them for. */
+    BRIEF_NS = 1000000,
+    MOST_PASSES = 3,
+    LONGEST_PAUSE_MS = 1024,
+};
+
+struct awaited {
+    struct gp_marker *marker;
+    /* Of the stream that is idle once the marker is reached; null if the marker tells less. */
+    CUstream native;
+    uint64_t serial;
+    struct gp_progress progress;
+};
+
+struct awaited_list {
+    struct awaited *items;
+    size_t count, room;
+};
+
+/* Takes over the reference, which may be null. What finds no memory is left to the driver's own wait. */
+static void add(struct awaited_list *list, struct awaited awaited)
+{
+    if (awaited.marker && gp_grow(list->count + 1, sizeof awaited, &list->room, &list->items))
+        list->items[list->count++] = awaited;
+    else
+        gp_release(awaited.marker);
+}
+
+static void gather(struct gp_shared_context *shared, struct awaited_list *list)
+{
+    LOCK(&shared->lock);
+    FOR_EACH_IN (&shared->markers, struct gp_marker, link, marker)
+        add(list, (struct awaited){.marker = gp_retain(marker)});
+    FOR_EACH_IN (&shared->streams, struct gp_stream, link, stream) {
+        if (!gp_stream_may_have_work(stream))
+            continue;
+        struct awaited whole = {NULL, stream->native, stream->serial, gp_stream_progress(stream)};
+        whole.marker = stream->last_call ? NULL : gp_marker_record(shared, stream->native);
+        add(list, whole);
+        if (stream->last_call)
+            add(list, (struct awaited){.marker = gp_retain(stream->last_call)});
+        if (stream->waits_done != stream->waits_begun) /* the stream may be captured, or another thread's own */
+            add(list, (struct awaited){.marker = gp_retain(stream->last_wait)});
+    }
+}
+
+static bool await(const struct gp_marker *marker, struct gp_deadline deadline)
+{
+    if (gp_deadline_left(deadline) < 0)
+        return RAW(cuEventSynchronize, marker->event) == CUDA_SUCCESS;
+    for (; !gp_marker_is_reached(marker); usleep(POLL_US))
+        if (!gp_deadline_left(deadline))
+            return false;
+    return true;
+}
+
+/* Waits for the work that the known streams have now. False if some is left at the deadline, or on failure. */
+static bool wait_for_known(struct gp_shared_context *shared, struct gp_deadline deadline)
+{
+    struct awaited_list list = {0};
+    gather(shared, &list);
+    if (!list.count)
+        return true;
+    bool all = true;
+    for (struct awaited *it = list.items; it < list.items + list.count; it++) {
+        bool is_reached = await(it->marker, deadline);
+        it->native = is_reached ? it->native : NULL;
+        all &= is_reached;
+    }
+    LOCK(&shared->lock);
+    for (struct awaited *it = list.items; it < list.items + list.count; it++) {
+        struct gp_stream *stream = it->native ? gp_stream_find(shared, it->native) : NULL;
+        if (stream && stream->serial == it->serial)
+            gp_stream_note_done(stream, it->progress);
+        gp_release(it->marker);
+    }
+    free(list.items);
+    gp_markers_prune(shared, false);
+    return all;
+}
+
+static void submit_batches(struct gp_context *context)
+{
+    if (!gp_batches_are_pending())
+        return;
+    gp_batches_submit_on(GP_DEVICE_BIT(context->device));
+    if (gp_batches_are_pending() && gp_context_has_wait(context))
+        gp_batches_submit_for_wait();
+}
+
+/* Until a pass is brief, or a few have not been. Gives the count of the context's waits that are surely over. */
+static uint64_t wait_for_known_to_settle(struct gp_context *context)
+{
+    for (int pass = 1;; pass++) {
+        submit_batches(context);
+        uint64_t waits = context->shared->waits_queued;
+        int64_t start = gp_now();
+        wait_for_known(context->shared, GP_NO_DEADLINE);
+        if (pass == MOST_PASSES || gp_now() - start < BRIEF_NS)
+            return waits;
+    }
+}
 
 /*
- * The anchor is a byte that keeps a block of the driver's allocator open, so that the byte which a drain frees is
- * quick to get, and can be had when the device is full. The context must be current.
+ * Waits for the streams that we do not know too, and stops nobody. The record would end any capture: the caller has
+ * promised that other code has none, and one of ours cannot begin during it. False if one of ours is open.
  */
-static void set_anchor(struct gp_context *context)
+static bool wait_through_context_event(struct gp_context *context, gpuc_status *status)
+{
+    struct gp_shared_context *shared = context->shared;
+    if (!context->all_work)
+        return false;
+    shared->context_records++;
+    bool may_record = !shared->captures;
+    CUresult result = may_record ? RAW(cuCtxRecordEvent, context->native, context->all_work) : CUDA_SUCCESS;
+    shared->context_records--;
+    if (may_record)
+        *status = result ? gp_driver_check(result, "cuCtxRecordEvent") : CU(cuEventSynchronize, context->all_work);
+    return may_record;
+}
+
+/*
+ * Other threads may queue waits all the time, and then the streams have to catch up while the gate is shut. One of
+ * those threads may be needed to end a wait, so the gate stays shut only for a while, which grows.
+ */
+struct gp_idle gp_idle_begin(struct gp_context *context)
+{
+    struct gp_shared_context *shared = context->shared;
+    struct gp_idle idle = {context, false, false};
+    gpuc_status status = GPUC_OK;
+    submit_batches(context);
+    idle.has_seen_all = wait_through_context_event(context, &status) && status == GPUC_OK;
+    for (int pause_ms = 1;; pause_ms *= pause_ms < LONGEST_PAUSE_MS ? 2 : 1) {
+        uint64_t waits = wait_for_known_to_settle(context);
+        struct timespec until = gp_wall_time_after(pause_ms);
+        int error = pthread_rwlock_timedwrlock(&shared->wait_gate, &until);
+        if (error == ETIMEDOUT)
+            continue;
+        idle.is_gated = !error; /* otherwise this is a log callback, and its thread has the gate already */
+        if (error || shared->waits_begun == waits || wait_for_known(shared, gp_deadline_after(pause_ms)))
+            return idle;
+        pthread_rwlock_unlock(&shared->wait_gate);
+    }
+}
+
+static void open_gate(struct gp_idle *idle)
+{
+    if (idle->is_gated)
+        pthread_rwlock_unlock(&idle->context->shared->wait_gate);
+}
+
+void gp_idle_end(struct gp_idle *idle)
+{
+    open_gate(idle);
+    gp_deferred_collect(idle->context->shared, true);
+}
+
+/*
+ * The spare byte keeps a block of the driver's allocator open, so that the byte which a wait frees is quick to get,
+ * and can be had when the device is full.
+ */
+static void allocate_spare_byte(struct gp_shared_context *shared)
 {
     CUdeviceptr byte, none = 0;
-    if (!context->anchor && RAW(cuMemAlloc, &byte, 1) == CUDA_SUCCESS &&
-        !atomic_compare_exchange_strong(&context->anchor, &none, byte))
+    if (!shared->spare_byte && RAW(cuMemAlloc, &byte, 1) == CUDA_SUCCESS &&
+        !atomic_compare_exchange_strong(&shared->spare_byte, &none, byte))
         RAW(cuMemFree, byte);
 }
 
@@ -25,96 +181,116 @@ static void set_anchor(struct gp_context *context)
  * cuCtxSynchronize ends every capture in the context, and a capture on somebody else's stream cannot be detected.
  * cuMemFree waits for the same work and, in relaxed mode, spares captures (tests/driver/capture.c).
  */
-gpuc_status gp_context_wait_idle(struct gp_context *context)
+gpuc_status gp_idle_wait_for_rest(struct gp_idle *idle)
 {
-    gp_batch_queue_submit_all();
-    IN_CONTEXT(context);
-    set_anchor(context);
+    struct gp_shared_context *shared = idle->context->shared;
+    if (idle->has_seen_all)
+        return GPUC_OK;
+    allocate_spare_byte(shared);
     CUdeviceptr byte;
     if (RAW(cuMemAlloc, &byte, 1) != CUDA_SUCCESS)
-        byte = atomic_exchange(&context->anchor, 0);
+        byte = atomic_exchange(&shared->spare_byte, 0);
     return byte ? CU(cuMemFree, byte) : gp_driver_check(ENTRY(cuCtxSynchronize)(), "cuCtxSynchronize");
 }
 
-/* A new reference to the next context on those devices. The reference to `after` keeps it in the list meanwhile. */
-static struct gp_context *retain_next(const struct gp_context *after, uint64_t devices)
+static gpuc_status wait_idle(struct gp_context *context)
 {
-    LOCK(&contexts.lock);
-    for (;;) {
-        struct gp_context *context = after ? after->next : contexts.first;
-        while (context && !(devices & GP_DEVICE_BIT(context->device)))
-            context = context->next;
-        if (!context || gp_try_retain(context))
-            return context;
-        pthread_cond_wait(&contexts.unlinked, &contexts.lock); /* another thread is draining it for the last time */
-    }
+    gpuc_status status = GPUC_OK;
+    submit_batches(context);
+    TRY(gp_context_check(context));
+    if (wait_through_context_event(context, &status))
+        return status;
+    IN_CONTEXT(context);
+    GP_CLEANUP(open_gate) struct gp_idle idle = gp_idle_begin(context);
+    return gp_idle_wait_for_rest(&idle);
+}
+
+gpuc_status gp_context_wait_idle(struct gp_context *context)
+{
+    gpuc_status status = wait_idle(context);
+    gp_deferred_collect(context->shared, true);
+    return status;
 }
 
 gpuc_status gp_devices_wait_idle(uint64_t devices)
 {
-    gp_batch_queue_submit_all();
     gpuc_status failure = GPUC_OK;
-    unsigned long long idle = 0;
-    struct gp_context *context = devices ? retain_next(NULL, devices) : NULL;
-    while (context) {
-        gp_mute_errors();
-        gpuc_status status = context->id == idle ? GPUC_OK : gp_context_wait_idle(context);
-        gp_unmute_errors();
-        if (status == GPUC_OK)
-            idle = context->id;
-        else if (status != GPUC_ERROR_CONTEXT_LOST && status != GPUC_ERROR_FATAL)
-            failure = status;
-        struct gp_context *next = retain_next(context, devices);
-        gp_release(context);
-        context = next;
+    gp_batches_submit_on(devices);
+    for (int device = 0; device < cu.device_count; device++) {
+        struct gp_context *context = devices & GP_DEVICE_BIT(device) ? gp_context_retain_next(device, NULL) : NULL;
+        while (context) {
+            gp_mute_errors();
+            gpuc_status status = gp_context_wait_idle(context);
+            gp_unmute_errors();
+            if (status != GPUC_OK && status != GPUC_ERROR_CONTEXT_LOST && status != GPUC_ERROR_FATAL)
+                failure = status;
+            struct gp_context *next = gp_context_retain_next(device, context);
+            gp_release(context);
+            context = next;
+        }
     }
     CHECK(failure == GPUC_OK, failure, "the driver failed to wait for the device's work");
     return GPUC_OK;
 }
 
-gpuc_status gp_context_register(struct gp_context *context)
+void gp_context_finish_deferred(struct gp_context *context)
 {
-    IN_CONTEXT(context);
-    set_anchor(context);
-    LOCK(&contexts.lock);
-    for (struct gp_context *other = contexts.first; other; other = other->next)
-        if (other->native == context->native && other->id != context->id)
-            other->lost = true;
-    context->next = contexts.first;
-    contexts.first = context;
-    context->registered = true;
-    return GPUC_OK;
-}
-
-static void wait_for_last_time(struct gp_context *context)
-{
-    IN_CONTEXT_TO_FREE(context);
-    set_anchor(context);
-    if (context->anchor)
-        CU(cuMemFree, context->anchor);
-}
-
-void gp_context_unregister(struct gp_context *context)
-{
-    if (!context->registered)
+    if (context->shared->handles || !context->shared->deferred_count)
         return;
-    wait_for_last_time(context);
-    LOCK(&contexts.lock);
-    struct gp_context **link = &contexts.first;
-    while (*link != context)
-        link = &(*link)->next;
-    *link = context->next;
-    pthread_cond_broadcast(&contexts.unlinked);
+    gp_mute_errors();
+    gp_context_wait_idle(context);
+    gp_unmute_errors();
 }
 
+void gp_prepare_to_block(struct gp_context *context)
+{
+    gp_batches_submit_own(GP_DEVICE_BIT(context->device));
+    if (gp_batches_are_pending() && gp_context_has_wait(context))
+        gp_batches_submit_for_wait();
+}
+
+/* The gate stays open: the driver may compile for seconds before it waits. */
 gpuc_status gp_prepare_to_load_module(struct gp_context *context)
 {
-    gp_batches_submit_on(GP_DEVICE_BIT(context->device));
+    wait_for_known_to_settle(context);
     return GPUC_OK;
 }
 
 gpuc_status gp_prepare_to_load_kernel(struct gp_context *context)
 {
-    gp_batches_submit_on(GP_DEVICE_BIT(context->device));
+    gp_prepare_to_block(context);
     return GPUC_OK;
+}
+
+void gp_wait_idle_start(struct gp_context *context)
+{
+    allocate_spare_byte(context->shared);
+}
+
+static void wait_for_last_time(struct gp_context *context)
+{
+    IN_CONTEXT_TO_FREE(context);
+    GP_CLEANUP(open_gate) struct gp_idle idle = gp_idle_begin(context);
+    gp_idle_wait_for_rest(&idle);
+}
+
+static void free_spare_byte(struct gp_context *context)
+{
+    if (context->lost || !context->shared->spare_byte)
+        return;
+    IN_CONTEXT_TO_FREE(context);
+    CU(cuMemFree, context->shared->spare_byte);
+}
+
+void gp_wait_idle_stop(struct gp_context *context)
+{
+    struct gp_shared_context *shared = context->shared;
+    wait_for_last_time(context);
+    if (!gp_context_unregister(context))
+        return;
+    free_spare_byte(context);
+    gp_markers_prune(shared, true);
+    pthread_rwlock_destroy(&shared->wait_gate);
+    pthread_mutex_destroy(&shared->lock);
+    free(shared);
 }

@@ -14,6 +14,8 @@ struct gp_driver {
     GP_DRIVER_ENTRIES(X)
     GP_GRAPHICS_ENTRIES(X)
 #undef X
+    /* The later form of cuGraphNodeGetDependencies, or null. The first refuses edges that have data. */
+    PFN_cuGraphNodeGetDependencies_v12030 get_dependencies_with_data;
     int version;
     int device_count;
 };

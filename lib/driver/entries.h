@@ -34,6 +34,7 @@
     X(cuCtxSetLimit, 3010)                                     \
     X(cuCtxGetStreamPriorityRange, 5050)                       \
     X(cuCtxSynchronize, 2000)                                  \
+    X(cuCtxRecordEvent, 12050)                                 \
     X(cuCtxEnablePeerAccess, 4000)                             \
     X(cuCtxDisablePeerAccess, 4000)                            \
     X(cuCtxResetPersistingL2Cache, 11000)                      \
@@ -148,6 +149,11 @@
     X(cuGraphCreate, 10000)                                    \
     X(cuGraphDestroy, 10000)                                   \
     X(cuGraphDestroyNode, 10000)                               \
+    X(cuGraphGetNodes, 10000)                                  \
+    X(cuGraphNodeGetType, 10000)                               \
+    X(cuGraphNodeGetDependencies, 10000)                       \
+    X(cuGraphMemsetNodeGetParams, 10000)                       \
+    X(cuGraphChildGraphNodeGetGraph, 10000)                    \
     X(cuGraphDebugDotPrint, 11030)                             \
     X(cuGraphAddKernelNode, 12000)                             \
     X(cuGraphKernelNodeSetAttribute, 11000)                    \

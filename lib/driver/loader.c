@@ -19,6 +19,7 @@ static const struct entry {
     GP_DRIVER_ENTRIES(X) GP_GRAPHICS_ENTRIES(Y)
 #undef X
 #undef Y
+        {"cuGraphNodeGetDependencies", 12030, false, &gp_driver.get_dependencies_with_data},
 };
 
 gpuc_status gp_driver_lacks(const char *name, const char *feature)

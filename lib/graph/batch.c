@@ -67,10 +67,10 @@ static bool earns_graph(struct gp_batch *batch, uint64_t shape, const struct his
 }
 
 /* A graph does not take the window of the stream that it runs on, so the window is part of the shape. */
-static bool add_window(const struct gp_stream *stream, CUstreamAttrValue *value, uint64_t *shape)
+static bool add_window(CUstream stream, CUstreamAttrValue *value, uint64_t *shape)
 {
     memset(value, 0, sizeof *value);
-    if (RAW(cuStreamGetAttribute, stream->native, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, value) != CUDA_SUCCESS)
+    if (RAW(cuStreamGetAttribute, stream, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, value) != CUDA_SUCCESS)
         return false;
     const CUaccessPolicyWindow *window = &value->accessPolicyWindow;
     *shape =
@@ -85,7 +85,7 @@ static struct history *prepare(struct gp_batch *batch)
     const struct gp_recorded_calls *calls = &batch->queue.calls;
     uint64_t shape = calls->shape;
     CUstreamAttrValue window;
-    if (!add_window(stream, &window, &shape))
+    if (!add_window(batch->queue.native, &window, &shape))
         return NULL;
     struct history *cached = look_up(batch->cached, CACHED_SHAPES, shape);
     struct gp_replay *replay = &batch->replays[cached - batch->cached];
@@ -120,20 +120,19 @@ static gpuc_status submit(struct gp_batch_queue *queue)
     struct gp_batch *batch = (struct gp_batch *)queue;
     const struct gp_stream *stream = queue->stream;
     batch->time++;
-    IN_CONTEXT(stream->context);
     bool capturing = false;
     TRY(gp_stream_is_capturing(stream, &capturing));
     struct history *cached = NULL;
     if (!capturing && queue->calls.count >= FEWEST_CALLS)
         TRY(prepare_in_partition(batch, &cached));
-    if (cached && RAW(cuGraphLaunch, batch->replays[cached - batch->cached].exec, stream->native) == CUDA_SUCCESS) {
+    if (cached && RAW(cuGraphLaunch, batch->replays[cached - batch->cached].exec, queue->native) == CUDA_SUCCESS) {
         ++*(cached->count ? &batch->info.hits : &batch->info.builds);
         return GPUC_OK;
     }
     if (cached)
         evict(batch, cached);
     batch->info.plain++;
-    gpuc_status status = gp_recorded_calls_queue(&queue->calls, stream);
+    gpuc_status status = gp_recorded_calls_queue(queue);
     if (status != GPUC_OK) /* what the driver refuses plainly must not earn a graph, in which it might fault */
         memset(batch->sighted, 0, sizeof batch->sighted);
     return status;
@@ -142,7 +141,7 @@ static gpuc_status submit(struct gp_batch_queue *queue)
 static void finalize_batch(void *object)
 {
     struct gp_batch *batch = object;
-    SCOPE;
+    SCOPE(scope);
     bool lost = batch->info.shapes && gp_scope_enter(&scope, batch->queue.stream->context) == GPUC_ERROR_CONTEXT_LOST;
     for (struct gp_replay *replay = batch->replays; replay < batch->replays + CACHED_SHAPES; replay++) {
         if (lost) /* the driver has freed them, and would hang */
@@ -158,8 +157,7 @@ static gpuc_status add_queue(struct gp_stream *stream)
 {
     OWNED(struct gp_batch) batch = NULL;
     TRY(gp_object_create(&batch_class, NULL, &batch));
-    batch->queue.stream = stream;
-    batch->queue.submit = submit;
+    gp_batch_queue_init(&batch->queue, stream, submit);
     batch->patience = LEAST_PATIENCE;
     if (atomic_compare_exchange_strong(&stream->batch, &(struct gp_batch_queue *){NULL}, &batch->queue))
         gp_retain(batch);
@@ -169,22 +167,22 @@ static gpuc_status add_queue(struct gp_stream *stream)
 gpuc_status gpuc_batch_begin(gpuc_stream handle)
 {
     RESOLVE(stream, stream, handle);
-    if (!stream->batch)
-        TRY(add_queue(stream));
-    return gp_batch_queue_open(stream->batch);
+    if (!stream->origin->batch)
+        TRY(add_queue(stream->origin));
+    return gp_batch_open(stream);
 }
 
 gpuc_status gpuc_batch_end(gpuc_stream handle)
 {
     RESOLVE(stream, stream, handle);
-    return gp_batch_queue_close(stream);
+    return gp_batch_close(stream);
 }
 
 gpuc_status gpuc_batch_get_info(gpuc_stream handle, gpuc_batch_info *out)
 {
     OUTPUT_INFO(gpuc_batch_info, out);
     RESOLVE(stream, stream, handle);
-    struct gp_batch *batch = (struct gp_batch *)stream->batch;
+    struct gp_batch *batch = (struct gp_batch *)stream->origin->batch;
     if (batch) {
         SPIN_LOCK(&batch->queue.lock);
         WRITE_INFO(out, batch->info);

@@ -11,7 +11,7 @@ gpuc_status gpuc_graph_add_condition(gpuc_graph handle, uint32_t initial, uint64
     RESOLVE(graph, graph, handle);
     NEED(cuGraphConditionalHandleCreate, "a branch");
     NEED(cuGraphAddNode, "a branch");
-    LOCK(&gp_graph_lock);
+    LOCK_GRAPH(graph);
     IN_PARTITION(graph->context, graph->partition);
     struct gp_graph *root = graph->root;
     RESERVE(root->conditions, root->condition_room, root->condition_count + 1);
@@ -57,8 +57,11 @@ static gpuc_status add_branch(gpuc_graph handle, const gpuc_node *after, size_t 
         [GPUC_BRANCH_WHILE] = CU_GRAPH_COND_TYPE_WHILE,
         [GPUC_BRANCH_SWITCH] = CU_GRAPH_COND_TYPE_SWITCH,
     };
-    ADD_NODE(GP_NODE_BRANCH);
+    NODE_ADD(it);
+    TRY(gp_node_add_begin(&it, handle, after, after_count, GP_NODE_BRANCH, out));
+    struct gp_graph *graph = it.graph;
     TRY(check_bodies(branch, count));
+    ALLOCATE(it.node->bodies, count);
     struct gp_condition *condition;
     TRY(find_condition(graph, native_condition, &condition));
     struct gp_graph *bodies[GPUC_MAX_BODIES];
@@ -77,7 +80,7 @@ static gpuc_status add_branch(gpuc_graph handle, const gpuc_node *after, size_t 
     params.conditional.ctx = gp_native_context(graph->context, graph->partition);
     TRY(CU(cuGraphAddNode, &it.node->native, graph->native, it.place.after, NULL, after_count, &params));
     for (size_t i = 0; i < count; i++)
-        bodies[i]->native = params.conditional.phGraph_out[i];
+        it.node->bodies[it.node->body_count++] = bodies[i]->native = params.conditional.phGraph_out[i];
     condition->has_branch = true;
     return gp_node_add_finish(&it, out);
 }

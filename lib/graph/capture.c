@@ -4,6 +4,10 @@
 gpuc_status gpuc_capture_begin(gpuc_stream handle)
 {
     RESOLVE(stream, stream, handle);
+    CHECK(stream->kind != GPUC_STREAM_LEGACY, GPUC_ERROR_CAPTURE, "the legacy stream cannot be captured");
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, 0, "begin a capture on"));
+    TRY(gp_submit_reach(&work));
     return gp_capture_begin(stream);
 }
 
@@ -12,7 +16,8 @@ static gpuc_status take_capture(struct gp_stream *stream, bool must_exist, struc
 {
     if ((*capture = gp_capture_claim(stream)))
         return GPUC_OK;
-    ON_STREAM(stream);
+    SCOPE(scope);
+    TRY(gp_stream_reach(&scope, stream));
     bool capturing = false;
     TRY(gp_stream_is_capturing(stream, &capturing));
     CHECK(!capturing, GPUC_ERROR_CAPTURE,
@@ -21,18 +26,10 @@ static gpuc_status take_capture(struct gp_stream *stream, bool must_exist, struc
     return GPUC_OK;
 }
 
-/* Nothing but a lost context may keep this from reaching the driver, or the stream would stay captured for good. */
 static gpuc_status end(struct gp_stream *stream, struct gp_capture *capture, CUresult *result, CUgraph *native)
 {
-    SCOPE;
-    gp_mute_errors();
-    gp_stream_enter(&scope, stream);
-    gp_unmute_errors();
-    bool lost = stream->context->lost;
-    if (!lost)
-        *result = RAW(cuStreamEndCapture, stream->native, native);
-    gp_capture_close(capture);
-    return lost ? gp_context_lost(stream->context, CUDA_SUCCESS) : GPUC_OK;
+    *result = gp_capture_end(capture, native);
+    return stream->context->lost ? gp_context_lost(stream->context, CUDA_SUCCESS) : GPUC_OK;
 }
 
 static gpuc_status explain(CUresult result)

@@ -23,26 +23,44 @@ static void finalize_exec(void *object)
         gp_release(exec->refs[i]);
     free(exec->refs);
     free(exec->disabled);
+    gp_release(exec->scratch);
+    gp_node_order_free(&exec->order);
+    free(exec->is_changed);
+    free(exec->changed_fills);
     pthread_mutex_destroy(&exec->lock);
 }
 
 static const struct gp_class exec_class = {GP_EXEC, sizeof(struct gp_exec), finalize_exec};
 
+static gpuc_status read_order(struct gp_exec *exec)
+{
+    TRY(gp_node_order_create(exec->graph, &exec->order));
+    ALLOCATE(exec->is_changed, exec->order.count + 1);
+    ALLOCATE(exec->changed_fills, exec->order.count + 1);
+    exec->needs_pairing = exec->node_count;
+    for (size_t place = 0; place < exec->order.count; place++)
+        exec->needs_pairing |= exec->order.nodes[place].type == CU_GRAPH_NODE_TYPE_MEMSET;
+    return GPUC_OK;
+}
+
 static gpuc_status instantiate(struct gp_exec *exec, uint32_t flags)
 {
-    const struct gp_graph *graph = exec->graph;
-    LOCK(&gp_graph_lock);
+    struct gp_graph *graph = exec->graph;
+    LOCK_GRAPH(graph);
     TRY(gp_graph_check_whole(graph, "instantiate"));
     ALLOCATE(exec->refs, graph->node_count + 1);
     ALLOCATE(exec->disabled, graph->node_count + 1);
     exec->node_count = graph->node_count;
-    exec->serial = graph->serial;
+    TRY(gp_graph_refs_create(graph->serial, &exec->scratch));
+    exec->scratch->is_scratch = true;
     for (size_t i = 0; i <= graph->node_count; i++) {
         struct gp_graph_refs *refs = i < graph->node_count ? graph->nodes[i]->refs : graph->captured;
         exec->refs[i] = refs ? gp_retain(refs) : NULL;
         exec->has_allocations |= refs && refs->allocations;
+        exec->has_wait = exec->has_wait || (refs && refs->has_wait);
     }
     IN_PARTITION(graph->context, graph->partition);
+    TRY(read_order(exec));
     CUgraphExec native = NULL;
     CUresult result = RAW(cuGraphInstantiateWithFlags, &native, graph->native,
                           flags & GPUC_EXEC_OWN_PRIORITIES ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY : 0);
@@ -106,16 +124,60 @@ static gpuc_status check_buffers(struct gp_exec *exec)
     return GPUC_OK;
 }
 
+void gp_exec_note_fill(struct gp_exec *exec, size_t place, CUDA_MEMSET_NODE_PARAMS fill)
+{
+    if (place == exec->order.count)
+        return;
+    CUDA_MEMSET_NODE_PARAMS *old = &exec->order.nodes[place].fill;
+    bool differs = old->dst != fill.dst || old->value != fill.value || old->elementSize != fill.elementSize ||
+                   old->width != fill.width || old->height != fill.height;
+    *old = fill;
+    if (differs && !exec->is_changed[place]) {
+        exec->is_changed[place] = true;
+        exec->changed_fills[exec->changed_count++] = place;
+    }
+}
+
+/*
+ * Once a node that fills with 2-byte elements has been changed, only the first run after each patch of it writes the
+ * right bytes (tests/driver/graph.c). An update with equal parameters does not count as a patch.
+ */
+static gpuc_status patch_short_fills(struct gp_exec *exec)
+{
+    struct gp_graph *graph = exec->graph;
+    if (!exec->changed_count)
+        return GPUC_OK;
+    LOCK_GRAPH(graph);
+    IN_PARTITION(graph->context, graph->partition);
+    for (size_t i = 0; i < exec->changed_count; i++) {
+        const struct gp_ordered_node *it = &exec->order.nodes[exec->changed_fills[i]];
+        if (it->fill.elementSize == 2)
+            TRY_CU_EXPLAINED(cuGraphExecMemsetNodeSetParams,
+                             (exec->native, it->native, &it->fill, gp_native_context(graph->context, graph->partition)),
+                             CUDA_ERROR_INVALID_VALUE, GPUC_ERROR_NOT_SUPPORTED,
+                             "an update has changed a fill with a 2-byte pattern, which the driver would get wrong "
+                             "here; create a new exec");
+    }
+    return GPUC_OK;
+}
+
 static gpuc_status queue(gpuc_stream stream_handle, gpuc_exec handle, bool run)
 {
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(exec, exec, handle);
     REQUIRE(exec->graph->context->id == stream->context->id, "the exec and the stream belong to different contexts");
-    ON_STREAM_IN_CONTEXT(stream);
-    TRY(gp_stream_refuse_capture(stream, "queue an exec on"));
+    bool changes_stream = exec->last_run.stream != stream_handle.id;
+    bool waits = exec->has_wait || (changes_stream && gp_stream_place_is_behind_wait(&exec->last_run, stream->context));
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_IN_CONTEXT | (waits ? GP_QUEUES_WAIT : 0), "queue an exec on"));
+    TRY(gp_submit_prepare(&work));
     LOCK(&exec->lock);
     TRY(check_buffers(exec));
-    return run ? CU(cuGraphLaunch, exec->native, stream->native) : CU(cuGraphUpload, exec->native, stream->native);
+    if (run)
+        TRY(patch_short_fills(exec));
+    TRY(run ? CU(cuGraphLaunch, exec->native, work.native) : CU(cuGraphUpload, exec->native, work.native));
+    gp_stream_place_set(&exec->last_run, stream_handle, stream->origin);
+    return GPUC_OK;
 }
 
 gpuc_status gpuc_exec_upload(gpuc_stream stream, gpuc_exec exec)

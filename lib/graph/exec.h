@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/graph.h"
+#include "graph/node_order.h"
 
 #include <gpuc/exec.h>
 
@@ -10,10 +10,20 @@ struct gp_exec {
     CUgraphExec native;
     size_t node_count; /* that the graph had */
     bool has_allocations;
+    atomic_bool has_wait;
+    struct gp_stream_place last_run; /* which the next comes after, on any stream */
 
-    pthread_mutex_t lock;        /* guards the native exec, and what follows. Taken after gp_graph_lock */
-    struct gp_graph_refs **refs; /* one or null for each node, and then one for what belongs to no known node */
-    bool *disabled;              /* likewise */
-    _Atomic uint64_t serial;     /* of the graph whose allocations it makes */
-    uint64_t unmap_count;        /* when the buffers in them were last seen to be whole */
+    pthread_mutex_t lock;          /* guards the native exec, and what follows */
+    struct gp_graph_refs **refs;   /* one or null for each node, and then one for what belongs to no known node */
+    bool *disabled;                /* likewise */
+    struct gp_graph_refs *scratch; /* has the serial number of the graph whose allocations it makes */
+    uint64_t unmap_count;          /* when the buffers in them were last seen to be whole */
+
+    struct gp_node_order order; /* of the graph as it was, with the fills as they are now */
+    bool needs_pairing;         /* it has fills, or nodes with handles */
+    bool *is_changed;           /* for each place in the order */
+    size_t *changed_fills, changed_count;
 };
+
+/* Says that the fill at that place in the order has been given these parameters. Call with the lock held. */
+void gp_exec_note_fill(struct gp_exec *exec, size_t place, CUDA_MEMSET_NODE_PARAMS fill);

@@ -1,7 +1,5 @@
-/* Changing an exec. What it lets go of is released outside the locks, as that may wait for the device. */
-#include "base/desc.h"
-#include "graph/node_params.h"
-#include "graph/node_update.h"
+/* Giving an exec the parameters of another graph. */
+#include "graph/exec.h"
 
 static const char *difference(CUgraphExecUpdateResult result)
 {
@@ -22,24 +20,78 @@ static const char *difference(CUgraphExecUpdateResult result)
     }
 }
 
-/* The driver pairs the nodes and does not say how, so all that the graph holds goes into the last refs. */
-static gpuc_status update(struct gp_exec *exec, const struct gp_graph *graph, struct gp_graph_refs ***refs)
+/* What the exec will hold; after a success, what it held. That is released outside the locks, as it may wait. */
+struct new_refs {
+    struct gp_graph_refs **refs;
+    size_t count;
+};
+
+static void release_refs(struct new_refs *it)
 {
-    LOCK(&gp_graph_lock);
+    for (size_t i = 0; it->refs && i < it->count; i++)
+        gp_release(it->refs[i]);
+    free(it->refs);
+}
+
+/* The exec's node that one of the new graph will take the place of, if it has a handle. */
+static const struct gp_node *counterpart(const struct gp_exec *exec, const struct gp_node_order *order,
+                                         CUgraphNode native)
+{
+    size_t place = gp_node_order_find(order, native);
+    return order->count == exec->order.count && place < order->count ? exec->order.nodes[place].node : NULL;
+}
+
+/* Files a ref of the new graph's node under its counterpart, or else last. */
+static gpuc_status file_ref(const struct gp_exec *exec, const struct gp_node_order *order, CUgraphNode native,
+                            struct gp_graph_ref ref, struct new_refs *fresh)
+{
+    const struct gp_node *old = counterpart(exec, order, native);
+    struct gp_graph_refs **refs = &fresh->refs[old ? old->index : exec->node_count];
+    if (!*refs)
+        TRY(gp_graph_refs_create(0, refs));
+    return gp_graph_refs_add(*refs, ref);
+}
+
+static gpuc_status gather(const struct gp_exec *exec, const struct gp_graph *graph, const struct gp_node_order *order,
+                          struct new_refs *fresh, bool *has_wait)
+{
+    for (size_t i = 0; i <= graph->node_count; i++) {
+        const struct gp_node *node = i < graph->node_count ? graph->nodes[i] : NULL;
+        const struct gp_graph_refs *refs = node ? node->refs : graph->captured;
+        for (size_t j = 0; refs && j < refs->count; j++)
+            TRY(file_ref(exec, order, node ? node->native : refs->items[j].node, refs->items[j], fresh));
+        for (size_t lead = 0; node && lead < node->lead_count; lead++)
+            for (size_t j = 0; j < refs->count; j++)
+                TRY(file_ref(exec, order, node->leads[lead], refs->items[j], fresh));
+        *has_wait |= refs && refs->has_wait;
+    }
+    if (!graph->partition)
+        return GPUC_OK;
+    return file_ref(exec, order, NULL, (struct gp_graph_ref){.object = &graph->partition->object}, fresh);
+}
+
+static gpuc_status update(struct gp_exec *exec, struct gp_graph *graph, struct new_refs *fresh)
+{
+    LOCK(&exec->lock);
+    LOCK_GRAPH(graph);
     TRY(gp_graph_check_whole(graph, "update from"));
-    struct gp_graph_refs **last = &(*refs)[exec->node_count];
-    TRY(gp_graph_refs_create(graph->serial, last));
-    TRY(gp_graph_gather(graph, *last));
-    LOCK_TOO(&exec->lock);
     IN_PARTITION(exec->graph->context, exec->graph->partition);
+    GP_CLEANUP(gp_node_order_free) struct gp_node_order order = {0};
+    if (exec->needs_pairing)
+        TRY(gp_node_order_create(graph, &order));
+    bool has_wait = false;
+    TRY(gather(exec, graph, &order, fresh, &has_wait));
     CUgraphExecUpdateResultInfo info = {0};
     TRY_CU_EXPLAINED(cuGraphExecUpdate, (exec->native, graph->native, &info), CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE,
                      GPUC_ERROR_INVALID_ARGUMENT, "the graph does not have the exec's shape: %s; create a new exec",
                      difference(info.result));
+    for (size_t place = 0; order.count == exec->order.count && place < order.count; place++)
+        gp_exec_note_fill(exec, place, order.nodes[place].fill);
     struct gp_graph_refs **old = exec->refs;
-    exec->refs = *refs;
-    *refs = old;
-    exec->serial = graph->serial;
+    exec->refs = fresh->refs;
+    fresh->refs = old;
+    exec->scratch->graph = graph->serial;
+    exec->has_wait = has_wait;
     exec->unmap_count = 0;
     return GPUC_OK;
 }
@@ -49,103 +101,7 @@ gpuc_status gpuc_exec_update(gpuc_exec handle, gpuc_graph graph_handle)
     RESOLVE(exec, exec, handle);
     RESOLVE(graph, graph, graph_handle);
     REQUIRE(exec->graph->context->id == graph->context->id, "the exec and the graph belong to different contexts");
-    AUTO_FREE struct gp_graph_refs **refs = NULL;
-    ALLOCATE(refs, exec->node_count + 1);
-    gpuc_status status = update(exec, graph, &refs);
-    for (size_t i = 0; i <= exec->node_count; i++)
-        gp_release(refs[i]);
-    return status;
-}
-
-static gpuc_status find_node(struct gp_node_update *it, gpuc_exec exec_handle, gpuc_node node_handle)
-{
-    RESOLVE(exec, exec, exec_handle);
-    RESOLVE(node, node, node_handle);
-    REQUIRE(node->root == exec->graph, "the node is not of the graph that the exec was created from");
-    REQUIRE(node->index < exec->node_count, "the node was added after the exec was created");
-    *it = (struct gp_node_update){exec, node, {exec->graph->context, exec->graph->partition, NULL, NULL}};
-    return GPUC_OK;
-}
-
-gpuc_status gp_node_update_begin(struct gp_node_update *it, gpuc_exec exec, gpuc_node node, enum gp_node_kind kind)
-{
-    TRY(find_node(it, exec, node));
-    REQUIRE(it->node->kind == kind, "the node is %s, not %s", gp_node_kind_name(it->node->kind),
-            gp_node_kind_name(kind));
-    TRY(gp_graph_refs_create(it->exec->serial, &it->work.refs));
-    it->work.refs->is_replacement = true;
-    return GPUC_OK;
-}
-
-gpuc_status gp_node_update_finish(struct gp_node_update *it, CUresult result, const char *call, const char *limits)
-{
-    if (result == CUDA_ERROR_INVALID_VALUE) {
-        gp_report_driver(GPUC_ERROR_INVALID_ARGUMENT, call, result, "the node cannot take this change: %s", limits);
-        return GPUC_ERROR_INVALID_ARGUMENT;
-    }
-    TRY(gp_driver_check(result, call));
-    struct gp_graph_refs **place = &it->exec->refs[it->node->index], *old = *place;
-    *place = it->work.refs;
-    it->work.refs = old;
-    return GPUC_OK;
-}
-
-gpuc_status gpuc_exec_set_launch(gpuc_exec exec, gpuc_node node, gpuc_kernel kernel_handle,
-                                 const gpuc_launch_desc *given, const gpuc_arg *args, size_t arg_count)
-{
-    CHANGE_NODE(GP_NODE_LAUNCH);
-    RESOLVE(kernel, kernel, kernel_handle);
-    READ_DESC(gpuc_launch_desc, desc, given, GP_LAUNCH_FLAGS);
-    struct gp_launch launch;
-    TRY(gp_launch_check(kernel, &desc, args, arg_count, &it.work, &launch));
-    REQUIRE(gp_launch_hash(&launch, 0) == it.node->attributes,
-            "%s: the flags, cluster, priority, L2 window and attributes must be those that the node was added with",
-            kernel->name);
-    IN_EXEC(&it);
-    return gp_node_update_finish(&it, gp_node_params_set_launch(it.exec->native, it.node->native, &launch),
-                                 "cuGraphExecKernelNodeSetParams",
-                                 "the kernel must launch kernels and graphs of its own only if the first one did");
-}
-
-static gpuc_status set_transfer(struct gp_node_update *it, const struct gp_transfer *transfer)
-{
-    REQUIRE(transfer->size, "the size is 0, which a node cannot have; use gpuc_exec_set_enabled()");
-    IN_EXEC(it);
-    CUcontext context = gp_native_context(it->work.context, it->work.partition);
-    return gp_node_update_finish(
-        it, gp_node_params_set_transfer(it->exec->native, it->node->native, transfer, context),
-        transfer->pattern_size ? "cuGraphExecMemsetNodeSetParams" : "cuGraphExecMemcpyNodeSetParams",
-        "the memory must be of the same kind, context and device as before, and the driver may refuse a fill "
-        "of another size");
-}
-
-gpuc_status gpuc_exec_set_copy(gpuc_exec exec, gpuc_node node, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
-                               size_t from_offset, size_t size)
-{
-    CHANGE_NODE(GP_NODE_COPY);
-    struct gp_transfer copy;
-    TRY(gp_copy_check(&it.work, to, to_offset, from, from_offset, size, &copy));
-    return set_transfer(&it, &copy);
-}
-
-gpuc_status gpuc_exec_set_fill(gpuc_exec exec, gpuc_node node, gpuc_buffer buffer, size_t offset, size_t size,
-                               const void *pattern, size_t pattern_size)
-{
-    CHANGE_NODE(GP_NODE_FILL);
-    struct gp_transfer fill;
-    TRY(gp_fill_check(&it.work, buffer, offset, size, pattern, pattern_size, &fill));
-    return set_transfer(&it, &fill);
-}
-
-gpuc_status gpuc_exec_set_enabled(gpuc_exec exec, gpuc_node node, bool enabled)
-{
-    struct gp_node_update it;
-    TRY(find_node(&it, exec, node));
-    REQUIRE(it.node->kind <= GP_NODE_FILL, "the node is %s, and only a launch, copy or fill can be turned off",
-            gp_node_kind_name(it.node->kind));
-    IN_EXEC(&it);
-    TRY(CU(cuGraphNodeSetEnabled, it.exec->native, it.node->native, enabled));
-    it.exec->disabled[it.node->index] = !enabled;
-    it.exec->unmap_count = 0;
-    return GPUC_OK;
+    GP_CLEANUP(release_refs) struct new_refs fresh = {NULL, exec->node_count + 1};
+    ALLOCATE(fresh.refs, fresh.count);
+    return update(exec, graph, &fresh);
 }

@@ -2,17 +2,17 @@
 #include "graph/graph.h"
 
 #include "base/desc.h"
+#include "base/output.h"
 
 #include <fcntl.h>
 #include <gpuc/native.h>
-
-pthread_mutex_t gp_graph_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void finalize_graph(void *object)
 {
     struct gp_graph *graph = object;
     while (graph->node_count)
         gp_handle_destroy(graph->nodes[--graph->node_count]->id, GP_NODE);
+    pthread_rwlock_destroy(&graph->lock);
     free(graph->nodes);
     free(graph->conditions);
     gp_release(graph->captured);
@@ -33,6 +33,7 @@ gpuc_status gp_graph_new(struct gp_context *context, struct gp_partition *partit
     graph->context = context;
     graph->partition = partition;
     graph->root = graph;
+    pthread_rwlock_init(&graph->lock, NULL);
     graph->serial = serial;
     return GPUC_OK;
 }
@@ -64,7 +65,7 @@ gpuc_status gpuc_graph_create(gpuc_context handle, const gpuc_graph_desc *given,
 /* Moves out one of the root's lists of refs, counting from 0; false if there is no such number. */
 static bool take_refs(struct gp_graph *graph, size_t number, struct gp_graph_refs **refs)
 {
-    LOCK(&gp_graph_lock);
+    LOCK_GRAPH(graph);
     if (number > graph->node_count)
         return false;
     struct gp_graph_refs **place = number ? &graph->nodes[number - 1]->refs : &graph->captured;
@@ -100,8 +101,9 @@ gpuc_status gpuc_graph_write_dot(gpuc_graph handle, const char *path)
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
     if (fd < 0)
         return gp_report_errno("cannot write %s", path);
-    LOCK(&gp_graph_lock);
+    LOCK_GRAPH(graph);
     IN_CONTEXT(graph->context);
+    WITHOUT_WRITE_SIGNALS(signals);
     return CU(cuGraphDebugDotPrint, graph->native, path, 0);
 }
 

@@ -23,6 +23,10 @@ struct gp_node {
     struct gp_graph *root;
     CUgraph graph; /* the root's own, or a body's */
     CUgraphNode native;
+    CUgraphNode *leads; /* of a transfer in several parts: a chain of the others, before `native` */
+    size_t lead_count;
+    CUgraph *bodies; /* of a branch */
+    size_t body_count;
     enum gp_node_kind kind;
     bool signals;        /* of a semaphore: it does not wait */
     uint64_t attributes; /* of a launch: their hash */
@@ -30,6 +34,12 @@ struct gp_node {
     size_t index;
     uint64_t id;
 };
+
+/* The leads, and last the node itself. */
+static inline CUgraphNode gp_node_native(const struct gp_node *node, size_t i)
+{
+    return i < node->lead_count ? node->leads[i] : node->native;
+}
 
 struct gp_condition {
     CUgraphConditionalHandle native;
@@ -45,6 +55,7 @@ struct gp_graph {
     struct gp_graph *root; /* itself, or the graph that it is a body in, at any depth */
 
     /* The rest is used only in a root, and covers its bodies too. */
+    pthread_rwlock_t lock; /* the driver's graphs are not thread-safe. Only changes of execs share it */
     uint64_t serial;
     struct gp_graph_refs *captured; /* what a capture used; or null */
     struct gp_node **nodes;
@@ -54,8 +65,20 @@ struct gp_graph {
     bool spoilt; /* has a half-made node that the driver would not take out again */
 };
 
-/* The driver's graphs are not thread-safe. Held to read or change any of them, and taken before IN_PARTITION. */
-extern pthread_mutex_t gp_graph_lock;
+static inline struct gp_graph *gp_graph_lock(struct gp_graph *graph)
+{
+    pthread_rwlock_wrlock(&graph->root->lock);
+    return graph;
+}
+
+static inline void gp_graph_unlock(struct gp_graph **graph)
+{
+    if (*graph)
+        pthread_rwlock_unlock(&(*graph)->root->lock);
+}
+
+#define LOCK_GRAPH(graph) \
+    GP_CLEANUP(gp_graph_unlock) __attribute__((unused)) struct gp_graph *locked_graph_ = gp_graph_lock(graph)
 
 /* A root with no native graph yet. */
 gpuc_status gp_graph_new(struct gp_context *context, struct gp_partition *partition, uint64_t serial,

@@ -2,7 +2,10 @@
 
 static void finalize_node(void *object)
 {
-    gp_release(((struct gp_node *)object)->refs);
+    struct gp_node *node = object;
+    gp_release(node->refs);
+    free(node->leads);
+    free(node->bodies);
 }
 
 static const struct gp_class node_class = {GP_NODE, sizeof(struct gp_node), finalize_node};
@@ -37,12 +40,33 @@ static gpuc_status find_place(struct gp_node_place *place, const gpuc_node *afte
     return GPUC_OK;
 }
 
-gpuc_status gp_node_add_begin(struct gp_node_add *it, struct gp_graph *graph, enum gp_node_kind kind,
-                              const gpuc_node *after, size_t after_count)
+/* Two graphs are locked in the order of their addresses. */
+static gpuc_status enter(struct gp_node_add *it, gpuc_graph handle)
 {
-    struct gp_graph *root = graph->root;
+    struct gp_graph *graph, *child = it->child;
+    it->is_mentioned = gp_labels_exist && gp_mention(handle.id);
+    TRY(gp_handle_resolve(handle.id, GP_GRAPH, "graph", &graph));
+    if (child) {
+        REQUIRE(child->root == child, "cannot embed the body of a branch by itself");
+        REQUIRE(child != graph->root, "a graph cannot be its own child");
+    }
+    bool is_child_first = child && (uintptr_t)child < (uintptr_t)graph->root;
+    if (is_child_first)
+        gp_graph_lock(child);
+    it->graph = gp_graph_lock(graph);
+    if (child && !is_child_first)
+        gp_graph_lock(child);
+    TRY(gp_scope_enter(&it->scope, graph->context));
+    return gp_partition_enter(graph->partition, &it->entered);
+}
+
+gpuc_status gp_node_add_begin(struct gp_node_add *it, gpuc_graph handle, const gpuc_node *after, size_t after_count,
+                              enum gp_node_kind kind, gpuc_node *out)
+{
+    OUTPUT(out);
+    TRY(enter(it, handle));
+    struct gp_graph *graph = it->graph, *root = graph->root;
     REQUIRE(graph == root || kind < GP_NODE_CALL, "%s cannot be in the body of a branch", gp_node_kind_name(kind));
-    it->graph = graph;
     it->place.graph = graph->native;
     TRY(find_place(&it->place, after, after_count));
     RESERVE(root->nodes, root->node_room, root->node_count + 1);
@@ -57,7 +81,7 @@ gpuc_status gp_node_add_begin(struct gp_node_add *it, struct gp_graph *graph, en
     TRY(gp_graph_refs_create(root->serial, &node->refs));
     TRY(gp_handle_publish(&created, &node->id));
     it->node = node;
-    it->work = (struct gp_submission){graph->context, graph->partition, node->refs, NULL};
+    it->work = (struct gp_submission){.context = graph->context, .partition = graph->partition, .refs = node->refs};
     return GPUC_OK;
 }
 
@@ -70,12 +94,24 @@ gpuc_status gp_node_add_finish(struct gp_node_add *it, gpuc_node *out)
     return GPUC_OK;
 }
 
+static void take_back(struct gp_node *node)
+{
+    for (size_t i = node->lead_count + 1; i-- > 0;)
+        if (gp_node_native(node, i) && RAW(cuGraphDestroyNode, gp_node_native(node, i)) != CUDA_SUCCESS)
+            node->root->spoilt = true;
+}
+
 void gp_node_add_leave(struct gp_node_add *it)
 {
     free((void *)it->place.after);
-    if (!it->node)
-        return;
-    if (it->node->native && RAW(cuGraphDestroyNode, it->node->native) != CUDA_SUCCESS)
-        it->graph->root->spoilt = true;
-    gp_handle_destroy(it->node->id, GP_NODE);
+    if (it->node)
+        take_back(it->node);
+    gp_partition_leave(&it->entered);
+    gp_scope_leave(&it->scope);
+    if (it->graph)
+        gp_graph_unlock(&it->child);
+    gp_graph_unlock(&it->graph);
+    if (it->node)
+        gp_handle_destroy(it->node->id, GP_NODE);
+    gp_cleanup_mention(&it->is_mentioned);
 }

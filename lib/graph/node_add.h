@@ -5,28 +5,27 @@
 #include "graph/node_params.h"
 
 struct gp_node_add {
-    struct gp_graph *graph;
-    struct gp_node *node; /* with a handle, which goes again unless the addition is finished */
+    struct gp_graph *graph; /* locked */
+    struct gp_graph *child; /* may be set before the begin, to be locked with it */
+    struct gp_node *node;   /* with a handle, which goes again unless it is finished */
     struct gp_submission work;
     struct gp_node_place place;
+
+    struct gp_scope scope;
+    struct gp_partition *entered;
+    bool is_mentioned;
 };
 
-gpuc_status gp_node_add_begin(struct gp_node_add *it, struct gp_graph *graph, enum gp_node_kind kind,
-                              const gpuc_node *after, size_t after_count);
+void gp_node_add_leave(struct gp_node_add *it);
+
+#define NODE_ADD(name) GP_CLEANUP(gp_node_add_leave) struct gp_node_add name = {0}
+
+/* Comes before the checks, which take `work`. Zeroes `out`. */
+gpuc_status gp_node_add_begin(struct gp_node_add *it, gpuc_graph graph, const gpuc_node *after, size_t after_count,
+                              enum gp_node_kind kind, gpuc_node *out);
 
 /* Cannot fail. */
 gpuc_status gp_node_add_finish(struct gp_node_add *it, gpuc_node *out);
 
-void gp_node_add_leave(struct gp_node_add *it);
-
-/* Opens a function whose parameters are `handle`, `after`, `after_count` and `out`. Declares `graph` and `it`. */
-#define ADD_NODE(kind)                                         \
-    OUTPUT(out);                                               \
-    RESOLVE(graph, graph, handle);                             \
-    LOCK(&gp_graph_lock);                                      \
-    IN_PARTITION(graph->context, graph->partition);            \
-    GP_CLEANUP(gp_node_add_leave) struct gp_node_add it = {0}; \
-    TRY(gp_node_add_begin(&it, graph, kind, after, after_count))
-
 /* The first arguments of the driver's cuGraphAdd calls. */
-#define NEW_NODE &it.node->native, it.place.graph, it.place.after, it.place.after_count
+#define NEW_NODE(it) &(it).node->native, (it).place.graph, (it).place.after, (it).place.after_count

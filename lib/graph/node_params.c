@@ -40,9 +40,9 @@ CUresult gp_node_params_set_launch(CUgraphExec exec, CUgraphNode node, struct gp
 static CUDA_MEMCPY3D copy_params(const struct gp_transfer *copy)
 {
     return (CUDA_MEMCPY3D){
-        .srcMemoryType = copy->from_managed ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_UNIFIED,
+        .srcMemoryType = copy->managed & GP_FROM ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_UNIFIED,
         .srcDevice = copy->from,
-        .dstMemoryType = copy->to_managed ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_UNIFIED,
+        .dstMemoryType = copy->managed & GP_TO ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_UNIFIED,
         .dstDevice = copy->to,
         .WidthInBytes = copy->size,
         .Height = 1,
@@ -50,7 +50,7 @@ static CUDA_MEMCPY3D copy_params(const struct gp_transfer *copy)
     };
 }
 
-static CUDA_MEMSET_NODE_PARAMS fill_params(const struct gp_transfer *fill)
+CUDA_MEMSET_NODE_PARAMS gp_fill_params(const struct gp_transfer *fill)
 {
     return (CUDA_MEMSET_NODE_PARAMS){
         .dst = fill->to,
@@ -65,7 +65,7 @@ CUresult gp_node_params_add_transfer(struct gp_node_place place, const struct gp
                                      CUgraphNode *node)
 {
     if (transfer->pattern_size) {
-        CUDA_MEMSET_NODE_PARAMS params = fill_params(transfer);
+        CUDA_MEMSET_NODE_PARAMS params = gp_fill_params(transfer);
         return RAW(cuGraphAddMemsetNode, node, place.graph, place.after, place.after_count, &params, context);
     }
     CUDA_MEMCPY3D params = copy_params(transfer);
@@ -76,7 +76,7 @@ CUresult gp_node_params_set_transfer(CUgraphExec exec, CUgraphNode node, const s
                                      CUcontext context)
 {
     if (transfer->pattern_size) {
-        CUDA_MEMSET_NODE_PARAMS params = fill_params(transfer);
+        CUDA_MEMSET_NODE_PARAMS params = gp_fill_params(transfer);
         return RAW(cuGraphExecMemsetNodeSetParams, exec, node, &params, context);
     }
     CUDA_MEMCPY3D params = copy_params(transfer);

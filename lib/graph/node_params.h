@@ -18,6 +18,8 @@ struct gp_node_place {
 CUresult gp_node_params_add_launch(struct gp_node_place place, struct gp_launch *launch, CUgraphNode *node);
 CUresult gp_node_params_set_launch(CUgraphExec exec, CUgraphNode node, struct gp_launch *launch);
 
+CUDA_MEMSET_NODE_PARAMS gp_fill_params(const struct gp_transfer *fill);
+
 CUresult gp_node_params_add_transfer(struct gp_node_place place, const struct gp_transfer *transfer, CUcontext context,
                                      CUgraphNode *node);
 CUresult gp_node_params_set_transfer(CUgraphExec exec, CUgraphNode node, const struct gp_transfer *transfer,

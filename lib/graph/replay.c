@@ -1,5 +1,7 @@
 #include "graph/replay.h"
 
+#include <stdio.h>
+
 #define FOR_EACH_CALL(call, calls)                                                              \
     for (const struct gp_recorded_call *call = (const struct gp_recorded_call *)(calls)->bytes; \
          (const char *)call < (calls)->bytes + (calls)->size;                                   \
@@ -7,15 +9,34 @@
 
 #define AS_TRANSFER(call) ((const struct gp_transfer *)(call))
 
-gpuc_status gp_recorded_calls_queue(const struct gp_recorded_calls *calls, const struct gp_stream *stream)
+/* `launch` is null for a transfer. */
+static void name_call(struct gp_saved_error *error, const struct gp_recorded_call *call, const struct gp_launch *launch)
+{
+    char what[GP_MESSAGE_SIZE / 4], cause[GP_MESSAGE_SIZE / 2];
+    const char *kernel = "a kernel";
+    if (launch && HAS(cuFuncGetName))
+        RAW(cuFuncGetName, &kernel, launch->function);
+    if (launch)
+        snprintf(what, sizeof what, "launch of %s", kernel);
+    else
+        snprintf(what, sizeof what, "%s of %zu bytes", AS_TRANSFER(call)->pattern_size ? "fill" : "copy",
+                 (size_t)AS_TRANSFER(call)->size);
+    snprintf(cause, sizeof cause, "%.*s", (int)sizeof cause - 1, error->message);
+    snprintf(error->message, sizeof error->message, "the batch's %s was refused: %s", what, cause);
+}
+
+gpuc_status gp_recorded_calls_queue(struct gp_batch_queue *queue)
 {
     gpuc_status failure = GPUC_OK;
     struct gp_launch launch;
-    FOR_EACH_CALL (call, calls) {
-        if (call->kind == GP_RECORDED_LAUNCH)
+    FOR_EACH_CALL (call, &queue->calls) {
+        bool is_launch = call->kind == GP_RECORDED_LAUNCH, is_first = queue->failure.status == GPUC_OK;
+        if (is_launch)
             gp_launch_read(call, &launch);
-        gpuc_status status = call->kind == GP_RECORDED_LAUNCH ? gp_launch_queue(stream, &launch)
-                                                              : gp_transfer_queue(stream, AS_TRANSFER(call));
+        gpuc_status status = is_launch ? gp_launch_queue(queue->native, &launch)
+                                       : gp_transfer_queue(queue->stream->context, queue->native, AS_TRANSFER(call));
+        if (GP_UNLIKELY(status != GPUC_OK) && is_first)
+            name_call(&queue->failure, call, is_launch ? &launch : NULL);
         failure = status == GPUC_OK ? failure : status;
     }
     return failure;

@@ -18,5 +18,6 @@ bool gp_replay_patch(struct gp_replay *replay, const struct gp_recorded_calls *c
 /* Queued runs still finish. */
 void gp_replay_clear(struct gp_replay *replay);
 
-/* With no graph. Goes on after a failure, as a caller of the plain calls could, and gives the last one. */
-gpuc_status gp_recorded_calls_queue(const struct gp_recorded_calls *calls, const struct gp_stream *stream);
+/* With no graph. Goes on after a failure, as a caller of the plain calls could, and names the first call that failed.
+ */
+gpuc_status gp_recorded_calls_queue(struct gp_batch_queue *queue);

@@ -4,6 +4,7 @@
  */
 #include "base/deadline.h"
 #include "base/desc.h"
+#include "core/stream_api.h"
 #include "interop/frame.h"
 
 enum { SLICE_MS = 100 };
@@ -32,7 +33,7 @@ struct gp_egl_stream {
     gpuc_frame lent;
 };
 
-static CUresult let_go(struct gp_egl_stream *end)
+static CUresult let_go(struct gp_egl_stream *end, CUstream on)
 {
     gp_borrowed_give_back(end->borrowed);
     gp_frame_take_back(&end->lent);
@@ -40,15 +41,17 @@ static CUresult let_go(struct gp_egl_stream *end)
     end->borrowed = NULL;
     CUgraphicsResource held = end->held;
     end->held = NULL;
-    return held ? RAW(cuEGLStreamConsumerReleaseFrame, &end->native, held, &(CUstream){end->stream->native})
-                : CUDA_SUCCESS;
+    return held ? RAW(cuEGLStreamConsumerReleaseFrame, &end->native, held, &on) : CUDA_SUCCESS;
 }
 
 static void disconnect(struct gp_egl_stream *end)
 {
     IN_CONTEXT_TO_FREE(end->stream->context);
     gp_stream_finish(end->stream);
-    let_go(end);
+    SUBMISSION(work);
+    if (gp_submit_begin(&work, end->stream, GP_CAPTURABLE | GP_QUICK, "pass a frame on") == GPUC_OK &&
+        gp_submit_prepare(&work) == GPUC_OK)
+        let_go(end, work.native);
     if (end->is_producer)
         CU(cuEGLStreamProducerDisconnect, &end->native);
     else
@@ -61,7 +64,7 @@ static void finalize_end(void *object)
     if (end->is_connected)
         disconnect(end);
     end->held = NULL; /* if the context is lost, only our own part is left to do */
-    let_go(end);
+    let_go(end, NULL);
     while (end->frame_count)
         gp_release(end->frames[--end->frame_count].refs);
     free(end->frames);
@@ -110,13 +113,12 @@ gpuc_status gpuc_egl_stream_destroy(gpuc_egl_stream handle)
     return gp_handle_destroy(handle.id, GP_EGL_STREAM);
 }
 
-/* Opens a function whose parameter is `handle`. Declares `end`, and the driver's stream as `on`. */
-#define AS_END(producer)                                                                                            \
-    RESOLVE(egl_stream, end, handle);                                                                               \
-    REQUIRE(end->is_producer == (producer), "this call is for the %s's end", (producer) ? "producer" : "consumer"); \
-    ON_STREAM_IN_CONTEXT(end->stream);                                                                              \
-    TRY(gp_stream_refuse_capture(end->stream, "pass a frame on"));                                                  \
-    __attribute__((unused)) CUstream on = end->stream->native
+static gpuc_status begin(struct gp_submission *work, const struct gp_egl_stream *end, bool as_producer)
+{
+    REQUIRE(end->is_producer == as_producer, "this call is for the %s's end", as_producer ? "producer" : "consumer");
+    TRY(gp_submit_begin(work, end->stream, GP_IN_CONTEXT | GP_MAY_BLOCK, "pass a frame on"));
+    return gp_submit_prepare(work);
+}
 
 static gpuc_status check_passing(const struct gp_egl_stream *end, CUresult result, const char *call)
 {
@@ -138,7 +140,9 @@ static struct presented *find_presented(const struct gp_egl_stream *end, const v
 
 gpuc_status gpuc_egl_stream_present(gpuc_egl_stream handle, const gpuc_frame *given)
 {
-    AS_END(true);
+    RESOLVE(egl_stream, end, handle);
+    SUBMISSION(work);
+    TRY(begin(&work, end, true));
     READ_DESC(gpuc_frame, frame, given, 0);
     OWNED(struct gp_graph_refs) refs = NULL;
     TRY(gp_graph_refs_create(0, &refs));
@@ -152,7 +156,7 @@ gpuc_status gpuc_egl_stream_present(gpuc_egl_stream handle, const gpuc_frame *gi
         TRY(gp_graph_refs_merge(known->refs, refs));
     else
         RESERVE(end->frames, end->frame_room, end->frame_count + 1);
-    TRY(check_passing(end, RAW(cuEGLStreamProducerPresentFrame, &end->native, native, &on),
+    TRY(check_passing(end, RAW(cuEGLStreamProducerPresentFrame, &end->native, native, &(CUstream){work.native}),
                       "cuEGLStreamProducerPresentFrame"));
     struct presented *place = known ? known : &end->frames[end->frame_count++];
     *place = (struct presented){frame, native.planes[0], known ? known->refs : gp_retain(refs), true};
@@ -162,7 +166,9 @@ gpuc_status gpuc_egl_stream_present(gpuc_egl_stream handle, const gpuc_frame *gi
 gpuc_status gpuc_egl_stream_reclaim(gpuc_egl_stream handle, int timeout_ms, gpuc_frame *out)
 {
     OUTPUT_INFO(gpuc_frame, out);
-    AS_END(true);
+    RESOLVE(egl_stream, end, handle);
+    SUBMISSION(work);
+    TRY(begin(&work, end, true));
     struct gp_deadline deadline;
     TRY(gp_deadline_in(timeout_ms, &deadline));
     bool any_out = false;
@@ -172,7 +178,7 @@ gpuc_status gpuc_egl_stream_reclaim(gpuc_egl_stream handle, int timeout_ms, gpuc
     struct gp_egl_frame native;
     CUresult result;
     do /* each try waits about a millisecond */
-        result = RAW(cuEGLStreamProducerReturnFrame, &end->native, &native, &on);
+        result = RAW(cuEGLStreamProducerReturnFrame, &end->native, &native, &(CUstream){work.native});
     while (result == CUDA_ERROR_LAUNCH_TIMEOUT && gp_deadline_left(deadline));
     TRY(check_passing(end, result, "cuEGLStreamProducerReturnFrame"));
     struct presented *known = find_presented(end, native.planes[0]);
@@ -214,20 +220,24 @@ static gpuc_status lend(struct gp_egl_stream *end)
 gpuc_status gpuc_egl_stream_acquire(gpuc_egl_stream handle, int timeout_ms, gpuc_frame *out)
 {
     OUTPUT_INFO(gpuc_frame, out);
-    AS_END(false);
+    RESOLVE(egl_stream, end, handle);
+    SUBMISSION(work);
+    TRY(begin(&work, end, false));
     CHECK(!end->held, GPUC_ERROR_INVALID_STATE, "a frame is held already; release it first");
-    TRY(await_frame(end, on, timeout_ms));
+    TRY(await_frame(end, work.native, timeout_ms));
     gpuc_status status = lend(end);
     if (status == GPUC_OK)
         WRITE_INFO(out, end->lent);
     else
-        let_go(end);
+        let_go(end, work.native);
     return status;
 }
 
 gpuc_status gpuc_egl_stream_release(gpuc_egl_stream handle)
 {
-    AS_END(false);
+    RESOLVE(egl_stream, end, handle);
+    SUBMISSION(work);
+    TRY(begin(&work, end, false));
     CHECK(end->held, GPUC_ERROR_INVALID_STATE, "no frame is held");
-    return check_passing(end, let_go(end), "cuEGLStreamConsumerReleaseFrame");
+    return check_passing(end, let_go(end, work.native), "cuEGLStreamConsumerReleaseFrame");
 }

@@ -31,6 +31,7 @@ static void unmap_buffer(void *object)
         return;
     gp_devices_wait_idle(buffer->guests | GP_DEVICE_BIT(buffer->device));
     IN_CONTEXT_TO_FREE(buffer->context);
+    WHILE_IDLE(idle, buffer->context);
     CU(cuMemFree, buffer->address);
 }
 

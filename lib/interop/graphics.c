@@ -1,5 +1,6 @@
 /* Objects of OpenGL and EGL that are registered once, and mapped for each use. */
 #include "base/desc.h"
+#include "core/stream_api.h"
 #include "core/wait_idle.h"
 #include "interop/borrow.h"
 
@@ -79,6 +80,21 @@ static void end_borrowing(struct gp_graphics *it)
     it->buffer.id = it->array.id = 0;
 }
 
+static gpuc_status unmap(struct gp_submission *work, struct gp_graphics *it)
+{
+    TRY(gp_submit_prepare(work));
+    return it->origin == EGL_IMAGE ? GPUC_OK : GL(cuGraphicsUnmapResources, 1, &it->native, work->native);
+}
+
+static gpuc_status unmap_on_own_stream(struct gp_graphics *it)
+{
+    OWNED(struct gp_stream) stream = NULL;
+    TRY(gp_stream_create(it->context, &stream));
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_IN_CONTEXT, "unmap a graphics resource on"));
+    return unmap(&work, it);
+}
+
 static void finalize_graphics(void *object)
 {
     struct gp_graphics *it = object;
@@ -87,10 +103,10 @@ static void finalize_graphics(void *object)
     if (!it->native)
         return;
     IN_CONTEXT_TO_FREE(it->context);
-    gp_context_wait_idle(it->context);
-    OWNED(struct gp_stream) idle = NULL;
-    if (it->is_mapped && it->origin != EGL_IMAGE && gp_stream_create(it->context, &idle) == GPUC_OK)
-        GL(cuGraphicsUnmapResources, 1, &it->native, idle->native);
+    WHILE_IDLE(idle, it->context);
+    gp_idle_wait_for_rest(&idle);
+    if (it->is_mapped)
+        unmap_on_own_stream(it);
     GL(cuGraphicsUnregisterResource, it->native);
 }
 
@@ -227,30 +243,33 @@ static gpuc_status refresh_egl_image(struct gp_graphics *it)
     return GPUC_OK;
 }
 
-/* Opens a function whose parameters are `stream_handle` and `handle`. Declares `stream` and `graphics`. */
-#define WITH_GRAPHICS(action)                                                     \
-    RESOLVE(stream, stream, stream_handle);                                       \
-    RESOLVE(graphics, graphics, handle);                                          \
-    REQUIRE(graphics->context->id == stream->context->id,                         \
-            "the graphics resource and the stream belong to different contexts"); \
-    ON_STREAM_IN_CONTEXT(stream);                                                 \
-    TRY(gp_stream_refuse_capture(stream, action));                                \
-    LOCK(&graphics->lock)
+static gpuc_status begin(struct gp_submission *work, struct gp_stream *stream, const struct gp_graphics *graphics,
+                         const char *action)
+{
+    REQUIRE(graphics->context->id == stream->context->id,
+            "the graphics resource and the stream belong to different contexts");
+    TRY(gp_submit_begin(work, stream, GP_IN_CONTEXT | GP_MAY_BLOCK, action));
+    return gp_submit_prepare(work);
+}
 
 static gpuc_status map(gpuc_stream stream_handle, gpuc_graphics handle, bool as_array, uint64_t *id)
 {
-    WITH_GRAPHICS("map a graphics resource on");
+    RESOLVE(stream, stream, stream_handle);
+    RESOLVE(graphics, graphics, handle);
+    SUBMISSION(work);
+    TRY(begin(&work, stream, graphics, "map a graphics resource on"));
+    LOCK(&graphics->lock);
     CHECK(!graphics->is_mapped, GPUC_ERROR_INVALID_STATE, "the graphics resource is mapped already");
     bool of_gl = graphics->origin != EGL_IMAGE;
     if (of_gl) /* a map may discard the contents */
         TRY(require_kind(graphics->origin == GL_IMAGE, as_array));
-    TRY(of_gl ? GL(cuGraphicsMapResources, 1, &graphics->native, stream->native) : refresh_egl_image(graphics));
+    TRY(of_gl ? GL(cuGraphicsMapResources, 1, &graphics->native, work.native) : refresh_egl_image(graphics));
     gpuc_status status = lend(graphics, as_array);
     graphics->is_mapped = status == GPUC_OK;
     if (graphics->is_mapped)
         *id = as_array ? graphics->array.id : graphics->buffer.id;
     else if (of_gl)
-        RAW(cuGraphicsUnmapResources, 1, &graphics->native, stream->native);
+        RAW(cuGraphicsUnmapResources, 1, &graphics->native, work.native);
     return status;
 }
 
@@ -268,10 +287,13 @@ gpuc_status gpuc_graphics_map_array(gpuc_stream stream, gpuc_graphics graphics, 
 
 gpuc_status gpuc_graphics_unmap(gpuc_stream stream_handle, gpuc_graphics handle)
 {
-    WITH_GRAPHICS("unmap a graphics resource on");
+    RESOLVE(stream, stream, stream_handle);
+    RESOLVE(graphics, graphics, handle);
+    SUBMISSION(work);
+    TRY(begin(&work, stream, graphics, "unmap a graphics resource on"));
+    LOCK(&graphics->lock);
     CHECK(graphics->is_mapped, GPUC_ERROR_INVALID_STATE, "the graphics resource is not mapped");
-    if (graphics->origin != EGL_IMAGE)
-        TRY(GL(cuGraphicsUnmapResources, 1, &graphics->native, stream->native));
+    TRY(unmap(&work, graphics));
     graphics->is_mapped = false;
     gp_borrowed_give_back(graphics->borrowed);
     return GPUC_OK;

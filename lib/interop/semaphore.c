@@ -28,7 +28,8 @@ static void finalize_semaphore(void *object)
     if (!semaphore->native)
         return;
     IN_CONTEXT_TO_FREE(semaphore->context);
-    gp_context_wait_idle(semaphore->context); /* the driver wants its signals and waits done */
+    WHILE_IDLE(idle, semaphore->context);
+    gp_idle_wait_for_rest(&idle); /* the driver wants its signals and waits done */
     CU(cuDestroyExternalSemaphore, semaphore->native);
 }
 
@@ -89,15 +90,13 @@ static gpuc_status check(const struct gp_submission *work, gpuc_semaphore handle
 static gpuc_status queue(gpuc_stream handle, gpuc_semaphore semaphore, uint64_t value, bool signals)
 {
     RESOLVE(stream, stream, handle);
-    USER_OF(stream);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_IN_CONTEXT | (signals ? 0 : GP_QUEUES_WAIT),
+                        "use a semaphore on"));
     struct operation op;
     TRY(check(&work, semaphore, value, &op));
-    ON_STREAM_IN_CONTEXT(stream);
-    if (stream->kind == GPUC_STREAM_LEGACY)
-        TRY(gp_stream_refuse_capture(stream, "use"));
-    TRY(gp_submission_commit(&work));
-    return signals ? CU(cuSignalExternalSemaphoresAsync, &op.native, &op.signal, 1, stream->native)
-                   : CU(cuWaitExternalSemaphoresAsync, &op.native, &op.wait, 1, stream->native);
+    return signals ? SUBMIT(&work, cuSignalExternalSemaphoresAsync, &op.native, &op.signal, 1, work.native)
+                   : SUBMIT(&work, cuWaitExternalSemaphoresAsync, &op.native, &op.wait, 1, work.native);
 }
 
 gpuc_status gpuc_semaphore_signal(gpuc_stream stream, gpuc_semaphore semaphore, uint64_t value)
@@ -113,12 +112,14 @@ gpuc_status gpuc_stream_wait_semaphore(gpuc_stream stream, gpuc_semaphore semaph
 static gpuc_status add_node(gpuc_graph handle, const gpuc_node *after, size_t after_count, gpuc_semaphore semaphore,
                             uint64_t value, bool signals, gpuc_node *out)
 {
-    ADD_NODE(GP_NODE_SEMAPHORE);
+    NODE_ADD(it);
+    TRY(gp_node_add_begin(&it, handle, after, after_count, GP_NODE_SEMAPHORE, out));
     struct operation op;
     TRY(check(&it.work, semaphore, value, &op));
     it.node->signals = signals;
-    TRY(signals ? CU(cuGraphAddExternalSemaphoresSignalNode, NEW_NODE, &op.signal_node)
-                : CU(cuGraphAddExternalSemaphoresWaitNode, NEW_NODE, &op.wait_node));
+    it.node->refs->has_wait = !signals;
+    TRY(signals ? CU(cuGraphAddExternalSemaphoresSignalNode, NEW_NODE(it), &op.signal_node)
+                : CU(cuGraphAddExternalSemaphoresWaitNode, NEW_NODE(it), &op.wait_node));
     return gp_node_add_finish(&it, out);
 }
 
@@ -136,10 +137,11 @@ gpuc_status gpuc_graph_add_wait_semaphore(gpuc_graph graph, const gpuc_node *aft
 
 gpuc_status gpuc_exec_set_semaphore(gpuc_exec exec, gpuc_node node, gpuc_semaphore semaphore, uint64_t value)
 {
-    CHANGE_NODE(GP_NODE_SEMAPHORE);
+    NODE_UPDATE(it);
+    TRY(gp_node_update_begin(&it, exec, node, GP_NODE_SEMAPHORE));
     struct operation op;
     TRY(check(&it.work, semaphore, value, &op));
-    IN_EXEC(&it);
+    TRY(gp_node_update_prepare(&it));
     const char *limits = "the semaphore must be of the same kind";
     if (it.node->signals)
         return gp_node_update_finish(

@@ -13,7 +13,7 @@ gpuc_status gp_check_allocation(CUresult result, const char *call, struct gp_con
 {
     if (result != CUDA_ERROR_OUT_OF_MEMORY)
         return gp_driver_check(result, call);
-    SCOPE;
+    SCOPE(scope);
     size_t free_memory, total;
     if (!gp_kind_is_host(kind) && gp_scope_enter(&scope, context) == GPUC_OK &&
         RAW(cuMemGetInfo, &free_memory, &total) == CUDA_SUCCESS)
@@ -33,6 +33,7 @@ static void free_allocation(void *object)
         return;
     gp_devices_wait_idle(buffer->guests);
     IN_CONTEXT_TO_FREE(buffer->context);
+    WHILE_IDLE(idle, buffer->context);
     if (buffer->kind == GPUC_MEMORY_PINNED)
         CU(cuMemFreeHost, buffer->pointer);
     else
@@ -46,7 +47,8 @@ static void unregister(void *object)
         return;
     gp_devices_wait_idle(buffer->guests);
     IN_CONTEXT_TO_FREE(buffer->context);
-    gp_context_wait_idle(buffer->context); /* nothing promises that the driver waits */
+    WHILE_IDLE(idle, buffer->context);
+    gp_idle_wait_for_rest(&idle); /* nothing promises that the driver waits */
     CU(cuMemHostUnregister, buffer->pointer);
 }
 

@@ -3,7 +3,6 @@
 
 #include "base/desc.h"
 #include "memory/allocate.h"
-#include "memory/copy.h"
 #include "memory/range.h"
 
 gpuc_status gpuc_buffer_create_pitched(gpuc_context handle, size_t width, size_t height, size_t depth,
@@ -91,6 +90,19 @@ gpuc_status gp_box_complete(gpuc_box_desc *box)
     return GPUC_OK;
 }
 
+static bool is_on_host(const struct gp_box_end *end)
+{
+    return !end->array && (!end->buffer || gp_buffer_is_on_host(end->buffer));
+}
+
+/* As with a plain copy, the caller's memory may be pageable. */
+static bool may_block(const struct gp_box_end *to, const struct gp_box_end *from)
+{
+    if (!to->array && !to->buffer)
+        return true;
+    return is_on_host(from) && (is_on_host(to) || (!from->buffer && from->span > GP_SMALL_UPLOAD));
+}
+
 /* The fields of a CUDA_MEMCPY3D that begin with `prefix`. */
 #define NATIVE_SIDE(prefix, side)                                                                                    \
     .prefix##MemoryType = (side).array ? CU_MEMORYTYPE_ARRAY : CU_MEMORYTYPE_UNIFIED, .prefix##Array = (side).array, \
@@ -98,8 +110,8 @@ gpuc_status gp_box_complete(gpuc_box_desc *box)
     .prefix##Z = (side).array ? (side).place.z : 0, .prefix##Device = (side).base + (side).offset,                   \
     .prefix##Pitch = (side).place.pitch, .prefix##Height = (side).place.rows
 
-gpuc_status gp_box_copy(struct gp_stream *stream, const struct gp_submission *work, struct gp_box_end to,
-                        struct gp_box_end from, const gpuc_box_desc *box)
+gpuc_status gp_box_copy(struct gp_submission *work, struct gp_box_end to, struct gp_box_end from,
+                        const gpuc_box_desc *box)
 {
     to.role = "destination";
     to.place = box->to;
@@ -110,9 +122,9 @@ gpuc_status gp_box_copy(struct gp_stream *stream, const struct gp_submission *wo
     REQUIRE(are_disjoint(&to, &from, box), "the source box and the destination box overlap");
     CUDA_MEMCPY3D copy = {NATIVE_SIDE(src, from), NATIVE_SIDE(dst, to), .WidthInBytes = box->width,
                           .Height = box->height, .Depth = box->depth};
-    FOR_TRANSFER(stream);
-    TRY(gp_submission_commit(work));
-    return gp_check_transfer(RAW(cuMemcpy3DAsync, &copy, stream->native), "cuMemcpy3DAsync", stream->context);
+    work->traits |= may_block(&to, &from) ? GP_MAY_BLOCK : 0;
+    TRY(gp_submit_prepare(work));
+    return gp_check_transfer(RAW(cuMemcpy3DAsync, &copy, work->native), "cuMemcpy3DAsync", work->context);
 }
 
 static gpuc_status copy_box(gpuc_stream handle, struct gp_box_end to, struct gp_box_end from,
@@ -121,8 +133,9 @@ static gpuc_status copy_box(gpuc_stream handle, struct gp_box_end to, struct gp_
     RESOLVE(stream, stream, handle);
     READ_DESC(gpuc_box_desc, box, given, 0);
     TRY(gp_box_complete(&box));
-    USER_OF(stream);
-    return gp_box_copy(stream, &work, to, from, &box);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS, "copy on"));
+    return gp_box_copy(&work, to, from, &box);
 }
 
 gpuc_status gpuc_buffer_copy_box(gpuc_stream stream, gpuc_buffer to, gpuc_buffer from, const gpuc_box_desc *desc)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "memory/buffer.h"
+#include "memory/copy.h"
 
 #include <gpuc/box.h>
 
@@ -30,5 +30,5 @@ static inline struct gp_box_end gp_box_end_of_host(const void *data, size_t size
 /* Refuses a width of 0, and fills in an omitted height or depth. */
 gpuc_status gp_box_complete(gpuc_box_desc *box);
 
-gpuc_status gp_box_copy(struct gp_stream *stream, const struct gp_submission *work, struct gp_box_end to,
-                        struct gp_box_end from, const gpuc_box_desc *box);
+gpuc_status gp_box_copy(struct gp_submission *work, struct gp_box_end to, struct gp_box_end from,
+                        const gpuc_box_desc *box);

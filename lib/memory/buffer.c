@@ -103,7 +103,7 @@ const char *gp_buffer_restriction(const struct gp_buffer *buffer, const struct g
 {
     if (!work->refs || work->refs->graph != buffer->graph)
         return "is a graph's allocation, which exists only for the nodes of that graph";
-    return buffer->root->freed && !work->refs->is_replacement ? "has been freed by an earlier node" : NULL;
+    return buffer->root->freed && !work->refs->is_scratch ? "has been freed by an earlier node" : NULL;
 }
 
 gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_t size, const char *role)
@@ -125,6 +125,44 @@ gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_
     return FAIL(GPUC_ERROR_OUT_OF_BOUNDS, "nothing is mapped at offset %llu of the %s", hole - buffer->address, role);
 }
 
+unsigned gp_buffer_piece_kinds(const struct gp_buffer *buffer)
+{
+    return buffer->range ? buffer->range->piece_kinds : buffer->root->piece_kinds;
+}
+
+bool gp_buffer_is_on_host(const struct gp_buffer *buffer)
+{
+    return gp_kind_is_host(buffer->kind) || gp_buffer_piece_kinds(buffer) & GP_HOST_PIECES;
+}
+
+void gp_buffer_note_export(struct gp_buffer *buffer, size_t size)
+{
+    struct gp_buffer *root = buffer->root;
+    size_t end = buffer->address - root->address + size;
+    root->export_count++;
+    for (size_t seen = root->exported_end;
+         seen < end && !atomic_compare_exchange_weak(&root->exported_end, &seen, end);)
+        continue;
+}
+
+void gp_buffer_forget_export(struct gp_buffer *buffer)
+{
+    if (!--buffer->root->export_count)
+        buffer->root->exported_end = 0;
+}
+
+gpuc_status gp_buffer_note_use(struct gp_buffer *buffer, const struct gp_submission *work, size_t start, size_t end)
+{
+    if (work->refs)
+        return gp_graph_refs_add(work->refs, (struct gp_graph_ref){&buffer->object, start, end, NULL});
+    if (work->traits & GP_RECORDABLE && (buffer->kind == GPUC_MEMORY_POOL || buffer->kind == GPUC_MEMORY_HOST_POOL)) {
+        uint64_t serial = work->stream->origin->serial, seen = buffer->root->recorded_on;
+        if (seen != serial && (seen || !atomic_compare_exchange_strong(&buffer->root->recorded_on, &seen, serial)))
+            atomic_store_explicit(&buffer->root->recorded_on, GP_ANY_STREAM, memory_order_relaxed);
+    }
+    return GPUC_OK;
+}
+
 gpuc_status gp_buffer_use(struct gp_buffer *buffer, const struct gp_submission *work, enum gp_use use, size_t offset,
                           size_t size, const char *role)
 {
@@ -135,8 +173,7 @@ gpuc_status gp_buffer_use(struct gp_buffer *buffer, const struct gp_submission *
     CHECK(!restriction, GPUC_ERROR_INVALID_STATE, "the %s %s", role, restriction);
     if (buffer->context->id != work->context->id)
         gp_buffer_add_guest(buffer, work->context->device);
-    return work->refs ? gp_graph_refs_add(work->refs, (struct gp_graph_ref){&buffer->object, offset, offset + size})
-                      : GPUC_OK;
+    return gp_buffer_note_use(buffer, work, offset, offset + size);
 }
 
 gpuc_status gpuc_buffer_slice(gpuc_buffer handle, size_t offset, size_t size, gpuc_buffer *out)
@@ -183,6 +220,7 @@ gpuc_status gpuc_buffer_get_address(gpuc_buffer handle, gpuc_address *address)
     OUTPUT(address);
     RESOLVE(buffer, buffer, handle);
     *address = buffer->address;
+    atomic_store_explicit(&buffer->root->recorded_on, GP_ANY_STREAM, memory_order_relaxed);
     return GPUC_OK;
 }
 

@@ -26,7 +26,26 @@ struct gp_buffer {
     uint32_t flags;
     size_t pitch, rows;
     _Atomic uint64_t guests; /* of a root with no range: the devices of other contexts that have used it */
+
+    /* Of a root. */
+    uint8_t piece_kinds;          /* of wrapped VMM memory, as a range has them */
+    _Atomic uint64_t recorded_on; /* of pool memory: the serial of the stream whose batches use it, or GP_ANY_STREAM */
+    atomic_size_t export_count, exported_end; /* of the tensors that stand for its bytes */
 };
+
+#define GP_ANY_STREAM UINT64_MAX
+
+enum { GP_DEVICE_PIECES = 1, GP_HOST_PIECES = 2 };
+
+/* Where the VMM pieces under the buffer may lie: a mask of those two. */
+unsigned gp_buffer_piece_kinds(const struct gp_buffer *buffer);
+
+/* All or some of it. */
+bool gp_buffer_is_on_host(const struct gp_buffer *buffer);
+
+/* Other code has the buffer's first `size` bytes, until the second call. A shrink below them is logged. */
+void gp_buffer_note_export(struct gp_buffer *buffer, size_t size);
+void gp_buffer_forget_export(struct gp_buffer *buffer);
 
 static inline size_t gp_buffer_size(const struct gp_buffer *buffer)
 {
@@ -65,6 +84,9 @@ enum gp_use { GP_READ, GP_WRITE };
 /* For bytes that the work is about to touch: checks them, and notes the use. */
 gpuc_status gp_buffer_use(struct gp_buffer *buffer, const struct gp_submission *work, enum gp_use use, size_t offset,
                           size_t size, const char *role);
+
+/* The second half of that: has a graph hold the bytes from `start` to `end`, or notes that a batch may. */
+gpuc_status gp_buffer_note_use(struct gp_buffer *buffer, const struct gp_submission *work, size_t start, size_t end);
 
 /* Counts the times that bytes of some buffer or range have gone: by an unmap, a shrink or the return of borrowed
  * memory. */

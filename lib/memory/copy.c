@@ -1,67 +1,75 @@
 /* Copies and fills on a stream. */
 #include "memory/copy.h"
 
-static gpuc_status queue(struct gp_stream *stream, const struct gp_transfer *transfer)
+#include "core/stream_api.h"
+
+/*
+ * A node that fills with 2-byte elements writes wrong bytes once it has been patched (tests/driver/graph.c). So a batch
+ * takes such a fill only if it is as good as one with 4-byte elements.
+ */
+static bool record(const struct gp_submission *work, struct gp_transfer transfer)
 {
-    if (!transfer->size)
-        return GPUC_OK;
-    FOR_TRANSFER(stream);
-    return gp_transfer_queue(stream, transfer);
+    if (transfer.pattern_size == 2) {
+        if (transfer.to % 4 || transfer.size % 4)
+            return false;
+        transfer.pattern_size = 4;
+        transfer.pattern *= 0x10001;
+    }
+    struct gp_transfer *call = gp_submit_record(work, transfer.head);
+    if (call) {
+        *call = transfer;
+        gp_submit_commit(work);
+    }
+    return call;
 }
 
-static gpuc_status record_or_queue(struct gp_stream *stream, const struct gp_submission *work,
-                                   const struct gp_transfer *transfer)
+static gpuc_status submit(struct gp_submission *work, struct gp_transfer rest)
 {
-    TRY(gp_submission_commit(work));
-    struct gp_transfer *call = transfer->size && !work->refs ? gp_batch_queue_append(stream, transfer->head) : NULL;
-    if (!call)
-        return queue(stream, transfer);
-    *call = *transfer;
-    gp_batch_queue_commit(stream);
+    work->traits |= rest.is_on_host ? GP_MAY_BLOCK : 0;
+    while (rest.size) {
+        struct gp_transfer part;
+        TRY(gp_transfer_take_part(work->context, &rest, &part));
+        if (!work->native && record(work, part))
+            continue;
+        TRY(gp_submit_prepare(work));
+        TRY(gp_transfer_queue(work->context, work->native, &part));
+    }
     return GPUC_OK;
 }
 
-gpuc_status gp_copy(struct gp_stream *stream, CUdeviceptr to, CUdeviceptr from, size_t size)
+static gpuc_status submit_copy(struct gp_submission *work, CUdeviceptr to, CUdeviceptr from, size_t size, uint8_t cuts)
 {
     TRY(gp_check_apart(to, from, size));
-    return queue(stream, &(struct gp_transfer){.to = to, .from = from, .size = size});
+    return submit(work, (struct gp_transfer){.to = to, .from = from, .size = size, .cuts = cuts});
 }
 
-static gpuc_status transfer_now(struct gp_context *context, const struct gp_transfer *transfer)
+gpuc_status gp_copy(struct gp_stream *stream, CUdeviceptr to, CUdeviceptr from, size_t size, uint8_t cuts)
 {
-    OWNED(struct gp_stream) stream = NULL;
-    TRY(gp_stream_create(context, &stream));
-    TRY(queue(stream, transfer));
-    return gp_stream_finish(stream);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS, "copy on"));
+    return submit_copy(&work, to, from, size, cuts);
 }
 
 gpuc_status gp_copy_now(struct gp_context *context, CUdeviceptr to, CUdeviceptr from, size_t size)
 {
-    return transfer_now(context, &(struct gp_transfer){.to = to, .from = from, .size = size});
+    OWNED(struct gp_stream) stream = NULL;
+    TRY(gp_stream_create(context, &stream));
+    TRY(gp_copy(stream, to, from, size, 0));
+    return gp_stream_finish(stream);
 }
 
-gpuc_status gp_zero_now(struct gp_context *context, CUdeviceptr address, size_t size)
-{
-    return transfer_now(context, &(struct gp_transfer){.to = address, .size = size, .pattern_size = 1});
-}
-
-static gpuc_status copy_with_host(struct gp_stream *stream, const struct gp_submission *work, CUdeviceptr to,
-                                  CUdeviceptr from, size_t size)
-{
-    TRY(gp_check_apart(to, from, size));
-    TRY(gp_submission_commit(work));
-    return gp_copy(stream, to, from, size);
-}
-
+/* These two are never recorded, as the driver reads or writes pageable memory during the call. */
 gpuc_status gpuc_buffer_write(gpuc_stream stream_handle, gpuc_buffer handle, size_t offset, const void *data,
                               size_t size)
 {
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, buffer, handle);
     REQUIRE(data || !size, "`data` is a null pointer");
-    USER_OF(stream);
+    bool may_block = size > GP_SMALL_UPLOAD || gp_buffer_is_on_host(buffer);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS | (may_block ? GP_MAY_BLOCK : 0), "copy on"));
     TRY(gp_buffer_use(buffer, &work, GP_WRITE, offset, size, "buffer"));
-    return copy_with_host(stream, &work, buffer->address + offset, (uintptr_t)data, size);
+    return submit_copy(&work, buffer->address + offset, (uintptr_t)data, size, gp_copy_cuts(buffer, NULL));
 }
 
 gpuc_status gpuc_buffer_read(gpuc_stream stream_handle, gpuc_buffer handle, size_t offset, void *data, size_t size)
@@ -69,36 +77,39 @@ gpuc_status gpuc_buffer_read(gpuc_stream stream_handle, gpuc_buffer handle, size
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, buffer, handle);
     REQUIRE(data || !size, "`data` is a null pointer");
-    USER_OF(stream);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS | GP_MAY_BLOCK, "copy on"));
     TRY(gp_buffer_use(buffer, &work, GP_READ, offset, size, "buffer"));
-    TRY(gp_stream_settle(stream));
-    gp_batch_queue_submit_own(); /* into pageable memory, this blocks */
-    return copy_with_host(stream, &work, (uintptr_t)data, buffer->address + offset, size);
+    return submit_copy(&work, (uintptr_t)data, buffer->address + offset, size, gp_copy_cuts(NULL, buffer));
 }
 
 gpuc_status gpuc_buffer_copy(gpuc_stream handle, gpuc_buffer to, size_t to_offset, gpuc_buffer from, size_t from_offset,
                              size_t size)
 {
     RESOLVE(stream, stream, handle);
-    USER_OF(stream);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS | GP_RECORDABLE, "copy on"));
     struct gp_transfer copy;
     TRY(gp_copy_check(&work, to, to_offset, from, from_offset, size, &copy));
-    return record_or_queue(stream, &work, &copy);
+    return submit(&work, copy);
 }
 
 gpuc_status gpuc_address_copy(gpuc_stream handle, gpuc_address to, gpuc_address from, size_t size)
 {
     RESOLVE(stream, stream, handle);
     REQUIRE((to && from) || !size, "the %s address is 0", to ? "source" : "destination");
-    return gp_copy(stream, to, from, size);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS | GP_MAY_BLOCK, "copy on"));
+    return submit_copy(&work, to, from, size, 0);
 }
 
 gpuc_status gpuc_buffer_fill(gpuc_stream handle, gpuc_buffer buffer, size_t offset, size_t size, const void *pattern,
                              size_t pattern_size)
 {
     RESOLVE(stream, stream, handle);
-    USER_OF(stream);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS | GP_RECORDABLE, "fill on"));
     struct gp_transfer fill;
     TRY(gp_fill_check(&work, buffer, offset, size, pattern, pattern_size, &fill));
-    return record_or_queue(stream, &work, &fill);
+    return submit(&work, fill);
 }

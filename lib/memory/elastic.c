@@ -15,12 +15,6 @@ static gpuc_status find_vmm(struct gp_buffer *buffer, bool own, struct gp_vmm_bu
     return GPUC_OK;
 }
 
-/* Opens a function whose parameter is `handle`. Declares `vmm`. */
-#define AS_VMM(own)                  \
-    RESOLVE(buffer, buffer, handle); \
-    struct gp_vmm_buffer *vmm;       \
-    TRY(find_vmm(buffer, own, &vmm))
-
 /* Maps the last piece again, if a failed swap left it unmapped. */
 static gpuc_status mend(struct gp_vmm_buffer *vmm)
 {
@@ -54,13 +48,23 @@ static gpuc_status cut_top(struct gp_vmm_buffer *vmm, size_t excess)
     return GPUC_OK;
 }
 
+static void warn_of_exports(const struct gp_vmm_buffer *vmm, size_t size)
+{
+    size_t end = vmm->buffer.exported_end;
+    if (size < end)
+        gp_warn("a buffer shrinks to %zu bytes, and a DLPack tensor that was exported from it reaches to byte %zu",
+                size, end);
+}
+
 static gpuc_status shrink(struct gp_vmm_buffer *vmm, size_t size)
 {
     size_t footprint = gp_vmm_buffer_footprint(vmm, size);
     if (footprint < vmm->resident)
         TRY(gp_vmm_buffer_wait_idle(vmm));
-    if (size < gp_buffer_size(&vmm->buffer))
+    if (size < gp_buffer_size(&vmm->buffer)) {
         gp_unmap_count++;
+        warn_of_exports(vmm, size);
+    }
     vmm->buffer.size = size;
     while (vmm->top && vmm->resident - vmm->top->physical->size >= footprint)
         gp_vmm_buffer_pop(vmm);
@@ -75,7 +79,9 @@ static gpuc_status shrink(struct gp_vmm_buffer *vmm, size_t size)
 
 gpuc_status gpuc_buffer_resize(gpuc_buffer handle, size_t size)
 {
-    AS_VMM(true);
+    RESOLVE(buffer, buffer, handle);
+    struct gp_vmm_buffer *vmm;
+    TRY(find_vmm(buffer, true, &vmm));
     CHECK(size <= vmm->capacity, GPUC_ERROR_OUT_OF_BOUNDS, "%zu bytes are more than the buffer's capacity, %zu", size,
           vmm->capacity);
     LOCK(&vmm->lock);
@@ -96,7 +102,9 @@ static void forget_saved(struct gp_vmm_buffer *vmm)
 
 gpuc_status gpuc_buffer_sleep(gpuc_buffer handle, gpuc_sleep_mode mode)
 {
-    AS_VMM(true);
+    RESOLVE(buffer, buffer, handle);
+    struct gp_vmm_buffer *vmm;
+    TRY(find_vmm(buffer, true, &vmm));
     REQUIRE(mode == GPUC_SLEEP_KEEP || mode == GPUC_SLEEP_DROP, "%d is not a gpuc_sleep_mode", mode);
     LOCK(&vmm->lock);
     if (vmm->asleep && mode == GPUC_SLEEP_DROP)
@@ -120,7 +128,9 @@ gpuc_status gpuc_buffer_sleep(gpuc_buffer handle, gpuc_sleep_mode mode)
 
 gpuc_status gpuc_buffer_wake(gpuc_buffer handle)
 {
-    AS_VMM(true);
+    RESOLVE(buffer, buffer, handle);
+    struct gp_vmm_buffer *vmm;
+    TRY(find_vmm(buffer, true, &vmm));
     LOCK(&vmm->lock);
     if (!vmm->asleep)
         return mend(vmm);
@@ -139,12 +149,14 @@ gpuc_status gpuc_buffer_wake(gpuc_buffer handle)
 
 gpuc_status gpuc_buffer_set_access(gpuc_buffer handle, int device, gpuc_access access)
 {
-    AS_VMM(false);
+    RESOLVE(buffer, buffer, handle);
+    struct gp_vmm_buffer *vmm;
+    TRY(find_vmm(buffer, false, &vmm));
     CUmemAccessDesc desc;
     TRY(gp_access_desc(vmm->buffer.device, vmm->buffer.kind, device, access, &desc));
     REQUIRE(vmm->buffer.imported || device != vmm->buffer.device || access == GPUC_ACCESS_READ_WRITE,
             "the buffer's own device must be able to write it, to clear it and to restore it after a sleep");
-    SCOPE;
+    SCOPE(scope);
     TRY(gp_scope_relax(&scope));
     LOCK(&vmm->lock);
     TRY(mend(vmm));
@@ -153,5 +165,6 @@ gpuc_status gpuc_buffer_set_access(gpuc_buffer handle, int device, gpuc_access a
     for (struct gp_mapping *piece = vmm->top; piece; piece = piece->below)
         gp_mapping_note_access(piece, device, access);
     gp_rights_set(&vmm->rights, device, access);
+    vmm->users |= vmm->rights.readers;
     return GPUC_OK;
 }

@@ -27,8 +27,10 @@ gpuc_status gpuc_stream_set_l2_window(gpuc_stream handle, gpuc_buffer buffer, fl
     CUstreamAttrValue value = {0};
     if (buffer.id)
         TRY(gp_l2_window(GP_PLAIN_WORK(stream->context), buffer, hit_ratio, &value.accessPolicyWindow));
-    ON_STREAM_IN_CONTEXT(stream);
-    return CU(cuStreamSetAttribute, stream->native, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, &value);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_IN_CONTEXT, "set a window on"));
+    TRY(gp_submit_reach(&work));
+    return CU(cuStreamSetAttribute, work.native, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, &value);
 }
 
 gpuc_status gpuc_context_reset_l2(gpuc_context handle)

@@ -1,5 +1,4 @@
 /* Hints about managed memory. */
-#include "core/stream.h"
 #include "memory/buffer.h"
 
 #include <gpuc/host.h>
@@ -23,10 +22,11 @@ gpuc_status gpuc_buffer_prefetch(gpuc_stream stream_handle, gpuc_buffer handle, 
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, buffer, handle);
     TRY(check_managed(buffer, stream->context, offset, size, device));
-    ON_STREAM_IN_CONTEXT(stream);
-    TRY(gp_stream_refuse_capture(stream, "prefetch on"));
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_IN_CONTEXT, "prefetch on"));
+    TRY(gp_submit_prepare(&work));
     if (size)
-        TRY_CU_EXPLAINED(cuMemPrefetchAsync, (buffer->address + offset, size, device, stream->native),
+        TRY_CU_EXPLAINED(cuMemPrefetchAsync, (buffer->address + offset, size, device, work.native),
                          CUDA_ERROR_INVALID_DEVICE, GPUC_ERROR_NOT_SUPPORTED,
                          "prefetching needs devices with concurrent managed access");
     return GPUC_OK;
@@ -55,10 +55,10 @@ gpuc_status gpuc_buffer_attach(gpuc_stream stream_handle, gpuc_buffer handle, gp
     REQUIRE((size_t)attachment < GP_COUNT(flags), "%d is not a gpuc_attachment", attachment);
     REQUIRE(attachment != GPUC_ATTACH_STREAM || stream->kind != GPUC_STREAM_LEGACY,
             "memory cannot be attached to the legacy stream");
-    ON_STREAM_IN_CONTEXT(stream);
-    TRY(gp_stream_refuse_capture(stream, "attach memory to"));
-    TRY_CU_EXPLAINED(cuStreamAttachMemAsync,
-                     (stream->native, buffer->address, gp_buffer_size(buffer), flags[attachment]),
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_IN_CONTEXT, "attach memory to"));
+    TRY(gp_submit_prepare(&work));
+    TRY_CU_EXPLAINED(cuStreamAttachMemAsync, (work.native, buffer->address, gp_buffer_size(buffer), flags[attachment]),
                      CUDA_ERROR_INVALID_VALUE, GPUC_ERROR_INVALID_ARGUMENT,
                      "only a whole allocation can be attached, not a part of one");
     return GPUC_OK;

@@ -63,7 +63,7 @@ gpuc_status gp_mapping_attach(struct gp_mapping *mapping, struct gp_rights right
 {
     struct gp_range *range = mapping->range;
     const struct gp_physical *physical = mapping->physical;
-    SCOPE;
+    SCOPE(scope);
     TRY(gp_scope_relax(&scope));
     LOCK(&range->lock);
     CUdeviceptr taken = gp_range_find(range, mapping->address, physical->size, GP_READABLE);
@@ -80,6 +80,7 @@ gpuc_status gp_mapping_attach(struct gp_mapping *mapping, struct gp_rights right
         RAW(cuMemUnmap, mapping->address, physical->size);
         return status;
     }
+    range->piece_kinds |= gp_kind_is_host(physical->kind) ? GP_HOST_PIECES : GP_DEVICE_PIECES;
     set_state(mapping, true, rights.readers);
     return GPUC_OK;
 }
@@ -89,7 +90,7 @@ void gp_mapping_detach(struct gp_mapping *mapping)
     if (!mapping->attached)
         return;
     gp_mute_errors();
-    SCOPE;
+    SCOPE(scope);
     gp_scope_relax(&scope);
     LOCK(&mapping->range->lock);
     set_state(mapping, false, 0);
@@ -155,7 +156,7 @@ gpuc_status gpuc_mapping_set_access(gpuc_mapping handle, int device, gpuc_access
     const struct gp_physical *physical = mapping->physical;
     CUmemAccessDesc desc;
     TRY(gp_access_desc(physical->device, physical->kind, device, access, &desc));
-    SCOPE;
+    SCOPE(scope);
     TRY(gp_scope_relax(&scope));
     TRY(CU(cuMemSetAccess, mapping->address, physical->size, &desc, 1));
     gp_mapping_note_access(mapping, device, access);

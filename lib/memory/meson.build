@@ -18,4 +18,5 @@ sources += files(
   'transfer.c',
   'value.c',
   'vmm_buffer.c',
+  'zero.c',
 )

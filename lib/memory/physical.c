@@ -2,13 +2,25 @@
 
 #include "base/desc.h"
 #include "memory/allocate.h"
-#include "memory/copy.h"
-#include "memory/mapping.h"
+#include "memory/zero.h"
 
 #include <fcntl.h>
 #include <gpuc/native.h>
 
-enum { HOST_NUMA_DRIVER = 12020 };
+enum { HOST_NUMA_DRIVER = 12020, HOST_NUMA_ATTRIBUTES_DRIVER = 12090 };
+
+/* As cuda.h has them from 12.9 on. */
+enum { HOST_VMM_SUPPORTED = 141, HOST_POOLS_SUPPORTED = 142 };
+
+/* An older driver cannot be asked, and has to be tried. So has one that fails to answer. */
+bool gp_has_host_memory(int device, gpuc_memory_kind kind)
+{
+    int supported = cu.version >= HOST_NUMA_DRIVER;
+    if (cu.version >= HOST_NUMA_ATTRIBUTES_DRIVER)
+        RAW(cuDeviceGetAttribute, &supported,
+            (CUdevice_attribute)(kind == GPUC_MEMORY_HOST_VMM ? HOST_VMM_SUPPORTED : HOST_POOLS_SUPPORTED), device);
+    return supported;
+}
 
 gpuc_status gp_memory_location(int device, gpuc_memory_kind kind, uint32_t numa_node, CUmemLocation *location)
 {
@@ -20,6 +32,8 @@ gpuc_status gp_memory_location(int device, gpuc_memory_kind kind, uint32_t numa_
     CHECK(cu.version >= HOST_NUMA_DRIVER, GPUC_ERROR_DRIVER_TOO_OLD,
           "%s needs a driver for CUDA %d.%d; this one is for %d.%d", gp_kind_name(kind),
           GP_VERSION_PARTS(HOST_NUMA_DRIVER), GP_VERSION_PARTS(cu.version));
+    CHECK(gp_has_host_memory(device, kind), GPUC_ERROR_NOT_SUPPORTED,
+          "device %d does not support %s; use GPUC_MEMORY_PINNED", device, gp_kind_name(kind));
     int node = numa_node % GPUC_NUMA_NODE(0);
     REQUIRE(!numa_node || numa_node == GPUC_NUMA_NODE(node), "numa_node is %d; set it with GPUC_NUMA_NODE()",
             (int)numa_node);
@@ -60,7 +74,7 @@ gpuc_status gp_physical_properties(const struct gp_context *context, const gpuc_
 static void finalize_physical(void *object)
 {
     struct gp_physical *physical = object;
-    SCOPE;
+    SCOPE(scope);
     gp_scope_relax(&scope);
     if (physical->created)
         CU(cuMemRelease, physical->native);
@@ -87,7 +101,7 @@ static gpuc_status adopt(struct gp_physical *physical, const struct gp_context *
 gpuc_status gp_physical_create(struct gp_context *context, size_t size, const CUmemAllocationProp *properties,
                                struct gp_physical **out)
 {
-    SCOPE;
+    SCOPE(scope);
     TRY(gp_scope_relax(&scope));
     OWNED(struct gp_physical) physical = NULL;
     TRY(gp_object_create(&physical_class, context, &physical));
@@ -106,7 +120,7 @@ static gpuc_status clear(struct gp_context *context, struct gp_physical *physica
 {
     OWNED(struct gp_mapping) mapping = NULL;
     TRY(gp_mapping_create_alone(context, physical, &mapping));
-    return gp_zero_now(context, mapping->address, physical->size);
+    return gp_mapping_zero(context, mapping);
 }
 
 gpuc_status gpuc_physical_create(gpuc_context handle, size_t size, const gpuc_physical_desc *given, gpuc_physical *out)
@@ -168,7 +182,7 @@ gpuc_status gp_check_new_fd(CUresult result, const char *call, int *fd)
 
 gpuc_status gp_export_allocation(CUmemGenericAllocationHandle native, int *fd)
 {
-    SCOPE;
+    SCOPE(scope);
     TRY(gp_scope_relax(&scope));
     return gp_check_new_fd(RAW(cuMemExportToShareableHandle, fd, native, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0),
                            "cuMemExportToShareableHandle", fd);

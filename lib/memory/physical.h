@@ -14,6 +14,9 @@ struct gp_physical {
     bool imported;
 };
 
+/* `kind` is GPUC_MEMORY_HOST_VMM or _HOST_POOL. */
+bool gp_has_host_memory(int device, gpuc_memory_kind kind);
+
 /* Where VMM or pool memory of that kind lives. */
 gpuc_status gp_memory_location(int device, gpuc_memory_kind kind, uint32_t numa_node, CUmemLocation *location);
 

@@ -71,12 +71,15 @@ gpuc_status gpuc_address_get_info(gpuc_context handle, gpuc_address address, gpu
 }
 
 /* How many bytes from `address` on are allocated, counting no further than `wanted`. VMM mappings may adjoin. */
-static gpuc_status measure(struct gp_context *context, CUdeviceptr address, struct gp_pointer pointer, size_t wanted,
+static gpuc_status measure(struct gp_buffer *buffer, CUdeviceptr address, struct gp_pointer pointer, size_t wanted,
                            size_t *available)
 {
     *available = pointer.base + pointer.size - address;
-    while (*available < wanted && gp_kind_is_vmm(pointer.kind)) {
-        TRY(gp_pointer_describe(context, address + *available, &pointer));
+    while (gp_kind_is_vmm(pointer.kind)) {
+        buffer->piece_kinds |= gp_kind_is_host(pointer.kind) ? GP_HOST_PIECES : GP_DEVICE_PIECES;
+        if (*available >= wanted)
+            break;
+        TRY(gp_pointer_describe(buffer->context, address + *available, &pointer));
         if (gp_kind_is_vmm(pointer.kind))
             *available += pointer.size;
     }
@@ -92,7 +95,7 @@ gpuc_status gp_buffer_place_foreign(struct gp_buffer *buffer, CUdeviceptr addres
     TRY(gp_pointer_describe(context, address, &pointer));
     REQUIRE(pointer.kind != GPUC_MEMORY_PAGEABLE,
             "CUDA knows no memory at %#llx; if it is the host's own, use gpuc_buffer_register()", address);
-    TRY(measure(context, address, pointer, size, &available));
+    TRY(measure(buffer, address, pointer, size, &available));
     CHECK(size <= available, GPUC_ERROR_OUT_OF_BOUNDS,
           "%zu bytes at %#llx do not fit in their allocation, which ends after %zu", size, address, available);
 

@@ -1,7 +1,6 @@
 #include "memory/pool.h"
 
 #include "base/desc.h"
-#include "core/stream.h"
 #include "memory/allocate.h"
 #include "memory/graph_allocation.h"
 #include "memory/mapping.h"
@@ -13,7 +12,7 @@ enum { POOL_CAPACITY_DRIVER = 12020 };
 static void finalize_pool(void *object)
 {
     struct gp_pool *pool = object;
-    SCOPE;
+    SCOPE(scope);
     gp_scope_relax(&scope);
     if (pool->native)
         CU(cuMemPoolDestroy, pool->native);
@@ -30,7 +29,7 @@ static void wait_and_free(void *object)
     if (!buffer->address)
         return;
     gp_devices_wait_idle(pool_of(buffer)->users | buffer->guests); /* cuMemFree does not wait for pool memory */
-    SCOPE;
+    SCOPE(scope);
     gp_scope_enter(&scope, buffer->context); /* the memory outlives a lost context */
     CU(cuMemFree, buffer->address);
 }
@@ -113,7 +112,7 @@ gpuc_status gpuc_pool_get_info(gpuc_pool handle, gpuc_pool_info *out)
 {
     OUTPUT_INFO(gpuc_pool_info, out);
     RESOLVE(pool, pool, handle);
-    SCOPE;
+    SCOPE(scope);
     TRY(gp_scope_relax(&scope));
     gpuc_pool_info info = {.flags = pool->flags, .kind = pool->kind, .device = pool->context->device};
     TRY(CU(cuMemPoolGetAttribute, pool->native, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, &info.used));
@@ -127,7 +126,7 @@ gpuc_status gpuc_pool_get_info(gpuc_pool handle, gpuc_pool_info *out)
 gpuc_status gpuc_pool_trim(gpuc_pool handle, size_t keep_size)
 {
     RESOLVE(pool, pool, handle);
-    SCOPE;
+    SCOPE(scope);
     TRY(gp_scope_relax(&scope));
     return CU(cuMemPoolTrimTo, pool->native, keep_size);
 }
@@ -139,7 +138,7 @@ gpuc_status gpuc_pool_set_access(gpuc_pool handle, int device, gpuc_access acces
     TRY(gp_access_desc(pool->context->device, pool->kind, device, access, &desc));
     REQUIRE(device != pool->context->device || access == GPUC_ACCESS_READ_WRITE,
             "a pool's own device always has read and write access");
-    SCOPE;
+    SCOPE(scope);
     TRY(gp_scope_relax(&scope));
     TRY(CU(cuMemPoolSetAccess, pool->native, &desc, 1));
     pool->users |= GP_DEVICE_BIT(device);
@@ -147,48 +146,46 @@ gpuc_status gpuc_pool_set_access(gpuc_pool handle, int device, gpuc_access acces
     return GPUC_OK;
 }
 
-static gpuc_status give_memory(struct gp_buffer *buffer, size_t size, const struct gp_stream *stream)
+static gpuc_status give_memory(struct gp_buffer *buffer, size_t size, CUstream stream)
 {
     const struct gp_pool *pool = pool_of(buffer);
     CUdeviceptr address;
-    CUresult result = RAW(cuMemAllocFromPoolAsync, &address, size, pool->native, stream->native);
+    CUresult result = RAW(cuMemAllocFromPoolAsync, &address, size, pool->native, stream);
     if (result != CUDA_SUCCESS)
         return gp_check_allocation(result, "cuMemAllocFromPoolAsync", pool->context, pool->kind, size);
     gp_buffer_place(buffer, address, size);
-    return pool->flags & GPUC_MEMORY_SHAREABLE ? CU(cuMemsetD8Async, address, 0, size, stream->native) : GPUC_OK;
+    return pool->flags & GPUC_MEMORY_SHAREABLE ? CU(cuMemsetD8Async, address, 0, size, stream) : GPUC_OK;
 }
 
 /* The driver makes an allocation node, and uses the pool only to know the device. */
-static COLD gpuc_status capture_alloc(struct gp_stream *stream, const struct gp_pool *pool, size_t size,
+static COLD gpuc_status capture_alloc(const struct gp_submission *work, const struct gp_pool *pool, size_t size,
                                       gpuc_buffer *out)
 {
-    USER_OF(stream);
-    CHECK(work.refs, GPUC_ERROR_CAPTURE, "cannot allocate a buffer on a stream that other code is capturing");
-    CHECK(pool->kind == GPUC_MEMORY_POOL && !pool->flags && pool->context->device == stream->context->device,
+    CHECK(work->refs, GPUC_ERROR_CAPTURE, "cannot allocate a buffer on a stream that other code is capturing");
+    CHECK(pool->kind == GPUC_MEMORY_POOL && !pool->flags && pool->context->device == work->context->device,
           GPUC_ERROR_CAPTURE, "a capture can allocate only from a pool on its own device that is not shareable");
     struct gp_buffer *buffer;
     gpuc_buffer handle;
-    TRY(gp_graph_allocation_new(&work, &buffer, &handle));
+    TRY(gp_graph_allocation_new(work, &buffer, &handle));
     CUdeviceptr address;
-    gpuc_status status = CU(cuMemAllocFromPoolAsync, &address, size, pool->native, stream->native);
+    gpuc_status status = CU(cuMemAllocFromPoolAsync, &address, size, pool->native, work->native);
     if (status != GPUC_OK) {
         gp_handle_destroy(handle.id, GP_BUFFER);
         return status;
     }
-    gp_graph_allocation_place(&work, buffer, address, size);
+    gp_graph_allocation_place(work, buffer, address, size);
     *out = handle;
     return GPUC_OK;
 }
 
 static COLD gpuc_status capture_free(struct gp_stream *stream, struct gp_buffer *buffer, gpuc_buffer handle)
 {
-    ON_STREAM(stream);
-    USER_OF(stream);
     if (!gp_capture_makes(buffer->graph)) /* as in clean-up after an abort */
         return gp_handle_destroy(handle.id, GP_BUFFER);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_NEEDS_RELAXED_MODE, "free a buffer on"));
     TRY(gp_graph_allocation_check_free(&work, buffer));
-    TRY(gp_scope_relax(&scope));
-    TRY(CU(cuMemFreeAsync, buffer->address, stream->native));
+    TRY(SUBMIT(&work, cuMemFreeAsync, buffer->address, work.native));
     gp_graph_allocation_note_free(&work, buffer);
     return gp_handle_destroy(handle.id, GP_BUFFER);
 }
@@ -199,12 +196,13 @@ HOT gpuc_status gpuc_pool_alloc(gpuc_stream stream_handle, gpuc_pool pool_handle
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(pool, pool, pool_handle);
     TRY(gp_check_size(size));
-    ON_STREAM_QUICKLY(stream);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_QUICK | GP_NEEDS_RELAXED_MODE, "allocate a buffer on"));
+    TRY(gp_submit_prepare(&work));
     bool capturing = false;
     TRY(gp_stream_is_capturing(stream, &capturing));
-    TRY(gp_scope_relax(&scope));
     if (GP_UNLIKELY(capturing))
-        return capture_alloc(stream, pool, size, out);
+        return capture_alloc(&work, pool, size, out);
     uint64_t id;
     struct gp_buffer *buffer = gp_free_list_take(&pool->spare_buffers, &id);
     if (!buffer) {
@@ -213,7 +211,7 @@ HOT gpuc_status gpuc_pool_alloc(gpuc_stream stream_handle, gpuc_pool pool_handle
         buffer = created;
         TRY(gp_handle_publish(&created, &id));
     }
-    gpuc_status status = give_memory(buffer, size, stream);
+    gpuc_status status = give_memory(buffer, size, work.native);
     if (status == GPUC_OK)
         out->id = id;
     else
@@ -233,13 +231,19 @@ HOT gpuc_status gpuc_pool_free(gpuc_stream stream_handle, gpuc_buffer handle)
             "the buffer did not come from gpuc_pool_alloc(); use gpuc_buffer_destroy()");
     CHECK(buffer->object.references == 1, GPUC_ERROR_INVALID_STATE,
           "slices, graphs or other objects still hold the buffer; destroy them first");
-    ON_STREAM_QUICKLY(stream);
-    TRY(gp_scope_relax(&scope));
-    CUresult result = RAW(cuMemFreeAsync, buffer->address, stream->native);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_QUICK | GP_NEEDS_RELAXED_MODE | GP_MAY_BLOCK,
+                        "free a buffer on"));
+    uint64_t recorded_on = atomic_load_explicit(&buffer->recorded_on, memory_order_relaxed);
+    if (GP_UNLIKELY(recorded_on) && recorded_on != stream->origin->serial) /* the driver would refuse them afterwards */
+        gp_batches_submit_on(pool_of(buffer)->users | buffer->guests);
+    TRY(gp_submit_prepare(&work));
+    CUresult result = RAW(cuMemFreeAsync, buffer->address, work.native);
     if (result == CUDA_ERROR_INVALID_VALUE) /* the driver's answer during a capture, which it leaves intact */
         TRY(gp_stream_refuse_capture(stream, "free a buffer from outside the capture on"));
     TRY(gp_driver_check(result, "cuMemFreeAsync"));
     buffer->address = 0;
+    atomic_store_explicit(&buffer->recorded_on, 0, memory_order_relaxed);
     atomic_store_explicit(&buffer->guests, 0, memory_order_relaxed);
     gp_free_list_put(&pool_of(buffer)->spare_buffers, handle.id, GP_BUFFER);
     return GPUC_OK;

@@ -27,7 +27,7 @@ gpuc_status gpuc_context_get_granularity(gpuc_context handle, size_t *granularit
 static void finalize_range(void *object)
 {
     struct gp_range *range = object;
-    SCOPE;
+    SCOPE(scope);
     gp_scope_relax(&scope);
     if (range->address)
         CU(cuMemAddressFree, range->address, range->size);
@@ -51,7 +51,7 @@ gpuc_status gp_range_create(struct gp_context *context, size_t size, size_t alig
             range->granularity);
     range->size = gp_round_up(size, range->granularity);
 
-    SCOPE;
+    SCOPE(scope);
     TRY(gp_scope_relax(&scope));
     CUdeviceptr address;
     TRY_CU_EXPLAINED(cuMemAddressReserve,

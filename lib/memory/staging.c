@@ -5,6 +5,7 @@
 #include "base/desc.h"
 #include "base/thread_pool.h"
 #include "core/event.h"
+#include "core/stream_api.h"
 #include "memory/allocate.h"
 #include "memory/copy.h"
 #include "memory/pointer.h"
@@ -48,6 +49,7 @@ struct job {
     struct gp_staging *staging;
     struct gp_stream *stream; /* the caller's, which lane 0 uses as its own */
     bool upload, uncached;
+    uint8_t cuts; /* as in gp_transfer */
     CUdeviceptr device;
     char *host;
     size_t size, chunk_size;
@@ -88,10 +90,13 @@ static struct chunk take_chunk(struct job *job)
     return (struct chunk){offset, left < job->chunk_size ? left : job->chunk_size};
 }
 
-static gpuc_status move(CUdeviceptr to, CUdeviceptr from, size_t size, struct gp_stream *stream, struct gp_event *moved)
+static gpuc_status move(const struct job *job, CUdeviceptr to, CUdeviceptr from, size_t size, struct gp_stream *stream,
+                        struct gp_event *moved)
 {
-    TRY(gp_copy(stream, to, from, size));
-    return CU(cuEventRecord, moved->native, stream->native);
+    TRY(gp_copy(stream, to, from, size, job->cuts));
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_QUICK, "stage a copy on"));
+    return SUBMIT(&work, cuEventRecord, moved->native, work.native);
 }
 
 static gpuc_status upload(struct job *job, const struct lane *lane, struct gp_stream *stream, char *slots[2])
@@ -103,7 +108,8 @@ static gpuc_status upload(struct job *job, const struct lane *lane, struct gp_st
         if (!chunk.size)
             return GPUC_OK;
         copy_on_cpu(slots[turn % 2], job->host + chunk.offset, chunk.size, job->uncached);
-        TRY(move(job->device + chunk.offset, (uintptr_t)slots[turn % 2], chunk.size, stream, lane->moved[turn % 2]));
+        TRY(move(job, job->device + chunk.offset, (uintptr_t)slots[turn % 2], chunk.size, stream,
+                 lane->moved[turn % 2]));
     }
 }
 
@@ -113,7 +119,7 @@ static gpuc_status download(struct job *job, const struct lane *lane, struct gp_
     for (int slot = 0;; slot = !slot) {
         struct chunk next = take_chunk(job);
         if (next.size)
-            TRY(move((uintptr_t)slots[slot], job->device + next.offset, next.size, stream, lane->moved[slot]));
+            TRY(move(job, (uintptr_t)slots[slot], job->device + next.offset, next.size, stream, lane->moved[slot]));
         if (arriving.size) {
             TRY(CU(cuEventSynchronize, lane->moved[!slot]->native));
             copy_on_cpu(job->host + arriving.offset, slots[!slot], arriving.size, job->uncached);
@@ -161,14 +167,36 @@ static gpuc_status run_job(struct job *job)
     return gp_thread_pool_run(staging->threads, (int)lanes - 1, run_lane, job);
 }
 
-static gpuc_status read_through_one_slot(struct gp_staging *staging, struct gp_stream *stream, CUdeviceptr from,
-                                         char *to, size_t size)
+static gpuc_status read_through_one_slot(const struct job *job)
 {
+    struct gp_staging *staging = job->staging;
     LOCK(&staging->lock);
-    TRY(gp_copy(stream, staging->pinned->address, from, size));
-    TRY(gp_stream_finish(stream));
-    memcpy(to, staging->pinned->pointer, size);
+    TRY(gp_copy(job->stream, staging->pinned->address, job->device, job->size, job->cuts));
+    TRY(gp_stream_finish(job->stream));
+    memcpy(job->host, staging->pinned->pointer, job->size);
     return GPUC_OK;
+}
+
+static gpuc_status choose_and_run(struct job *job)
+{
+    CUdeviceptr data = (uintptr_t)job->host;
+    struct gp_pointer host;
+    TRY(gp_pointer_describe(job->staging->context, data, &host));
+    /* The driver refuses bytes that begin in pinned pages and end outside them. */
+    bool pageable = host.kind == GPUC_MEMORY_PAGEABLE,
+         pinned = !pageable && gp_fits(data - host.base, job->size, host.size);
+    bool on_device = host.kind == GPUC_MEMORY_DEVICE || host.kind == GPUC_MEMORY_VMM || host.kind == GPUC_MEMORY_POOL;
+    if (job->upload && job->size < PLAIN_WRITE && (pageable || on_device))
+        return gp_copy(job->stream, job->device, data, job->size, job->cuts);
+    REQUIRE(!on_device, "`data` points to device memory; use gpuc_buffer_copy()");
+    if (!job->upload && job->size <= MIN_SLOT)
+        return read_through_one_slot(job);
+    if (!pinned)
+        return run_job(job);
+    if (job->upload)
+        return gp_copy(job->stream, job->device, data, job->size, job->cuts);
+    TRY(gp_copy(job->stream, data, job->device, job->size, job->cuts));
+    return gp_stream_finish(job->stream);
 }
 
 static gpuc_status transfer(gpuc_stream stream_handle, gpuc_staging handle, gpuc_buffer buffer_handle, size_t offset,
@@ -179,31 +207,22 @@ static gpuc_status transfer(gpuc_stream stream_handle, gpuc_staging handle, gpuc
     RESOLVE(buffer, buffer, buffer_handle);
     REQUIRE(stream->context->id == staging->context->id,
             "the stream and the staging object belong to different contexts");
-    TRY(gp_buffer_use(buffer, GP_PLAIN_WORK(stream->context), upload ? GP_WRITE : GP_READ, offset, size, "buffer"));
-    if (!size)
-        return GPUC_OK;
-    REQUIRE_POINTER(data);
-    ON_STREAM(stream);
-    TRY(gp_stream_refuse_capture(stream, "stage a copy on"));
-    gp_batch_queue_submit_own();
-
-    CUdeviceptr device = buffer->address + offset;
-    if (upload && size < PLAIN_WRITE)
-        return gp_copy(stream, device, (uintptr_t)data, size);
-
-    struct gp_pointer host;
-    TRY(gp_pointer_describe(staging->context, (uintptr_t)data, &host));
-    REQUIRE(host.kind != GPUC_MEMORY_DEVICE && host.kind != GPUC_MEMORY_VMM && host.kind != GPUC_MEMORY_POOL,
-            "`data` points to device memory; use gpuc_buffer_copy()");
-    if (!upload && size <= MIN_SLOT)
-        return read_through_one_slot(staging, stream, device, data, size);
-    bool pinned = host.kind != GPUC_MEMORY_PAGEABLE && gp_fits((uintptr_t)data - host.base, size, host.size);
-    if (!pinned)
-        return run_job(&(struct job){
-            .staging = staging, .stream = stream, .upload = upload, .device = device, .host = data, .size = size});
-
-    TRY(upload ? gp_copy(stream, device, (uintptr_t)data, size) : gp_copy(stream, (uintptr_t)data, device, size));
-    return upload ? GPUC_OK : gp_stream_finish(stream);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_MAY_BLOCK | (upload ? 0 : GP_TELLS_DONE), "stage a copy on"));
+    TRY(gp_buffer_use(buffer, &work, upload ? GP_WRITE : GP_READ, offset, size, "buffer"));
+    if (size) {
+        REQUIRE_POINTER(data);
+        TRY(gp_submit_reach(&work));
+        uint8_t cuts = upload ? gp_copy_cuts(buffer, NULL) : gp_copy_cuts(NULL, buffer);
+        TRY(choose_and_run(&(struct job){.staging = staging,
+                                         .stream = stream,
+                                         .upload = upload,
+                                         .cuts = cuts,
+                                         .device = buffer->address + offset,
+                                         .host = data,
+                                         .size = size}));
+    }
+    return gp_submit_done(&work);
 }
 
 gpuc_status gpuc_staging_write(gpuc_stream stream, gpuc_staging staging, gpuc_buffer buffer, size_t offset,
@@ -212,12 +231,10 @@ gpuc_status gpuc_staging_write(gpuc_stream stream, gpuc_staging staging, gpuc_bu
     return transfer(stream, staging, buffer, offset, (char *)data, size, true);
 }
 
-gpuc_status gpuc_staging_read(gpuc_stream handle, gpuc_staging staging, gpuc_buffer buffer, size_t offset, void *data,
+gpuc_status gpuc_staging_read(gpuc_stream stream, gpuc_staging staging, gpuc_buffer buffer, size_t offset, void *data,
                               size_t size)
 {
-    TRY(transfer(handle, staging, buffer, offset, data, size, false));
-    RESOLVE(stream, stream, handle);
-    return gp_stream_report_torn(stream);
+    return transfer(stream, staging, buffer, offset, data, size, false);
 }
 
 static void finalize_staging(void *object)

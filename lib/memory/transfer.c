@@ -1,6 +1,7 @@
 #include "memory/transfer.h"
 
 #include "base/hash.h"
+#include "memory/pointer.h"
 
 gpuc_status gp_check_transfer(CUresult result, const char *call, const struct gp_context *context)
 {
@@ -16,6 +17,16 @@ gpuc_status gp_check_apart(CUdeviceptr to, CUdeviceptr from, size_t size)
 {
     REQUIRE((to < from ? from - to : to - from) >= size, "the source and the destination of %zu bytes overlap", size);
     return GPUC_OK;
+}
+
+static bool is_mixed(const struct gp_buffer *buffer)
+{
+    return buffer && gp_buffer_piece_kinds(buffer) == (GP_DEVICE_PIECES | GP_HOST_PIECES);
+}
+
+uint8_t gp_copy_cuts(const struct gp_buffer *to, const struct gp_buffer *from)
+{
+    return (is_mixed(to) ? GP_TO : 0) | (is_mixed(from) ? GP_FROM : 0);
 }
 
 /* The driver patches a node only with memory of the same sort. */
@@ -40,8 +51,10 @@ gpuc_status gp_copy_check(const struct gp_submission *work, gpuc_buffer to, size
         .to = destination->address + to_offset,
         .from = source->address + from_offset,
         .size = size,
-        .to_managed = destination->kind == GPUC_MEMORY_MANAGED,
-        .from_managed = source->kind == GPUC_MEMORY_MANAGED,
+        .cuts = gp_copy_cuts(destination, source),
+        .managed = (destination->kind == GPUC_MEMORY_MANAGED ? GP_TO : 0) |
+                   (source->kind == GPUC_MEMORY_MANAGED ? GP_FROM : 0),
+        .is_on_host = gp_buffer_is_on_host(destination) && gp_buffer_is_on_host(source),
     };
     add_side(out, destination, to);
     add_side(out, source, from);
@@ -65,15 +78,49 @@ gpuc_status gp_fill_check(const struct gp_submission *work, gpuc_buffer handle, 
         .to = to,
         .size = size,
         .pattern_size = pattern_size,
+        .cuts = gp_buffer_piece_kinds(buffer) & GP_HOST_PIECES ? GP_TO : 0,
     };
     memcpy(&out->pattern, pattern, pattern_size); /* every machine with CUDA is little-endian */
     add_side(out, buffer, handle);
     return GPUC_OK;
 }
 
-gpuc_status gp_transfer_queue(const struct gp_stream *stream, const struct gp_transfer *it)
+static gpuc_status cut_at_end_of_piece(struct gp_context *context, CUdeviceptr address, uint64_t *size)
 {
-#define TRANSFER(name, ...) gp_check_transfer(RAW(name, it->to, __VA_ARGS__, stream->native), #name, stream->context)
+    struct gp_pointer piece;
+    TRY(gp_pointer_describe(context, address, &piece));
+    if (gp_kind_is_vmm(piece.kind) && piece.base + piece.size - address < *size)
+        *size = piece.base + piece.size - address;
+    return GPUC_OK;
+}
+
+gpuc_status gp_transfer_take_part(struct gp_context *context, struct gp_transfer *rest, struct gp_transfer *part)
+{
+    *part = *rest;
+    if (GP_UNLIKELY(rest->cuts & GP_TO))
+        TRY(cut_at_end_of_piece(context, part->to, &part->size));
+    if (GP_UNLIKELY(rest->cuts & GP_FROM))
+        TRY(cut_at_end_of_piece(context, part->from, &part->size));
+    rest->to += part->size;
+    rest->from += rest->pattern_size ? 0 : part->size;
+    rest->size -= part->size;
+    return GPUC_OK;
+}
+
+gpuc_status gp_transfer_cut(struct gp_context *context, struct gp_transfer transfer, struct gp_transfer **parts,
+                            size_t *count)
+{
+    size_t room = 0;
+    for (*count = 0; transfer.size; ++*count) {
+        RESERVE(*parts, room, *count + 1);
+        TRY(gp_transfer_take_part(context, &transfer, &(*parts)[*count]));
+    }
+    return GPUC_OK;
+}
+
+gpuc_status gp_transfer_queue(const struct gp_context *context, CUstream stream, const struct gp_transfer *it)
+{
+#define TRANSFER(name, ...) gp_check_transfer(RAW(name, it->to, __VA_ARGS__, stream), #name, context)
     switch (it->pattern_size) {
     case 1:
         return TRANSFER(cuMemsetD8Async, it->pattern, it->size);

@@ -1,7 +1,8 @@
 #include "memory/vmm_buffer.h"
 
+#include "core/stream_api.h"
 #include "memory/allocate.h"
-#include "memory/copy.h"
+#include "memory/zero.h"
 
 static void finalize_vmm_buffer(void *object)
 {
@@ -29,6 +30,7 @@ gpuc_status gp_vmm_buffer_new(struct gp_context *context, gpuc_memory_kind kind,
     TRY(gp_buffer_new(&vmm_buffer_class, context, context, kind, &vmm));
     pthread_mutex_init(&vmm->lock, NULL);
     vmm->rights = gp_rights_of(context->device);
+    vmm->users = vmm->rights.readers;
     TRY(gp_range_create(context, reserved, 0, 0, &vmm->buffer.range));
     *out = gp_retain(vmm);
     return GPUC_OK;
@@ -47,10 +49,15 @@ gpuc_status gp_vmm_buffer_push(struct gp_vmm_buffer *vmm, struct gp_physical *ph
 
 gpuc_status gp_vmm_buffer_wait_idle(const struct gp_vmm_buffer *vmm)
 {
-    uint64_t devices = vmm->buffer.range->guests;
-    for (const struct gp_mapping *piece = vmm->top; piece; piece = piece->below)
-        devices |= piece->users;
-    return gp_devices_wait_idle(devices);
+    return gp_devices_wait_idle(vmm->buffer.range->guests | (vmm->top ? vmm->users : 0));
+}
+
+void *gp_vmm_buffer_free_unused(void *object)
+{
+    struct gp_vmm_buffer *vmm = object;
+    while (vmm->top)
+        gp_vmm_buffer_pop(vmm);
+    return vmm->saved ? gp_retain(vmm->saved) : NULL;
 }
 
 void gp_vmm_buffer_pop(struct gp_vmm_buffer *vmm)
@@ -73,12 +80,13 @@ gpuc_status gp_vmm_buffer_cover(struct gp_vmm_buffer *vmm, size_t size)
     if (footprint <= vmm->resident)
         return GPUC_OK;
     struct gp_context *context = vmm->buffer.context;
+    gp_deferred_collect(context->shared, false);
     OWNED(struct gp_physical) physical = NULL;
     TRY(gp_physical_create(context, footprint - vmm->resident, &vmm->properties, &physical));
     TRY(gp_vmm_buffer_push(vmm, physical));
     gpuc_status status = GPUC_OK;
     if (vmm->buffer.flags & GPUC_MEMORY_SHAREABLE)
-        status = gp_zero_now(context, vmm->top->address, physical->size);
+        status = gp_mapping_zero(context, vmm->top);
     if (status != GPUC_OK)
         gp_vmm_buffer_pop(vmm);
     return status;
@@ -108,4 +116,19 @@ gpuc_status gp_vmm_buffer_create(struct gp_context *context, size_t size, const 
         vmm->buffer.flags &= ~GPUC_MEMORY_COMPRESSIBLE;
     *out = gp_retain(vmm);
     return GPUC_OK;
+}
+
+gpuc_status gpuc_buffer_destroy_async(gpuc_stream stream, gpuc_buffer handle)
+{
+    if (!handle.id)
+        return GPUC_OK;
+    RESOLVE(buffer, buffer, handle);
+    REQUIRE(buffer->root == buffer,
+            "the buffer is a slice; gpuc_buffer_destroy() ends one at once, while its buffer lives");
+    REQUIRE(
+        gp_as_vmm_buffer(buffer),
+        "only a VMM buffer from gpuc_buffer_create() or _import() can be destroyed without a wait; this one is %s%s",
+        gp_kind_name(buffer->kind),
+        buffer->kind == GPUC_MEMORY_POOL || buffer->kind == GPUC_MEMORY_HOST_POOL ? ", so use gpuc_pool_free()" : "");
+    return gp_destroy_async(stream, handle.id, GP_BUFFER, gp_vmm_buffer_free_unused);
 }

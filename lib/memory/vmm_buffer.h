@@ -12,6 +12,7 @@ struct gp_vmm_buffer {
     struct gp_mapping *top;
     atomic_size_t resident;
     struct gp_rights rights;
+    uint64_t users; /* the devices that have had access */
     atomic_bool asleep;
     struct gp_buffer *saved; /* the contents, while it sleeps */
 };
@@ -28,6 +29,9 @@ gpuc_status gp_vmm_buffer_push(struct gp_vmm_buffer *vmm, struct gp_physical *ph
 
 /* Waits for all that may be using its pieces. */
 gpuc_status gp_vmm_buffer_wait_idle(const struct gp_vmm_buffer *vmm);
+
+/* Its gp_free_unused: unmaps them all, without waiting. */
+void *gp_vmm_buffer_free_unused(void *vmm);
 
 /* Unmaps the last piece, without waiting. */
 void gp_vmm_buffer_pop(struct gp_vmm_buffer *vmm);

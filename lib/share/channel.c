@@ -77,7 +77,7 @@ static void drop_token(const struct gp_channel *channel)
 
 static CUdeviceptr counter_of(const struct gp_channel *channel, enum gp_channel_side side)
 {
-    return channel->pinned_page->address + side * sizeof channel->page->done[0];
+    return channel->mapped_page->pinned->address + side * sizeof channel->page->done[0];
 }
 
 /* Under the lock, so that the watchdog either sees this message as acquired, or has its verdict seen here. */
@@ -86,8 +86,16 @@ static bool count_acquired(struct gp_channel *channel)
     LOCK(&channel->lock);
     if (channel->gone && (channel->side == GP_PRODUCER || channel->acquired >= channel->whole))
         return false;
-    channel->acquired++;
+    channel->waits[channel->acquired++ % channel->slot_count] = channel->stream->origin->waits_begun;
     return true;
+}
+
+/* A channel's calls are refused in a capture before they use up anything. */
+static gpuc_status refuse_capture(const struct gp_channel *channel)
+{
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, channel->stream, 0, "use a channel on"));
+    return gp_submit_reach(&work);
 }
 
 /* The producer needs the slot's previous message to have been read; the consumer, this one to have been written. */
@@ -96,8 +104,10 @@ static gpuc_status await_peer(const struct gp_channel *channel, uint64_t index)
     uint64_t lag = channel->side == GP_PRODUCER ? channel->slot_count : 0;
     if (index < lag || channel->page->done[!channel->side].count > index - lag)
         return GPUC_OK;
-    return CU(cuStreamWaitValue64, channel->stream->native, counter_of(channel, !channel->side), index - lag + 1,
-              CU_STREAM_WAIT_VALUE_GEQ);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, channel->stream, GP_QUEUES_WAIT | GP_QUICK, "use a channel on"));
+    return SUBMIT(&work, cuStreamWaitValue64, work.native, counter_of(channel, !channel->side), index - lag + 1,
+                  CU_STREAM_WAIT_VALUE_GEQ);
 }
 
 gpuc_status gpuc_channel_acquire(gpuc_channel handle, int timeout_ms, gpuc_slot *out)
@@ -106,8 +116,7 @@ gpuc_status gpuc_channel_acquire(gpuc_channel handle, int timeout_ms, gpuc_slot 
     RESOLVE(channel, channel, handle);
     bool producer = channel->side == GP_PRODUCER;
     CHECK(!channel->ended, GPUC_ERROR_INVALID_STATE, "the channel has been finished");
-    ON_STREAM(channel->stream);
-    TRY(gp_stream_refuse_capture(channel->stream, "use a channel on"));
+    TRY(refuse_capture(channel));
     struct gp_deadline deadline;
     struct gp_token token;
     TRY(gp_deadline_in(timeout_ms, &deadline));
@@ -131,26 +140,28 @@ gpuc_status gpuc_channel_acquire(gpuc_channel handle, int timeout_ms, gpuc_slot 
     return GPUC_OK;
 }
 
-/* Opens a function whose parameter is `handle`. Declares `channel`. */
-#define AS_SIDE(its_side, action)                                                                  \
-    RESOLVE(channel, channel, handle);                                                             \
-    REQUIRE(channel->side == (its_side), "only a channel's %s can " action, side_names[its_side]); \
-    CHECK(!channel->ended, GPUC_ERROR_INVALID_STATE, "the channel has been finished")
+static gpuc_status check_side(const struct gp_channel *channel, enum gp_channel_side side, const char *action)
+{
+    REQUIRE(channel->side == side, "only a channel's %s can %s", side_names[side], action);
+    CHECK(!channel->ended, GPUC_ERROR_INVALID_STATE, "the channel has been finished");
+    return GPUC_OK;
+}
 
 /* Queues the count that lets the peer's stream at the oldest slot held. */
 static gpuc_status signal_peer(struct gp_channel *channel)
 {
     CHECK(channel->handed_on < channel->acquired, GPUC_ERROR_INVALID_STATE,
           "this side holds no slot; acquire one first");
-    ON_STREAM(channel->stream);
-    TRY(gp_stream_refuse_capture(channel->stream, "use a channel on"));
-    return CU(cuStreamWriteValue64, channel->stream->native, counter_of(channel, channel->side), channel->handed_on + 1,
-              0);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, channel->stream, 0, "use a channel on"));
+    return SUBMIT(&work, cuStreamWriteValue64, work.native, counter_of(channel, channel->side), channel->handed_on + 1,
+                  0);
 }
 
 gpuc_status gpuc_channel_publish(gpuc_channel handle, size_t size, const void *header, size_t header_size)
 {
-    AS_SIDE(GP_PRODUCER, "publish");
+    RESOLVE(channel, channel, handle);
+    TRY(check_side(channel, GP_PRODUCER, "publish"));
     CHECK(size <= channel->slot_size, GPUC_ERROR_OUT_OF_BOUNDS, "%zu bytes do not fit in a slot of %zu", size,
           channel->slot_size);
     CHECK(header_size <= GPUC_MAX_CHANNEL_HEADER, GPUC_ERROR_LIMIT, "the header has %zu bytes, and the limit is %d",
@@ -168,7 +179,8 @@ gpuc_status gpuc_channel_publish(gpuc_channel handle, size_t size, const void *h
 
 gpuc_status gpuc_channel_release(gpuc_channel handle)
 {
-    AS_SIDE(GP_CONSUMER, "release");
+    RESOLVE(channel, channel, handle);
+    TRY(check_side(channel, GP_CONSUMER, "release"));
     TRY(signal_peer(channel));
     /* A producer that has left needs no slots, and its last messages are still to be read. */
     struct gp_token token = {.kind = GP_TOKEN_FREE, .index = channel->handed_on + channel->slot_count};
@@ -180,8 +192,11 @@ gpuc_status gpuc_channel_release(gpuc_channel handle)
 
 gpuc_status gpuc_channel_finish(gpuc_channel handle)
 {
-    AS_SIDE(GP_PRODUCER, "finish");
-    TRY(gp_stream_sync(channel->stream));
+    RESOLVE(channel, channel, handle);
+    TRY(check_side(channel, GP_PRODUCER, "finish"));
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, channel->stream, GP_MAY_BLOCK | GP_NEEDS_RELAXED_MODE | GP_TELLS_DONE, "wait for"));
+    TRY(gp_submit_sync(&work));
     TRY(gp_token_send(channel->lifeline, &(struct gp_token){.kind = GP_TOKEN_END, .index = channel->handed_on}));
     channel->ended = true;
     return GPUC_OK;

@@ -33,6 +33,13 @@ struct gp_token {
     uint8_t header[GPUC_MAX_CHANNEL_HEADER];
 };
 
+/* Releasing it waits for the context, as the page is unpinned. */
+struct gp_mapped_page {
+    struct gp_object object;
+    void *address;
+    struct gp_buffer *pinned;
+};
+
 struct gp_channel {
     struct gp_object object;
     struct gp_stream *stream;
@@ -42,18 +49,20 @@ struct gp_channel {
     /* Of the slots that the consumer holds. */
     _Alignas(8) uint8_t headers[GPUC_MAX_CHANNEL_SLOTS][GPUC_MAX_CHANNEL_HEADER];
     struct gp_channel_page *page;
-    struct gp_buffer *pinned_page;
+    struct gp_mapped_page *mapped_page;
     enum gp_channel_side side;
     int lifeline;
     uint64_t handed_on; /* slots published or released */
     bool ended;
+    bool has_handle; /* until then, no work uses it */
 
     /* Shared with the watchdog. */
     pthread_mutex_t lock;
     uint64_t acquired;
-    uint64_t whole; /* once gone: the producer's counter at that moment */
-    bool gone, watched;
-    atomic_bool closing;
+    uint64_t waits[GPUC_MAX_CHANNEL_SLOTS]; /* that the stream had begun when each slot was last acquired */
+    uint64_t whole;                         /* once gone: the producer's counter at that moment */
+    bool gone, watched, closing;
+    pthread_cond_t closed;
     pthread_t watchdog;
     struct gp_channel *next_watched;
 };

@@ -1,7 +1,8 @@
 /* Making, opening and destroying a channel. */
 #include "base/desc.h"
+#include "core/stream_api.h"
 #include "memory/allocate.h"
-#include "memory/range.h"
+#include "memory/vmm_buffer.h"
 #include "share/channel.h"
 #include "share/share.h"
 #include "share/wire.h"
@@ -24,21 +25,43 @@ struct greeting {
     uint64_t slot_size;
 };
 
+static void finalize_page(void *object)
+{
+    struct gp_mapped_page *page = object;
+    gp_release(page->pinned);
+    if (page->address)
+        munmap(page->address, GP_CHANNEL_PAGE_SIZE);
+}
+
+static const struct gp_class page_class = {GP_NO_HANDLE, sizeof(struct gp_mapped_page), finalize_page};
+
+/* A create or open that fails has no work to wait for. */
+static void free_unused(struct gp_channel *channel)
+{
+    if (channel->ring && gp_as_vmm_buffer(channel->ring))
+        gp_vmm_buffer_free_unused(channel->ring);
+    if (channel->mapped_page && channel->mapped_page->pinned) {
+        gp_release_later(channel->stream->context->shared, channel->mapped_page);
+        channel->mapped_page = NULL;
+    }
+}
+
 static void finalize_channel(void *object)
 {
     struct gp_channel *channel = object;
     /* Before the hang-up, which tells the peer that this stream has done all that it ever will. */
-    if (channel->watched)
+    if (channel->has_handle)
         gp_stream_finish(channel->stream);
     gp_watchdog_stop(channel);
     if (channel->lifeline >= 0)
         close(channel->lifeline);
     for (size_t i = 0; i < channel->slot_count; i++)
         gp_handle_destroy(channel->slots[i].id, GP_BUFFER);
+    if (!channel->has_handle)
+        free_unused(channel);
     gp_release(channel->ring);
-    gp_release(channel->pinned_page);
-    if (channel->page)
-        munmap(channel->page, GP_CHANNEL_PAGE_SIZE);
+    gp_release(channel->mapped_page);
+    pthread_cond_destroy(&channel->closed);
     pthread_mutex_destroy(&channel->lock);
 }
 
@@ -52,6 +75,7 @@ static gpuc_status new_channel(gpuc_stream handle, enum gp_channel_side side, st
                           "the 64-bit wait-value that a channel needs"));
     TRY(gp_object_create(&channel_class, stream, out));
     pthread_mutex_init(&(*out)->lock, NULL);
+    pthread_cond_init(&(*out)->closed, NULL);
     (*out)->side = side;
     (*out)->stream = stream;
     (*out)->lifeline = -1;
@@ -74,12 +98,22 @@ static gpuc_status assemble(struct gp_channel *channel, const struct greeting *g
         slot->lent = true;
         TRY(gp_handle_publish(&slot, &channel->slots[i].id));
     }
+    TRY(gp_object_create(&page_class, NULL, &channel->mapped_page));
     void *page = mmap(NULL, GP_CHANNEL_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, page_fd, 0);
     if (page == MAP_FAILED)
         return gp_report_errno("cannot map the channel's page");
-    channel->page = page;
-    TRY(gp_buffer_register(channel->stream->context, page, GP_CHANNEL_PAGE_SIZE, 0, &channel->pinned_page));
+    channel->page = channel->mapped_page->address = page;
+    TRY(gp_buffer_register(channel->stream->context, page, GP_CHANNEL_PAGE_SIZE, 0, &channel->mapped_page->pinned));
     return gp_watchdog_start(channel);
+}
+
+/* Moves the reference into the handle. */
+static gpuc_status publish(struct gp_channel **channel, gpuc_channel *out)
+{
+    struct gp_channel *published = *channel;
+    TRY(gp_handle_publish(channel, &out->id));
+    published->has_handle = true;
+    return GPUC_OK;
 }
 
 /* Sealed, so that neither side can cut it from under the other's mapping. */
@@ -119,6 +153,7 @@ gpuc_status gpuc_channel_create(gpuc_stream stream, int socket, size_t slot_size
 
     OWNED(struct gp_channel) channel = NULL;
     TRY(new_channel(stream, GP_PRODUCER, &channel));
+    TRY(gp_wire_await_room(socket, timeout_ms)); /* so that the usual failures find nothing to undo */
     TRY(gp_buffer_create(channel->stream->context, greeting.slot_count * stride_of(&greeting),
                          (gpuc_buffer_desc){.flags = GPUC_MEMORY_SHAREABLE}, &channel->ring));
     AUTO_DESCRIPTOR(descriptor);
@@ -130,7 +165,7 @@ gpuc_status gpuc_channel_create(gpuc_stream stream, int socket, size_t slot_size
     descriptor.fds[descriptor.fd_count++] = gp_take_fd(&page);
     descriptor.fds[descriptor.fd_count++] = gp_take_fd(&theirs);
     TRY(gp_wire_send(socket, GP_FRAME_CHANNEL, &descriptor, &greeting, sizeof greeting, timeout_ms));
-    return gp_handle_publish(&channel, &out->id);
+    return publish(&channel, out);
 }
 
 static gpuc_status check_greeting(const struct greeting *greeting, int page, int lifeline)
@@ -174,7 +209,7 @@ gpuc_status gpuc_channel_open(gpuc_stream stream, int socket, int timeout_ms, gp
                      "the channel claims %u slots of %zu bytes, and its memory has %zu", greeting->slot_count,
                      greeting->slot_size, gp_buffer_size(channel->ring));
     TRY(assemble(channel, greeting, page));
-    return gp_handle_publish(&channel, &out->id);
+    return publish(&channel, out);
 }
 
 gpuc_status gpuc_channel_destroy(gpuc_channel handle)

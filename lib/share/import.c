@@ -9,6 +9,19 @@
 #include <fcntl.h>
 #include <string.h>
 
+static gpuc_status add_piece(struct gp_vmm_buffer *vmm, const gpuc_descriptor *descriptor, uint32_t i)
+{
+    struct gp_buffer *buffer = &vmm->buffer;
+    OWNED(struct gp_physical) physical = NULL;
+    TRY(gp_physical_import(buffer->context, descriptor->fds[i], gp_descriptor_piece_size(descriptor, i),
+                           GPUC_ERROR_PROTOCOL, &physical));
+    MALFORMED_UNLESS(i == 0 || (physical->kind == buffer->kind && physical->device == buffer->device),
+                     "the descriptor's pieces are not all in one place");
+    buffer->kind = physical->kind;
+    buffer->device = physical->device;
+    return gp_vmm_buffer_push(vmm, physical);
+}
+
 static gpuc_status import_vmm(struct gp_context *context, const gpuc_descriptor *descriptor,
                               const struct gp_share_header *header, size_t pieces_size, struct gp_buffer **out)
 {
@@ -18,15 +31,11 @@ static gpuc_status import_vmm(struct gp_context *context, const gpuc_descriptor 
                      pieces_size);
     TRY(status);
     struct gp_buffer *buffer = &vmm->buffer;
-    for (uint32_t i = 0; i < header->fd_count; i++) {
-        OWNED(struct gp_physical) physical = NULL;
-        TRY(gp_physical_import(context, descriptor->fds[i], gp_descriptor_piece_size(descriptor, i),
-                               GPUC_ERROR_PROTOCOL, &physical));
-        MALFORMED_UNLESS(i == 0 || (physical->kind == buffer->kind && physical->device == buffer->device),
-                         "the descriptor's pieces are not all in one place");
-        buffer->kind = physical->kind;
-        buffer->device = physical->device;
-        TRY(gp_vmm_buffer_push(vmm, physical));
+    for (uint32_t i = 0; i < header->fd_count && status == GPUC_OK; i++)
+        status = add_piece(vmm, descriptor, i);
+    if (status != GPUC_OK) {
+        gp_vmm_buffer_free_unused(vmm);
+        return status;
     }
     vmm->capacity = header->size;
     gp_buffer_place(buffer, buffer->range->address + header->offset, header->size);
@@ -73,6 +82,7 @@ static void close_legacy(void *object)
         return;
     gp_devices_wait_idle(buffer->guests | GP_DEVICE_BIT(buffer->context->device));
     IN_CONTEXT_TO_FREE(buffer->context);
+    WHILE_IDLE(idle, buffer->context);
     CU(cuIpcCloseMemHandle, buffer->address);
 }
 
@@ -154,6 +164,7 @@ gpuc_status gpuc_event_import(gpuc_context handle, const gpuc_descriptor *descri
     IN_CONTEXT(context);
     OWNED(struct gp_event) event = NULL;
     TRY(gp_event_new(context, 0, &event));
+    event->is_exposed = true;
     CUipcEventHandle native;
     memcpy(&native, header.handle, sizeof native);
     TRY(check_open(RAW(cuIpcOpenEventHandle, &event->native, native), "cuIpcOpenEventHandle", "event"));

@@ -1,4 +1,5 @@
 /* What happens when a channel's peer goes. The thread makes no driver call, so nothing in the driver can hold it up. */
+#include "base/deadline.h"
 #include "base/thread_pool.h"
 #include "share/channel.h"
 
@@ -20,6 +21,16 @@ uint64_t gp_channel_whole(const struct gp_channel *channel)
     return channel->gone ? channel->whole : channel->page->done[GP_PRODUCER].count % FORCED;
 }
 
+static void mark_torn(const struct gp_channel *channel)
+{
+    struct gp_stream *origin = channel->stream->origin;
+    bool is_remembered = channel->acquired - channel->whole <= channel->slot_count;
+    gp_stream_mark_torn(origin,
+                        "the stream read a channel's slots that the producer had not finished when it went; "
+                        "gpuc_channel_get_info() tells how many messages were whole",
+                        is_remembered ? channel->waits[channel->whole % channel->slot_count] : origin->waits_done + 1);
+}
+
 static void *watch(void *data)
 {
     struct gp_channel *channel = data;
@@ -27,19 +38,18 @@ static void *watch(void *data)
     while (poll(&hang_up, 1, -1) <= 0)
         continue;
 
-    pthread_mutex_lock(&channel->lock);
+    LOCK(&channel->lock);
     channel->whole = gp_channel_whole(channel);
     channel->gone = true;
     if (channel->side == GP_CONSUMER && channel->acquired > channel->whole)
-        channel->stream->torn = "the stream read a channel's slots that the producer had not finished when it went; "
-                                "gpuc_channel_get_info() tells how many messages were whole";
-    pthread_mutex_unlock(&channel->lock);
+        mark_torn(channel);
 
     /* Again and again, since a dead process's work can still run for a moment and write a true count over ours. */
     _Atomic uint64_t *awaited = &channel->page->done[!channel->side].count;
     while (!channel->closing) {
         *awaited |= FORCED;
-        poll(NULL, 0, FORCE_EVERY_MS);
+        struct timespec until = gp_wall_time_after(FORCE_EVERY_MS);
+        pthread_cond_timedwait(&channel->closed, &channel->lock, &until);
     }
     return NULL;
 }
@@ -83,7 +93,10 @@ void gp_watchdog_stop(struct gp_channel *channel)
 {
     if (!channel->watched)
         return;
+    pthread_mutex_lock(&channel->lock);
     channel->closing = true;
+    pthread_cond_signal(&channel->closed);
+    pthread_mutex_unlock(&channel->lock);
     shutdown(channel->lifeline, SHUT_RDWR);
     pthread_join(channel->watchdog, NULL);
     LOCK(&watched.lock);

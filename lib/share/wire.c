@@ -4,6 +4,7 @@
  */
 #include "share/wire.h"
 
+#include "core/batch_queue.h"
 #include <errno.h>
 #include <gpuc/socket.h>
 #include <poll.h>
@@ -42,6 +43,9 @@ gpuc_status gp_wait_fd(int fd, short events, struct gp_deadline deadline, const 
 {
     struct pollfd request = {.fd = fd, .events = events};
     int ready;
+    /* The peer may be waiting, through shared memory, for what this thread has recorded. */
+    if (gp_batches_are_pending() && gp_guard_allows() && poll(&request, 1, 0) <= 0)
+        gp_batches_submit_own(GP_ALL_DEVICES);
     while ((ready = poll(&request, 1, gp_deadline_left(deadline))) < 0)
         if (errno != EINTR)
             return gp_report_errno("cannot wait for %s", what);
@@ -112,6 +116,17 @@ static gpuc_status send_bytes(struct wire *wire, const void *bytes, size_t size,
             return gp_report_errno(errno == EPIPE ? "the peer has closed the socket" : "cannot send");
         }
     }
+    return GPUC_OK;
+}
+
+gpuc_status gp_wire_await_room(int socket, int timeout_ms)
+{
+    struct wire wire = {.socket = socket};
+    TRY(open_wire(&wire, timeout_ms));
+    TRY(gp_wait_fd(socket, POLLOUT, wire.deadline, "room in the socket"));
+    struct pollfd hang_up = {.fd = socket};
+    CHECK(poll(&hang_up, 1, 0) <= 0 || !(hang_up.revents & POLLHUP), GPUC_ERROR_PEER_GONE,
+          "the peer has closed the socket");
     return GPUC_OK;
 }
 

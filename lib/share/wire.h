@@ -21,3 +21,6 @@ enum gp_expected { GP_EXPECT_BYTES, GP_EXPECT_OBJECT, GP_EXPECT_EITHER, GP_EXPEC
 /* `descriptor` is empty, and is again after a failure. `data` and `size` are as in gpuc_buffer_receive(). */
 gpuc_status gp_wire_receive(int socket, enum gp_expected expected, void *data, size_t *size, int timeout_ms,
                             gpuc_descriptor *descriptor);
+
+/* Fails as a send would, if the socket is unfit, closed, or full for too long. */
+gpuc_status gp_wire_await_room(int socket, int timeout_ms);

@@ -12,7 +12,8 @@ static void finalize_array(void *object)
     if (!array->owned)
         return;
     IN_CONTEXT_TO_FREE(array->resource.context);
-    gp_context_wait_idle(array->resource.context); /* nothing promises that the driver waits */
+    WHILE_IDLE(idle, array->resource.context);
+    gp_idle_wait_for_rest(&idle); /* nothing promises that the driver waits */
     if (array->mipmapped)
         CU(cuMipmappedArrayDestroy, array->mipmapped);
     else

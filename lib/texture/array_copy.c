@@ -46,8 +46,8 @@ static gpuc_status find_side(const struct gp_array *array, struct gp_box_end oth
 }
 
 /* The last slice goes first: it reaches furthest into the other side, so if it fits, all do. */
-static gpuc_status queue(struct gp_stream *stream, const struct gp_submission *work, const struct gp_array *to,
-                         const struct gp_array *from, struct gp_box_end other, const gpuc_box_desc *box)
+static gpuc_status queue(struct gp_submission *work, const struct gp_array *to, const struct gp_array *from,
+                         struct gp_box_end other, const gpuc_box_desc *box)
 {
     uint64_t step = (to && to->faces) || (from && from->faces) ? 1 : box->depth;
     for (uint64_t end = box->depth; end; end -= step) {
@@ -56,7 +56,7 @@ static gpuc_status queue(struct gp_stream *stream, const struct gp_submission *w
         part.depth = step;
         TRY(find_side(to, other, end - step, &part.to, &destination));
         TRY(find_side(from, other, end - step, &part.from, &source));
-        TRY(gp_box_copy(stream, work, destination, source, &part));
+        TRY(gp_box_copy(work, destination, source, &part));
     }
     return GPUC_OK;
 }
@@ -78,12 +78,13 @@ static gpuc_status copy(gpuc_stream handle, struct gp_array *to, struct gp_array
     CHECK(!to || !to->read_only, GPUC_ERROR_NOT_PERMITTED, "the destination was registered as read-only");
     REQUIRE(!to || !from || element_size(to) == element_size(from),
             "the destination's elements are %zu bytes, and the source's %zu", element_size(to), element_size(from));
-    USER_OF(stream);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS, "copy on"));
     if (to)
         TRY(use_array(to, &work, &box, &box.to, "destination"));
     if (from)
         TRY(use_array(from, &work, &box, &box.from, "source"));
-    return queue(stream, &work, to, from, other, &box);
+    return queue(&work, to, from, other, &box);
 }
 
 gpuc_status gpuc_array_write(gpuc_stream stream, gpuc_array handle, const void *data, size_t data_size,

@@ -1,6 +1,7 @@
 /* Textures and surfaces. */
 #include "base/desc.h"
 #include "base/type.h"
+#include "core/stream_api.h"
 #include "core/wait_idle.h"
 #include "texture/array.h"
 
@@ -22,17 +23,32 @@ struct gp_texture {
     unsigned long long native;
 };
 
+static void destroy_native(struct gp_texture *it)
+{
+    it->resource.value = NULL;
+    IN_CONTEXT_TO_FREE(it->resource.context);
+    if (it->resource.object.class->kind == GP_TEXTURE)
+        CU(cuTexObjectDestroy, it->native);
+    else
+        CU(cuSurfObjectDestroy, it->native);
+}
+
 static void finalize_texture(void *object)
 {
     struct gp_texture *it = object;
     if (!it->resource.value)
         return;
-    IN_CONTEXT_TO_FREE(it->resource.context);
-    gp_context_wait_idle(it->resource.context); /* the driver would give its number to the next one at once */
-    if (it->resource.object.class->kind == GP_TEXTURE)
-        CU(cuTexObjectDestroy, it->native);
-    else
-        CU(cuSurfObjectDestroy, it->native);
+    /* The driver would give its number to the next one at once. */
+    if (gp_context_wait_idle(it->resource.context) != GPUC_ERROR_CONTEXT_LOST)
+        destroy_native(it);
+}
+
+/* This may be the last to hold the array or buffer, which other streams may be using. */
+static void *free_unused(void *object)
+{
+    struct gp_texture *it = object;
+    destroy_native(it);
+    return gp_retain(it->resource.object.parent);
 }
 
 static const struct gp_class texture_class = {GP_TEXTURE, sizeof(struct gp_texture), finalize_texture};
@@ -249,6 +265,16 @@ gpuc_status gpuc_texture_destroy(gpuc_texture handle)
 gpuc_status gpuc_surface_destroy(gpuc_surface handle)
 {
     return gp_handle_destroy(handle.id, GP_SURFACE);
+}
+
+gpuc_status gpuc_texture_destroy_async(gpuc_stream stream, gpuc_texture texture)
+{
+    return gp_destroy_async(stream, texture.id, GP_TEXTURE, free_unused);
+}
+
+gpuc_status gpuc_surface_destroy_async(gpuc_stream stream, gpuc_surface surface)
+{
+    return gp_destroy_async(stream, surface.id, GP_SURFACE, free_unused);
 }
 
 static gpuc_status get_native(const struct gp_texture *it, unsigned long long *native)

@@ -35,7 +35,7 @@ gpuc_status gpuc_label_set(uint64_t id, const char *label)
     struct gp_object *object;
     TRY(resolve_any(id, &object));
     TRY(check_text(label, "label"));
-    TRY(gp_label_set(id, label));
+    CHECK(gp_label_set(id, label), GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
     enum gp_kind kind = object->class->kind;
     if (kind == GP_CONTEXT)
         nvtxNameCuContextA(((struct gp_context *)object)->native, label);

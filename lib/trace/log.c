@@ -5,18 +5,10 @@
 
 #include <string.h>
 #include <sys/param.h>
-#include <time.h>
 
 enum { OTHERS = GP_SUBJECT_SLOTS - 1, ALL_SLOTS = GP_CATEGORIES * GP_SUBJECT_SLOTS };
 
 struct gp_log gp_log = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-int64_t gp_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
-}
 
 gpuc_status gp_log_open(size_t max_records)
 {

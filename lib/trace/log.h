@@ -1,6 +1,7 @@
 /* What a trace has gathered: totals for each subject, and the records of the timeline. Times are in nanoseconds. */
 #pragma once
 
+#include "base/deadline.h"
 #include "base/label.h"
 
 enum gp_category { GP_OF_CALLS, GP_OF_RANGES, GP_OF_KERNELS, GP_OF_GRAPHS, GP_OF_COPIES, GP_CATEGORIES };
@@ -35,8 +36,6 @@ extern struct gp_log {
     size_t record_count, max_records;
     uint64_t dropped;
 } gp_log;
-
-int64_t gp_now(void);
 
 /* Discards the last trace. */
 gpuc_status gp_log_open(size_t max_records);

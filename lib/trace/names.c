@@ -1,57 +1,104 @@
 #include "trace/names.h"
 
-#include "base/hash.h"
+#include "base/table.h"
 #include "compute/module.h"
+#include "core/stream.h"
 #include "graph/exec.h"
 #include "trace/calls.h"
 #include "trace/log.h"
 
 #include <stdio.h>
-#include <string.h>
 
-/* Finding the handle of a native object takes a search of all. An answer holds while that handle lives. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct answer {
-    const void *native;
+/* The handle of a kernel, exec or stream, under its native one. It goes before the object can. */
+struct known {
+    struct gp_table_link link;
     uint64_t id;
+    const void *object;
     uint32_t subject;
-} answers[1024];
-
-struct search {
-    const void *native;
-    char name[GP_MAX_NAME + 1];
+    uint64_t edition; /* of the labels, for which `subject` holds */
 };
 
-static bool is_sought(uint64_t id, const void *object, void *data)
+/* The lock is taken under the handle table's, and no other is taken under it. */
+static struct {
+    pthread_mutex_t lock;
+    struct gp_table table;
+    uint64_t edition;
+} names = {.lock = PTHREAD_MUTEX_INITIALIZER, .edition = 1};
+
+static const void *native_of(uint64_t id, const void *object)
 {
-    struct search *search = data;
-    const struct gp_kernel *kernel = object;
-    if (id >> GP_KIND_SHIFT == GP_EXEC)
-        return ((const struct gp_exec *)object)->native == search->native;
-    if (id >> GP_KIND_SHIFT != GP_KERNEL || kernel->native != search->native)
-        return false;
-    snprintf(search->name, sizeof search->name, "%s", kernel->name);
-    return true;
+    switch (id >> GP_KIND_SHIFT) {
+    case GP_KERNEL:
+        return ((const struct gp_kernel *)object)->native;
+    case GP_EXEC:
+        return ((const struct gp_exec *)object)->native;
+    case GP_STREAM:
+        return ((const struct gp_stream *)object)->native;
+    default:
+        return NULL;
+    }
 }
 
-static uint32_t subject_of(enum gp_category category, const void *native, const char *nameless)
+/* Call with the lock held. */
+static struct known *find_next(const void *native, const struct known *after)
 {
-    LOCK(&lock);
-    struct answer *answer = &answers[gp_hash(0, (uintptr_t)native) % GP_COUNT(answers)];
-    if (answer->native == native && (!answer->id || gp_handle_find(answer->id, answer->id >> GP_KIND_SHIFT)))
-        return answer->subject;
-    struct search search = {native, ""};
-    uint64_t id = gp_handle_search(is_sought, &search);
-    gp_label label;
-    const char *name = gp_label_get(id, label) ? label : *search.name ? search.name : nameless;
-    *answer = (struct answer){native, id, gp_log_subject(category, name)};
-    return answer->subject;
+    struct gp_table_link *link = gp_table_find(&names.table, (uintptr_t)native, after ? &after->link : NULL);
+    return link ? GP_OWNER(struct known, link, link) : NULL;
+}
+
+/* With no memory, the object stays nameless. */
+static void observe(uint64_t id, const void *object, bool is_live)
+{
+    const void *native = native_of(id, object);
+    if (!native)
+        return;
+    LOCK(&names.lock);
+    struct known *it = is_live ? calloc(1, sizeof *it) : find_next(native, NULL);
+    while (!is_live && it && it->id != id)
+        it = find_next(native, it);
+    if (it && is_live) {
+        *it = (struct known){.id = id, .object = object};
+        gp_table_add(&names.table, &it->link, (uintptr_t)native);
+    } else if (it) {
+        gp_table_remove(&names.table, &it->link);
+        free(it);
+    }
+}
+
+void gp_names_follow(bool on)
+{
+    gp_handle_observe(on ? observe : NULL);
 }
 
 void gp_names_forget(void)
 {
-    LOCK(&lock);
-    memset(answers, 0, sizeof answers);
+    LOCK(&names.lock);
+    names.edition++;
+}
+
+static uint32_t subject_of(enum gp_category category, const void *native, const char *nameless)
+{
+    char name[GP_MAX_NAME + 1];
+    struct known seen = {0};
+    {
+        LOCK(&names.lock);
+        const struct known *it = find_next(native, NULL);
+        if (it && it->edition == names.edition)
+            return it->subject;
+        bool is_kernel = it && it->id >> GP_KIND_SHIFT == GP_KERNEL;
+        snprintf(name, sizeof name, "%s", is_kernel ? ((const struct gp_kernel *)it->object)->name : nameless);
+        seen.id = it ? it->id : 0;
+        seen.edition = names.edition;
+    }
+    gp_label label;
+    uint32_t subject = gp_log_subject(category, gp_label_get(seen.id, label) ? label : name);
+    LOCK(&names.lock);
+    struct known *it = find_next(native, NULL);
+    if (it && it->id == seen.id) {
+        it->subject = subject;
+        it->edition = seen.edition;
+    }
+    return subject;
 }
 
 uint32_t gp_subject_of_kernel(CUfunction function)
@@ -62,6 +109,21 @@ uint32_t gp_subject_of_kernel(CUfunction function)
 uint32_t gp_subject_of_exec(CUgraphExec exec)
 {
     return subject_of(GP_OF_GRAPHS, exec, "graph");
+}
+
+uint64_t gp_handle_of_stream(CUstream native, CUcontext *context)
+{
+    LOCK(&names.lock);
+    const struct known *found = NULL;
+    for (const struct known *it = NULL; (it = find_next(native, it));) {
+        const struct gp_stream *stream = it->object;
+        bool is_elsewhere = gp_stream_is_default(stream->kind) && stream->context->native != *context;
+        if (!is_elsewhere && (!found || stream == stream->origin))
+            found = it;
+    }
+    if (found)
+        *context = ((const struct gp_stream *)found->object)->context->native;
+    return found ? found->id : 0;
 }
 
 static const char *place_of(CUmemorytype type, CUdeviceptr address)

@@ -44,7 +44,7 @@ struct census {
     uint64_t listed[MAX_LISTED];
 };
 
-static bool count_handle(uint64_t id, const void *object, void *data)
+static void count_handle(uint64_t id, const void *object, void *data)
 {
     (void)object;
     struct census *census = data;
@@ -52,13 +52,12 @@ static bool count_handle(uint64_t id, const void *object, void *data)
     census->counts[id >> GP_KIND_SHIFT]++;
     if (gp_label_get(id, label) && census->labelled++ < MAX_LISTED)
         census->listed[census->labelled - 1] = id;
-    return false;
 }
 
 static void print_handles(FILE *file)
 {
     struct census census = {0};
-    gp_handle_search(count_handle, &census);
+    gp_handle_visit_all(count_handle, &census);
     fprintf(file, "\nHandles still alive: %zu\n", gpuc_live_handles());
     for (enum gp_kind kind = GP_NO_HANDLE + 1; kind < GP_KIND_END; kind++) {
         gp_label label;

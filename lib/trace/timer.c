@@ -1,7 +1,7 @@
 #include "trace/timer.h"
 
-#include "core/stream.h"
 #include "trace/calls.h"
+#include "trace/names.h"
 
 #include <sys/param.h>
 
@@ -15,10 +15,14 @@ static void exchange_mode(CUstreamCaptureMode *mode)
     raw.cuThreadExchangeStreamCaptureMode(mode);
 }
 
-#define ENTER_TIMER                                                                      \
-    LOCK(&gp_timer.lock);                                                                \
-    GP_CLEANUP(exchange_mode) CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED; \
-    exchange_mode(&mode)
+static CUstreamCaptureMode relax(void)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    exchange_mode(&mode);
+    return mode;
+}
+
+#define RELAXED(mode) GP_CLEANUP(exchange_mode) __attribute__((unused)) CUstreamCaptureMode mode = relax()
 
 /* If not, its events have gone with it. */
 static bool is_alive(const struct gp_clock *clock)
@@ -94,13 +98,15 @@ static void collect_all(bool give_up)
 
 void gp_timer_collect(void)
 {
-    ENTER_TIMER;
+    LOCK(&gp_timer.lock);
+    RELAXED(mode);
     collect_all(false);
 }
 
 void gp_timer_pause(void)
 {
-    ENTER_TIMER;
+    LOCK(&gp_timer.lock);
+    RELAXED(mode);
     collect_all(false);
     gp_timer.pauses++;
 }
@@ -121,7 +127,8 @@ void gp_timer_start(void)
 
 void gp_timer_stop(void)
 {
-    ENTER_TIMER;
+    LOCK(&gp_timer.lock);
+    RELAXED(mode);
     while (gp_timer.pauses)
         pthread_cond_wait(&gp_timer.resumed, &gp_timer.lock);
     collect_all(true);
@@ -147,23 +154,6 @@ static struct gp_clock *find_clock(CUcontext context)
     return clock;
 }
 
-struct search {
-    CUstream stream;
-    CUcontext context;
-};
-
-/* Of a partition's stream, the driver would name a context that ends with the partition. */
-static bool is_sought(uint64_t id, const void *object, void *data)
-{
-    struct search *search = data;
-    const struct gp_stream *stream = object;
-    if (id >> GP_KIND_SHIFT != GP_STREAM || stream->native != search->stream ||
-        (stream->needs_context && !stream->partition && stream->context->native != search->context))
-        return false;
-    search->context = stream->context->native;
-    return true;
-}
-
 static struct gp_row *find_row(CUstream stream)
 {
     struct gp_row fresh = {.busy_until = INT64_MIN}, *row = gp_timer.rows;
@@ -172,11 +162,12 @@ static struct gp_row *find_row(CUstream stream)
     for (; row < gp_timer.rows + gp_timer.row_count; row++)
         if (row->stream_id == fresh.stream_id)
             return row;
-    struct search search = {stream, NULL};
-    if (gp_timer.row_count == GP_MAX_ROWS || raw.cuStreamGetCtx(stream, &search.context) != CUDA_SUCCESS)
+    if (gp_timer.row_count == GP_MAX_ROWS)
         return NULL;
-    fresh.handle = gp_handle_search(is_sought, &search);
-    fresh.clock = find_clock(search.context);
+    CUcontext context = NULL;
+    raw.cuStreamGetCtx(stream, &context); /* from 12.5 to 12.9 it refuses a partition's stream, whose handle tells */
+    fresh.handle = gp_handle_of_stream(stream, &context);
+    fresh.clock = context ? find_clock(context) : NULL;
     if (!fresh.clock)
         return NULL;
     gp_label_get(fresh.handle, fresh.label);
@@ -205,7 +196,8 @@ static bool create_events(CUcontext context, CUevent *events)
 
 static bool prepare(CUstream stream, struct gp_timing *timing)
 {
-    ENTER_TIMER;
+    LOCK(&gp_timer.lock);
+    RELAXED(mode);
     if (!gp_timer.is_running)
         return false;
     struct gp_row *row = find_row(stream);
@@ -236,7 +228,8 @@ void gp_timer_end(CUstream stream, const struct gp_timing *timing, bool was_queu
 {
     if (was_queued)
         raw.cuEventRecord(timing->events[1], stream);
-    ENTER_TIMER;
+    LOCK(&gp_timer.lock);
+    RELAXED(mode);
     struct gp_row *row = was_queued && gp_timer.is_running ? find_row(stream) : NULL;
     struct gp_timing *kept = row ? calloc(1, sizeof *kept) : NULL;
     if (!kept) {

@@ -1,10 +1,12 @@
 /* Starting, stopping and writing a trace, by call or by GPUC_TRACE. */
 #include "base/desc.h"
 #include "base/guard.h"
+#include "base/output.h"
 #include "trace/calls.h"
 #include "trace/names.h"
 #include "trace/report.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -22,7 +24,7 @@ static gpuc_status start(size_t max_records)
     LOCK(&switching);
     CHECK(!gp_log.is_running, GPUC_ERROR_INVALID_STATE, "a trace is running already");
     TRY(gp_log_open(max_records));
-    gp_names_forget();
+    gp_names_follow(true);
     gp_timer_start();
     gp_trace_intercept(true);
     has_run = true;
@@ -45,15 +47,10 @@ gpuc_status gpuc_trace_stop(void)
     if (gp_log.is_running && !is_for_whole_run) {
         gp_timer_stop();
         gp_trace_intercept(false);
+        gp_names_follow(false);
         gp_log_close();
     }
     return GPUC_OK;
-}
-
-static bool finish_file(FILE *file)
-{
-    bool has_failed = ferror(file);
-    return fclose(file) == 0 && !has_failed;
 }
 
 /* Into memory first, as a slow reader must not hold up the threads that are being traced. */
@@ -66,7 +63,8 @@ static bool render(void (*print)(FILE *file), char **text, size_t *size)
     LOCK(&gp_timer.lock);
     LOCK_TOO(&gp_log.lock);
     print(file);
-    return finish_file(file);
+    bool has_failed = ferror(file);
+    return fclose(file) == 0 && !has_failed;
 }
 
 static gpuc_status write_to(int fd, void (*print)(FILE *file))
@@ -76,13 +74,7 @@ static gpuc_status write_to(int fd, void (*print)(FILE *file))
     AUTO_FREE char *text = NULL;
     size_t size;
     CHECK(render(print, &text, &size), GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
-    AUTO_CLOSE int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    FILE *file = copy < 0 ? NULL : fdopen(copy, "w");
-    if (file) {
-        gp_take_fd(&copy);
-        fwrite(text, 1, size, file);
-    }
-    return file && finish_file(file) ? GPUC_OK : gp_report_errno("cannot write the trace to fd %d", fd);
+    return gp_write_all(fd, text, size) ? GPUC_OK : gp_report_errno("cannot write the trace to fd %d", fd);
 }
 
 gpuc_status gpuc_trace_write_summary(int fd)
@@ -99,13 +91,17 @@ gpuc_status gpuc_trace_write_timeline(int fd)
 static gpuc_status save_timeline(void)
 {
     AUTO_CLOSE int fd = open(timeline_path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (fd < 0 || flock(fd, LOCK_EX) != 0 || ftruncate(fd, 0) != 0)
+    int locked = -1;
+    while (fd >= 0 && (locked = flock(fd, LOCK_EX)) != 0 && errno == EINTR)
+        continue;
+    if (locked != 0 || ftruncate(fd, 0) != 0)
         return gp_report_errno("cannot write %s", QUOTED(timeline_path));
     return gpuc_trace_write_timeline(fd);
 }
 
 static void write_at_exit(void)
 {
+    WITHOUT_WRITE_SIGNALS(signals);
     gpuc_status status = gpuc_trace_write_summary(STDERR_FILENO);
     if (status != GPUC_ERROR_FORKED && *timeline_path)
         status = save_timeline();

@@ -11,7 +11,6 @@
     GP_DRIVER_ENTRIES(X)                    \
     X(cuDevicePrimaryCtxReset, 11000)       \
     X(cuFuncIsLoaded, 12040)                \
-    X(cuGraphGetNodes, 10000)               \
     X(cuGraphKernelNodeGetAttribute, 11000) \
     X(cuMemRangeGetAttribute, 8000)         \
     X(cuDeviceGetDefaultMemPool, 11020)     \

@@ -42,7 +42,6 @@ static bool host_fails(void)
     }
 WRAP(void *, calloc, (size_t count, size_t size), (count, size), NULL)
 WRAP(FILE *, open_memstream, (char **text, size_t *size), (text, size), NULL)
-WRAP(FILE *, fdopen, (int fd, const char *mode), (fd, mode), NULL)
 WRAP(void *, mmap64, (void *at, size_t size, int protection, int flags, int fd, off_t offset),
      (at, size, protection, flags, fd, offset), MAP_FAILED)
 WRAP(int, pthread_create, (pthread_t * thread, const pthread_attr_t *options, void *(*run)(void *), void *data),

@@ -2,7 +2,7 @@ tried = custom_target(input: public_headers, output: ['tried.h', 'tried.c'],
   command: [find_program('generate.py'), '@OUTPUT@', '@INPUT@'])
 
 wrapped = []
-foreach name : ['calloc', 'fdopen', 'mmap64', 'open_memstream', 'pthread_create']
+foreach name : ['calloc', 'mmap64', 'open_memstream', 'pthread_create']
   wrapped += '-Wl,--wrap=' + name
 endforeach
 

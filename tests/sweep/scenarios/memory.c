@@ -170,3 +170,17 @@ SCENARIO(textures)
     MUST(of_texture && of_surface && gpuc_arg_texture(flat).size == gpuc_arg_surface(surface).size);
     assert_int_equal(gpuc_arg_tensor_map(map).size, sizeof(CUtensorMap));
 }
+
+SCENARIO(destroys_in_stream_order)
+{
+    NEW(context, own, GPUC_DESC(gpuc_context_desc, .flags = GPUC_CONTEXT_NO_FOREIGN_CAPTURES));
+    NEW(buffer, buffer, own, 4096, OF_KIND(VMM));
+    NEW(array, array, own, WORDS(.width = 4, .height = 4, .flags = GPUC_ARRAY_SURFACE));
+    NEW(texture, texture, array, NULL);
+    NEW(surface, surface, array);
+    gpuc_buffer_fill(stream, buffer, 0, 4096, "a", 1);
+    gpuc_buffer_destroy_async(stream, buffer);
+    gpuc_texture_destroy_async(stream, texture);
+    gpuc_surface_destroy_async(stream, surface);
+    gpuc_context_sync(own);
+}

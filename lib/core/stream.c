@@ -1,0 +1,212 @@
+#include "core/stream.h"
+
+_Atomic uint64_t gp_open_counts;
+
+static void raise_to(_Atomic uint64_t *count, uint64_t least)
+{
+    for (uint64_t seen = *count; seen < least && !atomic_compare_exchange_weak(count, &seen, least);)
+        continue;
+}
+
+struct gp_stream *gp_stream_find(struct gp_shared_context *shared, CUstream native)
+{
+    struct gp_table_link *link = gp_table_find(&shared->streams_by_native, (uintptr_t)native, NULL);
+    return link ? GP_OWNER(struct gp_stream, by_native, link) : NULL;
+}
+
+static void unlist(struct gp_stream *origin)
+{
+    if (!origin->link.place)
+        return;
+    gp_list_remove(&origin->link);
+    gp_table_remove(&origin->context->shared->streams_by_native, &origin->by_native);
+}
+
+void gp_stream_register(struct gp_stream *stream)
+{
+    static _Atomic uint64_t last_serial;
+    struct gp_shared_context *shared = stream->context->shared;
+    LOCK(&shared->lock);
+    struct gp_stream *earlier = gp_stream_find(shared, stream->native);
+    if (earlier && !stream->owned && gp_try_retain(earlier)) {
+        stream->origin = earlier;
+        stream->needs_care = true;
+        stream->torn_told = earlier->torn_told;
+        return;
+    }
+    if (earlier) /* it is being finalized, or wraps a stream that has gone */
+        unlist(earlier);
+    stream->origin = stream;
+    stream->serial = ++last_serial;
+    gp_list_add(&shared->streams, &stream->link);
+    gp_table_add(&shared->streams_by_native, &stream->by_native, (uintptr_t)stream->native);
+}
+
+void gp_stream_unregister(struct gp_stream *stream)
+{
+    struct gp_shared_context *shared = stream->context->shared;
+    bool has_wait = stream->waits_begun != stream->waits_done;
+    if (stream->owned && !stream->context->lost)
+        gp_stream_mark_work(stream);
+    if (stream->last_call)
+        gp_markers_add(shared, gp_retain(stream->last_call), false);
+    if (has_wait)
+        gp_markers_add(shared, gp_retain(stream->last_wait), true);
+    gp_release(stream->last_wait);
+    LOCK(&shared->lock);
+    unlist(stream);
+}
+
+gpuc_status gp_stream_reach(struct gp_scope *scope, const struct gp_stream *stream)
+{
+    TRY(gp_context_check(stream->context));
+    return GP_UNLIKELY(stream->needs_context) ? gp_scope_push(scope, stream->context->native) : GPUC_OK;
+}
+
+gpuc_status gp_stream_is_capturing(const struct gp_stream *stream, bool *capturing)
+{
+    CUstreamCaptureStatus status;
+    TRY_CU_EXPLAINED(cuStreamIsCapturing, (stream->native, &status), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+                     GPUC_ERROR_CAPTURE, "the legacy stream cannot be used while a blocking stream is being captured");
+    *capturing = status != CU_STREAM_CAPTURE_STATUS_NONE;
+    return GPUC_OK;
+}
+
+gpuc_status gp_stream_refuse_capture(const struct gp_stream *stream, const char *action)
+{
+    bool capturing = false;
+    TRY(gp_stream_is_capturing(stream, &capturing));
+    CHECK(!capturing, GPUC_ERROR_CAPTURE, "cannot %s a stream that is being captured", action);
+    return GPUC_OK;
+}
+
+void gp_stream_note_done(struct gp_stream *origin, struct gp_progress progress)
+{
+    if (origin->kind == GPUC_STREAM_PER_THREAD) /* it was only this thread's */
+        return;
+    atomic_store_explicit(&origin->idle_calls, progress.calls, memory_order_relaxed);
+    raise_to(&origin->waits_done, progress.waits);
+}
+
+void gp_stream_mark_work(const struct gp_stream *stream)
+{
+    struct gp_shared_context *shared = stream->context->shared;
+    SCOPE(scope);
+    if (gp_stream_may_have_work(stream->origin) && gp_scope_try_push(&scope, shared->native))
+        gp_markers_add(shared, gp_marker_record(shared, stream->native), false);
+}
+
+static bool has_own_wait(struct gp_stream *origin)
+{
+    uint64_t queued = origin->waits_queued, begun = origin->waits_begun;
+    if (origin->waits_done == begun)
+        return false;
+    if (queued != begun || !gp_marker_is_reached(origin->last_wait))
+        return true;
+    raise_to(&origin->waits_done, queued);
+    return false;
+}
+
+static gpuc_status make_wait_marker(struct gp_stream *origin)
+{
+    IN_CONTEXT(origin->context);
+    struct gp_marker *marker = NULL;
+    TRY(gp_driver_check(gp_marker_create(origin->context->shared, &marker), "cuEventCreate"));
+    if (!atomic_compare_exchange_strong(&origin->last_wait, &(struct gp_marker *){NULL}, marker))
+        gp_release(marker);
+    return GPUC_OK;
+}
+
+gpuc_status gp_stream_begin_wait(const struct gp_stream *stream, bool *gated)
+{
+    enum { ASK_EVERY = 32 }; /* calls; asking costs about as much as the wait itself */
+    struct gp_stream *origin = stream->origin;
+    struct gp_shared_context *shared = stream->context->shared;
+    if (!origin->last_wait)
+        TRY(make_wait_marker(origin));
+    bool asks = origin->calls - origin->calls_before_wait >= ASK_EVERY;
+    if (asks ? !has_own_wait(origin) : origin->waits_done == origin->waits_begun)
+        origin->calls_before_wait = origin->calls;
+    *gated = pthread_rwlock_rdlock(&shared->wait_gate) == 0;
+    shared->waits_begun++;
+    origin->waits_begun++;
+    return GPUC_OK;
+}
+
+void gp_stream_end_wait(const struct gp_stream *stream, bool gated)
+{
+    struct gp_stream *origin = stream->origin;
+    struct gp_shared_context *shared = stream->context->shared;
+    if (gp_is_free_of_captures(stream->native)) /* by waiting for another's event, it may have joined one */
+        RAW(cuEventRecord, origin->last_wait->event, stream->native);
+    origin->waits_queued++;
+    shared->waits_queued++;
+    if (gated)
+        pthread_rwlock_unlock(&shared->wait_gate);
+}
+
+static bool any_has_wait(struct gp_shared_context *shared, bool only_blocking)
+{
+    uint64_t queued = shared->waits_queued, begun = shared->waits_begun;
+    if (shared->waits_done == begun)
+        return false;
+    LOCK(&shared->lock);
+    bool has_skipped = false;
+    FOR_EACH_IN (&shared->streams, struct gp_stream, link, origin) {
+        if (!has_own_wait(origin))
+            continue;
+        if (!only_blocking || origin->kind != GPUC_STREAM_NON_BLOCKING)
+            return true;
+        has_skipped = true;
+    }
+    FOR_EACH_IN (&shared->markers, struct gp_marker, link, marker)
+        if (marker->is_behind_wait && !gp_marker_is_reached(marker))
+            return true;
+    if (!has_skipped && queued == begun)
+        raise_to(&shared->waits_done, queued);
+    return false;
+}
+
+bool gp_stream_has_wait(const struct gp_stream *stream)
+{
+    return stream->kind == GPUC_STREAM_NON_BLOCKING ? has_own_wait(stream->origin)
+                                                    : any_has_wait(stream->context->shared, true);
+}
+
+bool gp_context_has_wait(const struct gp_context *context)
+{
+    return any_has_wait(context->shared, false);
+}
+
+bool gp_stream_place_is_behind_wait(const struct gp_stream_place *place, const struct gp_context *context)
+{
+    if (!place->stream || context->shared->waits_done == context->shared->waits_begun)
+        return false;
+    OWNED(struct gp_stream) stream = gp_handle_retain(place->stream, GP_STREAM);
+    if (!stream)
+        return gp_context_has_wait(context);
+    bool is_past = stream->kind == GPUC_STREAM_NON_BLOCKING && place->waits <= stream->origin->waits_done;
+    return !is_past && gp_stream_has_wait(stream);
+}
+
+void gp_stream_mark_torn(struct gp_stream *origin, const char *cause, uint64_t first_wait)
+{
+    if (!origin->torn_untold || first_wait < origin->torn_wait)
+        origin->torn_wait = first_wait;
+    origin->torn = cause;
+    origin->torn_untold = GP_TELL_EVENT | GP_TELL_CONTEXT;
+    origin->torn_count++;
+    origin->context->shared->has_unreported = true;
+}
+
+const char *gp_stream_take_torn(struct gp_stream *stream, unsigned whom)
+{
+    struct gp_stream *origin = stream->origin;
+    if (whom != GP_TELL_STREAM)
+        return origin->torn_untold & whom && atomic_fetch_and(&origin->torn_untold, ~whom) & whom ? origin->torn : NULL;
+    unsigned count = origin->torn_count;
+    if (stream->torn_told == count || atomic_exchange(&stream->torn_told, count) == count)
+        return NULL;
+    origin->torn_untold = 0;
+    return origin->torn;
+}

@@ -1,0 +1,16 @@
+/* Streams of the library's own, and its own waits for any. */
+#pragma once
+
+#include "core/deferred.h"
+
+/* A non-blocking stream with no handle. */
+gpuc_status gp_stream_create(struct gp_context *context, struct gp_stream **out);
+
+/* Leaves torn data for the caller's own sync to report. */
+gpuc_status gp_stream_sync(struct gp_stream *stream);
+
+/* A sync for work on memory that is about to be let go: if the wait fails, it waits for the whole context instead. */
+gpuc_status gp_stream_finish(struct gp_stream *stream);
+
+/* Ends the handle now, and has a later call free the object once the stream's work so far is done. Takes null. */
+gpuc_status gp_destroy_async(gpuc_stream stream, uint64_t id, enum gp_kind kind, gp_free_unused free_unused);

@@ -1,0 +1,115 @@
+#include "core/submission.h"
+
+#include "core/deferred.h"
+
+gpuc_status gp_submit_find_capture(struct gp_submission *work)
+{
+    TRY(gp_capture_find(work->stream, &work->capture));
+    return work->capture ? gp_graph_refs_create(work->capture->refs->graph, &work->refs) : GPUC_OK;
+}
+
+/*
+ * Any call blocks once the stream's queue is full, and the driver never says that it is. That lasts only while the
+ * stream has a wait outstanding, which a recorded call anywhere may be the one to end. A kernel that spins on a word
+ * is no wait that we know of, so a call that is sure to block submits its own thread's calls in any case.
+ */
+static gpuc_status submit_batches(const struct gp_submission *work)
+{
+    TRY(gp_batches_submit_before(work->stream));
+    if (gp_batches_are_pending() && gp_stream_has_wait(work->stream))
+        gp_batches_submit_for_wait();
+    if (work->traits & GP_MAY_BLOCK)
+        gp_batches_submit_own(GP_DEVICE_BIT(work->context->device));
+    return GPUC_OK;
+}
+
+static gpuc_status hand_to_capture(struct gp_submission *work)
+{
+    if (work->partition)
+        TRY(gp_submission_hold(work, work->partition));
+    work->refs->has_wait = work->traits & GP_QUEUES_WAIT;
+    return gp_graph_refs_append(work->capture->refs, work->refs, &work->first_ref);
+}
+
+gpuc_status gp_submit_prepare_with_care(struct gp_submission *work)
+{
+    struct gp_stream *stream = work->stream;
+    unsigned traits = work->traits;
+    if (gp_any_batch_is_open())
+        TRY(submit_batches(work));
+    if (!(traits & GP_QUICK) || stream->needs_context || stream->context->lost)
+        TRY(gp_context_check(stream->context));
+    if (traits & GP_NEEDS_CONTEXT || stream->needs_context)
+        TRY(gp_scope_push(&work->scope, stream->context->native));
+
+    /* The legacy stream is never captured, but any call on it would end a blocking stream's capture. */
+    bool capturing = false;
+    if (!(traits & GP_CAPTURABLE) || stream->kind == GPUC_STREAM_LEGACY)
+        TRY(gp_stream_refuse_capture(stream, work->action));
+    else if (traits & GP_QUEUES_WAIT)
+        TRY(gp_stream_is_capturing(stream, &capturing));
+    if (traits & GP_NEEDS_RELAXED_MODE)
+        TRY(gp_scope_relax(&work->scope));
+
+    if (work->capture)
+        return hand_to_capture(work);
+    if (traits & GP_QUEUES_WAIT && !capturing) {
+        TRY(gp_stream_begin_wait(stream, &work->is_gated));
+        work->has_begun_wait = true;
+    }
+    return GPUC_OK;
+}
+
+void gp_submit_leave_with_care(struct gp_submission *work)
+{
+    if (work->has_begun_wait)
+        gp_stream_end_wait(work->stream, work->is_gated);
+    if (!work->capture)
+        return;
+    if (work->call_count == 1 && work->refs->count)
+        gp_capture_name_node(work->capture, work->stream, work->first_ref, work->refs->count);
+    gp_release(work->refs);
+    gp_release(work->capture);
+}
+
+gpuc_status gp_submit_reach(struct gp_submission *work)
+{
+    TRY(gp_submit_prepare(work));
+    work->call_count--;
+    return GPUC_OK;
+}
+
+gpuc_status gp_submit_done(struct gp_submission *work)
+{
+    if (!(work->traits & GP_TELLS_DONE))
+        return GPUC_OK;
+    gp_deferred_collect(work->context->shared, false);
+    const char *cause = gp_stream_take_torn(work->stream, GP_TELL_STREAM);
+    CHECK(!cause, GPUC_ERROR_PEER_GONE, "%s", cause);
+    return GPUC_OK;
+}
+
+gpuc_status gp_submit_sync(struct gp_submission *work)
+{
+    TRY(gp_submit_reach(work));
+    struct gp_progress progress = gp_stream_progress(work->stream->origin);
+    TRY(CU(cuStreamSynchronize, work->native));
+    gp_stream_note_done(work->stream->origin, progress);
+    return gp_submit_done(work);
+}
+
+/* Whoever asks in a loop is waiting. */
+gpuc_status gp_submit_query(struct gp_submission *work, bool *done)
+{
+    TRY(gp_submit_reach(work));
+    struct gp_progress progress = gp_stream_progress(work->stream->origin);
+    CUresult result = RAW(cuStreamQuery, work->native);
+    if (result == CUDA_ERROR_NOT_READY) {
+        gp_batches_submit_own(GP_DEVICE_BIT(work->context->device));
+        return GPUC_OK;
+    }
+    TRY(gp_driver_check(result, "cuStreamQuery"));
+    gp_stream_note_done(work->stream->origin, progress);
+    *done = true;
+    return gp_submit_done(work);
+}
