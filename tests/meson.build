@@ -8,8 +8,8 @@ add_test_setup('gpu', env: {'GPUC_TEST_DRIVER': 'gpu'}, is_default: has_gpu)
 test_include = [include_directories('.', '..'), private_include, third_party_include]
 raw_dep = declare_dependency(sources: 'support/raw.c', include_directories: test_include,
   compile_args: cuda_args + image_args, dependencies: [gpuc_dep, system_deps])
-harness = static_library('harness', 'support/gpu.c', 'support/harness.c', 'support/traffic.c',
-  dependencies: [raw_dep, cmocka])
+harness = static_library('harness', 'support/gpu.c', 'support/harness.c', 'support/thread.c',
+  'support/traffic.c', dependencies: [raw_dep, cmocka])
 nvtx_tool = shared_module('nvtx_tool', 'support/nvtx_tool.c', c_args: cuda_args)
 harness_dep = declare_dependency(link_with: harness,
   compile_args: ['-DPROJECT_VERSION="@0@"'.format(meson.project_version()),
@@ -24,11 +24,12 @@ foreach name : ['desc', 'handle']
 endforeach
 
 suites = {
-  'api': ['array', 'batch', 'batch_model', 'box', 'buffer', 'capture', 'channel', 'channel_kill', 'comm', 'compile',
-    'context', 'device', 'dlpack', 'elastic', 'errors', 'external', 'graph_build', 'graph_capture', 'hopper', 'ladders', 'launch', 'limits', 'link',
-    'module', 'partition', 'pool', 'sampling', 'share', 'socket', 'staging', 'stream', 'texture', 'trace',
-    'two_devices', 'vmm', 'vmm_model', 'wire'],
-  'driver': ['capture', 'context', 'external', 'memory'],
+  'api': ['array', 'batch', 'batch_beside', 'batch_model', 'box', 'buffer', 'capture', 'channel', 'channel_kill',
+    'channel_many', 'comm', 'compile', 'context', 'destroy_async', 'device', 'dlpack', 'elastic', 'errors', 'exec_update', 'external',
+    'fills', 'graph_build', 'graph_capture', 'hopper', 'ladders', 'launch', 'limits', 'link', 'module', 'output', 'partition',
+    'pool', 'sampling', 'share', 'socket', 'staging', 'stream', 'texture', 'trace', 'two_devices', 'vmm', 'vmm_model',
+    'waits', 'wire'],
+  'driver': ['blocking', 'capture', 'context', 'external', 'graph', 'memory'],
   'faults': ['loader', 'semaphores'],
 }
 foreach suite, names : suites
@@ -57,9 +58,11 @@ if cudart.found() and cublas.found()
     suite: 'api', depends: test_needs, timeout: 120, is_parallel: not has_gpu)
 endif
 
-# It needs one kernel, so that a build for TSan need make no more.
-test('threads', executable('api-threads', 'api/threads.c', 'support/load.c', dependencies: harness_dep), suite: 'api',
-  depends: [sim_built, image_named['chain.cubin']], timeout: 120, is_parallel: not has_gpu)
+# They need one kernel, so that a build for TSan need make no more.
+foreach name, more_sources : {'threads': 'support/load.c', 'model': []}
+  test(name, executable('api-' + name, 'api' / name + '.c', more_sources, dependencies: harness_dep), suite: 'api',
+    depends: [sim_built, image_named['chain.cubin']], timeout: 120, is_parallel: not has_gpu)
+endforeach
 
 if cc.get_id() == 'clang' and get_option('b_sanitize').contains('address')
   subdir('fuzz')

@@ -3,9 +3,9 @@
  * use; without it, the status is GPUC_ERROR_NOT_SUPPORTED. Each rank is a process or thread with a device of its own.
  *
  * A communicator has one thread that watches its work. If NCCL fails, as when a rank dies, or an operation takes longer
- * than the timeout, the communicator is aborted. Its streams then run on, and the next gpuc_stream_sync() or finished
- * query of each that had an operation cut short gives GPUC_ERROR_PEER_GONE, as does queuing another. After any other
- * kind of wait, look for GPUC_COMM_ABORTED.
+ * than the timeout, the communicator is aborted. Its streams then run on. If an operation was cut short, the next sync
+ * or finished query gives GPUC_ERROR_PEER_GONE: that of each handle of its stream, of an event recorded after it, and
+ * of the context. So does queuing another. After a wait by other code, look for GPUC_COMM_ABORTED.
  *
  * Success means only that this rank has not aborted: one that has may still pass undefined data to the others. Before
  * they commit to results, ranks must compare their statuses by other means.
@@ -22,6 +22,7 @@ GPUC_BEGIN_DECLS
 
 #define GPUC_MAX_COMM_STREAMS 64 /* with unfinished operations of one communicator */
 #define GPUC_MAX_GROUP_CALLS 65536
+#define GPUC_COMM_LINGER_MS 5000 /* see gpuc_comm_destroy() */
 
 /* Plain bytes. One rank makes them, and sends them to the others by any means. They serve for one communicator. */
 typedef struct gpuc_comm_id {
@@ -44,7 +45,12 @@ typedef struct gpuc_comm_desc {
 GPUC_API gpuc_status gpuc_comm_create(gpuc_context context, const gpuc_comm_id *id, int rank, int rank_count,
                                       const gpuc_comm_desc *desc, int timeout_ms, gpuc_comm *comm);
 
-/* Waits for the context's work. An open group is dropped. */
+/*
+ * Waits for the context's work, and then lets NCCL take leave of the other ranks. That gets the communicator's timeout,
+ * or GPUC_COMM_LINGER_MS if it has none, and ends in an abort if a rank has died. With no timeout, an unfinished
+ * operation is waited for without end, so call gpuc_comm_abort() first if a rank may have gone. An open group is
+ * dropped.
+ */
 GPUC_API gpuc_status gpuc_comm_destroy(gpuc_comm comm);
 
 /*

@@ -120,10 +120,15 @@ static void *watch(void *data)
     return NULL;
 }
 
-/* NCCL's threads may still be sending what the streams have finished with, so an abort is the last resort. */
+/*
+ * NCCL's threads may still be sending what the streams have finished with, so an abort is the last resort. NCCL also
+ * waits for the other ranks here, and may never learn that one has died.
+ */
 static void leave(struct gp_comm *comm)
 {
     IN_CONTEXT_TO_FREE(comm->context);
+    if (comm->timeout_ms == GPUC_FOREVER)
+        comm->timeout_ms = GPUC_COMM_LINGER_MS;
     gp_comm_restart_clock(comm);
     if (comm->is_watched && gp_comm_await(comm, gp_nccl.ncclCommFinalize(comm->native), "finish") == GPUC_OK)
         gp_nccl.ncclCommDestroy(comm->native);

@@ -10,13 +10,14 @@ gpuc_status gp_submit_find_capture(struct gp_submission *work)
 
 /*
  * Any call blocks once the stream's queue is full, and the driver never says that it is. That lasts only while the
- * stream has a wait outstanding, which a recorded call anywhere may be the one to end. A kernel that spins on a word
- * is no wait that we know of, so a call that is sure to block submits its own thread's calls in any case.
+ * stream has a wait outstanding, which a recorded call anywhere may be the one to end. Nor may a new wait overtake
+ * such a call, as their streams may share a hardware queue. A kernel that spins on a word is no wait that we know of,
+ * so a call that is sure to block submits its own thread's calls in any case.
  */
 static gpuc_status submit_batches(const struct gp_submission *work)
 {
     TRY(gp_batches_submit_before(work->stream));
-    if (gp_batches_are_pending() && gp_stream_has_wait(work->stream))
+    if (gp_batches_are_pending() && (work->traits & GP_QUEUES_WAIT || gp_stream_has_wait(work->stream)))
         gp_batches_submit_for_wait();
     if (work->traits & GP_MAY_BLOCK)
         gp_batches_submit_own(GP_DEVICE_BIT(work->context->device));

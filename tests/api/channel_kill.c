@@ -133,18 +133,52 @@ ROLE(publishes_what_it_never_writes)
     _exit(read(PEER, &(char){0}, 1) != 0);
 }
 
-TEST(a_half_written_message_is_never_reported_as_good)
+enum way { OWN_HANDLE, OLDER_HANDLE, NEWER_HANDLE, QUERY, EVENT, CONTEXT, WAY_COUNT };
+
+static gpuc_status wait_by(enum way way, gpuc_stream older, gpuc_event event)
+{
+    GET(stream, newer, gpuc_stream_wrap, context, native_of(stream));
+    gpuc_status status = GPUC_OK;
+    switch (way) {
+    case QUERY:
+        for (bool done = false; !done && !status; usleep(100))
+            status = gpuc_stream_query(older, &done);
+        return status;
+    case EVENT:
+        return gpuc_event_sync(event);
+    case CONTEXT:
+        return gpuc_context_sync(context);
+    default:
+        return gpuc_stream_sync(way == OWN_HANDLE ? stream : way == OLDER_HANDLE ? older : newer);
+    }
+}
+
+static enum way way;
+
+static void lose_the_producer_midway(void)
 {
     gpuc_kernel check = kernel_named("pattern", "pattern_check");
     NEW(buffer, tallies, context, 16, SHAREABLE);
+    NEW(event, event, context, NULL);
+    GET(stream, older, gpuc_stream_wrap, context, native_of(stream));
     struct child child = spawn("publishes_what_it_never_writes", NULL);
     GET(channel, channel, gpuc_channel_open, stream, child.socket, PATIENCE_MS);
     await_nudge(child.socket);
     OK(consume(channel, check, tallies, 2, 2));
+    OK(gpuc_event_record(stream, event));
     kill(child.pid, SIGKILL);
-    FAILS(PEER_GONE, "had not finished", gpuc_stream_sync(stream));
+    FAILS(PEER_GONE, "had not finished", wait_by(way, older, event));
+    if (way != OWN_HANDLE)
+        FAILS(PEER_GONE, "had not finished", gpuc_stream_sync(stream));
+    OK(gpuc_stream_sync(stream));
     FAILS(PEER_GONE, "producer has gone", gpuc_channel_acquire(channel, 0, &slot));
     INFO(channel, info, channel);
     MUST(info.whole == 1 && info.acquired == 2 && get_word(tallies, 0) == 0 && get_word(tallies, 8) > 0);
     kill_child(child);
+}
+
+TEST(a_half_written_message_is_never_reported_as_good)
+{
+    for (way = 0; way < WAY_COUNT; way++)
+        run_and_clean_up(lose_the_producer_midway);
 }

@@ -1,5 +1,6 @@
 /* Each rank is a process of its own, since NCCL keeps threads and fds. All share device 0. */
 #include "support/gpu.h"
+#include "support/thread.h"
 
 #include <pthread.h>
 
@@ -187,6 +188,28 @@ BARE_TEST(a_rank_that_is_killed_midway_gives_the_other_an_error)
     launch("sums_until_it_cannot", ranks);
     await_nudge(ranks[1].socket);
     kill_child(ranks[1]);
+    join(ranks[0]);
+}
+
+ROLE(outlives_its_peer)
+{
+    gpuc_comm comm = meet(own_rank(), 2, GPUC_FOREVER);
+    OK(sum_and_sync(comm, new_data(own_rank())));
+    nudge(PEER);
+    await_nudge(PEER);
+    expect_no_hang();
+    OK(gpuc_comm_destroy(comm));
+    warnings = 0; /* one, unless the death was noticed before the destroy */
+}
+
+BARE_TEST(a_destroy_does_not_wait_for_ever_for_a_dead_rank)
+{
+    struct child ranks[2];
+    launch("outlives_its_peer", ranks);
+    await_nudge(ranks[0].socket);
+    await_nudge(ranks[1].socket);
+    kill_child(ranks[1]);
+    nudge(ranks[0].socket);
     join(ranks[0]);
 }
 

@@ -1,5 +1,6 @@
 /* The error detail, the log, descs and handles: what all calls share. */
 #include "support/gpu.h"
+#include "support/thread.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -79,6 +80,40 @@ TEST(a_log_callback_cannot_clear_the_error_and_its_removal_waits_for_it)
         usleep(100);
     OK(gpuc_log_remove_callback(linger, &stage));
     MUST(stage == 2 && pthread_join(thread, NULL) == 0 && status == GPUC_ERROR_INVALID_HANDLE);
+}
+
+static void dawdle(void *calls, gpuc_log_level level, const char *message)
+{
+    (void)level, (void)message;
+    ++*(_Atomic int *)calls;
+    usleep(1000);
+}
+
+static gpuc_status keep_failing(void *stop)
+{
+    while (!*(_Atomic bool *)stop)
+        gpuc_stream_sync((gpuc_stream){0});
+    return GPUC_OK;
+}
+
+BARE_TEST(removing_a_log_callback_does_not_wait_for_calls_that_begin_later)
+{
+    _Atomic int calls = 0;
+    _Atomic bool stop = false;
+    struct thread *threads[8];
+    expect_no_hang();
+    OK(gpuc_log_add_callback(dawdle, &calls));
+    for (size_t i = 0; i < COUNT(threads); i++)
+        threads[i] = start_thread(keep_failing, &stop);
+    while (calls < 100)
+        usleep(100);
+    OK(gpuc_log_remove_callback(dawdle, &calls));
+    int calls_in_all = calls;
+    usleep(5000);
+    stop = true;
+    for (size_t i = 0; i < COUNT(threads); i++)
+        OK(join_thread(threads[i]));
+    assert_int_equal(calls, calls_in_all);
 }
 
 TEST(the_log_gets_failures_and_the_callers_text_stays_text)

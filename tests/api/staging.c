@@ -65,6 +65,25 @@ TEST(memory_that_is_pinned_in_whole_or_in_part_works_too)
     }
 }
 
+TEST(a_range_may_begin_or_end_in_registered_pages)
+{
+    NEW(staging, staging, context, NULL);
+    NEW(buffer, buffer, context, 12 * MIB, NULL);
+    char *data = scratch(12 * MIB);
+    GET(buffer, first, gpuc_buffer_register, context, data + 4 * MIB, 2 * MIB, NULL);
+    GET(buffer, second, gpuc_buffer_register, context, data + 6 * MIB, 2 * MIB, NULL);
+    const size_t edges[] = {4 * MIB, 6 * MIB, 8 * MIB}, reaches[] = {1, 5000, MIB, 4 * MIB};
+    for (size_t i = 0; i < COUNT(edges) * COUNT(reaches) * COUNT(reaches); i++) {
+        size_t before = reaches[i % 4], size = before + reaches[i / 4 % 4];
+        char *start = data + edges[i / 16] - before;
+        make_pattern(start, size, i);
+        OK(gpuc_staging_write(stream, staging, buffer, 0, start, size));
+        memset(start, 0, size);
+        OK(gpuc_staging_read(stream, staging, buffer, 0, start, size));
+        MUST(has_pattern(start, size, i));
+    }
+}
+
 TEST(threads_follow_the_affinity_and_pinned_memory_is_bounded)
 {
     cpu_set_t all, one;

@@ -51,6 +51,31 @@ TEST(copies_need_no_peer_access_and_kernels_do)
           gpuc_peer_get_info(0, 0, &(gpuc_peer_info){.struct_size = sizeof(gpuc_peer_info)}));
 }
 
+TEST(a_wait_on_one_card_leaves_the_batches_of_the_other_whole)
+{
+    open_far();
+    NEW(stream, far_stream, far, NULL);
+    NEW(buffer, there, far, 4, NULL);
+    gpuc_kernel step = kernel_in(far, "chain", "chain_step");
+    for (int round = 0; round < 4; round++) {
+        NEW(buffer, plain, context, 4, NULL);
+        NEW(buffer, elastic, context, 2 * GRANULE, OF_KIND(VMM));
+        OK(gpuc_batch_begin(far_stream));
+        OK(gpuc_buffer_fill(far_stream, there, 0, 4, "", 1));
+        OK(gpuc_launch(far_stream, step, STEP_ARGS(there, 1)));
+        INFO(batch, before, far_stream);
+        OK(gpuc_buffer_destroy(plain));
+        OK(gpuc_buffer_resize(elastic, GRANULE));
+        OK(gpuc_context_sync(context));
+        INFO(batch, after, far_stream);
+        MUST(after.hits == before.hits && after.builds == before.builds && after.plain == before.plain);
+        OK(gpuc_launch(far_stream, step, STEP_ARGS(there, 2)));
+        OK(gpuc_batch_end(far_stream));
+    }
+    OK(gpuc_stream_sync(far_stream));
+    assert_int_equal(get_word(there, 0), STEPPED(1, 2));
+}
+
 TEST(access_to_a_vmm_buffer_follows_it_through_growth_and_sleep)
 {
     open_far();

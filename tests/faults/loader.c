@@ -106,6 +106,75 @@ ROLE(works_with_what_there_is)
     MUST(get_word(buffer, 0) == 11 && batches.hits == 2);
 }
 
+ROLE(splits_the_device)
+{
+    INFO(device, device, 0);
+    for (uint32_t first = 1; first <= 4; first += 3) {
+        gpuc_partition parts[3];
+        uint32_t total = 0;
+        OK(gpuc_partition_create(context, (uint32_t[]){first, 2, 0}, 3, parts));
+        for (int i = 0; i < 3; i++) {
+            later_destroy(parts[i].id, destroy_partition);
+            INFO(partition, info, parts[i]);
+            MUST(info.multiprocessors >= (i ? 2 : first));
+            total += info.multiprocessors;
+        }
+        assert_int_equal(total, device.multiprocessors);
+    }
+}
+
+ROLE(knows_a_stream_of_a_partition)
+{
+    gpuc_partition part;
+    OK(gpuc_partition_create(context, &(uint32_t){1}, 1, &part));
+    later_destroy(part.id, destroy_partition);
+    NEW(stream, own, context, GPUC_DESC(gpuc_stream_desc, .partition = part));
+    FAILS(INVALID_ARGUMENT, "or to a partition", gpuc_stream_wrap(context, native_of(own), &(gpuc_stream){0}));
+    gpuc_kernel step = kernel_named("chain", "chain_step");
+    gpuc_buffer word = new_zero();
+    OK(gpuc_trace_start(NULL));
+    OK(gpuc_launch(own, step, STEP_ARGS(word, 7)));
+    OK(gpuc_stream_sync(own));
+    OK(gpuc_trace_stop());
+    char text[4096] = "";
+    int ends[2];
+    socket_pair(ends);
+    OK(gpuc_trace_write_summary(ends[0]));
+    MUST(read(ends[1], text, sizeof text - 1) > 0 && strstr(text, "chain_step") && get_word(word, 0) == 7);
+}
+
+/* From 13.1 on, the driver splits in another way; before 13.0, it names another context for a partition's stream. */
+BARE_TEST(partitions_work_on_each_driver_that_has_them)
+{
+    for (int *version = (int[]){12050, 12090, 13000, 13010, 0}; *version; version++) {
+        char setting[32];
+        snprintf(setting, sizeof setting, "GPUC_SIM_VERSION=%d", *version);
+        join(spawn("splits_the_device", setting));
+        join(spawn("knows_a_stream_of_a_partition", setting));
+    }
+}
+
+ROLE(lacks_host_vmm)
+{
+    gpuc_buffer buffer;
+    FAILS(NOT_SUPPORTED, "does not support", gpuc_buffer_create(context, 4, OF_KIND(HOST_VMM), &buffer));
+    NEW(pool, pool, context, GPUC_DESC(gpuc_pool_desc, .kind = GPUC_MEMORY_HOST_POOL));
+}
+
+ROLE(lacks_host_pools)
+{
+    gpuc_pool pool;
+    FAILS(NOT_SUPPORTED, "does not support",
+          gpuc_pool_create(context, GPUC_DESC(gpuc_pool_desc, .kind = GPUC_MEMORY_HOST_POOL), &pool));
+    NEW(buffer, buffer, context, 4, OF_KIND(HOST_VMM));
+}
+
+BARE_TEST(each_kind_of_host_memory_goes_by_its_own_attribute)
+{
+    join(spawn("lacks_host_vmm", "GPUC_SIM_LACK=141"));
+    join(spawn("lacks_host_pools", "GPUC_SIM_LACK=142"));
+}
+
 BARE_TEST(a_missing_optional_symbol_disables_only_its_feature)
 {
 #define X(name, version)              \

@@ -65,13 +65,14 @@ SCENARIO(wrapped_objects)
 
 SCENARIO(streams_and_events)
 {
-    static struct tally tally;
+    static struct tally tally, unread;
     tally = (struct tally){0};
     NEW(stream, legacy, context, GPUC_DESC(gpuc_stream_desc, .kind = GPUC_STREAM_LEGACY));
     NEW(stream, other, context, NULL);
     NEW(event, event, context, GPUC_DESC(gpuc_event_desc, .flags = GPUC_EVENT_TIMING));
     bool event_is_done, stream_is_done;
     double elapsed;
+    gpuc_stream_call(other, count_call, &unread, NULL);
     gpuc_stream_call(legacy, count_call, &tally, count_release);
     gpuc_event_record(legacy, event);
     gpuc_stream_wait_event(other, event);
