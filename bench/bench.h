@@ -7,6 +7,7 @@
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)
+#define ONE_THREAD GPUC_DESC(gpuc_launch_desc, .grid = {1}, .block = {1})
 
 /* The context is current throughout, as the baselines need. */
 extern gpuc_context context;
@@ -42,7 +43,9 @@ void compare(struct comparison comparison);
 
 void bench_launch(size_t unused);
 void bench_event_record(size_t unused);
-void bench_context_sync(size_t unused);
+void bench_context_sync(size_t flags);
+void bench_exec_threads(size_t unused);
+void bench_launch_beside_wait(size_t unused);
 void bench_pool_alloc(size_t unused);
 void bench_batch(size_t count);
 void bench_batch_load(size_t count);
@@ -54,6 +57,8 @@ void bench_sgemm(size_t unused);
 void bench_trace(size_t cost);
 void bench_grow(size_t unused);
 void bench_mappings(size_t unused);
+enum { SCALE_HANDLES, SCALE_BATCHES, SCALE_PIECES, SCALE_KERNELS, SCALE_SLOTS };
+void bench_scaling(size_t which);
 void bench_pageable(size_t upload);
 void bench_ceiling(size_t upload);
 void bench_sweep(size_t upload);

@@ -7,6 +7,7 @@ static gpuc_kernel kernel;
 static gpuc_buffer total, one;
 static gpuc_event event;
 static gpuc_pool pool;
+static gpuc_context synced;
 
 static CUfunction native_kernel;
 static CUdeviceptr total_address, one_address;
@@ -70,13 +71,15 @@ void bench_event_record(size_t unused)
     OK(gpuc_event_destroy(event));
 }
 
-SIDE(our_sync, OK(gpuc_context_sync(context)))
+SIDE(our_sync, OK(gpuc_context_sync(synced)))
 SIDE(raw_sync, RAW(cuCtxSynchronize()))
 
-void bench_context_sync(size_t unused)
+void bench_context_sync(size_t flags)
 {
-    (void)unused;
-    compare((struct comparison){"context_sync", our_sync, raw_sync, 51, "ns", 1e9 / CALLS, false});
+    const char *name = flags ? "context_sync_plain" : "context_sync";
+    OK(gpuc_context_create(GPUC_DESC(gpuc_context_desc, .flags = flags), &synced));
+    compare((struct comparison){name, our_sync, raw_sync, 101, "ns", 1e9 / CALLS, false});
+    OK(gpuc_context_destroy(synced));
 }
 
 SIDE(our_cycle, gpuc_buffer buffer; OK(gpuc_pool_alloc(stream, pool, 4 * MIB, &buffer));

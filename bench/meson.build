@@ -6,8 +6,9 @@ if has_gpu and fs.exists(cuda_args[1] / 'cublas_v2.h')
       '-Xlinker=-rpath=' + fs.parent(cuda_args[1]) / 'lib', '-Xlinker=-rpath=' + toolkit_root / 'lib64'])
 endif
 
-bench = executable('gpuc-bench', 'batch.c', 'calls.c', 'channel.c', 'copies.c', 'kernels.c', 'main.c', 'trace.c',
-  'vmm.c', c_args: '-DVENDOR_MODULE="@0@"'.format(vendor_module), include_directories: '../examples', dependencies: raw_dep)
+bench = executable('gpuc-bench', 'batch.c', 'calls.c', 'channel.c', 'copies.c', 'kernels.c', 'main.c', 'scaling.c',
+  'threads.c', 'trace.c', 'vmm.c', c_args: '-DVENDOR_MODULE="@0@"'.format(vendor_module),
+  include_directories: '../examples', dependencies: raw_dep)
 
 if cc.has_function('mallinfo2')
   executable('gpuc-soak', 'soak.c', '../tests/support/load.c', include_directories: '../examples', dependencies: raw_dep)
