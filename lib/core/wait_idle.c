@@ -5,9 +5,11 @@
 #include "core/deferred.h"
 
 #include <errno.h>
+#include <sched.h>
 
 enum {
-    POLL_US = 20,
+    WAIT_PER_PAUSE = 32,
+    LONGEST_POLL_NS = 40000,
     /* After a longer wait, other threads may have queued more, which the driver's call would stop them for. */
     BRIEF_NS = 1000000,
     MOST_PASSES = 3,
@@ -54,14 +56,22 @@ static void gather(struct gp_shared_context *shared, struct awaited_list *list)
     }
 }
 
+/*
+ * The driver's own spin holds a lock that launches need, and takes a fifth off other threads' rate. This one asks less
+ * often as the wait gets longer.
+ */
 static bool await(const struct gp_marker *marker, struct gp_deadline deadline)
 {
-    if (gp_deadline_left(deadline) < 0)
+    if (marker->shared->event_flags & CU_EVENT_BLOCKING_SYNC && gp_deadline_left(deadline) < 0)
         return RAW(cuEventSynchronize, marker->event) == CUDA_SUCCESS;
-    for (; !gp_marker_is_reached(marker); usleep(POLL_US))
-        if (!gp_deadline_left(deadline))
-            return false;
-    return true;
+    int64_t start = gp_now();
+    CUresult result;
+    while ((result = RAW(cuEventQuery, marker->event)) == CUDA_ERROR_NOT_READY && gp_deadline_left(deadline)) {
+        int64_t now = gp_now(), pause = (now - start) / WAIT_PER_PAUSE;
+        for (pause = pause < LONGEST_POLL_NS ? pause : LONGEST_POLL_NS; gp_now() - now < pause;)
+            sched_yield();
+    }
+    return result == CUDA_SUCCESS;
 }
 
 /* Waits for the work that the known streams have now. False if some is left at the deadline, or on failure. */
