@@ -9,13 +9,23 @@
 
 GPUC_BEGIN_DECLS
 
+struct DLManagedTensor;
 struct DLManagedTensorVersioned;
 
 #define GPUC_MAX_DLPACK_DIMENSIONS 64
 
+/*
+ * Bits of gpuc_dlpack_desc.flags, since 1.1. Pinned and managed memory have device types of their own, kDLCUDAHost and
+ * kDLCUDAManaged, which PyTorch and JAX refuse. With one of these, the tensor names a type that they take.
+ */
+enum {
+    GPUC_DLPACK_AS_CUDA = 1 << 0, /* kDLCUDA: for kernels */
+    GPUC_DLPACK_AS_CPU = 1 << 1   /* kDLCPU: for the host, which must be able to reach the memory */
+};
+
 typedef struct gpuc_dlpack_desc {
     GPUC_STRUCT_SIZE(gpuc_dlpack_desc);
-    uint32_t flags;         /* GPUC_MEMORY_READ_ONLY */
+    uint32_t flags;         /* those above, and GPUC_MEMORY_READ_ONLY, which PyTorch ignores */
     uint32_t type;          /* a gpuc_type. Default: GPUC_TYPE_U8 */
     uint32_t dimensions;    /* of the shape; 0 for a scalar */
     const int64_t *shape;   /* outermost first. Default: one dimension, with as many elements as fit */
@@ -26,7 +36,7 @@ typedef struct gpuc_dlpack_desc {
  * A tensor from the buffer's first byte on, which holds the buffer until its deleter is called. That may wait as
  * gpuc_buffer_destroy() does. It works on any thread; but from a host function, it leaves the memory allocated, with a
  * warning. An elastic buffer can still shrink and sleep under the tensor, and nothing stops the other library from
- * using the bytes that are gone.
+ * using the bytes that are gone; a shrink below it puts a warning into the log.
  */
 GPUC_API gpuc_status gpuc_buffer_export_dlpack(gpuc_buffer buffer, const gpuc_dlpack_desc *desc,
                                                struct DLManagedTensorVersioned **tensor);
@@ -38,6 +48,25 @@ GPUC_API gpuc_status gpuc_buffer_export_dlpack(gpuc_buffer buffer, const gpuc_dl
  */
 GPUC_API gpuc_status gpuc_buffer_import_dlpack(gpuc_context context, struct DLManagedTensorVersioned *tensor,
                                                gpuc_buffer *buffer);
+
+/*
+ * As gpuc_buffer_export_dlpack(), in the struct from before DLPack 1.0, which is the only one that JAX takes. It has no
+ * flags, so read-only memory gives GPUC_ERROR_NOT_SUPPORTED.
+ *
+ * Blocks: no
+ * Since: 1.1
+ */
+GPUC_API gpuc_status gpuc_buffer_export_dlpack_unversioned(gpuc_buffer buffer, const gpuc_dlpack_desc *desc,
+                                                           struct DLManagedTensor **tensor);
+
+/*
+ * As gpuc_buffer_import_dlpack(), for the struct from before DLPack 1.0: in Python, a capsule named "dltensor".
+ *
+ * Blocks: no
+ * Since: 1.1
+ */
+GPUC_API gpuc_status gpuc_buffer_import_dlpack_unversioned(gpuc_context context, struct DLManagedTensor *tensor,
+                                                           gpuc_buffer *buffer);
 
 GPUC_END_DECLS
 

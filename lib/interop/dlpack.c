@@ -6,15 +6,20 @@
 
 #include <dlpack/dlpack.h>
 #include <gpuc/dlpack.h>
+#include <string.h>
 
 struct exported {
-    DLManagedTensorVersioned tensor; /* its manager_ctx is the buffer */
-    int64_t numbers[];               /* the shape, and then the strides */
+    union { /* the manager_ctx of either is the buffer */
+        DLManagedTensorVersioned versioned;
+        DLManagedTensor unversioned;
+    };
+    int64_t numbers[]; /* the shape, and then the strides */
 };
 
 struct imported {
     struct gp_buffer buffer;
-    DLManagedTensorVersioned *tensor;
+    DLManagedTensorVersioned *versioned; /* one of these, once the import has succeeded */
+    DLManagedTensor *unversioned;
 };
 
 static gpuc_status check_dimensions(int64_t count, const int64_t *shape)
@@ -59,28 +64,53 @@ static DLDataType data_type(gpuc_type type)
     return (DLDataType){code, 8 * gp_type_size(type), 1};
 }
 
-static DLDevice device_of(const struct gp_buffer *buffer)
+static gpuc_status choose_device(const struct gp_buffer *buffer, uint32_t flags, DLTensor *tensor)
 {
-    if (gp_kind_is_host(buffer->kind))
-        return (DLDevice){kDLCUDAHost, 0};
-    return buffer->kind == GPUC_MEMORY_MANAGED ? (DLDevice){kDLCUDAManaged, 0} : (DLDevice){kDLCUDA, buffer->device};
+    bool as_cuda = flags & GPUC_DLPACK_AS_CUDA, as_cpu = flags & GPUC_DLPACK_AS_CPU;
+    bool is_host = gp_kind_is_host(buffer->kind), is_managed = buffer->kind == GPUC_MEMORY_MANAGED;
+    REQUIRE(!as_cuda || !as_cpu, "GPUC_DLPACK_AS_CUDA and GPUC_DLPACK_AS_CPU are both set");
+    REQUIRE(!as_cpu || is_host || is_managed, "GPUC_DLPACK_AS_CPU is set, and the host cannot reach %s memory",
+            gp_kind_name(buffer->kind));
+    if (!is_host && !is_managed)
+        tensor->device = (DLDevice){kDLCUDA, buffer->device};
+    else if (as_cuda)
+        tensor->device = (DLDevice){kDLCUDA, buffer->context->device};
+    else
+        tensor->device = (DLDevice){as_cpu ? kDLCPU : is_host ? kDLCUDAHost : kDLCUDAManaged, 0};
+    /* Registered memory may have one address for the host, and another for the device. */
+    tensor->data = buffer->pointer && !as_cuda ? buffer->pointer : gp_as_pointer(buffer->address);
+    return GPUC_OK;
 }
 
 /* Where the driver is out of reach, the memory stays, and the log says why. */
-static void delete_exported(DLManagedTensorVersioned *tensor)
+static void release_exported(struct gp_buffer *buffer)
 {
+    gp_buffer_forget_export(buffer);
     gp_mute_errors();
     if (gp_guard() == GPUC_OK)
-        gp_release(tensor->manager_ctx);
+        gp_release(buffer);
     gp_unmute_errors();
+}
+
+static void delete_versioned(DLManagedTensorVersioned *tensor)
+{
+    release_exported(tensor->manager_ctx);
     free(tensor);
 }
 
-gpuc_status gpuc_buffer_export_dlpack(gpuc_buffer handle, const gpuc_dlpack_desc *given, DLManagedTensorVersioned **out)
+static void delete_unversioned(DLManagedTensor *tensor)
 {
-    OUTPUT(out);
-    RESOLVE(buffer, buffer, handle);
-    READ_DESC(gpuc_dlpack_desc, desc, given, GPUC_MEMORY_READ_ONLY);
+    release_exported(tensor->manager_ctx);
+    free(tensor);
+}
+
+static gpuc_status export_tensor(struct gp_buffer *buffer, const gpuc_dlpack_desc *given, bool is_versioned,
+                                 struct exported **out)
+{
+    READ_DESC(gpuc_dlpack_desc, desc, given, GPUC_MEMORY_READ_ONLY | GPUC_DLPACK_AS_CUDA | GPUC_DLPACK_AS_CPU);
+    bool is_read_only = (desc.flags | buffer->flags) & GPUC_MEMORY_READ_ONLY;
+    CHECK(is_versioned || !is_read_only, GPUC_ERROR_NOT_SUPPORTED,
+          "an unversioned tensor cannot say that it is read-only; export a versioned one, or a copy");
     gpuc_type type = desc.type ? desc.type : GPUC_TYPE_U8;
     size_t element = gp_type_size(type), span;
     REQUIRE(element, "type %u is not a gpuc_type", desc.type);
@@ -101,21 +131,48 @@ gpuc_status gpuc_buffer_export_dlpack(gpuc_buffer handle, const gpuc_dlpack_desc
         CHECK(desc.strides || !__builtin_mul_overflow(dense, shape[i] + !shape[i], &dense), GPUC_ERROR_OUT_OF_BOUNDS,
               "the tensor is larger than any buffer");
     }
-    DLTensor tensor = {NULL, device_of(buffer), count, data_type(type), shape, desc.strides ? strides : NULL, 0};
+    DLTensor tensor = {
+        .ndim = count, .dtype = data_type(type), .shape = shape, .strides = desc.strides ? strides : NULL};
+    TRY(choose_device(buffer, desc.flags, &tensor));
     TRY(measure(&tensor, 8 * element, &span));
     TRY(gp_buffer_use(buffer, GP_PLAIN_WORK(buffer->context), GP_READ, 0, span, "buffer"));
     tensor.strides = strides;
-    if (span)
-        tensor.data = buffer->pointer ? buffer->pointer : gp_as_pointer(buffer->address);
-    it->tensor = (DLManagedTensorVersioned){
-        .version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
-        .manager_ctx = gp_retain(buffer),
-        .deleter = delete_exported,
-        .flags = (desc.flags | buffer->flags) & GPUC_MEMORY_READ_ONLY ? DLPACK_FLAG_BITMASK_READ_ONLY : 0,
-        .dl_tensor = tensor,
-    };
-    *out = &it->tensor;
+    if (!span)
+        tensor.data = NULL;
+    if (is_versioned)
+        it->versioned = (DLManagedTensorVersioned){
+            .version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
+            .manager_ctx = gp_retain(buffer),
+            .deleter = delete_versioned,
+            .flags = is_read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0,
+            .dl_tensor = tensor,
+        };
+    else
+        it->unversioned = (DLManagedTensor){tensor, gp_retain(buffer), delete_unversioned};
+    gp_buffer_note_export(buffer, span);
+    *out = it;
     it = NULL;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_buffer_export_dlpack(gpuc_buffer handle, const gpuc_dlpack_desc *desc, DLManagedTensorVersioned **out)
+{
+    OUTPUT(out);
+    RESOLVE(buffer, buffer, handle);
+    struct exported *it;
+    TRY(export_tensor(buffer, desc, true, &it));
+    *out = &it->versioned;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_buffer_export_dlpack_unversioned(gpuc_buffer handle, const gpuc_dlpack_desc *desc,
+                                                  DLManagedTensor **out)
+{
+    OUTPUT(out);
+    RESOLVE(buffer, buffer, handle);
+    struct exported *it;
+    TRY(export_tensor(buffer, desc, false, &it));
+    *out = &it->unversioned;
     return GPUC_OK;
 }
 
@@ -123,23 +180,24 @@ gpuc_status gpuc_buffer_export_dlpack(gpuc_buffer handle, const gpuc_dlpack_desc
 static void finalize_imported(void *object)
 {
     struct imported *it = object;
-    if (!it->tensor || !it->tensor->deleter)
-        return;
-    gp_devices_wait_idle(it->buffer.guests | GP_DEVICE_BIT(it->buffer.context->device));
-    it->tensor->deleter(it->tensor);
+    void (*versioned_deleter)(DLManagedTensorVersioned *) = it->versioned ? it->versioned->deleter : NULL;
+    void (*unversioned_deleter)(DLManagedTensor *) = it->unversioned ? it->unversioned->deleter : NULL;
+    if (versioned_deleter || unversioned_deleter)
+        gp_devices_wait_idle(it->buffer.guests | GP_DEVICE_BIT(it->buffer.context->device));
+    if (versioned_deleter)
+        versioned_deleter(it->versioned);
+    if (unversioned_deleter)
+        unversioned_deleter(it->unversioned);
 }
 
 static const struct gp_class imported_class = {GP_BUFFER, sizeof(struct imported), finalize_imported};
 
-gpuc_status gpuc_buffer_import_dlpack(gpuc_context handle, DLManagedTensorVersioned *tensor, gpuc_buffer *out)
+/* One of the two tensors is null. */
+static gpuc_status import_tensor(struct gp_context *context, DLManagedTensorVersioned *versioned,
+                                 DLManagedTensor *unversioned, gpuc_buffer *out)
 {
-    OUTPUT(out);
-    RESOLVE(context, context, handle);
-    REQUIRE_POINTER(tensor);
-    CHECK(tensor->version.major == DLPACK_MAJOR_VERSION, GPUC_ERROR_NOT_SUPPORTED,
-          "the tensor has DLPack version %u.%u, and libgpuc takes %d.x; is it an unversioned DLManagedTensor?",
-          tensor->version.major, tensor->version.minor, DLPACK_MAJOR_VERSION);
-    const DLTensor *inner = &tensor->dl_tensor;
+    const DLTensor *inner = versioned ? &versioned->dl_tensor : &unversioned->dl_tensor;
+    uint64_t flags = versioned ? versioned->flags : 0;
     DLDeviceType device = inner->device.device_type;
     CHECK(device == kDLCUDA || device == kDLCUDAHost || device == kDLCUDAManaged || device == kDLCPU,
           GPUC_ERROR_NOT_SUPPORTED, "the tensor is on a device of type %d, which is not CUDA's", device);
@@ -147,15 +205,41 @@ gpuc_status gpuc_buffer_import_dlpack(gpuc_context handle, DLManagedTensorVersio
             inner->dtype.lanes);
     TRY(check_dimensions(inner->ndim, inner->shape));
     size_t bits = (size_t)inner->dtype.bits * inner->dtype.lanes, span;
-    TRY(measure(inner, tensor->flags & DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED ? (bits + 7) / 8 * 8 : bits, &span));
+    TRY(measure(inner, flags & DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED ? (bits + 7) / 8 * 8 : bits, &span));
 
     OWNED(struct imported) it = NULL;
     TRY(gp_buffer_new(&imported_class, context, context, GPUC_MEMORY_DEVICE, &it));
     if (span)
         TRY(gp_buffer_place_foreign(&it->buffer, (uintptr_t)inner->data + inner->byte_offset, span));
-    it->buffer.flags |= tensor->flags & DLPACK_FLAG_BITMASK_READ_ONLY ? GPUC_MEMORY_READ_ONLY : 0;
+    it->buffer.flags |= flags & DLPACK_FLAG_BITMASK_READ_ONLY ? GPUC_MEMORY_READ_ONLY : 0;
     struct imported *published = it;
     TRY(gp_handle_publish(&it, &out->id));
-    published->tensor = tensor;
+    published->versioned = versioned;
+    published->unversioned = unversioned;
     return GPUC_OK;
+}
+
+gpuc_status gpuc_buffer_import_dlpack(gpuc_context handle, DLManagedTensorVersioned *tensor, gpuc_buffer *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    REQUIRE_POINTER(tensor);
+    CHECK(tensor->version.major == DLPACK_MAJOR_VERSION, GPUC_ERROR_NOT_SUPPORTED,
+          "the tensor has DLPack version %u.%u, and libgpuc takes %d.x; if it is a DLManagedTensor, use "
+          "gpuc_buffer_import_dlpack_unversioned()",
+          tensor->version.major, tensor->version.minor, DLPACK_MAJOR_VERSION);
+    return import_tensor(context, tensor, NULL, out);
+}
+
+gpuc_status gpuc_buffer_import_dlpack_unversioned(gpuc_context handle, DLManagedTensor *tensor, gpuc_buffer *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    REQUIRE_POINTER(tensor);
+    /* A versioned one has its version in place of the address: a 1, and a small number. */
+    DLPackVersion version;
+    memcpy(&version, tensor, sizeof version);
+    REQUIRE(version.major != DLPACK_MAJOR_VERSION || version.minor >= 256,
+            "the tensor is a DLManagedTensorVersioned; use gpuc_buffer_import_dlpack()");
+    return import_tensor(context, NULL, tensor, out);
 }

@@ -53,6 +53,51 @@ TEST(kinds_defaults_and_read_only_are_exported)
     MUST(of_one.size == 8 && of_one.kind == GPUC_MEMORY_PINNED && of_nothing.size == 0);
 }
 
+TEST(host_and_managed_memory_can_pose_as_the_cpus_or_the_devices)
+{
+    NEW(buffer, pinned, context, 8, OF_KIND(PINNED));
+    NEW(buffer, managed, context, 8, OF_KIND(MANAGED));
+    DLManagedTensorVersioned *tensor;
+    for (int i = 0; i < 4; i++) {
+        gpuc_buffer buffer = i / 2 ? managed : pinned;
+        OK(gpuc_buffer_export_dlpack(buffer, TENSOR(.flags = i % 2 ? GPUC_DLPACK_AS_CUDA : GPUC_DLPACK_AS_CPU),
+                                     &tensor));
+        DLDevice device = tensor->dl_tensor.device;
+        MUST(device.device_type == (i % 2 ? kDLCUDA : kDLCPU) && device.device_id == 0);
+        GET(buffer, back, gpuc_buffer_import_dlpack, context, tensor);
+        INFO(buffer, info, back);
+        MUST(info.kind == (i / 2 ? GPUC_MEMORY_MANAGED : GPUC_MEMORY_PINNED) && address_of(back) == address_of(buffer));
+    }
+    FAILS(INVALID_ARGUMENT, "cannot reach GPUC_MEMORY_DEVICE",
+          gpuc_buffer_export_dlpack(new_zero(), TENSOR(.flags = GPUC_DLPACK_AS_CPU), &tensor));
+    FAILS(INVALID_ARGUMENT, "both set",
+          gpuc_buffer_export_dlpack(pinned, TENSOR(.flags = GPUC_DLPACK_AS_CPU | GPUC_DLPACK_AS_CUDA), &tensor));
+}
+
+TEST(the_unversioned_tensor_goes_both_ways_and_is_not_taken_for_the_other)
+{
+    NEW(buffer, buffer, context, 96, NULL);
+    put_pattern(buffer, 0, 96, 1);
+    DLManagedTensor *tensor;
+    DLManagedTensorVersioned *versioned;
+    gpuc_buffer none;
+    FAILS(NOT_SUPPORTED, "cannot say that it is read-only",
+          gpuc_buffer_export_dlpack_unversioned(buffer, TENSOR(.flags = GPUC_MEMORY_READ_ONLY), &tensor));
+    OK(gpuc_buffer_export_dlpack_unversioned(
+        buffer, TENSOR(.type = GPUC_TYPE_F32, .dimensions = 2, .shape = (int64_t[]){3, 8}), &tensor));
+    OK(gpuc_buffer_export_dlpack(buffer, NULL, &versioned));
+    FAILS(NOT_SUPPORTED, "use gpuc_buffer_import_dlpack_unversioned()",
+          gpuc_buffer_import_dlpack(context, (void *)tensor, &none));
+    FAILS(INVALID_ARGUMENT, "use gpuc_buffer_import_dlpack()",
+          gpuc_buffer_import_dlpack_unversioned(context, (void *)versioned, &none));
+    versioned->deleter(versioned);
+    const DLTensor *it = &tensor->dl_tensor;
+    MUST((uintptr_t)it->data == address_of(buffer) && it->device.device_type == kDLCUDA && it->strides[0] == 8);
+    OK(gpuc_buffer_destroy(buffer));
+    GET(buffer, back, gpuc_buffer_import_dlpack_unversioned, context, tensor);
+    expect_pattern(back, 0, 96, 1);
+}
+
 TEST(a_tensor_must_fit_in_its_buffer)
 {
     NEW(buffer, buffer, context, 64, OF_KIND(VMM));
@@ -73,6 +118,21 @@ TEST(a_tensor_must_fit_in_its_buffer)
     OK(gpuc_buffer_sleep(buffer, GPUC_SLEEP_DROP));
     FAILS(INVALID_STATE, "asleep", EXPORT(.flags = 0));
     MUST(!tensor);
+}
+
+TEST(a_shrink_below_a_tensor_is_logged)
+{
+    NEW(buffer, buffer, context, 4096, GPUC_DESC(gpuc_buffer_desc, .capacity = GRANULE));
+    GET(buffer, slice, gpuc_buffer_slice, buffer, 1000, 1000);
+    DLManagedTensor *tensor;
+    OK(gpuc_buffer_export_dlpack_unversioned(slice, TENSOR(.dimensions = 1, .shape = (int64_t[]){24}), &tensor));
+    OK(gpuc_buffer_resize(buffer, 1024));
+    assert_int_equal(warnings, 0);
+    OK(gpuc_buffer_resize(buffer, 1023));
+    assert_int_equal(warnings, 1);
+    warnings = 0;
+    tensor->deleter(tensor);
+    OK(gpuc_buffer_resize(buffer, 1));
 }
 
 static void delete_tensor(void *tensor)

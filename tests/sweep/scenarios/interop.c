@@ -83,7 +83,10 @@ SCENARIO(dlpack)
     struct DLManagedTensorVersioned *tensor;
     gpuc_buffer_export_dlpack(word, NULL, &tensor);
     GET(buffer, back, gpuc_buffer_import_dlpack, context, tensor);
-    MUST(address_of(back) == address_of(word));
+    struct DLManagedTensor *unversioned;
+    gpuc_buffer_export_dlpack_unversioned(back, NULL, &unversioned);
+    GET(buffer, again, gpuc_buffer_import_dlpack_unversioned, context, unversioned);
+    MUST(address_of(back) == address_of(word) && address_of(again) == address_of(word));
 }
 
 /* NCCL does not say why the driver failed. Once it has an operation, any failure aborts the communicator. */
