@@ -5,6 +5,9 @@ foreach name : ['device_query', 'vector_add', 'vmm_alias', 'ipc_share', 'zero_co
   'texture_bindless', 'runtime_compile', 'kv_cache', 'plugin']
   examples += {name: []}
 endforeach
+if device_runtime != ''
+  examples += {'link': []}
+endif
 if vulkan.found()
   examples += {'vulkan_interop': vulkan}
 endif

@@ -36,5 +36,54 @@ foreach suffix : ['cubin', 'fatbin']
     command: [nvcc, '-' + suffix, foreign_code, '@INPUT@', '-o', '@OUTPUT@'], build_by_default: true)
 endforeach
 
+# Objects to link: NAME.o with a cubin, NAME.lto.o with LTO code, and NAME.dlto.o with LTO code and PTX.
+object_flags = {
+  'o': [native_code],
+  'lto.o': ['-gencode=arch=compute_@0@,code=lto_@0@'.format(architecture)],
+  'dlto.o': ['-dlto', '-arch=sm_' + architecture],
+}
+foreach name, suffixes : {'link_launch': ['o', 'lto.o'], 'link_main': ['o', 'dlto.o'], 'link_part': ['o', 'lto.o']}
+  foreach suffix : suffixes
+    images += custom_target(input: name + '.cu', output: name + '.' + suffix, build_by_default: true,
+      command: [nvcc, '-dc', object_flags[suffix], '-Werror=all-warnings', '@INPUT@', '-o', '@OUTPUT@'])
+    image_named += {name + '.' + suffix: images[-1]}
+  endforeach
+endforeach
+
+# Kernels that state their shape, in each container.
+stated_ptx = meson.current_source_dir() / 'stated.ptx'
+stated = []
+foreach name, flags : {
+  'stated.cubin': formats['cubin'],
+  'stated.fatbin': formats['fatbin'],
+  'compressed.fatbin': ['-fatbin', '-Xfatbin=-compress-all', native_code],
+  'suffixed.fatbin': ['-fatbin', '-gencode=arch=compute_90a,code=[sm_90a,compute_90a]'],
+  'suffixed.cubin': ['-cubin', '-gencode=arch=compute_90a,code=sm_90a'],
+}
+  stated += custom_target(input: 'stated.ptx', output: name, command: [nvcc, flags, '@INPUT@', '-o', '@OUTPUT@'],
+    build_by_default: true)
+endforeach
+
+# The inputs of links, packed in the other ways that build systems do.
+ar = find_program('ar')
+parts = [image_named['link_main.o'], image_named['link_part.o']]
+packed = [
+  custom_target(input: parts, output: 'both.a', command: [ar, 'rcs', '@OUTPUT@', '@INPUT@'], build_by_default: true),
+  custom_target(input: image_named['link_part.lto.o'], output: 'thin.a', command: [ar, 'rcsT', '@OUTPUT@', '@INPUT@'],
+    build_by_default: true),
+  custom_target(input: parts, output: 'both.o', command: [find_program('ld'), '-r', '@INPUT@', '-o', '@OUTPUT@'],
+    build_by_default: true),
+]
+
+images += stated + packed
+
 ptx_dir = meson.current_build_dir()
 image_args = ['-DPTX_DIR="@0@/"'.format(ptx_dir)]
+
+device_runtime = ''
+foreach folder : [cuda_args[1] / '../lib', toolkit_root / 'lib64', toolkit_root / 'lib' / cpu + '-linux-gnu']
+  if device_runtime == '' and fs.is_file(folder / 'libcudadevrt.a')
+    device_runtime = folder / 'libcudadevrt.a'
+    image_args += '-DDEVICE_RUNTIME="@0@"'.format(device_runtime)
+  endif
+endforeach

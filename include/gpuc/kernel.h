@@ -6,6 +6,14 @@
 
 GPUC_BEGIN_DECLS
 
+/* Bits of gpuc_kernel_info.flags. */
+enum {
+    /* Its image is compressed, or Tile IR, so only the driver knows of a required block or a largest cluster. */
+    GPUC_KERNEL_SHAPE_UNKNOWN = 1 << 0,
+    GPUC_KERNEL_GRID_OF_CLUSTERS = 1 << 1, /* __block_size__: a launch's grid counts clusters, not blocks */
+    GPUC_KERNEL_NEEDS_CLUSTER = 1 << 2     /* __cluster_dims__() with no size: each launch must name one */
+};
+
 typedef struct gpuc_kernel_info {
     GPUC_STRUCT_SIZE(gpuc_kernel_info);
     int32_t arg_count; /* -1 on drivers before 12.4, which cannot tell, so that arguments go unchecked */
@@ -15,6 +23,12 @@ typedef struct gpuc_kernel_info {
     uint64_t static_shared_size;
     uint64_t max_shared_size; /* the most dynamic shared memory that a launch can ask for */
     uint64_t local_size;
+
+    /* What its code states about its launches, or zeros. Since 1.1. */
+    uint32_t flags;
+    uint32_t required_block[3];   /* .reqntid, which Triton writes, or __block_size__ */
+    uint32_t required_cluster[3]; /* .reqnctapercluster, __cluster_dims__ or __block_size__ */
+    uint32_t max_cluster_blocks;  /* .maxclusterrank, or the third number of __launch_bounds__ */
 } gpuc_kernel_info;
 
 GPUC_API gpuc_status gpuc_kernel_get_info(gpuc_kernel kernel, gpuc_kernel_info *info);
@@ -41,11 +55,15 @@ typedef struct gpuc_occupancy_info {
     uint32_t block_threads;
     uint32_t blocks_per_multiprocessor;
     uint32_t blocks; /* that the whole device runs at once: enough to fill it, and the most for a cooperative grid */
+
+    /* Since 1.1. */
+    uint32_t block[3]; /* the shape of those block_threads, for a launch */
+    uint32_t clusters; /* that those blocks make; with no cluster, each is one */
 } gpuc_occupancy_info;
 
 /*
  * How full the device gets with the `block`, `shared_size` and `cluster` of the desc; its other fields do not count.
- * With no block, or no desc, this picks the block size that fills it best.
+ * With no block, or no desc, this takes the block that the kernel requires, or else the size that fills it best.
  */
 GPUC_API gpuc_status gpuc_kernel_get_occupancy(gpuc_kernel kernel, const gpuc_launch_desc *desc,
                                                gpuc_occupancy_info *occupancy);

@@ -65,7 +65,7 @@ typedef struct gpuc_launch_desc {
     GPUC_STRUCT_SIZE(gpuc_launch_desc);
     uint32_t flags;
     uint32_t grid[3];      /* in blocks. A y or z of 0 is 1; an x of 0 is refused, so skip empty work yourself */
-    uint32_t block[3];     /* in threads; likewise */
+    uint32_t block[3];     /* in threads; likewise. If the kernel requires a block, all zeros mean that one */
     uint64_t shared_size;  /* bytes of dynamic shared memory in each block, up to all that the device has */
     uint32_t cluster[3];   /* in blocks, which can reach each other's shared memory; divides the grid. Default: none */
     int32_t priority;      /* lower runs first. Default: the stream's */
@@ -77,8 +77,8 @@ typedef struct gpuc_launch_desc {
 
 /*
  * Queues a kernel on a stream of the same context. The number and sizes, not the types, of the arguments are checked
- * against the kernel's signature, and the grid and block against its limits. GPUC_ERROR_NOT_SUPPORTED names what the
- * device lacks.
+ * against the kernel's signature, and the grid, block and cluster against its limits and what it states of them
+ * (gpuc_kernel_info). GPUC_ERROR_NOT_SUPPORTED names what the device lacks.
  */
 GPUC_API gpuc_status gpuc_launch(gpuc_stream stream, gpuc_kernel kernel, const gpuc_launch_desc *desc,
                                  const gpuc_arg *args, size_t arg_count);

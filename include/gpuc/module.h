@@ -10,12 +10,17 @@ GPUC_BEGIN_DECLS
 #define GPUC_MAX_JIT_OPTIONS 64
 #define GPUC_MAX_LINK_INPUTS 4096
 
-/* Bits of gpuc_module_desc.flags. Like the other options, they affect only PTX, which the driver compiles. */
+/* Bits of gpuc_module_desc.flags. Like the other options, they affect only what is still to compile: PTX or LTO code.
+ */
 enum {
     GPUC_MODULE_DEBUG_INFO = 1 << 0,
     GPUC_MODULE_LINE_INFO = 1 << 1,
     GPUC_MODULE_VERBOSE = 1 << 2, /* register and memory use, in gpuc_module_get_log() */
-    GPUC_MODULE_NO_OPTIMIZE = 1 << 3
+    GPUC_MODULE_NO_OPTIMIZE = 1 << 3,
+
+    /* In a link: takes the LTO code even of inputs that have PTX or a cubin too, as those of `nvcc -dlto` do.
+       Since 1.1. */
+    GPUC_MODULE_LTO = 1 << 4
 };
 
 /* Any CUjit_option but those of the logs, by its number in cuda.h. A pointer goes into `value` as an integer. */
@@ -33,8 +38,9 @@ typedef struct gpuc_module_desc {
 } gpuc_module_desc;
 
 /*
- * Loads PTX, a cubin or a fatbin. The data is copied; PTX needs no NUL, and may have CRLF line ends, a byte-order mark
- * and any text in its comments. GPUC_ERROR_BAD_IMAGE says what is wrong, with the compiler's log.
+ * Loads PTX, a cubin, a fatbin or Tile IR. The data is copied; PTX needs no NUL, and may have CRLF line ends, a
+ * byte-order mark and any text in its comments. GPUC_ERROR_BAD_IMAGE says what is wrong, with the compiler's log. An
+ * image that is cut short never reaches the driver, except Tile IR (CUDA 13.1), whose length goes unchecked.
  * The driver may wait for the context's work.
  */
 GPUC_API gpuc_status gpuc_module_load(gpuc_context context, const void *data, size_t size, const gpuc_module_desc *desc,
@@ -50,15 +56,28 @@ typedef struct gpuc_source {
 } gpuc_source;
 
 /*
- * Links PTX, cubins and fatbins that were built with `nvcc -rdc=true`, and loads the result. The inputs are checked as
- * in gpuc_module_load(). GPUC_ERROR_BAD_IMAGE has the linker's log, which names what is undefined.
+ * Links relocatable device code, and loads the result: PTX, cubins and fatbins from `nvcc -rdc=true`, objects from
+ * `nvcc -dc`, archives of them such as libcudadevrt.a, and LTO IR. The inputs are checked as in gpuc_module_load().
+ * GPUC_ERROR_BAD_IMAGE has the linker's log, which names what is undefined. LTO code goes to nvJitLink, which is loaded
+ * on first use; without it, the status is GPUC_ERROR_NOT_SUPPORTED.
  */
 GPUC_API gpuc_status gpuc_module_link(gpuc_context context, const gpuc_source *inputs, size_t input_count,
                                       const gpuc_module_desc *desc, gpuc_module *module);
 
 /*
- * What a module was linked or compiled to, to store and load another time: a cubin, or PTX if NVRTC gave that. It lasts
- * as long as the module.
+ * Links as gpuc_module_link() does, for an architecture such as "sm_90" or "sm_90a", with no driver and no device. The
+ * module is not loaded: it gives its image, its log and its JIT options, and is yours to destroy.
+ *
+ * CUDA: nvJitLinkCreate, nvJitLinkAddData, nvJitLinkComplete
+ * Blocks: while it links, and never for a device
+ * Since: 1.1
+ */
+GPUC_API gpuc_status gpuc_module_link_for(const char *architecture, const gpuc_source *inputs, size_t input_count,
+                                          const gpuc_module_desc *desc, gpuc_module *module);
+
+/*
+ * What a module was linked or compiled to, to store and load another time: a cubin, or PTX if NVRTC gave that. With
+ * -dlto it is LTO IR, to link. It lasts as long as the module.
  */
 GPUC_API gpuc_status gpuc_module_get_image(gpuc_module module, const void **data, size_t *size);
 
@@ -69,8 +88,18 @@ GPUC_API gpuc_status gpuc_module_destroy(gpuc_module module);
 GPUC_API gpuc_status gpuc_module_get_log(gpuc_module module, const char **log);
 
 /*
+ * What one of the desc's JIT options held after the load or link: the milliseconds of CU_JIT_WALL_TIME, the threads of
+ * CU_JIT_THREADS_PER_BLOCK, or else the value that was given. GPUC_ERROR_NOT_FOUND if the option was not in the desc.
+ *
+ * CUDA: the optionValues of cuModuleLoadDataEx and cuLinkCreate
+ * Blocks: no
+ * Since: 1.1
+ */
+GPUC_API gpuc_status gpuc_module_get_jit_option(gpuc_module module, uint64_t option, double *value);
+
+/*
  * The same name always gives the same handle, which belongs to the module. The kernel is loaded now, not at its first
- * launch. GPUC_ERROR_NOT_FOUND lists the names that exist.
+ * launch. GPUC_ERROR_NOT_FOUND lists the names that exist; GPUC_ERROR_BAD_IMAGE means that it needs linking.
  */
 GPUC_API gpuc_status gpuc_module_get_kernel(gpuc_module module, const char *name, gpuc_kernel *kernel);
 
@@ -80,7 +109,10 @@ GPUC_API gpuc_status gpuc_module_get_kernel(gpuc_module module, const char *name
  */
 GPUC_API gpuc_status gpuc_module_list_kernels(gpuc_module module, gpuc_kernel *kernels, size_t capacity, size_t *count);
 
-/* A new buffer over a __device__ or __constant__ variable. It keeps the module loaded until it is destroyed. */
+/*
+ * A new buffer over a __device__, __constant__ or __managed__ variable; the last is of the kind GPUC_MEMORY_MANAGED. It
+ * keeps the module loaded until it is destroyed.
+ */
 GPUC_API gpuc_status gpuc_buffer_create_from_global(gpuc_module module, const char *name, gpuc_buffer *buffer);
 
 GPUC_END_DECLS

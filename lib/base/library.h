@@ -10,3 +10,8 @@ struct gp_symbol {
 
 /* `advice` says what to install, if the status is GPUC_ERROR_NOT_SUPPORTED. */
 gpuc_status gp_library_load(const char *file, const struct gp_symbol *symbols, size_t count, const char *advice);
+
+enum { GP_PROBLEM_SIZE = 512 };
+
+/* The same for one of several candidates. It reports nothing, and says why in `problem` if that is still empty. */
+bool gp_library_try(const char *file, const struct gp_symbol *symbols, size_t count, char problem[GP_PROBLEM_SIZE]);

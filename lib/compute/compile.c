@@ -1,16 +1,23 @@
 /* From CUDA source to a module. */
 #include "base/desc.h"
-#include "base/text.h"
+#include "compute/linker.h"
 #include "compute/module.h"
 #include "compute/nvrtc.h"
+#include "compute/toolkit.h"
 
 #include <gpuc/compile.h>
 #include <stdio.h>
 #include <string.h>
 
 struct job {
+    gpuc_compile_desc desc;
+    struct gp_nvrtc nvrtc;
     gp_program program;
     const char *name;
+    char target[32]; /* the option that we add, or empty */
+    char *output;
+    size_t output_size;
+    bool is_lto;
     char *source, *log;
     char **headers;
     size_t header_count;
@@ -19,12 +26,13 @@ struct job {
 static void end_job(struct job *job)
 {
     if (job->program)
-        gp_nvrtc.nvrtcDestroyProgram(&job->program);
+        job->nvrtc.nvrtcDestroyProgram(&job->program);
     while (job->header_count)
         free(job->headers[--job->header_count]);
     free(job->headers);
     free(job->source);
     free(job->log);
+    free(job->output);
 }
 
 static gpuc_status check_list(const void *list, size_t count, const char *field)
@@ -55,71 +63,105 @@ static gpuc_status read_text(const gpuc_source *source, const char *name, char *
     return GPUC_OK;
 }
 
-static gpuc_status create_program(struct job *job, const gpuc_source *source, const gpuc_compile_desc *desc)
+static gpuc_status begin_job(struct job *job, const gpuc_source *source, const gpuc_compile_desc *given)
 {
+    READ_DESC(gpuc_compile_desc, desc, given, 0);
+    REQUIRE_POINTER(source);
+    TRY(check_strings(desc.options, desc.option_count, "options"));
+    TRY(check_list(desc.headers, desc.header_count, "headers"));
+    TRY(check_strings(desc.expressions, desc.expression_count, "expressions"));
+    job->desc = desc;
+    job->name = source->name ? source->name : "source.cu";
     TRY(read_text(source, job->name, &job->source));
+    ALLOCATE(job->headers, desc.header_count + 1);
+    for (size_t i = 0; i < desc.header_count; i++) {
+        const char *name = desc.headers[i].name;
+        REQUIRE(name && *name, "headers[%zu] has no name to be included by", i);
+        TRY(read_text(&desc.headers[i], name, &job->headers[job->header_count++]));
+    }
+    return GPUC_OK;
+}
+
+/* Null if no option names an architecture. Otherwise what follows its "=" or space, or else the next option. */
+static const char *find_architecture(const gpuc_compile_desc *desc)
+{
+    for (size_t i = desc->option_count; i--;) {
+        const char *option = desc->options[i], *value = option + strcspn(option, "= ");
+        if (strstr(option, "-arch") == option || strstr(option, "--gpu-architecture") == option)
+            return *value ? value + 1 : i + 1 < desc->option_count ? desc->options[i + 1] : "";
+    }
+    return NULL;
+}
+
+/* A driver loads what its own major version compiles, and the older ones. It finishes the job from PTX if it must. */
+static gpuc_status aim_at_device(struct job *job, const struct gp_context *context)
+{
+    const char *named = find_architecture(&job->desc);
+    struct gp_target target = {.architecture = context->architecture};
+    if (named)
+        gp_target_parse((struct gp_bytes){named, strlen(named)}, &target);
+    TRY(gp_nvrtc_load(cu.version / 1000, target.architecture, named, &job->nvrtc));
+    if (named)
+        return GPUC_OK;
+    int best = job->nvrtc.architecture;
+    CHECK(best, GPUC_ERROR_NOT_SUPPORTED,
+          "NVRTC %d no longer compiles for sm_%d, which device %d is; install that of an earlier CUDA beside it",
+          job->nvrtc.major, context->architecture, context->device);
+    snprintf(job->target, sizeof job->target, "-arch=%s_%d", best == context->architecture ? "sm" : "compute", best);
+    return GPUC_OK;
+}
+
+static gpuc_status aim_at_name(struct job *job, const char *architecture)
+{
+    struct gp_target target;
+    TRY(gp_target_read(architecture, &target));
+    REQUIRE(target.code != GP_LTO_CODE, "for LTO code, name sm_%d and add the option -dlto", target.architecture);
+    REQUIRE(!find_architecture(&job->desc), "the architecture is %s, and an option names one too", architecture);
+    TRY(gp_nvrtc_load(GP_NEWEST_TOOLKIT, target.architecture, true, &job->nvrtc));
+    CHECK(job->nvrtc.architecture == target.architecture, GPUC_ERROR_NOT_SUPPORTED,
+          "no NVRTC that is installed compiles for %s; the newest is that of CUDA %d", architecture, job->nvrtc.major);
+    snprintf(job->target, sizeof job->target, "-arch=%s", gp_target_name(target).text);
+    return GPUC_OK;
+}
+
+static gpuc_status create_program(struct job *job)
+{
+    const gpuc_compile_desc *desc = &job->desc;
     AUTO_FREE const char **names = NULL;
     ALLOCATE(names, desc->header_count + 1);
-    ALLOCATE(job->headers, desc->header_count + 1);
-    for (size_t i = 0; i < desc->header_count; i++) {
+    for (size_t i = 0; i < desc->header_count; i++)
         names[i] = desc->headers[i].name;
-        REQUIRE(names[i] && *names[i], "headers[%zu] has no name to be included by", i);
-        TRY(read_text(&desc->headers[i], names[i], &job->headers[job->header_count++]));
-    }
-    TRY(gp_nvrtc_load());
-    TRY(NVRTC(nvrtcCreateProgram, &job->program, job->source, job->name, desc->header_count,
+    TRY(NVRTC(&job->nvrtc, nvrtcCreateProgram, &job->program, job->source, job->name, desc->header_count,
               (const char *const *)job->headers, names));
     for (size_t i = 0; i < desc->expression_count; i++)
-        TRY(NVRTC(nvrtcAddNameExpression, job->program, desc->expressions[i]));
+        TRY(NVRTC(&job->nvrtc, nvrtcAddNameExpression, job->program, desc->expressions[i]));
     return GPUC_OK;
 }
 
-/* For a device that is newer than NVRTC, the driver finishes the job from PTX. */
-static gpuc_status choose_target(const struct gp_context *context, char *option, size_t size)
-{
-    int count, best = 0;
-    AUTO_FREE int *known = NULL;
-    TRY(NVRTC(nvrtcGetNumSupportedArchs, &count));
-    ALLOCATE(known, count);
-    TRY(NVRTC(nvrtcGetSupportedArchs, known));
-    for (int i = 0; i < count; i++)
-        best = known[i] <= context->architecture && known[i] > best ? known[i] : best;
-    CHECK(best, GPUC_ERROR_NOT_SUPPORTED, "this NVRTC no longer compiles for sm_%d, which device %d is; use CUDA 12's",
-          context->architecture, context->device);
-    snprintf(option, size, "-arch=%s_%d", best == context->architecture ? "sm" : "compute", best);
-    return GPUC_OK;
-}
-
-/* Sizes count the NUL of a text. */
-static gpuc_status fetch(gp_program program, int (*get_size)(gp_program, size_t *), int (*get)(gp_program, char *),
+/* Sizes count the NUL of a text. An empty one leaves `data` null. */
+static gpuc_status fetch(const struct job *job, int (*get_size)(gp_program, size_t *), int (*get)(gp_program, char *),
                          char **data, size_t *size)
 {
-    TRY(gp_nvrtc_check(get_size(program, size), "measuring NVRTC's output"));
-    if (!*size)
+    TRY(gp_nvrtc_check(&job->nvrtc, get_size(job->program, size), "measuring NVRTC's output"));
+    if (*size <= 1)
         return GPUC_OK;
     ALLOCATE(*data, *size + 1);
-    return gp_nvrtc_check(get(program, *data), "reading NVRTC's output");
+    return gp_nvrtc_check(&job->nvrtc, get(job->program, *data), "reading NVRTC's output");
 }
 
 #define FETCH(job, what, data, size) \
-    fetch((job)->program, gp_nvrtc.nvrtcGet##what##Size, gp_nvrtc.nvrtcGet##what, data, size)
+    fetch(job, (job)->nvrtc.nvrtcGet##what##Size, (job)->nvrtc.nvrtcGet##what, data, size)
 
-static gpuc_status compile(struct job *job, const struct gp_context *context, const gpuc_compile_desc *desc)
+static gpuc_status compile(struct job *job)
 {
     AUTO_FREE const char **options = NULL;
-    ALLOCATE(options, desc->option_count + 1);
-    bool has_target = false;
-    size_t count = 0;
-    for (; count < desc->option_count; count++) {
-        const char *option = options[count] = desc->options[count];
-        has_target |= strstr(option, "-arch") == option || strstr(option, "--gpu-architecture") == option;
-    }
-    char target[32];
-    if (!has_target) {
-        TRY(choose_target(context, target, sizeof target));
-        options[count++] = target;
-    }
-    int result = gp_nvrtc.nvrtcCompileProgram(job->program, count, options);
+    size_t count = job->desc.option_count;
+    ALLOCATE(options, count + 1);
+    for (size_t i = 0; i < count; i++)
+        options[i] = job->desc.options[i];
+    if (*job->target)
+        options[count++] = job->target;
+    int result = job->nvrtc.nvrtcCompileProgram(job->program, count, options);
     TRY(FETCH(job, ProgramLog, &job->log, &(size_t){0}));
     const char *log = job->log ? job->log : "";
     REQUIRE(result != GP_NVRTC_INVALID_OPTION && result != GP_NVRTC_INVALID_INPUT, "NVRTC refuses the options:\n%s",
@@ -129,46 +171,77 @@ static gpuc_status compile(struct job *job, const struct gp_context *context, co
     while (error && error > log && error[-1] != '\n')
         error--;
     BAD_IMAGE_UNLESS(result != GP_NVRTC_COMPILATION, "%s does not compile:\n%s", job->name, error ? error : log);
-    CHECK(!result || !*log, GPUC_ERROR_SYSTEM, "NVRTC failed (%s):\n%s", gp_nvrtc.nvrtcGetErrorString(result), log);
-    return gp_nvrtc_check(result, "nvrtcCompileProgram");
+    CHECK(!result || !*log, GPUC_ERROR_SYSTEM, "NVRTC failed (%s):\n%s", job->nvrtc.nvrtcGetErrorString(result), log);
+    return gp_nvrtc_check(&job->nvrtc, result, "nvrtcCompileProgram");
 }
 
-static gpuc_status add_aliases(struct gp_module *module, gp_program program, const gpuc_compile_desc *desc)
+static gpuc_status fetch_output(struct job *job)
 {
-    ALLOCATE(module->aliases, desc->expression_count + 1);
-    for (size_t i = 0; i < desc->expression_count; i++) {
-        const char *symbol;
-        TRY(NVRTC(nvrtcGetLoweredName, program, desc->expressions[i], &symbol));
-        struct gp_alias *alias = &module->aliases[module->alias_count++];
-        TRY(gp_copy_text(desc->expressions[i], &alias->expression));
-        TRY(gp_copy_text(symbol, &alias->symbol));
+    TRY(FETCH(job, CUBIN, &job->output, &job->output_size));
+    if (!job->output)
+        TRY(FETCH(job, PTX, &job->output, &job->output_size));
+    job->is_lto = !job->output;
+    if (job->is_lto)
+        TRY(FETCH(job, LTOIR, &job->output, &job->output_size));
+    REQUIRE(job->output, "with these options NVRTC gives no cubin, PTX or LTO IR");
+    return GPUC_OK;
+}
+
+/* Leaves a module that holds the output, and is not loaded. The context may be null. */
+static gpuc_status build(struct job *job, struct gp_context *context, struct gp_module **out)
+{
+    TRY(create_program(job));
+    TRY(compile(job));
+    TRY(fetch_output(job));
+    TRY(gp_module_create(context, out));
+    TRY(gp_module_keep_image(*out, job->output, job->output_size));
+    TRY(gp_copy_text(job->log ? job->log : "", &(*out)->log));
+    for (size_t i = 0; i < job->desc.expression_count; i++) {
+        const char *expression = job->desc.expressions[i], *symbol;
+        TRY(NVRTC(&job->nvrtc, nvrtcGetLoweredName, job->program, expression, &symbol));
+        TRY(gp_name_map_add(&(*out)->symbols, (struct gp_bytes){expression, strlen(expression)}, symbol,
+                            strlen(symbol) + 1));
     }
     return GPUC_OK;
 }
 
-gpuc_status gpuc_module_compile(gpuc_context handle, const gpuc_source *source, const gpuc_compile_desc *given,
+/* LTO code that uses something undefined stays unloaded, as an input for a later link. */
+static gpuc_status link_alone(const struct job *job, struct gp_module *module)
+{
+    GP_CLEANUP(gp_link_end) struct gp_link_job link = {0};
+    bool is_incomplete = false;
+    TRY(gp_link_begin(&link, (struct gp_target){.architecture = module->context->architecture},
+                      &(gpuc_source){job->name, job->output, job->output_size}, 1, NULL));
+    TRY(gp_nvjitlink_run(&link, job->nvrtc.major, &is_incomplete));
+    if (!is_incomplete)
+        return gp_module_load_built(module, link.cubin, link.cubin_size, job->name);
+    gp_names_add(module->undefined, link.jit->error_log);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_module_compile(gpuc_context handle, const gpuc_source *source, const gpuc_compile_desc *desc,
                                 gpuc_module *out)
 {
     OUTPUT(out);
     RESOLVE(context, context, handle);
-    READ_DESC(gpuc_compile_desc, desc, given, 0);
-    REQUIRE_POINTER(source);
-    TRY(check_strings(desc.options, desc.option_count, "options"));
-    TRY(check_list(desc.headers, desc.header_count, "headers"));
-    TRY(check_strings(desc.expressions, desc.expression_count, "expressions"));
-
-    GP_CLEANUP(end_job) struct job job = {.name = source->name ? source->name : "source.cu"};
-    TRY(create_program(&job, source, &desc));
-    TRY(compile(&job, context, &desc));
-    AUTO_FREE char *data = NULL;
-    size_t size;
-    TRY(FETCH(&job, CUBIN, &data, &size));
-    if (!size)
-        TRY(FETCH(&job, PTX, &data, &size));
-    REQUIRE(size > 1, "with these options NVRTC gives neither a cubin nor PTX");
-
+    GP_CLEANUP(end_job) struct job job = {0};
+    TRY(begin_job(&job, source, desc));
+    TRY(aim_at_device(&job, context));
     OWNED(struct gp_module) module = NULL;
-    TRY(gp_module_create_built(context, data, size, job.name, job.log ? job.log : "", &module));
-    TRY(add_aliases(module, job.program, &desc));
+    TRY(build(&job, context, &module));
+    TRY(job.is_lto ? link_alone(&job, module) : gp_module_load_built(module, job.output, job.output_size, job.name));
+    return gp_handle_publish(&module, &out->id);
+}
+
+gpuc_status gpuc_module_compile_for(const char *architecture, const gpuc_source *source, const gpuc_compile_desc *desc,
+                                    gpuc_module *out)
+{
+    OUTPUT(out);
+    TRY(gp_guard());
+    GP_CLEANUP(end_job) struct job job = {0};
+    TRY(begin_job(&job, source, desc));
+    TRY(aim_at_name(&job, architecture));
+    OWNED(struct gp_module) module = NULL;
+    TRY(build(&job, NULL, &module));
     return gp_handle_publish(&module, &out->id);
 }

@@ -1,121 +1,106 @@
+/* Tells the formats apart. */
 #include "compute/image.h"
 
 #include "memory/buffer.h"
 
 #include <elf.h>
-#include <stdio.h>
-#include <string.h>
 
-#define FATBIN_MAGIC "\x50\xed\x55\xba"
+#define TILE_IR_MAGIC "\x7fTileIR\0"
+#define LTO_IR_MAGIC "\xed\x43\x4e\x7f" /* OptiX IR has it too */
+#define BITCODE_MAGIC "BC\xc0\xde"
+#define WRAPPED_BITCODE_MAGIC "\xde\xc0\x17\x0b"
+#define FATBIN_WRAPPER_MAGIC "\xb1\x43\x62\x46"
 
-enum { FATBIN_PTX = 1, FATBIN_CUBIN = 2 };
-
-struct fatbin_header {
-    uint32_t magic;
-    uint16_t version, header_size;
-    uint64_t size; /* of the entries that follow */
-};
-
-struct fatbin_entry {
-    uint16_t kind, version;
-    uint32_t header_size;
-    uint64_t size; /* of the payload that follows */
-    uint32_t compressed_size, unused[2];
-    uint32_t architecture;
-};
-
-static bool starts_with(const char *data, size_t size, const char *magic)
-{
-    return size >= strlen(magic) && memcmp(data, magic, strlen(magic)) == 0;
-}
-
-static void add_target(struct gp_image *image, const char *prefix, unsigned architecture)
-{
-    size_t length = strlen(image->targets);
-    snprintf(image->targets + length, sizeof image->targets - length, "%s%s_%u", length ? ", " : "", prefix,
-             architecture);
-}
-
-static gpuc_status check_part(uint64_t offset, uint64_t length, size_t size, const char *name, const char *part)
+gpuc_status gp_image_check_part(const struct gp_image *image, uint64_t offset, uint64_t length, size_t size,
+                                const char *part)
 {
     BAD_IMAGE_UNLESS(gp_fits(offset, length, size),
-                     "%s is cut short: %s needs %llu bytes at offset %llu, and there are %zu in all", name, part,
+                     "%s is cut short: %s needs %llu bytes at offset %llu, and there are %zu in all", image->name, part,
                      (unsigned long long)length, (unsigned long long)offset, size);
     return GPUC_OK;
 }
 
-static gpuc_status check_cubin(const char *data, size_t size, const char *name, unsigned *architecture)
+void gp_names_add(char list[GP_NAMES_SIZE], const char *item)
 {
-    Elf64_Ehdr header;
-    TRY(check_part(0, sizeof header, size, name, "the cubin's header"));
-    memcpy(&header, data, sizeof header);
-    BAD_IMAGE_UNLESS(
-        header.e_machine == EM_CUDA,
-        "%s is an object file or program for a CPU, not a cubin; build it with nvcc -cubin, -fatbin or -ptx", name);
-    BAD_IMAGE_UNLESS(header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_shentsize == sizeof(Elf64_Shdr) &&
-                         (!header.e_phnum || header.e_phentsize == sizeof(Elf64_Phdr)) &&
-                         header.e_shstrndx < header.e_shnum,
-                     "%s is a cubin with a damaged header", name);
-    TRY(check_part(header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr), size, name, "the cubin's section table"));
-    TRY(check_part(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr), size, name, "the cubin's segment table"));
-    for (size_t i = 0; i < header.e_shnum; i++) {
-        Elf64_Shdr section;
-        memcpy(&section, data + header.e_shoff + i * sizeof section, sizeof section);
-        /* Some of NVIDIA's own types, all above SHT_LOPROC, have a size but no bytes in the file. */
-        if (section.sh_type != SHT_NULL && section.sh_type != SHT_NOBITS && section.sh_type <= SHT_LOPROC)
-            TRY(check_part(section.sh_offset, section.sh_size, size, name, "a section of the cubin"));
-    }
-    *architecture = (header.e_ident[EI_ABIVERSION] >= 8 ? header.e_flags >> 8 : header.e_flags) & 0xff;
-    return GPUC_OK;
+    size_t used = strlen(list), length = strnlen(item, GP_NAMES_SIZE);
+    if (!length || used == GP_NAMES_SIZE - 1)
+        return;
+    for (const char *at = list; (at = memmem(at, list + used - at, item, length)); at++)
+        if ((at == list || at[-1] == ' ') && (!at[length] || at[length] == ','))
+            return;
+    if (used && used + 2 < GP_NAMES_SIZE)
+        used = stpcpy(list + used, ", ") - list;
+    size_t room = GP_NAMES_SIZE - 1 - used;
+    *(char *)mempcpy(list + used, item, length < room ? length : room) = '\0';
+    if (length >= room)
+        memcpy(list + GP_NAMES_SIZE - sizeof "...", "...", sizeof "...");
 }
 
-static gpuc_status check_fatbin(const char *data, size_t size, const char *name, struct gp_image *image)
+void gp_image_add_target(struct gp_image *image, struct gp_target target)
 {
-    struct fatbin_header header;
-    TRY(check_part(0, sizeof header, size, name, "the fatbin's header"));
-    memcpy(&header, data, sizeof header);
-    BAD_IMAGE_UNLESS(header.header_size >= sizeof header && header.size, "%s is a fatbin with nothing in it", name);
-    TRY(check_part(header.header_size, header.size, size, name, "the fatbin"));
-
-    size_t end = header.header_size + header.size;
-    for (size_t offset = header.header_size; offset < end;) {
-        struct fatbin_entry entry;
-        TRY(check_part(offset, sizeof entry, end, name, "an entry of the fatbin"));
-        memcpy(&entry, data + offset, sizeof entry);
-        BAD_IMAGE_UNLESS(entry.header_size >= sizeof entry && entry.compressed_size <= entry.size,
-                         "%s is a fatbin with a damaged entry at offset %zu", name, offset);
-        offset += entry.header_size;
-        TRY(check_part(offset, entry.size, end, name, "an entry of the fatbin"));
-        unsigned architecture;
-        if (entry.kind == FATBIN_CUBIN && starts_with(data + offset, entry.size, ELFMAG))
-            TRY(check_cubin(data + offset, entry.size, name, &architecture));
-        add_target(image,
-                   entry.kind == FATBIN_CUBIN ? "sm"
-                   : entry.kind == FATBIN_PTX ? "compute"
-                                              : "lto",
-                   entry.architecture);
-        offset += entry.size;
-    }
-    return GPUC_OK;
+    gp_names_add(image->targets, gp_target_name(target).text);
+    image->has_suffix |= target.suffix != 0;
+    if (!gp_target_fits(target, image->architecture))
+        return;
+    *(target.code == GP_LTO_CODE ? &image->has_lto : &image->has_code) = true;
+    image->is_specific |= target.suffix != 0;
 }
 
-gpuc_status gp_image_check(char *data, size_t size, const char *name, struct gp_image *image)
+gpuc_status gp_image_check(char *data, size_t size, const char *name, int architecture, struct gp_image *image)
 {
-    *image = (struct gp_image){.start = data};
+    struct gp_bytes bytes = {data, size};
+    *image = (struct gp_image){.name = name, .architecture = architecture, .bytes = bytes};
     BAD_IMAGE_UNLESS(size, "%s is empty", name);
-    if (starts_with(data, size, FATBIN_MAGIC)) {
+    BAD_IMAGE_UNLESS(!GP_STARTS_WITH(bytes, BITCODE_MAGIC) && !GP_STARTS_WITH(bytes, WRAPPED_BITCODE_MAGIC),
+                     "%s is LLVM bitcode; compile it to PTX first, with libNVVM or llc", name);
+    BAD_IMAGE_UNLESS(!GP_STARTS_WITH(bytes, FATBIN_WRAPPER_MAGIC),
+                     "%s is the runtime's wrapper around a fatbin; pass the fatbin that it points to", name);
+    if (GP_STARTS_WITH(bytes, ELFMAG))
+        return gp_elf_check(image);
+    if (GP_STARTS_WITH(bytes, GP_FATBIN_MAGIC)) {
         image->format = GP_FATBIN;
-        return check_fatbin(data, size, name, image);
+        TRY(gp_fatbins_check(bytes, image));
+        BAD_IMAGE_UNLESS(*image->targets, "%s is a fatbin with nothing in it", name);
+    } else if (GP_STARTS_WITH(bytes, GP_ARCHIVE_MAGIC)) {
+        image->format = GP_ARCHIVE;
+        TRY(gp_archive_check(image));
+    } else if (GP_STARTS_WITH(bytes, GP_THIN_ARCHIVE_MAGIC)) {
+        image->format = GP_ARCHIVE; /* a link fills it before it gets here */
+        return gp_image_require_loadable(image);
+    } else if (GP_STARTS_WITH(bytes, TILE_IR_MAGIC)) {
+        image->format = GP_TILE_IR;
+        image->has_code = true;
+        gp_names_add(image->targets, "Tile IR");
+    } else if (GP_STARTS_WITH(bytes, LTO_IR_MAGIC)) { /* only nvJitLink knows what it is for */
+        image->format = GP_LTO_IR;
+        image->has_lto = image->needs_lto = image->is_specific = true;
+        gp_names_add(image->targets, "LTO");
+    } else {
+        image->format = GP_PTX;
+        TRY(gp_ptx_check(data, size, image));
     }
-    if (starts_with(data, size, ELFMAG)) {
-        unsigned architecture;
-        TRY(check_cubin(data, size, name, &architecture));
-        image->format = GP_CUBIN;
-        add_target(image, "sm", architecture);
-        return GPUC_OK;
-    }
-    image->format = GP_PTX;
-    TRY(gp_ptx_check(data, size, name, image));
-    add_target(image, "compute", image->ptx_target);
     return GPUC_OK;
+}
+
+gpuc_status gp_image_require_loadable(const struct gp_image *image)
+{
+    const char *what = image->format == GP_LTO_IR    ? "LTO IR (or OptiX IR, which only OptiX takes)"
+                       : image->format == GP_OBJECT  ? "an object file for a CPU, with relocatable device code"
+                       : image->format == GP_ARCHIVE ? "an archive"
+                                                     : NULL;
+    BAD_IMAGE_UNLESS(!what, "%s is %s, and needs linking; give it to gpuc_module_link()", image->name, what);
+    return GPUC_OK;
+}
+
+gpuc_status gp_shape_add(struct gp_name_map *shapes, struct gp_bytes kernel, const struct gp_shape *shape)
+{
+    bool states_any = shape->block[0] || shape->max_cluster || shape->grid_of_clusters;
+    return states_any ? gp_name_map_add(shapes, kernel, shape, sizeof *shape) : GPUC_OK;
+}
+
+gpuc_status gp_image_read_shapes(const struct gp_image *image, struct gp_name_map *shapes)
+{
+    if (GP_STARTS_WITH(image->readable, ELFMAG))
+        return gp_cubin_read_shapes(image, shapes);
+    return image->readable.size ? gp_ptx_read_shapes(image->readable, shapes) : GPUC_OK;
 }

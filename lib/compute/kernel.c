@@ -47,13 +47,26 @@ static gpuc_status list_names(const struct gp_module *module, const char ***name
     return GPUC_OK;
 }
 
+/* The driver loads a relocatable cubin, and leaves out the kernels that only a linker can complete. */
+static gpuc_status needs_linking(const struct gp_module *module, const char *name)
+{
+    const char *undefined = module->undefined;
+    return FAIL(GPUC_ERROR_BAD_IMAGE,
+                "kernel \"%s\" is relocatable code, as from nvcc -rdc=true, and needs linking, with "
+                "gpuc_module_link()%s%s%s",
+                name, gp_remark_on_runtime(undefined), *undefined ? ". Undefined: " : "", undefined);
+}
+
 static gpuc_status no_such_kernel(const struct gp_module *module, const char *name)
 {
     const char *hint = "C++ mangles the name of a kernel that is not declared extern \"C\"";
-    CHECK(can_list(), GPUC_ERROR_NOT_FOUND, "the module has no kernel \"%s\"; %s", name, hint);
+    CHECK(can_list(), GPUC_ERROR_NOT_FOUND, "the module has no kernel \"%s\"%s%s%s; %s", name, module->left_out.text,
+          *module->undefined ? ", or needs linking with what defines " : "", module->undefined, hint);
     AUTO_FREE const char **names = NULL;
     unsigned count = 0;
     TRY(list_names(module, &names, &count));
+    if (count && bsearch(&name, names, count, sizeof *names, by_name))
+        return needs_linking(module, name);
 
     /* Names that contain the one asked for come first, so that they survive a list that is too long. */
     char list[GP_MESSAGE_SIZE] = "";
@@ -66,8 +79,8 @@ static gpuc_status no_such_kernel(const struct gp_module *module, const char *na
             mangled |= similar && strncmp(names[i], "_Z", 2) == 0;
             length += snprintf(list + length, sizeof list - length, "%s%s", length ? ", " : ": ", names[i]);
         }
-    return FAIL(GPUC_ERROR_NOT_FOUND, "the module has no kernel \"%s\"%s%s. It has %u%s", name, mangled ? "; " : "",
-                mangled ? hint : "", count, list);
+    return FAIL(GPUC_ERROR_NOT_FOUND, "the module has no kernel \"%s\"%s%s%s. It has %u%s", name, module->left_out.text,
+                mangled ? "; " : "", mangled ? hint : "", count, list);
 }
 
 static gpuc_status read_signature(struct gp_kernel *kernel)
@@ -116,6 +129,9 @@ static gpuc_status find_kernel(struct gp_module *module, const char *name, gpuc_
         return no_such_kernel(module, name);
     TRY(gp_driver_check(result, "cuModuleGetFunction"));
     TRY(read_signature(kernel));
+    const struct gp_shape *shape = gp_name_map_find(&module->shapes, name);
+    kernel->shape = shape ? *shape : (struct gp_shape){0};
+    kernel->knows_shape = module->knows_shapes;
     TRY(gp_kernel_read_limits(kernel));
     struct gp_kernel *added = kernel;
     TRY(gp_handle_publish(&kernel, &out->id));
@@ -131,6 +147,7 @@ gpuc_status gpuc_module_get_kernel(gpuc_module handle, const char *name, gpuc_ke
     OUTPUT(out);
     RESOLVE(module, module, handle);
     REQUIRE(name && *name, "the kernel's name is null or empty");
+    TRY(gp_module_require_loaded(module));
     IN_CONTEXT(module->context);
     return find_kernel(module, gp_module_symbol(module, name), out);
 }
@@ -142,6 +159,7 @@ gpuc_status gpuc_module_list_kernels(gpuc_module handle, gpuc_kernel *kernels, s
     for (size_t i = 0; i < capacity; i++)
         kernels[i].id = 0;
     RESOLVE(module, module, handle);
+    TRY(gp_module_require_loaded(module));
     IN_CONTEXT(module->context);
     AUTO_FREE const char **names = NULL;
     unsigned total = 0;

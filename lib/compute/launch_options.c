@@ -28,11 +28,21 @@ gpuc_status gp_shared_check(struct gp_kernel *kernel, uint64_t size)
 {
     if (size <= (uint64_t)kernel->shared_size)
         return GPUC_OK;
-    REQUIRE(size <= (uint64_t)kernel->max_shared_size,
-            "%s: shared_size is %zu, and this kernel can have %d on device %d", kernel->name, (size_t)size,
-            kernel->max_shared_size, kernel->context->device);
+    REQUIRE(
+        size <= (uint64_t)kernel->max_shared_size,
+        "%s: shared_size is %zu, and this kernel can have %d on device %d, beside its %d bytes of static shared memory",
+        kernel->name, (size_t)size, kernel->max_shared_size, kernel->context->device, kernel->static_shared_size);
     TRY(opt_in(kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, kernel->max_shared_size));
     kernel->shared_size = kernel->max_shared_size;
+    return GPUC_OK;
+}
+
+/* Other code may have set one through the native handle. */
+static gpuc_status require_own_cluster(struct gp_kernel *kernel)
+{
+    IN_CONTEXT(kernel->context);
+    TRY(gp_kernel_read_settings(kernel));
+    REQUIRE(kernel->cluster[0], "%s: the launch names no cluster, and the kernel is built to need one", kernel->name);
     return GPUC_OK;
 }
 
@@ -40,6 +50,11 @@ gpuc_status gp_cluster_check(struct gp_kernel *kernel, const gpuc_launch_desc *d
 {
     bool given = desc->cluster[0] || desc->cluster[1] || desc->cluster[2];
     REQUIRE(!given || desc->cluster[0], "%s: cluster[0] is 0", kernel->name);
+    if (!given && !kernel->cluster[0])
+        TRY(require_own_cluster(kernel));
+    /* __block_size__ makes the grid count clusters, and never marks the cluster as needed. */
+    bool counts_blocks =
+        kernel->knows_shape ? !kernel->shape.grid_of_clusters : kernel->needs_cluster || !kernel->cluster[0];
     uint32_t size[3];
     uint64_t blocks = 1;
     for (int i = 0; i < 3; i++) {
@@ -48,14 +63,18 @@ gpuc_status gp_cluster_check(struct gp_kernel *kernel, const gpuc_launch_desc *d
         size[i] += !size[i];
         REQUIRE(!fixed || size[i] == fixed, "%s: cluster[%d] is %u, and the kernel is built for %u", kernel->name, i,
                 size[i], fixed);
-        REQUIRE(desc->grid[i] % size[i] == 0, "%s: grid[%d] is %u, which is no multiple of the cluster's %u",
-                kernel->name, i, desc->grid[i], size[i]);
+        REQUIRE(!counts_blocks || desc->grid[i] % size[i] == 0,
+                "%s: grid[%d] is %u, which is no multiple of the cluster's %u", kernel->name, i, desc->grid[i],
+                size[i]);
         REQUIRE(size[i] <= LARGEST_CLUSTER, "%s: cluster[%d] is %u, and no device allows more than %d", kernel->name, i,
                 size[i], LARGEST_CLUSTER);
         blocks *= size[i];
     }
     REQUIRE(blocks <= LARGEST_CLUSTER, "%s: a cluster has %zu blocks, and no device allows more than %d", kernel->name,
             (size_t)blocks, LARGEST_CLUSTER);
+    REQUIRE(!kernel->shape.max_cluster || blocks <= kernel->shape.max_cluster,
+            "%s: a cluster has %zu blocks, and this kernel allows %u, by its __launch_bounds__ or .maxclusterrank",
+            kernel->name, (size_t)blocks, kernel->shape.max_cluster);
     TRY(gp_device_require(kernel->context->device, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH,
                           "clusters, which need compute capability 9.0"));
     if (blocks > PORTABLE_CLUSTER && !kernel->large_clusters) {
@@ -76,7 +95,7 @@ gpuc_status gp_cluster_room(const struct gp_kernel *kernel, const gpuc_launch_de
     config.numAttrs = 1;
     int clusters;
     TRY(CU(cuOccupancyMaxActiveClusters, &clusters, kernel->native, &config));
-    *blocks = clusters * attribute->value.clusterDim.x * attribute->value.clusterDim.y * attribute->value.clusterDim.z;
+    *blocks = clusters * gp_cluster_blocks(attribute);
     return GPUC_OK;
 }
 
@@ -89,6 +108,8 @@ static gpuc_status check_cooperative(const struct gp_kernel *kernel, const gpuc_
     TRY(CU(cuOccupancyMaxActiveBlocksPerMultiprocessor, &each, kernel->native,
            desc->block[0] * desc->block[1] * desc->block[2], desc->shared_size));
     size_t blocks = (size_t)desc->grid[0] * desc->grid[1] * desc->grid[2];
+    if (cluster && kernel->shape.grid_of_clusters)
+        blocks *= gp_cluster_blocks(cluster);
     uint32_t room = each * gp_multiprocessors(work->context, work->partition), in_clusters = room;
     if (cluster)
         TRY(gp_cluster_room(kernel, desc, cluster, &in_clusters));
@@ -106,14 +127,38 @@ static CUlaunchAttributeValue *add(struct gp_launch *launch, CUlaunchAttributeID
     return &attribute->value;
 }
 
-static gpuc_status add_raw(const struct gp_kernel *kernel, const gpuc_launch_desc *desc, struct gp_launch *launch)
+/* A cluster among the raw attributes is checked like any other. Sets `taken` to that attribute, if there is one. */
+static gpuc_status add_cluster(struct gp_kernel *kernel, const gpuc_launch_desc *desc, struct gp_launch *launch,
+                               const gpuc_launch_attribute **taken)
+{
+    gpuc_launch_desc with_raw = *desc;
+    bool is_given = desc->cluster[0] || desc->cluster[1] || desc->cluster[2];
+    for (uint32_t i = 0; i < desc->attribute_count && !is_given && !*taken; i++)
+        if (desc->attributes[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+            *taken = &desc->attributes[i];
+            memcpy(with_raw.cluster, (*taken)->value, sizeof with_raw.cluster);
+        }
+    if (!gp_has_cluster(kernel, &with_raw))
+        return GPUC_OK;
+    return gp_cluster_check(kernel, &with_raw, &launch->attributes[launch->config.numAttrs++]);
+}
+
+static gpuc_status check_raw_list(const struct gp_kernel *kernel, const gpuc_launch_desc *desc)
 {
     CHECK(desc->attribute_count <= GPUC_MAX_LAUNCH_ATTRIBUTES, GPUC_ERROR_LIMIT,
           "%s: there are %u attributes, and the limit is %d", kernel->name, desc->attribute_count,
           GPUC_MAX_LAUNCH_ATTRIBUTES);
     REQUIRE(desc->attributes || !desc->attribute_count, "%s: `attributes` is a null pointer", kernel->name);
+    return GPUC_OK;
+}
+
+static gpuc_status add_raw(const struct gp_kernel *kernel, const gpuc_launch_desc *desc,
+                           const gpuc_launch_attribute *taken, struct gp_launch *launch)
+{
     for (uint32_t i = 0; i < desc->attribute_count; i++) {
         const gpuc_launch_attribute *raw = &desc->attributes[i];
+        if (raw == taken)
+            continue;
         REQUIRE(raw->id <= INT32_MAX, "%s: attributes[%u] has the id %llu", kernel->name, i,
                 (unsigned long long)raw->id);
         for (unsigned j = 0; j < launch->config.numAttrs && raw->id != CU_LAUNCH_ATTRIBUTE_IGNORE; j++)
@@ -127,8 +172,9 @@ __attribute__((noinline)) gpuc_status gp_options_check(struct gp_kernel *kernel,
                                                        const struct gp_submission *work, struct gp_launch *launch)
 {
     TRY(gp_shared_check(kernel, desc->shared_size));
-    if (gp_has_cluster(kernel, desc))
-        TRY(gp_cluster_check(kernel, desc, &launch->attributes[launch->config.numAttrs++]));
+    TRY(check_raw_list(kernel, desc));
+    const gpuc_launch_attribute *taken = NULL;
+    TRY(add_cluster(kernel, desc, launch, &taken));
     if (desc->flags & GPUC_LAUNCH_COOPERATIVE) {
         TRY(check_cooperative(kernel, desc, work, launch->config.numAttrs ? launch->attributes : NULL));
         add(launch, CU_LAUNCH_ATTRIBUTE_COOPERATIVE)->cooperative = 1;
@@ -146,5 +192,5 @@ __attribute__((noinline)) gpuc_status gp_options_check(struct gp_kernel *kernel,
     if (desc->l2_window.id)
         TRY(gp_l2_window(work, desc->l2_window, desc->l2_hit_ratio == 0 ? 1 : desc->l2_hit_ratio,
                          &add(launch, CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW)->accessPolicyWindow));
-    return add_raw(kernel, desc, launch);
+    return add_raw(kernel, desc, taken, launch);
 }

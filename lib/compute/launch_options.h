@@ -9,7 +9,7 @@
 static inline bool gp_has_cluster(const struct gp_kernel *kernel, const gpuc_launch_desc *desc)
 {
     return desc->cluster[0] | desc->cluster[1] | desc->cluster[2] |
-           atomic_load_explicit(&kernel->cluster[0], memory_order_relaxed);
+           atomic_load_explicit(&kernel->is_clustered, memory_order_relaxed);
 }
 
 static inline bool gp_has_options(const struct gp_kernel *kernel, const gpuc_launch_desc *desc)
@@ -23,6 +23,11 @@ gpuc_status gp_options_check(struct gp_kernel *kernel, const gpuc_launch_desc *d
                              struct gp_launch *launch);
 gpuc_status gp_shared_check(struct gp_kernel *kernel, uint64_t size);
 gpuc_status gp_cluster_check(struct gp_kernel *kernel, const gpuc_launch_desc *desc, CUlaunchAttribute *attribute);
+
+static inline uint32_t gp_cluster_blocks(const CUlaunchAttribute *attribute)
+{
+    return attribute->value.clusterDim.x * attribute->value.clusterDim.y * attribute->value.clusterDim.z;
+}
 
 /* The blocks that the device runs at once in those clusters. The context must be current. */
 gpuc_status gp_cluster_room(const struct gp_kernel *kernel, const gpuc_launch_desc *desc, CUlaunchAttribute *attribute,

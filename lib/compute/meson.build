@@ -1,7 +1,20 @@
+# These need no driver.
+parser_sources = files(
+  'archive.c',
+  'cubin.c',
+  'elf_file.c',
+  'fatbin.c',
+  'image.c',
+  'name_map.c',
+  'ptx.c',
+  'source.c',
+  'target.c',
+)
+
+sources += parser_sources
 sources += files(
   'arg.c',
   'compile.c',
-  'image.c',
   'jit.c',
   'kernel.c',
   'launch.c',
@@ -10,9 +23,8 @@ sources += files(
   'launch_shape.c',
   'link.c',
   'module.c',
+  'nvjitlink.c',
   'nvrtc.c',
-  'ptx.c',
-  'source.c',
   'tensor_map.c',
   'tuning.c',
 )

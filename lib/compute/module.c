@@ -3,19 +3,18 @@
 #include "core/wait_idle.h"
 #include "memory/buffer.h"
 
+#include <elf.h>
+#include <gpuc/compile.h>
 #include <gpuc/native.h>
-#include <string.h>
 
 static void finalize_module(void *object)
 {
     struct gp_module *module = object;
     free(module->log);
     free(module->image);
-    for (size_t i = 0; i < module->alias_count; i++) {
-        free(module->aliases[i].expression);
-        free(module->aliases[i].symbol);
-    }
-    free(module->aliases);
+    free(module->results);
+    gp_name_map_clear(&module->symbols);
+    gp_name_map_clear(&module->shapes);
     pthread_mutex_destroy(&module->lock);
     if (!module->native)
         return;
@@ -26,39 +25,72 @@ static void finalize_module(void *object)
 
 static const struct gp_class module_class = {GP_MODULE, sizeof(struct gp_module), finalize_module};
 
-static gpuc_status create(struct gp_context *context, const struct gp_image *image, const char *name,
-                          struct gp_jit *jit, struct gp_module **out)
+gpuc_status gp_module_create(struct gp_context *context, struct gp_module **out)
 {
-    IN_CONTEXT(context);
     TRY(gp_object_create(&module_class, context, out));
-    struct gp_module *module = *out;
-    pthread_mutex_init(&module->lock, NULL);
-    module->context = context;
-    TRY(gp_prepare_to_load_module(context));
+    pthread_mutex_init(&(*out)->lock, NULL);
+    (*out)->context = context;
+    return GPUC_OK;
+}
+
+gpuc_status gp_module_keep_image(struct gp_module *module, const char *data, size_t size)
+{
+    module->image_size = size;
+    return gp_image_copy(data, size, "the image", &module->image);
+}
+
+gpuc_status gp_module_keep_results(struct gp_module *module, const struct gp_jit *jit)
+{
+    if (jit->count > jit->first_given)
+        ALLOCATE(module->results, jit->count - jit->first_given);
+    for (unsigned i = jit->first_given; i < jit->count; i++)
+        module->results[module->result_count++] = (struct gp_jit_result){jit->options[i], gp_jit_value(jit, i)};
+    return gp_copy_text(jit->info_log, &module->log);
+}
+
+static gpuc_status load_image(struct gp_module *module, const struct gp_image *image, struct gp_jit *jit)
+{
+    TRY(gp_image_require_loadable(image));
+    TRY(gp_image_read_shapes(image, &module->shapes));
+    TRY(gp_cubin_list_undefined(image, module->undefined));
+    module->knows_shapes = image->readable.size;
+    module->left_out = gp_remark_on_fatbins(image);
+
+    IN_CONTEXT(module->context);
+    TRY(gp_prepare_to_load_module(module->context));
     CUmodule native = NULL;
-    CUresult result = RAW(cuModuleLoadDataEx, &native, image->start, jit->count, jit->options, jit->values);
-    TRY(gp_jit_explain(result, "cuModuleLoadDataEx", context, image, name, jit->error_log));
+    CUresult result = RAW(cuModuleLoadDataEx, &native, image->bytes.data, jit->count, jit->options, jit->values);
+    TRY(gp_jit_explain(result, "cuModuleLoadDataEx", image, jit->error_log));
     module->native = native;
     return GPUC_OK;
 }
 
-gpuc_status gp_module_create_built(struct gp_context *context, const char *data, size_t size, const char *name,
-                                   const char *log, struct gp_module **out)
+gpuc_status gp_module_load_built(struct gp_module *module, char *data, size_t size, const char *name)
 {
     AUTO_FREE struct gp_jit *jit = NULL;
     TRY(gp_jit_create(NULL, &jit));
-    TRY(create(context, &(struct gp_image){.start = data, .targets = "another architecture"}, name, jit, out));
-    (*out)->image_size = size;
-    TRY(gp_image_copy(data, size, name, &(*out)->image));
-    return gp_copy_text(log, &(*out)->log);
+    int architecture = module->context->architecture;
+    struct gp_image image = {.name = name, .architecture = architecture, .bytes = {data, size}, .has_code = true};
+    /* What a driver links is its own affair, unless it is in a format that we know. */
+    if (GP_STARTS_WITH(image.bytes, ELFMAG) || strlen(data) + 1 >= size)
+        TRY(gp_image_check(data, size, name, architecture, &image));
+    return load_image(module, &image, jit);
 }
 
-const char *gp_module_symbol(const struct gp_module *module, const char *name)
+gpuc_status gp_module_require_loaded(const struct gp_module *module)
 {
-    for (size_t i = 0; i < module->alias_count; i++)
-        if (strcmp(module->aliases[i].expression, name) == 0)
-            return module->aliases[i].symbol;
-    return name;
+    CHECK(module->context, GPUC_ERROR_INVALID_STATE,
+          "the module was built for a named architecture, and is not loaded; load what gpuc_module_get_image() gives");
+    BAD_IMAGE_UNLESS(module->native,
+                     "the module needs linking; give what gpuc_module_get_image() gives to gpuc_module_link()%s:\n%s",
+                     gp_remark_on_runtime(module->undefined), module->undefined);
+    return GPUC_OK;
+}
+
+const char *gp_module_symbol(struct gp_module *module, const char *name)
+{
+    const char *symbol = gp_name_map_find(&module->symbols, name);
+    return symbol ? symbol : name;
 }
 
 static gpuc_status load(struct gp_context *context, char *data, size_t size, const char *name,
@@ -66,11 +98,13 @@ static gpuc_status load(struct gp_context *context, char *data, size_t size, con
 {
     AUTO_FREE struct gp_jit *jit = NULL;
     TRY(gp_jit_create(desc, &jit));
+    REQUIRE(!jit->prefers_lto, "GPUC_MODULE_LTO is for gpuc_module_link(), which takes a single input too");
     struct gp_image image;
-    TRY(gp_image_check(data, size, name, &image));
+    TRY(gp_image_check(data, size, name, context->architecture, &image));
     OWNED(struct gp_module) module = NULL;
-    TRY(create(context, &image, name, jit, &module));
-    TRY(gp_copy_text(jit->info_log, &module->log));
+    TRY(gp_module_create(context, &module));
+    TRY(load_image(module, &image, jit));
+    TRY(gp_module_keep_results(module, jit));
     return gp_handle_publish(&module, &out->id);
 }
 
@@ -113,6 +147,7 @@ gpuc_status gpuc_module_get_native(gpuc_module handle, CUmodule *native)
 {
     OUTPUT(native);
     RESOLVE(module, module, handle);
+    TRY(gp_module_require_loaded(module));
     *native = module->native;
     return GPUC_OK;
 }
@@ -137,19 +172,49 @@ gpuc_status gpuc_module_get_image(gpuc_module handle, const void **data, size_t 
     return GPUC_OK;
 }
 
+gpuc_status gpuc_module_get_jit_option(gpuc_module handle, uint64_t option, double *value)
+{
+    OUTPUT(value);
+    RESOLVE(module, module, handle);
+    for (size_t i = module->result_count; i--;)
+        if (module->results[i].option == option) {
+            *value = module->results[i].value;
+            return GPUC_OK;
+        }
+    return FAIL(GPUC_ERROR_NOT_FOUND, "JIT option %llu was not among the options in the module's desc",
+                (unsigned long long)option);
+}
+
+gpuc_status gpuc_module_get_lowered_name(gpuc_module handle, const char *expression, const char **name)
+{
+    OUTPUT(name);
+    RESOLVE(module, module, handle);
+    REQUIRE_POINTER(expression);
+    *name = gp_name_map_find(&module->symbols, expression);
+    CHECK(*name, GPUC_ERROR_NOT_FOUND, "\"%s\" was not among the expressions that the module was compiled with",
+          expression);
+    return GPUC_OK;
+}
+
 gpuc_status gpuc_buffer_create_from_global(gpuc_module handle, const char *name, gpuc_buffer *out)
 {
     OUTPUT(out);
     RESOLVE(module, module, handle);
     REQUIRE_POINTER(name);
+    TRY(gp_module_require_loaded(module));
     IN_CONTEXT(module->context);
     CUdeviceptr address;
     size_t size;
-    TRY_CU_EXPLAINED(
-        cuModuleGetGlobal, (&address, &size, module->native, gp_module_symbol(module, name)), CUDA_ERROR_NOT_FOUND,
-        GPUC_ERROR_NOT_FOUND,
-        "the module has no __device__ or __constant__ variable \"%s\"; one in a namespace has a mangled name", name);
+    TRY_CU_EXPLAINED(cuModuleGetGlobal, (&address, &size, module->native, gp_module_symbol(module, name)),
+                     CUDA_ERROR_NOT_FOUND, GPUC_ERROR_NOT_FOUND,
+                     "the module has no __device__, __constant__ or __managed__ variable \"%s\"%s; one in a namespace "
+                     "has a mangled name",
+                     name, module->left_out.text);
+    unsigned is_managed = 0;
+    TRY(CU(cuPointerGetAttributes, 1, &(CUpointer_attribute){CU_POINTER_ATTRIBUTE_IS_MANAGED}, &(void *){&is_managed},
+           address));
     OWNED(struct gp_buffer) buffer = NULL;
-    TRY(gp_buffer_view(module, module->context, GPUC_MEMORY_DEVICE, address, size, &buffer));
+    TRY(gp_buffer_view(module, module->context, is_managed ? GPUC_MEMORY_MANAGED : GPUC_MEMORY_DEVICE, address, size,
+                       &buffer));
     return gp_handle_publish(&buffer, &out->id);
 }

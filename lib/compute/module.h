@@ -1,22 +1,29 @@
 #pragma once
 
-#include "base/table.h"
 #include "compute/jit.h"
 
-/* A C++ name, and the symbol that NVRTC made of it. */
-struct gp_alias {
-    char *expression, *symbol;
+struct gp_jit_result {
+    CUjit_option option;
+    double value;
 };
 
 struct gp_module {
     struct gp_object object;
-    struct gp_context *context;
-    CUmodule native;
+    struct gp_context *context; /* null if it was built for a named architecture */
+    CUmodule native;            /* null then, and if it is LTO code that needs linking */
     char *log;
     char *image; /* if it was linked or compiled */
     size_t image_size;
-    struct gp_alias *aliases;
-    size_t alias_count;
+    struct gp_jit_result *results; /* of the caller's JIT options */
+    size_t result_count;
+    struct gp_name_map symbols; /* that NVRTC made of C++ names */
+    struct gp_name_map shapes;  /* a gp_shape for each kernel that states one */
+    bool knows_shapes;          /* the image could be read */
+
+    /* Why a kernel may be missing. */
+    struct gp_remark left_out;
+    char undefined[GP_NAMES_SIZE];
+
     pthread_mutex_t lock;      /* guards what follows */
     struct gp_kernel *kernels; /* those looked up so far; each is held by its handle, and holds the module */
     struct gp_table kernels_by_name;
@@ -26,25 +33,39 @@ struct gp_kernel {
     struct gp_object object;
     struct gp_context *context;
     CUfunction native;
-    int arg_count; /* -1 if the driver cannot tell */
-    int max_block_threads;
+    int arg_count;         /* -1 if the driver cannot tell */
+    int launch_threads;    /* the most in a block: max_block_threads, or 0 if no launch can work */
+    struct gp_shape shape; /* zeroed if the module does not know */
     uint32_t *arg_sizes;
     atomic_int shared_size;     /* the dynamic shared memory that it has opted in to */
-    atomic_int cluster[3];      /* if the kernel itself fixes one */
+    atomic_bool is_clustered;   /* even if the launch names no cluster */
     atomic_bool large_clusters; /* it has opted in to them */
-    int max_shared_size;
+    atomic_int cluster[3];      /* if the kernel itself fixes one */
+    bool needs_cluster;         /* its own, or the launch's */
+    bool knows_shape;
+    int max_block_threads, registers, local_size, static_shared_size, max_shared_size;
     char *name;
     uint64_t id;
     struct gp_kernel *next;
     struct gp_table_link by_name;
 };
 
-/* Loads what the linker or NVRTC made, and keeps copies. The caller releases the module after a failure too. */
-gpuc_status gp_module_create_built(struct gp_context *context, const char *data, size_t size, const char *name,
-                                   const char *log, struct gp_module **out);
+/* With nothing in it yet. The context may be null. The caller releases it after a failure too. */
+gpuc_status gp_module_create(struct gp_context *context, struct gp_module **out);
+
+/* These keep copies: of what the linker or NVRTC made; of the log, and of what the caller's options returned. */
+gpuc_status gp_module_keep_image(struct gp_module *module, const char *data, size_t size);
+gpuc_status gp_module_keep_results(struct gp_module *module, const struct gp_jit *jit);
+
+/* Loads what the linker or NVRTC made. A NUL follows the data, and PTX may be changed in place. */
+gpuc_status gp_module_load_built(struct gp_module *module, char *data, size_t size, const char *name);
+
+/* Refuses a module that only holds an image. */
+gpuc_status gp_module_require_loaded(const struct gp_module *module);
 
 /* The name under which the driver knows a kernel or variable. */
-const char *gp_module_symbol(const struct gp_module *module, const char *name);
+const char *gp_module_symbol(struct gp_module *module, const char *name);
 
-/* Asks the driver what launches are checked against. */
+/* Ask the driver what launches are checked against: all of it, or what can be set. The context must be current. */
 gpuc_status gp_kernel_read_limits(struct gp_kernel *kernel);
+gpuc_status gp_kernel_read_settings(struct gp_kernel *kernel);

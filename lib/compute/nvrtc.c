@@ -1,44 +1,60 @@
 #include "compute/nvrtc.h"
 
-#include "base/cleanup.h"
-#include "base/library.h"
-#include "driver/driver.h"
+#include "base/object.h"
+#include "compute/toolkit.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 
-struct gp_nvrtc gp_nvrtc;
-
-gpuc_status gp_nvrtc_load(void)
+static bool try_version(int major, struct gp_nvrtc *nvrtc, char problem[GP_PROBLEM_SIZE])
 {
-    static const struct gp_symbol symbols[] = {
-#define X(type, name, ...) {#name, &gp_nvrtc.name},
+    *nvrtc = (struct gp_nvrtc){.major = major};
+    const struct gp_symbol symbols[] = {
+#define X(type, name, ...) {#name, &nvrtc->name},
         GP_NVRTC_ENTRIES(X)
 #undef X
     };
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static bool loaded;
-    LOCK(&lock);
-    if (loaded)
-        return GPUC_OK;
+    char file[32];
+    snprintf(file, sizeof file, "libnvrtc.so.%d", major);
+    return gp_library_try(file, symbols, GP_COUNT(symbols), problem);
+}
 
-    /* A driver loads what its own major version compiles, and the older ones. */
-    char file[32], advice[160];
-    int newest = cu.version / 1000, major = newest;
-    do
-        snprintf(file, sizeof file, "libnvrtc.so.%d", major);
-    while (major-- > GP_OLDEST_DRIVER / 1000 && !dlopen(file, RTLD_NOW | RTLD_LOCAL));
-    snprintf(advice, sizeof advice,
-             "install NVRTC for CUDA %d (the package cuda-nvrtc), and put libnvrtc.so.%d on the library path", newest,
-             newest);
-    TRY(gp_library_load(file, symbols, GP_COUNT(symbols), advice));
-    loaded = true;
+static gpuc_status find_architecture(struct gp_nvrtc *nvrtc, int wanted)
+{
+    int count;
+    AUTO_FREE int *known = NULL;
+    TRY(NVRTC(nvrtc, nvrtcGetNumSupportedArchs, &count));
+    ALLOCATE(known, count);
+    TRY(NVRTC(nvrtc, nvrtcGetSupportedArchs, known));
+    for (int i = 0; i < count; i++)
+        if (known[i] <= wanted && known[i] > nvrtc->architecture)
+            nvrtc->architecture = known[i];
     return GPUC_OK;
 }
 
-gpuc_status gp_nvrtc_check(int result, const char *call)
+gpuc_status gp_nvrtc_load(int newest, int architecture, bool exactly, struct gp_nvrtc *nvrtc)
+{
+    char problem[GP_PROBLEM_SIZE] = "";
+    *nvrtc = (struct gp_nvrtc){0};
+    for (int major = newest; major >= GP_OLDEST_TOOLKIT; major--) {
+        struct gp_nvrtc it;
+        if (!try_version(major, &it, problem))
+            continue;
+        TRY(find_architecture(&it, architecture));
+        bool suits = exactly ? it.architecture == architecture : it.architecture != 0;
+        if (suits || !nvrtc->major)
+            *nvrtc = it;
+        if (suits)
+            break;
+    }
+    CHECK(nvrtc->major, GPUC_ERROR_NOT_SUPPORTED,
+          "%s; install NVRTC for CUDA %d (the package cuda-nvrtc), and put libnvrtc.so.%d on the library path", problem,
+          newest, newest);
+    return GPUC_OK;
+}
+
+gpuc_status gp_nvrtc_check(const struct gp_nvrtc *nvrtc, int result, const char *call)
 {
     CHECK(result != GP_NVRTC_OUT_OF_MEMORY, GPUC_ERROR_OUT_OF_MEMORY, "%s ran out of host memory", call);
-    CHECK(!result, GPUC_ERROR_SYSTEM, "%s failed: %s", call, gp_nvrtc.nvrtcGetErrorString(result));
+    CHECK(!result, GPUC_ERROR_SYSTEM, "%s failed: %s", call, nvrtc->nvrtcGetErrorString(result));
     return GPUC_OK;
 }

@@ -27,15 +27,24 @@ typedef struct gp_program *gp_program;
     X(int, nvrtcGetCUBINSize, gp_program, size_t *)                                                \
     X(int, nvrtcGetCUBIN, gp_program, char *)                                                      \
     X(int, nvrtcGetPTXSize, gp_program, size_t *)                                                  \
-    X(int, nvrtcGetPTX, gp_program, char *)
+    X(int, nvrtcGetPTX, gp_program, char *)                                                        \
+    X(int, nvrtcGetLTOIRSize, gp_program, size_t *)                                                \
+    X(int, nvrtcGetLTOIR, gp_program, char *)
 
-extern struct gp_nvrtc {
+struct gp_nvrtc {
 #define X(type, name, ...) type (*name)(__VA_ARGS__);
     GP_NVRTC_ENTRIES(X)
 #undef X
-} gp_nvrtc;
+    int major;
+    int architecture; /* the newest that it knows, up to the one asked for; or 0 */
+};
 
-gpuc_status gp_nvrtc_load(void);
-gpuc_status gp_nvrtc_check(int result, const char *call);
+/*
+ * Loads the newest NVRTC, up to that major version, that knows the architecture; unless `exactly`, an earlier
+ * architecture will do. If none does, it loads the newest there is.
+ */
+gpuc_status gp_nvrtc_load(int newest, int architecture, bool exactly, struct gp_nvrtc *nvrtc);
 
-#define NVRTC(name, ...) gp_nvrtc_check(gp_nvrtc.name(__VA_ARGS__), #name)
+gpuc_status gp_nvrtc_check(const struct gp_nvrtc *nvrtc, int result, const char *call);
+
+#define NVRTC(nvrtc, name, ...) gp_nvrtc_check(nvrtc, (nvrtc)->name(__VA_ARGS__), #name)

@@ -1,6 +1,8 @@
 /* From a CUresult to a status and a message. */
 #include "driver/driver.h"
 
+#include <string.h>
+
 gpuc_status gp_status_of(CUresult result)
 {
     switch ((int)result) {
@@ -71,6 +73,29 @@ gpuc_status gp_status_of(CUresult result)
     }
 }
 
+/* The limits that a launch can meet after it has passed our own checks. */
+static const char *advice_on_launch(CUresult result)
+{
+    switch ((int)result) {
+    case CUDA_ERROR_OUT_OF_MEMORY:
+        return "; a launch reserves the kernel's local memory (local_size in its info) for every thread that the "
+               "device "
+               "can hold";
+    case CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES:
+        return "; the block needs more registers than the device has, or the arguments are not the kernel's";
+    case CUDA_ERROR_INVALID_CLUSTER_SIZE:
+        return "; the cluster must divide the grid, be one that the kernel allows, and fit on the device or partition "
+               "with its shared memory";
+    case CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE:
+        return "; not all blocks of the grid can run at once";
+    case CUDA_ERROR_INVALID_VALUE:
+        return "; the kernel may require another block, if its image is compressed, or take nearly 512 KiB of local "
+               "memory, or an attribute may be wrong";
+    default:
+        return "";
+    }
+}
+
 gpuc_status gp_driver_failed(CUresult result, const char *call)
 {
     /* Both leave null behind for a result that they do not know. */
@@ -80,9 +105,12 @@ gpuc_status gp_driver_failed(CUresult result, const char *call)
         RAW(cuGetErrorString, result, &text);
     }
     gpuc_status status = gp_status_of(result);
-    gp_report_driver(
-        status, call, result, "%s failed: %s (%s, %d)%s", call, text ? text : "unknown error", name ? name : "CUresult",
-        result,
-        status == GPUC_ERROR_FATAL ? "; earlier work on the device caused this, and the process must restart" : "");
+    bool is_launch = strncmp(call, "cuLaunchKernel", strlen("cuLaunchKernel")) == 0;
+    gp_report_driver(status, call, result, "%s failed: %s (%s, %d)%s", call, text ? text : "unknown error",
+                     name ? name : "CUresult", result,
+                     status == GPUC_ERROR_FATAL
+                         ? "; earlier work on the device caused this, and the process must restart"
+                     : is_launch ? advice_on_launch(result)
+                                 : "");
     return status;
 }

@@ -107,8 +107,8 @@ TEST(errors_have_the_log)
     FAILS(INVALID_ARGUMENT, "options[1] is null", WITH(OPTIONS("-DA", NULL)));
     FAILS(BAD_IMAGE, "\"absent\" is undefined",
           WITH(.expressions = (const char *[]){"absent<1>"}, .expression_count = 1));
-    FAILS(BAD_IMAGE, "another architecture", WITH(OPTIONS("-arch=sm_100")));
-    FAILS(INVALID_ARGUMENT, "neither a cubin nor PTX", WITH(OPTIONS("-dlto")));
+    FAILS(BAD_IMAGE, "was built for sm_100", WITH(OPTIONS("-arch=sm_100")));
+    FAILS(INVALID_ARGUMENT, "no cubin, PTX or LTO IR", WITH(OPTIONS("--optix-ir")));
     FAILS(INVALID_ARGUMENT, "headers[0] has no name", WITH(.headers = TEXT_SOURCE(NULL, ""), .header_count = 1));
     FAILS(LIMIT, "65537 headers", WITH(.header_count = GPUC_MAX_COMPILE_ITEMS + 1));
 }

@@ -75,8 +75,13 @@ TEST(an_image_cut_anywhere_is_refused)
         size_t size;
         char *image = read_image(*file, &size);
         FAILS(BAD_IMAGE, "cut short", load(image, size / 2));
-        size_t needed = strstr(*file, ".ptx") ? (size_t)(strrchr(image, '}') - image + 1) : size;
-        for (size_t cut = 0; cut < needed; cut++)
+        /* PTX that ends before its first definition is an empty module, and a cubin's last byte is always 0. */
+        bool is_ptx = strstr(*file, ".ptx");
+        size_t first = is_ptx ? strstr(image, ".visible") + strlen(".visible") - image : 0;
+        size_t needed = is_ptx ? (size_t)(strrchr(image, '}') - image + 1) : size - !!strstr(*file, ".cubin");
+        OK(load(image, needed));
+        expect_adds();
+        for (size_t cut = first; cut < needed; cut++)
             assert_int_equal(gpuc_module_load(context, image, cut, NULL, &module), GPUC_ERROR_BAD_IMAGE);
     }
 }
@@ -103,7 +108,32 @@ TEST(an_image_for_something_else_says_what_to_build)
     FAILS(BAD_IMAGE, "build it with -arch=sm_",
           gpuc_module_load_file(context, PTX_DIR "foreign.fatbin", NULL, &module));
     FAILS(BAD_IMAGE, "built for compute_990", load_changed(".target sm_75", ".target sm_990"));
+    FAILS(BAD_IMAGE, "built for compute_990a, and the device", load_changed(".target sm_75", ".target sm_990a"));
     FAILS(BAD_IMAGE, "newer than this driver", load_changed(".version ", ".version 9"));
+}
+
+TEST(of_several_fatbins_the_first_loads_and_errors_say_so)
+{
+    size_t first_size, second_size;
+    const char *first = read_image("vector_add.fatbin", &first_size),
+               *second = read_image("probe.fatbin", &second_size);
+    char *both = scratch(first_size + 8 + second_size);
+    memcpy((char *)mempcpy(both, first, first_size) + 8, second, second_size);
+    OK(load(both, first_size + 8 + second_size));
+    expect_adds();
+    FAILS(NOT_FOUND, "holds 2 fatbins", gpuc_module_get_kernel(module, "probe_echo", &(gpuc_kernel){0}));
+    FAILS(NOT_FOUND, "holds 2 fatbins", gpuc_buffer_create_from_global(module, "probe_total", &(gpuc_buffer){0}));
+    FAILS(BAD_IMAGE, "cut short", load(both, first_size + second_size));
+}
+
+TEST(tile_ir_goes_to_the_driver)
+{
+    int version;
+    OK(gpuc_driver_get_version(&version));
+    if (version >= 13010) /* which would read on, past this header */
+        skip();
+    FAILS(DRIVER_TOO_OLD, "is Tile IR, which needs a driver for CUDA 13.1", load("\x7fTileIR\0\15\1\0\0", 12));
+    assert_string_equal(gpuc_error_driver_call(), "cuModuleLoadDataEx");
 }
 
 TEST(the_compilers_log_is_in_the_error)
@@ -125,6 +155,18 @@ TEST(jit_options_reach_the_compiler)
     OK(gpuc_module_get_kernel(tuned, "probe_echo", &echo));
     INFO(kernel, info, echo);
     MUST(sim || (strstr(log, "registers") && info.registers > 0 && info.registers <= 24));
+
+    double ms, threads;
+    const gpuc_jit_option outputs[] = {{CU_JIT_WALL_TIME, 0}, {CU_JIT_THREADS_PER_BLOCK, 100}};
+    char *fresh, *text = read_image("vector_add.ptx", &(size_t){0}); /* which the driver's cache cannot know */
+    MUST(asprintf(&fresh, "%s.global .u32 unique%.0f;\n", text, now_ms()) > 0);
+    GET(module, timed, gpuc_module_load, context, fresh, strlen(fresh),
+        GPUC_DESC(gpuc_module_desc, .options = outputs, .option_count = 2));
+    free(fresh);
+    OK(gpuc_module_get_jit_option(timed, CU_JIT_WALL_TIME, &ms));
+    OK(gpuc_module_get_jit_option(timed, CU_JIT_THREADS_PER_BLOCK, &threads));
+    MUST(sim ? threads == 100 : threads == 128 && ms > 0.01 && ms < 60000);
+    FAILS(NOT_FOUND, "JIT option 2 was not", gpuc_module_get_jit_option(tuned, CU_JIT_WALL_TIME, &ms));
 
     desc.flags = GPUC_MODULE_DEBUG_INFO | GPUC_MODULE_NO_OPTIMIZE;
     GET(module, plain, gpuc_module_load_file, context, PTX_DIR "vector_add.ptx", &desc);

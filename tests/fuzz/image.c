@@ -1,15 +1,52 @@
-/* The checks that stand between a module's bytes and the driver. */
+/* The checks that stand between a module's bytes and the driver, and all that is read from an image after them. */
 #include "compute/image.h"
 
 #include "fuzz.h"
+
+static bool is_inside(struct gp_bytes part, const char *data, size_t size)
+{
+    return !part.size || (part.data >= data && part.size <= size && (size_t)(part.data - data) <= size - part.size);
+}
+
+static void read_on(const struct gp_image *image, const char *data, size_t size)
+{
+    /* PTX, and a cubin that lacks its last zero, take in the NUL that follows. */
+    MUST(image->bytes.size && is_inside(image->bytes, data, size + 1) && is_inside(image->readable, data, size + 1));
+    size_t count = 0;
+    for (struct gp_bytes rest = image->fatbins, fatbin; gp_fatbins_next(&rest, &fatbin); count++)
+        MUST(is_inside(fatbin, data, size));
+    MUST(count <= image->fatbin_count);
+
+    struct gp_name_map shapes = {0};
+    char undefined[GP_NAMES_SIZE] = "";
+    gpuc_status status = gp_image_read_shapes(image, &shapes);
+    MUST((!status || status == GPUC_ERROR_BAD_IMAGE) && !gp_cubin_list_undefined(image, undefined));
+    gp_name_map_clear(&shapes);
+}
+
+/* A thin archive names files. Whatever the input names, they are looked for under a path that cannot exist. */
+static bool names_only_relative_paths(const char *data, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        if (data[i] == '/' && i + 1 < size && data[i + 1] != '\n' && !strchr("/ 0123456789", data[i + 1]))
+            return false;
+    return true;
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *copy;
     struct gp_image image;
     MUST(!gp_image_copy(data, size, "the input", &copy));
-    gpuc_status status = gp_image_check(copy, size, "the input", &image);
-    MUST(status ? status == GPUC_ERROR_BAD_IMAGE : image.start >= copy && image.start < copy + size && *image.targets);
+    gpuc_status status = GPUC_OK;
+    if (GP_STARTS_WITH(((struct gp_bytes){copy, size}), GP_THIN_ARCHIVE_MAGIC) && names_only_relative_paths(copy, size))
+        status = gp_archive_fill("/dev/null/input.a", &copy, &size);
+    if (!status) {
+        status = gp_image_check(copy, size, "the input", size % 2 ? 100 : 90, &image);
+        MUST(!status || status == GPUC_ERROR_BAD_IMAGE);
+    }
+    if (!status)
+        read_on(&image, copy, size);
     free(copy);
     return 0;
 }

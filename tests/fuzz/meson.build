@@ -4,9 +4,13 @@ instrumented = static_library('gpuc_fuzzed', sources, signatures,
   build_by_default: false,
 )
 
-seeds = []
-foreach name : ['vector_add.ptx', 'vector_add.cubin', 'vector_add.fatbin']
-  seeds += image_named[name].full_path()
+seed_images = stated + packed
+foreach name : ['vector_add.ptx', 'vector_add.fatbin', 'link_main.cubin', 'link_main.dlto.o', 'link_part.lto.o']
+  seed_images += image_named[name]
+endforeach
+seeds = [stated_ptx]
+foreach image : seed_images
+  seeds += image.full_path()
 endforeach
 
 foreach name, options : {
@@ -19,5 +23,5 @@ foreach name, options : {
     include_directories: [public_include, private_include], link_with: instrumented, link_args: '-fsanitize=fuzzer',
     dependencies: system_deps)
   test(name, fuzzer, args: ['-seed=1', options], suite: 'fuzz', env: on_sim, timeout: 1200,
-    depends: [sim_built, image_named['vector_add.ptx'], image_named['vector_add.cubin'], image_named['vector_add.fatbin']])
+    depends: [sim_built, seed_images])
 endforeach

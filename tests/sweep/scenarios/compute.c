@@ -1,5 +1,7 @@
 #include "sweep/scenarios/scenario.h"
 
+#include "images/images.h"
+
 SCENARIO(modules)
 {
     GET(module, module, gpuc_module_load_file, context, PTX_DIR "probe.cubin", NULL);
@@ -23,11 +25,14 @@ SCENARIO(lists_of_kernels)
 {
     size_t size, count;
     const char *image = read_image("vector_add.fatbin", &size);
-    GET(module, module, gpuc_module_load, context, image, size, NULL);
+    GET(module, module, gpuc_module_load, context, image, size,
+        GPUC_DESC(gpuc_module_desc, .options = &(gpuc_jit_option){CU_JIT_MAX_REGISTERS, 32}, .option_count = 1));
+    double registers;
+    gpuc_module_get_jit_option(module, CU_JIT_MAX_REGISTERS, &registers);
     gpuc_kernel kernels[1];
     gpuc_module_list_kernels(module, kernels, 1, &count);
     INFO(kernel, info, kernels[0]);
-    MUST(count == 1 && strcmp(info.name, "vector_add") == 0);
+    MUST(registers == 32 && count == 1 && strcmp(info.name, "vector_add") == 0);
 }
 
 SCENARIO(launch_options)
@@ -64,6 +69,27 @@ SCENARIO(compiling)
     GET(module, module, gpuc_module_compile, context, TEXT_SOURCE("main.cu", "#include <a.h>"),
         GPUC_DESC(gpuc_compile_desc, .headers = TEXT_SOURCE("a.h", "template <int> __global__ void a() {}"),
                   .header_count = 1, .expressions = (const char *[]){"a<1>"}, .expression_count = 1));
+}
+
+SCENARIO(building_with_no_driver)
+{
+    if (lacks_compilers()) { /* then these have no valid call, and the sweep must not ask for one */
+        for (struct function *it = functions; it->name; it++)
+            it->is_reached |= strcmp(it->name, "gpuc_module_compile_for") == 0 ||
+                              strcmp(it->name, "gpuc_module_link_for") == 0 ||
+                              strcmp(it->name, "gpuc_module_get_lowered_name") == 0;
+        return;
+    }
+    GET(module, part, gpuc_module_compile_for, "compute_80",
+        TEXT_SOURCE("a.cu", "template <int> __global__ void a() {}"),
+        GPUC_DESC(gpuc_compile_desc, .expressions = (const char *[]){"a<1>"}, .expression_count = 1));
+    const char *name;
+    gpuc_source image = {0};
+    gpuc_module_get_lowered_name(part, "a<1>", &name);
+    gpuc_module_get_image(part, &image.data, &image.size);
+    GET(module, linked, gpuc_module_link_for, "sm_80", &image, 1, NULL);
+    gpuc_module_get_image(linked, &image.data, &image.size);
+    MUST(memmem(image.data, image.size, name, strlen(name)));
 }
 
 /* The first round goes plain, the second builds a graph, and the third patches it. */

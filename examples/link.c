@@ -1,0 +1,45 @@
+/* Two objects from `nvcc -dc`, linked at run time, whose kernel launches another; and the same with LTO. */
+#include "example.h"
+
+enum { N = 8 };
+
+static gpuc_status link_with_runtime(gpuc_context context, const char *first, const char *second, gpuc_module *module)
+{
+    gpuc_source inputs[] = {{.name = first}, {.name = second}, {.name = DEVICE_RUNTIME}};
+    return gpuc_module_link(context, inputs, 3, NULL, module);
+}
+
+static int run(gpuc_context context, gpuc_stream stream, gpuc_module module, const char *title)
+{
+    gpuc_kernel parent;
+    uint32_t words[N];
+    gpuc_buffer buffer = zeros(context, stream, sizeof words);
+    check(gpuc_module_get_kernel(module, "link_parent", &parent));
+    check(gpuc_launch(stream, parent, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(N))));
+    fetch(stream, buffer, words, sizeof words);
+    int wrong = 0;
+    printf("%-13s x^2 + 1:", title);
+    for (uint32_t x = 0; x < N; x++) {
+        printf(" %u", words[x]);
+        wrong += words[x] != x * x + 1;
+    }
+    putchar('\n');
+    return wrong;
+}
+
+int main(void)
+{
+    gpuc_context context;
+    gpuc_stream stream;
+    gpuc_module plain, optimized;
+    start(&context, &stream);
+    if (is_simulated()) {
+        puts("skipped: the simulator links no objects, and its kernels launch no others");
+        return 77;
+    }
+    check(link_with_runtime(context, PTX_DIR "link_launch.o", PTX_DIR "link_part.o", &plain));
+    if (run(context, stream, plain, "Two objects,"))
+        return 1;
+    check_or_skip(link_with_runtime(context, PTX_DIR "link_launch.lto.o", PTX_DIR "link_part.lto.o", &optimized));
+    return run(context, stream, optimized, "With LTO,") != 0;
+}
