@@ -141,7 +141,8 @@ static gpuc_status add_alloc(gpuc_graph handle, const gpuc_node *after, size_t a
     struct gp_buffer *buffer;
     TRY(gp_graph_allocation_new(&it.work, &buffer, buffer_out));
     CUDA_MEM_ALLOC_NODE_PARAMS params = {
-        .poolProps = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, device}},
+        .poolProps = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                      .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device}},
         .bytesize = size,
     };
     TRY(gp_check_allocation(RAW(cuGraphAddMemAllocNode, NEW_NODE(it), &params), "cuGraphAddMemAllocNode",

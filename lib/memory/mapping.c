@@ -16,7 +16,7 @@ gpuc_status gp_access_desc(int owner, gpuc_memory_kind kind, int device, gpuc_ac
     REQUIRE((size_t)access < GP_COUNT(flags), "%d is not a gpuc_access", access);
     if (!gp_kind_is_host(kind) && access != GPUC_ACCESS_NONE)
         TRY(gp_device_require_peer(device, owner));
-    *desc = (CUmemAccessDesc){{CU_MEM_LOCATION_TYPE_DEVICE, device}, flags[access]};
+    *desc = (CUmemAccessDesc){{.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device}, flags[access]};
     return GPUC_OK;
 }
 
@@ -55,7 +55,8 @@ static gpuc_status grant(const struct gp_mapping *mapping, struct gp_rights righ
             TRY(gp_access_desc(physical->device, physical->kind, device, access, &descs[count++]));
     }
     if (physical->kind == GPUC_MEMORY_HOST_VMM)
-        descs[count++] = (CUmemAccessDesc){{CU_MEM_LOCATION_TYPE_HOST_NUMA, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+        descs[count++] =
+            (CUmemAccessDesc){{.type = CU_MEM_LOCATION_TYPE_HOST_NUMA, .id = 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     return count ? CU(cuMemSetAccess, mapping->address, physical->size, descs, count) : GPUC_OK;
 }
 

@@ -26,7 +26,7 @@ gpuc_status gp_memory_location(int device, gpuc_memory_kind kind, uint32_t numa_
 {
     if (!gp_kind_is_host(kind)) {
         REQUIRE(!numa_node, "numa_node does not go with %s, which is on the device", gp_kind_name(kind));
-        *location = (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, device};
+        *location = (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
         return GPUC_OK;
     }
     CHECK(cu.version >= HOST_NUMA_DRIVER, GPUC_ERROR_DRIVER_TOO_OLD,
@@ -39,7 +39,7 @@ gpuc_status gp_memory_location(int device, gpuc_memory_kind kind, uint32_t numa_
             (int)numa_node);
     if (!numa_node)
         TRY(gp_device_attribute(device, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, &node));
-    *location = (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST_NUMA, node < 0 ? 0 : node}; /* -1: no NUMA */
+    *location = (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_HOST_NUMA, .id = node < 0 ? 0 : node}; /* -1: no NUMA */
     return GPUC_OK;
 }
 

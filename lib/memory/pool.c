@@ -49,7 +49,8 @@ gpuc_status gp_pool_new(struct gp_context *context, gpuc_memory_kind kind, struc
 
 gpuc_status gp_pool_grant(struct gp_pool *pool)
 {
-    CUmemAccessDesc desc = {{CU_MEM_LOCATION_TYPE_DEVICE, pool->context->device}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUmemAccessDesc desc = {{.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = pool->context->device},
+                            CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     return CU(cuMemPoolSetAccess, pool->native, &desc, 1);
 }
 

@@ -12,7 +12,7 @@ gpuc_status gp_granularity(const struct gp_context *context, size_t *granularity
                           "virtual memory management"));
     CUmemAllocationProp properties = {
         .type = CU_MEM_ALLOCATION_TYPE_PINNED,
-        .location = {CU_MEM_LOCATION_TYPE_DEVICE, context->device},
+        .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = context->device},
     };
     return CU(cuMemGetAllocationGranularity, granularity, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
 }

@@ -45,7 +45,7 @@ static void spoil_handle(struct trial it, uint64_t id, const char *what)
 static void spoil_handles(struct trial it, uint64_t valid)
 {
     const struct parameter *parameter = &it.function->parameters[it.index];
-    if (parameter->role != HANDLE_OR_NULL && !strstr(it.function->name, "_destroy_async")) {
+    if (parameter->role != HANDLE_OR_NULL) {
         spoil_handle(it, 0, "null");
     } else if (!it.function->parameters[1].name) {
         MUST(it.function->call(&(uint64_t){0}) == GPUC_OK);
