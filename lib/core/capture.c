@@ -79,6 +79,7 @@ gpuc_status gp_capture_begin(struct gp_stream *stream)
     OWNED(struct gp_capture) capture = NULL;
     TRY(gp_object_create(&capture_class, stream, &capture));
     TRY(gp_graph_refs_create(gp_graph_serial(), &capture->refs));
+    WITHOUT_VISITORS(lock, stream);
     gp_stream_mark_work(stream);
     shared->captures++;
     while (shared->context_records) /* it does not wait for the device */

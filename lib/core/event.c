@@ -236,6 +236,7 @@ gpuc_status gpuc_stream_wait_event(gpuc_stream stream_handle, gpuc_event event_h
     if (!of_stream && !joins && may_be_behind_wait(event))
         work.traits |= GP_QUEUES_WAIT;
     TRY(gp_submit_prepare(&work));
+    WITHOUT_VISITORS(lock, stream);
     if (joins)
         gp_stream_mark_work(stream);
     return check_wait(RAW(cuStreamWaitEvent, work.native, event->native, 0), "cuStreamWaitEvent");

@@ -2,6 +2,8 @@
 
 #include "core/scope.h"
 
+#include <sched.h>
+
 static void finalize_marker(void *object)
 {
     struct gp_marker *marker = object;
@@ -32,13 +34,40 @@ bool gp_is_free_of_captures(CUstream stream)
     return RAW(cuStreamIsCapturing, stream, &status) == CUDA_SUCCESS && status == CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-/* Another thread may begin a capture at any moment. A record does that no harm, but a wait for the event would. */
-struct gp_marker *gp_marker_record(const struct gp_shared_context *shared, CUstream stream)
+struct gp_marker *gp_marker_record(const struct gp_shared_context *shared, CUstream stream, bool *is_captured)
 {
     OWNED(struct gp_marker) marker = NULL;
-    bool is_recorded = gp_is_free_of_captures(stream) && gp_marker_create(shared, &marker) == CUDA_SUCCESS &&
-                       RAW(cuEventRecord, marker->event, stream) == CUDA_SUCCESS && gp_is_free_of_captures(stream);
-    return is_recorded ? gp_retain(marker) : NULL;
+    if ((*is_captured = !gp_is_free_of_captures(stream)) || gp_marker_create(shared, &marker) != CUDA_SUCCESS ||
+        (*is_captured = !gp_is_free_of_captures(stream)) || RAW(cuEventRecord, marker->event, stream) != CUDA_SUCCESS)
+        return NULL;
+    /* Other code has just begun one. A wait for the event would end it, and a destroy can crash the driver. */
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (RAW(cuStreamIsCapturing, stream, &status) != CUDA_SUCCESS)
+        return NULL;
+    if ((*is_captured = status != CU_STREAM_CAPTURE_STATUS_NONE))
+        marker->event = NULL;
+    return marker->event ? gp_retain(marker) : NULL;
+}
+
+/*
+ * The driver's own spin holds a lock that launches need, and takes a fifth off other threads' rate. This one asks less
+ * often as the wait gets longer. But a question is about the latest record, which may never be reached.
+ */
+bool gp_marker_await(const struct gp_marker *marker, struct gp_deadline deadline)
+{
+    enum { WAIT_PER_PAUSE = 32, LONGEST_PAUSE_NS = 40000 };
+    bool sleeps = marker->shared->event_flags & CU_EVENT_BLOCKING_SYNC;
+    unsigned records = marker->records;
+    int64_t start = gp_now();
+    CUresult result;
+    while ((result = RAW(cuEventQuery, marker->event)) == CUDA_ERROR_NOT_READY && gp_deadline_left(deadline)) {
+        if ((sleeps || marker->records != records) && gp_deadline_left(deadline) < 0)
+            return RAW(cuEventSynchronize, marker->event) == CUDA_SUCCESS;
+        int64_t now = gp_now(), pause = (now - start) / WAIT_PER_PAUSE;
+        for (pause = pause < LONGEST_PAUSE_NS ? pause : LONGEST_PAUSE_NS; gp_now() - now < pause;)
+            sched_yield();
+    }
+    return result == CUDA_SUCCESS;
 }
 
 bool gp_marker_is_reached(const struct gp_marker *marker)

@@ -8,7 +8,7 @@ sources += files(
   'event.c',
   'graph_refs.c',
   'host_call.c',
-  'marker.c',
+  'known_work.c', 'marker.c',
   'partition.c',
   'partition_api.c',
   'scope.c',

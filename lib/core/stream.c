@@ -1,5 +1,7 @@
 #include "core/stream.h"
 
+#include <sched.h>
+
 _Atomic uint64_t gp_open_counts;
 
 static void raise_to(_Atomic uint64_t *count, uint64_t least)
@@ -37,6 +39,7 @@ void gp_stream_register(struct gp_stream *stream)
     if (earlier) /* it is being finalized, or wraps a stream that has gone */
         unlist(earlier);
     stream->origin = stream;
+    pthread_mutex_init(&stream->capture_lock, NULL);
     stream->serial = ++last_serial;
     gp_list_add(&shared->streams, &stream->link);
     gp_table_add(&shared->streams_by_native, &stream->by_native, (uintptr_t)stream->native);
@@ -52,9 +55,14 @@ void gp_stream_unregister(struct gp_stream *stream)
         gp_markers_add(shared, gp_retain(stream->last_call), false);
     if (has_wait)
         gp_markers_add(shared, gp_retain(stream->last_wait), true);
-    gp_release(stream->last_wait);
     LOCK(&shared->lock);
+    for (stream->is_closing = true; stream->visitors; pthread_mutex_lock(&shared->lock)) {
+        pthread_mutex_unlock(&shared->lock);
+        sched_yield();
+    }
     unlist(stream);
+    gp_release(stream->last_wait);
+    pthread_mutex_destroy(&stream->capture_lock);
 }
 
 gpuc_status gp_stream_reach(struct gp_scope *scope, const struct gp_stream *stream)
@@ -93,7 +101,42 @@ void gp_stream_mark_work(const struct gp_stream *stream)
     struct gp_shared_context *shared = stream->context->shared;
     SCOPE(scope);
     if (gp_stream_may_have_work(stream->origin) && gp_scope_try_push(&scope, shared->native))
-        gp_markers_add(shared, gp_marker_record(shared, stream->native), false);
+        gp_markers_add(shared, gp_marker_record(shared, stream->native, &(bool){0}), false);
+}
+
+/* A thread's default stream has no visitor but that thread. */
+pthread_mutex_t *gp_stream_lock_for_capture(const struct gp_stream *stream)
+{
+    return gp_stream_is_default(stream->kind) ? NULL : gp_lock(&stream->origin->capture_lock);
+}
+
+void gp_stream_unlock_for_capture(pthread_mutex_t **lock)
+{
+    if (*lock)
+        pthread_mutex_unlock(*lock);
+}
+
+/*
+ * The driver can crash if an event is recorded into a capture while another thread ends that capture; asking whether
+ * there is one is safe. Our own captures begin under the lock. Other code's would have to begin and end between the
+ * question and the record, so a stream that has been seen in a capture is left alone for a while.
+ */
+struct gp_marker *gp_stream_mark_as_visitor(struct gp_stream *origin)
+{
+    enum { SHUN_NS = 1000000000 };
+    const struct gp_shared_context *shared = origin->context->shared;
+    bool is_captured;
+    if (gp_stream_is_default(origin->kind))
+        return gp_marker_record(shared, origin->native, &is_captured);
+    LOCK(&origin->capture_lock);
+    struct gp_marker *marker = NULL;
+    if (origin->shunned_until && gp_now() < origin->shunned_until)
+        is_captured = !gp_is_free_of_captures(origin->native);
+    else
+        marker = gp_marker_record(shared, origin->native, &is_captured);
+    if (is_captured && origin->is_exposed)
+        origin->shunned_until = gp_now() + SHUN_NS;
+    return marker;
 }
 
 static bool has_own_wait(struct gp_stream *origin)
@@ -138,7 +181,7 @@ void gp_stream_end_wait(const struct gp_stream *stream, bool gated)
     struct gp_stream *origin = stream->origin;
     struct gp_shared_context *shared = stream->context->shared;
     if (gp_is_free_of_captures(stream->native)) /* by waiting for another's event, it may have joined one */
-        RAW(cuEventRecord, origin->last_wait->event, stream->native);
+        gp_marker_record_again(origin->last_wait, stream->native);
     origin->waits_queued++;
     shared->waits_queued++;
     if (gated)

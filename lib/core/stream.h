@@ -47,8 +47,14 @@ struct gp_stream {
 
     struct gp_batch_queue *_Atomic batch; /* from its first batch on */
 
-    /* In the shared context. */
+    /* Held while it enters a capture through us, and while a visitor records on it. */
+    pthread_mutex_t capture_lock;
+    int64_t shunned_until; /* by visitors; under that lock */
+
+    /* In the shared context, and under its lock. A visitor is a thread that waits for the context. */
     uint64_t serial;
+    unsigned visitors;
+    bool is_closing;
     struct gp_link link;
     struct gp_table_link by_native;
 };
@@ -102,7 +108,7 @@ static inline void gp_stream_note_calls(const struct gp_stream *stream, uint64_t
 {
     gp_stream_count_calls(stream->origin, count);
     if (GP_UNLIKELY(stream->kind == GPUC_STREAM_LEGACY))
-        RAW(cuEventRecord, stream->origin->last_call->event, stream->native);
+        gp_marker_record_again(stream->origin->last_call, stream->native);
 }
 
 static inline bool gp_stream_may_have_work(const struct gp_stream *origin)
@@ -124,6 +130,16 @@ void gp_stream_note_done(struct gp_stream *origin, struct gp_progress progress);
 
 /* Before it is captured, during which its earlier work cannot be waited for through the stream itself. */
 void gp_stream_mark_work(const struct gp_stream *stream);
+
+/* Around a call that may put the stream into a capture. */
+pthread_mutex_t *gp_stream_lock_for_capture(const struct gp_stream *stream);
+void gp_stream_unlock_for_capture(pthread_mutex_t **lock);
+#define WITHOUT_VISITORS(name, stream)       \
+    GP_CLEANUP(gp_stream_unlock_for_capture) \
+    __attribute__((unused)) pthread_mutex_t *name = gp_stream_lock_for_capture(stream)
+
+/* A new marker behind its work, or null if that is not safe now. The caller counts among its visitors. */
+struct gp_marker *gp_stream_mark_as_visitor(struct gp_stream *origin);
 
 /* Waits */
 

@@ -39,16 +39,15 @@ struct gp_submission {
     struct gp_partition *partition; /* or null */
     struct gp_graph_refs *refs;     /* if the work goes into a graph of ours: what this one call uses */
     struct gp_stream *stream;       /* null for a node */
+    CUstream native;                /* once it is prepared; the only way to the stream from outside lib/core */
     unsigned traits;                /* may be added to until it is prepared */
 
-    CUstream native; /* once it is prepared; the only way to the stream from outside lib/core */
-
-    /* These belong to submission.c. */
+    /* These belong to submission.c. Above 80 bytes in all, gcc clears the struct in a slower way. */
+    uint16_t call_count; /* stops at its maximum */
+    bool has_begun_wait, is_gated;
     const char *action;
     struct gp_capture *capture;
     size_t first_ref;
-    unsigned call_count;
-    bool has_begun_wait, is_gated;
     struct gp_scope scope;
 };
 
@@ -137,7 +136,7 @@ static inline gpuc_status gp_submit_prepare(struct gp_submission *work)
             TRY(gp_scope_relax(&work->scope));
         work->native = work->stream->native;
     }
-    work->call_count++;
+    work->call_count += work->call_count < UINT16_MAX;
     return GPUC_OK;
 }
 

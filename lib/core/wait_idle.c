@@ -1,103 +1,17 @@
 #include "core/wait_idle.h"
 
-#include "base/deadline.h"
 #include "core/batch_queue.h"
 #include "core/deferred.h"
+#include "core/known_work.h"
 
 #include <errno.h>
-#include <sched.h>
 
 enum {
-    WAIT_PER_PAUSE = 32,
-    LONGEST_POLL_NS = 40000,
     /* After a longer wait, other threads may have queued more, which the driver's call would stop them for. */
     BRIEF_NS = 1000000,
     MOST_PASSES = 3,
     LONGEST_PAUSE_MS = 1024,
 };
-
-struct awaited {
-    struct gp_marker *marker;
-    /* Of the stream that is idle once the marker is reached; null if the marker tells less. */
-    CUstream native;
-    uint64_t serial;
-    struct gp_progress progress;
-};
-
-struct awaited_list {
-    struct awaited *items;
-    size_t count, room;
-};
-
-/* Takes over the reference, which may be null. What finds no memory is left to the driver's own wait. */
-static void add(struct awaited_list *list, struct awaited awaited)
-{
-    if (awaited.marker && gp_grow(list->count + 1, sizeof awaited, &list->room, &list->items))
-        list->items[list->count++] = awaited;
-    else
-        gp_release(awaited.marker);
-}
-
-static void gather(struct gp_shared_context *shared, struct awaited_list *list)
-{
-    LOCK(&shared->lock);
-    FOR_EACH_IN (&shared->markers, struct gp_marker, link, marker)
-        add(list, (struct awaited){.marker = gp_retain(marker)});
-    FOR_EACH_IN (&shared->streams, struct gp_stream, link, stream) {
-        if (!gp_stream_may_have_work(stream))
-            continue;
-        struct awaited whole = {NULL, stream->native, stream->serial, gp_stream_progress(stream)};
-        whole.marker = stream->last_call ? NULL : gp_marker_record(shared, stream->native);
-        add(list, whole);
-        if (stream->last_call)
-            add(list, (struct awaited){.marker = gp_retain(stream->last_call)});
-        if (stream->waits_done != stream->waits_begun) /* the stream may be captured, or another thread's own */
-            add(list, (struct awaited){.marker = gp_retain(stream->last_wait)});
-    }
-}
-
-/*
- * The driver's own spin holds a lock that launches need, and takes a fifth off other threads' rate. This one asks less
- * often as the wait gets longer.
- */
-static bool await(const struct gp_marker *marker, struct gp_deadline deadline)
-{
-    if (marker->shared->event_flags & CU_EVENT_BLOCKING_SYNC && gp_deadline_left(deadline) < 0)
-        return RAW(cuEventSynchronize, marker->event) == CUDA_SUCCESS;
-    int64_t start = gp_now();
-    CUresult result;
-    while ((result = RAW(cuEventQuery, marker->event)) == CUDA_ERROR_NOT_READY && gp_deadline_left(deadline)) {
-        int64_t now = gp_now(), pause = (now - start) / WAIT_PER_PAUSE;
-        for (pause = pause < LONGEST_POLL_NS ? pause : LONGEST_POLL_NS; gp_now() - now < pause;)
-            sched_yield();
-    }
-    return result == CUDA_SUCCESS;
-}
-
-/* Waits for the work that the known streams have now. False if some is left at the deadline, or on failure. */
-static bool wait_for_known(struct gp_shared_context *shared, struct gp_deadline deadline)
-{
-    struct awaited_list list = {0};
-    gather(shared, &list);
-    if (!list.count)
-        return true;
-    bool all = true;
-    for (struct awaited *it = list.items; it < list.items + list.count; it++) {
-        bool is_reached = await(it->marker, deadline);
-        it->native = is_reached ? it->native : NULL;
-        all &= is_reached;
-    }
-    LOCK(&shared->lock);
-    for (struct awaited *it = list.items; it < list.items + list.count; it++) {
-        struct gp_stream *stream = it->native ? gp_stream_find(shared, it->native) : NULL;
-        if (stream && stream->serial == it->serial)
-            gp_stream_note_done(stream, it->progress);
-        gp_release(it->marker);
-    }
-    free(list.items);
-    gp_markers_prune(shared, false);
-    return all;
-}
 
 static void submit_batches(struct gp_context *context)
 {
@@ -115,7 +29,7 @@ static uint64_t wait_for_known_to_settle(struct gp_context *context)
         submit_batches(context);
         uint64_t waits = context->shared->waits_queued;
         int64_t start = gp_now();
-        wait_for_known(context->shared, GP_NO_DEADLINE);
+        gp_await_known_work(context->shared);
         if (pass == MOST_PASSES || gp_now() - start < BRIEF_NS)
             return waits;
     }
@@ -157,7 +71,7 @@ struct gp_idle gp_idle_begin(struct gp_context *context)
         if (error == ETIMEDOUT)
             continue;
         idle.is_gated = !error; /* otherwise this is a log callback, and its thread has the gate already */
-        if (error || shared->waits_begun == waits || wait_for_known(shared, gp_deadline_after(pause_ms)))
+        if (error || shared->waits_begun == waits || gp_await_known_waits(shared, gp_deadline_after(pause_ms)))
             return idle;
         pthread_rwlock_unlock(&shared->wait_gate);
     }

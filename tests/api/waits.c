@@ -287,6 +287,53 @@ TEST(captures_survive_syncs_that_race_with_their_beginning)
     assert_int_equal(get_word(word, 0), sim ? 300 : 3000);
 }
 
+TEST(so_do_the_captures_of_other_code)
+{
+    load_kernel();
+    GET(stream, wrapper, gpuc_stream_wrap, context, new_native_stream());
+    gpuc_buffer word = new_zero();
+    is_over = false;
+    struct thread *syncers[] = {start_thread(sync_until_over, &context), start_thread(sync_until_over, &context)};
+    for (int i = 0; i < (sim ? 300 : 30000); i++) {
+        begin_capture(native_of(wrapper));
+        OK(gpuc_launch(wrapper, add, STEP_ARGS(word, 1)));
+        MUST(end_capture(native_of(wrapper)));
+    }
+    is_over = true;
+    OK(join_thread(syncers[0]));
+    OK(join_thread(syncers[1]));
+}
+
+static gpuc_status launch_many(void *word)
+{
+    gpuc_status status = GPUC_OK;
+    for (int i = 0; i < 3000 && status == GPUC_OK; i++)
+        status = gpuc_launch(stream, add, STEP_ARGS(*(gpuc_buffer *)word, 1));
+    return status;
+}
+
+TEST(a_wait_beside_a_thread_that_is_stuck_in_a_full_queue_stops_nobody_else)
+{
+    load_kernel();
+    gpuc_buffer word = new_zero();
+    for (int by_other_code = 0; by_other_code < 2; by_other_code++) {
+        struct word gate = by_other_code ? new_word() : park(stream);
+        if (by_other_code)
+            RAW(SUCCESS, cuStreamWaitValue32(native_of(stream), address_of(gate.buffer), 1, CU_STREAM_WAIT_VALUE_EQ));
+        struct thread *launcher = start_thread(launch_many, &word);
+        usleep(100000);
+        struct thread *waiter = start_thread(wait_in, &(struct wait){SYNC, context, 0});
+        expect_blocked(waiter);
+        expect_blocked(launcher);
+        NEW(stream, other, context, NULL);
+        OK(gpuc_launch(other, add, STEP_ARGS(gate.buffer, 1)));
+        OK(gpuc_stream_destroy(other));
+        OK(join_thread(waiter));
+        OK(join_thread(launcher));
+    }
+    assert_int_equal(get_word(word, 0), 6000);
+}
+
 static struct {
     gpuc_exec exec;
     gpuc_node node;

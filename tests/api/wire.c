@@ -1,6 +1,7 @@
 /* Messages on a socket, from slow, interrupted, dead and lying peers. */
 #include "support/gpu.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -112,7 +113,8 @@ static void *send_slowly(void *data)
 {
     const struct frame frame = FRAME();
     for (size_t i = 0; i < sizeof frame; i++) {
-        send(ends[0], (const char *)&frame + i, 1, 0);
+        while (send(ends[0], (const char *)&frame + i, 1, 0) < 0 && errno == EINTR)
+            continue;
         poll(NULL, 0, 1);
     }
     return gpuc_socket_send(ends[0], NULL, data, 4 * MIB, PATIENCE_MS) == GPUC_OK ? NULL : data;

@@ -97,7 +97,12 @@ static gpuc_status fill_queue(void *unused)
     return block(unused);
 }
 
-TEST(a_parked_stream_takes_what_a_batch_may_hold_and_when_full_still_takes_a_record)
+static gpuc_status record(void *event)
+{
+    return gpuc_event_record(stream, *(gpuc_event *)event);
+}
+
+TEST(a_parked_stream_takes_what_a_batch_may_hold_and_a_stuck_launch_blocks_a_record)
 {
     prepare();
     NEW(event, event, context, NULL);
@@ -108,7 +113,11 @@ TEST(a_parked_stream_takes_what_a_batch_may_hold_and_when_full_still_takes_a_rec
     struct thread *filler = start_thread(fill_queue, NULL);
     usleep(100000);
     expect_blocked(filler);
-    OK(gpuc_event_record(stream, event));
+    struct thread *recorder = start_thread(record, &event);
+    if (!sim)
+        expect_blocked(recorder);
+    OK(join_thread(start_thread(launch_elsewhere, NULL)));
     *gate.value = 1;
+    OK(join_thread(recorder));
     OK(join_thread(filler));
 }
