@@ -191,13 +191,6 @@ static COLD bool fits_behind_wait(const struct gp_batch_queue *queue, bool may_b
     return (is_few && !may_block) || !gp_stream_has_wait(origin);
 }
 
-static bool may_have_wait(const struct gp_stream *origin)
-{
-    const struct gp_shared_context *shared = origin->context->shared;
-    return origin->kind == GPUC_STREAM_NON_BLOCKING ? origin->waits_done != origin->waits_begun
-                                                    : shared->waits_done != shared->waits_begun;
-}
-
 void *gp_batch_append(struct gp_stream *stream, struct gp_recorded_call head, bool may_block)
 {
     /* No other thread could submit to this thread's default stream. */
@@ -207,7 +200,8 @@ void *gp_batch_append(struct gp_stream *stream, struct gp_recorded_call head, bo
     gp_spin_lock(&queue->lock);
     struct gp_recorded_calls *calls = &queue->calls;
     size_t size = calls->size + head.size;
-    if (!stream->is_in_batch || (GP_UNLIKELY(may_have_wait(queue->stream)) && !fits_behind_wait(queue, may_block)) ||
+    if (!stream->is_in_batch ||
+        (GP_UNLIKELY(gp_stream_may_have_wait(queue->stream)) && !fits_behind_wait(queue, may_block)) ||
         (GP_UNLIKELY(size > queue->room) && !gp_grow(size, 1, &queue->room, &calls->bytes)) ||
         (!calls->count && !begin_part(queue))) {
         gp_spin_unlock(&queue->lock);

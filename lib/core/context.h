@@ -21,6 +21,8 @@ struct gp_shared_context {
     /* Our open captures, and the calls of cuCtxRecordEvent under way, which would end them. One side is always 0. */
     atomic_int captures, context_records;
 
+    atomic_int calls_that_may_stick, unasked_changes; /* see stuck.h */
+
     atomic_bool has_unreported; /* some stream may have a failure for gpuc_context_sync() to report */
     atomic_size_t deferred_count;
 

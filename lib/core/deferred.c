@@ -1,5 +1,7 @@
 #include "core/deferred.h"
 
+#include "core/stuck.h"
+
 void gp_deferred_add(struct gp_shared_context *shared, struct gp_deferred *deferred)
 {
     LOCK(&shared->lock);
@@ -51,7 +53,7 @@ static struct gp_deferred *take_ready(struct gp_shared_context *shared, bool may
     return ready;
 }
 
-void gp_deferred_collect_now(struct gp_shared_context *shared, bool may_wait)
+static void collect(struct gp_shared_context *shared, bool may_wait)
 {
     for (struct gp_deferred *it = take_ready(shared, may_wait), *next; it; it = next) {
         next = it->next;
@@ -69,4 +71,15 @@ void gp_deferred_collect_now(struct gp_shared_context *shared, bool may_wait)
         gp_release(it->marker);
         free(it);
     }
+}
+
+void gp_deferred_collect_now(struct gp_shared_context *shared, bool may_wait)
+{
+    if (may_wait) {
+        collect(shared, true);
+        return;
+    }
+    UNASKED_CHANGE(may_free, shared);
+    if (may_free)
+        collect(shared, false);
 }

@@ -32,7 +32,7 @@ void gp_stream_register(struct gp_stream *stream)
     struct gp_stream *earlier = gp_stream_find(shared, stream->native);
     if (earlier && !stream->owned && gp_try_retain(earlier)) {
         stream->origin = earlier;
-        stream->needs_care = true;
+        stream->needs_care = GP_CARE_ALWAYS;
         stream->torn_told = earlier->torn_told;
         return;
     }
@@ -61,7 +61,6 @@ void gp_stream_unregister(struct gp_stream *stream)
         sched_yield();
     }
     unlist(stream);
-    gp_release(stream->last_wait);
     pthread_mutex_destroy(&stream->capture_lock);
 }
 
@@ -150,7 +149,7 @@ static bool has_own_wait(struct gp_stream *origin)
     return false;
 }
 
-static gpuc_status make_wait_marker(struct gp_stream *origin)
+gpuc_status gp_stream_make_wait_marker(struct gp_stream *origin)
 {
     IN_CONTEXT(origin->context);
     struct gp_marker *marker = NULL;
@@ -166,13 +165,14 @@ gpuc_status gp_stream_begin_wait(const struct gp_stream *stream, bool *gated)
     struct gp_stream *origin = stream->origin;
     struct gp_shared_context *shared = stream->context->shared;
     if (!origin->last_wait)
-        TRY(make_wait_marker(origin));
+        TRY(gp_stream_make_wait_marker(origin));
     bool asks = origin->calls - origin->calls_before_wait >= ASK_EVERY;
     if (asks ? !has_own_wait(origin) : origin->waits_done == origin->waits_begun)
         origin->calls_before_wait = origin->calls;
     *gated = pthread_rwlock_rdlock(&shared->wait_gate) == 0;
     shared->waits_begun++;
     origin->waits_begun++;
+    origin->needs_care |= GP_CARE_BEHIND_WAIT;
     return GPUC_OK;
 }
 

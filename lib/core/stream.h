@@ -15,6 +15,10 @@
 /* Who has yet to be told of a failure. */
 enum { GP_TELL_STREAM = 1, GP_TELL_EVENT = 2, GP_TELL_CONTEXT = 4 };
 
+/* Why calls cannot go straight to the driver. Always: unless it is non-blocking, its own origin, and needs no context.
+ */
+enum { GP_CARE_ALWAYS = 1, GP_CARE_BEHIND_WAIT = 2 };
+
 struct gp_stream {
     struct gp_object object;
     /* What a launch or a record touches comes first, to share a cache line. */
@@ -23,7 +27,7 @@ struct gp_stream {
     gpuc_stream_kind kind;
     bool owned;
     bool needs_context;           /* its context must be current for work to be queued */
-    bool needs_care;              /* for that reason, or as it is not its own origin */
+    atomic_uchar needs_care;      /* GP_CARE_ALWAYS and _BEHIND_WAIT */
     atomic_bool is_in_batch;      /* through this handle */
     _Atomic uint64_t calls;       /* of an origin: changes with each call. Racing threads may lose a count */
     _Atomic uint64_t waits_begun; /* of an origin */
@@ -37,7 +41,7 @@ struct gp_stream {
     _Atomic uint64_t idle_calls; /* `calls` when it was last known to have nothing to do */
     _Atomic uint64_t waits_queued, waits_done; /* of those begun: the ones that have their marker; those it is past */
     _Atomic uint64_t calls_before_wait;        /* `calls` at the oldest wait that may be outstanding */
-    struct gp_marker *_Atomic last_wait;       /* from its first wait on */
+    struct gp_marker *_Atomic last_wait;       /* in a wrapper, only from its first wait on */
     struct gp_marker *last_call;               /* of the legacy stream, on which a later record would order others */
 
     const char *_Atomic torn;   /* why it ran on without a peer's data */
@@ -143,9 +147,19 @@ struct gp_marker *gp_stream_mark_as_visitor(struct gp_stream *origin);
 
 /* Waits */
 
+gpuc_status gp_stream_make_wait_marker(struct gp_stream *origin);
+
 /* Around the driver's call that queues one, outside a capture. `gated` goes from the first to the second. */
 gpuc_status gp_stream_begin_wait(const struct gp_stream *stream, bool *gated);
 void gp_stream_end_wait(const struct gp_stream *stream, bool gated);
+
+/* False only if gp_stream_has_wait() would be. It does not ask the driver. */
+static inline bool gp_stream_may_have_wait(const struct gp_stream *origin)
+{
+    const struct gp_shared_context *shared = origin->context->shared;
+    return origin->kind == GPUC_STREAM_NON_BLOCKING ? origin->waits_done != origin->waits_begun
+                                                    : shared->waits_done != shared->waits_begun;
+}
 
 /* A wait is outstanding on the stream, or on one that it takes turns with. These may ask the driver. */
 bool gp_stream_has_wait(const struct gp_stream *stream);

@@ -20,6 +20,7 @@ static void finalize_stream(void *object)
     else
         gp_release(stream->origin);
     gp_release(stream->last_call);
+    gp_release(stream->last_wait);
     if (is_native_ours)
         CU(cuStreamDestroy, stream->native);
 }
@@ -36,7 +37,8 @@ static gpuc_status new_stream(struct gp_context *context, struct gp_partition *p
     stream->is_exposed = kind == GPUC_STREAM_PER_THREAD;
     stream->context = context;
     stream->kind = kind;
-    stream->needs_care = stream->needs_context = gp_stream_is_default(kind) || cu.version < CONTEXT_FREE_DRIVER;
+    stream->needs_context = gp_stream_is_default(kind) || cu.version < CONTEXT_FREE_DRIVER;
+    stream->needs_care = stream->needs_context || kind != GPUC_STREAM_NON_BLOCKING ? GP_CARE_ALWAYS : 0;
     if (gp_stream_is_default(kind))
         stream->native = kind == GPUC_STREAM_LEGACY ? CU_STREAM_LEGACY : CU_STREAM_PER_THREAD;
     if (kind == GPUC_STREAM_LEGACY)
@@ -52,6 +54,7 @@ static gpuc_status create(struct gp_context *context, const gpuc_stream_desc *de
     IN_CONTEXT(context);
     OWNED(struct gp_stream) stream = NULL;
     TRY(new_stream(context, partition, desc->kind, &stream));
+    TRY(gp_stream_make_wait_marker(stream)); /* later, that could block: see stuck.h */
     unsigned flags = desc->kind == GPUC_STREAM_BLOCKING ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING;
     if (partition)
         TRY(CU(cuGreenCtxStreamCreate, &stream->native, partition->green, flags, desc->priority));

@@ -1,6 +1,7 @@
 #include "core/submission.h"
 
 #include "core/deferred.h"
+#include "core/stuck.h"
 
 gpuc_status gp_submit_find_capture(struct gp_submission *work)
 {
@@ -32,6 +33,19 @@ static gpuc_status hand_to_capture(struct gp_submission *work)
     return gp_graph_refs_append(work->capture->refs, work->refs, &work->first_ref);
 }
 
+static void note_if_behind_wait(struct gp_submission *work)
+{
+    struct gp_stream *origin = work->stream->origin;
+    if (!gp_stream_may_have_wait(origin) && origin->needs_care & GP_CARE_BEHIND_WAIT) {
+        origin->needs_care &= ~GP_CARE_BEHIND_WAIT;
+        if (gp_stream_may_have_wait(origin)) /* another thread has just begun one */
+            origin->needs_care |= GP_CARE_BEHIND_WAIT;
+    }
+    work->may_stick = gp_stream_may_have_wait(origin);
+    if (work->may_stick)
+        gp_may_stick_begin(work->context->shared);
+}
+
 gpuc_status gp_submit_prepare_with_care(struct gp_submission *work)
 {
     struct gp_stream *stream = work->stream;
@@ -58,13 +72,22 @@ gpuc_status gp_submit_prepare_with_care(struct gp_submission *work)
         TRY(gp_stream_begin_wait(stream, &work->is_gated));
         work->has_begun_wait = true;
     }
+    note_if_behind_wait(work);
     return GPUC_OK;
+}
+
+static void cannot_stick(struct gp_submission *work)
+{
+    if (work->may_stick)
+        gp_may_stick_end(work->context->shared);
+    work->may_stick = false;
 }
 
 void gp_submit_leave_with_care(struct gp_submission *work)
 {
     if (work->has_begun_wait)
         gp_stream_end_wait(work->stream, work->is_gated);
+    cannot_stick(work);
     if (!work->capture)
         return;
     if (work->call_count == 1 && work->refs->count)
@@ -77,6 +100,7 @@ gpuc_status gp_submit_reach(struct gp_submission *work)
 {
     TRY(gp_submit_prepare(work));
     work->call_count--;
+    cannot_stick(work);
     return GPUC_OK;
 }
 
@@ -84,6 +108,7 @@ gpuc_status gp_submit_done(struct gp_submission *work)
 {
     if (!(work->traits & GP_TELLS_DONE))
         return GPUC_OK;
+    cannot_stick(work);
     gp_deferred_collect(work->context->shared, false);
     const char *cause = gp_stream_take_torn(work->stream, GP_TELL_STREAM);
     CHECK(!cause, GPUC_ERROR_PEER_GONE, "%s", cause);

@@ -44,7 +44,7 @@ struct gp_submission {
 
     /* These belong to submission.c. Above 80 bytes in all, gcc clears the struct in a slower way. */
     uint16_t call_count; /* stops at its maximum */
-    bool has_begun_wait, is_gated;
+    bool has_begun_wait : 1, may_stick : 1, is_gated;
     const char *action;
     struct gp_capture *capture;
     size_t first_ref;
@@ -63,8 +63,8 @@ static inline gpuc_status gp_submission_hold(const struct gp_submission *work, v
 /* No batch or capture of ours is open, and the driver needs nothing but the call. */
 static inline bool gp_stream_is_direct(const struct gp_stream *stream)
 {
-    return !(stream->needs_care | atomic_load_explicit(&stream->context->lost, memory_order_relaxed) |
-             gp_batches_and_captures());
+    return !(atomic_load_explicit(&stream->needs_care, memory_order_relaxed) |
+             atomic_load_explicit(&stream->context->lost, memory_order_relaxed) | gp_batches_and_captures());
 }
 
 /*
@@ -93,7 +93,7 @@ static inline void gp_submit_leave(struct gp_submission *work)
 {
     if (work->call_count)
         gp_stream_note_calls(work->stream, work->call_count);
-    if (GP_UNLIKELY(work->capture || work->has_begun_wait))
+    if (GP_UNLIKELY(work->capture || work->may_stick || work->has_begun_wait))
         gp_submit_leave_with_care(work);
     gp_scope_leave(&work->scope);
 }

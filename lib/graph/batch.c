@@ -4,6 +4,7 @@
  * must come back more often first.
  */
 #include "base/desc.h"
+#include "core/stuck.h"
 #include "graph/replay.h"
 
 #include <gpuc/batch.h>
@@ -95,6 +96,9 @@ static struct history *prepare(struct gp_batch *batch)
         cached->count += ready;
     } else {
         if (!earns_graph(batch, shape, cached))
+            return NULL;
+        UNASKED_CHANGE(may_build, stream->context->shared);
+        if (!may_build)
             return NULL;
         evict(batch, cached);
         cached->shape = shape;

@@ -156,6 +156,45 @@ TEST(whatever_blocks_behind_a_wait_submits_the_batches_of_all_threads)
             run_and_clean_up(block_behind_a_recorded_write);
 }
 
+/* Rounds that would earn a graph, a stream's first wait, and a sync that would free: in the driver, those would block.
+ */
+static void work_beside_a_stuck_thread(void)
+{
+    struct word word = new_word();
+    gpuc_buffer sum = new_zero();
+    NEW(stream, own, context, NULL);
+    NEW(buffer, doomed, context, 4, OF_KIND(VMM));
+    NEW(stream, parked, context, NULL);
+    OK(gpuc_buffer_destroy_async(own, doomed));
+    OK(gpuc_stream_wait_value32(parked, word.buffer, 0, GPUC_COMPARE_EQUAL, 1));
+    blocked.stream = parked;
+    struct thread *thread = start_thread(block, NULL);
+    usleep(100000);
+    expect_blocked(thread);
+    OK(gpuc_stream_wait_value32(own, word.buffer, 0, GPUC_COMPARE_EQUAL, 0));
+    for (int round = 0; round < 8; round++) {
+        OK(gpuc_batch_begin(own));
+        for (int i = 0; i < 4; i++)
+            OK(gpuc_launch(own, add, STEP_ARGS(round == 4 && i == 3 ? word.buffer : sum, 1)));
+        OK(gpuc_batch_end(own));
+        OK(gpuc_stream_sync(own));
+        INFO(batch, info, own);
+        MUST(round > 4 || info.builds == 0);
+        OK(round == 4 ? join_thread(thread) : GPUC_OK);
+    }
+    INFO(batch, info, own);
+    MUST(info.builds == 1 && get_word(sum, 0) == 31);
+}
+
+TEST(a_batch_builds_no_graph_while_another_thread_is_stuck)
+{
+    prepare();
+    for (const enum call *call = (enum call[]){WRITE, READ, LAUNCHES, FILLS, RUNS, CALLS}; *call != CALLS; call++) {
+        blocked.call = *call;
+        run_and_clean_up(work_beside_a_stuck_thread);
+    }
+}
+
 /* Streams share hardware queues, in which a wait holds up whatever comes later. */
 TEST(a_wait_is_queued_after_what_was_recorded_before_it)
 {

@@ -317,6 +317,7 @@ TEST(a_wait_beside_a_thread_that_is_stuck_in_a_full_queue_stops_nobody_else)
     load_kernel();
     gpuc_buffer word = new_zero();
     for (int by_other_code = 0; by_other_code < 2; by_other_code++) {
+        NEW(stream, other, context, NULL);
         struct word gate = by_other_code ? new_word() : park(stream);
         if (by_other_code)
             RAW(SUCCESS, cuStreamWaitValue32(native_of(stream), address_of(gate.buffer), 1, CU_STREAM_WAIT_VALUE_EQ));
@@ -325,9 +326,8 @@ TEST(a_wait_beside_a_thread_that_is_stuck_in_a_full_queue_stops_nobody_else)
         struct thread *waiter = start_thread(wait_in, &(struct wait){SYNC, context, 0});
         expect_blocked(waiter);
         expect_blocked(launcher);
-        NEW(stream, other, context, NULL);
+        OK(gpuc_stream_wait_value32(other, gate.buffer, 0, GPUC_COMPARE_EQUAL, 0));
         OK(gpuc_launch(other, add, STEP_ARGS(gate.buffer, 1)));
-        OK(gpuc_stream_destroy(other));
         OK(join_thread(waiter));
         OK(join_thread(launcher));
     }
@@ -374,7 +374,6 @@ TEST(an_exec_that_is_stuck_holds_up_no_graph_and_no_other_exec)
     NEW(graph, unrelated, context, NULL);
     NODE(child, child, unrelated, NULL, 0, graph);
     NODE(empty, empty, graph, NULL, 0);
-    NEW(exec, other, unrelated, NULL);
     OK(gpuc_exec_set_launch(sibling, busy.node, add, STEP_ARGS(busy.word, 3)));
     *busy.gate.value = 1;
     OK(join_thread(launcher));

@@ -102,7 +102,14 @@ static gpuc_status record(void *event)
     return gpuc_event_record(stream, *(gpuc_event *)event);
 }
 
-TEST(a_parked_stream_takes_what_a_batch_may_hold_and_a_stuck_launch_blocks_a_record)
+static gpuc_status create_event(void *unused)
+{
+    (void)unused;
+    gpuc_event event;
+    return gpuc_event_create(context, NULL, &event) ?: gpuc_event_destroy(event);
+}
+
+TEST(a_parked_stream_takes_what_a_batch_may_hold_and_a_stuck_launch_blocks_records_and_creation)
 {
     prepare();
     NEW(event, event, context, NULL);
@@ -114,10 +121,14 @@ TEST(a_parked_stream_takes_what_a_batch_may_hold_and_a_stuck_launch_blocks_a_rec
     usleep(100000);
     expect_blocked(filler);
     struct thread *recorder = start_thread(record, &event);
-    if (!sim)
+    struct thread *creator = start_thread(create_event, NULL);
+    if (!sim) {
         expect_blocked(recorder);
+        expect_blocked(creator);
+    }
     OK(join_thread(start_thread(launch_elsewhere, NULL)));
     *gate.value = 1;
     OK(join_thread(recorder));
+    OK(join_thread(creator));
     OK(join_thread(filler));
 }
