@@ -2,7 +2,9 @@
 
 #include "base/desc.h"
 #include "compute/launch_options.h"
+#include "compute/launch_record.h"
 #include "compute/launch_shape.h"
+#include "core/wait_idle.h"
 
 enum { FEW_ARGS = 32 };
 
@@ -39,14 +41,19 @@ static HOT __attribute__((noinline)) gpuc_status launch_with_care(struct gp_stre
                                                                   size_t arg_count)
 {
     READ_DESC(gpuc_launch_desc, desc, given, GP_LAUNCH_FLAGS);
+    bool may_grow_stack = atomic_load_explicit(&kernel->may_grow_stack, memory_order_relaxed);
     /* In a graph, priorities hold for all nodes or for none, and a raw attribute may mean anything. */
-    bool recordable = !desc.priority && !desc.attribute_count;
+    bool recordable = !desc.priority && !desc.attribute_count && !may_grow_stack;
     SUBMISSION(work);
     TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_QUICK | (recordable ? GP_RECORDABLE : 0), "launch on"));
     struct gp_launch launch;
     TRY(gp_launch_check(kernel, &desc, args, arg_count, &work, &launch));
     if (gp_launch_record(&work, kernel, &launch, args, arg_count))
         return GPUC_OK;
+    if (may_grow_stack && !work.capture) { /* for which the driver waits for the whole context */
+        gp_prepare_to_block(stream->context);
+        kernel->may_grow_stack = false;
+    }
     TRY(gp_submit_prepare(&work));
     return gp_launch_queue(work.native, &launch);
 }

@@ -1,5 +1,5 @@
 /* A launch as a recorded call of a batch. */
-#include "compute/launch.h"
+#include "compute/launch_record.h"
 
 /* Followed by the attributes, and then by each argument: a word that says how many words it has, and those. */
 struct recorded_launch {

@@ -39,6 +39,7 @@ struct gp_kernel {
     uint32_t *arg_sizes;
     atomic_int shared_size;     /* the dynamic shared memory that it has opted in to */
     atomic_bool is_clustered;   /* even if the launch names no cluster */
+    atomic_bool may_grow_stack; /* it needs more than the context had, and has not been launched */
     atomic_bool large_clusters; /* it has opted in to them */
     atomic_int cluster[3];      /* if the kernel itself fixes one */
     bool needs_cluster;         /* its own, or the launch's */

@@ -37,6 +37,10 @@ gpuc_status gp_kernel_read_limits(struct gp_kernel *kernel)
     TRY(ATTRIBUTE(kernel, MAX_THREADS_PER_BLOCK, &kernel->max_block_threads));
     if (has_clusters)
         TRY(ATTRIBUTE(kernel, CLUSTER_SIZE_MUST_BE_SET, &needs_cluster));
+    size_t stack_size = 0;
+    if (kernel->local_size)
+        TRY(CU(cuCtxGetLimit, &stack_size, CU_LIMIT_STACK_SIZE));
+    kernel->may_grow_stack = (size_t)kernel->local_size > stack_size;
     kernel->needs_cluster = needs_cluster;
     kernel->max_shared_size = of_block - kernel->static_shared_size;
     kernel->launch_threads = kernel->local_size > GP_MAX_LOCAL_SIZE ? 0 : kernel->max_block_threads;

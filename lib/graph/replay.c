@@ -1,5 +1,7 @@
 #include "graph/replay.h"
 
+#include "compute/launch_record.h"
+
 #include <stdio.h>
 
 #define FOR_EACH_CALL(call, calls)                                                              \

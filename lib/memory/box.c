@@ -60,7 +60,10 @@ static gpuc_status check_side(struct gp_box_end *side, const struct gp_submissio
           GPUC_ERROR_OUT_OF_BOUNDS,
           "a box of %zu x %zu x %zu at (%zu, %zu, %zu), with pitch %zu, does not fit in the %s's %zu bytes", box->width,
           box->height, box->depth, place->x, place->y, place->z, place->pitch, side->role, side->size);
-    return side->buffer ? gp_buffer_use(side->buffer, work, use, side->offset, side->span, side->role) : GPUC_OK;
+    if (!side->buffer)
+        return GPUC_OK;
+    TRY(gp_buffer_use(side->buffer, work, use, side->offset, side->span, side->role));
+    return gp_require_one_place(side->buffer, side->offset, side->span, side->role);
 }
 
 static bool apart(size_t a, size_t a_size, size_t b, size_t b_size)

@@ -94,6 +94,23 @@ static gpuc_status cut_at_end_of_piece(struct gp_context *context, CUdeviceptr a
     return GPUC_OK;
 }
 
+gpuc_status gp_require_one_place(const struct gp_buffer *buffer, size_t offset, size_t size, const char *role)
+{
+    struct gp_pointer piece = {0};
+    CUdeviceptr start = buffer->address + offset;
+    for (CUdeviceptr at = start; is_mixed(buffer) && at < start + size; at = piece.base + piece.size) {
+        gpuc_memory_kind before = piece.kind;
+        TRY(gp_pointer_describe(buffer->context, at, &piece));
+        CHECK(
+            at == start || gp_kind_is_host(piece.kind) == gp_kind_is_host(before), GPUC_ERROR_NOT_SUPPORTED,
+            "the %s lies partly on the host and partly on a device, changing at offset %llu; copy each part by itself",
+            role, at - buffer->address);
+        if (!gp_kind_is_vmm(piece.kind))
+            break;
+    }
+    return GPUC_OK;
+}
+
 gpuc_status gp_transfer_take_part(struct gp_context *context, struct gp_transfer *rest, struct gp_transfer *part)
 {
     *part = *rest;

@@ -31,6 +31,9 @@ gpuc_status gp_check_apart(CUdeviceptr to, CUdeviceptr from, size_t size);
 /* Either buffer may be null, for the caller's memory. */
 uint8_t gp_copy_cuts(const struct gp_buffer *to, const struct gp_buffer *from);
 
+/* For a copy that cannot be cut, such as that of a box. */
+gpuc_status gp_require_one_place(const struct gp_buffer *buffer, size_t offset, size_t size, const char *role);
+
 /* Moves as much of `rest` as the driver takes at once into `part`. */
 gpuc_status gp_transfer_take_part(struct gp_context *context, struct gp_transfer *rest, struct gp_transfer *part);
 

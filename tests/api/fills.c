@@ -217,3 +217,16 @@ TEST(fills_and_copies_cross_from_the_host_to_the_device)
     OK(gpuc_staging_read(stream, staging, mixed, 4, host, 3 * GRANULE - 4));
     MUST(has_pattern(host, 3 * GRANULE - 4, 5));
 }
+
+TEST(a_box_may_cross_pieces_only_of_one_place)
+{
+    gpuc_buffer mixed = pieces_of_range(3);
+    char *host = scratch(2 * GRANULE);
+    put_pattern(mixed, 0, 2 * GRANULE, 6);
+    OK(gpuc_buffer_read_box(stream, mixed, host, 2 * GRANULE, BOX(.width = 4096, .height = 2 * GRANULE / 4096)));
+    OK(gpuc_stream_sync(stream));
+    MUST(has_pattern(host, 2 * GRANULE, 6));
+    FAILS(NOT_SUPPORTED, "changing at offset 4194304",
+          gpuc_buffer_write_box(stream, mixed, host, 8192,
+                                BOX(.width = 4096, .height = 2, .to = {.y = 2 * GRANULE / 4096 - 1})));
+}

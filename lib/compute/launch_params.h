@@ -1,0 +1,38 @@
+/* A checked launch, in the form that streams, batches and graphs all take. */
+#pragma once
+
+#include "base/hash.h"
+#include "compute/arg.h"
+
+enum {
+    GP_LAUNCH_FLAGS = GPUC_LAUNCH_COOPERATIVE | GPUC_LAUNCH_DEPENDENT | GPUC_LAUNCH_REMOTE_DOMAIN,
+    GP_OWN_ATTRIBUTES = 6, /* that the desc has flags and fields for */
+    GP_HOPPER = 90,
+};
+
+struct gp_launch {
+    CUfunction function;
+    CUlaunchConfig config;
+    CUlaunchAttribute attributes[GP_OWN_ATTRIBUTES + GPUC_MAX_LAUNCH_ATTRIBUTES];
+    void *values[GPUC_MAX_ARGS];
+    CUdeviceptr addresses[GPUC_MAX_ARGS];
+};
+
+/* Folds in its attributes, which no patch of a node can change. */
+static inline uint64_t gp_launch_hash(const struct gp_launch *launch, uint64_t hash)
+{
+    return gp_hash_bytes(hash, launch->config.attrs, launch->config.numAttrs * sizeof *launch->config.attrs);
+}
+
+static inline CUlaunchConfig gp_launch_config(const gpuc_launch_desc *desc)
+{
+    return (CUlaunchConfig){
+        .gridDimX = desc->grid[0],
+        .gridDimY = desc->grid[1],
+        .gridDimZ = desc->grid[2],
+        .blockDimX = desc->block[0],
+        .blockDimY = desc->block[1],
+        .blockDimZ = desc->block[2],
+        .sharedMemBytes = desc->shared_size,
+    };
+}
