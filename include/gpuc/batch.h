@@ -9,9 +9,10 @@
  * gpuc_buffer_write() is not recorded: to bring in a few bytes midway, use a fill, or copy from a pinned buffer.
  *
  * Results and order are those of the plain calls. Any other call on the stream first submits what was recorded, as
- * does a launch with a priority or raw attributes, and any call that waits for the device or frees memory. Until then
- * the work has not started, and other libraries that were given the native stream do not know of it: end the batch
- * before you call them, or call gpuc_stream_get_native() each time.
+ * does a launch with a priority or raw attributes, any call that waits for the device or frees its memory, and one that
+ * may block behind a wait on any stream (docs/launches.md). Until then the work has not started, and other libraries
+ * that were given the native stream do not know of it: end the batch before you call them, or call
+ * gpuc_stream_get_native() each time.
  */
 #ifndef GPUC_BATCH_H
 #define GPUC_BATCH_H
@@ -20,7 +21,7 @@
 
 GPUC_BEGIN_DECLS
 
-/* Counts of parts, since the stream was created. */
+/* Counts of parts, over all handles of the stream. */
 typedef struct gpuc_batch_info {
     GPUC_STRUCT_SIZE(gpuc_batch_info);
     uint32_t shapes; /* in the cache now */
@@ -34,7 +35,7 @@ GPUC_API gpuc_status gpuc_batch_begin(gpuc_stream stream);
 
 /*
  * Submits the calls, and does not wait. The batch is over even if this fails. Should the driver refuse a recorded
- * call, the others still run, and the status comes from this or from the call on the stream that submitted it.
+ * call, the others still run, and the status comes, with its cause, from this or from an earlier call on the stream.
  */
 GPUC_API gpuc_status gpuc_batch_end(gpuc_stream stream);
 

@@ -9,8 +9,9 @@
  * GPUC_ERROR_PEER_GONE, and the stream runs on. One thread at a time may use a channel. It cannot be captured.
  *
  * The consumer acquires a message before the producer's work on it has run. If the producer dies in between, the
- * consumer's work reads a half-written slot. So a result is good once gpuc_stream_sync() has returned GPUC_OK; when it
- * returns GPUC_ERROR_PEER_GONE, the good messages are those with an index below `whole` in gpuc_channel_info.
+ * consumer's work reads a half-written slot. So a result is good once a sync of the stream, through any handle, has
+ * returned GPUC_OK. When it returns GPUC_ERROR_PEER_GONE, the good messages are those with an index below `whole` in
+ * gpuc_channel_info.
  */
 #ifndef GPUC_CHANNEL_H
 #define GPUC_CHANNEL_H

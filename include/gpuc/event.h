@@ -29,7 +29,8 @@ GPUC_API gpuc_status gpuc_event_record(gpuc_stream stream, gpuc_event event);
 
 /*
  * Tells whether, or blocks until, the marked work is done. An event that was never recorded is done.
- * GPUC_ERROR_CAPTURE while the stream of its last record is being captured.
+ * GPUC_ERROR_CAPTURE while the stream of its last record is being captured. GPUC_ERROR_PEER_GONE, once, if the marked
+ * work ran on without a peer's data and no sync of the stream has said so yet.
  */
 GPUC_API gpuc_status gpuc_event_query(gpuc_event event, bool *done);
 GPUC_API gpuc_status gpuc_event_sync(gpuc_event event);

@@ -38,6 +38,11 @@ GPUC_API gpuc_status gpuc_module_get_native(gpuc_module module, struct CUmod_st 
 GPUC_API gpuc_status gpuc_kernel_get_native(gpuc_kernel kernel, struct CUfunc_st **native);
 
 GPUC_API gpuc_status gpuc_graph_get_native(gpuc_graph graph, struct CUgraph_st **native);
+
+/*
+ * The driver writes wrong bytes once a fill with a 2-byte pattern has changed its size, unless gpuc_exec_launch() runs
+ * it. So of giving out an exec and such a change to it, whichever comes second gives GPUC_ERROR_NOT_SUPPORTED.
+ */
 GPUC_API gpuc_status gpuc_exec_get_native(gpuc_exec exec, struct CUgraphExec_st **native);
 
 /* Of a mipmap, level 0. */

@@ -44,8 +44,8 @@ GPUC_API gpuc_status gpuc_stream_destroy(gpuc_stream stream);
 GPUC_API gpuc_status gpuc_stream_get_info(gpuc_stream stream, gpuc_stream_info *info);
 
 /*
- * Blocks until the queued work is done. GPUC_ERROR_FATAL if a kernel faulted; GPUC_ERROR_PEER_GONE, once, if a channel
- * or communicator let the stream run on without its peer's data.
+ * Blocks until the queued work is done. GPUC_ERROR_FATAL if a kernel faulted; GPUC_ERROR_PEER_GONE, once to each handle
+ * of the stream, if a channel or communicator let the stream run on without its peer's data.
  */
 GPUC_API gpuc_status gpuc_stream_sync(gpuc_stream stream);
 

@@ -94,6 +94,11 @@ gpuc_status gpuc_exec_get_native(gpuc_exec handle, CUgraphExec *native)
 {
     OUTPUT(native);
     RESOLVE(exec, exec, handle);
+    LOCK(&exec->lock);
+    CHECK(!exec->has_resized_short_fill, GPUC_ERROR_NOT_SUPPORTED,
+          "a fill with a 2-byte pattern has changed its size, which only gpuc_exec_launch() runs correctly; create a "
+          "new exec");
+    exec->is_given_out = true;
     *native = exec->native;
     return GPUC_OK;
 }
@@ -124,6 +129,20 @@ static gpuc_status check_buffers(struct gp_exec *exec)
     return GPUC_OK;
 }
 
+static bool resizes_short_fill(const struct gp_exec *exec, size_t place, CUDA_MEMSET_NODE_PARAMS fill)
+{
+    return place < exec->order.count && fill.elementSize == 2 &&
+           (exec->order.nodes[place].fill.elementSize != 2 || exec->order.nodes[place].fill.width != fill.width);
+}
+
+gpuc_status gp_exec_check_fill(const struct gp_exec *exec, size_t place, CUDA_MEMSET_NODE_PARAMS fill)
+{
+    CHECK(!exec->is_given_out || !resizes_short_fill(exec, place, fill), GPUC_ERROR_NOT_SUPPORTED,
+          "the exec's native handle has been given out, and the driver would get a fill with a 2-byte pattern wrong at "
+          "another size; create a new exec, or use a 4-byte pattern");
+    return GPUC_OK;
+}
+
 void gp_exec_note_fill(struct gp_exec *exec, size_t place, CUDA_MEMSET_NODE_PARAMS fill)
 {
     if (place == exec->order.count)
@@ -131,6 +150,7 @@ void gp_exec_note_fill(struct gp_exec *exec, size_t place, CUDA_MEMSET_NODE_PARA
     CUDA_MEMSET_NODE_PARAMS *old = &exec->order.nodes[place].fill;
     bool differs = old->dst != fill.dst || old->value != fill.value || old->elementSize != fill.elementSize ||
                    old->width != fill.width || old->height != fill.height;
+    exec->has_resized_short_fill |= resizes_short_fill(exec, place, fill);
     *old = fill;
     if (differs && !exec->is_changed[place]) {
         exec->is_changed[place] = true;

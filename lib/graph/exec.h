@@ -23,7 +23,11 @@ struct gp_exec {
     bool needs_pairing;         /* it has fills, or nodes with handles */
     bool *is_changed;           /* for each place in the order */
     size_t *changed_fills, changed_count;
+    bool is_given_out, has_resized_short_fill; /* never both, as other code's runs would write wrong bytes */
 };
+
+/* Before such a change. */
+gpuc_status gp_exec_check_fill(const struct gp_exec *exec, size_t place, CUDA_MEMSET_NODE_PARAMS fill);
 
 /* Says that the fill at that place in the order has been given these parameters. Call with the lock held. */
 void gp_exec_note_fill(struct gp_exec *exec, size_t place, CUDA_MEMSET_NODE_PARAMS fill);

@@ -81,6 +81,8 @@ static gpuc_status update(struct gp_exec *exec, struct gp_graph *graph, struct n
         TRY(gp_node_order_create(graph, &order));
     bool has_wait = false;
     TRY(gather(exec, graph, &order, fresh, &has_wait));
+    for (size_t place = 0; order.count == exec->order.count && place < order.count; place++)
+        TRY(gp_exec_check_fill(exec, place, order.nodes[place].fill));
     CUgraphExecUpdateResultInfo info = {0};
     TRY_CU_EXPLAINED(cuGraphExecUpdate, (exec->native, graph->native, &info), CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE,
                      GPUC_ERROR_INVALID_ARGUMENT, "the graph does not have the exec's shape: %s; create a new exec",

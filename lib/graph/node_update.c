@@ -93,6 +93,11 @@ gpuc_status gpuc_exec_set_launch(gpuc_exec exec, gpuc_node node, gpuc_kernel ker
                                  "the kernel must launch kernels and graphs of its own only if the first one did");
 }
 
+static size_t place_of(const struct gp_node_update *it, size_t native_index)
+{
+    return gp_node_order_find(&it->exec->order, gp_node_native(it->node, native_index));
+}
+
 static gpuc_status set_transfer(struct gp_node_update *it, struct gp_transfer transfer)
 {
     REQUIRE(transfer.size, "the size is 0, which a node cannot have; use gpuc_exec_set_enabled()");
@@ -104,14 +109,16 @@ static gpuc_status set_transfer(struct gp_node_update *it, struct gp_transfer tr
             "the bytes lie in %zu pieces of host VMM memory, and the node was added with bytes in %zu", count,
             native_count);
     TRY(gp_node_update_prepare(it));
+    for (size_t i = 0; i < native_count && transfer.pattern_size == 2; i++)
+        TRY(gp_exec_check_fill(it->exec, place_of(it, i),
+                               gp_fill_params(parts ? &parts[i < count ? i : count - 1] : &transfer)));
     CUcontext context = gp_native_context(it->work.context, it->work.partition);
     CUresult result = CUDA_SUCCESS;
     for (size_t i = 0; i < native_count && result == CUDA_SUCCESS; i++) { /* spare nodes repeat the last part */
         const struct gp_transfer *part = parts ? &parts[i < count ? i : count - 1] : &transfer;
         result = gp_node_params_set_transfer(it->exec->native, gp_node_native(it->node, i), part, context);
         if (result == CUDA_SUCCESS && part->pattern_size)
-            gp_exec_note_fill(it->exec, gp_node_order_find(&it->exec->order, gp_node_native(it->node, i)),
-                              gp_fill_params(part));
+            gp_exec_note_fill(it->exec, place_of(it, i), gp_fill_params(part));
     }
     return gp_node_update_finish(
         it, result, transfer.pattern_size ? "cuGraphExecMemsetNodeSetParams" : "cuGraphExecMemcpyNodeSetParams",

@@ -138,6 +138,32 @@ TEST(fills_with_two_bytes_stay_right_however_they_are_changed)
     }
 }
 
+TEST(other_code_never_gets_to_run_such_a_fill_at_another_size)
+{
+    CUgraphExec native;
+    NEW(buffer, own, context, SIZE, NULL);
+    NEW(graph, graph, context, NULL);
+    NEW(graph, longer, context, NULL);
+    NODE(node, fill, graph, NULL, 0, own, 0, 88, "ab", 2);
+    NODE(other, fill, longer, NULL, 0, own, 0, 5076, "ab", 2);
+    NEW(exec, resized, graph, NULL);
+    OK(gpuc_exec_update(resized, longer));
+    FAILS(NOT_SUPPORTED, "changed its size", gpuc_exec_get_native(resized, &native));
+
+    NEW(exec, given, graph, NULL);
+    OK(gpuc_exec_get_native(given, &native));
+    FAILS(NOT_SUPPORTED, "given out", gpuc_exec_update(given, longer));
+    FAILS(NOT_SUPPORTED, "given out", gpuc_exec_set_fill(given, node, own, 0, 5076, "ab", 2));
+    OK(gpuc_exec_set_fill(given, node, own, 90, 88, "cc", 2));
+    for (int run = 0; run < 3; run++) {
+        OK(gpuc_buffer_fill(stream, own, 0, SIZE, "", 1));
+        RAW(SUCCESS, cuGraphLaunch(native, native_of(stream)));
+        expect_bytes(own, 0, 90, 0);
+        expect_bytes(own, 90, 88, 'c');
+        expect_bytes(own, 178, SIZE - 178, 0);
+    }
+}
+
 /* Three pieces, of which those in the mask are on the host. */
 static gpuc_buffer pieces_of_range(unsigned on_host)
 {
