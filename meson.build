@@ -53,17 +53,30 @@ if tests.require(nvcc.found(), error_message: 'nvcc was not found').allowed()
 else
   build_tests = false
 endif
+
+# The tests need the simulator, whether it is installed or not.
+simulator = get_option('simulator').disable_auto_if(meson.is_subproject())
+lz4 = dependency('liblz4', required: build_tests ? tests : simulator)
+zstd = dependency('libzstd', required: build_tests ? tests : simulator)
+can_simulate = lz4.found() and zstd.found()
+build_tests = build_tests and can_simulate
+install_simulator = simulator.require(can_simulate, error_message: 'liblz4 or libzstd was not found').allowed()
+if build_tests or install_simulator
+  subdir('sim')
+endif
+
 if build_tests
   vulkan = dependency('vulkan', method: 'pkg-config', required: false)
   egl = dependency('egl', required: false)
   opengl = dependency('opengl', required: false)
   subdir('ptx')
-  subdir('sim')
   subdir('tests')
+  subdir('tests/sim')
   subdir('examples')
   subdir('tests/trace')
   subdir('tests/consume')
   subdir('bench')
 endif
 
-summary({'CUDA toolkit': toolkit_root, 'Tests, examples and benchmarks': build_tests}, bool_yn: true)
+summary({'CUDA toolkit': toolkit_root, 'gpuc-sim': install_simulator,
+  'Tests, examples and benchmarks': build_tests}, bool_yn: true)

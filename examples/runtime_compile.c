@@ -41,10 +41,6 @@ int main(void)
     if (compile(context, "3 * y", &broken) != GPUC_ERROR_BAD_IMAGE)
         return 1;
     printf("With a mistake in the formula, %s", gpuc_error_message());
-    if (is_simulated()) {
-        puts("skipped: the good one compiled and loaded, but the simulator cannot run new kernels");
-        return 77;
-    }
 
     int table[N], wrong = 0;
     gpuc_buffer buffer = zeros(context, stream, sizeof table);

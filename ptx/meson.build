@@ -1,5 +1,5 @@
 # Every kernel source becomes NAME.ptx for any device, NAME.cubin for the card in this machine (or else an H100), and
-# NAME.fatbin with both.
+# NAME.fatbin with both. -lineinfo leaves the PTX in a cubin, which is what the simulator runs.
 architecture = '90'
 device_query = find_program(toolkit_root / 'bin' / '__nvcc_device_query', required: false)
 has_gpu = fs.exists('/dev/nvidiactl') or fs.exists('/dev/dxg')
@@ -13,7 +13,7 @@ endif
 native_code = '-gencode=arch=compute_@0@,code=sm_@0@'.format(architecture)
 formats = {
   'ptx': ['-ptx', '-arch=compute_75'],
-  'cubin': ['-cubin', native_code],
+  'cubin': ['-cubin', '-lineinfo', native_code],
   'fatbin': ['-fatbin', '-no-compress', native_code, '-gencode=arch=compute_75,code=compute_75'],
 }
 
@@ -23,11 +23,15 @@ foreach name : ['add_ladder', 'chain', 'disc', 'hopper', 'iterate', 'link_main',
   'probe', 'reduce', 'rotate', 'sample', 'sgemm', 'sgemm_tuned', 'steer', 'texel', 'vector_add', 'where']
   relocatable = name.startswith('link_') ? ['-rdc=true'] : []
   foreach suffix, flags : formats
+    newer = suffix == 'fatbin' and name in ['chain', 'hopper'] ? ['-gencode=arch=compute_90,code=compute_90'] : []
     images += custom_target(input: name + '.cu', output: name + '.' + suffix,
-      command: [nvcc, flags, relocatable, '-Werror=all-warnings', '@INPUT@', '-o', '@OUTPUT@'], build_by_default: true)
+      command: [nvcc, flags, relocatable, newer, '-Werror=all-warnings', '@INPUT@', '-o', '@OUTPUT@'], build_by_default: true)
     image_named += {name + '.' + suffix: images[-1]}
   endforeach
 endforeach
+
+images += custom_target(input: 'buggy.cu', output: 'buggy.ptx', build_by_default: true,
+  command: [nvcc, formats['ptx'], '-lineinfo', '-Werror=all-warnings', '@INPUT@', '-o', '@OUTPUT@'])
 
 # For the tests of images that do not fit the device.
 foreign_code = '-gencode=arch=compute_@0@,code=sm_@0@'.format(architecture == '75' ? '90' : '75')

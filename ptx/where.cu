@@ -1,11 +1,9 @@
-#ifdef __CUDACC__
 static __device__ unsigned multiprocessor_id()
 {
     unsigned id;
     asm("mov.u32 %0, %%smid;" : "=r"(id));
     return id;
 }
-#endif
 
 /* Each block marks the multiprocessor that it runs on, and holds it for a while. */
 extern "C" __global__ void where(unsigned char *marks, long long cycles)

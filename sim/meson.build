@@ -1,38 +1,72 @@
-sim_versions = custom_target(output: 'versions.inc', command: ['sed', '-n', '-f', '@INPUT@'], capture: true,
-  input: ['driver/versions.sed', cuda_args[1] / 'cudaTypedefs.h', cuda_args[1] / 'cudaGLTypedefs.h',
-    cuda_args[1] / 'cudaEGLTypedefs.h'])
+# libcuda.so.1 is built in this folder, and installed in one of its own, where only gpuc-sim looks for it.
+sim_include = include_directories('.')
+sim_install_dir = get_option('libdir') / 'gpuc-sim'
+math = cc.find_library('m')
 
-# Kernels fault on purpose, which is for the simulator to catch and not for a sanitizer.
-sim_kernels = static_library('sim_kernels', 'driver/kernels.cpp', 'driver/threads.cpp',
-  include_directories: include_directories('driver/cuda', '../ptx'),
-  cpp_args: ['-fno-strict-aliasing', '-Wno-unknown-pragmas'],
-  override_options: ['b_sanitize=none'],
-  pic: true,
+engine_sources = files(
+  'engine/access.c', 'engine/cluster.c', 'engine/grid.c', 'engine/heap.c', 'engine/kernel.c', 'engine/race.c',
+  'engine/report.c', 'engine/warp.c',
+  'isa/atomic.c', 'isa/barrier.c', 'isa/bits.c', 'isa/builtins.c', 'isa/collective.c', 'isa/compare.c',
+  'isa/control.c', 'isa/convert.c', 'isa/float.c', 'isa/floats.c', 'isa/integer.c', 'isa/isa.c', 'isa/mbarrier.c',
+  'isa/memory.c', 'isa/move.c', 'isa/sampler.c', 'isa/texture.c', 'isa/video.c',
+  'ptx/expression.c', 'ptx/forms.c', 'ptx/instruction.c', 'ptx/lexer.c', 'ptx/link.c', 'ptx/names.c',
+  'ptx/operands.c', 'ptx/parser.c', 'ptx/storage.c', 'ptx/types.c', 'ptx/variables.c',
 )
+# Each instruction rounds exactly as it says, whatever flags the build was given.
+engine_args = cc.get_supported_arguments('-fno-fast-math', '-ffp-contract=off', '-frounding-math', '-fno-math-errno',
+  '-fno-strict-aliasing')
+engine = static_library('ptx_engine', engine_sources, c_args: engine_args, gnu_symbol_visibility: 'hidden', pic: true,
+  dependencies: [system_deps, math])
 
-sim = shared_library('cuda', sim_versions,
+sim_symbols = custom_target(output: ['symbols.h', 'symbols.c'],
+  command: [find_program('driver/symbols.py'), cuda_args[1], '@OUTPUT@'])
+
+sim = shared_library('cuda', sim_symbols,
   'driver/allocate.c', 'driver/array.c', 'driver/branch.c', 'driver/capture.c', 'driver/context.c',
   'driver/control.c', 'driver/copy.c', 'driver/device.c', 'driver/egl_stream.c', 'driver/entry.c', 'driver/event.c',
-  'driver/exec.c', 'driver/external.c', 'driver/file.c', 'driver/function.c', 'driver/graph.c',
-  'driver/graph_memory.c', 'driver/graph_query.c',
-  'driver/graphics.c', 'driver/green.c', 'driver/host_call.c', 'driver/image.c',
-  'driver/launch.c', 'driver/link.c', 'driver/managed.c', 'driver/module.c', 'driver/object.c', 'driver/pointer.c',
-  'driver/pool.c', 'driver/queue.c', 'driver/region.c', 'driver/semaphore.c', 'driver/stream.c', 'driver/texture.c',
-  'driver/vmm.c', 'driver/words.c',
-  c_args: cuda_args + ['-DSIM_ARCHITECTURE=' + architecture],
-  include_directories: private_include,
-  link_whole: sim_kernels,
-  dependencies: system_deps,
-  gnu_symbol_visibility: 'hidden',
-  soversion: 1,
-)
-sim_nccl = shared_library('nccl', 'nccl/nccl.c', '../tests/support/raw.c',
-  include_directories: ['..', '../tests', private_include, public_include],
+  'driver/exec.c', 'driver/execute.c', 'driver/external.c', 'driver/file.c', 'driver/function.c', 'driver/graph.c',
+  'driver/graph_memory.c', 'driver/graph_query.c', 'driver/graphics.c', 'driver/green.c', 'driver/host_call.c',
+  'driver/image.c', 'driver/launch.c', 'driver/link.c', 'driver/managed.c', 'driver/module.c', 'driver/object.c',
+  'driver/pointer.c', 'driver/pool.c', 'driver/queue.c', 'driver/region.c', 'driver/semaphore.c', 'driver/settings.c',
+  'driver/shorthand.c', 'driver/stream.c', 'driver/texture.c', 'driver/vmm.c', 'driver/words.c',
   c_args: cuda_args,
-  dependencies: [system_deps, cc.find_library('rt')],
-  soversion: 2,
+  include_directories: private_include,
+  link_with: engine,
+  link_args: '-Wl,-Bsymbolic-functions',
+  dependencies: [system_deps, lz4, zstd],
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['b_lto=false'], # symbols.c declares the calls with another type
+  soversion: 1,
+  install: install_simulator,
+  install_dir: sim_install_dir,
+)
+
+# From the installed command to the installed driver.
+to_prefix = []
+foreach part : get_option('bindir').split('/')
+  to_prefix += '..'
+endforeach
+if fs.is_absolute(get_option('bindir')) or fs.is_absolute(sim_install_dir)
+  installed_folder = get_option('prefix') / sim_install_dir
+else
+  installed_folder = '/'.join(to_prefix) / sim_install_dir
+endif
+
+sim_command = executable('gpuc-sim', 'cli/main.c', 'driver/settings.c',
+  c_args: ['-DINSTALLED_FOLDER="@0@"'.format(installed_folder),
+    '-DPROJECT_VERSION="@0@"'.format(meson.project_version())],
+  install: install_simulator,
 )
 sim_dir = meson.current_build_dir()
 
-# Tests depend on this and not on the library itself, whose folder Meson would put on their library path.
-sim_built = custom_target(output: 'built', command: ['touch', '@OUTPUT@'], depends: [sim, sim_nccl])
+if build_tests
+  sim_nccl = shared_library('nccl', 'nccl/nccl.c', '../tests/support/raw.c',
+    include_directories: ['..', '../tests', private_include, public_include],
+    c_args: cuda_args,
+    dependencies: [system_deps, cc.find_library('rt')],
+    soversion: 2,
+  )
+
+  # Tests depend on this and not on the library itself, whose folder Meson would put on their library path.
+  sim_built = custom_target(output: 'built', command: ['touch', '@OUTPUT@'], depends: [sim, sim_command, sim_nccl])
+endif

@@ -33,7 +33,7 @@ def main() -> None:
     if Path("/dev/nvidiactl").exists():
         passed = run_tests("--setup", "gpu", "--no-suite", "faults", "--no-suite", "abi")
         ran = {it["name"] for file in counts() for it in file["functions"] if it["execution_count"]}
-        exported = set(re.findall(r"(gpuc_\w+);", (ROOT / "lib/gpuc.map").read_text()))
+        exported = set(re.findall(r"(gpuc_\w+);", (BUILD / "lib/gpuc.map").read_text()))
         print("Never ran on the GPU:", *sorted(exported - ran) or ["none"])
     passed &= run_tests("--setup", "sim", "--no-suite", "abi")
 

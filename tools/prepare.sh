@@ -48,6 +48,8 @@ esac
 
 { has git && has make && has cmake; } || install_packages git make cmake
 
+pkg-config --exists liblz4 libzstd || install_packages liblz4-dev libzstd-dev
+
 if ! pkg-config --exists cmocka; then
     if can_install; then
         install_packages libcmocka-dev

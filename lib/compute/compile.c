@@ -188,11 +188,8 @@ static gpuc_status fetch_output(struct job *job)
 }
 
 /* Leaves a module that holds the output, and is not loaded. The context may be null. */
-static gpuc_status build(struct job *job, struct gp_context *context, struct gp_module **out)
+static gpuc_status wrap_output(struct job *job, struct gp_context *context, struct gp_module **out)
 {
-    TRY(create_program(job));
-    TRY(compile(job));
-    TRY(fetch_output(job));
     TRY(gp_module_create(context, out));
     TRY(gp_module_keep_image(*out, job->output, job->output_size));
     TRY(gp_copy_text(job->log ? job->log : "", &(*out)->log));
@@ -203,6 +200,28 @@ static gpuc_status build(struct job *job, struct gp_context *context, struct gp_
                             strlen(symbol) + 1));
     }
     return GPUC_OK;
+}
+
+static gpuc_status build(struct job *job, struct gp_context *context, struct gp_module **out)
+{
+    TRY(create_program(job));
+    TRY(compile(job));
+    TRY(fetch_output(job));
+    return wrap_output(job, context, out);
+}
+
+/* A driver may refuse machine code for its own device, as under CUDA_FORCE_PTX_JIT. NVRTC has made PTX on the way. */
+static gpuc_status load_as_ptx(struct job *job, struct gp_context *context, gpuc_module *out)
+{
+    free(job->output);
+    job->output = NULL;
+    TRY(FETCH(job, PTX, &job->output, &job->output_size));
+    if (!job->output)
+        return GPUC_ERROR_BAD_IMAGE;
+    OWNED(struct gp_module) module = NULL;
+    TRY(wrap_output(job, context, &module));
+    TRY(gp_module_load_built(module, job->output, job->output_size, job->name));
+    return gp_handle_publish(&module, &out->id);
 }
 
 /* LTO code that uses something undefined stays unloaded, as an input for a later link. */
@@ -229,7 +248,11 @@ gpuc_status gpuc_module_compile(gpuc_context handle, const gpuc_source *source, 
     TRY(aim_at_device(&job, context));
     OWNED(struct gp_module) module = NULL;
     TRY(build(&job, context, &module));
-    TRY(job.is_lto ? link_alone(&job, module) : gp_module_load_built(module, job.output, job.output_size, job.name));
+    gpuc_status status =
+        job.is_lto ? link_alone(&job, module) : gp_module_load_built(module, job.output, job.output_size, job.name);
+    if (status == GPUC_ERROR_BAD_IMAGE && !job.is_lto && strstr(job.target, "=sm_"))
+        return load_as_ptx(&job, context, out);
+    TRY(status);
     return gp_handle_publish(&module, &out->id);
 }
 

@@ -45,7 +45,7 @@ API(cuMemAlloc, 3020, CUdeviceptr *address, size_t size)
 API(cuMemAllocManaged, 6000, CUdeviceptr *address, size_t size, unsigned flags)
 {
     ENTER(NEEDS_CONTEXT | UNSAFE);
-    VALID(flags == CU_MEM_ATTACH_GLOBAL);
+    VALID(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST);
     return sim_allocate(REGION_MANAGED, size, address);
 }
 
@@ -53,6 +53,8 @@ API(cuMemFree, 3020, CUdeviceptr address)
 {
     ENTER(GIVES_BACK | UNSAFE);
     struct region *region = sim_region_at(address);
+    if (!address)
+        return CUDA_SUCCESS;
     if (!region || !region->pool)
         return release(address, REGION_DEVICE, REGION_MANAGED);
     sim_free_pool_region(region);
@@ -83,7 +85,8 @@ API(cuMemHostRegister, 6050, void *pointer, size_t size, unsigned flags)
     const struct region *taken = sim_region_in((uintptr_t)pointer, size);
     CHECK(!taken,
           taken->kind == REGION_REGISTERED ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED : CUDA_ERROR_INVALID_VALUE);
-    sim_add_region(REGION_REGISTERED, (uintptr_t)pointer, size, ON_HOST, sim_current());
+    sim_add_region(REGION_REGISTERED, (uintptr_t)pointer, size, ON_HOST, sim_current())->is_constant =
+        flags & CU_MEMHOSTREGISTER_READ_ONLY;
     return CUDA_SUCCESS;
 }
 
@@ -104,8 +107,9 @@ API(cuMemHostGetDevicePointer, 3020, CUdeviceptr *address, void *pointer, unsign
 API(cuIpcGetMemHandle, 4010, CUipcMemHandle *handle, CUdeviceptr address)
 {
     ENTER(NEEDS_CONTEXT);
-    const struct region *region = sim_region_at(address);
+    struct region *region = sim_region_at(address);
     VALID(region && region->kind == REGION_DEVICE && !region->object.implicit);
+    region->is_exported = true;
     sim_name_file(handle, region->fd, region->size);
     return CUDA_SUCCESS;
 }

@@ -2,16 +2,6 @@
 
 #include <sys/mman.h>
 
-enum { MAX_LEVELS = 32 };
-
-struct CUmipmappedArray_st {
-    struct object object;
-    char *bytes;
-    size_t size, charged;
-    unsigned level_count;
-    CUarray levels[MAX_LEVELS];
-};
-
 /* A plain array is the one level of a mipmap that the caller does not see. */
 struct level {
     struct CUarray_st array;

@@ -10,6 +10,16 @@ struct CUarray_st {
     size_t element, pitch, rows, size;
 };
 
+enum { MAX_LEVELS = 32 };
+
+struct CUmipmappedArray_st {
+    struct object object;
+    char *bytes;
+    size_t size, charged;
+    unsigned level_count;
+    CUarray levels[MAX_LEVELS];
+};
+
 size_t sim_element_size(CUarray_format format, unsigned channels);
 
 CUresult sim_destroy_mipmap(CUmipmappedArray mipmap);

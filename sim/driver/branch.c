@@ -1,5 +1,17 @@
 #include "graph.h"
 
+static struct condition *newest;
+
+bool sim_set_condition(uint64_t handle, unsigned value)
+{
+    struct condition *condition = newest;
+    while (condition && (uintptr_t)&condition->value != handle)
+        condition = condition->older;
+    if (condition)
+        condition->value = value;
+    return condition;
+}
+
 API(cuGraphConditionalHandleCreate, 12030, CUgraphConditionalHandle *out, CUgraph graph, CUcontext context,
     unsigned initial, unsigned flags)
 {
@@ -11,7 +23,8 @@ API(cuGraphConditionalHandleCreate, 12030, CUgraphConditionalHandle *out, CUgrap
     condition->initial = initial;
     condition->graph = graph;
     condition->next = graph->conditions;
-    graph->conditions = condition;
+    condition->older = newest;
+    newest = graph->conditions = condition;
     *out = (uintptr_t)&condition->value;
     return CUDA_SUCCESS;
 }
@@ -21,7 +34,7 @@ API(cuGraphAddNode, 12030, CUgraphNode *node, CUgraph graph, const CUgraphNode *
 {
     ENTER(0);
     if (edges || params->type != CU_GRAPH_NODE_TYPE_CONDITIONAL)
-        sim_undefined("cuGraphAddNode is modelled only for conditional nodes");
+        return sim_unmodelled("cuGraphAddNode for other nodes than conditional ones");
     CUDA_CONDITIONAL_NODE_PARAMS *branch = &params->conditional;
     struct condition *condition = graph->conditions;
     while (condition && (uintptr_t)&condition->value != branch->handle)

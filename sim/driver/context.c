@@ -1,4 +1,4 @@
-#include "memory.h"
+#include "module.h"
 
 static _Thread_local struct {
     CUcontext contexts[128];
@@ -10,7 +10,8 @@ int sim_stack_depth(void)
     return stack.depth;
 }
 
-static CUcontext primaries[SIM_DEVICES];
+static CUcontext primaries[SIM_MAX_DEVICES];
+static unsigned primary_flags[SIM_MAX_DEVICES];
 
 static CUcontext top(void)
 {
@@ -45,15 +46,20 @@ static void start(CUcontext context, CUdevice device, unsigned flags)
     context->id = ++last_id;
     context->device = device;
     context->flags = flags;
-    context->peer = NULL;
+    memset(context->peers, 0, sizeof context->peers);
     memset(context->limits, 0, sizeof context->limits);
     context->limits[CU_LIMIT_STACK_SIZE] = 1024;
+    context->limits[CU_LIMIT_PRINTF_FIFO_SIZE] = 1 << 20;
+    context->limits[CU_LIMIT_MALLOC_HEAP_SIZE] = 8 << 20;
 }
 
 static void stop(CUcontext context)
 {
     sim_wait_context(context);
+    sim_unload_modules_of(context);
     sim_free_regions_of(context);
+    ptx_heap_free(context->heap);
+    context->heap = NULL;
     context->object.alive = false;
 }
 
@@ -66,7 +72,7 @@ API(cuDevicePrimaryCtxRetain, 7000, CUcontext *out, CUdevice device)
     CUcontext context = primaries[device];
     TRY(context->fault);
     if (!context->id || !context->object.alive)
-        start(context, device, 0);
+        start(context, device, primary_flags[device]);
     context->retains++;
     *out = context;
     return CUDA_SUCCESS;
@@ -90,6 +96,26 @@ API(cuDevicePrimaryCtxReset, 11000, CUdevice device)
     return CUDA_SUCCESS;
 }
 
+API(cuDevicePrimaryCtxGetState, 7000, CUdevice device, unsigned *flags, int *is_active)
+{
+    ENTER(0);
+    DEVICE(device);
+    *flags = primary_flags[device];
+    *is_active = primaries[device] && primaries[device]->object.alive;
+    return CUDA_SUCCESS;
+}
+
+API(cuDevicePrimaryCtxSetFlags, 11000, CUdevice device, unsigned flags)
+{
+    ENTER(0);
+    DEVICE(device);
+    VALID(!(flags & ~CU_CTX_FLAGS_MASK));
+    primary_flags[device] = flags;
+    if (primaries[device])
+        primaries[device]->flags = flags;
+    return CUDA_SUCCESS;
+}
+
 static void push(CUcontext context)
 {
     if (stack.depth == sizeof stack.contexts / sizeof(CUcontext))
@@ -99,6 +125,14 @@ static void push(CUcontext context)
     if (context->green)
         context->green->thread = pthread_self();
     stack.contexts[stack.depth++] = context;
+}
+
+static CUcontext pop(void)
+{
+    CUcontext context = stack.contexts[--stack.depth];
+    if (context->green)
+        context->green->pushes--;
+    return context;
 }
 
 API(cuCtxCreate, 3020, CUcontext *out, unsigned flags, CUdevice device)
@@ -133,9 +167,19 @@ API(cuCtxPopCurrent, 4000, CUcontext *out)
 {
     ENTER(GIVES_BACK);
     CHECK(stack.depth, CUDA_ERROR_INVALID_CONTEXT);
-    *out = stack.contexts[--stack.depth];
-    if ((*out)->green)
-        (*out)->green->pushes--;
+    CUcontext context = pop();
+    if (out)
+        *out = context;
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxSetCurrent, 4000, CUcontext context)
+{
+    ENTER(0);
+    if (stack.depth)
+        pop();
+    if (context)
+        push(context);
     return CUDA_SUCCESS;
 }
 
@@ -180,8 +224,13 @@ API(cuCtxGetLimit, 3010, size_t *value, CUlimit limit)
 API(cuCtxSetLimit, 3010, CUlimit limit, size_t value)
 {
     ENTER(NEEDS_CONTEXT | UNSAFE);
-    VALID((unsigned)limit <= CU_LIMIT_PERSISTING_L2_CACHE_SIZE && value < SIM_DEVICE_MEMORY);
+    VALID((unsigned)limit <= CU_LIMIT_PERSISTING_L2_CACHE_SIZE && value < sim_settings[SETTING_MEMORY]);
     sim_stop_context(sim_current());
+    if (limit == CU_LIMIT_MALLOC_HEAP_SIZE) {
+        VALID(!sim_current()->heap || !ptx_heap_is_used(sim_current()->heap));
+        ptx_heap_free(sim_current()->heap);
+        sim_current()->heap = NULL;
+    }
     sim_current()->limits[limit] = value;
     return CUDA_SUCCESS;
 }
@@ -200,13 +249,35 @@ API(cuCtxGetStreamPriorityRange, 5050, int *least, int *greatest)
     return CUDA_SUCCESS;
 }
 
+static CUresult synchronize(CUcontext context)
+{
+    TRY(sim_break_captures(context));
+    sim_wait_context(context);
+    return context->fault;
+}
+
 API(cuCtxSynchronize, 2000, void)
 {
     ENTER(NEEDS_CONTEXT);
-    TRY(sim_break_captures(sim_current()));
-    sim_wait_context(sim_current());
-    return sim_current()->fault;
+    return synchronize(sim_current());
 }
+
+#if CUDA_VERSION >= 13000
+API(cuCtxSynchronize, 13000, CUcontext context)
+{
+    ENTER(context ? 0 : NEEDS_CONTEXT);
+    context = context ? sim_real_context(context) : sim_current();
+    TRY(sim_use(context));
+    return synchronize(context);
+}
+
+API(cuCtxGetDevice, 13000, CUdevice *device, CUcontext context)
+{
+    ENTER(context ? 0 : NEEDS_CONTEXT);
+    *device = (context ? sim_real_context(context) : sim_current())->device;
+    return CUDA_SUCCESS;
+}
+#endif
 
 API(cuCtxEnablePeerAccess, 4000, CUcontext peer, unsigned flags)
 {
@@ -214,16 +285,16 @@ API(cuCtxEnablePeerAccess, 4000, CUcontext peer, unsigned flags)
     TRY(sim_use(peer));
     VALID(flags == 0);
     CHECK(peer->device != sim_current()->device, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
-    CHECK(sim_current()->peer != peer, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
-    CHECK(!sim_current()->peer, CUDA_ERROR_TOO_MANY_PEERS);
-    sim_current()->peer = peer;
+    CHECK(sim_current()->peers[peer->device] != peer, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+    CHECK(!sim_current()->peers[peer->device], CUDA_ERROR_TOO_MANY_PEERS);
+    sim_current()->peers[peer->device] = peer;
     return CUDA_SUCCESS;
 }
 
 API(cuCtxDisablePeerAccess, 4000, CUcontext peer)
 {
     ENTER(NEEDS_CONTEXT | UNSAFE);
-    CHECK(sim_current()->peer == peer, CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
-    sim_current()->peer = NULL;
+    CHECK(peer && sim_current()->peers[peer->device] == peer, CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
+    sim_current()->peers[peer->device] = NULL;
     return CUDA_SUCCESS;
 }

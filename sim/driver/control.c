@@ -22,6 +22,11 @@ CUresult sim_count_call(void)
     return CUDA_SUCCESS;
 }
 
+void sim_fail_call(long nth)
+{
+    failure.countdown = nth;
+}
+
 static long fail_call(long nth, bool from_then_on)
 {
     pthread_mutex_lock(&sim_lock);

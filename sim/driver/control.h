@@ -1,8 +1,7 @@
 /*
  * How tests steer the simulator. They find `gpuc_sim_control` with dlsym, which is also how they know that they run
- * on it. What must be set before the driver loads is read from the environment:
+ * on it. What must be set before the driver loads is read from the environment. Besides those of settings.c:
  *
- *     GPUC_SIM_VERSION=12040       pose as that driver
  *     GPUC_SIM_HIDE=cuFuncGetName  lack that entry point
  *     GPUC_SIM_LACK=141            answer 0 for that device attribute
  *     GPUC_SIM_STUB=1              be the toolkit's stub

@@ -120,18 +120,16 @@ static struct side side_of(const CUDA_MEMCPY3D *box, CUmemorytype type, struct s
                              true,
                              array};
     }
-    const struct region *region = sim_region_at(side.address);
-    bool is_managed = type == CU_MEMORYTYPE_DEVICE && region && region->kind == REGION_MANAGED;
-    if ((type != CU_MEMORYTYPE_UNIFIED && !is_managed) || x || y || z)
-        sim_undefined("outside arrays, only 3D copies between unified addresses, without offsets, are modelled");
     bool is_row = box->Height == 1 && box->Depth == 1;
-    return (struct side){
-        .address = side.address, .pitch = is_row ? box->WidthInBytes : side.pitch, .rows = is_row ? 1 : side.rows};
+    return (struct side){.address = side.address + x + side.pitch * (y + side.rows * z),
+                         .pitch = is_row ? box->WidthInBytes : side.pitch,
+                         .rows = box->Depth == 1 ? box->Height : side.rows};
 }
 
-#define SIDE(it)                                                                                       \
-    side_of(box, box->it##MemoryType,                                                                  \
-            (struct side){box->it##Device, box->it##Pitch, box->it##Height, 0, false, box->it##Array}, \
+#define SIDE(it)                                                                                                  \
+    side_of(box, box->it##MemoryType,                                                                             \
+            (struct side){box->it##MemoryType == CU_MEMORYTYPE_HOST ? (uintptr_t)box->it##Host : box->it##Device, \
+                          box->it##Pitch, box->it##Height, 0, false, box->it##Array},                             \
             box->it##XInBytes, box->it##Y, box->it##Z)
 
 static struct copy shape_of(const CUDA_MEMCPY3D *box)
@@ -185,5 +183,5 @@ API(cuMemcpyAsync, 4000, CUdeviceptr to, CUdeviceptr from, size_t size, CUstream
 API(cuMemcpy3DAsync, 3020, const CUDA_MEMCPY3D *box, CUstream stream)
 {
     ENTER(NEEDS_CONTEXT);
-    return queue_copy(stream, shape_of(box));
+    return box->WidthInBytes && box->Height && box->Depth ? queue_copy(stream, shape_of(box)) : CUDA_SUCCESS;
 }

@@ -3,17 +3,24 @@
 #include <stdio.h>
 
 int sim_device_count;
-static int cards[SIM_DEVICES];
+static int cards[SIM_MAX_DEVICES];
 
 CUresult sim_find_devices(void)
 {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    int card_count = (int)sim_settings[SETTING_DEVICES];
     sim_device_count = 0;
-    for (const char *at = visible ? visible : "0,1"; sim_device_count < SIM_DEVICES && (*at == '0' || *at == '1');) {
+    for (const char *at = visible ? visible : "0,1,2,3,4,5,6,7";
+         *at >= '0' && *at < '0' + card_count && sim_device_of(*at - '0') < 0;) {
         cards[sim_device_count++] = *at++ - '0';
         at += *at == ',';
     }
     return sim_device_count ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+bool sim_has_clusters(void)
+{
+    return sim_settings[SETTING_CAPABILITY] >= 90;
 }
 
 int sim_card_of(int device)
@@ -33,6 +40,14 @@ API(cuDeviceGetCount, 2000, int *count)
 {
     ENTER(0);
     *count = sim_device_count;
+    return CUDA_SUCCESS;
+}
+
+API(cuDeviceGet, 2000, CUdevice *device, int ordinal)
+{
+    ENTER(0);
+    DEVICE(ordinal);
+    *device = ordinal;
     return CUDA_SUCCESS;
 }
 
@@ -75,7 +90,7 @@ API(cuDeviceTotalMem, 3020, size_t *size, CUdevice device)
 {
     ENTER(0);
     DEVICE(device);
-    *size = SIM_DEVICE_MEMORY;
+    *size = sim_settings[SETTING_MEMORY];
     return CUDA_SUCCESS;
 }
 
@@ -96,6 +111,38 @@ static const struct {
     ATTRIBUTE(MAX_GRID_DIM_Y, 65535, 0),
     ATTRIBUTE(MAX_GRID_DIM_Z, 65535, 0),
     ATTRIBUTE(WARP_SIZE, 32, 0),
+    ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK, 48 * 1024, 0),
+    ATTRIBUTE(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, SIM_SHARED_SIZE + 1024, 0),
+    ATTRIBUTE(RESERVED_SHARED_MEMORY_PER_BLOCK, 1024, 0),
+    ATTRIBUTE(TOTAL_CONSTANT_MEMORY, 65536, 0),
+    ATTRIBUTE(MAX_REGISTERS_PER_BLOCK, 65536, 0),
+    ATTRIBUTE(MAX_REGISTERS_PER_MULTIPROCESSOR, 65536, 0),
+    ATTRIBUTE(MAX_THREADS_PER_MULTIPROCESSOR, 1024, 0),
+    ATTRIBUTE(MAX_BLOCKS_PER_MULTIPROCESSOR, 2, 0),
+    ATTRIBUTE(CLOCK_RATE, 1000000, 0),
+    ATTRIBUTE(MEMORY_CLOCK_RATE, 1000000, 0),
+    ATTRIBUTE(GLOBAL_MEMORY_BUS_WIDTH, 64, 0),
+    ATTRIBUTE(L2_CACHE_SIZE, 1 << 20, 0),
+    ATTRIBUTE(GPU_OVERLAP, 1, 0),
+    ATTRIBUTE(ASYNC_ENGINE_COUNT, 1, 0),
+    ATTRIBUTE(CONCURRENT_KERNELS, 1, 0),
+    ATTRIBUTE(KERNEL_EXEC_TIMEOUT, 0, 0),
+    ATTRIBUTE(ECC_ENABLED, 0, 0),
+    ATTRIBUTE(TCC_DRIVER, 0, 0),
+    ATTRIBUTE(MULTI_GPU_BOARD, 0, 0),
+    ATTRIBUTE(PCI_DOMAIN_ID, 0, 0),
+    ATTRIBUTE(PCI_DEVICE_ID, 0, 0),
+    ATTRIBUTE(CAN_MAP_HOST_MEMORY, 1, 0),
+    ATTRIBUTE(HOST_REGISTER_SUPPORTED, 1, 0),
+    ATTRIBUTE(UNIFIED_ADDRESSING, 1, 0),
+    ATTRIBUTE(CONCURRENT_MANAGED_ACCESS, 1, 0),
+    ATTRIBUTE(PAGEABLE_MEMORY_ACCESS, 0, 0),
+    ATTRIBUTE(STREAM_PRIORITIES_SUPPORTED, 1, 0),
+    ATTRIBUTE(COMPUTE_PREEMPTION_SUPPORTED, 1, 0),
+    ATTRIBUTE(SURFACE_ALIGNMENT, 512, 0),
+    ATTRIBUTE(MAXIMUM_TEXTURE2D_WIDTH, 131072, 0),
+    ATTRIBUTE(MAXIMUM_TEXTURE3D_WIDTH, 16384, 0),
+    ATTRIBUTE(MAXIMUM_TEXTURE3D_HEIGHT, 16384, 0),
     ATTRIBUTE(MAX_PITCH, INT32_MAX, 0),
     ATTRIBUTE(TEXTURE_ALIGNMENT, 512, 0),
     ATTRIBUTE(MULTIPROCESSOR_COUNT, SIM_MULTIPROCESSORS, 0),
@@ -116,8 +163,6 @@ static const struct {
     ATTRIBUTE(TIMELINE_SEMAPHORE_INTEROP_SUPPORTED, 1, 0),
     ATTRIBUTE(INTEGRATED, 0, 0),
     ATTRIBUTE(COMPUTE_MODE, CU_COMPUTEMODE_DEFAULT, 0),
-    ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR, SIM_ARCHITECTURE / 10, 0),
-    ATTRIBUTE(COMPUTE_CAPABILITY_MINOR, SIM_ARCHITECTURE % 10, 0),
     ATTRIBUTE(MANAGED_MEMORY, 1, 0),
     ATTRIBUTE(COOPERATIVE_LAUNCH, 1, 0),
     ATTRIBUTE(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 1, 0),
@@ -126,7 +171,6 @@ static const struct {
     ATTRIBUTE(MAX_ACCESS_POLICY_WINDOW_SIZE, 128 << 20, 0),
     ATTRIBUTE(GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, 1, 0),
     ATTRIBUTE(MEMORY_POOLS_SUPPORTED, 1, 0),
-    ATTRIBUTE(CLUSTER_LAUNCH, 0, 0),
     ATTRIBUTE(CAN_USE_64_BIT_STREAM_MEM_OPS, 1, 0),
     ATTRIBUTE(DMA_BUF_SUPPORTED, 1, 0),
     ATTRIBUTE(TENSOR_MAP_ACCESS_SUPPORTED, 1, 0),
@@ -137,17 +181,35 @@ static const struct {
     {142, 1, 12090}, /* HOST_NUMA_MEMORY_POOLS_SUPPORTED */
 };
 
+/* -1 if it is not known. */
+static int attribute_of(CUdevice_attribute attribute, CUdevice device)
+{
+    switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
+        return (int)sim_settings[SETTING_CAPABILITY] / 10;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
+        return (int)sim_settings[SETTING_CAPABILITY] % 10;
+    case CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH:
+        return sim_has_clusters();
+    case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
+        return 0x4a + cards[device];
+    default:
+        for (size_t i = 0; i < sizeof attributes / sizeof *attributes; i++)
+            if (attributes[i].attribute == attribute && attributes[i].since <= sim_version)
+                return attributes[i].value;
+        return -1;
+    }
+}
+
 API(cuDeviceGetAttribute, 2000, int *value, CUdevice_attribute attribute, CUdevice device)
 {
     ENTER(0);
     DEVICE(device);
-    for (size_t i = 0; i < sizeof attributes / sizeof *attributes; i++)
-        if (attributes[i].attribute == attribute && attributes[i].since <= sim_version) {
-            const char *lacking = getenv("GPUC_SIM_LACK");
-            *value = lacking && strtol(lacking, NULL, 10) == attribute ? 0 : attributes[i].value;
-            return CUDA_SUCCESS;
-        }
-    return CUDA_ERROR_INVALID_VALUE;
+    const char *lacking = getenv("GPUC_SIM_LACK");
+    int known = attribute_of(attribute, device);
+    VALID(known >= 0);
+    *value = lacking && strtol(lacking, NULL, 10) == attribute ? 0 : known;
+    return CUDA_SUCCESS;
 }
 
 API(cuDeviceCanAccessPeer, 4000, int *can, CUdevice device, CUdevice peer)

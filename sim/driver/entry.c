@@ -1,47 +1,66 @@
-/* The library's few exported symbols, and what happens on the way into every call. */
+/* Starting up, finding calls, and what happens on the way into every one. */
 #include "sim.h"
 
+#include <sched.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
 
 pthread_mutex_t sim_lock = PTHREAD_MUTEX_INITIALIZER;
-int sim_version = 13000;
+int sim_version;
+uint64_t sim_settings[SETTING_COUNT], sim_calls_made;
 
-static bool is_stub, is_started, is_forked;
+static bool is_stub, is_started, is_forked, has_bad_setting;
 
-static struct entry {
-    const char *name;
-    int version;
-    void *function;
-} entries[256];
-
-static const struct {
-    const char *name;
-    int version;
-} versions[] = {
-#include "versions.inc"
-};
-
-__attribute__((constructor)) static void read_environment(void)
+void sim_report(const char *format, ...)
 {
-    const char *version = getenv("GPUC_SIM_VERSION");
-    if (version)
-        sim_version = (int)strtol(version, NULL, 10);
-    is_stub = getenv("GPUC_SIM_STUB");
+    va_list args;
+    va_start(args, format);
+    flockfile(stderr);
+    fputs("gpuc-sim: ", stderr);
+    vfprintf(stderr, format, args);
+    fputc('\n', stderr);
+    funlockfile(stderr);
+    va_end(args);
 }
 
 void sim_undefined(const char *what)
 {
-    fprintf(stderr, "simulator: %s\n", what);
+    sim_report("%s", what);
     abort();
 }
 
-void sim_register(const char *name, int version, void *function)
+int sim_unmodelled(const char *what)
 {
-    static size_t count;
-    if (count == sizeof entries / sizeof *entries - 1)
-        sim_undefined("too many entry points");
-    entries[count++] = (struct entry){name, version, function};
+    sim_report("the simulator does not model %s", what);
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+static unsigned count_cores(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+__attribute__((constructor)) static void read_environment(void)
+{
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        const struct setting *setting = &sim_setting_list[i];
+        const char *text = getenv(setting->variable);
+        sim_settings[i] = setting->initial;
+        if (text && *text && !sim_parse_setting(setting, text, &sim_settings[i])) {
+            sim_report("%s is \"%s\", and must be %s", setting->variable, text, setting->expected);
+            sim_settings[i] = setting->initial;
+            has_bad_setting = true;
+        }
+    }
+    sim_version = sim_settings[SETTING_VERSION] ? (int)sim_settings[SETTING_VERSION]
+                  : CUDA_VERSION > 13000        ? CUDA_VERSION
+                                                : 13000;
+    if (!sim_settings[SETTING_THREADS])
+        sim_settings[SETTING_THREADS] = count_cores();
+    sim_fail_call((long)sim_settings[SETTING_FAIL]);
+    is_stub = getenv("GPUC_SIM_STUB");
 }
 
 CUresult sim_enter(int flags)
@@ -51,6 +70,7 @@ CUresult sim_enter(int flags)
     if (sim_in_callback())
         sim_undefined("a driver call was made from a host function");
     pthread_mutex_lock(&sim_lock);
+    sim_calls_made++;
     CHECK(!is_stub, CUDA_ERROR_STUB_LIBRARY);
     CHECK(!sim_is_shut_down, CUDA_ERROR_DEINITIALIZED);
     CHECK(is_started || flags & ANY_TIME, CUDA_ERROR_NOT_INITIALIZED);
@@ -76,10 +96,10 @@ static void mark_forked(void)
     is_forked = true;
 }
 
-EXPORT CUresult cuInit(unsigned flags)
+API(cuInit, 2000, unsigned flags)
 {
     ENTER(ANY_TIME);
-    VALID(flags == 0);
+    VALID(flags == 0 && !has_bad_setting);
     if (!is_started) {
         TRY(sim_find_devices());
         pthread_atfork(NULL, NULL, mark_forked);
@@ -88,7 +108,7 @@ EXPORT CUresult cuInit(unsigned flags)
     return CUDA_SUCCESS;
 }
 
-EXPORT CUresult cuDriverGetVersion(int *version)
+API(cuDriverGetVersion, 2020, int *version)
 {
     CHECK(!is_stub, CUDA_ERROR_STUB_LIBRARY);
     *version = sim_version;
@@ -96,7 +116,7 @@ EXPORT CUresult cuDriverGetVersion(int *version)
 }
 
 /* NVRTC asks for the driver's cache of compiled code, and crashes if this symbol is missing. */
-EXPORT CUresult cuGetExportTable(const void **table, const CUuuid *id)
+API(cuGetExportTable, 3000, const void **table, const CUuuid *id)
 {
     (void)id;
     *table = NULL;
@@ -104,64 +124,51 @@ EXPORT CUresult cuGetExportTable(const void **table, const CUuuid *id)
 }
 
 /* As the driver does, this gives the newest version that is not above the one asked for. */
-EXPORT CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags,
-                                 CUdriverProcAddressQueryResult *status)
+API(cuGetProcAddress, 12000, const char *name, void **function, int version, cuuint64_t flags,
+    CUdriverProcAddressQueryResult *status)
 {
     CHECK(!is_stub, CUDA_ERROR_STUB_LIBRARY);
     VALID(version <= sim_version);
     if (flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
-        sim_undefined("per-thread entry points are not modelled");
-    int chosen = 0;
-    for (size_t i = 0; i < sizeof versions / sizeof *versions; i++)
-        if (strcmp(versions[i].name, name) == 0 && versions[i].version <= version && versions[i].version > chosen)
-            chosen = versions[i].version;
+        return sim_unmodelled("the entry points for a default stream per thread");
     const char *hidden = getenv("GPUC_SIM_HIDE");
-    *function = NULL;
-    bool is_modelled = false;
-    for (const struct entry *entry = entries; entry->name && chosen; entry++)
-        if (strcmp(entry->name, name) == 0 && !(hidden && strcmp(hidden, name) == 0)) {
-            is_modelled = true;
-            *function = entry->version == chosen ? entry->function : *function;
-        }
-    if (is_modelled && !*function)
-        sim_undefined("an entry point was asked for in a version with another signature");
+    const struct call_version *call = sim_calls;
+    while (call->name && (strcmp(call->name, name) != 0 || call->version > version))
+        call++;
+    *function = hidden && strcmp(hidden, name) == 0 ? NULL : call->function;
     if (status)
         *status = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     return CUDA_SUCCESS;
 }
 
-static CUresult describe(CUresult result, const char **name, const char **text)
+API(cuGetErrorName, 6000, CUresult result, const char **name)
 {
-#define ERROR(suffix, words)                              \
-    {                                                     \
-        CUDA_ERROR_##suffix, "CUDA_ERROR_" #suffix, words \
-    }
-    static const struct {
-        CUresult result;
-        const char *name, *text;
-    } known[] = {
-        ERROR(INVALID_VALUE, "invalid argument"),
-        ERROR(OUT_OF_MEMORY, "out of memory"),
-        ERROR(DEINITIALIZED, "driver shutting down"),
-        ERROR(ILLEGAL_ADDRESS, "illegal memory access"),
-    };
-    *name = *text = NULL;
-    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
-        if (known[i].result == result) {
-            *name = known[i].name;
-            *text = known[i].text;
-        }
+    const struct error_name *error = sim_errors;
+    while (error->name && error->result != (int)result)
+        error++;
+    *name = error->name;
     return *name ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
-API(cuGetErrorName, 6000, CUresult result, const char **name)
-{
-    const char *text;
-    return describe(result, name, &text);
-}
-
+/* Those that have no words here go by their names. */
 API(cuGetErrorString, 6000, CUresult result, const char **text)
 {
-    const char *name;
-    return describe(result, &name, text);
+    static const struct error_name known[] = {
+        {CUDA_SUCCESS, "no error"},
+        {CUDA_ERROR_INVALID_VALUE, "invalid argument"},
+        {CUDA_ERROR_OUT_OF_MEMORY, "out of memory"},
+        {CUDA_ERROR_DEINITIALIZED, "driver shutting down"},
+        {CUDA_ERROR_ILLEGAL_ADDRESS, "illegal memory access"},
+        {CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned address"},
+        {CUDA_ERROR_ASSERT, "an assertion in a kernel failed"},
+        {CUDA_ERROR_LAUNCH_FAILED, "a kernel failed"},
+        {CUDA_ERROR_LAUNCH_TIMEOUT, "a kernel would never end"},
+        {CUDA_ERROR_NOT_SUPPORTED, "not supported"},
+    };
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+        if (known[i].result == (int)result) {
+            *text = known[i].name;
+            return CUDA_SUCCESS;
+        }
+    return cuGetErrorName(result, text);
 }

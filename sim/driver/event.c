@@ -196,7 +196,7 @@ API(cuStreamWaitEvent, 3020, CUstream stream, CUevent event, unsigned flags)
     ENTER(0);
     TRY(sim_resolve(&stream));
     if (flags)
-        sim_undefined("external waits in a capture are not modelled");
+        return sim_unmodelled("external waits in a capture");
     return sim_wait_event(stream, event);
 }
 

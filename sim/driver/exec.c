@@ -43,7 +43,7 @@ static CUresult run_now(CUgraphNode node, CUstream stream)
     if (op) {
         op->stream = stream;
         op->run(op);
-        free(op);
+        sim_free_op(op);
     }
     TRY(stream->object.context->fault);
     if (!node->condition)

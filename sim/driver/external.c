@@ -31,7 +31,7 @@ API(cuExternalMemoryGetMappedBuffer, 10000, CUdeviceptr *address, CUexternalMemo
     ENTER(NEEDS_CONTEXT | UNSAFE);
     TRY(sim_use(memory));
     if (desc->offset)
-        sim_undefined("mapping external memory from an offset is not modelled");
+        return sim_unmodelled("mapping external memory from an offset");
     VALID(desc->size <= memory->file.size);
     TRY(sim_charge(memory->file.device, desc->size));
     int fd = fcntl(memory->file.fd, F_DUPFD_CLOEXEC, 0);

@@ -1,68 +1,174 @@
-/* What a kernel needs of the device. Host code uses no registers, and a multiprocessor holds at most two blocks. */
+/* What a kernel needs of the device. Registers are not allocated, and a multiprocessor holds at most two blocks. */
 #include "module.h"
 
-int sim_occupancy(unsigned threads, size_t shared_size)
+const struct ptx_kernel *sim_code_of(CUfunction kernel)
 {
-    return threads > 512 || shared_size > SIM_SHARED_SIZE / 2 ? 1 : 2;
+    if (!kernel->code)
+        kernel->code = ptx_kernel_new(kernel->module->program, kernel->symbol);
+    return kernel->code;
+}
+
+int sim_max_threads(CUfunction kernel)
+{
+    const struct function *function = &kernel->symbol->function;
+    const uint32_t *required = function->required_block;
+    uint32_t bound = required[0] ? required[0] * required[1] * required[2] : function->max_threads;
+    return bound && bound < MAX_THREADS ? (int)bound : MAX_THREADS;
+}
+
+static int static_shared(CUfunction kernel)
+{
+    uint64_t size = sim_code_of(kernel)->static_shared_size;
+    return size < INT32_MAX ? (int)size : INT32_MAX;
+}
+
+/* Below 0 for a kernel whose own variables are too large. */
+int sim_max_dynamic_shared(CUfunction kernel)
+{
+    return kernel->shared_size >= 0 ? kernel->shared_size : DEFAULT_SHARED_SIZE - static_shared(kernel);
+}
+
+int sim_occupancy(CUfunction kernel, unsigned threads, size_t shared_size)
+{
+    if (threads > (unsigned)sim_max_threads(kernel) || shared_size > SIM_SHARED_SIZE ||
+        (int)shared_size > sim_max_dynamic_shared(kernel))
+        return 0;
+    return threads > 512 || shared_size + static_shared(kernel) > SIM_SHARED_SIZE / 2 ? 1 : 2;
+}
+
+CUresult sim_choose_cluster(CUfunction kernel, const uint32_t grid[3], uint32_t cluster[3])
+{
+    const struct function *function = &kernel->symbol->function;
+    if (!cluster[0] && !cluster[1] && !cluster[2])
+        memcpy(cluster, kernel->cluster, sizeof kernel->cluster);
+    if (!cluster[0] && !cluster[1] && !cluster[2])
+        return function->needs_cluster ? CUDA_ERROR_INVALID_CLUSTER_SIZE : CUDA_SUCCESS;
+    uint64_t blocks = 1;
+    for (int i = 0; i < 3; i++) {
+        CHECK(cluster[i] && cluster[i] <= LARGEST_CLUSTER && grid[i] % cluster[i] == 0 &&
+                  (!kernel->cluster[i] || cluster[i] == kernel->cluster[i]),
+              CUDA_ERROR_INVALID_CLUSTER_SIZE);
+        blocks *= cluster[i];
+    }
+    CHECK(blocks <= (kernel->allows_large_clusters ? LARGEST_CLUSTER : PORTABLE_CLUSTER) &&
+              (!function->max_cluster || blocks <= function->max_cluster) && sim_has_clusters(),
+          CUDA_ERROR_INVALID_CLUSTER_SIZE);
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_use_kernel(CUfunction kernel)
+{
+    CHECK(kernel, CUDA_ERROR_INVALID_HANDLE);
+    return sim_use(kernel->module);
 }
 
 API(cuFuncGetAttribute, 2020, int *value, CUfunction_attribute attribute, CUfunction kernel)
 {
     ENTER(0);
-    TRY(sim_use(kernel->module));
+    TRY(sim_use_kernel(kernel));
     VALID((unsigned)attribute < CU_FUNC_ATTRIBUTE_MAX);
-    switch (attribute) {
-    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
-        *value = kernel->max_threads;
-        return CUDA_SUCCESS;
-    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
-        *value = kernel->shared_size;
-        return CUDA_SUCCESS;
-    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
-        *value = kernel->carve_out;
-        return CUDA_SUCCESS;
-    case CU_FUNC_ATTRIBUTE_NUM_REGS:
-    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
-    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES:
-    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH ... CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH:
-        *value = 0;
-        return CUDA_SUCCESS;
-    default:
-        sim_undefined("this kernel attribute is not modelled");
-    }
+    const int values[CU_FUNC_ATTRIBUTE_MAX] = {
+        [CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = sim_max_threads(kernel),
+        [CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES] = static_shared(kernel),
+        [CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES] = (int)kernel->module->program->const_size,
+        [CU_FUNC_ATTRIBUTE_PTX_VERSION] = (int)kernel->module->program->target,
+        [CU_FUNC_ATTRIBUTE_BINARY_VERSION] = (int)sim_settings[SETTING_CAPABILITY],
+        [CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES] = sim_max_dynamic_shared(kernel),
+        [CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT] = kernel->carve_out,
+        [CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET] = kernel->symbol->function.needs_cluster,
+        [CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH] = (int)kernel->cluster[0],
+        [CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT] = (int)kernel->cluster[1],
+        [CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH] = (int)kernel->cluster[2],
+        [CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED] = kernel->allows_large_clusters,
+    };
+    *value = values[attribute];
+    return CUDA_SUCCESS;
 }
 
 API(cuFuncSetAttribute, 9000, CUfunction kernel, CUfunction_attribute attribute, int value)
 {
     ENTER(0);
-    TRY(sim_use(kernel->module));
-    VALID(attribute >= CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && attribute < CU_FUNC_ATTRIBUTE_MAX);
-    if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
-        VALID(value >= 0 && value <= SIM_SHARED_SIZE);
+    TRY(sim_use_kernel(kernel));
+    switch (attribute) {
+    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
+        VALID(value >= 0 && value <= SIM_SHARED_SIZE - static_shared(kernel));
         kernel->shared_size = value;
-    } else if (attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT) {
+        return CUDA_SUCCESS;
+    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
         VALID(value >= -1 && value <= 100);
         kernel->carve_out = value;
-    } else {
-        sim_undefined("this kernel attribute is not modelled");
+        return CUDA_SUCCESS;
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH ... CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH:
+        CHECK(!kernel->symbol->function.required_cluster[0], CUDA_ERROR_NOT_PERMITTED);
+        VALID(value >= 0);
+        kernel->cluster[attribute - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH] = value;
+        return CUDA_SUCCESS;
+    case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
+        kernel->allows_large_clusters = value;
+        return CUDA_SUCCESS;
+    default:
+        return attribute == CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE ? CUDA_SUCCESS
+                                                                                   : CUDA_ERROR_INVALID_VALUE;
     }
-    return CUDA_SUCCESS;
 }
 
 API(cuFuncSetCacheConfig, 3000, CUfunction kernel, CUfunc_cache preference)
 {
     ENTER(NEEDS_CONTEXT); /* there is no cache to divide */
-    TRY(sim_use(kernel->module));
+    TRY(sim_use_kernel(kernel));
     VALID(preference <= CU_FUNC_CACHE_PREFER_EQUAL);
+    return CUDA_SUCCESS;
+}
+
+API(cuFuncGetName, 12030, const char **name, CUfunction kernel)
+{
+    ENTER(0);
+    TRY(sim_use_kernel(kernel));
+    *name = kernel->symbol->name;
+    return CUDA_SUCCESS;
+}
+
+API(cuFuncGetModule, 11000, CUmodule *module, CUfunction kernel)
+{
+    ENTER(0);
+    TRY(sim_use_kernel(kernel));
+    *module = kernel->module;
+    return CUDA_SUCCESS;
+}
+
+API(cuFuncIsLoaded, 12040, CUfunctionLoadingState *state, CUfunction kernel)
+{
+    ENTER(0);
+    TRY(sim_use_kernel(kernel));
+    *state = kernel->is_loaded ? CU_FUNCTION_LOADING_STATE_LOADED : CU_FUNCTION_LOADING_STATE_UNLOADED;
+    return CUDA_SUCCESS;
+}
+
+API(cuFuncLoad, 12040, CUfunction kernel)
+{
+    ENTER(0);
+    TRY(sim_use_kernel(kernel));
+    kernel->is_loaded = true;
+    return CUDA_SUCCESS;
+}
+
+API(cuFuncGetParamInfo, 12040, CUfunction kernel, size_t index, size_t *offset, size_t *size)
+{
+    ENTER(0);
+    TRY(sim_use_kernel(kernel));
+    const struct signature *params = &kernel->symbol->function.signature;
+    VALID(index < params->count);
+    *offset = params->items[index].variable->variable.offset;
+    if (size)
+        *size = params->items[index].size;
     return CUDA_SUCCESS;
 }
 
 API(cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050, int *blocks, CUfunction kernel, int threads, size_t shared_size)
 {
     ENTER(NEEDS_CONTEXT);
-    TRY(sim_use(kernel->module));
-    bool fits = threads <= kernel->max_threads && shared_size <= (size_t)kernel->shared_size;
-    *blocks = fits ? sim_occupancy(threads, shared_size) : 0;
+    TRY(sim_use_kernel(kernel));
+    *blocks = sim_occupancy(kernel, threads, shared_size);
     return CUDA_SUCCESS;
 }
 
@@ -70,18 +176,30 @@ API(cuOccupancyMaxPotentialBlockSize, 6050, int *blocks, int *threads, CUfunctio
     size_t shared_size, int limit)
 {
     ENTER(NEEDS_CONTEXT);
-    TRY(sim_use(kernel->module));
-    if (size_for || limit)
-        sim_undefined("only a fixed amount of shared memory is modelled");
-    *threads = kernel->max_threads;
-    *blocks = SIM_MULTIPROCESSORS * sim_occupancy(*threads, shared_size);
+    TRY(sim_use_kernel(kernel));
+    int size = limit > 0 && limit < sim_max_threads(kernel) ? limit : sim_max_threads(kernel), each;
+    while (!(each = sim_occupancy(kernel, size, size_for ? size_for(size) : shared_size)) && size > WARP_SIZE)
+        size = (size - 1) / WARP_SIZE * WARP_SIZE;
+    *threads = each ? size : 0;
+    *blocks = SIM_MULTIPROCESSORS * each;
     return CUDA_SUCCESS;
 }
 
-/* The device says that it has no clusters. */
+/* At least one cluster always fits, if its blocks do. */
 API(cuOccupancyMaxActiveClusters, 11070, int *count, CUfunction kernel, const CUlaunchConfig *config)
 {
     ENTER(NEEDS_CONTEXT);
-    VALID(count && kernel && config);
-    return CUDA_ERROR_NOT_SUPPORTED;
+    TRY(sim_use_kernel(kernel));
+    VALID(count && config);
+    uint32_t cluster[3] = {0};
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+            memcpy(cluster, &config->attrs[i].value.clusterDim, sizeof cluster);
+    uint32_t grid[] = {config->gridDimX, config->gridDimY, config->gridDimZ};
+    TRY(sim_choose_cluster(kernel, kernel->symbol->function.grid_counts_clusters ? kernel->cluster : grid, cluster));
+    CHECK(cluster[0], CUDA_ERROR_INVALID_CLUSTER_SIZE);
+    int each = sim_occupancy(kernel, config->blockDimX * config->blockDimY * config->blockDimZ, config->sharedMemBytes);
+    *count = SIM_MULTIPROCESSORS * each / (int)(cluster[0] * cluster[1] * cluster[2]);
+    *count += each && !*count;
+    return CUDA_SUCCESS;
 }

@@ -87,7 +87,7 @@ API(cuGraphDestroyNode, 10000, CUgraphNode node)
     TRY(sim_use(node));
     CHECK(!node->graph->is_singular, CUDA_ERROR_NOT_SUPPORTED);
     if (node->index != --node->graph->count)
-        sim_undefined("only taking out the newest node is modelled");
+        return sim_unmodelled("cuGraphDestroyNode of any node but the newest");
     destroy_node(node);
     return CUDA_SUCCESS;
 }

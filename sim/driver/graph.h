@@ -30,12 +30,11 @@ struct CUgraph_st {
     CUgraphExec exec; /* the latest */
 };
 
-/* Its address is the handle, and kernels store through that. */
 struct condition {
     struct object object;
     unsigned value, initial;
     CUgraph graph;
-    struct condition *next;
+    struct condition *next, *older; /* in its graph; among all */
 };
 
 /* For arrays of pointers and indices. */
@@ -68,6 +67,9 @@ bool sim_graph_has_allocation(CUgraph graph, CUdeviceptr address);
 
 void sim_replace_fill(const struct op *old, struct op *new, bool is_update);
 void sim_note_fill_runs(struct op *op);
+
+/* branch.c: for a kernel. False if the handle is none. */
+bool sim_set_condition(uint64_t handle, unsigned value);
 
 /* exec.c: takes over the operation. */
 CUresult sim_set_node(CUgraphExec exec, CUgraphNode node, struct op *op);

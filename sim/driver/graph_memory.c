@@ -46,7 +46,7 @@ API(cuGraphRetainUserObject, 11030, CUgraph graph, CUuserObject object, unsigned
     TRY(sim_use(graph));
     TRY(sim_use(object));
     if (count != 1 || flags != CU_GRAPH_USER_OBJECT_MOVE)
-        sim_undefined("only moving one reference into a graph is modelled");
+        return sim_unmodelled("cuGraphRetainUserObject, except to move one reference");
     APPEND(graph->owned, graph->owned_count, object);
     return CUDA_SUCCESS;
 }

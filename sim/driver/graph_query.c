@@ -33,10 +33,9 @@ API(cuGraphNodeGetDependencies, 10000, CUgraphNode node, CUgraphNode *after, siz
     return get_dependencies(node, after, NULL, count);
 }
 
-__attribute__((constructor)) static void register_later_form(void)
+API(cuGraphNodeGetDependencies, 12030, CUgraphNode node, CUgraphNode *after, CUgraphEdgeData *data, size_t *count)
 {
-    PFN_cuGraphNodeGetDependencies_v12030 function = get_dependencies;
-    sim_register("cuGraphNodeGetDependencies", 12030, function);
+    return get_dependencies(node, after, data, count);
 }
 
 API(cuGraphNodeGetType, 10000, CUgraphNode node, CUgraphNodeType *type)

@@ -28,7 +28,7 @@ API(cuDevSmResourceSplitByCount, 12040, CUdevResource *groups, unsigned *count, 
 {
     ENTER(0);
     if (!groups || !rest || flags || least > GROUP)
-        sim_undefined("only a split into the smallest groups is modelled");
+        return sim_unmodelled("a split into other than the smallest groups");
     *count = *count < whole->sm.smCount / GROUP ? *count : whole->sm.smCount / GROUP;
     for (unsigned i = 0; i < *count; i++)
         groups[i] = resource(i * GROUP, GROUP, true);
@@ -59,7 +59,7 @@ API(cuGreenCtxCreate, 12040, CUgreenCtx *out, CUdevResourceDesc desc, CUdevice d
     DEVICE(device);
     VALID(flags == CU_GREEN_CTX_DEFAULT_STREAM);
     if (!sim_primary(device) || !sim_is_alive(sim_primary(device)))
-        sim_undefined("a green context that starts the primary context is not modelled");
+        return sim_unmodelled("a green context that starts the primary context");
     CUgreenCtx green = *out = sim_new(sizeof *green, sim_primary(device));
     green->as_context.green = green;
     green->first = desc->first;

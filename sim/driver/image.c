@@ -1,102 +1,108 @@
+/* Finds the PTX in an image: a text, a fatbin, or a cubin that was built with line information. */
 #include "module.h"
 
 #include <elf.h>
+#include <lz4.h>
+#include <stdarg.h>
 #include <stdio.h>
+#include <zstd.h>
 
-static void copy_name(char *to, const char *from, size_t length)
-{
-    if (length >= MAX_NAME)
-        sim_undefined("a name is too long for the simulator");
-    memcpy(to, from, length);
-}
+/* The linker's output looks like PTX, since callers may check that. Each input follows a line with its name. */
+#define LINK_HEADER ".version 7.0\n.target sm_70\n.address_size 64"
+#define LINK_MARK "\n.pragma \"gpuc-sim input: "
 
-static CUfunction add_kernel(CUmodule module, const char *name, size_t length)
-{
-    if (module->kernel_count == MAX_KERNELS)
-        sim_undefined("a module has too many kernels for the simulator");
-    CUfunction kernel = &module->kernels[module->kernel_count++];
-    kernel->module = module;
-    kernel->max_threads = 1024;
-    kernel->shared_size = 48 * 1024;
-    kernel->carve_out = -1;
-    copy_name(kernel->name, name, length);
-    return kernel;
-}
+enum { MAX_TEXT_SIZE = INT32_MAX };
 
-static void set_param(CUfunction kernel, int index, size_t size)
+CUresult sim_read_jit_options(unsigned count, const CUjit_option *options, void **values, struct jit_log *log)
 {
-    if (index >= MAX_PARAMS)
-        sim_undefined("a kernel has too many parameters for the simulator");
-    kernel->param_sizes[index] = size;
-    kernel->param_count = index < kernel->param_count ? kernel->param_count : index + 1;
-}
-
-/* The compiler also makes variables of its own, for string literals and the like. */
-static void add_variable(CUmodule module, const char *name, size_t length)
-{
-    if (module->variable_count == MAX_VARIABLES)
-        sim_undefined("a module has too many variables for the simulator");
-    struct variable variable = {0};
-    copy_name(variable.name, name, length);
-    if ((variable.host = sim_host_symbol(variable.name)))
-        module->variables[module->variable_count++] = variable;
-}
-
-static long number_after(const char *text, const char *word)
-{
-    const char *found = strstr(text, word);
-    return found ? strtol(found + strlen(word), NULL, 10) : 0;
-}
-
-/* Of a declaration such as ".param .align 8 .b8 name[16]": the size, and the name. */
-static size_t read_declaration(const char *text, const char **name, size_t *length)
-{
-    size_t size = 0;
-    for (text += strspn(text, " \t"); *text == '.' || (*text >= '0' && *text <= '9'); text += strspn(text, " \t")) {
-        if (*text == '.' && strchr("bsuf", text[1]) && strtol(text + 2, NULL, 10))
-            size = strtol(text + 2, NULL, 10) / 8;
-        text += strcspn(text, " \t");
+    VALID(!count || (options && values));
+    for (unsigned i = 0; i < count; i++) {
+        VALID(options[i] < CU_JIT_NUM_OPTIONS);
+        if (options[i] == CU_JIT_ERROR_LOG_BUFFER)
+            log->text = values[i];
+        if (options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
+            log->size = (unsigned)(uintptr_t)values[i];
     }
-    *name = text;
-    *length = strcspn(text, " [,;)\r\n");
-    return text[*length] == '[' ? size * strtol(text + *length + 1, NULL, 10) : size;
+    return CUDA_SUCCESS;
 }
 
-static void read_entry(CUmodule module, const char *text)
+CUresult sim_refuse_image(struct jit_log log, CUresult result, const char *format, ...)
 {
-    CUfunction kernel = add_kernel(module, text, strcspn(text, "( \r\n"));
-    const char *end = strchr(text, ')'), *body = strchr(text, '{'), *bound = strstr(text, ".maxntid"), *name;
-    size_t length;
-    while ((text = strstr(text + 1, ".param ")) && text < end)
-        set_param(kernel, kernel->param_count, read_declaration(text, &name, &length));
-    if (bound && bound < body)
-        kernel->max_threads = (int)number_after(bound, ".maxntid");
+    char text[PTX_LOG_SIZE];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    if (log.text && log.size)
+        snprintf(log.text, log.size, "%s", text);
+    else
+        sim_report("%s", text);
+    return result;
 }
 
-static CUresult read_ptx(const char *text, CUmodule module, char *log, size_t log_size)
+static char *copy_text(const char *text, size_t length)
 {
-    const char *version = strstr(text, ".version ");
-    CHECK(version && *text != '\xef', CUDA_ERROR_INVALID_IMAGE);
+    char *copy = memcpy(sim_resize(NULL, length + 1), text, length);
+    copy[length] = 0;
+    return copy;
+}
+
+/* Takes over the text. */
+static void add_source(struct sources *sources, struct ptx_text name, char *text, bool is_compiled)
+{
+    PTX_APPEND(sources->list, sources->count, (struct source){copy_text(name.start, name.length), text, is_compiled});
+}
+
+void sim_free_sources(struct sources *sources)
+{
+    while (sources->count) {
+        free(sources->list[--sources->count].name);
+        free(sources->list[sources->count].text);
+    }
+    free(sources->list);
+    sources->list = NULL;
+}
+
+char *sim_join_sources(const struct sources *sources)
+{
+    size_t size = sizeof LINK_HEADER;
+    for (const struct source *it = sources->list; it < sources->list + sources->count; it++)
+        size += sizeof(LINK_MARK "\";\n") + strlen(it->name) + strlen(it->text);
+    char *joined = sim_resize(NULL, size), *end = stpcpy(joined, LINK_HEADER);
+    for (const struct source *it = sources->list; it < sources->list + sources->count; it++) {
+        end = stpcpy(end, LINK_MARK);
+        for (const char *at = it->name; *at; at++)
+            *end++ = *at >= ' ' && *at <= '~' && *at != '"' && *at != '\\' ? *at : '?';
+        end = stpcpy(stpcpy(end, "\";\n"), it->text);
+    }
+    return joined;
+}
+
+static void split_linked(struct sources *sources, const char *text)
+{
+    while (*text) {
+        const char *name = text + strlen(LINK_MARK), *start = strchrnul(name, '\n'), *end = strstr(start, LINK_MARK);
+        text = end ? end : start + strlen(start);
+        start += start < text;
+        add_source(sources, (struct ptx_text){name, strcspn(name, "\"")}, copy_text(start, text - start), true);
+    }
+}
+
+/* The real compiler refuses these too, even in a comment. */
+static CUresult add_text(struct sources *sources, const char *text, const char *name, struct jit_log log)
+{
+    if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
+        return sim_refuse_image(log, CUDA_ERROR_INVALID_IMAGE, "%s starts with a byte-order mark, which drivers refuse",
+                                name);
+    if (!strstr(text, ".version"))
+        return sim_refuse_image(log, CUDA_ERROR_INVALID_IMAGE,
+                                "the image is no cubin or fatbin, and has no .version as PTX does");
     int line = 1;
     for (const char *at = text; *at; line += *at++ == '\n')
-        if (*at & 0x80) {
-            snprintf(log, log_size, "non-ASCII character on line %d", line);
-            return CUDA_ERROR_INVALID_PTX;
-        }
-    /* PTX 8.4 came with CUDA 12.4. */
-    CHECK(1000 * (number_after(version, " ") + 4) + 10 * number_after(version + 1, ".") <= sim_version,
-          CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
-    CHECK(number_after(version, ".target sm_") <= SIM_ARCHITECTURE, CUDA_ERROR_INVALID_PTX);
-
-    for (const char *at = text; (at = strstr(at, ".entry ")); at++)
-        read_entry(module, at + strlen(".entry "));
-    for (const char *at = text; (at = strchr(at, '\n')); at++)
-        if (strncmp(at, "\n.global ", 9) == 0 || strncmp(at, "\n.const ", 8) == 0) {
-            const char *name;
-            size_t length;
-            read_declaration(at + 1, &name, &length);
-            add_variable(module, name, length);
-        }
+        if (*at & 0x80)
+            return sim_refuse_image(log, CUDA_ERROR_INVALID_PTX, "%s, line %d: a character that is not ASCII", name,
+                                    line);
+    add_source(sources, ptx_text_of(name), copy_text(text, strlen(text)), false);
     return CUDA_SUCCESS;
 }
 
@@ -107,55 +113,136 @@ static uint64_t read_bytes(const char *at, size_t size)
     return value;
 }
 
-/* A kernel's section is a list of records: format, attribute, and two bytes of value or of length. */
-static void read_kernel_info(CUfunction kernel, const char *at, const char *end)
+static bool runs_machine_code(unsigned architecture)
 {
-    enum { HAS_LENGTH = 4, MAX_THREADS = 0x05, PARAM_INFO = 0x17 };
-    for (; at < end; at += 4 + (at[0] == HAS_LENGTH ? read_bytes(at + 2, 2) : 0))
-        if (at[1] == PARAM_INFO)
-            set_param(kernel, (int)read_bytes(at + 8, 2), read_bytes(at + 12, 4) >> 18);
-        else if (at[1] == MAX_THREADS)
-            kernel->max_threads = (int)read_bytes(at + 4, 4);
+    unsigned own = sim_settings[SETTING_CAPABILITY];
+    return architecture / 10 == own / 10 && architecture <= own;
 }
 
-static CUresult read_cubin(const char *image, CUmodule module)
+static CUresult refuse_machine_code(struct jit_log log)
 {
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)image;
-    const Elf64_Shdr *sections = (const Elf64_Shdr *)(image + header->e_shoff);
-    CHECK(((header->e_flags >> (header->e_ident[EI_ABIVERSION] >= 8 ? 8 : 0)) & 0xff) == SIM_ARCHITECTURE,
+    unsigned own = sim_settings[SETTING_CAPABILITY];
+    return sim_refuse_image(
+        log, CUDA_ERROR_INVALID_IMAGE,
+        "the image has only machine code, and the simulator runs PTX: give nvcc -ptx, or for a fatbin "
+        "-gencode arch=compute_%u,code=compute_%u, or for a cubin -lineinfo",
+        own, own);
+}
+
+/* -lineinfo and -G leave the PTX in a section, with a NUL for each line end. */
+static CUresult add_cubin(struct sources *sources, const char *image, const char *name, struct jit_log log)
+{
+    Elf64_Ehdr header;
+    Elf64_Shdr names, section;
+    size_t count = sources->count;
+    memcpy(&header, image, sizeof header);
+    CHECK(runs_machine_code(header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff),
           CUDA_ERROR_NO_BINARY_FOR_GPU);
-    for (const Elf64_Shdr *section = sections; section < sections + header->e_shnum; section++) {
-        const char *name = image + sections[header->e_shstrndx].sh_offset + section->sh_name;
-        const char *start = image + section->sh_offset, *end = start + section->sh_size;
-        if (strncmp(name, ".nv.info.", 9) == 0)
-            read_kernel_info(add_kernel(module, name + 9, strlen(name + 9)), start, end);
-        for (const Elf64_Sym *symbol = (const Elf64_Sym *)start;
-             section->sh_type == SHT_SYMTAB && (const char *)symbol < end; symbol++)
-            if (ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT) {
-                name = image + sections[section->sh_link].sh_offset + symbol->st_name;
-                add_variable(module, name, strlen(name));
-            }
+    memcpy(&names, image + header.e_shoff + header.e_shstrndx * sizeof names, sizeof names);
+    for (unsigned i = 0; i < header.e_shnum; i++) {
+        memcpy(&section, image + header.e_shoff + i * sizeof section, sizeof section);
+        if (strncmp(image + names.sh_offset + section.sh_name, ".nv_debug_ptx_txt", strlen(".nv_debug_ptx_txt")) != 0)
+            continue;
+        char *text = copy_text(image + section.sh_offset, section.sh_size);
+        for (char *at = text; (at += strlen(at)) < text + section.sh_size;)
+            *at = '\n';
+        add_source(sources, ptx_text_of(name), text, true);
     }
+    return sources->count > count ? CUDA_SUCCESS : refuse_machine_code(log);
+}
+
+/* The offsets in the header of a fatbin's entry, and its flags. */
+enum { KIND = 0, HEADER_SIZE = 4, SIZE = 8, PACKED_SIZE = 16, ARCHITECTURE = 28, FLAGS = 40, UNPACKED_SIZE = 56 };
+enum { IS_PTX = 1, IS_CUBIN = 2, PACKED_LZ4 = 0x2000, PACKED_ZSTD = 0x8000 };
+
+/* With a NUL after it. Null if it is damaged. */
+static char *unpack(const char *entry)
+{
+    const char *data = entry + read_bytes(entry + HEADER_SIZE, 4);
+    uint64_t flags = read_bytes(entry + FLAGS, 8), packed_size = read_bytes(entry + PACKED_SIZE, 4);
+    if (!packed_size)
+        return copy_text(data, read_bytes(entry + SIZE, 8));
+    uint64_t size = read_bytes(entry + UNPACKED_SIZE, 8);
+    if (size > MAX_TEXT_SIZE || packed_size > read_bytes(entry + SIZE, 8) || !(flags & (PACKED_LZ4 | PACKED_ZSTD)))
+        return NULL;
+    char *text = ptx_zeroed(size + 1, 1);
+    if (flags & PACKED_ZSTD ? ZSTD_decompress(text, size, data, packed_size) == size
+                            : LZ4_decompress_safe(data, text, (int)packed_size, (int)size) == (int)size)
+        return text;
+    free(text);
+    return NULL;
+}
+
+static CUresult add_fatbin(struct sources *sources, const char *image, const char *name, struct jit_log log)
+{
+    const char *entry = image + read_bytes(image + 6, 2), *end = entry + read_bytes(image + 8, 8), *ptx = NULL,
+               *cubin = NULL;
+    for (; entry < end && read_bytes(entry + HEADER_SIZE, 4);
+         entry += read_bytes(entry + HEADER_SIZE, 4) + read_bytes(entry + SIZE, 8)) {
+        uint64_t architecture = read_bytes(entry + ARCHITECTURE, 4);
+        if (entry[KIND] == IS_CUBIN && runs_machine_code(architecture))
+            cubin = entry;
+        if (entry[KIND] == IS_PTX && architecture <= sim_settings[SETTING_CAPABILITY] &&
+            (!ptx || architecture > read_bytes(ptx + ARCHITECTURE, 4)))
+            ptx = entry;
+    }
+    CHECK(ptx || cubin, CUDA_ERROR_NO_BINARY_FOR_GPU);
+    char *content = unpack(ptx ? ptx : cubin);
+    if (!content)
+        return sim_refuse_image(log, CUDA_ERROR_INVALID_IMAGE,
+                                "the fatbin is damaged, or compressed in an unknown way");
+    if (ptx) {
+        add_source(sources, ptx_text_of(name), content, cubin);
+        return CUDA_SUCCESS;
+    }
+    CUresult result = add_cubin(sources, content, name, log);
+    free(content);
+    return result;
+}
+
+CUresult sim_add_image(struct sources *sources, const char *image, const char *name, struct jit_log log)
+{
+    VALID(image);
+    if (strncmp(image, "\xb1\x43\x62\x46", 4) == 0) /* the wrapper that nvcc puts into a host object */
+        image = sim_pointer(read_bytes(image + 8, 8));
+    if (strncmp(image, ELFMAG, SELFMAG) == 0)
+        return add_cubin(sources, image, name, log);
+    if (strncmp(image, "\x50\xed\x55\xba", 4) == 0)
+        return add_fatbin(sources, image, name, log);
+    if (strncmp(image, LINK_HEADER LINK_MARK, strlen(LINK_HEADER LINK_MARK)) != 0)
+        return add_text(sources, image, name, log);
+    split_linked(sources, image + strlen(LINK_HEADER));
     return CUDA_SUCCESS;
 }
 
-CUresult sim_read_image(const char *image, CUmodule module, char *log, size_t log_size)
+/* The real driver can hang on a file that is cut short. */
+static bool is_cut_short(const char *image, size_t size)
 {
-    if (strcmp(image, LINKED_MAGIC) == 0) {
-        for (image += sizeof LINKED_MAGIC; read_bytes(image, 8); image += 8 + (read_bytes(image, 8) + 7) / 8 * 8)
-            TRY(sim_read_image(image + 8, module, log, log_size));
-        return CUDA_SUCCESS;
-    }
-    if (strncmp(image, ELFMAG, SELFMAG) == 0)
-        return read_cubin(image, module);
-    if (strncmp(image, "\x50\xed\x55\xba", 4) != 0)
-        return read_ptx(image, module, log, log_size);
+    Elf64_Ehdr header;
+    if (strncmp(image, "\x50\xed\x55\xba", 4) == 0)
+        return size < 16 || read_bytes(image + 8, 8) > size - 16;
+    if (strncmp(image, ELFMAG, SELFMAG) != 0)
+        return false;
+    if (size < sizeof header)
+        return true;
+    memcpy(&header, image, sizeof header);
+    return header.e_shoff > size || header.e_shnum * sizeof(Elf64_Shdr) > size - header.e_shoff;
+}
 
-    const char *entry = image + read_bytes(image + 6, 2), *end = entry + read_bytes(image + 8, 8);
-    for (; entry < end; entry += read_bytes(entry + 4, 4) + read_bytes(entry + 8, 8))
-        if (entry[0] == 2 && read_bytes(entry + 28, 4) == SIM_ARCHITECTURE && !read_bytes(entry + 16, 4))
-            return read_cubin(entry + read_bytes(entry + 4, 4), module);
-        else if (read_bytes(entry + 28, 4) <= SIM_ARCHITECTURE && entry[0] == 1)
-            sim_undefined("of a fatbin, only an uncompressed cubin that comes before the PTX is modelled");
-    return CUDA_ERROR_NO_BINARY_FOR_GPU;
+CUresult sim_add_image_file(struct sources *sources, const char *path, struct jit_log log)
+{
+    VALID(path);
+    FILE *file = fopen(path, "rbe");
+    CHECK(file, CUDA_ERROR_FILE_NOT_FOUND);
+    long size = fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
+    char *image = size >= 0 && size <= MAX_TEXT_SIZE ? ptx_zeroed(size + 1, 1) : NULL;
+    rewind(file);
+    CUresult result =
+        !image || fread(image, 1, size, file) != (size_t)size
+            ? sim_refuse_image(log, CUDA_ERROR_INVALID_IMAGE, "%s cannot be read, or has over 2 GiB", path)
+        : is_cut_short(image, size) ? sim_refuse_image(log, CUDA_ERROR_INVALID_IMAGE, "%s is cut short", path)
+                                    : sim_add_image(sources, image, path, log);
+    fclose(file);
+    free(image);
+    return result;
 }

@@ -41,7 +41,7 @@ API(cuMemRangeGetAttribute, 8000, void *value, size_t value_size, CUmem_range_at
     VALID(value_size == sizeof(int));
     if (attribute != CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION &&
         attribute != CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION)
-        sim_undefined("this range attribute is not modelled");
+        return sim_unmodelled("this range attribute");
     *(int *)value = attribute == CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION ? region->preferred : region->last_prefetch;
     return CUDA_SUCCESS;
 }

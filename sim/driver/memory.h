@@ -1,7 +1,7 @@
 /*
  * Memory is a memfd, so aliasing and sharing between processes are real. Device addresses fault on the host:
- * - An allocation's address is that of its host mapping with high bits set. Copies and kernel arguments are
- *   translated; an address that a kernel loads from memory is not, and faults.
+ * - An allocation's address is that of its host mapping with high bits set. A guard follows it, and its addresses are
+ *   not used again soon after it is freed, so that a kernel's stray access finds nothing there.
  * - A VMM range may hold host memory too, so it has plain addresses. Its mappings are protected, and are opened only
  *   while an operation that names them runs.
  */
@@ -21,7 +21,7 @@ enum region_kind {
     REGION_POOL,
     REGION_OPENED
 };
-enum { ON_HOST = -1 };
+enum { ON_HOST = -1, SIM_GUARD_SIZE = 1 << 16 };
 
 /* An allocation, a registration or a mapping. */
 struct region {
@@ -29,12 +29,15 @@ struct region {
     enum region_kind kind;
     CUdeviceptr address;
     size_t size;
-    int device; /* or ON_HOST */
-    int fd;     /* owned, or -1 */
-    bool has_fd_handle;
+    int device;           /* or ON_HOST */
+    int fd;               /* owned, or -1 */
+    const char *variable; /* its name, if it is one of a module, which then owns the memory */
+    bool is_constant;     /* kernels cannot write it */
+    bool is_opened;       /* for the kernel that is running */
+    bool has_fd_handle, is_exported;
     bool is_leaving;           /* its stream-ordered free is queued */
     CUmemAccess_flags *access; /* of VMM and pool memory: one for each device */
-    CUmemAccess_flags own_access[SIM_DEVICES];
+    CUmemAccess_flags own_access[SIM_MAX_DEVICES];
     CUmemAccess_flags host_access; /* of a mapping */
     struct physical *physical;
     CUmemoryPool pool;
@@ -50,6 +53,9 @@ void sim_free_regions_of(CUcontext context);
 /* The region that holds the address; the first that overlaps the bytes. Null if there is none. */
 struct region *sim_region_at(CUdeviceptr address);
 struct region *sim_region_in(CUdeviceptr address, size_t size);
+
+/* Of an address that no region holds: words that follow "which", such as "is in an allocation that was freed". */
+void sim_explain_address(CUdeviceptr address, char *why, size_t size);
 
 /* Maps the fd, which it takes over, as a new region. */
 struct region *sim_map_region(enum region_kind kind, int fd, size_t size, int device, CUcontext context);

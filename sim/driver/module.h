@@ -1,40 +1,95 @@
 #pragma once
 
+#include "engine/engine.h"
 #include "memory.h"
 
-enum { MAX_KERNELS = 32, MAX_PARAMS = 32, MAX_VARIABLES = 8, MAX_NAME = 128 };
+enum { MAX_THREADS = 1024, DEFAULT_SHARED_SIZE = 48 * 1024, PORTABLE_CLUSTER = 8, LARGEST_CLUSTER = 16 };
 
 struct CUfunc_st {
     CUmodule module;
-    char name[MAX_NAME];
-    int max_threads, param_count;
-    int shared_size, carve_out;
-    size_t param_sizes[MAX_PARAMS];
-    bool is_loaded;
-};
-
-/* The host code has one instance of a variable. Each module has its own, which is swapped in while its kernels run. */
-struct variable {
-    char name[MAX_NAME];
-    void *host;
-    struct region *storage;
+    const struct symbol *symbol;
+    struct ptx_kernel *code; /* from sim_code_of() */
+    int shared_size;         /* the most dynamic shared memory; -1 until it is set */
+    int carve_out;
+    uint32_t cluster[3];
+    bool is_loaded, allows_large_clusters;
 };
 
 struct CUmod_st {
     struct object object;
-    int kernel_count, variable_count;
-    struct CUfunc_st kernels[MAX_KERNELS];
-    struct variable variables[MAX_VARIABLES];
+    struct ptx_program *program;
+    struct CUfunc_st *kernels;
+    size_t kernel_count;
+    struct ptx_table kernel_named;
+    char *data; /* the host's mapping of the variables */
+    CUmodule next;
 };
 
-/* Followed by sizes, each with an image padded to 8 bytes, up to a size of 0. */
-#define LINKED_MAGIC "linked:"
+/* Where the caller wants to be told why an image was refused. With no room there, it goes to standard error. */
+struct jit_log {
+    char *text;
+    size_t size;
+};
 
-/* image.c: fills in the names and the signatures. Like the driver, it trusts the image's lengths. */
-CUresult sim_read_image(const char *image, CUmodule module, char *log, size_t log_size);
+/* The PTX in one or more images. */
+struct sources {
+    struct source {
+        char *name, *text;
+        bool is_compiled; /* the image had machine code for the device, so the driver's version does not matter */
+    } * list;
+    size_t count;
+};
 
-/* module.c: a kernel or variable of the host code. */
-void *sim_host_symbol(const char *name);
+/* image.c */
 
-/* function.c: blocks on each multiprocessor. */
-int sim_occupancy(unsigned threads, size_t shared_size);
+CUresult sim_read_jit_options(unsigned count, const CUjit_option *options, void **values, struct jit_log *log);
+CUresult sim_refuse_image(struct jit_log log, CUresult result, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Like the driver, it trusts the image's lengths. */
+CUresult sim_add_image(struct sources *sources, const char *image, const char *name, struct jit_log log);
+CUresult sim_add_image_file(struct sources *sources, const char *path, struct jit_log log);
+void sim_free_sources(struct sources *sources);
+
+/* One text that sim_add_image() takes apart again. */
+char *sim_join_sources(const struct sources *sources);
+
+/* module.c */
+
+/* Parses, and with `links` links. The program is null after a failure. */
+CUresult sim_build(const struct source *sources, size_t count, bool links, struct jit_log log,
+                   struct ptx_program **program);
+void sim_unload_modules_of(CUcontext context);
+
+/* function.c */
+
+CUresult sim_use_kernel(CUfunction kernel);
+const struct ptx_kernel *sim_code_of(CUfunction kernel);
+int sim_max_threads(CUfunction kernel);
+int sim_max_dynamic_shared(CUfunction kernel);
+
+/* Blocks on each multiprocessor. */
+int sim_occupancy(CUfunction kernel, unsigned threads, size_t shared_size);
+
+/* The cluster that the kernel or the launch asks for, checked against the grid. All 0 if neither does. */
+CUresult sim_choose_cluster(CUfunction kernel, const uint32_t grid[3], uint32_t cluster[3]);
+
+/* execute.c */
+
+struct launch {
+    struct op op;
+    CUfunction kernel;
+    struct ptx_launch shape;
+    CUlaunchAttributeValue attributes[CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN + 1];
+    struct execution *execution; /* once it has begun */
+    char params[];
+};
+
+/* A zeroed launch, with room for the kernel's parameters. */
+struct launch *sim_new_launch(CUfunction kernel);
+
+/* texture.c */
+
+/* Null unless it and its array are alive. Of one over linear memory, it also gives the bytes that must be there. */
+const struct ptx_texture *sim_find_texture(CUcontext context, uint64_t handle, bool is_surface, CUdeviceptr *address,
+                                           size_t *size);

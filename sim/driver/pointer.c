@@ -1,6 +1,8 @@
 /* What an address is. */
 #include "memory.h"
 
+#define UNKNOWN (~0ULL)
+
 static unsigned long long attribute_of(const struct region *region, CUdeviceptr address, CUpointer_attribute attribute)
 {
     CUdeviceptr base = region ? region->address : 0;
@@ -36,7 +38,7 @@ static unsigned long long attribute_of(const struct region *region, CUdeviceptr 
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
         return region->kind == REGION_DEVICE && !region->object.implicit;
     default:
-        sim_undefined("this pointer attribute is not modelled");
+        return UNKNOWN;
     }
 }
 
@@ -57,6 +59,8 @@ API(cuPointerGetAttributes, 7000, unsigned attribute_count, CUpointer_attribute 
     const struct region *region = sim_region_at(address);
     for (unsigned i = 0; i < attribute_count; i++) {
         unsigned long long value = attribute_of(region, address, attributes[i]);
+        if (value == UNKNOWN)
+            return sim_unmodelled("this pointer attribute");
         bool narrow = attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE ||
                       attributes[i] == CU_POINTER_ATTRIBUTE_IS_MANAGED ||
                       attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL ||

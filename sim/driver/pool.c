@@ -9,7 +9,7 @@ struct CUmemPoolHandle_st {
     int device, fd;
     bool is_imported;
     cuuint64_t max_size, threshold, used, peak_used, reserved, peak_reserved;
-    CUmemAccess_flags access[SIM_DEVICES];
+    CUmemAccess_flags access[SIM_MAX_DEVICES];
 };
 
 struct free_op {
@@ -49,10 +49,29 @@ API(cuMemPoolCreate, 11020, CUmemoryPool *out, const CUmemPoolProps *properties)
     return CUDA_SUCCESS;
 }
 
+static CUmemoryPool default_pool(CUdevice device)
+{
+    static CUmemoryPool pools[SIM_MAX_DEVICES];
+    if (!pools[device]) {
+        pools[device] = new_pool(device, -1);
+        pools[device]->object.implicit = true;
+    }
+    return pools[device];
+}
+
+API(cuDeviceGetDefaultMemPool, 11020, CUmemoryPool *out, CUdevice device)
+{
+    ENTER(0);
+    DEVICE(device);
+    *out = default_pool(device);
+    return CUDA_SUCCESS;
+}
+
 API(cuMemPoolDestroy, 11020, CUmemoryPool pool)
 {
     ENTER(GIVES_BACK | UNSAFE);
     TRY(sim_use(pool));
+    VALID(!pool->object.implicit);
     pool->object.alive = false;
     pool->threshold = 0;
     trim(pool, 0);
@@ -66,7 +85,7 @@ API(cuMemPoolSetAttribute, 11020, CUmemoryPool pool, CUmemPool_attribute attribu
     ENTER(UNSAFE);
     TRY(sim_use(pool));
     if (attribute != CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
-        sim_undefined("this pool attribute is not modelled");
+        return sim_unmodelled("this pool attribute");
     pool->threshold = *(cuuint64_t *)value;
     return CUDA_SUCCESS;
 }
@@ -109,10 +128,9 @@ static CUdeviceptr add_block(CUmemoryPool pool, int fd, size_t size)
     return region->address;
 }
 
-API(cuMemAllocFromPoolAsync, 11020, CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream stream)
+/* `stream` is resolved. */
+static CUresult allocate(CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream stream)
 {
-    ENTER(UNSAFE);
-    TRY(sim_resolve(&stream));
     TRY(sim_use(pool));
     if (stream->captured.capture) {
         CUgraphNode node;
@@ -217,4 +235,18 @@ API(cuMemPoolImportPointer, 11020, CUdeviceptr *address, CUmemoryPool pool, CUme
     TRY(sim_open_named_file(data, FILE_POOL_BLOCK, &file));
     *address = add_block(pool, file.fd, file.size);
     return CUDA_SUCCESS;
+}
+
+API(cuMemAllocFromPoolAsync, 11020, CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream stream)
+{
+    ENTER(UNSAFE);
+    TRY(sim_resolve(&stream));
+    return allocate(address, size, pool, stream);
+}
+
+API(cuMemAllocAsync, 11020, CUdeviceptr *address, size_t size, CUstream stream)
+{
+    ENTER(0);
+    TRY(sim_resolve(&stream));
+    return allocate(address, size, default_pool(stream->object.context->device), stream);
 }

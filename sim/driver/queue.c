@@ -1,15 +1,17 @@
 /*
  * Deferred work. An operation runs only once it is wanted: something waits for it, asks about it, or could see its
- * effect from outside. Waiters run the work themselves; one thread runs callbacks, and what nobody waits for.
+ * effect from outside; or the program has made no call for a second. Waiters run the work themselves; one thread runs
+ * callbacks, and what nobody waits for.
  */
 #include "sim.h"
 
 #include <signal.h>
 #include <time.h>
 
-enum { QUEUE_DEPTH = 1024, POLL_NS = 50000 };
+enum { QUEUE_DEPTH = 1024, POLL_NS = 50000, SILENCE_NS = 1000000000 };
 
 CUstream sim_streams;
+uint64_t sim_ops_run;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static _Thread_local bool is_worker;
 
@@ -24,6 +26,13 @@ void *sim_op(size_t size, void (*run)(struct op *op))
     op->run = run;
     op->size = size;
     return op;
+}
+
+void sim_free_op(struct op *op)
+{
+    if (op->end)
+        op->end(op);
+    free(op);
 }
 
 struct mark sim_mark(CUstream stream)
@@ -72,7 +81,8 @@ static bool step(CUstream stream)
     }
     stream->first = op->next;
     stream->completed++;
-    free(op);
+    sim_ops_run++;
+    sim_free_op(op);
     return true;
 }
 
@@ -98,45 +108,60 @@ static bool pump(void)
     return left;
 }
 
-static void nap(void)
+/* False if the time has run out. */
+static bool wait_for_change(long nanoseconds)
 {
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += (until.tv_nsec + POLL_NS) / 1000000000;
-    until.tv_nsec = (until.tv_nsec + POLL_NS) % 1000000000;
-    pthread_cond_timedwait(&changed, &sim_lock, &until);
+    until.tv_sec += (until.tv_nsec + nanoseconds) / 1000000000;
+    until.tv_nsec = (until.tv_nsec + nanoseconds) % 1000000000;
+    return pthread_cond_timedwait(&changed, &sim_lock, &until) == 0;
 }
 
+static void nap(void)
+{
+    wait_for_change(POLL_NS);
+}
+
+/* A program may watch pinned memory for a kernel's result, and make no call at all. */
 static void *work(void *unused)
 {
     is_worker = true;
     pthread_mutex_lock(&sim_lock);
-    for (;;)
-        if (pump())
+    for (;;) {
+        if (pump()) {
             nap();
-        else
-            pthread_cond_wait(&changed, &sim_lock);
+            continue;
+        }
+        uint64_t calls = sim_calls_made;
+        if (!wait_for_change(SILENCE_NS) && calls == sim_calls_made)
+            for (CUstream stream = sim_streams; stream; stream = stream->next)
+                raise_want(sim_mark(stream));
+    }
     return unused;
+}
+
+static void start_worker(void)
+{
+    static bool is_started;
+    if (is_started)
+        return;
+    pthread_t thread;
+    sigset_t all, old;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    if (pthread_create(&thread, NULL, work, NULL) != 0)
+        sim_undefined("cannot start a thread");
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    pthread_detach(thread);
+    is_started = true;
 }
 
 void sim_want(struct mark mark)
 {
-    static bool started;
     if (!raise_want(mark))
         return;
-    if (!started) {
-        pthread_t thread;
-        sigset_t most, old;
-        sigfillset(&most);
-        sigdelset(&most, SIGSEGV);
-        sigdelset(&most, SIGBUS);
-        pthread_sigmask(SIG_SETMASK, &most, &old);
-        if (pthread_create(&thread, NULL, work, NULL) != 0)
-            sim_undefined("cannot start a thread");
-        pthread_sigmask(SIG_SETMASK, &old, NULL);
-        pthread_detach(thread);
-        started = true;
-    }
+    start_worker();
     pthread_cond_broadcast(&changed);
 }
 
@@ -207,6 +232,7 @@ CUresult sim_enqueue(CUstream stream, void *pointer)
             append(stream, barrier);
         }
     append(stream, op);
+    start_worker();
     if (op->is_visible)
         sim_want(sim_mark(stream));
     if (takes_room && stream->queued - stream->completed > QUEUE_DEPTH)

@@ -1,18 +1,25 @@
 /* The address space: which region is where, and who may touch it. */
 #include "memory.h"
 
+#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 static struct region **regions; /* in order of address */
 static size_t count, room;
-static size_t used[SIM_DEVICES];
+/* The latest regions to go. Those that were mapped here keep their addresses until they leave this list. */
+static const struct region *freed[256];
+static size_t freed_count;
+
+static size_t used[SIM_MAX_DEVICES];
 
 CUresult sim_charge(int device, size_t size)
 {
     if (device == ON_HOST)
-        return size > 16 * SIM_DEVICE_MEMORY ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
-    CHECK(size <= SIM_DEVICE_MEMORY - used[device], CUDA_ERROR_OUT_OF_MEMORY);
+        return size > 16 * (sim_settings[SETTING_MEMORY] > 1 << 30 ? sim_settings[SETTING_MEMORY] : 1 << 30)
+                   ? CUDA_ERROR_OUT_OF_MEMORY
+                   : CUDA_SUCCESS;
+    CHECK(size <= sim_settings[SETTING_MEMORY] - used[device], CUDA_ERROR_OUT_OF_MEMORY);
     used[device] += size;
     return CUDA_SUCCESS;
 }
@@ -26,7 +33,7 @@ void sim_refund(int device, size_t size)
 API(cuMemGetInfo, 3020, size_t *free_size, size_t *total)
 {
     ENTER(NEEDS_CONTEXT);
-    *total = SIM_DEVICE_MEMORY;
+    *total = sim_settings[SETTING_MEMORY];
     *free_size = *total - used[sim_current()->device];
     return CUDA_SUCCESS;
 }
@@ -74,7 +81,8 @@ struct region *sim_add_region(enum region_kind kind, CUdeviceptr address, size_t
 
 struct region *sim_map_region(enum region_kind kind, int fd, size_t size, int device, CUcontext context)
 {
-    CUdeviceptr address = (uintptr_t)sim_map(NULL, size, fd, PROT_READ | PROT_WRITE);
+    void *room_for_it = sim_map(NULL, size + SIM_GUARD_SIZE, -1, PROT_NONE);
+    CUdeviceptr address = (uintptr_t)sim_map(room_for_it, size, fd, PROT_READ | PROT_WRITE);
     struct region *region =
         sim_add_region(kind, device == ON_HOST ? address : address | DEVICE_TAG, size, device, context);
     region->fd = fd;
@@ -87,11 +95,38 @@ void sim_remove_region(struct region *region)
     memmove(regions + index, regions + index + 1, (--count - index) * sizeof(void *));
     region->object.alive = false;
     if (region->fd >= 0) {
-        munmap(HOST_OF(region->address), region->size);
+        sim_map(HOST_OF(region->address), region->size, -1, PROT_NONE);
         close(region->fd);
     }
-    if (region->kind == REGION_DEVICE)
+    if (region->kind == REGION_DEVICE && !region->variable)
         sim_refund(region->device, region->size);
+    const struct region **oldest = &freed[freed_count++ % (sizeof freed / sizeof(void *))];
+    if (*oldest && (*oldest)->fd >= 0)
+        munmap(HOST_OF((*oldest)->address), (*oldest)->size + SIM_GUARD_SIZE);
+    *oldest = region;
+}
+
+void sim_explain_address(CUdeviceptr address, char *why, size_t size)
+{
+    for (size_t i = 0; i < sizeof freed / sizeof(void *) && freed[i]; i++)
+        if (address - freed[i]->address < freed[i]->size) {
+            snprintf(why, size, "is at offset %llu of %zu bytes that were %s", address - freed[i]->address,
+                     freed[i]->size, freed[i]->kind == REGION_VMM ? "unmapped" : "freed");
+            return;
+        }
+    size_t index = search(address);
+    const struct region *before = index ? regions[index - 1] : NULL, *after = index < count ? regions[index] : NULL;
+    CUdeviceptr past = before ? address - before->address - before->size : UINT64_MAX;
+    CUdeviceptr ahead = after ? after->address - address : UINT64_MAX;
+    const struct region *nearest = past <= ahead ? before : after;
+    if (nearest && (past < SIM_GUARD_SIZE || ahead < SIM_GUARD_SIZE))
+        snprintf(why, size, "is out of bounds, at offset %lld of %.200s (%zu bytes)",
+                 (long long)(address - nearest->address), nearest->variable ? nearest->variable : "an allocation",
+                 nearest->size);
+    else
+        snprintf(why, size,
+                 address < SIM_GUARD_SIZE ? "is a null pointer, or near one"
+                                          : "is in no memory of the device, and no pinned or managed memory");
 }
 
 void sim_free_regions_of(CUcontext context)
@@ -109,7 +144,7 @@ bool sim_can_access(const struct region *region, CUcontext context, bool write, 
         return region->access[context->device] >= needed;
     }
     return !by_kernel || region->device == ON_HOST || region->device == context->device ||
-           region->object.context == context || region->object.context == context->peer;
+           region->object.context == context || region->object.context == context->peers[region->device];
 }
 
 void sim_expose(const struct region *region, CUmemAccess_flags access)

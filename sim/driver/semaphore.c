@@ -65,10 +65,13 @@ static void run_wait(struct op *op)
         *checked(op)->semaphore->word = 0;
 }
 
-static struct op *make(const CUexternalSemaphore *semaphores, unsigned count, bool signals, uint64_t value)
+static CUresult check_count(unsigned count)
 {
-    if (count != 1)
-        sim_undefined("only one semaphore at a time is modelled");
+    return count == 1 ? CUDA_SUCCESS : sim_unmodelled("several semaphores in one call");
+}
+
+static struct op *make(const CUexternalSemaphore *semaphores, bool signals, uint64_t value)
+{
     sim_use(*semaphores);
     struct semaphore_op *op = sim_op(sizeof *op, signals ? run_signal : run_wait);
     op->op.ready = signals ? NULL : is_signalled;
@@ -78,14 +81,15 @@ static struct op *make(const CUexternalSemaphore *semaphores, unsigned count, bo
     return &op->op;
 }
 
-#define FOR_NODE(it, signals) make((it)->extSemArray, (it)->numExtSems, signals, (it)->paramsArray->params.fence.value)
+#define FOR_NODE(it, signals) make((it)->extSemArray, signals, (it)->paramsArray->params.fence.value)
 
 API(cuSignalExternalSemaphoresAsync, 10000, const CUexternalSemaphore *semaphores,
     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *params, unsigned count, CUstream stream)
 {
     ENTER(NEEDS_CONTEXT);
     TRY(sim_resolve(&stream));
-    return sim_enqueue(stream, make(semaphores, count, true, params->params.fence.value));
+    TRY(check_count(count));
+    return sim_enqueue(stream, make(semaphores, true, params->params.fence.value));
 }
 
 API(cuWaitExternalSemaphoresAsync, 10000, const CUexternalSemaphore *semaphores,
@@ -93,13 +97,15 @@ API(cuWaitExternalSemaphoresAsync, 10000, const CUexternalSemaphore *semaphores,
 {
     ENTER(NEEDS_CONTEXT);
     TRY(sim_resolve(&stream));
-    return sim_enqueue(stream, make(semaphores, count, false, params->params.fence.value));
+    TRY(check_count(count));
+    return sim_enqueue(stream, make(semaphores, false, params->params.fence.value));
 }
 
 API(cuGraphAddExternalSemaphoresSignalNode, 11020, CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
     size_t count, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params)
 {
     ENTER(0);
+    TRY(check_count(params->numExtSems));
     return sim_add_node(node, graph, after, count, FOR_NODE(params, true));
 }
 
@@ -107,6 +113,7 @@ API(cuGraphAddExternalSemaphoresWaitNode, 11020, CUgraphNode *node, CUgraph grap
     size_t count, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *params)
 {
     ENTER(0);
+    TRY(check_count(params->numExtSems));
     return sim_add_node(node, graph, after, count, FOR_NODE(params, false));
 }
 
@@ -114,6 +121,7 @@ API(cuGraphExecExternalSemaphoresSignalNodeSetParams, 11020, CUgraphExec exec, C
     const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params)
 {
     ENTER(0);
+    TRY(check_count(params->numExtSems));
     return sim_set_node(exec, node, FOR_NODE(params, true));
 }
 
@@ -121,5 +129,6 @@ API(cuGraphExecExternalSemaphoresWaitNodeSetParams, 11020, CUgraphExec exec, CUg
     const CUDA_EXT_SEM_WAIT_NODE_PARAMS *params)
 {
     ENTER(0);
+    TRY(check_count(params->numExtSems));
     return sim_set_node(exec, node, FOR_NODE(params, false));
 }

@@ -4,6 +4,10 @@
  */
 #pragma once
 
+#include "calls.h"
+#include "settings.h"
+#include "symbols.h"
+
 #include <cuda.h>
 #include <cudaTypedefs.h>
 #include <pthread.h>
@@ -12,8 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SIM_DEVICES = 2, SIM_MULTIPROCESSORS = 10, SIM_SHARED_SIZE = 227 * 1024 };
-#define SIM_DEVICE_MEMORY ((size_t)1 << 30)
+enum { SIM_MULTIPROCESSORS = 10, SIM_SHARED_SIZE = 227 * 1024 };
 #define SIM_GRANULARITY ((size_t)2 << 20)
 
 #define EXPORT __attribute__((visibility("default")))
@@ -22,22 +25,20 @@ enum { SIM_DEVICES = 2, SIM_MULTIPROCESSORS = 10, SIM_SHARED_SIZE = 227 * 1024 }
 
 extern bool sim_is_shut_down;
 
-/* Fails if a test has asked that this call should. */
+/* Fails if a test or a user has asked that this call should. */
 CUresult sim_count_call(void);
+void sim_fail_call(long nth);
 
 /* entry.c */
 
-void sim_register(const char *name, int version, void *function);
+/* Declares one version of an entry point, as name_version, with the type that cudaTypedefs.h gives it. */
+#define DECLARE_API(name, version) \
+    extern EXPORT __typeof__(*(PFN_##name##_v##version)0) name##_##version __asm__(SYMBOL_##name##_##version)
 
-/* Defines an entry point, whose type must be that of the version in cudaTypedefs.h. */
-#define API(name, version, ...)                                    \
-    static CUresult name##_sim(__VA_ARGS__);                       \
-    __attribute__((constructor)) static void name##_register(void) \
-    {                                                              \
-        PFN_##name##_v##version function = name##_sim;             \
-        sim_register(#name, version, function);                    \
-    }                                                              \
-    static CUresult name##_sim(__VA_ARGS__)
+/* Defines and exports it. (Through DECLARE_API, cuda.h would get to rename it.) */
+#define API(name, version, ...)                                                                                \
+    extern EXPORT __typeof__(*(PFN_##name##_v##version)0) name##_##version __asm__(SYMBOL_##name##_##version); \
+    CUresult name##_##version(__VA_ARGS__)
 
 enum {
     ANY_TIME = 1,      /* works before cuInit */
@@ -48,6 +49,11 @@ enum {
 
 extern pthread_mutex_t sim_lock;
 extern int sim_version;
+extern uint64_t sim_calls_made;
+extern uint64_t sim_settings[SETTING_COUNT];
+
+/* A line on standard error. */
+void sim_report(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 CUresult sim_enter(int flags);
 void sim_leave(const CUresult *entered);
@@ -66,7 +72,7 @@ void sim_leave(const CUresult *entered);
 #define CHECK(condition, result) TRY((condition) ? CUDA_SUCCESS : (result))
 #define VALID(condition) CHECK(condition, CUDA_ERROR_INVALID_VALUE)
 
-/* For what the real driver leaves undefined, or this model does not cover: the test dies. */
+/* For a call that the real driver would crash on, or get wrong: the program dies. */
 _Noreturn void sim_undefined(const char *what);
 
 static inline void *sim_pointer(unsigned long long address)
@@ -99,6 +105,7 @@ CUresult sim_use(const void *object);
 
 extern int sim_device_count;
 CUresult sim_find_devices(void);
+bool sim_has_clusters(void);
 
 /* Devices have another order in a process with CUDA_VISIBLE_DEVICES. -1 if the card is not visible. */
 int sim_card_of(int device);
@@ -115,7 +122,8 @@ struct CUctx_st {
     unsigned flags;
     int retains; /* of a primary context */
     CUresult fault;
-    CUcontext peer;
+    CUcontext peers[SIM_MAX_DEVICES]; /* that it can access, by device */
+    struct ptx_heap *heap;
     size_t limits[CU_LIMIT_PERSISTING_L2_CACHE_SIZE + 1];
     int stops;        /* calls under way that keep every other thread from queuing work */
     CUgreenCtx green; /* set if it only stands for one */
@@ -149,6 +157,7 @@ struct op {
     struct mark after;                  /* it waits for this, if there is a stream */
     bool (*ready)(const struct op *op); /* and for this, if set */
     void (*run)(struct op *op);         /* may be null */
+    void (*end)(struct op *op);         /* frees what it holds, whether it has run or not; may be null */
     bool is_callback;                   /* runs on the simulator's thread without the lock, also after a fault */
     bool is_visible;                    /* the host or another process can see its effect, so it needs no waiter */
     bool takes_no_room;                 /* so it is queued at once, however full the queue */
@@ -185,9 +194,11 @@ struct CUstream_st {
 
 /* Those that are alive or still have work. */
 extern CUstream sim_streams;
+extern uint64_t sim_ops_run;
 
 /* A zeroed operation whose struct begins with `struct op`. */
 void *sim_op(size_t size, void (*run)(struct op *op));
+void sim_free_op(struct op *op);
 
 /* Takes over the operation. A capture makes a node of it. Blocks while the queue is full, or the context stopped. */
 CUresult sim_enqueue(CUstream stream, void *op);

@@ -111,7 +111,7 @@ API(cuStreamSetAttribute, 11000, CUstream stream, CUstreamAttrID attribute, cons
     ENTER(0);
     TRY(find_stream(&stream));
     if (attribute != CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW)
-        sim_undefined("this stream attribute is not modelled");
+        return sim_unmodelled("this stream attribute");
     stream->window = value->accessPolicyWindow;
     return CUDA_SUCCESS;
 }
@@ -121,7 +121,7 @@ API(cuStreamGetAttribute, 11000, CUstream stream, CUstreamAttrID attribute, CUst
     ENTER(0);
     TRY(find_stream(&stream));
     if (attribute != CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW)
-        sim_undefined("this stream attribute is not modelled");
+        return sim_unmodelled("this stream attribute");
     value->accessPolicyWindow = stream->window;
     return CUDA_SUCCESS;
 }

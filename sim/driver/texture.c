@@ -1,26 +1,142 @@
-/* Textures and surfaces, as far as they only fetch and store elements. Filtering is the hardware's, and is refused. */
+/* Texture and surface objects. A handle is a number, so that a kernel's wrong one is recognised. */
 #include "array.h"
-
-#include "kernels.h"
+#include "module.h"
 
 struct texture {
     struct object object;
-    CUDA_RESOURCE_DESC memory;
+    bool is_surface;
+    const struct object *array; /* or null, and it is over linear memory */
+    CUdeviceptr address;
+    size_t size;
+    struct ptx_texture *view;
 };
 
-static CUresult create(unsigned long long *out, const CUDA_RESOURCE_DESC *memory)
+static struct texture **textures;
+static size_t texture_count;
+
+static CUresult set_format(struct ptx_texture *view, CUarray_format format, unsigned channels)
 {
-    struct texture *texture = sim_new(sizeof *texture, sim_current());
-    texture->memory = *memory;
-    *out = (uintptr_t)texture;
+    bool is_float = format == CU_AD_FORMAT_HALF || format == CU_AD_FORMAT_FLOAT;
+    bool is_signed = format >= CU_AD_FORMAT_SIGNED_INT8 && format <= CU_AD_FORMAT_SIGNED_INT32;
+    if (!is_float && !is_signed && (format < CU_AD_FORMAT_UNSIGNED_INT8 || format > CU_AD_FORMAT_UNSIGNED_INT32))
+        return sim_unmodelled("textures of packed, compressed or planar formats");
+    VALID(channels == 1 || channels == 2 || channels == 4);
+    view->kind = is_float ? KIND_FLOAT : is_signed ? KIND_SIGNED : KIND_UNSIGNED;
+    view->channels = channels;
+    view->channel_bits = 8 * sim_element_size(format, 1);
     return CUDA_SUCCESS;
+}
+
+static CUresult view_levels(struct ptx_texture *view, const CUarray *levels, unsigned count)
+{
+    const CUDA_ARRAY3D_DESCRIPTOR *shape = &levels[0]->shape;
+    bool is_layered = shape->Flags & CUDA_ARRAY3D_LAYERED;
+    view->is_cube = shape->Flags & CUDA_ARRAY3D_CUBEMAP;
+    view->layers = is_layered ? shape->Depth / (view->is_cube ? 6 : 1) : 0;
+    view->dimensions = shape->Depth && !is_layered && !view->is_cube ? 3 : shape->Height ? 2 : 1;
+    view->level_count = count;
+    for (unsigned i = 0; i < count; i++)
+        view->levels[i] = (struct ptx_level){
+            levels[i]->bytes,
+            {levels[i]->shape.Width, levels[i]->rows, view->dimensions == 3 ? levels[i]->shape.Depth : 1},
+            levels[i]->pitch};
+    return set_format(view, shape->Format, shape->NumChannels);
+}
+
+static CUresult view_memory(struct texture *texture, const CUDA_RESOURCE_DESC *memory)
+{
+    struct ptx_texture *view = texture->view;
+    if (memory->resType == CU_RESOURCE_TYPE_ARRAY) {
+        TRY(sim_use(texture->array = (struct object *)memory->res.array.hArray));
+        return view_levels(view, &memory->res.array.hArray, 1);
+    }
+    if (memory->resType == CU_RESOURCE_TYPE_MIPMAPPED_ARRAY) {
+        CUmipmappedArray mipmap = memory->res.mipmap.hMipmappedArray;
+        TRY(sim_use(texture->array = (struct object *)mipmap));
+        return view_levels(view, mipmap->levels, mipmap->level_count);
+    }
+    bool is_line = memory->resType == CU_RESOURCE_TYPE_LINEAR;
+    texture->address = memory->res.linear.devPtr;
+    VALID(sim_region_at(texture->address) && texture->address % 512 == 0);
+    TRY(set_format(view, memory->res.linear.format, memory->res.linear.numChannels));
+    size_t element = view->channels * view->channel_bits / 8;
+    size_t width = is_line ? memory->res.linear.sizeInBytes / element : memory->res.pitch2D.width;
+    size_t height = is_line ? 1 : memory->res.pitch2D.height, pitch = is_line ? 0 : memory->res.pitch2D.pitchInBytes;
+    VALID(width && width <= INT32_MAX && height && height <= 65000 && pitch <= INT32_MAX && pitch % 32 == 0 &&
+          (is_line || pitch >= width * element));
+    view->is_linear_memory = is_line;
+    view->dimensions = is_line ? 1 : 2;
+    view->level_count = 1;
+    view->levels[0] = (struct ptx_level){HOST_OF(texture->address), {width, height, 1}, pitch};
+    texture->size = (height - 1) * pitch + width * element;
+    return CUDA_SUCCESS;
+}
+
+/* Without normalised coordinates, wrapping and mirroring are clamping. Linear memory is never filtered. */
+static void set_sampling(struct ptx_texture *view, const CUDA_TEXTURE_DESC *sampling, CUresourcetype type)
+{
+    view->is_normalised = sampling->flags & CU_TRSF_NORMALIZED_COORDINATES || type == CU_RESOURCE_TYPE_MIPMAPPED_ARRAY;
+    view->reads_integers = sampling->flags & CU_TRSF_READ_AS_INTEGER;
+    view->is_srgb = sampling->flags & CU_TRSF_SRGB;
+    view->is_seamless = sampling->flags & CU_TRSF_SEAMLESS_CUBEMAP;
+    view->is_filtered = sampling->filterMode == CU_TR_FILTER_MODE_LINEAR && type != CU_RESOURCE_TYPE_LINEAR;
+    view->blends_levels = sampling->mipmapFilterMode == CU_TR_FILTER_MODE_LINEAR;
+    view->is_anisotropic = sampling->maxAnisotropy > 1;
+    view->level_bias = sampling->mipmapLevelBias;
+    view->min_level = sampling->minMipmapLevelClamp;
+    view->max_level = sampling->maxMipmapLevelClamp;
+    for (int axis = 0; axis < 3; axis++) {
+        CUaddress_mode mode = sampling->addressMode[axis];
+        view->modes[axis] = mode == CU_TR_ADDRESS_MODE_BORDER || type == CU_RESOURCE_TYPE_LINEAR ? PTX_BORDER
+                            : mode == CU_TR_ADDRESS_MODE_CLAMP || !view->is_normalised           ? PTX_CLAMP
+                            : mode == CU_TR_ADDRESS_MODE_WRAP                                    ? PTX_WRAP
+                                                                                                 : PTX_MIRROR;
+    }
+    if (type != CU_RESOURCE_TYPE_LINEAR)
+        memcpy(view->border, sampling->borderColor, sizeof view->border);
+}
+
+/* A surface has no sampling. */
+static CUresult create(unsigned long long *out, const CUDA_RESOURCE_DESC *memory, const CUDA_TEXTURE_DESC *sampling)
+{
+    struct ptx_texture view = {0};
+    struct texture draft = {.is_surface = !sampling, .view = &view};
+    TRY(view_memory(&draft, memory));
+    if (sampling)
+        set_sampling(&view, sampling, memory->resType);
+    struct texture *texture = sim_new(sizeof *texture, sim_current());
+    draft.object = texture->object;
+    draft.view = memcpy(sim_resize(NULL, sizeof view), &view, sizeof view);
+    *texture = draft;
+    PTX_APPEND(textures, texture_count, texture);
+    *out = texture_count;
+    return CUDA_SUCCESS;
+}
+
+static struct texture *texture_of(uint64_t handle)
+{
+    return handle - 1 < texture_count ? textures[handle - 1] : NULL;
+}
+
+const struct ptx_texture *sim_find_texture(CUcontext context, uint64_t handle, bool is_surface, CUdeviceptr *address,
+                                           size_t *size)
+{
+    const struct texture *texture = texture_of(handle);
+    *address = texture ? texture->address : 0;
+    *size = texture ? texture->size : 0;
+    bool is_usable = texture && sim_is_alive(texture) && texture->object.context == context &&
+                     texture->is_surface == is_surface && (!texture->array || sim_is_alive(texture->array));
+    return is_usable ? texture->view : NULL;
 }
 
 static CUresult destroy(unsigned long long handle)
 {
     ENTER(GIVES_BACK | UNSAFE);
-    sim_use(sim_pointer(handle));
-    ((struct object *)sim_pointer(handle))->alive = false;
+    struct texture *texture = texture_of(handle);
+    VALID(texture);
+    sim_use(texture);
+    free(texture->view);
+    texture->object.alive = false;
     return CUDA_SUCCESS;
 }
 
@@ -28,14 +144,8 @@ API(cuTexObjectCreate, 5000, CUtexObject *out, const CUDA_RESOURCE_DESC *memory,
     const CUDA_RESOURCE_VIEW_DESC *view)
 {
     ENTER(NEEDS_CONTEXT | UNSAFE);
-    CHECK(!view && !sampling->filterMode && !(sampling->flags & (CU_TRSF_NORMALIZED_COORDINATES | CU_TRSF_SRGB)),
-          CUDA_ERROR_NOT_SUPPORTED);
-    VALID(memory->resType != CU_RESOURCE_TYPE_MIPMAPPED_ARRAY);
-    if (memory->resType == CU_RESOURCE_TYPE_ARRAY)
-        TRY(sim_use(memory->res.array.hArray));
-    else
-        VALID(sim_region_at(memory->res.linear.devPtr) && memory->res.linear.devPtr % 512 == 0);
-    return create(out, memory);
+    VALID(memory && sampling);
+    return view ? (CUresult)sim_unmodelled("resource views") : create(out, memory, sampling);
 }
 
 API(cuSurfObjectCreate, 5000, CUsurfObject *out, const CUDA_RESOURCE_DESC *memory)
@@ -44,7 +154,7 @@ API(cuSurfObjectCreate, 5000, CUsurfObject *out, const CUDA_RESOURCE_DESC *memor
     VALID(memory->resType == CU_RESOURCE_TYPE_ARRAY);
     TRY(sim_use(memory->res.array.hArray));
     VALID(memory->res.array.hArray->shape.Flags & CUDA_ARRAY3D_SURFACE_LDST);
-    return create(out, memory);
+    return create(out, memory, NULL);
 }
 
 API(cuTexObjectDestroy, 5000, CUtexObject texture)
@@ -64,33 +174,6 @@ API(cuDeviceGetTexture1DLinearMaxWidth, 11010, size_t *width, CUarray_format for
     VALID(format && channels);
     *width = (size_t)1 << 28;
     return CUDA_SUCCESS;
-}
-
-static size_t clamped(long index, size_t extent)
-{
-    return index < 0 ? 0 : (size_t)index < extent ? (size_t)index : extent - 1;
-}
-
-void *sim_texel(unsigned long long handle, long x, long y, size_t size)
-{
-    const struct texture *texture = sim_pointer(handle);
-    sim_use(texture);
-    const CUDA_RESOURCE_DESC *memory = &texture->memory;
-    struct CUarray_st view;
-    if (memory->resType == CU_RESOURCE_TYPE_ARRAY) {
-        sim_use(memory->res.array.hArray);
-        view = *memory->res.array.hArray;
-    } else {
-        bool is_line = memory->resType == CU_RESOURCE_TYPE_LINEAR;
-        view.bytes = HOST_OF(memory->res.linear.devPtr);
-        view.element = sim_element_size(memory->res.linear.format, memory->res.linear.numChannels);
-        view.shape.Width = is_line ? memory->res.linear.sizeInBytes / view.element : memory->res.pitch2D.width;
-        view.pitch = is_line ? 0 : memory->res.pitch2D.pitchInBytes;
-        view.rows = is_line ? 1 : memory->res.pitch2D.height;
-    }
-    if (view.element != size)
-        sim_undefined("converting an element as it is fetched is not modelled");
-    return view.bytes + clamped(y, view.rows) * view.pitch + clamped(x, view.shape.Width) * size;
 }
 
 API(cuTensorMapEncodeTiled, 12000, CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank, void *address,

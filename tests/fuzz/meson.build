@@ -25,3 +25,11 @@ foreach name, options : {
   test(name, fuzzer, args: ['-seed=1', options], suite: 'fuzz', env: on_sim, timeout: 1200,
     depends: [sim_built, seed_images])
 endforeach
+
+fuzzed_engine = static_library('ptx_engine_fuzzed', engine_sources, include_directories: sim_include,
+  c_args: engine_args + ['-fsanitize=fuzzer-no-link'], build_by_default: false)
+test('ptx', executable('fuzz-ptx', 'ptx.c', include_directories: sim_include, link_with: fuzzed_engine,
+    link_args: '-fsanitize=fuzzer', dependencies: [system_deps, math]),
+  args: ['-seed=1', '-runs=30000', '-max_len=8192', '-seed_inputs=' + ','.join(
+    meson.project_source_root() / 'tests/sim/by_hand.ptx', image_named['reduce.ptx'].full_path())],
+  suite: 'fuzz', timeout: 1200, depends: image_named['reduce.ptx'])

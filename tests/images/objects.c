@@ -8,15 +8,12 @@ const char *reason_to_skip(void)
     return lacks_compilers() ? "NVRTC or nvJitLink is not installed" : NULL;
 }
 
-/* The simulator can load a linked cubin, but has nothing to run it with. */
 static void expect_37(gpuc_module module, const char *name)
 {
     gpuc_kernel apply;
     OK(gpuc_module_get_kernel(module, name, &apply));
     INFO(kernel, info, apply);
     assert_int_equal(info.arg_count, 1);
-    if (sim)
-        return;
     gpuc_buffer word = new_zero();
     put_word(word, 0, 6);
     OK(gpuc_launch(stream, apply, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(word))));
@@ -53,6 +50,7 @@ TEST(lto_code_links_also_beside_a_capture)
 
 TEST(a_compile_with_lto_runs_or_feeds_a_link)
 {
+    SKIP_ON_SIMULATOR("LTO gives only machine code");
     GET(module, whole, gpuc_module_compile, context, TEXT_SOURCE(NULL, CALLEE CALLER), APPLY_WITH("-dlto"));
     expect_37(whole, "apply<1>");
 
@@ -79,7 +77,7 @@ TEST(what_was_built_for_its_name_loads_on_the_device)
 
 TEST(a_kernel_with_an_undefined_call_needs_linking)
 {
-    SKIP_ON_SIMULATOR("it finds any kernel that an image names");
+    SKIP_ON_SIMULATOR("it refuses such a cubin when it is loaded");
     gpuc_kernel kernel;
     GET(module, cubin, gpuc_module_load_file, context, PTX_DIR "link_main.cubin", NULL);
     FAILS(BAD_IMAGE, "needs linking, with gpuc_module_link(). Undefined: _Z13link_functionj",
@@ -118,7 +116,6 @@ TEST(a_kernel_launches_another_plain_batched_and_captured)
 
 TEST(a_managed_variable_is_managed_memory)
 {
-    SKIP_ON_SIMULATOR("it has no managed variables");
     GET(module, module, gpuc_module_compile, context,
         TEXT_SOURCE(NULL, "__managed__ unsigned total = 5; __device__ unsigned step = 2;\n"
                           "extern \"C\" __global__ void add() { total += step; }"),

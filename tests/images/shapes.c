@@ -81,7 +81,6 @@ static void *launch_with_no_block(void *kernel)
 
 TEST(no_block_means_the_required_one_however_it_is_launched)
 {
-    SKIP_ON_SIMULATOR("it does not know these kernels");
     make_seen();
     gpuc_kernel tile = stated(STATED_PTX, "tile");
     const gpuc_launch_desc shapes[] = {*SHAPE(.grid = {1}), *ONE_THREAD, *SHAPE(.grid = {1}, .block = {32, 4})};
@@ -109,7 +108,7 @@ TEST(no_block_means_the_required_one_however_it_is_launched)
 
 TEST(of_a_compressed_image_the_driver_decides)
 {
-    SKIP_ON_SIMULATOR("it reads no compressed images");
+    SKIP_ON_SIMULATOR("this image has only machine code");
     make_seen();
     gpuc_kernel row = stated(PTX_DIR "compressed.fatbin", "row");
     INFO(kernel, info, row);
@@ -128,7 +127,7 @@ TEST(of_a_compressed_image_the_driver_decides)
 static gpuc_kernel compiled(const gpuc_source *source, const char *option)
 {
     SKIP_BECAUSE(lacks_nvrtc(), "NVRTC is not installed");
-    GET(module, module, gpuc_module_compile, context, source, WITH_OPTIONS(option));
+    GET(module, module, gpuc_module_compile, context, source, WITH_OPTIONS(option, "-lineinfo"));
     return kernel_of(module, "count");
 }
 
@@ -156,8 +155,6 @@ TEST(with_block_size_the_grid_counts_clusters)
         gpuc_kernel kernel = compiled(CLUSTERED("__block_size__((64, 2, 1), (2, 1, 1))"), *option);
         INFO(kernel, info, kernel);
         MUST(info.flags == GPUC_KERNEL_GRID_OF_CLUSTERS && info.required_block[0] == 64 && info.required_block[1] == 2);
-        if (sim) /* which has no clusters */
-            continue;
         assert_int_equal(info.required_cluster[0], 2);
         OK(launch(kernel, SHAPE(.grid = {3})));
         expect_seen(6, 2);
@@ -180,9 +177,9 @@ TEST(with_block_size_the_grid_counts_clusters)
 
 TEST(a_kernel_that_needs_a_cluster_says_so)
 {
-    SKIP_BECAUSE(sim || ARCHITECTURE < 90, "the device has no clusters");
+    SKIP_BECAUSE(ARCHITECTURE < 90, "the device has no clusters");
     make_seen();
-    gpuc_kernel kernel = compiled(CLUSTERED("__cluster_dims__()"), "-lineinfo");
+    gpuc_kernel kernel = compiled(CLUSTERED("__cluster_dims__()"), "-arch=" OWN_TARGET);
     INFO(kernel, info, kernel);
     assert_int_equal(info.flags, GPUC_KERNEL_NEEDS_CLUSTER);
     begin_capture(native_of(stream));
@@ -206,11 +203,11 @@ TEST(a_kernel_that_needs_a_cluster_says_so)
 
 TEST(each_resource_that_limits_a_launch_is_named)
 {
-    SKIP_ON_SIMULATOR("its kernels use no registers, and no static or local memory");
+    SKIP_ON_SIMULATOR("it allocates no registers, and reserves no local memory");
     make_seen();
-    gpuc_kernel registers = compiled(WITH_ARRAY("unsigned a[150]", "#pragma unroll\n"), "-lineinfo");
-    gpuc_kernel local = compiled(WITH_ARRAY("volatile unsigned a[150000]", ""), "-lineinfo");
-    gpuc_kernel shared = compiled(WITH_ARRAY("__shared__ volatile unsigned a[1024]", ""), "-lineinfo");
+    gpuc_kernel registers = compiled(WITH_ARRAY("unsigned a[150]", "#pragma unroll\n"), "-arch=" OWN_TARGET);
+    gpuc_kernel local = compiled(WITH_ARRAY("volatile unsigned a[150000]", ""), "-arch=" OWN_TARGET);
+    gpuc_kernel shared = compiled(WITH_ARRAY("__shared__ volatile unsigned a[1024]", ""), "-arch=" OWN_TARGET);
     INFO(kernel, info, shared);
     begin_capture(native_of(stream));
     FAILS(INVALID_ARGUMENT, "of a block's 65536 registers", launch(registers, SHAPE(.grid = {1}, .block = {1024})));

@@ -1,0 +1,114 @@
+/* gpuc-sim: runs a program with the simulated driver in place of the real one. It becomes that program. */
+#include "driver/settings.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* As env(1) has them. */
+enum { OWN_FAILURE = 125, CANNOT_RUN = 126, NOT_FOUND = 127 };
+
+enum { HELP = SETTING_COUNT, VERSION, FOLDER };
+
+__attribute__((format(printf, 2, 3))) static _Noreturn void fail(int status, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    fputs("gpuc-sim: ", stderr);
+    vfprintf(stderr, format, args);
+    va_end(args);
+    fputc('\n', stderr);
+    exit(status);
+}
+
+static void print_help(void)
+{
+    puts("Usage: gpuc-sim [OPTION]... PROGRAM [ARGUMENT]...\n"
+         "Runs a CUDA driver API program with no GPU, and reports bugs in its kernels.\n");
+    for (const struct setting *it = sim_setting_list; it < sim_setting_list + SETTING_COUNT; it++)
+        printf("  --%s %-*s %s\n", it->option, 17 - (int)strlen(it->option), it->argument, it->help);
+    puts("  --folder             print the folder of its libcuda.so.1\n"
+         "  --help, --version");
+}
+
+/* Beside the command in a build folder, or where it is installed; the installed tree may have been moved. */
+static const char *find_folder(void)
+{
+    static char folder[PATH_MAX];
+    char self[PATH_MAX], path[2 * PATH_MAX];
+    if (!realpath("/proc/self/exe", self))
+        fail(OWN_FAILURE, "cannot read /proc/self/exe: %s", strerror(errno));
+    *strrchr(self, '/') = 0;
+    for (const char *const *place = (const char *[]){".", INSTALLED_FOLDER, NULL}; *place; place++) {
+        snprintf(path, sizeof path, "%s/%s/libcuda.so.1", **place == '/' ? "" : self, *place);
+        if (realpath(path, folder)) {
+            *strrchr(folder, '/') = 0;
+            return folder;
+        }
+    }
+    fail(OWN_FAILURE, "the simulated driver is missing: %s", path);
+}
+
+static void set_variable(const char *name, const char *value)
+{
+    if (setenv(name, value, 1) != 0)
+        fail(OWN_FAILURE, "cannot set %s: %s", name, strerror(errno));
+}
+
+static void put_first_on_library_path(const char *folder)
+{
+    const char *old = getenv("LD_LIBRARY_PATH");
+    char *path;
+    if (strpbrk(folder, ":;"))
+        fail(OWN_FAILURE, "%s cannot be on LD_LIBRARY_PATH, since its name has a ':' or ';'", folder);
+    if (asprintf(&path, "%s%s%s", folder, old && *old ? ":" : "", old ? old : "") < 0)
+        fail(OWN_FAILURE, "out of memory");
+    set_variable("LD_LIBRARY_PATH", path);
+    free(path);
+}
+
+static void take_setting(const struct setting *setting, const char *text)
+{
+    if (!sim_parse_setting(setting, text, &(uint64_t){0}))
+        fail(OWN_FAILURE, "--%s is \"%s\", and must be %s", setting->option, text, setting->expected);
+    set_variable(setting->variable, text);
+}
+
+int main(int argc, char **argv)
+{
+    struct option options[SETTING_COUNT + 4] = {
+        [HELP] = {"help", no_argument, NULL, HELP},
+        [VERSION] = {"version", no_argument, NULL, VERSION},
+        [FOLDER] = {"folder", no_argument, NULL, FOLDER},
+    };
+    for (int i = 0; i < SETTING_COUNT; i++)
+        options[i] = (struct option){sim_setting_list[i].option, required_argument, NULL, i};
+    for (int option; (option = getopt_long(argc, argv, "+h", options, NULL)) != -1;) {
+        if (option < SETTING_COUNT) {
+            take_setting(&sim_setting_list[option], optarg);
+            continue;
+        }
+        if (option == HELP || option == 'h')
+            print_help();
+        else if (option == VERSION || option == FOLDER)
+            puts(option == VERSION ? "gpuc-sim " PROJECT_VERSION : find_folder());
+        else
+            fail(OWN_FAILURE, "gpuc-sim --help lists the options");
+        return 0;
+    }
+    if (optind == argc)
+        fail(OWN_FAILURE, "name a program to run, as in: gpuc-sim ./program");
+    put_first_on_library_path(find_folder());
+
+    struct rlimit files; /* each allocation holds a file open */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    execvp(argv[optind], argv + optind);
+    fail(errno == ENOENT ? NOT_FOUND : CANNOT_RUN, "cannot run %s: %s", argv[optind], strerror(errno));
+}

@@ -1,0 +1,161 @@
+/* From an address in a state space to bytes on the host, with every check that an access gets. */
+#include "engine/machine.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct request {
+    struct warp *warp;
+    unsigned lane;
+    uint64_t address;
+    unsigned size;
+    int access;
+};
+
+static _Noreturn void refuse(const struct request *it, enum ptx_state state, const char *what, const char *space,
+                             const char *why)
+{
+    ptx_fault(it->warp, it->lane, state, "%s %s of %u byte%s at %s address 0x%llx\n  which %s", what,
+              it->access & ACCESS_WRITE ? "write" : "read", it->size, it->size == 1 ? "" : "s", space,
+              (unsigned long long)it->address, why);
+}
+
+static void check_alignment(const struct request *it, const char *space)
+{
+    if (it->address & (it->size - 1))
+        refuse(it, PTX_MISALIGNED, "misaligned", space, "is not a multiple of the size");
+}
+
+static _Noreturn void refuse_overrun(const struct request *it, const char *space, uint64_t start, uint64_t size,
+                                     const char *name)
+{
+    char why[400];
+    snprintf(why, sizeof why, "is at offset %lld of %.200s (%llu bytes)", (long long)(it->address - start), name,
+             (unsigned long long)size);
+    refuse(it, PTX_BAD_ADDRESS, "out-of-bounds", space, why);
+}
+
+static bool ask_for_span(struct grid *grid, uint64_t address, struct ptx_span *span, char *why, size_t why_size)
+{
+    if (address - WORKSPACE_ADDRESS < sizeof grid->workspace && grid->launch.is_cooperative) {
+        *span = (struct ptx_span){WORKSPACE_ADDRESS, sizeof grid->workspace, (char *)grid->workspace, true, false};
+        return true;
+    }
+    pthread_mutex_lock(&grid->lock);
+    bool is_found = address >> 48 == HEAP_WINDOW >> 48
+                        ? ptx_heap_find(grid->launch.heap, address, span, why, why_size)
+                        : grid->launch.host->find_memory(grid->launch.data, address, span, why, why_size);
+    pthread_mutex_unlock(&grid->lock);
+    return is_found;
+}
+
+static const struct ptx_span *span_at(const struct request *it)
+{
+    struct worker *worker = it->warp->worker;
+    if (it->address >> 48 == HEAP_WINDOW >> 48) {
+        uint64_t generation = ptx_heap_generation(worker->grid->launch.heap);
+        if (generation != worker->heap_generation)
+            memset(worker->spans, 0, sizeof worker->spans);
+        worker->heap_generation = generation;
+    }
+    for (const struct ptx_span *span = worker->spans; span < worker->spans + SPANS; span++)
+        if (it->address - span->start < span->size)
+            return span;
+    char why[400];
+    struct ptx_span found;
+    if (!ask_for_span(worker->grid, it->address, &found, why, sizeof why))
+        refuse(it, PTX_BAD_ADDRESS, "invalid", "global", why);
+    struct ptx_span *span = &worker->spans[worker->next_span++ % SPANS];
+    *span = found;
+    return span;
+}
+
+const struct ptx_span *ptx_find_span(struct warp *warp, unsigned lane, uint64_t address, unsigned size, int access)
+{
+    const struct request it = {warp, lane, address, size, access};
+    check_alignment(&it, "global");
+    const struct ptx_span *span = span_at(&it);
+    if (address - span->start + size > span->size)
+        refuse_overrun(&it, "global", span->start, span->size, "an allocation");
+    if (access & ACCESS_WRITE && !span->is_writable)
+        refuse(&it, PTX_BAD_ADDRESS, "invalid", "global", "is read-only");
+    if (access & ACCESS_STRONG) {
+        warp->block->cluster->has_polled_global = true;
+        warp->block->cluster->has_polled_external |= span->is_external;
+    }
+    return span;
+}
+
+static uint64_t distance(int64_t offset, int64_t start, int64_t size)
+{
+    return offset < start ? start - offset : offset < start + size ? 0 : offset - start - size;
+}
+
+static _Noreturn void refuse_shared(struct request it, int64_t offset)
+{
+    const struct ptx_launch *launch = &grid_of(it.warp)->launch;
+    const struct ptx_kernel *kernel = launch->kernel;
+    const char *name = "dynamic shared memory";
+    uint64_t start = kernel->dynamic_offset, size = launch->dynamic_shared_size;
+    for (const struct shared_place *place = kernel->places; place < kernel->places + kernel->place_count; place++)
+        if ((!size && place == kernel->places && offset != (int64_t)start) ||
+            distance(offset, place->offset, place->symbol->variable.size) < distance(offset, start, size)) {
+            name = place->symbol->name;
+            start = place->offset;
+            size = place->symbol->variable.size;
+        }
+    refuse_overrun(&it, "shared", it.address - offset + start, size, name);
+}
+
+static char *access_shared(struct request it, bool may_be_remote, const void *stored)
+{
+    struct block *owner = it.warp->block;
+    const struct grid *grid = owner->cluster->grid;
+    it.address = (uint32_t)it.address;
+    check_alignment(&it, "shared");
+    uint32_t rank = it.address >> RANK_SHIFT;
+    if (rank < grid->cluster_blocks && may_be_remote)
+        owner = &owner->cluster->blocks[rank];
+    uint32_t offset = it.address - ((uint64_t)owner->rank << RANK_SHIFT) - SHARED_START;
+    if ((uint64_t)offset + it.size > grid->shared_size || !grid->shared_is_valid[offset] ||
+        !grid->shared_is_valid[offset + it.size - 1])
+        refuse_shared(it, (int32_t)offset);
+    if (!owner->live_warps)
+        refuse(&it, PTX_BAD_ADDRESS, "invalid", "shared", "belongs to a block of the cluster that has exited");
+    char *bytes = owner->shared + offset;
+    if (owner->shadow)
+        ptx_check_race(it.warp, it.lane, owner, offset, it.size, it.access, stored && !memcmp(bytes, stored, it.size));
+    return bytes;
+}
+
+static char *access_local(struct request it)
+{
+    const struct grid *grid = grid_of(it.warp);
+    const struct lane *lane = &it.warp->lanes[it.lane];
+    it.address = (uint32_t)it.address;
+    bool is_param = it.address >> 29 == PARAM_START >> 29;
+    const char *space = is_param ? "param" : "local";
+    uint64_t start = is_param ? PARAM_START : LOCAL_START;
+    uint64_t size = is_param ? grid->launch.kernel->symbol->function.params_size : lane->top;
+    check_alignment(&it, space);
+    if (it.address < start || it.address - start + it.size > size)
+        refuse_overrun(&it, space, start, size, is_param ? "the kernel's parameters" : "the thread's stack");
+    if (is_param && it.access & ACCESS_WRITE)
+        refuse(&it, PTX_BAD_ADDRESS, "invalid", space, "is a parameter of the kernel, and so read-only");
+    return (is_param ? grid->params : lane->stack) + (it.address - start);
+}
+
+char *ptx_access(struct warp *warp, unsigned lane, enum space space, uint64_t address, unsigned size, int access,
+                 const void *stored)
+{
+    struct request it = {warp, lane, address, size, access};
+    if (space == SPACE_SHARED || space == SPACE_CLUSTER || (!space && is_in_window(address, SHARED_WINDOW)))
+        return access_shared(it, space != SPACE_SHARED, stored);
+    if (space >= SPACE_LOCAL || (!space && is_in_window(address, LOCAL_WINDOW)))
+        return access_local(it);
+    if (space == SPACE_CONST)
+        address += grid_of(warp)->program->data_address;
+    const struct ptx_span *span = ptx_find_span(warp, lane, address, size, access);
+    warp->block->cluster->has_progressed |= stored != NULL;
+    return span->bytes + (address - span->start);
+}

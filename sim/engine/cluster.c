@@ -1,0 +1,161 @@
+/* The blocks that run together: their memory, and the turns of their warps. One is used again for later blocks. */
+#include "engine/machine.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A turn is this much of the warps' budgets: long enough that changing clusters costs little. */
+enum { TURN = 16384 };
+
+/* Shared memory starts dirty, as it does on a device. */
+enum { DIRT = 0xcd };
+
+struct cluster *ptx_cluster_new(struct grid *grid)
+{
+    struct cluster *cluster = ptx_zeroed(1, sizeof *cluster);
+    cluster->grid = grid;
+    cluster->blocks = ptx_zeroed(grid->cluster_blocks, sizeof *cluster->blocks);
+    for (uint32_t rank = 0; rank < grid->cluster_blocks; rank++) {
+        struct block *block = &cluster->blocks[rank];
+        *block = (struct block){.cluster = cluster, .rank = rank};
+        block->shared = ptx_zeroed(grid->shared_size, 1);
+        block->shadow = grid->launch.allows_races ? NULL : ptx_shadow_new(grid->shared_size);
+        block->warps = ptx_zeroed(grid->block_warps, sizeof *block->warps);
+        for (uint32_t i = 0; i < grid->block_warps; i++) {
+            struct warp *warp = &block->warps[i];
+            warp->block = block;
+            warp->index = i;
+            warp->banks[0] = ptx_zeroed(grid->launch.kernel->row_count, sizeof(uint64_t[WARP_SIZE]));
+            warp->banks[1] = grid->program->constants[0];
+        }
+    }
+    return cluster;
+}
+
+/* A thread can exit inside a call. */
+static void drop_calls(struct lane *lane)
+{
+    for (struct activation *activation; (activation = lane->activation); free(activation))
+        lane->activation = activation->caller;
+}
+
+void ptx_cluster_free(struct cluster *cluster)
+{
+    for (struct block *block = cluster->blocks; block < cluster->blocks + cluster->grid->cluster_blocks; block++) {
+        for (struct warp *warp = block->warps; warp < block->warps + cluster->grid->block_warps; warp++) {
+            for (struct lane *lane = warp->lanes; lane < warp->lanes + WARP_SIZE; lane++) {
+                drop_calls(lane);
+                free(lane->stack);
+            }
+            free(warp->banks[0]);
+        }
+        ptx_shadow_free(block->shadow);
+        free(block->warps);
+        free(block->shared);
+    }
+    free(cluster->blocks);
+    free(cluster);
+}
+
+static void start_warp(struct warp *warp)
+{
+    const struct grid *grid = grid_of(warp);
+    const struct function *kernel = &grid->launch.kernel->symbol->function;
+    uint32_t threads = grid->block_threads - warp->index * WARP_SIZE;
+    warp->alive = low_bits(UINT32_MAX, threads < WARP_SIZE ? threads : WARP_SIZE);
+    warp->arrived_in_cluster = 0;
+    warp->clock = 0;
+    FOR_EACH_LANE (index, warp->alive) {
+        struct lane *lane = &warp->lanes[index];
+        drop_calls(lane);
+        *lane = (struct lane){.stack = lane->stack, .capacity = lane->capacity};
+        warp->pcs[index] = kernel->first;
+        ptx_set_stack(warp, index, kernel->frame_size);
+    }
+}
+
+void ptx_cluster_start(struct cluster *cluster, uint64_t number)
+{
+    const struct grid *grid = cluster->grid;
+    *cluster = (struct cluster){.grid = cluster->grid,
+                                .blocks = cluster->blocks,
+                                .live_blocks = grid->cluster_blocks,
+                                .number = number,
+                                .now = cluster->now + 1,
+                                .synced = cluster->now + 1};
+    coordinates_of(number, grid->clusters, cluster->id);
+    for (struct block *block = cluster->blocks; block < cluster->blocks + grid->cluster_blocks; block++) {
+        coordinates_of(block->rank, grid->launch.cluster, block->id);
+        for (int axis = 0; axis < 3; axis++)
+            block->id[axis] += cluster->id[axis] * grid->launch.cluster[axis];
+        block->live_warps = low_bits(UINT32_MAX, grid->block_warps);
+        block->bypass.store = NULL;
+        memset(block->barriers, 0, sizeof block->barriers);
+        memset(block->shared, DIRT, grid->shared_size);
+        for (uint32_t i = 0; i < grid->block_warps; i++)
+            start_warp(&block->warps[i]);
+    }
+}
+
+static _Noreturn void end_in_deadlock(struct cluster *cluster, struct worker *worker)
+{
+    struct grid *grid = cluster->grid;
+    enum ptx_state healthy = PTX_DONE;
+    if (atomic_compare_exchange_strong(&grid->fault, &healthy, PTX_DEADLOCK))
+        ptx_report_stall(cluster, "deadlock: threads wait at a barrier that not all can reach", grid->report);
+    longjmp(worker->on_fault, 1);
+}
+
+void ptx_cluster_take_turn(struct cluster *cluster, struct worker *worker)
+{
+    cluster->has_progressed = cluster->has_polled = false;
+    for (int used = 0; used < TURN && cluster->live_blocks;) {
+        int before = used;
+        for (struct block *block = cluster->blocks; block < cluster->blocks + cluster->grid->cluster_blocks; block++)
+            FOR_EACH_LANE (index, block->live_warps) {
+                block->warps[index].worker = worker;
+                used += ptx_run_warp(&block->warps[index]);
+            }
+        if (used == before)
+            end_in_deadlock(cluster, worker);
+    }
+}
+
+static void mix(uint64_t *hash, const void *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i += 8) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)bytes + i, size - i < 8 ? size - i : 8);
+        *hash = (*hash ^ word) * 0x9e3779b97f4a7c15;
+        *hash ^= *hash >> 29;
+    }
+}
+
+static void mix_warp(uint64_t *hash, const struct warp *warp)
+{
+    uint32_t masks[] = {warp->alive, waiting_lanes(warp), warp->arrived_in_cluster};
+    mix(hash, masks, sizeof masks);
+    mix(hash, warp->pcs, sizeof warp->pcs);
+    mix(hash, warp->banks[0], grid_of(warp)->launch.kernel->row_count * sizeof(uint64_t[WARP_SIZE]));
+    FOR_EACH_LANE (index, warp->alive) {
+        const struct lane *lane = &warp->lanes[index];
+        mix(hash, lane->stack, lane->top);
+        for (const struct activation *it = lane->activation; it; it = it->caller) {
+            mix(hash, &(uintptr_t){(uintptr_t)it->call}, sizeof(uintptr_t));
+            mix(hash, it->rows, it->row_count * sizeof *it->rows);
+        }
+    }
+}
+
+uint64_t ptx_cluster_hash(const struct cluster *cluster)
+{
+    uint64_t hash = 1;
+    for (const struct block *block = cluster->blocks; block < cluster->blocks + cluster->grid->cluster_blocks;
+         block++) {
+        mix(&hash, block->shared, cluster->grid->shared_size);
+        mix(&hash, block->barriers, sizeof block->barriers);
+        FOR_EACH_LANE (index, block->live_warps)
+            mix_warp(&hash, &block->warps[index]);
+    }
+    return hash;
+}

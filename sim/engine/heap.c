@@ -1,0 +1,117 @@
+/*
+ * The heap of `malloc` in kernels. Blocks have a free granule between them, and the search for room goes round, so that
+ * an overrun and a use after `free` both find nothing there.
+ */
+#include "engine/machine.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { GRANULE = 16 };
+
+struct granule {
+    uint32_t first; /* of the block that it is in, or was last in; 0 if none */
+    bool is_used;
+    uint64_t size; /* of that block */
+};
+
+struct ptx_heap {
+    char *bytes; /* null until the first allocation */
+    struct granule *granules;
+    uint64_t count, cursor;
+    uint64_t too_many; /* a number of granules for which a search has failed since the last free */
+    _Atomic uint64_t generation;
+};
+
+struct ptx_heap *ptx_heap_new(size_t size)
+{
+    struct ptx_heap *heap = ptx_zeroed(1, sizeof *heap);
+    heap->count = heap->too_many = size / GRANULE < UINT32_MAX ? size / GRANULE : UINT32_MAX;
+    return heap;
+}
+
+bool ptx_heap_is_used(const struct ptx_heap *heap)
+{
+    return heap->bytes;
+}
+
+void ptx_heap_free(struct ptx_heap *heap)
+{
+    if (!heap)
+        return;
+    free(heap->bytes);
+    free(heap->granules);
+    free(heap);
+}
+
+uint64_t ptx_heap_generation(const struct ptx_heap *heap)
+{
+    return heap->generation;
+}
+
+static uint64_t granules_for(uint64_t size)
+{
+    return size / GRANULE + (size % GRANULE || !size);
+}
+
+/* The first granule of a free run, or 0. */
+static uint64_t find_room(const struct ptx_heap *heap, uint64_t from, uint64_t needed)
+{
+    for (uint64_t at = from, run = 0; at < heap->count; at++)
+        if ((run = heap->granules[at].is_used ? 0 : run + 1) == needed + 2)
+            return at - needed;
+    return 0;
+}
+
+uint64_t ptx_heap_allocate(struct ptx_heap *heap, uint64_t size)
+{
+    uint64_t needed = granules_for(size);
+    if (needed >= heap->too_many)
+        return 0;
+    if (!heap->bytes) {
+        heap->bytes = ptx_zeroed(heap->count, GRANULE);
+        heap->granules = ptx_zeroed(heap->count, sizeof *heap->granules);
+    }
+    uint64_t first = find_room(heap, heap->cursor, needed);
+    if (!first && !(first = find_room(heap, 0, needed))) {
+        heap->too_many = needed;
+        return 0;
+    }
+    for (heap->cursor = first; heap->cursor < first + needed; heap->cursor++)
+        heap->granules[heap->cursor] = (struct granule){first, true, size};
+    return HEAP_WINDOW + first * GRANULE;
+}
+
+static const struct granule *granule_at(const struct ptx_heap *heap, uint64_t address)
+{
+    static const struct granule none;
+    uint64_t index = (address - HEAP_WINDOW) / GRANULE;
+    return heap->granules && index < heap->count ? &heap->granules[index] : &none;
+}
+
+bool ptx_heap_release(struct ptx_heap *heap, uint64_t address)
+{
+    const struct granule *granule = granule_at(heap, address);
+    if (!granule->is_used || address != HEAP_WINDOW + (uint64_t)granule->first * GRANULE)
+        return false;
+    for (uint64_t i = 0; i < granules_for(granule->size); i++)
+        heap->granules[granule->first + i].is_used = false;
+    heap->too_many = heap->count;
+    heap->generation++;
+    return true;
+}
+
+bool ptx_heap_find(const struct ptx_heap *heap, uint64_t address, struct ptx_span *span, char *why, size_t why_size)
+{
+    const struct granule *granule = granule_at(heap, address);
+    if (!granule->first)
+        granule = granule_at(heap, address - GRANULE);
+    uint64_t offset = (uint64_t)granule->first * GRANULE;
+    if (granule->is_used)
+        *span = (struct ptx_span){HEAP_WINDOW + offset, granule->size, heap->bytes + offset, true, false};
+    else
+        snprintf(why, why_size,
+                 granule->first ? "is in a block of the kernels' heap that was freed"
+                                : "is in no block of the kernels' heap");
+    return granule->is_used;
+}

@@ -1,0 +1,319 @@
+/* The state of a running grid, and what instructions use to change it. */
+#pragma once
+
+#include "engine/engine.h"
+
+#include <pthread.h>
+#include <setjmp.h>
+#include <stdatomic.h>
+
+/*
+ * Addresses. A shared one has the rank of its block above bit 24. A local one counts from LOCAL_START, and a kernel's
+ * parameters lie in the same space, from PARAM_START. A .const one is an offset into the program's data. Generic
+ * addresses of shared and local memory lie in windows; any other is global.
+ */
+#define LOCAL_WINDOW ((uint64_t)0x7d << 48)
+#define SHARED_WINDOW ((uint64_t)0x7e << 48)
+#define HEAP_WINDOW ((uint64_t)0x7b << 48)
+#define WORKSPACE_ADDRESS ((uint64_t)0x7a << 48) /* of a cooperative grid's barrier */
+enum { SHARED_START = 1024, RANK_SHIFT = 24, LOCAL_START = 4096, PARAM_START = 1 << 30 };
+
+static inline bool is_in_window(uint64_t address, uint64_t window)
+{
+    return address >> 32 == window >> 32;
+}
+
+enum { BARRIERS = 16, SPANS = 8 };
+
+/* A call that has not returned. */
+struct activation {
+    struct activation *caller;
+    const struct instruction *call;
+    uint32_t frame, top, saved_size; /* as they were before */
+    uint32_t row_count;
+    uint64_t rows[]; /* the registers that the callee overwrites */
+};
+
+struct lane {
+    char *stack;
+    uint32_t capacity, frame, top, depth, saved_size;
+    struct activation *activation;
+    const struct instruction *waits_at;
+    const struct instruction *last_store; /* since its last barrier */
+};
+
+/* For the race check: when a group of threads last made its accesses known to others, and last learnt of theirs. */
+struct ordering {
+    uint64_t released, acquired;
+};
+
+/* Masks have a bit for each lane. */
+struct warp {
+    uint64_t *banks[2]; /* registers and constants */
+    uint32_t pc;        /* after the instruction that is running */
+    uint32_t group;     /* the lanes that are at it */
+    uint32_t active;    /* those of them that its guard lets through */
+    uint32_t left;      /* those that it has sent elsewhere, or made to wait */
+    bool is_alone;      /* no lane outside the group can run */
+    bool has_polled;    /* in this slice, the group has looked for another thread's write */
+    int budget;
+    const struct instruction *instruction;
+
+    uint32_t alive, yielded;
+    uint32_t at_warp_sync, at_barrier, at_cluster_barrier, arrived_in_cluster;
+    uint32_t pcs[WARP_SIZE];
+    struct lane lanes[WARP_SIZE];
+    uint64_t clock;
+
+    struct block *block;
+    struct worker *worker;
+    uint32_t index; /* in the block */
+    struct ordering ordering;
+    uint64_t synced[WARP_SIZE]; /* when each lane last met others of the warp */
+};
+
+struct barrier {
+    uint32_t arrived;  /* warps: one that only arrives may count twice */
+    uint32_t waiting;  /* a bit for each warp */
+    uint32_t expected; /* threads; 0 for all that have not exited */
+    uint32_t votes, true_votes;
+};
+
+/* A thread that exited while the others passed a barrier. It was wrong to, if they now come to its last store. */
+struct bypass {
+    const struct instruction *store, *barrier;
+    uint32_t thread;
+};
+
+struct block {
+    struct cluster *cluster;
+    struct warp *warps;
+    uint32_t id[3], rank, live_warps;
+    struct barrier barriers[BARRIERS];
+    struct bypass bypass;
+    char *shared;
+    struct shadow *shadow;
+    struct ordering ordering;
+    uint64_t synced; /* when all its threads last met */
+};
+
+/* What is scheduled as one. Without clusters it is a single block. */
+struct cluster {
+    struct grid *grid;
+    struct block *blocks;
+    uint32_t id[3], live_blocks;
+    uint64_t number, now, synced;
+
+    /* What happened in this turn. */
+    bool has_progressed, has_polled, has_polled_global, has_polled_external;
+
+    /* The search for a state that repeats. */
+    uint64_t epoch, quiet_turns, saved_hash;
+    bool is_stuck;
+    struct cluster *next;
+};
+
+/* A thread of the host. */
+struct worker {
+    struct grid *grid;
+    jmp_buf on_fault;
+    struct ptx_span spans[SPANS];
+    unsigned next_span;
+    uint64_t heap_generation, texture_handle;
+    const struct ptx_texture *texture;
+    bool texture_is_surface;
+    char *passing; /* room for the arguments or results of a call */
+    size_t passing_size;
+    pthread_t thread;
+};
+
+struct grid {
+    struct ptx_launch launch;
+    const struct ptx_program *program;
+    uint32_t block_threads, block_warps, cluster_blocks, clusters[3];
+    uint32_t shared_size; /* with the gaps between variables */
+    bool *shared_is_valid;
+    char *params;
+    uint32_t workspace[2];
+    uint64_t cluster_count;
+
+    pthread_mutex_t lock; /* over the rest, and over calls of the host */
+    uint64_t started;
+    uint32_t resident;
+    struct cluster *first_parked, *last_parked, *unused;
+    _Atomic uint64_t epoch; /* grows when a cluster may have changed what others see */
+    _Atomic enum ptx_state fault;
+    char report[PTX_REPORT_SIZE];
+};
+
+#define FOR_EACH_LANE(lane, mask)                                                                       \
+    for (uint32_t lane##_rest = (mask), lane; lane##_rest && (lane = __builtin_ctz(lane##_rest), true); \
+         lane##_rest &= lane##_rest - 1)
+
+static inline uint64_t *row_of(const struct warp *warp, uint32_t row)
+{
+    return warp->banks[row >> 31] + (size_t)(row & ~ROW_CONSTANT) * WARP_SIZE;
+}
+
+/* The values of an instruction's operand, or of one element of it. */
+static inline uint64_t *operand_of(const struct warp *warp, const struct instruction *in, unsigned index)
+{
+    return row_of(warp, in->operands[index].row);
+}
+
+static inline uint64_t *element_of(const struct warp *warp, const struct operand *operand, unsigned index)
+{
+    return row_of(warp, ptx_row_at(operand, index));
+}
+
+static inline uint64_t low_bits(uint64_t value, unsigned bits)
+{
+    return bits < 64 ? value & ((1ULL << bits) - 1) : value;
+}
+
+static inline int64_t sign_extended(uint64_t value, unsigned bits)
+{
+    return (int64_t)(value << (64 - bits)) >> (64 - bits);
+}
+
+/* To 64 bits, as the type says. */
+static inline uint64_t extended(uint64_t value, const struct ptx_type *type)
+{
+    return type->kind == KIND_SIGNED ? (uint64_t)sign_extended(value, type->bits) : low_bits(value, type->bits);
+}
+
+static inline uint64_t address_in(const struct warp *warp, const struct operand *operand, unsigned lane)
+{
+    return low_bits(row_of(warp, operand->row)[lane] + operand->offset, operand->bits);
+}
+
+static inline uint32_t waiting_lanes(const struct warp *warp)
+{
+    return warp->at_warp_sync | warp->at_barrier | warp->at_cluster_barrier;
+}
+
+static inline struct grid *grid_of(const struct warp *warp)
+{
+    return warp->block->cluster->grid;
+}
+
+/* The three coordinates of the nth point in a box. */
+static inline void coordinates_of(uint64_t number, const uint32_t extent[3], uint32_t at[3])
+{
+    at[0] = number % extent[0];
+    at[1] = number / extent[0] % extent[1];
+    at[2] = number / extent[0] / extent[1];
+}
+
+/* warp.c */
+
+/* Runs its lanes until they wait, exit or have had their share. Gives how much of that they used. */
+int ptx_run_warp(struct warp *warp);
+
+/* Sends active lanes elsewhere. */
+void ptx_jump(struct warp *warp, uint32_t lanes, uint32_t target);
+
+/* Takes the active lanes out of the group, and puts them into one of the masks of those that wait. */
+void ptx_suspend(struct warp *warp, uint32_t *waiting);
+void ptx_exit(struct warp *warp, uint32_t lanes);
+
+/* An instruction has read what another thread may be about to write. If that is all it did, its turn ends sooner. */
+void ptx_note_poll(struct warp *warp, bool is_idle);
+
+/* Makes the lane's stack end at `top`. */
+void ptx_set_stack(struct warp *warp, unsigned lane, uint64_t top);
+
+/* cluster.c */
+
+struct cluster *ptx_cluster_new(struct grid *grid);
+void ptx_cluster_free(struct cluster *cluster);
+void ptx_cluster_start(struct cluster *cluster, uint64_t number);
+void ptx_cluster_take_turn(struct cluster *cluster, struct worker *worker);
+
+/* Of all that its next steps depend on, apart from global memory. */
+uint64_t ptx_cluster_hash(const struct cluster *cluster);
+
+/* kernel.c */
+
+uint32_t ptx_shared_offset(const struct ptx_kernel *kernel, const struct symbol *symbol);
+
+/* access.c */
+
+enum access {
+    ACCESS_READ = 0,
+    ACCESS_WRITE = 1,
+    ACCESS_STRONG = 2, /* atomic, volatile or relaxed: two such never race */
+};
+
+/* Where the bytes are on the host. `stored` is what a plain write is about to put there, or null. */
+char *ptx_access(struct warp *warp, unsigned lane, enum space space, uint64_t address, unsigned size, int access,
+                 const void *stored);
+
+/* The span that holds a global address, for an instruction that would like to check its lanes itself. */
+const struct ptx_span *ptx_find_span(struct warp *warp, unsigned lane, uint64_t address, unsigned size, int access);
+
+/* Other threads of the host may touch the same bytes. The size is 1, 2, 4 or 8. */
+static inline uint64_t load_bytes(const void *at, unsigned size)
+{
+    return size == 4   ? __atomic_load_n((const uint32_t *)at, __ATOMIC_RELAXED)
+           : size == 8 ? __atomic_load_n((const uint64_t *)at, __ATOMIC_RELAXED)
+           : size == 2 ? __atomic_load_n((const uint16_t *)at, __ATOMIC_RELAXED)
+                       : __atomic_load_n((const uint8_t *)at, __ATOMIC_RELAXED);
+}
+
+static inline void store_bytes(void *at, unsigned size, uint64_t value)
+{
+    if (size == 4)
+        __atomic_store_n((uint32_t *)at, value, __ATOMIC_RELAXED);
+    else if (size == 8)
+        __atomic_store_n((uint64_t *)at, value, __ATOMIC_RELAXED);
+    else if (size == 2)
+        __atomic_store_n((uint16_t *)at, value, __ATOMIC_RELAXED);
+    else
+        __atomic_store_n((uint8_t *)at, value, __ATOMIC_RELAXED);
+}
+
+/* race.c */
+
+struct shadow *ptx_shadow_new(size_t size);
+void ptx_shadow_free(struct shadow *shadow);
+
+/* `is_unchanged`: it is a write of the bytes that are there already. */
+void ptx_check_race(struct warp *warp, unsigned lane, struct block *owner, uint32_t offset, unsigned size, int access,
+                    bool is_unchanged);
+
+/* What came before a release is ordered before what comes after an acquire. */
+void ptx_release(struct warp *warp);
+void ptx_acquire(struct warp *warp);
+void ptx_order_lanes(struct warp *warp, uint32_t lanes);
+
+/* heap.c: addresses are in HEAP_WINDOW. The caller holds the grid's lock. */
+
+uint64_t ptx_heap_allocate(struct ptx_heap *heap, uint64_t size);
+bool ptx_heap_release(struct ptx_heap *heap, uint64_t address);
+bool ptx_heap_find(const struct ptx_heap *heap, uint64_t address, struct ptx_span *span, char *why, size_t why_size);
+
+/* Grows with each free. It needs no lock. */
+uint64_t ptx_heap_generation(const struct ptx_heap *heap);
+
+/* report.c */
+
+/* Text, in a struct so that it can be an argument. */
+struct phrase {
+    char text[640];
+};
+
+struct phrase ptx_name_thread(const struct block *block, unsigned thread);
+struct phrase ptx_name_place(const struct instruction *in);
+
+/* Ends the grid. The report says what, and then the kernel, the thread and the warp's current instruction. */
+_Noreturn void ptx_fault(struct warp *warp, unsigned lane, enum ptx_state state, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+
+/* Writes a report that lists where the cluster's threads are. */
+void ptx_report_stall(const struct cluster *cluster, const char *what, char *report);
+
+/* isa/barrier.c and isa/collective.c: after lanes have exited, those that waited for them go on. */
+
+void ptx_update_barriers(struct warp *warp);
+void ptx_update_collectives(struct warp *warp);

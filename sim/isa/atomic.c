@@ -1,0 +1,168 @@
+/* atom and red. They are atomic on the host too, and so against the program's own threads and other processes. */
+#include "isa/floats.h"
+#include "isa/isa.h"
+
+#include <math.h>
+#include <sched.h>
+
+/* An exchange and not a fence, which ThreadSanitizer does not support. */
+void ptx_order_host_accesses(void)
+{
+    static _Atomic int word;
+    atomic_exchange(&word, 0);
+}
+
+atomic_flag *ptx_lock_wide(const char *bytes)
+{
+    static struct {
+        _Alignas(64) atomic_flag flag;
+    } locks[256];
+    atomic_flag *lock = &locks[((uintptr_t)bytes >> 9) % COUNT_OF(locks)].flag;
+    while (atomic_flag_test_and_set_explicit(lock, memory_order_acquire))
+        sched_yield();
+    return lock;
+}
+
+void ptx_unlock_wide(atomic_flag *lock)
+{
+    atomic_flag_clear_explicit(lock, memory_order_release);
+}
+
+/* In the functions below, a is the old value, and d says whether it is in global memory. */
+
+uint64_t ptx_combine_integers(const struct lane_args *x)
+{
+    const struct opcode *op = x->op;
+    uint64_t old = extended(x->a, x->type), b = extended(x->b, x->type);
+    bool is_less = x->type->kind == KIND_SIGNED ? (int64_t)old < (int64_t)b : old < b;
+    return has(op, MOD_add)    ? old + b
+           : has(op, MOD_cas)  ? (old == b ? x->c : old)
+           : has(op, MOD_exch) ? b
+           : has(op, MOD_and)  ? old & b
+           : has(op, MOD_or)   ? old | b
+           : has(op, MOD_xor)  ? old ^ b
+           : has(op, MOD_inc)  ? (is_less ? old + 1 : 0)
+           : has(op, MOD_dec)  ? (!old || old > b ? b : old - 1)
+                               : (is_less == has(op, MOD_min) ? old : b);
+}
+
+static uint64_t update_float(const struct lane_args *x)
+{
+    const struct ptx_type *type = x->type;
+    if (type->element) {
+        uint64_t low = update_float(&(struct lane_args){x->op, type->element, x->a, x->b, 0, x->d});
+        return low_bits(low, 16) |
+               update_float(&(struct lane_args){x->op, type->element, x->a >> 16, x->b >> 16, 0, x->d}) << 16;
+    }
+    if (!has(x->op, MOD_add))
+        return ptx_float_extreme(x);
+    if (type == &ptx_f64 && x->d && (isnan(as_f64(x->a)) || isnan(as_f64(x->b)))) /* global memory has its own adder */
+        return isnan(as_f64(x->b)) ? x->b : x->a;
+    if (type == &ptx_f32 && x->d) /* and it alone flushes */
+        return ptx_flush(
+            ptx_float_add(&(struct lane_args){x->op, type, ptx_flush(x->a, type), ptx_flush(x->b, type), 0, 0}), type);
+    return ptx_float_add(x);
+}
+
+static bool swap_if_same(void *at, unsigned size, uint64_t old, uint64_t value)
+{
+    return size == 4   ? __sync_bool_compare_and_swap((uint32_t *)at, old, value)
+           : size == 8 ? __sync_bool_compare_and_swap((uint64_t *)at, old, value)
+                       : __sync_bool_compare_and_swap((uint16_t *)at, old, value);
+}
+
+/* Leaves the old value in x->a, and tells whether it has changed. */
+static bool update_element(char *bytes, unsigned size, struct lane_args *x)
+{
+    uint64_t value;
+    do {
+        x->a = load_bytes(bytes, size);
+        value = low_bits(x->op->compute(x), 8 * size);
+    } while (!swap_if_same(bytes, size, x->a, value));
+    return value != x->a;
+}
+
+static bool update_wide(struct warp *warp, const struct instruction *in, unsigned lane, char *bytes)
+{
+    const struct operand *b = &in->operands[2], *value = has(in->op, MOD_cas) ? b + 1 : b;
+    atomic_flag *lock = ptx_lock_wide(bytes);
+    uint64_t old[2] = {load_bytes(bytes, 8), load_bytes(bytes + 8, 8)};
+    bool writes = value == b || (old[0] == element_of(warp, b, 0)[lane] && old[1] == element_of(warp, b, 1)[lane]);
+    for (unsigned i = 0; i < 2 && writes; i++)
+        store_bytes(bytes + 8 * i, 8, element_of(warp, value, i)[lane]);
+    ptx_unlock_wide(lock);
+    for (unsigned i = 0; i < in->operands[0].count; i++)
+        element_of(warp, &in->operands[0], i)[lane] = old[i];
+    return writes;
+}
+
+static bool update(struct warp *warp, const struct instruction *in, unsigned lane)
+{
+    const struct opcode *op = in->op;
+    const struct operand *address = &in->operands[!has(op, MOD_red)], *b = address + 1;
+    unsigned size = op->types[0]->bits / 8;
+    uint64_t at = address_in(warp, address, lane), old[PTX_MAX_VECTOR];
+    bool is_global = op->space ? op->space == SPACE_GLOBAL : !is_in_window(at, SHARED_WINDOW), has_changed = false;
+    if (!op->space && is_in_window(at, LOCAL_WINDOW))
+        ptx_fault(warp, lane, PTX_BAD_SPACE, "an atomic operation on local memory, at address 0x%x", (unsigned)at);
+    char *bytes = ptx_access(warp, lane, op->space, at, size * op->vector, ACCESS_WRITE | ACCESS_STRONG, NULL);
+    if (size == 16) {
+        has_changed = update_wide(warp, in, lane, bytes);
+    } else {
+        for (unsigned i = 0; i < op->vector; i++) {
+            struct lane_args x = {op,
+                                  op->types[0],
+                                  0,
+                                  element_of(warp, b, i)[lane],
+                                  has(op, MOD_cas) ? row_of(warp, b[1].row)[lane] : 0,
+                                  is_global};
+            has_changed |= update_element(bytes + i * size, size, &x);
+            old[i] = x.a;
+        }
+        for (unsigned i = 0; !has(op, MOD_red) && i < op->vector && i < in->operands[0].count; i++)
+            element_of(warp, &in->operands[0], i)[lane] = old[i];
+    }
+    warp->block->cluster->has_progressed |= has_changed && is_global;
+    return has_changed;
+}
+
+/* A lock that is made of cas and exch, with no fence, works on a device; so those count as a release. */
+static void run_atomic(struct warp *warp, const struct instruction *in)
+{
+    const struct opcode *op = in->op;
+    bool has_changed = false;
+    if (!has(op, MOD_red))
+        ptx_acquire(warp);
+    FOR_EACH_LANE (lane, warp->active)
+        has_changed |= update(warp, in, lane);
+    if (has(op, MOD_release) || has(op, MOD_acq_rel) || has(op, MOD_exch) || has(op, MOD_cas))
+        ptx_release(warp);
+    if (!has(op, MOD_red))
+        ptx_note_poll(warp, !has_changed);
+}
+
+#define ATOM "atom relaxed|acquire|release|acq_rel? " SCOPES "? "
+#define RED "red relaxed|release? " SCOPES "? "
+#define SPACES "global|" ANY_SHARED "? "
+#define HINT "L2::cache_hint? "
+
+#define ATOM_AND_RED(words, function)                     \
+    {ATOM words, "=v0 [] v0 b64?", run_atomic, function}, \
+    {                                                     \
+        RED words, "[] v0 b64?", run_atomic, function     \
+    }
+
+const struct form ptx_atomic_forms[] = {
+    ATOM_AND_RED(SPACES "add " HINT "u32|s32|u64", ptx_combine_integers),
+    ATOM_AND_RED(SPACES "min|max " HINT "u32|s32|u64|s64", ptx_combine_integers),
+    ATOM_AND_RED(SPACES "inc|dec " HINT "u32", ptx_combine_integers),
+    ATOM_AND_RED(SPACES "and|or|xor " HINT "b32|b64", ptx_combine_integers),
+    ATOM_AND_RED(SPACES "add " HINT "f32|f64", update_float),
+    ATOM_AND_RED(SPACES "add noftz " HINT HALVES "|" BRAIN_HALVES, update_float),
+    ATOM_AND_RED("global? add " HINT "v2|v4 f32", update_float),
+    ATOM_AND_RED("global? add|min|max noftz " HINT "v2|v4|v8 f16|bf16", update_float),
+    ATOM_AND_RED("global? add|min|max noftz " HINT "v2|v4 f16x2|bf16x2", update_float),
+    {ATOM SPACES "exch " HINT "b32|b64|b128", "=0 [] 0 b64?", run_atomic, ptx_combine_integers},
+    {ATOM SPACES "cas b128|" BITS, "=0 [] 0 0", run_atomic, ptx_combine_integers},
+    {0},
+};

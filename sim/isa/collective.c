@@ -1,0 +1,246 @@
+/*
+ * Instructions in which the lanes of a warp exchange values. A lane waits until all live lanes of its mask have come
+ * to an instruction of the same opcode, which need not be the same one. So each lane's operands are those of its own.
+ */
+#include "isa/isa.h"
+
+struct meeting {
+    struct warp *warp;
+    const struct opcode *op;
+    uint32_t lanes;
+    uint64_t sources[WARP_SIZE]; /* operand 1 of each, read before any result is written */
+};
+
+static const struct instruction *instruction_of(const struct warp *warp, unsigned lane)
+{
+    return warp->lanes[lane].waits_at;
+}
+
+static uint64_t *own_operand(const struct warp *warp, unsigned lane, unsigned operand)
+{
+    return &operand_of(warp, instruction_of(warp, lane), operand)[lane];
+}
+
+static void give(const struct meeting *meeting, unsigned lane, uint64_t value, bool second)
+{
+    *own_operand(meeting->warp, lane, 0) = value;
+    row_of(meeting->warp, instruction_of(meeting->warp, lane)->second)[lane] = second;
+}
+
+/* PTX does not say what comes from a lane that takes no part. Here it is 0. */
+static void shuffle(const struct meeting *meeting)
+{
+    FOR_EACH_LANE (lane, meeting->lanes) {
+        uint64_t c = *own_operand(meeting->warp, lane, 3);
+        int own = (int)lane, b = (int)(*own_operand(meeting->warp, lane, 2) % WARP_SIZE), segment = (int)(c >> 8 & 31);
+        int first = own & segment, bound = first | ((int)(c & 31) & ~segment);
+        bool goes_up = has(meeting->op, MOD_up);
+        int source = goes_up                      ? own - b
+                     : has(meeting->op, MOD_down) ? own + b
+                     : has(meeting->op, MOD_bfly) ? own ^ b
+                                                  : first | (b & ~segment);
+        bool is_in_range = goes_up ? source >= bound : source <= bound;
+        give(meeting, lane, meeting->sources[is_in_range ? source : own], is_in_range);
+    }
+}
+
+static void vote(const struct meeting *meeting)
+{
+    uint32_t ballot = 0;
+    FOR_EACH_LANE (lane, meeting->lanes)
+        ballot |= (uint32_t)(meeting->sources[lane] & 1) << lane;
+    bool is_all = ballot == meeting->lanes;
+    FOR_EACH_LANE (lane, meeting->lanes)
+        give(meeting, lane,
+             has(meeting->op, MOD_ballot) ? ballot
+             : has(meeting->op, MOD_all)  ? is_all
+             : has(meeting->op, MOD_any)  ? ballot != 0
+                                          : is_all || !ballot,
+             false);
+}
+
+static void match(const struct meeting *meeting)
+{
+    FOR_EACH_LANE (lane, meeting->lanes) {
+        uint32_t same = 0;
+        FOR_EACH_LANE (other, meeting->lanes)
+            same |= (uint32_t)!low_bits(meeting->sources[lane] ^ meeting->sources[other], meeting->op->types[0]->bits)
+                    << other;
+        give(meeting, lane, has(meeting->op, MOD_any) || same == meeting->lanes ? same : 0, same == meeting->lanes);
+    }
+}
+
+static void reduce(const struct meeting *meeting)
+{
+    struct lane_args x = {meeting->op, meeting->op->types[0], meeting->sources[__builtin_ctz(meeting->lanes)], 0, 0, 0};
+    FOR_EACH_LANE (lane, meeting->lanes & (meeting->lanes - 1)) {
+        x.b = meeting->sources[lane];
+        x.a = ptx_combine_integers(&x);
+    }
+    FOR_EACH_LANE (lane, meeting->lanes)
+        give(meeting, lane, x.a, false);
+}
+
+static void elect(const struct meeting *meeting)
+{
+    unsigned leader = __builtin_ctz(meeting->lanes);
+    FOR_EACH_LANE (lane, meeting->lanes)
+        give(meeting, lane, leader, lane == leader);
+}
+
+/* Matrices are 8 by 8 halves. Lane 4r + c holds halves 2c and 2c + 1 of row r; lane 8m + r names row r of matrix m. */
+static uint64_t half_address(const struct meeting *meeting, const uint64_t *rows, unsigned matrix, unsigned lane,
+                             unsigned half)
+{
+    unsigned row = lane / 4, column = lane % 4 * 2 + half;
+    return has(meeting->op, MOD_trans) ? rows[8 * matrix + column] + 2 * row : rows[8 * matrix + row] + 2 * column;
+}
+
+static void move_matrices(const struct meeting *meeting, bool stores)
+{
+    struct warp *warp = meeting->warp;
+    unsigned count = has(meeting->op, MOD_x4) ? 4 : has(meeting->op, MOD_x2) ? 2 : 1;
+    uint64_t rows[WARP_SIZE];
+    for (unsigned lane = 0; lane < 8 * count; lane++)
+        if ((rows[lane] = address_in(warp, &instruction_of(warp, lane)->operands[!stores], lane)) % 16)
+            ptx_access(warp, lane, meeting->op->space, rows[lane], 16, stores, NULL); /* which reports it */
+    ptx_order_lanes(warp, meeting->lanes);
+    FOR_EACH_LANE (lane, meeting->lanes) {
+        const struct operand *registers = &instruction_of(warp, lane)->operands[stores];
+        for (unsigned matrix = 0; matrix < count && matrix < registers->count; matrix++) {
+            uint64_t *word = &element_of(warp, registers, matrix)[lane], loaded = 0;
+            for (unsigned half = 0; half < 2; half++) {
+                uint16_t value = *word >> 16 * half;
+                char *bytes =
+                    ptx_access(warp, lane, meeting->op->space, half_address(meeting, rows, matrix, lane, half), 2,
+                               stores ? ACCESS_WRITE : ACCESS_READ, stores ? &value : NULL);
+                if (stores)
+                    store_bytes(bytes, 2, value);
+                loaded |= load_bytes(bytes, 2) << 16 * half;
+            }
+            if (!stores)
+                *word = loaded;
+        }
+    }
+}
+
+static void load_matrices(const struct meeting *meeting)
+{
+    move_matrices(meeting, false);
+}
+
+static void store_matrices(const struct meeting *meeting)
+{
+    move_matrices(meeting, true);
+}
+
+static void transpose(const struct meeting *meeting)
+{
+    FOR_EACH_LANE (lane, meeting->lanes) {
+        uint64_t word = 0;
+        for (unsigned half = 0; half < 2; half++)
+            word |= low_bits(meeting->sources[4 * (lane % 4 * 2 + half) + lane / 8] >> 16 * (lane / 4 % 2), 16)
+                    << 16 * half;
+        give(meeting, lane, word, false);
+    }
+}
+
+static void only_meet(const struct meeting *meeting)
+{
+    (void)meeting;
+}
+
+static void (*action_of(const struct opcode *op))(const struct meeting *)
+{
+    return has(op, MOD_shfl)        ? shuffle
+           : has(op, MOD_vote)      ? vote
+           : has(op, MOD_match)     ? match
+           : has(op, MOD_redux)     ? reduce
+           : has(op, MOD_elect)     ? elect
+           : has(op, MOD_ldmatrix)  ? load_matrices
+           : has(op, MOD_stmatrix)  ? store_matrices
+           : has(op, MOD_movmatrix) ? transpose
+                                    : only_meet;
+}
+
+/* On a device any of these brings the lanes together, so each orders their accesses, as bar.warp.sync promises to. */
+static void meet(struct warp *warp, uint32_t lanes)
+{
+    const struct instruction *in = instruction_of(warp, __builtin_ctz(lanes));
+    struct meeting meeting = {warp, in->op, lanes, {0}};
+    FOR_EACH_LANE (lane, in->operand_count > 1 ? lanes : 0)
+        meeting.sources[lane] = *own_operand(warp, lane, 1);
+    warp->at_warp_sync &= ~lanes;
+    action_of(in->op)(&meeting);
+    ptx_order_lanes(warp, lanes);
+}
+
+/* The last operand, where there is one. */
+static uint32_t mask_of(const struct warp *warp, unsigned lane)
+{
+    const struct instruction *in = instruction_of(warp, lane);
+    return has(in->op, MOD_aligned) ? UINT32_MAX : *own_operand(warp, lane, in->operand_count - 1);
+}
+
+void ptx_update_collectives(struct warp *warp)
+{
+    for (uint32_t left = warp->at_warp_sync; left;) {
+        unsigned first = __builtin_ctz(left);
+        uint32_t mask = mask_of(warp, first), same = 0;
+        FOR_EACH_LANE (lane, left)
+            same |= (uint32_t)(mask_of(warp, lane) == mask &&
+                               instruction_of(warp, lane)->op == instruction_of(warp, first)->op)
+                    << lane;
+        if (same == (mask & warp->alive))
+            meet(warp, same);
+        left &= ~same;
+    }
+}
+
+static void wait_for_mask(struct warp *warp, const struct instruction *in)
+{
+    ptx_suspend(warp, &warp->at_warp_sync);
+    FOR_EACH_LANE (lane, warp->active) {
+        if (!(mask_of(warp, lane) >> lane & 1))
+            ptx_fault(warp, lane, PTX_BAD_BARRIER, "lane %u is not in its own mask, 0x%08x", lane, mask_of(warp, lane));
+        if (has(in->op, MOD_aligned) && warp->alive != UINT32_MAX)
+            ptx_fault(warp, lane, PTX_BAD_BARRIER, "%s needs all 32 threads of the warp", in->op->text);
+    }
+    ptx_update_collectives(warp);
+}
+
+/* The forms from before sm_70 have no mask, and take the lanes that happen to be there. */
+static void meet_at_once(struct warp *warp, const struct instruction *in)
+{
+    FOR_EACH_LANE (lane, warp->active)
+        warp->lanes[lane].waits_at = in;
+    meet(warp, warp->active);
+}
+
+static void read_active_mask(struct warp *warp, const struct instruction *in)
+{
+    FOR_EACH_LANE (lane, warp->active)
+        operand_of(warp, in, 0)[lane] = warp->active;
+}
+
+#define MATRICES "sync aligned m8n8 x1|x2|x4 trans? " OWN_SHARED "? b16"
+
+const struct form ptx_collective_forms[] = {
+    {"shfl sync up|down|bfly|idx b32", "=0| 0 0 0 b32", wait_for_mask, NULL},
+    {"shfl up|down|bfly|idx b32", "=0| 0 0 0", meet_at_once, NULL},
+    {"vote sync all|any|uni pred", "=0 pred b32", wait_for_mask, NULL},
+    {"vote sync ballot b32", "=0 pred b32", wait_for_mask, NULL},
+    {"vote all|any|uni pred", "=0 pred", meet_at_once, NULL},
+    {"vote ballot b32", "=0 pred", meet_at_once, NULL},
+    {"match any sync b32|b64", "=b32 0 b32", wait_for_mask, NULL},
+    {"match all sync b32|b64", "=b32| 0 b32", wait_for_mask, NULL},
+    {"redux sync add|min|max u32|s32", "=0 0 b32", wait_for_mask, NULL},
+    {"redux sync and|or|xor b32", "=0 0 b32", wait_for_mask, NULL},
+    {"elect sync", "=b32| b32", wait_for_mask, NULL},
+    {"bar warp sync", "b32", wait_for_mask, NULL},
+    {"activemask b32", "=0", read_active_mask, NULL},
+    {"ldmatrix " MATRICES, "=#b32 []", wait_for_mask, NULL},
+    {"stmatrix " MATRICES, "[] #b32", wait_for_mask, NULL},
+    {"movmatrix sync aligned m8n8 trans b16", "=b32 b32", wait_for_mask, NULL},
+    {0},
+};

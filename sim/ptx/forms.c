@@ -1,0 +1,136 @@
+/* Finds the form of an opcode. */
+#include "ptx/forms.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { MAX_WORDS = 16 };
+
+struct words {
+    struct ptx_text text[MAX_WORDS];
+    const struct ptx_type *type[MAX_WORDS];
+    unsigned count;
+};
+
+bool ptx_split(struct ptx_text *list, char separator, struct ptx_text *part)
+{
+    if (!list->length)
+        return false;
+    const char *end = memchr(list->start, separator, list->length);
+    *part = (struct ptx_text){list->start, end ? (size_t)(end - list->start) : list->length};
+    list->start += part->length + (end != NULL);
+    list->length -= part->length + (end != NULL);
+    return true;
+}
+
+static bool take_suffix(struct ptx_text *word, char mark)
+{
+    bool has_mark = word->length && word->start[word->length - 1] == mark;
+    word->length -= has_mark;
+    return has_mark;
+}
+
+static bool take_prefix(struct ptx_text *word, char mark)
+{
+    bool has_mark = word->length && word->start[0] == mark;
+    word->start += has_mark;
+    word->length -= has_mark;
+    return has_mark;
+}
+
+static bool is_among(struct ptx_text word, struct ptx_text choices)
+{
+    for (struct ptx_text choice; ptx_split(&choices, '|', &choice);)
+        if (choice.length == word.length && memcmp(choice.start, word.start, word.length) == 0)
+            return true;
+    return false;
+}
+
+static bool fits(const struct words *words, struct ptx_text pattern)
+{
+    struct ptx_text choices;
+    if (!ptx_split(&pattern, ' ', &choices) || !is_among(words->text[0], choices))
+        return false;
+    unsigned left = (1U << words->count) - 2;
+    while (ptx_split(&pattern, ' ', &choices)) {
+        bool is_optional = take_suffix(&choices, '?'), is_found = false, has_passed_type = false;
+        for (unsigned i = 1; i < words->count && !is_found; i++) {
+            if (!(left >> i & 1))
+                continue;
+            is_found = !(words->type[i] && has_passed_type) && is_among(words->text[i], choices);
+            has_passed_type |= words->type[i] != NULL;
+            left &= ~((unsigned)is_found << i);
+        }
+        if (!is_found && !is_optional)
+            return false;
+    }
+    return !left;
+}
+
+static void describe(const struct words *words, struct opcode *op)
+{
+    unsigned type_count = 0;
+    for (unsigned i = 0; i < words->count; i++) {
+        struct ptx_text word = words->text[i];
+        enum modifier modifier = ptx_find_modifier(word);
+        if (words->type[i])
+            op->types[type_count++] = words->type[i];
+        else if (modifier != MODIFIER_COUNT)
+            op->modifiers[modifier / 64] |= 1ULL << modifier % 64;
+        else if (is_among(word, ptx_text_of("v2|v4|v8")))
+            op->vector = word.start[1] - '0';
+        else if (ptx_find_space(word))
+            op->space = ptx_find_space(word);
+    }
+    op->rounding = has(op, MOD_rz) || has(op, MOD_rzi)   ? ROUND_ZERO
+                   : has(op, MOD_rm) || has(op, MOD_rmi) ? ROUND_DOWN
+                   : has(op, MOD_rp) || has(op, MOD_rpi) ? ROUND_UP
+                   : has(op, MOD_rna)                    ? ROUND_AWAY
+                                                         : ROUND_EVEN;
+}
+
+bool ptx_decode_opcode(const char *text, struct opcode *op)
+{
+    struct words words = {0};
+    for (struct ptx_text rest = ptx_text_of(text), word; ptx_split(&rest, '.', &word); words.count++) {
+        if (words.count == MAX_WORDS)
+            return false;
+        words.text[words.count] = word;
+        words.type[words.count] = ptx_find_type(word);
+    }
+    for (const struct form *const *list = ptx_forms; *list && words.count; list++)
+        for (const struct form *form = *list; form->pattern; form++)
+            if (fits(&words, ptx_text_of(form->pattern))) {
+                *op = (struct opcode){.run = form->run,
+                                      .compute = form->compute,
+                                      .vector = 1,
+                                      .text = text,
+                                      .signature = form->signature};
+                describe(&words, op);
+                return true;
+            }
+    return false;
+}
+
+struct operand_rule ptx_operand_rule(const struct opcode *op, struct ptx_text word)
+{
+    struct operand_rule rule = {.is_destination = take_prefix(&word, '=')};
+    for (const char *shape = "v#*"; *shape; shape++)
+        if (take_prefix(&word, *shape))
+            rule.shape = *shape;
+    rule.is_optional = take_suffix(&word, '?');
+    rule.has_second = take_suffix(&word, '|');
+    rule.may_be_symbol = take_suffix(&word, '&');
+    rule.may_be_wider = take_suffix(&word, '+');
+    rule.has_selector = take_suffix(&word, '.');
+    rule.ends_bracket = word.start[0] != '[' && take_suffix(&word, ']');
+    rule.word = word;
+    if (ptx_text_is(word, "w")) {
+        char name[16];
+        snprintf(name, sizeof name, "%c%u", op->types[0]->name[0], 2 * op->types[0]->bits);
+        rule.type = ptx_find_type(ptx_text_of(name));
+    } else {
+        rule.type = word.length == 1 ? op->types[word.start[0] - '0'] : ptx_find_type(word);
+    }
+    return rule;
+}

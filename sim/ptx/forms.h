@@ -1,0 +1,54 @@
+/*
+ * The instructions that exist. A form's pattern lists the words of its opcodes: "add rn|rz? ftz? f32" has a choice
+ * where there is a bar, and may leave out what ends in '?'. Only types must come in the pattern's order.
+ *
+ * Its signature has a word for each operand: a type, or 0, 1 or 2 for one of the opcode's types, or w for twice the
+ * first. Around that:
+ *
+ *     =T   a destination               T|   with a second one, `d|p`, that may be left out
+ *     vT   a vector as long as .vN     T+   the register may be wider
+ *     #T   a vector of any length      T?   may be left out
+ *     *T   a T, or its pieces          T&   may be a variable, a function or a special register
+ *     []   an address                  T.   may have a selector and a minus sign, as in -a.b0
+ *     [t   a texture, `[handle,`       T]   the coordinates that follow it
+ *
+ * The words "label", "targets" and "call" stand for themselves.
+ */
+#pragma once
+
+#include "ptx/program.h"
+
+struct form {
+    const char *pattern, *signature;
+    ptx_handler *run;
+    ptx_lane_function *compute; /* for a handler that does the same in each lane */
+};
+
+/* Lists that end in an empty form, and a null. The first form that fits is taken. */
+extern const struct form *const ptx_forms[];
+
+/* False if no form fits. The opcode points to the text. */
+bool ptx_decode_opcode(const char *text, struct opcode *op);
+
+/* Takes the next part, up to the separator or the end, off the list. False if the list is empty. */
+bool ptx_split(struct ptx_text *list, char separator, struct ptx_text *part);
+
+/* One word of a signature. */
+struct operand_rule {
+    const struct ptx_type *type; /* null for an address, a texture and the plain words */
+    struct ptx_text word;        /* without the marks */
+    char shape;                  /* 'v', '#', '*' or 0 */
+    bool is_destination, has_second, may_be_wider, is_optional, may_be_symbol, has_selector, ends_bracket;
+};
+
+struct operand_rule ptx_operand_rule(const struct opcode *op, struct ptx_text word);
+
+/* What the decoder makes for operands that are not rows, and for what cannot run. */
+extern const struct opcode ptx_take_address, ptx_take_generic_address, ptx_read_special, ptx_invert, ptx_add_constant,
+    ptx_refuse;
+
+/* Of a name such as "%tid", and 0 to 3 for .x to .w: the constant that ptx_read_special takes. -1 if it is unknown. */
+int ptx_find_special(struct ptx_text name, unsigned component);
+
+/* A function that the driver supplies, or null. */
+ptx_builtin *ptx_find_builtin(const struct symbol *declaration);

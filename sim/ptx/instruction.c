@@ -1,0 +1,98 @@
+/* From an instruction's text to its place in the code. One that is not modelled is kept, with the reason. */
+#include "ptx/forms.h"
+#include "ptx/parser.h"
+
+#include <string.h>
+
+enum { MAX_OPCODE_LENGTH = 255 };
+
+void ptx_emit(struct parser *parser, const struct instruction *in)
+{
+    struct instruction placed = *in;
+    placed.function = parser->function;
+    placed.source = parser->source;
+    placed.inlined_into = parser->inlined_into;
+    PTX_APPEND(parser->program->code, parser->program->code_count, placed);
+}
+
+/* Its handler is null if it is not modelled. */
+static const struct opcode *find_opcode(struct ptx_program *program, struct ptx_text text)
+{
+    struct opcode *op = ptx_table_find(&program->opcodes, 0, text);
+    if (!op) {
+        op = ptx_arena_take(&program->arena, sizeof *op);
+        op->text = ptx_arena_text(&program->arena, text.start, text.length);
+        ptx_decode_opcode(op->text, op);
+        ptx_table_set(&program->opcodes, 0, ptx_text_of(op->text), op);
+    }
+    return op;
+}
+
+static const struct opcode *read_opcode(struct parser *parser, struct ptx_text word)
+{
+    char text[MAX_OPCODE_LENGTH + 1];
+    for (size_t length = 0;; text[length++] = '.', word = ptx_advance(parser).text) {
+        if (length + word.length > MAX_OPCODE_LENGTH)
+            ptx_malformed(parser, "an opcode is longer than %d characters", MAX_OPCODE_LENGTH);
+        memcpy(text + length, word.start, word.length);
+        length += word.length;
+        if (parser->token.kind != TOKEN_DOTTED)
+            return find_opcode(parser->program, (struct ptx_text){text, length});
+    }
+}
+
+/* Braces must pair up, or a missing semicolon would swallow the end of the function. */
+static void skip_operands(struct parser *parser, bool is_from_start)
+{
+    for (int open = 0; !ptx_is_at(parser, ";"); ptx_advance(parser)) {
+        open += ptx_is_at(parser, "{") - ptx_is_at(parser, "}");
+        if (parser->token.kind == TOKEN_END || open < (is_from_start ? 0 : -1))
+            ptx_expected(parser, "';'");
+    }
+}
+
+static void read_rest(struct parser *parser, struct ptx_text name, struct instruction *in)
+{
+    in->op = read_opcode(parser, name);
+    parser->scratch = ROW_SCRATCH;
+    const char *refusal = NULL;
+    if (!in->op->run)
+        refusal = in->op->text;
+    else if (strcmp(in->op->signature, "call") == 0)
+        ptx_read_call(parser, in);
+    else
+        refusal = ptx_read_operands(parser, in);
+    if (refusal) {
+        struct function *function = &parser->function->function;
+        skip_operands(parser, !in->op->run);
+        *in = (struct instruction){.op = &ptx_refuse, .line = in->line, .refusal = refusal};
+        if (!function->refusal) {
+            function->refusal = refusal;
+            function->refusal_line = in->line;
+        }
+    }
+    ptx_expect(parser, ";");
+    ptx_emit(parser, in);
+}
+
+void ptx_read_instruction(struct parser *parser, const struct token *name)
+{
+    read_rest(parser, name->text, &(struct instruction){.line = name->line});
+}
+
+void ptx_read_guarded_instruction(struct parser *parser)
+{
+    struct instruction in = {.line = parser->token.line};
+    in.guard_is_negated = ptx_accept(parser, "!");
+    const struct symbol *guard = ptx_expect_symbol(parser);
+    if (guard->kind != SYMBOL_REGISTER || guard->reg.type->kind != KIND_PREDICATE)
+        ptx_malformed(parser, "%.200s is not a predicate", guard->name);
+    in.guard = guard->reg.row;
+    read_rest(parser, ptx_expect_name(parser), &in);
+}
+
+void ptx_emit_return(struct parser *parser)
+{
+    ptx_emit(parser,
+             &(struct instruction){.op = find_opcode(parser->program, ptx_text_of("ret")), .line = parser->token.line});
+}

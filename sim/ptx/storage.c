@@ -1,0 +1,117 @@
+#include "ptx/storage.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *checked(void *memory)
+{
+    if (!memory) {
+        fputs("gpuc-sim: the host is out of memory\n", stderr);
+        abort();
+    }
+    return memory;
+}
+
+void *ptx_zeroed(size_t count, size_t size)
+{
+    return checked(calloc(count ? count : 1, size));
+}
+
+void *ptx_resize(void *memory, size_t size)
+{
+    return checked(realloc(memory, size ? size : 1));
+}
+
+void *ptx_grow(void *array, size_t count, size_t element_size)
+{
+    bool is_full = (count & (count - 1)) == 0;
+    return is_full ? ptx_resize(array, (count ? 2 * count : 1) * element_size) : array;
+}
+
+struct ptx_chunk {
+    struct ptx_chunk *older;
+    uint64_t words[];
+};
+
+void *ptx_arena_take(struct ptx_arena *arena, size_t size)
+{
+    enum { CHUNK_SIZE = 16384 };
+    size = ptx_align_up(size, sizeof(uint64_t));
+    if (!arena->newest || size > arena->size - arena->used) {
+        arena->size = size > CHUNK_SIZE ? size : CHUNK_SIZE;
+        arena->used = 0;
+        struct ptx_chunk *chunk = ptx_zeroed(1, sizeof *chunk + arena->size);
+        chunk->older = arena->newest;
+        arena->newest = chunk;
+    }
+    arena->used += size;
+    return (char *)arena->newest->words + arena->used - size;
+}
+
+char *ptx_arena_text(struct ptx_arena *arena, const char *text, size_t length)
+{
+    return memcpy(ptx_arena_take(arena, length + 1), text, length);
+}
+
+void ptx_arena_free(struct ptx_arena *arena)
+{
+    for (struct ptx_chunk *chunk; (chunk = arena->newest); free(chunk))
+        arena->newest = chunk->older;
+}
+
+struct ptx_text ptx_text_of(const char *text)
+{
+    return (struct ptx_text){text, strlen(text)};
+}
+
+bool ptx_text_is(struct ptx_text text, const char *word)
+{
+    return strncmp(text.start, word, text.length) == 0 && !word[text.length];
+}
+
+struct ptx_entry {
+    struct ptx_text name;
+    uint32_t scope;
+    void *value; /* null in a free entry */
+};
+
+static struct ptx_entry *entry_for(const struct ptx_table *table, uint32_t scope, struct ptx_text name)
+{
+    uint64_t hash = (scope + 1ULL) * 0x9e3779b97f4a7c15;
+    for (size_t i = 0; i < name.length; i++)
+        hash = (hash ^ (unsigned char)name.start[i]) * 0x100000001b3;
+    for (hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15 >> 32;; hash++) {
+        struct ptx_entry *entry = &table->entries[hash & (table->size - 1)];
+        if (!entry->value || (entry->scope == scope && entry->name.length == name.length &&
+                              memcmp(entry->name.start, name.start, name.length) == 0))
+            return entry;
+    }
+}
+
+void *ptx_table_find(const struct ptx_table *table, uint32_t scope, struct ptx_text name)
+{
+    return table->size ? entry_for(table, scope, name)->value : NULL;
+}
+
+void ptx_table_set(struct ptx_table *table, uint32_t scope, struct ptx_text name, void *value)
+{
+    if (2 * table->count >= table->size) {
+        struct ptx_table old = *table;
+        table->size = old.size ? 2 * old.size : 64;
+        table->entries = ptx_zeroed(table->size, sizeof *table->entries);
+        for (size_t i = 0; i < old.size; i++)
+            if (old.entries[i].value)
+                *entry_for(table, old.entries[i].scope, old.entries[i].name) = old.entries[i];
+        free(old.entries);
+    }
+    struct ptx_entry *entry = entry_for(table, scope, name);
+    table->count += !entry->value;
+    *entry = (struct ptx_entry){name, scope, value};
+}
+
+void ptx_table_free(struct ptx_table *table)
+{
+    free(table->entries);
+    *table = (struct ptx_table){0};
+}

@@ -1,0 +1,51 @@
+/* Memory that lives as long as a program, and a table of names. Both end the process if the host has no memory. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+static inline uint64_t ptx_align_up(uint64_t value, uint64_t alignment)
+{
+    return (value + alignment - 1) / alignment * alignment;
+}
+
+void *ptx_zeroed(size_t count, size_t size);
+void *ptx_resize(void *memory, size_t size);
+
+/* Makes room for one more element in an array of `count` that grows only through this. */
+void *ptx_grow(void *array, size_t count, size_t element_size);
+
+#define PTX_APPEND(array, count, ...) \
+    ((array) = ptx_grow(array, count, sizeof(__typeof__(*(array)))), (array)[(count)++] = (__VA_ARGS__))
+
+struct ptx_arena {
+    struct ptx_chunk *newest;
+    size_t used, size;
+};
+
+/* Zeroed. */
+void *ptx_arena_take(struct ptx_arena *arena, size_t size);
+char *ptx_arena_text(struct ptx_arena *arena, const char *text, size_t length);
+void ptx_arena_free(struct ptx_arena *arena);
+
+/* A part of a text. */
+struct ptx_text {
+    const char *start;
+    size_t length;
+};
+
+struct ptx_text ptx_text_of(const char *text);
+bool ptx_text_is(struct ptx_text text, const char *word);
+
+/* From a scope's number and a name to a pointer. The names are not copied. */
+struct ptx_table {
+    struct ptx_entry *entries;
+    size_t count, size;
+};
+
+void *ptx_table_find(const struct ptx_table *table, uint32_t scope, struct ptx_text name);
+void ptx_table_set(struct ptx_table *table, uint32_t scope, struct ptx_text name, void *value);
+void ptx_table_free(struct ptx_table *table);

@@ -1,0 +1,210 @@
+/*
+ * The differential test: the same seeded cases on a GPU and on the simulator.
+ *
+ *     differential record FILE     writes all results; run it on the GPU
+ *     differential compare FILE    compares with them; run it under gpuc-sim
+ *     differential digest          prints a checksum of the exact results of each instruction
+ *
+ * h100.txt holds an H100's checksums, so that the simulator is held to them where there is no GPU.
+ */
+#include "differential.h"
+
+#include "isa/floats.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+void must(CUresult result, const char *call)
+{
+    if (result != CUDA_SUCCESS) {
+        fprintf(stderr, "%s gave error %d\n", call, result);
+        exit(1);
+    }
+}
+
+CUdeviceptr upload(const void *data, size_t size)
+{
+    CUdeviceptr address;
+    DRIVER(cuMemAlloc(&address, size));
+    DRIVER(cuMemcpy(address, (uintptr_t)data, size));
+    return address;
+}
+
+void run_kernel(const char *text, uint64_t first, uint64_t second)
+{
+    static char log[4096];
+    CUmodule module;
+    CUfunction kernel;
+    if (getenv("DUMP")) {
+        static int n;
+        char p[64];
+        sprintf(p, "%s/%04d.ptx", getenv("DUMP"), n++);
+        FILE *f = fopen(p, "w");
+        fputs(text, f);
+        fclose(f);
+    } // TMP
+    CUresult result = raw.cuModuleLoadDataEx(
+        &module, text, 2, (CUjit_option[]){CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES},
+        (void *[]){log, (void *)sizeof log}); /* NOLINT(performance-no-int-to-ptr) */
+    must(result, log);
+    DRIVER(cuModuleGetFunction(&kernel, module, "run"));
+    DRIVER(cuLaunchKernel(kernel, ROWS / 128, 1, 1, 128, 1, 1, 0, NULL, (void *[]){&first, &second}, NULL));
+    DRIVER(cuStreamSynchronize(NULL));
+    DRIVER(cuModuleUnload(module));
+}
+
+static bool is_approximate(const struct test_case *it)
+{
+    return it->op ? has(it->op, MOD_approx) || has(it->op, MOD_full) : it->tolerance > 0;
+}
+
+static bool is_named(const struct opcode *op, const char *name)
+{
+    return strncmp(op->text, name, strlen(name)) == 0;
+}
+
+/* The error that the PTX manual allows. It states none for the sine of a large angle. */
+static double allowed_error(const struct opcode *op, const struct ptx_type *type, double input, double value)
+{
+    double least = ldexp(1, 2 - (1 << (type->exponent_bits - 1)) - (has(op, MOD_ftz) ? 0 : (int)type->fraction_bits));
+    if (is_named(op, "sin") || is_named(op, "cos"))
+        return fabs(input) <= 2 * M_PI ? exp2(-20.5) : fabs(input) <= 100 * M_PI ? exp2(-14.7) : INFINITY;
+    if (is_named(op, "lg2"))
+        return exp2(-22) * fmax(1, fabs(value));
+    if (type->bits == 16)
+        return is_named(op, "tanh") ? exp2(-(int)type->fraction_bits - 1)
+                                    : least + fabs(value) * exp2(0.1 - type->fraction_bits);
+    double relative = is_named(op, "tanh") ? exp2(-11)
+                      : type == &ptx_f32   ? exp2(-22)
+                      : has(op, MOD_ftz)   ? exp2(-19)
+                                           : exp2(-51);
+    return 2 * least + fabs(value) * relative;
+}
+
+static bool is_close(const struct test_case *it, int row, const uint64_t *one, const uint64_t *other)
+{
+    const struct ptx_type *whole = it->op ? it->op->types[0] : &ptx_f32,
+                          *type = whole->element ? whole->element : whole;
+    for (unsigned bit = 0; bit < (it->op ? whole->bits : 128); bit += type->bits) {
+        double a = ptx_float_value(one[bit / 64] >> bit % 64, type),
+               b = ptx_float_value(other[bit / 64] >> bit % 64, type);
+        double allowed =
+            it->op ? allowed_error(it->op, type, ptx_float_value(it->inputs[0][row] >> bit, type), b) : it->tolerance;
+        if (a != b && !(isnan(a) && isnan(b)) && !(isfinite(a) && isfinite(b) && fabs(a - b) <= allowed))
+            return false;
+    }
+    return true;
+}
+
+/* Which of several .f64 NaNs comes through depends on the order that the assembler gives the operands. */
+static void forget_unspecified(struct test_case *it)
+{
+    for (int row = 0; it->op && it->op->types[0] == &ptx_f64 && row < ROWS; row++) {
+        int nans = 0;
+        for (int i = 0; i < 3; i++)
+            nans += it->inputs[i] && isnan(as_f64(it->inputs[i][row]));
+        for (int half = 0; half < 2 && nans > 1 && it->op->signature[strlen(it->op->signature) - 1] != 'd'; half++)
+            if (isnan(as_f64(it->outcome.words[row][half])))
+                it->outcome.words[row][half] = F64_NAN;
+    }
+}
+
+static FILE *file;
+static unsigned case_count, approximate_count, wrong_count;
+
+static void record(struct test_case *it)
+{
+    forget_unspecified(it);
+    must(fwrite(&it->outcome, sizeof it->outcome, 1, file) != 1, "writing the results");
+    case_count++;
+}
+
+static void compare(struct test_case *it)
+{
+    static struct outcome expected;
+    static struct ptx_table index;
+    static bool built; // TMP
+    if (!built) {
+        built = true;
+        for (long n = 1; fread(&expected, sizeof expected, 1, file) == 1; n++)
+            ptx_table_set(&index, 0, ptx_text_of(strdup(expected.name)), (void *)n);
+    } // TMP
+    long at = (long)ptx_table_find(&index, 0, ptx_text_of(it->outcome.name));
+    if (!at) {
+        printf("NEW %s\n", it->outcome.name);
+        return;
+    }
+    fseek(file, (at - 1) * sizeof expected, SEEK_SET); // TMP
+    must(fread(&expected, sizeof expected, 1, file) != 1 || strcmp(expected.name, it->outcome.name) != 0,
+         "reading the results of the same case");
+    if (getenv("SHOW") && !strncmp(expected.name, getenv("SHOW"), strlen(getenv("SHOW"))))
+        for (int r = 0; r < ROWS; r++)
+            printf("ROW|%s|%lx %lx %lx %lx %lx %lx %lx %lx\n", expected.name, it->inputs[0] ? it->inputs[0][r] : 0,
+                   it->inputs[1] ? it->inputs[1][r] : 0, it->inputs[2] ? it->inputs[2][r] : 0,
+                   it->inputs[3] ? it->inputs[3][r] : 0, it->outcome.words[r][0], it->outcome.words[r][1],
+                   expected.words[r][0], expected.words[r][1]); // TMP
+    forget_unspecified(it);
+    int wrong = 0, shown = 0;
+    for (int row = 0; row < ROWS; row++) {
+        const uint64_t *got = it->outcome.words[row];
+        if (is_approximate(it) ? !is_close(it, row, expected.words[row], got)
+                               : memcmp(got, expected.words[row], 16) != 0)
+            shown = wrong++ % 2 ? shown : row;
+    }
+    case_count++;
+    approximate_count += is_approximate(it);
+    if (!wrong)
+        return;
+    wrong_count++;
+    printf("%s: %d rows differ. From", expected.name, wrong);
+    for (int i = 0; i < 4 && it->inputs[i]; i++)
+        printf(" %llx", (unsigned long long)it->inputs[i][shown]);
+    printf(" comes %llx %llx, not %llx %llx\n", (unsigned long long)it->outcome.words[shown][0],
+           (unsigned long long)it->outcome.words[shown][1], (unsigned long long)expected.words[shown][0],
+           (unsigned long long)expected.words[shown][1]);
+}
+
+static struct digest {
+    char name[16];
+    unsigned count;
+    uint64_t sum;
+} digests[256];
+
+static void add_to_digest(struct test_case *it)
+{
+    if (is_approximate(it))
+        return;
+    forget_unspecified(it);
+    char name[16];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(it->outcome.name, ". "), it->outcome.name);
+    struct digest *digest = digests;
+    while (digest->count && strcmp(digest->name, name) != 0)
+        digest++;
+    memcpy(digest->name, name, sizeof name);
+    digest->count++;
+    for (int i = 0; i < 2 * ROWS; i++)
+        digest->sum = next_random(&(uint64_t){digest->sum ^ it->outcome.words[i / 2][i % 2]});
+}
+
+int main(int argc, char **argv)
+{
+    bool records = argc == 3 && strcmp(argv[1], "record") == 0, compares = argc == 3 && strcmp(argv[1], "compare") == 0;
+    if (!records && !compares && (argc != 2 || strcmp(argv[1], "digest") != 0))
+        return fputs("usage: differential record FILE | compare FILE | digest\n", stderr), 2;
+    if (argc == 3 && !(file = fopen(argv[2], records ? "wb" : "rb")))
+        return perror(argv[2]), 1;
+    CUcontext context;
+    must(!raw_load(), "loading the driver");
+    DRIVER(cuInit(0));
+    DRIVER(cuDevicePrimaryCtxRetain(&context, 0));
+    DRIVER(cuCtxPushCurrent(context));
+    case_visitor *visit = records ? record : compares ? compare : add_to_digest;
+    run_instruction_cases(visit);
+    run_texture_cases(visit);
+    for (const struct digest *it = digests; it->count; it++)
+        printf("%s %u %016llx\n", it->name, it->count, (unsigned long long)it->sum);
+    if (compares)
+        printf("%u cases of %d rows, %u of them approximate: %u differ\n", case_count, ROWS, approximate_count,
+               wrong_count);
+    return (file && fclose(file) != 0) || wrong_count;
+}
