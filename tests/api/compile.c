@@ -1,4 +1,4 @@
-/* NVRTC is the real one on both drivers. The simulator runs only kernels that it knows by name. */
+/* NVRTC is the real one on both drivers. */
 #include "support/gpu.h"
 
 #include <stdio.h>
@@ -35,7 +35,7 @@ TEST(options_and_headers_reach_the_compiler_and_the_image_loads_again)
     OK(gpuc_module_get_log(module, &log));
     MUST(strstr(log, "step.cu(4)") && strstr(log, "mind this"));
     OK(gpuc_module_get_image(module, &image, &size));
-    MUST(memcmp(image, "\177ELF", 4) == 0);
+    MUST(sim ? strstr(image, ".target sm_90") != NULL : memcmp(image, "\177ELF", 4) == 0);
     GET(module, again, gpuc_module_load, context, image, size, NULL);
     expect_step(again);
 
@@ -61,8 +61,6 @@ TEST(expressions_name_templates_and_variables)
     OK(gpuc_module_get_kernel(module, expressions[1], &wide));
     FAILS(INVALID_ARGUMENT, "takes 2", gpuc_launch(stream, narrow, STEP_ARGS(word, 1)));
     FAILS(INVALID_ARGUMENT, "takes 8", gpuc_launch(stream, wide, STEP_ARGS(word, 1)));
-    if (sim)
-        return;
     GET(buffer, most, gpuc_buffer_create_from_global, module, expressions[2]);
     put_word(most, 0, 100);
     OK(gpuc_launch(stream, wide, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(word), gpuc_arg_i64(5))));

@@ -1,4 +1,4 @@
-/* Clusters, tensor maps and dependent launches, which only real hardware can show. */
+/* Clusters, tensor maps and dependent launches. */
 #include "support/gpu.h"
 
 #include <math.h>
@@ -100,6 +100,10 @@ TEST(a_tensor_map_fetches_a_tile_and_keeps_its_buffer)
     gpuc_kernel fetch = kernel_named("hopper", "tile_fetch");
     gpuc_arg args[] = {gpuc_arg_tensor_map(map), gpuc_arg_i32(X), gpuc_arg_i32(Y), gpuc_arg_buffer(out),
                        gpuc_arg_u32(sizeof tile)};
+    if (sim) { /* which has no bulk tensor copies */
+        FAILS(NOT_SUPPORTED, "", gpuc_launch(stream, fetch, ONE_THREAD, args, 5));
+        return;
+    }
     NEW(graph, graph, context, NULL);
     NODE(node, launch, graph, NULL, 0, fetch, ONE_THREAD, args, 5);
     NEW(exec, exec, graph, NULL);

@@ -61,13 +61,11 @@ TEST(the_cubin_and_the_log_come_back)
     FAILS(INVALID_ARGUMENT, "loaded, not linked", gpuc_module_get_image(loaded, &cubin, &size));
     OK(gpuc_module_get_image(linked, &cubin, &size));
     MUST(cubin && size);
-    if (sim)
-        return; /* it has no compiler or linker */
     GET(module, again, gpuc_module_load, context, cubin, size, NULL);
     expect_linked(again);
     const char *log;
     OK(gpuc_module_get_log(linked, &log));
-    MUST(strstr(log, "link_apply"));
+    MUST(sim || strstr(log, "link_apply"));
     FAILS(BAD_IMAGE, "link_function", gpuc_module_link(context, inputs, 1, NULL, &again));
     FAILS(BAD_IMAGE, "link", gpuc_module_load_file(context, PTX_DIR "link_main.ptx", NULL, &again));
 }

@@ -139,7 +139,7 @@ TEST(tile_ir_goes_to_the_driver)
 TEST(the_compilers_log_is_in_the_error)
 {
     FAILS(BAD_IMAGE, "line 11", load_changed(".address_size", "\xc2\xa0.address_size"));
-    if (!sim)
+    if (!sim) /* which refuses only the launch, so that the module's other kernels run */
         FAILS(BAD_IMAGE, "'retire'", load_changed("ret;", "retire;"));
 }
 

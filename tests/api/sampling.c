@@ -29,11 +29,6 @@ static gpuc_kernel kernel;
 static struct point points[POINTS];
 static float samples[POINTS][CHANNELS];
 
-const char *reason_to_skip(void)
-{
-    return raw_load() && sim ? "needs a card" : NULL;
-}
-
 static void sample(gpuc_texture texture, enum form form)
 {
     NEW(buffer, out, context, sizeof samples, NULL);

@@ -39,6 +39,7 @@ TEST(objects_and_archives_link_in_the_driver)
 
 TEST(lto_code_links_also_beside_a_capture)
 {
+    SKIP_ON_SIMULATOR("LTO gives only machine code");
     NEW(stream, other, context, NULL);
     begin_capture(native_of(other));
     GET(module, module, gpuc_module_link, context, FILES(PTX_DIR "link_main.dlto.o", PTX_DIR "thin.a"), NULL);
@@ -69,6 +70,7 @@ TEST(a_compile_with_lto_runs_or_feeds_a_link)
 
 TEST(what_was_built_for_its_name_loads_on_the_device)
 {
+    SKIP_ON_SIMULATOR("a link gives only machine code");
     GET(module, built, gpuc_module_link_for, OWN_TARGET, FILES(PTX_DIR "link_main.o", PTX_DIR "link_part.o"), NULL);
     GET(module, loaded, gpuc_module_load, context, image_of(built).data, image_of(built).size, NULL);
     OK(gpuc_module_destroy(built));

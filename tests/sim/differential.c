@@ -5,7 +5,7 @@
  *     differential compare FILE    compares with them; run it under gpuc-sim
  *     differential digest          prints a checksum of the exact results of each instruction
  *
- * h100.txt holds an H100's checksums, so that the simulator is held to them where there is no GPU.
+ * hopper.txt holds an H100's checksums, so that the simulator is held to them where there is no GPU.
  */
 #include "differential.h"
 
@@ -35,14 +35,6 @@ void run_kernel(const char *text, uint64_t first, uint64_t second)
     static char log[4096];
     CUmodule module;
     CUfunction kernel;
-    if (getenv("DUMP")) {
-        static int n;
-        char p[64];
-        sprintf(p, "%s/%04d.ptx", getenv("DUMP"), n++);
-        FILE *f = fopen(p, "w");
-        fputs(text, f);
-        fclose(f);
-    } // TMP
     CUresult result = raw.cuModuleLoadDataEx(
         &module, text, 2, (CUjit_option[]){CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES},
         (void *[]){log, (void *)sizeof log}); /* NOLINT(performance-no-int-to-ptr) */
@@ -122,27 +114,8 @@ static void record(struct test_case *it)
 static void compare(struct test_case *it)
 {
     static struct outcome expected;
-    static struct ptx_table index;
-    static bool built; // TMP
-    if (!built) {
-        built = true;
-        for (long n = 1; fread(&expected, sizeof expected, 1, file) == 1; n++)
-            ptx_table_set(&index, 0, ptx_text_of(strdup(expected.name)), (void *)n);
-    } // TMP
-    long at = (long)ptx_table_find(&index, 0, ptx_text_of(it->outcome.name));
-    if (!at) {
-        printf("NEW %s\n", it->outcome.name);
-        return;
-    }
-    fseek(file, (at - 1) * sizeof expected, SEEK_SET); // TMP
     must(fread(&expected, sizeof expected, 1, file) != 1 || strcmp(expected.name, it->outcome.name) != 0,
          "reading the results of the same case");
-    if (getenv("SHOW") && !strncmp(expected.name, getenv("SHOW"), strlen(getenv("SHOW"))))
-        for (int r = 0; r < ROWS; r++)
-            printf("ROW|%s|%lx %lx %lx %lx %lx %lx %lx %lx\n", expected.name, it->inputs[0] ? it->inputs[0][r] : 0,
-                   it->inputs[1] ? it->inputs[1][r] : 0, it->inputs[2] ? it->inputs[2][r] : 0,
-                   it->inputs[3] ? it->inputs[3][r] : 0, it->outcome.words[r][0], it->outcome.words[r][1],
-                   expected.words[r][0], expected.words[r][1]); // TMP
     forget_unspecified(it);
     int wrong = 0, shown = 0;
     for (int row = 0; row < ROWS; row++) {

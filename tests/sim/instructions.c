@@ -345,7 +345,7 @@ static void add_form(const struct form *form)
     }
 }
 
-/* The others have no value to compare, or need a whole kernel around them; kernels.cu has those. */
+/* The others have no value to compare, or need a whole kernel around them; correct.cu has those. */
 static bool computes_value(const struct form *form)
 {
     bool is_legacy = strncmp(form->pattern, "shfl", 4) == 0 || strncmp(form->pattern, "vote", 4) == 0;
