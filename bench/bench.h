@@ -54,6 +54,7 @@ void bench_batch_unique(size_t count);
 void bench_vector_add(size_t unused);
 void bench_sum(size_t unused);
 void bench_sgemm(size_t unused);
+void bench_sim_sgemm(size_t unused);
 void bench_trace(size_t cost);
 void bench_grow(size_t unused);
 void bench_mappings(size_t unused);

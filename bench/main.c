@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 gpuc_context context;
 gpuc_stream stream;
@@ -51,6 +52,7 @@ static const struct benchmark {
     {"vector_add", bench_vector_add, 0},
     {"sum", bench_sum, 0},
     {"sgemm", bench_sgemm, 0},
+    {"sim_sgemm", bench_sim_sgemm, 0},
     {"trace_time", bench_trace, false},
     {"trace_cost", bench_trace, true},
     {0},
@@ -124,12 +126,15 @@ int main(int argc, char **argv)
     bool is_consumer = argc == 2 && strcmp(argv[1], CONSUMER_ARGUMENT) == 0;
     for (int i = 1; i < argc && !is_consumer; i++)
         find(argv[i]);
+    bool is_of_simulator = argc == 2 && strcmp(argv[1], "sim_sgemm") == 0;
+    if (is_of_simulator && !(raw_load() && sim))
+        MUST(execl(SIM_COMMAND, SIM_COMMAND, argv[0], argv[1], NULL) != -1);
     OK(gpuc_context_create(NULL, &context));
     OK(gpuc_stream_create(context, NULL, &stream));
     OK(gpuc_stream_get_native(stream, &native_stream));
     OK(gpuc_context_push(context));
     MUST(raw_load());
-    if (sim && !is_consumer)
+    if (sim && !is_consumer && !is_of_simulator)
         fprintf(stderr, "gpuc-bench: this is the simulator, so the figures mean nothing\n");
 
     if (is_consumer)

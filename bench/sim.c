@@ -1,6 +1,8 @@
 /* How fast the simulator runs a kernel, beside the same loops in C on one core. */
 #include "bench.h"
 
+#include <stdio.h>
+
 enum { SIDE = 256 };
 
 static float a[SIDE * SIDE], b[SIDE * SIDE], expected[SIDE * SIDE], c[SIDE * SIDE];
@@ -20,8 +22,8 @@ static double run_kernel(void)
 /* Like the kernel, it learns the size only when it runs. */
 static double run_loops(void)
 {
-    static volatile int side = SIDE;
-    int n = side;
+    static volatile int hidden = SIDE;
+    int n = hidden;
     double start = now();
     for (int row = 0; row < n; row++)
         for (int column = 0; column < n; column++) {
@@ -36,6 +38,10 @@ static double run_loops(void)
 void bench_sim_sgemm(size_t unused)
 {
     (void)unused;
+    if (!sim) {
+        fputs("gpuc-bench: sim_sgemm measures the simulator, so name it alone\n", stderr);
+        return;
+    }
     for (int i = 0; i < SIDE * SIDE; i++) { /* small whole numbers, so that every sum is exact */
         a[i] = (float)(i % 7 + 1);
         b[i] = (float)(i % 11 - 12);
