@@ -6,5 +6,5 @@
 /* Inlines all that a function calls. It finds the caches full of the driver's code, and pays for each line it needs. */
 #define HOT __attribute__((flatten))
 #define COLD __attribute__((cold, noinline))
-#define GP_COUNT(array) (sizeof(array) / sizeof *(array))
+#define GP_COUNT(array) (sizeof(array) / sizeof(__typeof__(*(array))))
 #define GP_CLEANUP(function) __attribute__((cleanup(function)))

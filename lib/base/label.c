@@ -26,13 +26,12 @@ static _Thread_local struct {
 bool gp_label_set(uint64_t id, const char *label)
 {
     size_t slot = id % GP_MAX_HANDLES, size = strlen(label) + 1;
-    AUTO_FREE char *copy = calloc(size, 1);
     LOCK(&labels.lock);
-    if (!copy || !gp_grow(slot + 1, sizeof *labels.by_slot, &labels.room, &labels.by_slot))
+    char *copy = gp_grow(slot + 1, sizeof *labels.by_slot, &labels.room, &labels.by_slot) ? calloc(size, 1) : NULL;
+    if (!copy)
         return false;
     free(labels.by_slot[slot].text);
     labels.by_slot[slot] = (struct entry){id, memcpy(copy, label, size)};
-    copy = NULL;
     gp_labels_exist = true;
     return true;
 }

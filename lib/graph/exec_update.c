@@ -58,12 +58,14 @@ static gpuc_status gather(const struct gp_exec *exec, const struct gp_graph *gra
     for (size_t i = 0; i <= graph->node_count; i++) {
         const struct gp_node *node = i < graph->node_count ? graph->nodes[i] : NULL;
         const struct gp_graph_refs *refs = node ? node->refs : graph->captured;
-        for (size_t j = 0; refs && j < refs->count; j++)
+        if (!refs)
+            continue;
+        for (size_t j = 0; j < refs->count; j++)
             TRY(file_ref(exec, order, node ? node->native : refs->items[j].node, refs->items[j], fresh));
         for (size_t lead = 0; node && lead < node->lead_count; lead++)
             for (size_t j = 0; j < refs->count; j++)
                 TRY(file_ref(exec, order, node->leads[lead], refs->items[j], fresh));
-        *has_wait |= refs && refs->has_wait;
+        *has_wait |= refs->has_wait;
     }
     if (!graph->partition)
         return GPUC_OK;

@@ -10,6 +10,12 @@ pthread_mutex_t sim_lock = PTHREAD_MUTEX_INITIALIZER;
 int sim_version;
 uint64_t sim_settings[SETTING_COUNT], sim_calls_made;
 
+#if CUDA_VERSION > 13000
+#define DEFAULT_VERSION CUDA_VERSION
+#else
+#define DEFAULT_VERSION 13000
+#endif
+
 static bool is_stub, is_started, is_forked, has_bad_setting;
 
 void sim_report(const char *format, ...)
@@ -54,9 +60,7 @@ __attribute__((constructor)) static void read_environment(void)
             has_bad_setting = true;
         }
     }
-    sim_version = sim_settings[SETTING_VERSION] ? (int)sim_settings[SETTING_VERSION]
-                  : CUDA_VERSION > 13000        ? CUDA_VERSION
-                                                : 13000;
+    sim_version = sim_settings[SETTING_VERSION] ? (int)sim_settings[SETTING_VERSION] : DEFAULT_VERSION;
     if (!sim_settings[SETTING_THREADS])
         sim_settings[SETTING_THREADS] = count_cores();
     sim_fail_call((long)sim_settings[SETTING_FAIL]);

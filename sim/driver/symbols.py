@@ -18,7 +18,8 @@ def read_calls(folder: Path) -> list[tuple[str, int, str]]:
     headers = [folder / f"cuda{part}{kind}.h" for part in ("", "GL", "EGL", "Profiler") for kind in ("", "Typedefs")]
     text = "".join(path.read_text(errors="replace") for path in headers if path.exists())
     versions: dict[str, set[int]] = defaultdict(set)
-    for name, version in re.findall(r"\*\s*PFN_(cu[A-Za-z0-9]+)_v(\d+)\)", text):
+    # In CUDA 12, a few typedefs get their version from a macro.
+    for name, version in re.findall(r"(?:\*\s*|#define PFN_\w+ +)PFN_(cu[A-Za-z0-9]+)_v(\d+)\b", text):
         versions[name].add(int(version))
     highest: dict[str, int] = defaultdict(int)
     for name, number in re.findall(r"CUDAAPI\s+(cu[A-Za-z0-9]+)(?:_v(\d))?\s*\(", text) + re.findall(

@@ -60,6 +60,7 @@ static CUresult view_memory(struct texture *texture, const CUDA_RESOURCE_DESC *m
     VALID(sim_region_at(texture->address) && texture->address % 512 == 0);
     TRY(set_format(view, memory->res.linear.format, memory->res.linear.numChannels));
     size_t element = view->channels * view->channel_bits / 8;
+    VALID(element);
     size_t width = is_line ? memory->res.linear.sizeInBytes / element : memory->res.pitch2D.width;
     size_t height = is_line ? 1 : memory->res.pitch2D.height, pitch = is_line ? 0 : memory->res.pitch2D.pitchInBytes;
     VALID(width && width <= INT32_MAX && height && height <= 65000 && pitch <= INT32_MAX && pitch % 32 == 0 &&

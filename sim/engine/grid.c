@@ -144,7 +144,7 @@ static bool change_cluster(struct run *run)
         grid->resident++;
         if ((run->cluster = grid->unused))
             grid->unused = run->cluster->next;
-    } else if (goes_on && !all_parked_are_stuck(grid)) {
+    } else if (goes_on && grid->first_parked && !all_parked_are_stuck(grid)) {
         run->cluster = grid->first_parked;
         grid->first_parked = run->cluster->next;
     }

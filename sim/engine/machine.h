@@ -173,7 +173,8 @@ static inline uint64_t low_bits(uint64_t value, unsigned bits)
 
 static inline int64_t sign_extended(uint64_t value, unsigned bits)
 {
-    return (int64_t)(value << (64 - bits)) >> (64 - bits);
+    unsigned unused = (64 - bits) % 64;
+    return (int64_t)(value << unused) >> unused;
 }
 
 /* To 64 bits, as the type says. */

@@ -7,7 +7,7 @@
 
 enum { MAX_CALLERS = 8, MAX_STALLS = 6 };
 
-static void append_list(char *text, size_t size, const char *format, va_list args)
+__attribute__((format(printf, 3, 0))) static void append_list(char *text, size_t size, const char *format, va_list args)
 {
     size_t length = strlen(text);
     vsnprintf(text + length, size - length, format, args);

@@ -91,7 +91,7 @@ static bool update_wide(struct warp *warp, const struct instruction *in, unsigne
     for (unsigned i = 0; i < 2 && writes; i++)
         store_bytes(bytes + 8 * i, 8, element_of(warp, value, i)[lane]);
     ptx_unlock_wide(lock);
-    for (unsigned i = 0; i < in->operands[0].count; i++)
+    for (unsigned i = 0; i < 2 && i < in->operands[0].count; i++)
         element_of(warp, &in->operands[0], i)[lane] = old[i];
     return writes;
 }

@@ -264,7 +264,8 @@ static struct operand read_value(struct reader *reader, const struct operand_rul
         fits = operand.count != 3 && operand.count <= 4 && bits / operand.count >= 8;
     if (!fits && !reader->refusal)
         ptx_malformed(reader->parser, "%s cannot take an operand of %u elements here", op->text, operand.count);
-    check_width(reader, &operand, rule->shape == '*' || bits == 128 ? bits / operand.count : bits, rule->may_be_wider);
+    bool is_split = operand.count > 1 && (rule->shape == '*' || bits == 128);
+    check_width(reader, &operand, is_split ? bits / operand.count : bits, rule->may_be_wider);
     return operand;
 }
 

@@ -34,7 +34,7 @@ static void update_with_one_node_off(enum source source, int off, bool is_off_fi
 {
     gpuc_buffer old[2] = {new_elastic(), new_elastic()}, new[2] = {new_elastic(), new_elastic()};
     gpuc_buffer *used = source == ITSELF ? old : new;
-    gpuc_node nodes[2], others[2];
+    gpuc_node nodes[2] = {0}, others[2] = {0};
     gpuc_graph first = build(old, source != BUILT_FORK, nodes);
     gpuc_graph second = source == ITSELF     ? first
                         : source == CAPTURED ? capture(new)
@@ -70,7 +70,7 @@ TEST(a_buffer_that_an_update_or_a_change_has_replaced_may_sleep)
 {
     step = kernel_named("chain", "chain_step");
     gpuc_buffer old[2] = {new_elastic(), new_elastic()}, new[2] = {new_elastic(), new_elastic()};
-    gpuc_node nodes[2];
+    gpuc_node nodes[2] = {0};
     NEW(exec, exec, build(old, true, nodes), NULL);
     OK(gpuc_exec_update(exec, capture(new)));
     OK(gpuc_buffer_sleep(old[0], GPUC_SLEEP_KEEP));

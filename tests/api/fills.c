@@ -67,7 +67,7 @@ static void in_a_batch(void)
 
 static void by_setting_nodes(void)
 {
-    gpuc_node nodes[FILLS];
+    gpuc_node nodes[FILLS] = {0};
     change_fills(0);
     NEW(graph, graph, context, NULL);
     for (int i = 0; i < FILLS; i++)
