@@ -1,15 +1,16 @@
-/* A chain of tiny kernels that each need the one before, with new arguments for all of them in every round. */
+/* Chains of tiny kernels that each need the one before, with new arguments for all of them in every round. */
 #include "bench.h"
 
 #include <stdio.h>
 
 /* Each side does some rounds in a row, as a loop would. A change of side costs the next round a few microseconds. */
-enum { TURNS = 101, ROUNDS_A_TURN = 20, LONGEST = 200 };
+enum { TURNS = 101, ROUNDS_A_TURN = 20, LONGEST = 200, LANES = 16, STRIDE = 256 };
 
 /* One kernel from two modules. With `unique`, the bits of the round say which each launch takes. */
 static gpuc_kernel kernels[2];
 static CUfunction native_kernels[2];
 static bool unique;
+static uint32_t lanes = 1, flags; /* each lane is a chain on a word of its own */
 static CUgraphExec exec;
 static CUgraphNode nodes[LONGEST];
 static uint32_t length, rounds[2];
@@ -22,13 +23,19 @@ static int pick(uint32_t round, uint32_t i)
     return unique && round >> i % 11 & 1;
 }
 
+static size_t offset_of(uint32_t round, uint32_t i)
+{
+    return (round + i) % lanes * STRIDE;
+}
+
 static void batched(uint32_t round)
 {
-    OK(gpuc_batch_begin(stream));
+    OK(gpuc_batch_begin_with(stream, GPUC_DESC(gpuc_batch_desc, .flags = GPUC_BATCH_FOREIGN_WORK_IS_MARKED)));
     for (uint32_t i = 0; i < length; i++) {
-        gpuc_arg args[] = {gpuc_arg_buffer(words[0]), gpuc_arg_u32(round * length + i)};
-        OK(gpuc_launch(stream, kernels[pick(round, i)], GPUC_DESC(gpuc_launch_desc, .grid = {1}, .block = {32}), args,
-                       2));
+        gpuc_arg args[] = {lanes > 1 ? gpuc_arg_writes(words[0], offset_of(round, i), 4) : gpuc_arg_buffer(words[0]),
+                           gpuc_arg_u32(round * length + i)};
+        OK(gpuc_launch(stream, kernels[pick(round, i)],
+                       GPUC_DESC(gpuc_launch_desc, .flags = flags, .grid = {1}, .block = {32}), args, 2));
     }
     OK(gpuc_batch_end(stream));
     OK(gpuc_stream_sync(stream));
@@ -37,7 +44,7 @@ static void batched(uint32_t round)
 static void plain(uint32_t round)
 {
     for (uint32_t i = 0; i < length; i++) {
-        void *args[] = {&word, &(uint32_t){round * length + i}};
+        void *args[] = {&(CUdeviceptr){word + offset_of(round, i)}, &(uint32_t){round * length + i}};
         RAW(cuLaunchKernel(native_kernels[pick(round, i)], 1, 1, 1, 32, 1, 1, 0, native_stream, args, NULL));
     }
     RAW(cuStreamSynchronize(native_stream));
@@ -93,11 +100,14 @@ static void compare_chains(const char *prefix, size_t count, uint32_t factor, vo
     snprintf(name, sizeof name, "%s_%zu", prefix, count);
     length = count;
     for (int i = 0; i < 2; i++) {
-        kernels[i] = load_kernel(PTX_DIR "chain.fatbin", factor == 1 ? "chain_add" : "chain_step");
+        kernels[i] = load_kernel(context, PTX_DIR "chain.fatbin",
+                                 flags         ? "chain_dependent"
+                                 : factor == 1 ? "chain_add"
+                                               : "chain_step");
         rounds[i] = 0;
         OK(gpuc_kernel_get_native(kernels[i], &native_kernels[i]));
-        OK(gpuc_buffer_create(context, 4, NULL, &words[i]));
-        OK(gpuc_buffer_fill(stream, words[i], 0, 4, &(uint32_t){1}, 4));
+        OK(gpuc_buffer_create(context, LANES * STRIDE, NULL, &words[i]));
+        OK(gpuc_buffer_fill(stream, words[i], 0, LANES * STRIDE, &(uint32_t){1}, 4));
     }
     OK(gpuc_buffer_get_address(words[1], &word));
     baseline = against;
@@ -109,13 +119,16 @@ static void compare_chains(const char *prefix, size_t count, uint32_t factor, vo
     OK(gpuc_batch_get_info(stream, &after));
     MUST(unique ? after.hits == before.hits : after.hits - before.hits > rounds[0] * 9 / 10);
 
-    uint32_t expected = 1, seen;
-    for (uint32_t i = 0; i < rounds[0] * length; i++)
-        expected = expected * factor + i;
+    uint32_t expected[LANES * STRIDE / 4], seen[LANES * STRIDE / 4];
+    for (size_t i = 0; i < LANES * STRIDE / 4; i++)
+        expected[i] = 1;
+    for (uint32_t i = 0; i < rounds[0] * length; i++) {
+        uint32_t *it = &expected[offset_of(i / length, i % length) / 4];
+        *it = *it * factor + i;
+    }
     for (int i = 0; i < 2; i++) {
-        OK(gpuc_buffer_read(stream, words[i], 0, &seen, sizeof seen));
-        OK(gpuc_stream_sync(stream));
-        MUST(seen == expected);
+        fetch(stream, words[i], seen, sizeof seen);
+        MUST(memcmp(seen, expected, sizeof seen) == 0);
         OK(gpuc_buffer_destroy(words[i]));
     }
 }
@@ -140,4 +153,63 @@ void bench_batch_unique(size_t count)
     unique = true;
     compare_chains("batch_unique", count, 1, plain);
     unique = false;
+}
+
+void bench_batch_lanes(size_t count)
+{
+    lanes = LANES;
+    compare_chains("batch_lanes", count, 31, plain);
+    lanes = 1;
+}
+
+void bench_batch_dependent(size_t count)
+{
+    flags = GPUC_LAUNCH_PROGRAMMATIC;
+    if (has_programmatic_launches())
+        compare_chains("batch_dependent", count, 31, plain);
+    flags = 0;
+}
+
+/* Half of the calls write a word each, and the others are marked as reading them all. Every mark moves each round. */
+static double time_marked_call(uint32_t count)
+{
+    uint32_t shift = ++rounds[0] % 64;
+    double start = now();
+    OK(gpuc_batch_begin_with(stream, GPUC_DESC(gpuc_batch_desc, .flags = GPUC_BATCH_FOREIGN_WORK_IS_MARKED)));
+    for (uint32_t i = 0; i < count; i++) {
+        gpuc_arg all = gpuc_arg_reads(words[0], 4 * shift, 4 * (count / 2));
+        OK(gpuc_launch(
+            stream, kernels[0],
+            GPUC_DESC(gpuc_launch_desc, .grid = {1}, .block = {32}, .marks = &all, .mark_count = i >= count / 2),
+            GPUC_ARGS(gpuc_arg_writes(words[0], 4 * (shift + i), 4), gpuc_arg_u32(1))));
+    }
+    OK(gpuc_batch_end(stream));
+    double seconds = now() - start;
+    OK(gpuc_stream_sync(stream));
+    return seconds / count;
+}
+
+static double many_marked_calls(void)
+{
+    return time_marked_call(4000);
+}
+
+static double few_marked_calls(void)
+{
+    return time_marked_call(400);
+}
+
+void bench_scale_marks(size_t unused)
+{
+    enum { WORD_COUNT = 4096, ROUNDS = 101 };
+    (void)unused;
+    kernels[0] = load_kernel(context, PTX_DIR "chain.fatbin", "chain_add");
+    words[0] = zeros(context, stream, 4 * WORD_COUNT);
+    compare((struct comparison){"scale_marks", many_marked_calls, few_marked_calls, ROUNDS, "ns", 1e9, false});
+    uint32_t seen[WORD_COUNT], sum = 0;
+    fetch(stream, words[0], seen, sizeof seen);
+    for (size_t i = 0; i < WORD_COUNT; i++)
+        sum += seen[i];
+    MUST(sum == (ROUNDS + 1) * 4400);
+    OK(gpuc_buffer_destroy(words[0]));
 }

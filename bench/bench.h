@@ -1,13 +1,10 @@
 #pragma once
 
+#include "example.h"
 #include "support/raw.h"
 
-#include <gpuc/gpuc.h>
-
 #define KIB ((size_t)1 << 10)
-#define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)
-#define ONE_THREAD GPUC_DESC(gpuc_launch_desc, .grid = {1}, .block = {1})
 
 /* The context is current throughout, as the baselines need. */
 extern gpuc_context context;
@@ -22,9 +19,6 @@ _Noreturn void give_up(const char *what, const char *why);
 
 double now(void); /* in seconds */
 double median(double *values, int count);
-
-/* The module stays loaded until the program ends. */
-gpuc_kernel load_kernel(const char *path, const char *name);
 
 /* One side of a comparison does its job once, and returns the seconds that count. */
 typedef double (*side)(void);
@@ -51,6 +45,10 @@ void bench_batch(size_t count);
 void bench_batch_load(size_t count);
 void bench_batch_by_hand(size_t count);
 void bench_batch_unique(size_t count);
+void bench_batch_lanes(size_t count);
+void bench_batch_dependent(size_t count);
+enum { DECODE_LAUNCHES, DECODE_GRAPH, DECODE_CUBLAS };
+void bench_decode(size_t against);
 void bench_vector_add(size_t unused);
 void bench_sum(size_t unused);
 void bench_sgemm(size_t unused);
@@ -59,6 +57,7 @@ void bench_trace(size_t cost);
 void bench_grow(size_t unused);
 void bench_mappings(size_t unused);
 enum { SCALE_HANDLES, SCALE_BATCHES, SCALE_PIECES, SCALE_KERNELS, SCALE_SLOTS };
+void bench_scale_marks(size_t unused);
 void bench_scaling(size_t which);
 void bench_pageable(size_t upload);
 void bench_ceiling(size_t upload);

@@ -42,7 +42,7 @@ void bench_launch(size_t unused)
 {
     (void)unused;
     float sum = 1;
-    kernel = load_kernel(PTX_DIR "vector_add.fatbin", "vector_add");
+    kernel = load_kernel(context, PTX_DIR "vector_add.fatbin", "vector_add");
     OK(gpuc_buffer_create(context, sizeof sum, NULL, &total));
     OK(gpuc_buffer_create(context, sizeof sum, NULL, &one));
     OK(gpuc_buffer_write(stream, total, 0, &sum, sizeof sum));

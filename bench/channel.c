@@ -54,7 +54,7 @@ static gpuc_slot work_on_slot(void)
 
 static void prepare(gpuc_buffer shared)
 {
-    kernel = load_kernel(PTX_DIR "pattern.fatbin", is_consumer ? "pattern_check" : "pattern_fill");
+    kernel = load_kernel(context, PTX_DIR "pattern.fatbin", is_consumer ? "pattern_check" : "pattern_fill");
     OK(gpuc_kernel_get_native(kernel, &native_kernel));
     OK(gpuc_buffer_get_address(shared, &shared_address));
 }

@@ -53,7 +53,7 @@ static uint64_t word_at(size_t index)
 }
 
 /* Checks a staged copy against a plain one in the other direction, which also leaves data on both sides. */
-static void check(bool direction)
+static void check_copy(bool direction)
 {
     for (size_t i = 0; i < size / sizeof *host; i++)
         host[i] = word_at(i);
@@ -74,7 +74,7 @@ static void measure(const char *name, bool direction, size_t bytes, side baselin
     OK(gpuc_staging_create(context, NULL, &staging));
     OK(gpuc_buffer_create(context, size, NULL, &buffer));
     OK(gpuc_buffer_get_address(buffer, &address));
-    check(direction);
+    check_copy(direction);
     int rounds = size > GIB ? 3 : size >= 256 * MIB ? 15 : size >= 16 * MIB ? 31 : 301;
     compare((struct comparison){name, staged, baseline, rounds, "GB/s", (double)size / 1e9, true});
     OK(gpuc_buffer_destroy(buffer));

@@ -60,7 +60,7 @@ static void race(const struct step *steps, size_t count, void (*ours)(void), voi
                  struct comparison it)
 {
     const struct step *last = &steps[STEPS - 1];
-    rung = (struct rung){stream, load_kernel(last->image, last->kernel), last};
+    rung = (struct rung){stream, load_kernel(context, last->image, last->kernel), last};
     for (uint32_t i = 0; i < 4; i++) {
         gpuc_address address;
         MUST(arrays[i].host = malloc(count * sizeof(float)));

@@ -31,6 +31,11 @@ static const struct benchmark {
     {"batch_by_hand_200", bench_batch_by_hand, 200},
     {"batch_unique_20", bench_batch_unique, 20},
     {"batch_unique_200", bench_batch_unique, 200},
+    {"batch_lanes_200", bench_batch_lanes, 200},
+    {"batch_dependent_200", bench_batch_dependent, 200},
+    {"decode", bench_decode, DECODE_LAUNCHES},
+    {"decode_vs_graph", bench_decode, DECODE_GRAPH},
+    {"decode_cublas", bench_decode, DECODE_CUBLAS},
     {"grow", bench_grow, 0},
     {"mappings", bench_mappings, 0},
     {"scale_handles", bench_scaling, SCALE_HANDLES},
@@ -38,6 +43,7 @@ static const struct benchmark {
     {"scale_pieces", bench_scaling, SCALE_PIECES},
     {"scale_kernels", bench_scaling, SCALE_KERNELS},
     {"scale_slots", bench_scaling, SCALE_SLOTS},
+    {"scale_marks", bench_scale_marks, 0},
     {"upload_pageable", bench_pageable, true},
     {"download_pageable", bench_pageable, false},
     {"upload_ceiling", bench_ceiling, true},
@@ -81,15 +87,6 @@ double median(double *values, int count)
 {
     qsort(values, count, sizeof *values, ascending);
     return values[count / 2];
-}
-
-gpuc_kernel load_kernel(const char *path, const char *name)
-{
-    gpuc_module module;
-    gpuc_kernel kernel;
-    OK(gpuc_module_load_file(context, path, NULL, &module));
-    OK(gpuc_module_get_kernel(module, name, &kernel));
-    return kernel;
 }
 
 void compare(struct comparison it)

@@ -140,7 +140,7 @@ static double destroy_channel(size_t slots)
 
 void bench_scaling(size_t which)
 {
-    add = load_kernel(PTX_DIR "chain.fatbin", "chain_add");
+    add = load_kernel(context, PTX_DIR "chain.fatbin", "chain_add");
     OK(gpuc_buffer_create(context, 4, NULL, &word));
     switch (which) {
     case SCALE_HANDLES:

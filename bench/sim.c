@@ -46,7 +46,7 @@ void bench_sim_sgemm(size_t unused)
         a[i] = (float)(i % 7 + 1);
         b[i] = (float)(i % 11 - 12);
     }
-    kernel = load_kernel(PTX_DIR "sgemm.ptx", "sgemm_naive");
+    kernel = load_kernel(context, PTX_DIR "sgemm.ptx", "sgemm_naive");
     for (int i = 0; i < 3; i++) {
         OK(gpuc_buffer_create(context, sizeof a, NULL, &buffers[i]));
         OK(gpuc_buffer_write(stream, buffers[i], 0, i ? b : a, sizeof a));

@@ -109,7 +109,7 @@ void bench_exec_threads(size_t unused)
 {
     (void)unused;
     pthread_t threads[THREADS];
-    add = load_kernel(PTX_DIR "chain.fatbin", "chain_add");
+    add = load_kernel(context, PTX_DIR "chain.fatbin", "chain_add");
     OK(gpuc_kernel_get_native(add, &native_add));
     MUST(!pthread_barrier_init(&start_line, NULL, THREADS + 1) &&
          !pthread_barrier_init(&finish_line, NULL, THREADS + 1));
@@ -180,8 +180,8 @@ void bench_launch_beside_wait(size_t unused)
 {
     (void)unused;
     uint32_t sum = launches = 0;
-    add = load_kernel(PTX_DIR "chain.fatbin", "chain_add");
-    store_late = load_kernel(PTX_DIR "probe.fatbin", "probe_store_late");
+    add = load_kernel(context, PTX_DIR "chain.fatbin", "chain_add");
+    store_late = load_kernel(context, PTX_DIR "probe.fatbin", "probe_store_late");
     OK(gpuc_stream_create(context, NULL, &busy));
     OK(gpuc_buffer_create(context, sizeof sum, NULL, &total));
     OK(gpuc_buffer_write(stream, total, 0, &sum, sizeof sum));

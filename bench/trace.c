@@ -66,7 +66,7 @@ static double launch_traced(void)
 
 void bench_trace(size_t cost)
 {
-    kernel = load_kernel(PTX_DIR "iterate.fatbin", "iterate");
+    kernel = load_kernel(context, PTX_DIR "iterate.fatbin", "iterate");
     OK(gpuc_buffer_create(context, WORDS * sizeof(uint32_t), NULL, &words));
     for (int i = 0; i < 2; i++)
         OK(gpuc_event_create(context, GPUC_DESC(gpuc_event_desc, .flags = GPUC_EVENT_TIMING), &events[i]));

@@ -73,6 +73,13 @@ static inline bool is_simulated(void)
     return strstr(info.name, "simulator");
 }
 
+static inline bool has_programmatic_launches(void)
+{
+    gpuc_device_info info = {.struct_size = sizeof info};
+    check(gpuc_device_get_info(0, &info));
+    return info.compute_major >= 9;
+}
+
 static inline double now_ms(void)
 {
     struct timespec now;

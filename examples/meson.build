@@ -5,6 +5,7 @@ foreach name : ['device_query', 'vector_add', 'vmm_alias', 'ipc_share', 'zero_co
   'texture_bindless', 'runtime_compile', 'kv_cache', 'plugin', 'find_bugs']
   examples += {name: []}
 endforeach
+examples += {'decode': [math, optional_cublas]}
 if device_runtime != ''
   examples += {'link': []}
 endif

@@ -35,3 +35,27 @@ extern "C" __global__ void chain_overlap(unsigned *word, unsigned value, long lo
         continue;
     *word = old * 31 + value;
 }
+
+/* chain_step, for programmatic launches. */
+extern "C" __global__ void chain_dependent(unsigned *word, unsigned value)
+{
+#if __CUDA_ARCH__ >= 900
+    cudaTriggerProgrammaticLaunchCompletion();
+    cudaGridDependencySynchronize();
+#endif
+    if (blockIdx.x == 0 && threadIdx.x == 0)
+        *word = *word * 31 + value;
+}
+
+/* Counts itself in, lets the next kernel start, and notes how many had begun after some cycles. */
+extern "C" __global__ void chain_witness(unsigned *begun, unsigned *seen, long long cycles)
+{
+    atomicAdd(begun, 1U);
+#if __CUDA_ARCH__ >= 900
+    cudaTriggerProgrammaticLaunchCompletion();
+    cudaGridDependencySynchronize();
+#endif
+    for (long long start = clock64(); clock64() - start < cycles;)
+        continue;
+    *seen = atomicAdd(begun, 0U);
+}

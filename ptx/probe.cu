@@ -45,6 +45,11 @@ extern "C" __global__ void probe_copy_late(unsigned *out, const volatile unsigne
     *out = *in;
 }
 
+extern "C" __global__ void probe_copy_plain(unsigned *out, const unsigned *in)
+{
+    *out = *in;
+}
+
 /* Not extern "C", on purpose. */
 __global__ void __launch_bounds__(128) probe_add_table(int index)
 {

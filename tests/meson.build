@@ -18,16 +18,17 @@ harness_dep = declare_dependency(link_with: harness,
     cc.find_library('m')])
 test_needs = images + [sim_built, nvtx_tool]
 
-foreach name : ['desc', 'handle']
-  test(name, executable('unit-' + name, 'unit' / name + '.c', objects: libgpuc.extract_objects(base_sources),
+foreach name, more_sources : {'data_order': data_order_source, 'desc': [], 'handle': []}
+  test(name, executable('unit-' + name, 'unit' / name + '.c', c_args: cuda_args,
+    objects: libgpuc.extract_objects(base_sources, more_sources),
     include_directories: [test_include, public_include], dependencies: [cmocka, system_deps]), suite: 'unit')
 endforeach
 
 suites = {
   'api': ['array', 'batch', 'batch_beside', 'batch_model', 'box', 'buffer', 'capture', 'channel', 'channel_kill',
-    'channel_many', 'comm', 'compile', 'context', 'destroy_async', 'device', 'dlpack', 'elastic', 'errors', 'exec_update', 'external',
-    'fills', 'graph_build', 'graph_capture', 'hopper', 'ladders', 'launch', 'limits', 'link', 'module', 'output', 'partition',
-    'pool', 'sampling', 'share', 'socket', 'staging', 'stream', 'texture', 'trace', 'two_devices', 'vmm', 'vmm_model',
+    'channel_many', 'comm', 'compile', 'context', 'destroy_async', 'device', 'dlpack', 'elastic', 'errors', 'exec_update',
+    'external', 'fills', 'foreign', 'graph_build', 'graph_capture', 'hopper', 'ladders', 'launch', 'limits', 'link',
+    'marks', 'module', 'output', 'partition', 'pool', 'sampling', 'share', 'socket', 'staging', 'stream', 'texture', 'trace', 'two_devices', 'vmm', 'vmm_model',
     'waits', 'wire'],
   'driver': ['blocking', 'capture', 'context', 'external', 'graph', 'memory'],
   'faults': ['loader', 'semaphores'],
@@ -53,7 +54,10 @@ endforeach
 toolkit_folders = [toolkit_root / 'lib', toolkit_root / 'lib64']
 cudart = cc.find_library('cudart', dirs: toolkit_folders, required: false)
 cublas = cc.find_library('cublas', dirs: toolkit_folders, required: false)
+# With -DHAS_CUBLAS, if it is there.
+optional_cublas = declare_dependency()
 if cudart.found() and cublas.found()
+  optional_cublas = declare_dependency(dependencies: cublas, compile_args: cuda_args + '-DHAS_CUBLAS')
   test('runtime', executable('api-runtime', 'api/runtime.c', dependencies: [harness_dep, cudart, cublas]),
     suite: 'api', depends: test_needs, timeout: 120, is_parallel: not has_gpu)
 endif

@@ -1,18 +1,21 @@
 /*
- * Batches make a loop of small kernels several times faster. Put begin and end around the loop's body, and change
+ * Batches give a loop of small kernels the speed of a CUDA graph. Put begin and end around the loop's body, and change
  * nothing else. The calls are checked as always, and recorded. They are submitted in parts, so that the device starts
- * early, and the last part at the end. A part whose shape has come up before goes as
- * one cached graph, patched where it differs; any other goes call by call.
+ * early, and the last part at the end. A part whose shape has come up before goes as one cached graph, patched where it
+ * differs; any other goes call by call.
  *
- * gpuc_launch(), gpuc_buffer_copy() and gpuc_buffer_fill() are recorded. The shape is their order, their kernels,
- * launch flags, clusters and L2 windows, and the kinds of memory. Arguments, grids, blocks, buffers and sizes may vary.
- * gpuc_buffer_write() is not recorded: to bring in a few bytes midway, use a fill, or copy from a pinned buffer.
+ * gpuc_launch(), gpuc_launch_foreign(), gpuc_buffer_copy() and gpuc_buffer_fill() are recorded. The shape is their
+ * order, their kernels, launch flags, clusters and L2 windows, the foreign calls' keys, and the kinds of memory.
+ * Arguments, marks, grids, blocks, buffers and sizes may vary. gpuc_buffer_write() is not recorded: to bring in a few
+ * bytes midway, use a fill, or copy from a pinned buffer.
  *
- * Results and order are those of the plain calls. Any other call on the stream first submits what was recorded, as
- * does a launch with a priority or raw attributes, any call that waits for the device or frees its memory, and one that
- * may block behind a wait on any stream (docs/launches.md). Until then the work has not started, and other libraries
- * that were given the native stream do not know of it: end the batch before you call them, or call
- * gpuc_stream_get_native() each time.
+ * Results are those of the plain calls. Two calls may run at once only if libgpuc knows all the bytes of both, and
+ * neither writes any of the other's. It knows those of a copy or fill of more than 8 bytes, and those of a launch whose
+ * pointers are all marked (gpuc_arg_reads(), gpuc_arg_writes()). Every other call stays in order with all the rest.
+ *
+ * Any other call on the stream first submits what was recorded, as does a launch with a priority or raw attributes, any
+ * call that waits for the device or frees its memory, and one that may block behind a wait on any stream
+ * (docs/batches.md). Until then the work has not started.
  */
 #ifndef GPUC_BATCH_H
 #define GPUC_BATCH_H
@@ -21,6 +24,21 @@
 
 GPUC_BEGIN_DECLS
 
+/* Bits of gpuc_batch_desc.flags. */
+enum {
+    /*
+     * A promise, without which a batch records nothing on a stream that other code can reach: one that is wrapped,
+     * legacy or blocking, or whose native handle was given out. During the batch, other code queues work on it, or on a
+     * stream that takes turns with it, only from gpuc_launch_foreign(), or right after gpuc_stream_get_native().
+     */
+    GPUC_BATCH_FOREIGN_WORK_IS_MARKED = 1 << 0
+};
+
+typedef struct gpuc_batch_desc {
+    GPUC_STRUCT_SIZE(gpuc_batch_desc);
+    uint32_t flags;
+} gpuc_batch_desc;
+
 /* Counts of parts, over all handles of the stream. */
 typedef struct gpuc_batch_info {
     GPUC_STRUCT_SIZE(gpuc_batch_info);
@@ -28,10 +46,24 @@ typedef struct gpuc_batch_info {
     uint64_t hits;   /* went as a cached graph */
     uint64_t builds; /* went as a graph that was built, or rebuilt, for them */
     uint64_t plain;  /* went call by call */
+
+    /* Since 1.1. */
+    uint32_t branches;     /* the most that ran side by side in a graph of the latest batch; 0 if it had none */
+    uint32_t foreign_keys; /* whose work is captured now */
+    char reason[504];      /* what kept the latest batch from the cache, or cut it; for people. Empty if nothing did */
 } gpuc_batch_info;
 
-/* Batches do not nest. On the per-thread stream, and during a capture, the calls stay plain. */
+/* gpuc_batch_begin_with() and a null desc. */
 GPUC_API gpuc_status gpuc_batch_begin(gpuc_stream stream);
+
+/*
+ * Begins to record the stream's calls. Batches do not nest. On the per-thread stream, and during a capture, the calls
+ * stay plain.
+ *
+ * Blocks: no
+ * Since: 1.1
+ */
+GPUC_API gpuc_status gpuc_batch_begin_with(gpuc_stream stream, const gpuc_batch_desc *desc);
 
 /*
  * Submits the calls, and does not wait. The batch is over even if this fails. Should the driver refuse a recorded

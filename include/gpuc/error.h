@@ -38,6 +38,7 @@ GPUC_API bool gpuc_must_restart(void);
 typedef enum gpuc_log_level {
     GPUC_LOG_ERROR = 0,        /* a call is about to fail with this message; timeouts are not logged */
     GPUC_LOG_WARNING = 1,      /* something went wrong that no status reports, such as a failure during clean-up */
+    GPUC_LOG_NOTE = 2,         /* since 1.1: all is well, but slower than it could be */
     GPUC_LOG_ROOM = 0x7fffffff /* never passed. Later releases may add levels, which are less grave */
 } gpuc_log_level;
 

@@ -18,6 +18,7 @@
 #include <gpuc/event.h>
 #include <gpuc/exec.h>
 #include <gpuc/external.h>
+#include <gpuc/foreign.h>
 #include <gpuc/graph.h>
 #include <gpuc/graphics.h>
 #include <gpuc/host.h>

@@ -8,6 +8,7 @@ GPUC_BEGIN_DECLS
 
 #define GPUC_MAX_ARGS 1024
 #define GPUC_MAX_LAUNCH_ATTRIBUTES 16
+#define GPUC_MAX_MARKS 64
 
 /* One argument of a kernel. Make it with the functions below; the fields are not for use. */
 typedef struct gpuc_arg {
@@ -28,6 +29,22 @@ GPUC_API gpuc_arg gpuc_arg_buffer(gpuc_buffer buffer);
 
 /* The same, `offset` bytes in, which must be within the buffer or at its end. It costs less than a slice. */
 GPUC_API gpuc_arg gpuc_arg_buffer_at(gpuc_buffer buffer, size_t offset);
+
+/*
+ * A mark: a pointer `offset` bytes into the buffer, through which the kernel only reads, and at most `size` bytes. Each
+ * launch checks that those bytes are there. In a batch, launches whose marks do not conflict may run at once
+ * (gpuc/batch.h). The offset and the size must be below 2 TiB.
+ *
+ * Since: 1.1
+ */
+GPUC_API gpuc_arg gpuc_arg_reads(gpuc_buffer buffer, size_t offset, size_t size);
+
+/*
+ * A mark like gpuc_arg_reads(), for bytes that the kernel writes. It may read them too.
+ *
+ * Since: 1.1
+ */
+GPUC_API gpuc_arg gpuc_arg_writes(gpuc_buffer buffer, size_t offset, size_t size);
 
 /* A pointer that nothing checks; 0 for a null pointer. */
 GPUC_API gpuc_arg gpuc_arg_address(gpuc_address address);
@@ -52,7 +69,14 @@ enum {
     GPUC_LAUNCH_DEPENDENT = 1 << 1,
 
     /* Its fences do not hold up those of ordinary kernels: for kernels that write to other devices. Likewise 9.0. */
-    GPUC_LAUNCH_REMOTE_DOMAIN = 1 << 2
+    GPUC_LAUNCH_REMOTE_DOMAIN = 1 << 2,
+
+    /*
+     * A programmatic dependent launch: GPUC_LAUNCH_DEPENDENT, but in batches and added nodes too, from a CUDA 12.3
+     * driver on. There it may overlap any kernels before it. So it must always call cudaGridDependencySynchronize(),
+     * and do so before it writes memory, or reads what they write. Since 1.1.
+     */
+    GPUC_LAUNCH_PROGRAMMATIC = 1 << 3
 };
 
 /* Any CUlaunchAttribute: its number in cuda.h, and the bytes of its CUlaunchAttributeValue. */
@@ -73,6 +97,14 @@ typedef struct gpuc_launch_desc {
     float l2_hit_ratio;    /* the part of the window to keep. Default: 1 */
     uint32_t attribute_count;
     const gpuc_launch_attribute *attributes;
+
+    /*
+     * Since 1.1: marks of bytes that the kernel reaches in other ways than from a marked argument on, such as at an
+     * index that it computes, or through an address, a struct, a texture or a tensor map. With the marked arguments,
+     * they must cover all that it touches. In C: `.marks = GPUC_ARGS(gpuc_arg_writes(cache, row, size))`.
+     */
+    const gpuc_arg *marks;
+    size_t mark_count;
 } gpuc_launch_desc;
 
 /*

@@ -129,6 +129,9 @@ typedef enum gpuc_status {
     /* Not a fault: a channel's producer has finished, and every message has been handed out. */
     GPUC_END_OF_CHANNEL = 24,
 
+    /* Since 1.1: a function of the caller's has failed, or has asked to stop. */
+    GPUC_ERROR_CALLBACK = 25,
+
     GPUC_STATUS_ROOM = 0x7fffffff /* never returned: it leaves room for more statuses in C++ */
 } gpuc_status;
 

@@ -4,6 +4,7 @@
 enum {
     GP_FIRST_SIZE_OF_gpuc_address_info = 32,
     GP_FIRST_SIZE_OF_gpuc_array_desc = 40,
+    GP_FIRST_SIZE_OF_gpuc_batch_desc = 8,
     GP_FIRST_SIZE_OF_gpuc_batch_info = 32,
     GP_FIRST_SIZE_OF_gpuc_box_desc = 112,
     GP_FIRST_SIZE_OF_gpuc_buffer_desc = 32,
@@ -21,6 +22,7 @@ enum {
     GP_FIRST_SIZE_OF_gpuc_event_desc = 8,
     GP_FIRST_SIZE_OF_gpuc_exec_desc = 8,
     GP_FIRST_SIZE_OF_gpuc_external_desc = 24,
+    GP_FIRST_SIZE_OF_gpuc_foreign_desc = 40,
     GP_FIRST_SIZE_OF_gpuc_frame = 88,
     GP_FIRST_SIZE_OF_gpuc_graph_desc = 16,
     GP_FIRST_SIZE_OF_gpuc_graphics_desc = 8,

@@ -20,14 +20,20 @@ struct gp_slot {
 
 extern struct gp_slot *_Atomic gp_handle_chunks[GP_MAX_HANDLES / GP_CHUNK_SLOTS];
 
-/* The slot in which `id` is live as a `kind`, or null. */
-static inline struct gp_slot *gp_handle_find(uint64_t id, enum gp_kind kind)
+/* The slot that `id` names, whatever is in it now; or null. */
+static inline struct gp_slot *gp_handle_slot(uint64_t id)
 {
     uint32_t index = id % GP_MAX_HANDLES;
     struct gp_slot *chunk = atomic_load_explicit(&gp_handle_chunks[index / GP_CHUNK_SLOTS], memory_order_acquire);
-    if (GP_UNLIKELY(id >> GP_KIND_SHIFT != kind || !chunk))
+    return GP_UNLIKELY(!chunk) ? NULL : &chunk[index % GP_CHUNK_SLOTS];
+}
+
+/* The slot in which `id` is live as a `kind`, or null. */
+static inline struct gp_slot *gp_handle_find(uint64_t id, enum gp_kind kind)
+{
+    struct gp_slot *slot = gp_handle_slot(id);
+    if (GP_UNLIKELY(id >> GP_KIND_SHIFT != kind || !slot))
         return NULL;
-    struct gp_slot *slot = &chunk[index % GP_CHUNK_SLOTS];
     return GP_UNLIKELY(atomic_load_explicit(&slot->id, memory_order_acquire) != id) ? NULL : slot;
 }
 

@@ -32,6 +32,7 @@ const char *gpuc_status_name(gpuc_status status)
         NAME(GPUC_ERROR_FATAL);
         NAME(GPUC_ERROR_SYSTEM);
         NAME(GPUC_END_OF_CHANNEL);
+        NAME(GPUC_ERROR_CALLBACK);
     case GPUC_STATUS_ROOM:
         break;
     }

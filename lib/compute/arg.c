@@ -1,6 +1,7 @@
 /* Kernel arguments. */
 #include "compute/arg.h"
 
+#include "compute/mark.h"
 #include "memory/resource.h"
 
 #include <gpuc/tensor_map.h>
@@ -48,7 +49,7 @@ gpuc_arg gpuc_arg_f64(double value)
 
 gpuc_arg gpuc_arg_address(gpuc_address address)
 {
-    return by_value(&address, sizeof address);
+    return (gpuc_arg){GP_ARG_VALUE | GP_VALUE_IS_ADDRESS, sizeof address, address};
 }
 
 gpuc_arg gpuc_arg_buffer(gpuc_buffer buffer)
@@ -83,22 +84,6 @@ gpuc_arg gpuc_arg_surface(gpuc_surface surface)
 }
 
 /* Messages count arguments from 1, as compilers do. */
-static gpuc_status use_buffer(struct gp_buffer *buffer, size_t start, size_t end, const char *kernel, size_t number,
-                              const struct gp_submission *work)
-{
-    const char *problem = GP_UNLIKELY(buffer->elastic) ? gp_buffer_absence(buffer)
-                          : GP_UNLIKELY(buffer->graph) ? gp_buffer_restriction(buffer, work)
-                                                       : NULL;
-    CHECK(!problem, GPUC_ERROR_INVALID_STATE, "%s: the buffer in argument %zu %s", kernel, number, problem);
-    CHECK(!end || end <= gp_buffer_size(buffer), GPUC_ERROR_OUT_OF_BOUNDS,
-          "%s: argument %zu reaches to byte %zu of a buffer that has %zu", kernel, number, end, gp_buffer_size(buffer));
-    if (GP_UNLIKELY(buffer->context != work->context && buffer->context->id != work->context->id)) {
-        TRY(gp_buffer_check_context(buffer));
-        gp_buffer_add_guest(buffer, work->context->device);
-    }
-    return gp_buffer_note_use(buffer, work, start, end);
-}
-
 static __attribute__((noinline)) gpuc_status find_resource(const gpuc_arg *arg, const char *kernel, size_t number,
                                                            const struct gp_submission *work, void **value)
 {
@@ -115,7 +100,8 @@ static __attribute__((noinline)) gpuc_status find_resource(const gpuc_arg *arg, 
     const char *absence = gp_borrowed_absence(resource->borrowed);
     CHECK(!absence, GPUC_ERROR_INVALID_STATE, "%s: the array in argument %zu %s", kernel, number, absence);
     if (resource->buffer)
-        TRY(use_buffer(resource->buffer, 0, resource->end, kernel, number, work));
+        TRY(gp_arg_use_buffer(resource->buffer, 0, resource->end, (struct gp_arg_place){kernel, "argument", number},
+                              work));
     if (resource->buffer && resource->buffer->range)
         TRY(gp_buffer_check(resource->buffer, 0, resource->end, "buffer under a texture or tensor map"));
     *value = resource->value;
@@ -125,19 +111,25 @@ static __attribute__((noinline)) gpuc_status find_resource(const gpuc_arg *arg, 
 static gpuc_status find_value(const gpuc_arg *arg, const char *kernel, size_t number, const struct gp_submission *work,
                               void **value, CUdeviceptr *address)
 {
+    struct gp_arg_place place = {kernel, "argument", number};
     if (gp_arg_is_buffer(arg)) {
         MENTION(buffer, arg->bits);
-        const struct gp_slot *slot = gp_handle_find(arg->bits, GP_BUFFER);
-        CHECK(slot, GPUC_ERROR_INVALID_HANDLE, "%s: the buffer in argument %zu %s", kernel, number,
-              gp_handle_problem(arg->bits, GP_BUFFER));
-        struct gp_buffer *buffer = slot->object;
+        struct gp_buffer *buffer;
+        TRY(gp_arg_find_buffer(arg->bits, place, &buffer));
         size_t offset = (size_t)(arg->kind >> 8) << 32 | arg->size;
         *address = buffer->address + offset;
         *value = address;
-        return use_buffer(buffer, offset, offset, kernel, number, work);
+        return gp_arg_use_buffer(buffer, offset, offset, place, work);
     }
-    if (arg->kind == GP_ARG_VALUE && arg->size <= sizeof arg->bits) {
+    if (gp_arg_is_value(arg) && arg->size <= sizeof arg->bits) {
         *value = (void *)&arg->bits;
+        return GPUC_OK;
+    }
+    if (gp_arg_is_mark(arg)) {
+        struct gp_mark mark;
+        TRY(gp_mark_check(arg, place, work, &mark));
+        *address = mark.buffer->address + mark.offset;
+        *value = address;
         return GPUC_OK;
     }
     if (arg->kind == GP_ARG_BYTES) {

@@ -23,6 +23,7 @@ gpuc_status gp_launch_check(struct gp_kernel *kernel, gpuc_launch_desc *desc, co
 {
     TRY(check_basics(kernel, desc->grid, desc->block, args, arg_count, work, launch->values, launch->addresses));
     launch->function = kernel->native;
+    launch->is_programmatic = desc->flags & GPUC_LAUNCH_PROGRAMMATIC;
     launch->config = gp_launch_config(desc);
     launch->config.attrs = launch->attributes;
     if (gp_has_options(kernel, desc))
@@ -45,10 +46,13 @@ static HOT __attribute__((noinline)) gpuc_status launch_with_care(struct gp_stre
     /* In a graph, priorities hold for all nodes or for none, and a raw attribute may mean anything. */
     bool recordable = !desc.priority && !desc.attribute_count && !may_grow_stack;
     SUBMISSION(work);
-    TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_QUICK | (recordable ? GP_RECORDABLE : 0), "launch on"));
+    TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_QUICK | (recordable ? GP_RECORDABLE : 0),
+                        may_grow_stack ? "launch a kernel with a large stack on"
+                        : recordable   ? "launch on"
+                                       : "launch with a priority or attributes on"));
     struct gp_launch launch;
     TRY(gp_launch_check(kernel, &desc, args, arg_count, &work, &launch));
-    if (gp_launch_record(&work, kernel, &launch, args, arg_count))
+    if (gp_launch_record(&work, kernel, &desc, &launch, args, arg_count))
         return GPUC_OK;
     if (may_grow_stack && !work.capture) { /* for which the driver waits for the whole context */
         gp_prepare_to_block(stream->context);

@@ -1,5 +1,6 @@
 #include "compute/launch_options.h"
 
+#include "compute/mark.h"
 #include "memory/l2.h"
 
 #include <string.h>
@@ -173,14 +174,15 @@ __attribute__((noinline)) gpuc_status gp_options_check(struct gp_kernel *kernel,
 {
     TRY(gp_shared_check(kernel, desc->shared_size));
     TRY(check_raw_list(kernel, desc));
+    TRY(gp_marks_check(kernel->name, desc->marks, desc->mark_count, work));
     const gpuc_launch_attribute *taken = NULL;
     TRY(add_cluster(kernel, desc, launch, &taken));
     if (desc->flags & GPUC_LAUNCH_COOPERATIVE) {
         TRY(check_cooperative(kernel, desc, work, launch->config.numAttrs ? launch->attributes : NULL));
         add(launch, CU_LAUNCH_ATTRIBUTE_COOPERATIVE)->cooperative = 1;
     }
-    if (desc->flags & GPUC_LAUNCH_DEPENDENT) {
-        TRY(require_hopper(kernel, "GPUC_LAUNCH_DEPENDENT"));
+    if (desc->flags & (GPUC_LAUNCH_DEPENDENT | GPUC_LAUNCH_PROGRAMMATIC)) {
+        TRY(require_hopper(kernel, launch->is_programmatic ? "GPUC_LAUNCH_PROGRAMMATIC" : "GPUC_LAUNCH_DEPENDENT"));
         add(launch, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)->programmaticStreamSerializationAllowed = 1;
     }
     if (desc->flags & GPUC_LAUNCH_REMOTE_DOMAIN) {

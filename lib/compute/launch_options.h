@@ -15,7 +15,7 @@ static inline bool gp_has_cluster(const struct gp_kernel *kernel, const gpuc_lau
 static inline bool gp_has_options(const struct gp_kernel *kernel, const gpuc_launch_desc *desc)
 {
     return gp_has_cluster(kernel, desc) | desc->flags | desc->priority | desc->l2_window.id | desc->attribute_count |
-           atomic_load_explicit(&kernel->may_grow_stack, memory_order_relaxed) |
+           desc->mark_count | atomic_load_explicit(&kernel->may_grow_stack, memory_order_relaxed) |
            (desc->shared_size > (uint64_t)atomic_load_explicit(&kernel->shared_size, memory_order_relaxed));
 }
 

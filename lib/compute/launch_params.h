@@ -5,13 +5,15 @@
 #include "compute/arg.h"
 
 enum {
-    GP_LAUNCH_FLAGS = GPUC_LAUNCH_COOPERATIVE | GPUC_LAUNCH_DEPENDENT | GPUC_LAUNCH_REMOTE_DOMAIN,
+    GP_LAUNCH_FLAGS =
+        GPUC_LAUNCH_COOPERATIVE | GPUC_LAUNCH_DEPENDENT | GPUC_LAUNCH_REMOTE_DOMAIN | GPUC_LAUNCH_PROGRAMMATIC,
     GP_OWN_ATTRIBUTES = 6, /* that the desc has flags and fields for */
     GP_HOPPER = 90,
 };
 
 struct gp_launch {
     CUfunction function;
+    bool is_programmatic; /* as a node too */
     CUlaunchConfig config;
     CUlaunchAttribute attributes[GP_OWN_ATTRIBUTES + GPUC_MAX_LAUNCH_ATTRIBUTES];
     void *values[GPUC_MAX_ARGS];
@@ -21,7 +23,8 @@ struct gp_launch {
 /* Folds in its attributes, which no patch of a node can change. */
 static inline uint64_t gp_launch_hash(const struct gp_launch *launch, uint64_t hash)
 {
-    return gp_hash_bytes(hash, launch->config.attrs, launch->config.numAttrs * sizeof *launch->config.attrs);
+    return gp_hash_bytes(2 * hash + launch->is_programmatic, launch->config.attrs,
+                         launch->config.numAttrs * sizeof *launch->config.attrs);
 }
 
 static inline CUlaunchConfig gp_launch_config(const gpuc_launch_desc *desc)

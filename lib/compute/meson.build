@@ -22,6 +22,7 @@ sources += files(
   'launch_record.c',
   'launch_shape.c',
   'link.c',
+  'mark.c',
   'module.c',
   'nvjitlink.c',
   'nvrtc.c',

@@ -1,6 +1,7 @@
 #include "core/batch_queue.h"
 
 #include "base/hash.h"
+#include "base/log.h"
 
 enum {
     /*
@@ -9,8 +10,8 @@ enum {
      */
     FIRST_PART = 32,
     PART_GROWTH = 3,
-    LARGEST_PART = 2048,
     MAX_BYTES = 1 << 20,
+    MAX_SPANS = 16000,
     /*
      * Any thread may have to submit a part, so that must never block for good. Behind an outstanding wait, only as many
      * calls are recorded as the driver is sure to take: it takes 735 launches of 4 KB, and 1,020 small ones.
@@ -66,10 +67,15 @@ static gpuc_status submit_in_context(struct gp_batch_queue *queue)
 }
 
 /* Call with the queue's lock held. */
-static void submit(struct gp_batch_queue *queue)
+static void submit(struct gp_batch_queue *queue, const struct gp_cut *cut)
 {
     if (!queue->calls.count)
         return;
+    struct gp_batch_notes *notes = &queue->notes;
+    if (cut && !notes->cut_count++) {
+        notes->first_cut = *cut;
+        notes->first_cut_after = notes->calls + queue->calls.count;
+    }
     queue->is_submitting = true;
     bool had_failed = queue->failure.status != GPUC_OK;
     gp_catch_errors(&queue->failure);
@@ -79,7 +85,8 @@ static void submit(struct gp_batch_queue *queue)
         queue->failure_untold = GP_TELL_STREAM | GP_TELL_CONTEXT;
         queue->stream->context->shared->has_unreported = true;
     }
-    queue->calls = (struct gp_recorded_calls){.bytes = queue->calls.bytes};
+    notes->calls += queue->calls.count;
+    queue->calls = (struct gp_recorded_calls){.bytes = queue->calls.bytes, .spans = queue->calls.spans};
     unlist(queue);
     atomic_store_explicit(&queue->is_submitting, false, memory_order_relaxed);
 }
@@ -102,25 +109,28 @@ gpuc_status gp_batch_tell_context(struct gp_batch_queue *queue)
     return queue->failure_untold & GP_TELL_CONTEXT ? report(queue, GP_TELL_CONTEXT) : GPUC_OK;
 }
 
-static gpuc_status submit_and_report(struct gp_batch_queue *queue)
+static gpuc_status submit_and_report(struct gp_batch_queue *queue, const struct gp_cut *cut)
 {
     gp_spin_lock(&queue->lock);
-    submit(queue);
+    submit(queue, cut);
     gp_spin_unlock(&queue->lock);
     return queue->failure_untold ? report(queue, GP_TELL_STREAM) : GPUC_OK;
 }
 
-gpuc_status gp_batch_open(struct gp_stream *stream)
+gpuc_status gp_batch_open(struct gp_stream *stream, uint32_t flags)
 {
     struct gp_batch_queue *queue = stream->origin->batch;
     gp_spin_lock(&queue->lock);
     bool was_open = stream->is_in_batch;
     if (!was_open) {
         gp_open_counts++;
+        stream->marks_foreign_work = flags & GPUC_BATCH_FOREIGN_WORK_IS_MARKED;
         atomic_store_explicit(&stream->is_in_batch, true, memory_order_release);
     }
-    if (!was_open && !queue->calls.count)
+    if (!was_open && !queue->calls.count) {
         queue->part_size = FIRST_PART;
+        memset(&queue->notes, 0, offsetof(struct gp_batch_notes, miss) + 1);
+    }
     gp_spin_unlock(&queue->lock);
     CHECK(!was_open, GPUC_ERROR_INVALID_STATE, "the stream is in a batch already; is a gpuc_batch_end() missing?");
     return GPUC_OK;
@@ -130,7 +140,7 @@ gpuc_status gp_batch_close(struct gp_stream *stream)
 {
     CHECK(atomic_exchange(&stream->is_in_batch, false), GPUC_ERROR_INVALID_STATE,
           "the stream has no gpuc_batch_begin() to end");
-    gpuc_status status = submit_and_report(stream->origin->batch);
+    gpuc_status status = submit_and_report(stream->origin->batch, NULL);
     gp_open_counts--;
     return status;
 }
@@ -191,22 +201,61 @@ static COLD bool fits_behind_wait(const struct gp_batch_queue *queue, bool may_b
     return (is_few && !may_block) || !gp_stream_has_wait(origin);
 }
 
+#define UNLESS_MARKED(why)                \
+    "the batch's calls go plain, as " why \
+    ". If other code's work on it is marked, begin the batch with GPUC_BATCH_FOREIGN_WORK_IS_MARKED"
+
+/* Why the handle's batch records nothing, or null. */
+static const char *refusal_of(const struct gp_stream *stream)
+{
+    if (GP_UNLIKELY(stream->kind == GPUC_STREAM_PER_THREAD))
+        return "the batch's calls go plain, as no other thread could submit them to a per-thread stream";
+    if (stream->marks_foreign_work)
+        return NULL;
+    if (GP_UNLIKELY(stream->kind != GPUC_STREAM_NON_BLOCKING))
+        return UNLESS_MARKED(
+            "other code's work on the legacy stream, or on blocking ones, takes turns with this stream");
+    bool is_exposed = atomic_load_explicit(&stream->origin->is_exposed, memory_order_relaxed);
+    return GP_UNLIKELY(is_exposed) ? UNLESS_MARKED("the stream is wrapped, or its native handle was given out") : NULL;
+}
+
+bool gp_batch_records(const struct gp_stream *stream)
+{
+    return atomic_load_explicit(&stream->is_in_batch, memory_order_acquire) && !refusal_of(stream);
+}
+
+/* Unlocks the queue. The first refusal on a stream is logged. */
+static COLD void *go_plain(struct gp_batch_queue *queue, const char *refusal, const char *other)
+{
+    bool logs = refusal && !queue->has_logged;
+    queue->has_logged |= logs;
+    if (!queue->notes.plain)
+        queue->notes.plain = refusal ? refusal : other;
+    gp_spin_unlock(&queue->lock);
+    if (logs)
+        gp_tell_listeners(GPUC_LOG_NOTE, refusal);
+    return NULL;
+}
+
 void *gp_batch_append(struct gp_stream *stream, struct gp_recorded_call head, bool may_block)
 {
-    /* No other thread could submit to this thread's default stream. */
-    if (!atomic_load_explicit(&stream->is_in_batch, memory_order_acquire) || stream->kind == GPUC_STREAM_PER_THREAD)
+    if (!atomic_load_explicit(&stream->is_in_batch, memory_order_acquire))
         return NULL;
     struct gp_batch_queue *queue = stream->origin->batch;
     gp_spin_lock(&queue->lock);
     struct gp_recorded_calls *calls = &queue->calls;
     size_t size = calls->size + head.size;
-    if (!stream->is_in_batch ||
-        (GP_UNLIKELY(gp_stream_may_have_wait(queue->stream)) && !fits_behind_wait(queue, may_block)) ||
-        (GP_UNLIKELY(size > queue->room) && !gp_grow(size, 1, &queue->room, &calls->bytes)) ||
-        (!calls->count && !begin_part(queue))) {
-        gp_spin_unlock(&queue->lock);
-        return NULL;
-    }
+    if (!stream->is_in_batch || atomic_load_explicit(&queue->is_held, memory_order_acquire))
+        return go_plain(queue, NULL, NULL);
+    const char *refusal = refusal_of(stream);
+    if (refusal)
+        return go_plain(queue, refusal, NULL);
+    if (GP_UNLIKELY(gp_stream_may_have_wait(queue->stream)) && !fits_behind_wait(queue, may_block))
+        return go_plain(queue, NULL, "calls went plain behind a wait that is not over");
+    if (GP_UNLIKELY(size > queue->room) && !gp_grow(size, 1, &queue->room, &calls->bytes))
+        return go_plain(queue, NULL, "calls went plain for lack of host memory");
+    if (!calls->count && !begin_part(queue))
+        return go_plain(queue, NULL, "calls went plain in a capture, or beside a batch that takes turns with this one");
     if (GP_UNLIKELY(!pthread_equal(atomic_load_explicit(&queue->thread, memory_order_relaxed), pthread_self()))) {
         queue->has_many_threads = true;
         claim(queue);
@@ -222,17 +271,58 @@ void *gp_batch_append(struct gp_stream *stream, struct gp_recorded_call head, bo
 static __attribute__((noinline)) void submit_full_part(struct gp_batch_queue *queue)
 {
     size_t next = PART_GROWTH * queue->part_size;
-    queue->part_size = next < LARGEST_PART ? next : LARGEST_PART;
-    submit(queue);
+    queue->part_size = next < GP_LARGEST_PART ? next : GP_LARGEST_PART;
+    submit(queue, NULL);
 }
 
-void gp_batch_commit(struct gp_stream *stream)
+/* With no memory for them, the call has none. */
+static void add_spans(struct gp_batch_queue *queue, const struct gp_span *spans, size_t count)
+{
+    struct gp_recorded_calls *calls = &queue->calls;
+    size_t total = calls->span_count + count;
+    if (GP_UNLIKELY(total > queue->span_room) && !gp_grow(total, sizeof *spans, &queue->span_room, &calls->spans))
+        return;
+    for (size_t i = 0; i < count; i++)
+        calls->spans[calls->span_count + i] =
+            (struct gp_span){spans[i].start, spans[i].end, calls->count - 1, spans[i].writes};
+    calls->span_count = total;
+}
+
+void gp_batch_commit(struct gp_stream *stream, const struct gp_span *spans, size_t span_count)
 {
     struct gp_batch_queue *queue = stream->origin->batch;
+    add_spans(queue, spans, span_count);
     gp_stream_count_calls(queue->stream, 1);
-    if (GP_UNLIKELY(queue->calls.count >= queue->part_size || queue->calls.size >= MAX_BYTES))
+    if (GP_UNLIKELY(queue->calls.count >= queue->part_size || queue->calls.size >= MAX_BYTES ||
+                    queue->calls.span_count >= MAX_SPANS))
         submit_full_part(queue);
     gp_spin_unlock(&queue->lock);
+}
+
+bool gp_batch_hold(struct gp_batch_queue *queue, struct gp_cut cut)
+{
+    SPIN_LOCK(&queue->lock);
+    submit(queue, &cut);
+    queue->holder = pthread_self();
+    queue->is_held = true;
+    if (queue->plain_calls)
+        return queue->is_held = false;
+    gp_open_counts++; /* so that no call goes straight to the driver, should the batch be ended meanwhile */
+    return true;
+}
+
+void gp_batch_let_go(struct gp_batch_queue *queue)
+{
+    queue->is_held = false;
+    gp_open_counts--;
+}
+
+void gp_batch_enter_plain_call(struct gp_batch_queue *queue)
+{
+    for (queue->plain_calls++; queue->is_held && !gp_batch_is_held_by_caller(queue); queue->plain_calls++) {
+        queue->plain_calls--;
+        usleep(1);
+    }
 }
 
 typedef bool (*filter)(const struct gp_batch_queue *queue, const void *data);
@@ -249,23 +339,23 @@ static struct gp_stream *retain_next(struct pending *device, int list, uint64_t 
 }
 
 /* A submit may block, so the list is not locked meanwhile. Parts that begin after this call are left. */
-static void submit_list(struct pending *device, int list, filter wanted, const void *data)
+static void submit_list(struct pending *device, int list, filter wanted, const void *data, const char *why)
 {
     uint64_t newest = 0;
     for (struct gp_stream *stream; pending_count && (stream = retain_next(device, list, &newest, wanted, data));) {
         struct gp_batch_queue *queue = stream->batch;
         gp_spin_lock(&queue->lock);
-        submit(queue);
+        submit(queue, &(struct gp_cut){.other = why});
         gp_spin_unlock(&queue->lock);
         gp_release(stream);
     }
 }
 
-static void submit_devices(uint64_t devices, filter wanted)
+static void submit_devices(uint64_t devices, filter wanted, const char *why)
 {
     for (int device = 0; pending_count && device < cu.device_count; device++)
         for (int list = 0; list < LISTS && devices & GP_DEVICE_BIT(device); list++)
-            submit_list(&pending[device], list, wanted, NULL);
+            submit_list(&pending[device], list, wanted, NULL, why);
 }
 
 static bool shares_context(const struct gp_batch_queue *queue, const void *stream)
@@ -285,32 +375,34 @@ static bool is_at_rest(const struct gp_batch_queue *queue, const void *unused)
     return !queue->is_submitting;
 }
 
-gpuc_status gp_batches_submit_before(const struct gp_stream *stream)
+gpuc_status gp_batches_submit_before(const struct gp_stream *stream, struct gp_cut cut)
 {
     int partners = list_of_partners(stream->kind);
     if (partners >= 0)
-        submit_list(pending_beside(stream), partners, shares_context, stream);
+        submit_list(pending_beside(stream), partners, shares_context, stream,
+                    "a call on a stream that takes turns with this one");
     struct gp_batch_queue *queue = stream->origin->batch;
-    return queue ? submit_and_report(queue) : GPUC_OK;
+    return queue ? submit_and_report(queue, &cut) : GPUC_OK;
 }
 
 void gp_batches_submit_on(uint64_t devices)
 {
-    submit_devices(devices, NULL);
+    submit_devices(devices, NULL, "a call that frees memory, loads code or waits for the device");
 }
 
 void gp_batches_submit_own(uint64_t devices)
 {
     if (!pending_count || !(own.devices & devices))
         return;
-    submit_devices(own.devices & devices, is_own);
+    submit_devices(own.devices & devices, is_own,
+                   "a call that may block its thread, such as a wait for another stream");
     own.devices &= ~devices;
     own.parts = own.devices ? own.parts : 0;
 }
 
 void gp_batches_submit_for_wait(void)
 {
-    submit_devices(GP_ALL_DEVICES, is_at_rest);
+    submit_devices(GP_ALL_DEVICES, is_at_rest, "a call behind a wait on another stream");
 }
 
 bool gp_batches_are_pending(void)

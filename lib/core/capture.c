@@ -62,31 +62,38 @@ static void close_capture(struct gp_capture *capture)
     gp_open_counts -= GP_ONE_CAPTURE;
 }
 
-/* Relaxed, so that any thread may end it, and other code's allocations do not. */
-static gpuc_status begin_native(const struct gp_stream *stream, uint64_t *id)
-{
-    TRY(CU(cuStreamBeginCapture, stream->native, CU_STREAM_CAPTURE_MODE_RELAXED));
-    gpuc_status status = gp_stream_capture_id(stream, id);
-    CUgraph empty;
-    if (status != GPUC_OK && RAW(cuStreamEndCapture, stream->native, &empty) == CUDA_SUCCESS)
-        RAW(cuGraphDestroy, empty);
-    return status;
-}
-
-gpuc_status gp_capture_begin(struct gp_stream *stream)
+CUresult gp_capture_begin_native(const struct gp_stream *stream, CUstreamCaptureMode mode)
 {
     struct gp_shared_context *shared = stream->context->shared;
-    OWNED(struct gp_capture) capture = NULL;
-    TRY(gp_object_create(&capture_class, stream, &capture));
-    TRY(gp_graph_refs_create(gp_graph_serial(), &capture->refs));
     WITHOUT_VISITORS(lock, stream);
     gp_stream_mark_work(stream);
     shared->captures++;
     while (shared->context_records) /* it does not wait for the device */
         sched_yield();
-    gpuc_status status = begin_native(stream, &capture->id);
+    CUresult result = RAW(cuStreamBeginCapture, stream->native, mode);
+    shared->captures -= result != CUDA_SUCCESS;
+    return result;
+}
+
+CUresult gp_capture_end_native(const struct gp_stream *stream, CUgraph *graph)
+{
+    CUresult result = RAW(cuStreamEndCapture, stream->native, graph);
+    stream->context->shared->captures--;
+    return result;
+}
+
+gpuc_status gp_capture_begin(struct gp_stream *stream)
+{
+    OWNED(struct gp_capture) capture = NULL;
+    TRY(gp_object_create(&capture_class, stream, &capture));
+    TRY(gp_graph_refs_create(gp_graph_serial(), &capture->refs));
+    /* Relaxed, so that any thread may end it, and other code's allocations do not. */
+    TRY(gp_driver_check(gp_capture_begin_native(stream, CU_STREAM_CAPTURE_MODE_RELAXED), "cuStreamBeginCapture"));
+    gpuc_status status = gp_stream_capture_id(stream, &capture->id);
     if (status != GPUC_OK) {
-        shared->captures--;
+        CUgraph empty;
+        if (gp_capture_end_native(stream, &empty) == CUDA_SUCCESS)
+            RAW(cuGraphDestroy, empty);
         return status;
     }
     LOCK(&captures.lock);

@@ -19,6 +19,7 @@ struct gp_graph_refs {
     bool is_scratch; /* holds nothing: it notes what a change of a node uses, which so comes before any free node */
     bool is_sealed;  /* its capture has ended, so it can be read without the lock */
     bool has_wait;   /* as stream.h defines one */
+    size_t first_in_capture; /* of one call's: their index in those of the capture */
     atomic_long allocations, frees;
 };
 

@@ -26,11 +26,12 @@ struct gp_stream {
     CUstream native;
     gpuc_stream_kind kind;
     bool owned;
-    bool needs_context;           /* its context must be current for work to be queued */
-    atomic_uchar needs_care;      /* GP_CARE_ALWAYS and _BEHIND_WAIT */
-    atomic_bool is_in_batch;      /* through this handle */
-    _Atomic uint64_t calls;       /* of an origin: changes with each call. Racing threads may lose a count */
-    _Atomic uint64_t waits_begun; /* of an origin */
+    bool needs_context;             /* its context must be current for work to be queued */
+    atomic_uchar needs_care;        /* GP_CARE_ALWAYS and _BEHIND_WAIT */
+    atomic_bool is_in_batch;        /* through this handle */
+    atomic_bool marks_foreign_work; /* that batch's caller has promised to */
+    _Atomic uint64_t calls;         /* of an origin: changes with each call. Racing threads may lose a count */
+    _Atomic uint64_t waits_begun;   /* of an origin */
 
     struct gp_partition *partition; /* or null */
     struct gp_stream *origin;       /* held, unless it is this one */

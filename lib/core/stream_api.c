@@ -127,7 +127,7 @@ gpuc_status gpuc_stream_get_native(gpuc_stream handle, CUstream *native)
     RESOLVE(stream, stream, handle);
     atomic_store_explicit(&stream->origin->is_exposed, true, memory_order_relaxed);
     if (gp_any_batch_is_open())
-        TRY(gp_batches_submit_before(stream));
+        TRY(gp_batches_submit_before(stream, (struct gp_cut){.function = __func__}));
     *native = stream->native;
     return GPUC_OK;
 }

@@ -9,10 +9,13 @@
 
 #include <sched.h>
 
+/* The context in which this thread has such a change under way, or null. A foreign function runs within one. */
+extern _Thread_local const struct gp_shared_context *gp_own_unasked_change;
+
 static inline void gp_may_stick_begin(struct gp_shared_context *shared)
 {
     shared->calls_that_may_stick++;
-    while (shared->unasked_changes)
+    while (shared->unasked_changes && gp_own_unasked_change != shared)
         sched_yield();
 }
 

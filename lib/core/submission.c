@@ -3,6 +3,8 @@
 #include "core/deferred.h"
 #include "core/stuck.h"
 
+_Thread_local const struct gp_shared_context *gp_own_unasked_change;
+
 gpuc_status gp_submit_find_capture(struct gp_submission *work)
 {
     TRY(gp_capture_find(work->stream, &work->capture));
@@ -15,9 +17,14 @@ gpuc_status gp_submit_find_capture(struct gp_submission *work)
  * such a call, as their streams may share a hardware queue. A kernel that spins on a word is no wait that we know of,
  * so a call that is sure to block submits its own thread's calls in any case.
  */
-static gpuc_status submit_batches(const struct gp_submission *work)
+static gpuc_status submit_batches(struct gp_submission *work)
 {
-    TRY(gp_batches_submit_before(work->stream));
+    struct gp_batch_queue *queue = work->stream->origin->batch;
+    if (queue && queue->may_be_held && !work->is_counted) {
+        gp_batch_enter_plain_call(queue);
+        work->is_counted = true;
+    }
+    TRY(gp_batches_submit_before(work->stream, (struct gp_cut){.function = work->function, .action = work->action}));
     if (gp_batches_are_pending() && (work->traits & GP_QUEUES_WAIT || gp_stream_has_wait(work->stream)))
         gp_batches_submit_for_wait();
     if (work->traits & GP_MAY_BLOCK)
@@ -30,7 +37,7 @@ static gpuc_status hand_to_capture(struct gp_submission *work)
     if (work->partition)
         TRY(gp_submission_hold(work, work->partition));
     work->refs->has_wait = work->traits & GP_QUEUES_WAIT;
-    return gp_graph_refs_append(work->capture->refs, work->refs, &work->first_ref);
+    return gp_graph_refs_append(work->capture->refs, work->refs, &work->refs->first_in_capture);
 }
 
 static void note_if_behind_wait(struct gp_submission *work)
@@ -88,10 +95,12 @@ void gp_submit_leave_with_care(struct gp_submission *work)
     if (work->has_begun_wait)
         gp_stream_end_wait(work->stream, work->is_gated);
     cannot_stick(work);
+    if (work->is_counted)
+        work->stream->origin->batch->plain_calls--;
     if (!work->capture)
         return;
     if (work->call_count == 1 && work->refs->count)
-        gp_capture_name_node(work->capture, work->stream, work->first_ref, work->refs->count);
+        gp_capture_name_node(work->capture, work->stream, work->refs->first_in_capture, work->refs->count);
     gp_release(work->refs);
     gp_release(work->capture);
 }

@@ -44,10 +44,9 @@ struct gp_submission {
 
     /* These belong to submission.c. Above 80 bytes in all, gcc clears the struct in a slower way. */
     uint16_t call_count; /* stops at its maximum */
-    bool has_begun_wait : 1, may_stick : 1, is_gated;
-    const char *action;
+    bool has_begun_wait : 1, may_stick : 1, is_counted : 1, is_gated;
+    const char *action, *function;
     struct gp_capture *capture;
-    size_t first_ref;
     struct gp_scope scope;
 };
 
@@ -93,7 +92,7 @@ static inline void gp_submit_leave(struct gp_submission *work)
 {
     if (work->call_count)
         gp_stream_note_calls(work->stream, work->call_count);
-    if (GP_UNLIKELY(work->capture || work->may_stick || work->has_begun_wait))
+    if (GP_UNLIKELY(work->capture || work->may_stick || work->has_begun_wait || work->is_counted))
         gp_submit_leave_with_care(work);
     gp_scope_leave(&work->scope);
 }
@@ -101,9 +100,12 @@ static inline void gp_submit_leave(struct gp_submission *work)
 #define SUBMISSION(name) GP_CLEANUP(gp_submit_leave) struct gp_submission name = {0}
 
 /* Comes before the checks. `action` is for a refusal, and reads as "cannot ACTION a stream that is being captured". */
-static inline gpuc_status gp_submit_begin(struct gp_submission *work, struct gp_stream *stream, unsigned traits,
-                                          const char *action)
+#define gp_submit_begin(work, stream, traits, action) gp_submit_begin_in(__func__, work, stream, traits, action)
+
+static inline gpuc_status gp_submit_begin_in(const char *function, struct gp_submission *work, struct gp_stream *stream,
+                                             unsigned traits, const char *action)
 {
+    work->function = function;
     work->context = stream->context;
     work->partition = stream->partition;
     work->stream = stream;
@@ -120,9 +122,10 @@ static inline void *gp_submit_record(const struct gp_submission *work, struct gp
     return may_record ? gp_batch_append(work->stream, head, work->traits & GP_MAY_BLOCK) : NULL;
 }
 
-static inline void gp_submit_commit(const struct gp_submission *work)
+/* With no spans, the call stays in order with all others. */
+static inline void gp_submit_commit(const struct gp_submission *work, const struct gp_span *spans, size_t span_count)
 {
-    gp_batch_commit(work->stream);
+    gp_batch_commit(work->stream, spans, span_count);
 }
 
 /* Comes after the checks, and before each call of the driver that takes `native`. */

@@ -1,9 +1,13 @@
-sources += files(
+data_order_source = files('data_order.c') # it needs no driver
+sources += data_order_source + files(
   'batch.c',
+  'batch_miss.c',
   'branch.c',
   'capture.c',
   'exec.c',
   'exec_update.c',
+  'foreign.c',
+  'foreign_cache.c',
   'graph.c',
   'node_add.c',
   'node_order.c',

@@ -16,13 +16,34 @@ static CUDA_KERNEL_NODE_PARAMS kernel_params(struct gp_launch *launch)
     };
 }
 
+/* Only an edge between two kernels can be programmatic. */
+static CUresult add_with_programmatic_edges(struct gp_node_place place, const CUDA_KERNEL_NODE_PARAMS *params,
+                                            CUgraphNode *node)
+{
+    AUTO_FREE CUgraphEdgeData *edges = calloc(place.after_count, sizeof *edges);
+    CUresult result = edges ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+    for (size_t i = 0; i < place.after_count && result == CUDA_SUCCESS; i++) {
+        CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+        result = RAW(cuGraphNodeGetType, place.after[i], &type);
+        if (type == CU_GRAPH_NODE_TYPE_KERNEL)
+            edges[i] = (CUgraphEdgeData){.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
+                                         .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
+    }
+    CUgraphNodeParams any = {.type = CU_GRAPH_NODE_TYPE_KERNEL};
+    _Static_assert(sizeof any.kernel == sizeof *params, "the two have the same fields");
+    memcpy(&any.kernel, params, sizeof *params);
+    return result ? result : RAW(cuGraphAddNode, node, place.graph, place.after, edges, place.after_count, &any);
+}
+
 CUresult gp_node_params_add_launch(struct gp_node_place place, struct gp_launch *launch, CUgraphNode *node)
 {
     CUDA_KERNEL_NODE_PARAMS params = kernel_params(launch);
-    CUresult result = RAW(cuGraphAddKernelNode, node, place.graph, place.after, place.after_count, &params);
+    CUresult result = launch->is_programmatic && place.after_count && HAS(cuGraphAddNode)
+                          ? add_with_programmatic_edges(place, &params, node)
+                          : RAW(cuGraphAddKernelNode, node, place.graph, place.after, place.after_count, &params);
     for (unsigned i = 0; i < launch->config.numAttrs && result == CUDA_SUCCESS; i++) {
         const CUlaunchAttribute *attribute = &launch->config.attrs[i];
-        /* An early start is only ever allowed, not promised, and is no attribute of a node. */
+        /* An early start belongs to a node's edges, and is no attribute of it. */
         if (attribute->id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
             attribute->id != CU_LAUNCH_ATTRIBUTE_IGNORE)
             result = RAW(cuGraphKernelNodeSetAttribute, *node, attribute->id, &attribute->value);

@@ -180,6 +180,7 @@ gpuc_status gpuc_buffer_export_dlpack_unversioned(gpuc_buffer handle, const gpuc
 static void finalize_imported(void *object)
 {
     struct imported *it = object;
+    gp_aliases_free(&it->buffer.aliases);
     void (*versioned_deleter)(DLManagedTensorVersioned *) = it->versioned ? it->versioned->deleter : NULL;
     void (*unversioned_deleter)(DLManagedTensor *) = it->unversioned ? it->unversioned->deleter : NULL;
     if (versioned_deleter || unversioned_deleter)

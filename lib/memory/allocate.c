@@ -129,6 +129,7 @@ gpuc_status gp_buffer_register(struct gp_context *context, void *pointer, size_t
     OWNED(struct gp_buffer) buffer = NULL;
     TRY(gp_buffer_new(&registered_class, context, context, GPUC_MEMORY_PINNED, &buffer));
     buffer->flags = flags;
+    buffer->aliases.distance = GP_NO_HOME; /* the caller may have mapped its pages twice */
     CUresult result = RAW(cuMemHostRegister, pointer, size,
                           CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP |
                               (flags & GPUC_MEMORY_READ_ONLY ? CU_MEMHOSTREGISTER_READ_ONLY : 0));

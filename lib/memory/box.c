@@ -137,7 +137,7 @@ static gpuc_status copy_box(gpuc_stream handle, struct gp_box_end to, struct gp_
     READ_DESC(gpuc_box_desc, box, given, 0);
     TRY(gp_box_complete(&box));
     SUBMISSION(work);
-    TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS, "copy on"));
+    TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS, "copy a box on"));
     return gp_box_copy(&work, to, from, &box);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/submission.h"
+#include "memory/alias.h"
 #include "memory/borrowed_memory.h"
 
 #include <gpuc/vmm.h>
@@ -28,6 +29,7 @@ struct gp_buffer {
     _Atomic uint64_t guests; /* of a root with no range: the devices of other contexts that have used it */
 
     /* Of a root. */
+    struct gp_aliases aliases;
     uint8_t piece_kinds;          /* of wrapped VMM memory, as a range has them */
     _Atomic uint64_t recorded_on; /* of pool memory: the serial of the stream whose batches use it, or GP_ANY_STREAM */
     atomic_size_t export_count, exported_end; /* of the tensors that stand for its bytes */
@@ -87,6 +89,10 @@ gpuc_status gp_buffer_use(struct gp_buffer *buffer, const struct gp_submission *
 
 /* The second half of that: has a graph hold the bytes from `start` to `end`, or notes that a batch may. */
 gpuc_status gp_buffer_note_use(struct gp_buffer *buffer, const struct gp_submission *work, size_t start, size_t end);
+
+/* Adds checked bytes to those of a recorded call. False if the call must stay in order with all others. */
+bool gp_buffer_add_to(const struct gp_buffer *buffer, enum gp_use use, size_t offset, size_t size,
+                      struct gp_call_bytes *bytes);
 
 /* Counts the times that bytes of some buffer or range have gone: by an unmap, a shrink or the return of borrowed
  * memory. */

@@ -7,7 +7,7 @@
  * A node that fills with 2-byte elements writes wrong bytes once it has been patched (tests/driver/graph.c). So a batch
  * takes such a fill only if it is as good as one with 4-byte elements.
  */
-static bool record(const struct gp_submission *work, struct gp_transfer transfer)
+static bool record(const struct gp_submission *work, struct gp_transfer transfer, const struct gp_call_bytes *bytes)
 {
     if (transfer.pattern_size == 2) {
         if (transfer.to % 4 || transfer.size % 4)
@@ -18,18 +18,30 @@ static bool record(const struct gp_submission *work, struct gp_transfer transfer
     struct gp_transfer *call = gp_submit_record(work, transfer.head);
     if (call) {
         *call = transfer;
-        gp_submit_commit(work);
+        gp_submit_commit(work, bytes ? bytes->spans : NULL, bytes ? bytes->count : 0);
     }
     return call;
 }
 
-static gpuc_status submit(struct gp_submission *work, struct gp_transfer rest)
+/*
+ * A transfer of one word may be a flag, which tells the host or another stream that all before it is done. So only
+ * larger ones are ordered by their bytes alone. The handles have been checked.
+ */
+static bool find_bytes(const struct gp_submission *work, gpuc_buffer handle, enum gp_use use, size_t offset,
+                       size_t size, struct gp_call_bytes *bytes)
+{
+    const struct gp_slot *slot = work->stream->is_in_batch ? gp_handle_find(handle.id, GP_BUFFER) : NULL;
+    return slot && size > sizeof(uint64_t) && gp_buffer_add_to(slot->object, use, offset, size, bytes);
+}
+
+/* With null `bytes`, it stays in order with all other calls of a batch. */
+static gpuc_status submit(struct gp_submission *work, struct gp_transfer rest, const struct gp_call_bytes *bytes)
 {
     work->traits |= rest.is_on_host ? GP_MAY_BLOCK : 0;
     while (rest.size) {
         struct gp_transfer part;
         TRY(gp_transfer_take_part(work->context, &rest, &part));
-        if (!work->native && record(work, part))
+        if (!work->native && record(work, part, bytes))
             continue;
         TRY(gp_submit_prepare(work));
         TRY(gp_transfer_queue(work->context, work->native, &part));
@@ -40,7 +52,7 @@ static gpuc_status submit(struct gp_submission *work, struct gp_transfer rest)
 static gpuc_status submit_copy(struct gp_submission *work, CUdeviceptr to, CUdeviceptr from, size_t size, uint8_t cuts)
 {
     TRY(gp_check_apart(to, from, size));
-    return submit(work, (struct gp_transfer){.to = to, .from = from, .size = size, .cuts = cuts});
+    return submit(work, (struct gp_transfer){.to = to, .from = from, .size = size, .cuts = cuts}, NULL);
 }
 
 gpuc_status gp_copy(struct gp_stream *stream, CUdeviceptr to, CUdeviceptr from, size_t size, uint8_t cuts)
@@ -91,7 +103,11 @@ gpuc_status gpuc_buffer_copy(gpuc_stream handle, gpuc_buffer to, size_t to_offse
     TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS | GP_RECORDABLE, "copy on"));
     struct gp_transfer copy;
     TRY(gp_copy_check(&work, to, to_offset, from, from_offset, size, &copy));
-    return submit(&work, copy);
+    struct gp_call_bytes bytes;
+    bytes.count = 0;
+    bool is_known = find_bytes(&work, to, GP_WRITE, to_offset, size, &bytes) &&
+                    find_bytes(&work, from, GP_READ, from_offset, size, &bytes);
+    return submit(&work, copy, is_known ? &bytes : NULL);
 }
 
 gpuc_status gpuc_address_copy(gpuc_stream handle, gpuc_address to, gpuc_address from, size_t size)
@@ -111,5 +127,7 @@ gpuc_status gpuc_buffer_fill(gpuc_stream handle, gpuc_buffer buffer, size_t offs
     TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS | GP_RECORDABLE, "fill on"));
     struct gp_transfer fill;
     TRY(gp_fill_check(&work, buffer, offset, size, pattern, pattern_size, &fill));
-    return submit(&work, fill);
+    struct gp_call_bytes bytes;
+    bytes.count = 0;
+    return submit(&work, fill, find_bytes(&work, buffer, GP_WRITE, offset, size, &bytes) ? &bytes : NULL);
 }

@@ -60,6 +60,12 @@ static gpuc_status grant(const struct gp_mapping *mapping, struct gp_rights righ
     return count ? CU(cuMemSetAccess, mapping->address, physical->size, descs, count) : GPUC_OK;
 }
 
+static void release_home(struct gp_home **home)
+{
+    gp_home_release(*home);
+    *home = NULL;
+}
+
 gpuc_status gp_mapping_attach(struct gp_mapping *mapping, struct gp_rights rights, gpuc_status bad_size)
 {
     struct gp_range *range = mapping->range;
@@ -72,6 +78,10 @@ gpuc_status gp_mapping_attach(struct gp_mapping *mapping, struct gp_rights right
         taken = gp_range_find(range, mapping->address, physical->size, GP_CLOSED);
     CHECK(!taken, GPUC_ERROR_INVALID_STATE, "offset %llu of the range is mapped already", taken - range->address);
 
+    GP_CLEANUP(release_home) struct gp_home *home = NULL;
+    int64_t distance;
+    TRY(gp_home_claim(physical->native, mapping->address, physical->imported, &home, &distance));
+    TRY(gp_range_set_distance_home(range, mapping->address, physical->size, distance));
     CUresult result = RAW(cuMemMap, mapping->address, physical->size, 0, physical->native, 0);
     CHECK(!physical->imported || result != CUDA_ERROR_NOT_SUPPORTED, bad_size,
           "the imported memory does not have the %zu bytes that were stated", physical->size);
@@ -83,6 +93,8 @@ gpuc_status gp_mapping_attach(struct gp_mapping *mapping, struct gp_rights right
     }
     range->piece_kinds |= gp_kind_is_host(physical->kind) ? GP_HOST_PIECES : GP_DEVICE_PIECES;
     set_state(mapping, true, rights.readers);
+    mapping->home = home;
+    home = NULL;
     return GPUC_OK;
 }
 
@@ -95,6 +107,7 @@ void gp_mapping_detach(struct gp_mapping *mapping)
     gp_scope_relax(&scope);
     LOCK(&mapping->range->lock);
     set_state(mapping, false, 0);
+    release_home(&mapping->home);
     CU(cuMemUnmap, mapping->address, mapping->physical->size);
     gp_unmute_errors();
 }

@@ -28,6 +28,7 @@ struct gp_mapping {
     struct gp_physical *physical;
     CUdeviceptr address;
     bool attached;
+    struct gp_home *home; /* while it is attached */
     uint64_t readers;
     _Atomic uint64_t users;   /* the devices that have had access */
     struct gp_mapping *below; /* for the buffer that owns it: the piece before this one */

@@ -1,4 +1,5 @@
 sources += files(
+  'alias.c',
   'allocate.c',
   'box.c',
   'buffer.c',

@@ -77,6 +77,7 @@ static gpuc_status measure(struct gp_buffer *buffer, CUdeviceptr address, struct
     *available = pointer.base + pointer.size - address;
     while (gp_kind_is_vmm(pointer.kind)) {
         buffer->piece_kinds |= gp_kind_is_host(pointer.kind) ? GP_HOST_PIECES : GP_DEVICE_PIECES;
+        TRY(gp_aliases_add_piece(&buffer->aliases, pointer.base, pointer.has_fd));
         if (*available >= wanted)
             break;
         TRY(gp_pointer_describe(buffer->context, address + *available, &pointer));
@@ -105,9 +106,15 @@ gpuc_status gp_buffer_place_foreign(struct gp_buffer *buffer, CUdeviceptr addres
     gp_buffer_place(buffer, address, size);
     if (pointer.kind != GPUC_MEMORY_PINNED)
         return GPUC_OK;
+    buffer->aliases.distance = GP_NO_HOME; /* it may be registered, and mapped twice */
     /* Registered and write-combined memory may have one address for the host, and another for the device. */
     CUpointer_attribute sides[] = {CU_POINTER_ATTRIBUTE_HOST_POINTER, CU_POINTER_ATTRIBUTE_DEVICE_POINTER};
     return CU(cuPointerGetAttributes, 2, sides, (void *[]){&buffer->pointer, &buffer->address}, address);
+}
+
+static void finalize_wrapper(void *buffer)
+{
+    gp_aliases_free(&((struct gp_buffer *)buffer)->aliases);
 }
 
 gpuc_status gpuc_buffer_wrap(gpuc_context handle, gpuc_address address, size_t size, gpuc_buffer *out)
@@ -115,7 +122,8 @@ gpuc_status gpuc_buffer_wrap(gpuc_context handle, gpuc_address address, size_t s
     OUTPUT(out);
     RESOLVE(context, context, handle);
     OWNED(struct gp_buffer) buffer = NULL;
-    TRY(gp_buffer_view(context, context, GPUC_MEMORY_DEVICE, 0, 0, &buffer));
+    static const struct gp_class wrapper_class = {GP_BUFFER, sizeof(struct gp_buffer), finalize_wrapper};
+    TRY(gp_buffer_new(&wrapper_class, context, context, GPUC_MEMORY_DEVICE, &buffer));
     if (address || size)
         TRY(gp_buffer_place_foreign(buffer, address, size));
     return gp_handle_publish(&buffer, &out->id);

@@ -33,6 +33,7 @@ static void finalize_range(void *object)
         CU(cuMemAddressFree, range->address, range->size);
     pthread_mutex_destroy(&range->lock);
     free(range->mapped);
+    free(range->distances);
 }
 
 static const struct gp_class range_class = {GP_RANGE, sizeof(struct gp_range), finalize_range};
@@ -74,6 +75,29 @@ CUdeviceptr gp_range_find(const struct gp_range *range, CUdeviceptr address, siz
     if (!found)
         return 0;
     return found == range->mapped + first ? address : range->address + (found - range->mapped) * range->granularity;
+}
+
+gpuc_status gp_range_set_distance_home(struct gp_range *range, CUdeviceptr address, size_t size, int64_t distance)
+{
+    int64_t *distances = range->distances;
+    if (!distances && distance)
+        ALLOCATE(distances, range->size / range->granularity);
+    for (size_t i = 0; distances && i < size / range->granularity; i++)
+        distances[(address - range->address) / range->granularity + i] = distance;
+    range->distances = distances;
+    return GPUC_OK;
+}
+
+int64_t gp_range_distance_home(const struct gp_range *range, CUdeviceptr address, size_t size)
+{
+    const int64_t *distances = range->distances;
+    if (!distances || !size)
+        return 0;
+    size_t first = (address - range->address) / range->granularity;
+    for (size_t i = (address - range->address + size - 1) / range->granularity; i > first; i--)
+        if (distances[i] != distances[first])
+            return GP_NO_HOME;
+    return distances[first];
 }
 
 gpuc_status gpuc_range_create(gpuc_context handle, size_t size, const gpuc_range_desc *given, gpuc_range *out)

@@ -79,7 +79,7 @@ static gpuc_status copy(gpuc_stream handle, struct gp_array *to, struct gp_array
     REQUIRE(!to || !from || element_size(to) == element_size(from),
             "the destination's elements are %zu bytes, and the source's %zu", element_size(to), element_size(from));
     SUBMISSION(work);
-    TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS, "copy on"));
+    TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS, "copy an array on"));
     if (to)
         TRY(use_array(to, &work, &box, &box.to, "destination"));
     if (from)

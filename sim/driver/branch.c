@@ -29,13 +29,8 @@ API(cuGraphConditionalHandleCreate, 12030, CUgraphConditionalHandle *out, CUgrap
     return CUDA_SUCCESS;
 }
 
-API(cuGraphAddNode, 12030, CUgraphNode *node, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges,
-    size_t count, CUgraphNodeParams *params)
+CUresult sim_add_branch(PLACE, CUDA_CONDITIONAL_NODE_PARAMS *branch)
 {
-    ENTER(0);
-    if (edges || params->type != CU_GRAPH_NODE_TYPE_CONDITIONAL)
-        return sim_unmodelled("cuGraphAddNode for other nodes than conditional ones");
-    CUDA_CONDITIONAL_NODE_PARAMS *branch = &params->conditional;
     struct condition *condition = graph->conditions;
     while (condition && (uintptr_t)&condition->value != branch->handle)
         condition = condition->next;

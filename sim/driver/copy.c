@@ -1,6 +1,6 @@
 /* Copies. Memory is checked when they are queued and when they run. */
 #include "array.h"
-#include "graph.h"
+#include "graph_race.h"
 
 struct side {
     CUdeviceptr address;
@@ -29,8 +29,12 @@ static void run_copy(struct op *op)
                          : from->pageable        ? sim_pointer(from->address)
                                                  : sim_open_bytes(op, from->address, from->span, false);
     for (size_t z = 0; z < copy->depth && target && source; z++)
-        for (size_t y = 0; y < copy->height; y++)
-            memcpy(target + to->pitch * (y + to->rows * z), source + from->pitch * (y + from->rows * z), copy->width);
+        for (size_t y = 0; y < copy->height; y++) {
+            size_t to_offset = to->pitch * (y + to->rows * z), from_offset = from->pitch * (y + from->rows * z);
+            sim_touch_bytes(op, from->address + from_offset, copy->width, TOUCH_READ);
+            sim_touch_bytes(op, to->address + to_offset, copy->width, TOUCH_WRITE);
+            memcpy(target + to_offset, source + from_offset, copy->width);
+        }
     sim_close_mappings(to->address, to->span);
     sim_close_mappings(from->address, from->span);
 }

@@ -1,5 +1,5 @@
 /* Running and changing instantiated graphs. */
-#include "graph.h"
+#include "graph_race.h"
 
 struct CUgraphExec_st {
     struct object object;
@@ -12,6 +12,7 @@ struct run_op {
     struct op op;
     CUgraph graph;
     CUgraphNode branch;
+    struct graph_watch *watch; /* of the last */
 };
 
 typedef CUresult (*visitor)(CUgraphNode node, CUstream stream);
@@ -78,21 +79,39 @@ static void end_run(struct op *op)
     sim_destroy_graph(((struct run_op *)op)->graph);
 }
 
-static CUresult queue_run_op(CUstream stream, void (*run)(struct op *), CUgraph graph, CUgraphNode branch,
-                             struct mark after)
+static void free_watch(struct op *op)
+{
+    sim_free_watch(((struct run_op *)op)->watch);
+}
+
+static struct run_op *new_run_op(void (*run)(struct op *), CUgraph graph, CUgraphNode branch, struct mark after)
 {
     struct run_op *op = sim_op(sizeof *op, run);
     op->op.after = after;
     op->op.is_visible = run == end_run && graph->owned_count;
     op->graph = graph;
     op->branch = branch;
-    return sim_enqueue(stream, op);
+    op->op.end = free_watch;
+    return op;
+}
+
+/* A child's nodes count as the child. */
+static void watch_nodes(CUgraph graph, struct graph_watch *watch, struct node_watch *parent)
+{
+    for (size_t i = 0; i < graph->count; i++) {
+        CUgraphNode node = graph->nodes[i];
+        struct node_watch *own = watch ? sim_watch_node(watch, i) : parent;
+        if (node->op)
+            node->op->watch = own;
+        for (size_t j = 0; j < node->body_count; j++)
+            watch_nodes(node->bodies[j], NULL, own);
+    }
 }
 
 static CUresult queue(CUgraphNode node, CUstream stream)
 {
     if (node->condition)
-        return queue_run_op(stream, take_branch, NULL, node, (struct mark){0});
+        return sim_enqueue(stream, new_run_op(take_branch, NULL, node, (struct mark){0}));
     if (node->bodies)
         return in_order(node->bodies[0], queue, stream);
     if (node->event)
@@ -148,11 +167,15 @@ API(cuGraphLaunch, 10000, CUgraphExec exec, CUstream stream)
     TRY(check_run(exec, &stream));
     CUgraph run = sim_copy_graph(exec->graph);
     note_runs(exec->graph);
-    TRY(queue_run_op(stream, begin_run, run, NULL, exec->last_run));
-    TRY(in_order(run, queue, stream));
-    TRY(queue_run_op(stream, end_run, run, NULL, (struct mark){0}));
+    struct graph_watch *watch = sim_watch_graph(run);
+    watch_nodes(run, watch, NULL);
+    TRY(sim_enqueue(stream, new_run_op(begin_run, run, NULL, exec->last_run)));
+    CUresult result = in_order(run, queue, stream);
+    struct run_op *last = new_run_op(end_run, run, NULL, (struct mark){0});
+    last->watch = watch;
+    TRY(sim_enqueue(stream, last));
     exec->last_run = sim_mark(stream);
-    return CUDA_SUCCESS;
+    return result;
 }
 
 static CUgraphNode copy_of(CUgraph graph, CUgraphNode original)
@@ -204,6 +227,8 @@ static CUgraphExecUpdateResult pair(CUgraph old, CUgraph new)
         CUgraphNode a = old->nodes[i], b = new->nodes[i];
         if (a->after_count != b->after_count ||
             (a->after_count && memcmp(a->after, b->after, a->after_count * sizeof *a->after) != 0))
+            return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
+        if (a->is_programmatic != b->is_programmatic)
             return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
         if (!a->op != !b->op || (a->op && a->op->run != b->op->run) || !a->event != !b->event ||
             a->body_count != b->body_count)

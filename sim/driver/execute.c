@@ -1,6 +1,6 @@
 /* Runs a launch on the engine, and gives the engine the context's memory. A bug in a kernel is a fault of the context.
  */
-#include "graph.h"
+#include "graph_race.h"
 #include "module.h"
 
 #include <stdio.h>
@@ -9,6 +9,7 @@
 struct execution {
     struct grid *grid;
     CUcontext context;
+    const struct node_watch *watch;
     struct region **opened; /* VMM mappings, which the host cannot touch outside a run */
     size_t opened_count;
     bool is_over;
@@ -33,10 +34,13 @@ static bool find_memory(void *data, uint64_t address, struct ptx_span *span, cha
         region->is_opened = true;
         PTX_APPEND(execution->opened, execution->opened_count, region);
     }
-    *span = (struct ptx_span){region->address, region->size, HOST_OF(region->address),
+    *span = (struct ptx_span){region->address,
+                              region->size,
+                              HOST_OF(region->address),
                               !region->is_constant && sim_can_access(region, execution->context, true, true),
                               region->device == ON_HOST || region->kind == REGION_OPENED || region->has_fd_handle ||
-                                  region->is_exported};
+                                  region->is_exported,
+                              execution->watch ? sim_users_of(execution->watch, region) : NULL};
     return true;
 }
 
@@ -47,7 +51,7 @@ static const struct ptx_texture *find_texture(void *data, uint64_t handle, bool 
     size_t size;
     const struct ptx_texture *texture = sim_find_texture(execution->context, handle, is_surface, &address, &size);
     char why[1];
-    struct ptx_span span = {address, 0, NULL, false, false};
+    struct ptx_span span = {address, 0, NULL, false, false, NULL};
     while (texture && span.start + span.size < address + size)
         if (!find_memory(data, span.start + span.size, &span, why, sizeof why))
             return NULL;
@@ -66,13 +70,24 @@ static void print(void *data, const char *text, size_t size)
     fwrite(text, 1, size, stdout);
 }
 
-static const struct ptx_host host = {find_memory, find_texture, set_condition, print};
+/* A strong read is a poll, which is meant to see other work's writes. */
+static bool note_access(void *data, const struct ptx_span *span, uint64_t address, unsigned size, bool writes,
+                        bool is_strong, char *why, size_t why_size)
+{
+    const struct execution *execution = data;
+    enum touch touch = is_strong ? TOUCH_ATOMIC : writes ? TOUCH_WRITE : TOUCH_READ;
+    return (is_strong && !writes) ||
+           sim_touch(execution->watch, span->watch, address - span->start, size, touch, why, why_size);
+}
+
+static const struct ptx_host host = {find_memory, find_texture, set_condition, print, note_access};
 
 static struct execution *begin(struct launch *launch)
 {
     static uint64_t last_id;
     struct execution *execution = ptx_zeroed(1, sizeof *execution);
     CUcontext context = execution->context = launch->op.stream->object.context;
+    execution->watch = launch->op.watch;
     sim_use(launch->kernel->module);
     if (!context->heap)
         context->heap = ptx_heap_new(context->limits[CU_LIMIT_MALLOC_HEAP_SIZE]);

@@ -37,6 +37,7 @@ CUgraph sim_copy_graph(CUgraph graph)
         to->records = from->records;
         to->condition = from->condition;
         to->branch = from->branch;
+        to->is_programmatic = from->is_programmatic;
         to->is_disabled = from->is_disabled;
         for (size_t j = 0; j < from->after_count; j++)
             APPEND(to->after, to->after_count, from->after[j]);

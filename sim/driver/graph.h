@@ -16,6 +16,7 @@ struct CUgraphNode_st {
     CUgraph *bodies; /* with no condition, the one child */
     size_t body_count;
     CUgraphNode original; /* in a copy */
+    bool is_programmatic; /* its edges from kernels are. It starts after them all the same, as it may */
     bool is_disabled, is_marked;
 };
 
@@ -68,7 +69,11 @@ bool sim_graph_has_allocation(CUgraph graph, CUdeviceptr address);
 void sim_replace_fill(const struct op *old, struct op *new, bool is_update);
 void sim_note_fill_runs(struct op *op);
 
-/* branch.c: for a kernel. False if the handle is none. */
+/* branch.c */
+
+CUresult sim_add_branch(PLACE, CUDA_CONDITIONAL_NODE_PARAMS *branch);
+
+/* For a kernel. False if the handle is none. */
 bool sim_set_condition(uint64_t handle, unsigned value);
 
 /* exec.c: takes over the operation. */

@@ -22,9 +22,14 @@ static CUresult get_dependencies(CUgraphNode node, CUgraphNode *after, CUgraphEd
     ENTER(0);
     TRY(sim_use(node));
     VALID(after || !data);
+    CHECK(!node->is_programmatic || data || !after, CUDA_ERROR_LOSSY_QUERY);
     if (data)
         memset(data, 0, *count * sizeof *data);
     give_nodes(node->graph, node->after, node->after_count, after, count);
+    for (size_t i = 0; data && node->is_programmatic && i < *count; i++)
+        if (after[i]->op && after[i]->op->type == CU_GRAPH_NODE_TYPE_KERNEL)
+            data[i] = (CUgraphEdgeData){.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
+                                        .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
     return CUDA_SUCCESS;
 }
 

@@ -164,6 +164,39 @@ API(cuGraphAddKernelNode, 12000, CUgraphNode *node, CUgraph graph, const CUgraph
     return sim_add_node(node, graph, after, count, &launch->op);
 }
 
+static CUresult add_kernel(PLACE, const CUgraphEdgeData *edges, const CUDA_KERNEL_NODE_PARAMS_v3 *given)
+{
+    CHECK(sim_current(), CUDA_ERROR_INVALID_CONTEXT);
+    size_t kernels = 0, programmatic = 0;
+    for (size_t i = 0; i < count && edges; i++) {
+        TRY(sim_use(after[i]));
+        VALID(!edges[i].to_port && (is_launch(after[i]->op) || !edges[i].type) &&
+              (edges[i].type || !edges[i].from_port));
+        kernels += is_launch(after[i]->op);
+        programmatic += edges[i].type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+    }
+    if (programmatic && programmatic != kernels)
+        return sim_unmodelled("a node with programmatic edges from only some of the kernels before it");
+    CUDA_KERNEL_NODE_PARAMS params;
+    memcpy(&params, given, sizeof params);
+    struct launch *launch;
+    TRY(make_launch(&params, sim_current_green(), NULL, 0, &launch));
+    TRY(sim_add_node(node, graph, after, count, &launch->op));
+    (*node)->is_programmatic = programmatic;
+    return CUDA_SUCCESS;
+}
+
+API(cuGraphAddNode, 12030, CUgraphNode *node, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges,
+    size_t count, CUgraphNodeParams *params)
+{
+    ENTER(0);
+    if (params->type == CU_GRAPH_NODE_TYPE_KERNEL)
+        return add_kernel(node, graph, after, count, edges, &params->kernel);
+    if (edges || params->type != CU_GRAPH_NODE_TYPE_CONDITIONAL)
+        return sim_unmodelled("cuGraphAddNode for other nodes than kernels and conditional ones");
+    return sim_add_branch(node, graph, after, count, &params->conditional);
+}
+
 API(cuGraphKernelNodeSetAttribute, 11000, CUgraphNode node, CUkernelNodeAttrID id, const CUkernelNodeAttrValue *value)
 {
     ENTER(0);

@@ -163,7 +163,8 @@ struct op {
     bool takes_no_room;                 /* so it is queued at once, however full the queue */
     CUgraphNodeType type;               /* of its node */
     size_t size;
-    uint64_t fixed; /* what an update of its graph node cannot change */
+    uint64_t fixed;           /* what an update of its graph node cannot change */
+    struct node_watch *watch; /* of a node that may run beside another */
     CUstream stream;
     struct op *next;
 };

@@ -1,6 +1,5 @@
 /* Fills, and words that a stream writes or waits for. Memory is checked when they are queued and when they run. */
-#include "graph.h"
-#include "memory.h"
+#include "graph_race.h"
 
 #include <stdatomic.h>
 
@@ -37,6 +36,8 @@ static void run_fill(struct op *op)
     if (fill->size == 2 && fill->is_changed && fill->has_run) /* as the driver gets it wrong */
         fill->value |= fill->value << 8;
     char *target = sim_open_bytes(op, fill->address, fill->size * fill->count, true);
+    if (op->type == CU_GRAPH_NODE_TYPE_MEMSET)
+        sim_touch_bytes(op, fill->address, fill->size * fill->count, TOUCH_WRITE);
     if (target && fill->size == 1)
         memset(target, (int)fill->value, fill->count);
     else if (target && fill->size == 8)

@@ -38,7 +38,8 @@ static _Noreturn void refuse_overrun(const struct request *it, const char *space
 static bool ask_for_span(struct grid *grid, uint64_t address, struct ptx_span *span, char *why, size_t why_size)
 {
     if (address - WORKSPACE_ADDRESS < sizeof grid->workspace && grid->launch.is_cooperative) {
-        *span = (struct ptx_span){WORKSPACE_ADDRESS, sizeof grid->workspace, (char *)grid->workspace, true, false};
+        *span =
+            (struct ptx_span){WORKSPACE_ADDRESS, sizeof grid->workspace, (char *)grid->workspace, true, false, NULL};
         return true;
     }
     pthread_mutex_lock(&grid->lock);
@@ -70,6 +71,15 @@ static const struct ptx_span *span_at(const struct request *it)
     return span;
 }
 
+static __attribute__((noinline)) void tell_host(const struct request *it, const struct ptx_span *span)
+{
+    char why[400];
+    const struct ptx_launch *launch = &grid_of(it->warp)->launch;
+    if (!launch->host->note_access(launch->data, span, it->address, it->size, it->access & ACCESS_WRITE,
+                                   it->access & ACCESS_STRONG, why, sizeof why))
+        refuse(it, PTX_RACE, "racing", "global", why);
+}
+
 const struct ptx_span *ptx_find_span(struct warp *warp, unsigned lane, uint64_t address, unsigned size, int access)
 {
     const struct request it = {warp, lane, address, size, access};
@@ -79,6 +89,8 @@ const struct ptx_span *ptx_find_span(struct warp *warp, unsigned lane, uint64_t 
         refuse_overrun(&it, "global", span->start, span->size, "an allocation");
     if (access & ACCESS_WRITE && !span->is_writable)
         refuse(&it, PTX_BAD_ADDRESS, "invalid", "global", "is read-only");
+    if (span->watch)
+        tell_host(&it, span);
     if (access & ACCESS_STRONG) {
         warp->block->cluster->has_polled_global = true;
         warp->block->cluster->has_polled_external |= span->is_external;

@@ -11,6 +11,7 @@ struct ptx_span {
     char *bytes;
     bool is_writable;
     bool is_external; /* the host or another process can change it while the kernel runs */
+    void *watch;      /* if the host wants to hear of each access */
 };
 
 enum ptx_address_mode { PTX_WRAP, PTX_CLAMP, PTX_MIRROR, PTX_BORDER };
@@ -34,7 +35,7 @@ struct ptx_texture {
     struct ptx_level levels[32];
 };
 
-/* Calls come from any of a launch's threads, but one at a time. */
+/* Calls come from any of a launch's threads, but one at a time, except for `note_access`. */
 struct ptx_host {
     /* The allocation that holds the address. If there is none, this says why, as in "is 4 bytes past ...". */
     bool (*find_memory)(void *data, uint64_t address, struct ptx_span *span, char *why, size_t why_size);
@@ -42,6 +43,9 @@ struct ptx_host {
     const struct ptx_texture *(*find_texture)(void *data, uint64_t handle, bool is_surface);
     bool (*set_condition)(void *data, uint64_t handle, uint32_t value);
     void (*print)(void *data, const char *text, size_t size);
+    /* In a span that it watches. False, with why, if the access races with other work. */
+    bool (*note_access)(void *data, const struct ptx_span *span, uint64_t address, unsigned size, bool writes,
+                        bool is_strong, char *why, size_t why_size);
 };
 
 /* What a kernel needs, with all that it can call. */

@@ -49,7 +49,7 @@ static inline void load_global_scalar(struct warp *warp, const struct instructio
         if (address - start >= count || address % size) {
             const struct ptx_span *span = ptx_find_span(warp, lane, address, size, ACCESS_READ);
             start = span->start;
-            count = span->size - size + 1;
+            count = span->watch ? 0 : span->size - size + 1;
             bytes = span->bytes;
         }
         result[lane] = (int64_t)(load_bytes(bytes + (address - start), size) << unused_bits) >> unused_bits;

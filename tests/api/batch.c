@@ -38,7 +38,7 @@ static void batch_numbered(int number)
 
 static void batch_of(int count)
 {
-    OK(gpuc_batch_begin(stream));
+    OK(gpuc_batch_begin_with(stream, MARKED));
     steps(stream, count);
     OK(gpuc_batch_end(stream));
 }
@@ -79,6 +79,41 @@ TEST(more_shapes_than_the_cache_holds_do_not_thrash_it)
     INFO(batch, steady, stream);
     MUST(steady.shapes == CACHED_SHAPES && steady.hits >= fleeting.hits + 10);
     assert_int_equal(get_word(word, 0), expected);
+}
+
+static void expect_reason(const char *words)
+{
+    INFO(batch, info, stream);
+    assert_string_equal(info.reason, words);
+}
+
+TEST(the_info_says_what_cut_a_batch_or_what_changed)
+{
+    prepare();
+    nothing = kernel_named("probe", "probe_nothing");
+    batch_numbered(0);
+    expect_reason("calls 1 to 7 have not come up often enough for a graph");
+    batch_numbered(0);
+    expect_reason("calls 1 to 7 have come up again, and get a graph");
+    batch_numbered(0);
+    expect_reason("");
+    batch_numbered(4);
+    expect_reason("call 4 (launch of probe_nothing) stands where the batch before had another call");
+    for (int way = 0; way < 3; way++) {
+        gpuc_buffer other = new_zero();
+        OK(gpuc_batch_begin(stream));
+        steps(stream, 7);
+        OK(way == 0   ? gpuc_buffer_write(stream, other, 0, "abc", 4)
+           : way == 1 ? gpuc_stream_write_value32(stream, other, 0, 1)
+                      : gpuc_buffer_destroy(other));
+        steps(stream, 2);
+        OK(gpuc_batch_end(stream));
+        expect_reason(way == 0 ? "gpuc_buffer_write() cut the batch after call 7; calls 8 to 9 are too few for a graph"
+                      : way == 1 ? "a call to write a word on the stream cut the batch after call 7; calls 8 to 9 are "
+                                   "too few for a graph"
+                                 : "a call that frees memory, loads code or waits for the device cut the batch after "
+                                   "call 7; calls 8 to 9 are too few for a graph");
+    }
 }
 
 TEST(a_long_run_goes_in_parts)
@@ -160,9 +195,9 @@ TEST(streams_that_take_turns_keep_their_order)
         {stream, twin}, {twin, stream}, {blocking, legacy}, {legacy, blocking}, {per_thread, legacy}};
     for (size_t i = 0; i < 6 * COUNT(pairs); i++) {
         const gpuc_stream *pair = pairs[i / 6];
-        OK(gpuc_batch_begin(pair[0]));
+        OK(gpuc_batch_begin_with(pair[0], MARKED));
         if (i % 2)
-            OK(gpuc_batch_begin(pair[1]));
+            OK(gpuc_batch_begin_with(pair[1], MARKED));
         for (int turn = 0; turn < 4; turn++)
             steps(pair[turn % 2], 3);
         OK(gpuc_batch_end(pair[0]));
@@ -184,7 +219,7 @@ TEST(a_capture_takes_only_the_calls_made_during_it)
     MUST(end_capture(native_of(stream)));
     expected = before;
 
-    OK(gpuc_batch_begin(stream));
+    OK(gpuc_batch_begin_with(stream, MARKED));
     steps(stream, 4);
     OK(gpuc_capture_begin(stream));
     OK(gpuc_launch(stream, step, STEP_ARGS(word, 1)));
@@ -295,10 +330,10 @@ TEST(in_other_codes_capture_the_calls_stay_plain)
     begin_capture(native);
     INFO(stream, info, blocking);
     MUST(info.flags & GPUC_STREAM_CAPTURING);
-    OK(gpuc_batch_begin(legacy));
+    OK(gpuc_batch_begin_with(legacy, MARKED));
     FAILS(CAPTURE, "legacy stream", gpuc_launch(legacy, step, STEP_ARGS(word, 1)));
     OK(gpuc_batch_end(legacy));
-    OK(gpuc_batch_begin(blocking));
+    OK(gpuc_batch_begin_with(blocking, MARKED));
     steps(blocking, 3);
     MUST(end_capture(native));
     OK(gpuc_batch_end(blocking));

@@ -54,7 +54,7 @@ static struct {
 
 static gpuc_status queue_many(gpuc_stream on, enum call call)
 {
-    gpuc_status status = call == BATCHED_LAUNCHES ? gpuc_batch_begin(on) : GPUC_OK;
+    gpuc_status status = call == BATCHED_LAUNCHES ? gpuc_batch_begin_with(on, MARKED) : GPUC_OK;
     for (int i = 0; i < MORE_THAN_A_QUEUE && status == GPUC_OK; i++)
         status = call == FILLS  ? gpuc_buffer_fill(on, big, 0, 4, "a", 1)
                  : call == RUNS ? gpuc_exec_launch(on, exec)
@@ -136,7 +136,7 @@ static void block_behind_a_recorded_write(void)
     struct word word = new_word();
     blocked.stream = wait_for(word);
     CUstream native = native_of(stream);
-    OK(gpuc_batch_begin(stream));
+    OK(gpuc_batch_begin_with(stream, MARKED));
     OK(gpuc_launch(stream, add, STEP_ARGS(word.buffer, 1)));
     struct thread *thread = start_thread(block, NULL);
     for (; !*word.value; usleep(200)) /* the simulator runs only what somebody asks about */
@@ -173,7 +173,7 @@ static void work_beside_a_stuck_thread(void)
     expect_blocked(thread);
     OK(gpuc_stream_wait_value32(own, word.buffer, 0, GPUC_COMPARE_EQUAL, 0));
     for (int round = 0; round < 8; round++) {
-        OK(gpuc_batch_begin(own));
+        OK(gpuc_batch_begin_with(own, MARKED));
         for (int i = 0; i < 4; i++)
             OK(gpuc_launch(own, add, STEP_ARGS(round == 4 && i == 3 ? word.buffer : sum, 1)));
         OK(gpuc_batch_end(own));
@@ -206,7 +206,7 @@ TEST(a_wait_is_queued_after_what_was_recorded_before_it)
     }
     struct word word = new_word();
     for (uint32_t i = 0; i < COUNT(waiters); i++) {
-        OK(gpuc_batch_begin(stream));
+        OK(gpuc_batch_begin_with(stream, MARKED));
         OK(gpuc_launch(stream, add, STEP_ARGS(word.buffer, 1)));
         OK(gpuc_stream_wait_value32(waiters[i], word.buffer, 0, GPUC_COMPARE_EQUAL, i + 1));
         INFO(batch, info, stream);
@@ -252,8 +252,8 @@ TEST(streams_that_batch_independently_keep_their_hits)
     struct word gate = park(parked);
     const gpuc_stream both[] = {stream, other};
     for (int round = 0; round < ROUNDS; round++) {
-        OK(gpuc_batch_begin(stream));
-        OK(gpuc_batch_begin(other));
+        OK(gpuc_batch_begin_with(stream, MARKED));
+        OK(gpuc_batch_begin_with(other, MARKED));
         for (int i = 0; i < 2 * STEPS; i++) {
             OK(gpuc_launch(both[i % 2], add, STEP_ARGS(counter, 1)));
             OK(gpuc_launch(plain, add, STEP_ARGS(counter, 1)));
@@ -279,7 +279,7 @@ TEST(a_short_batch_behind_a_wait_keeps_its_hits)
     prepare();
     struct word gate = park(stream);
     for (int i = 0; i < 50; i++) {
-        OK(i % 5 == 0 ? gpuc_batch_begin(stream) : GPUC_OK);
+        OK(i % 5 == 0 ? gpuc_batch_begin_with(stream, MARKED) : GPUC_OK);
         OK(gpuc_launch(stream, add, STEP_ARGS(counter, 1)));
         OK(i % 5 == 4 ? gpuc_batch_end(stream) : GPUC_OK);
     }
@@ -303,7 +303,7 @@ TEST(a_pool_free_submits_the_batches_that_may_use_the_buffer)
         GET(buffer, buffer, gpuc_pool_alloc, other, pool, 4);
         OK(gpuc_stream_sync(other));
         INFO(batch, before, stream);
-        OK(gpuc_batch_begin(stream));
+        OK(gpuc_batch_begin_with(stream, MARKED));
         gpuc_arg word = way == 0   ? gpuc_arg_buffer(buffer)
                         : way == 1 ? gpuc_arg_address(address_of(buffer))
                                    : gpuc_arg_buffer(counter);
@@ -327,7 +327,7 @@ TEST(a_recorded_call_that_the_driver_refuses_keeps_its_cause)
     GET(stream, twin, gpuc_stream_wrap, context, native_of(stream));
     const char *cause = "the batch's copy of 12 bytes was refused: cuMemcpyAsync refused the memory: device 0 may not";
     for (int way = 0; way < 4; way++) {
-        OK(gpuc_batch_begin(stream));
+        OK(gpuc_batch_begin_with(stream, MARKED));
         OK(gpuc_buffer_copy(stream, read_only, 0, big, 0, 12));
         for (int i = 0; i < (way == 1 ? 40 : 1); i++)
             OK(gpuc_launch(stream, add, STEP_ARGS(counter, 1)));

@@ -21,7 +21,7 @@ TEST(the_handle_ends_at_once_and_the_memory_with_a_call_that_finds_the_work_done
         put_word(buffer, 0, 7);
         struct word result = new_word(), gate = park(stream);
         if (way % 2)
-            OK(gpuc_batch_begin(stream));
+            OK(gpuc_batch_begin_with(stream, MARKED));
         copy_late(copy, result, buffer);
         OK(gpuc_buffer_destroy_async(stream, buffer));
         if (way % 2)

@@ -61,7 +61,7 @@ static void in_a_batch(void)
         expect_fills();
     }
     INFO(batch, info, own);
-    MUST(!are_aligned || info.hits == ROUNDS - 2);
+    MUST(!are_aligned || (info.plain == 1 && info.hits > ROUNDS / 2));
     stream = outer;
 }
 

@@ -121,3 +121,37 @@ TEST(a_tensor_map_fetches_a_tile_and_keeps_its_buffer)
     FAILS(INVALID_HANDLE, "the tensor map in argument 1 was destroyed",
           gpuc_launch(stream, fetch, ONE_THREAD, args, 5));
 }
+
+/* The simulator starts no kernel early. */
+TEST(only_a_programmatic_launch_starts_early_in_batches_and_built_graphs)
+{
+    gpuc_kernel witness = kernel_named("chain", "chain_witness");
+    NEW(buffer, words, context, 16, NULL);
+    for (int way = 0; way < 4; way++) {
+        bool is_programmatic = way % 2, is_built = way / 2;
+        const gpuc_launch_desc *shape =
+            SHAPE(.flags = is_programmatic ? GPUC_LAUNCH_PROGRAMMATIC : GPUC_LAUNCH_DEPENDENT, .grid = {1},
+                  .block = {1});
+#define WITNESS(i) \
+    witness, shape, GPUC_ARGS(gpuc_arg_buffer(words), gpuc_arg_buffer_at(words, 4 * (i)), gpuc_arg_i64(4000000))
+        for (int round = 0; round < 3 && !is_built; round++) {
+            OK(gpuc_batch_begin(stream));
+            OK(gpuc_buffer_fill(stream, words, 0, 4, "", 1));
+            OK(gpuc_launch(stream, WITNESS(1)));
+            OK(gpuc_launch(stream, WITNESS(2)));
+            OK(gpuc_batch_end(stream));
+        }
+        if (is_built) {
+            NEW(graph, graph, context, NULL);
+            NODE(clear, fill, graph, NULL, 0, words, 0, 4, "", 1);
+            NODE(first, launch, graph, &clear, 1, WITNESS(3));
+            NODE(second, launch, graph, &first, 1, WITNESS(2));
+            NEW(exec, exec, graph, NULL);
+            OK(gpuc_exec_update(exec, graph));
+            OK(gpuc_exec_set_launch(exec, first, WITNESS(1)));
+            run_exec(exec);
+        }
+        assert_int_equal(get_word(words, 4), is_programmatic && !sim ? 2 : 1);
+        assert_int_equal(get_word(words, 8), 2);
+    }
+}

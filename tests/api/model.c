@@ -24,6 +24,7 @@ struct operation {
     enum kind to, from;
     size_t to_offset, from_offset, size, pattern_size;
     uint32_t value;
+    bool is_marked;
 };
 
 struct program {
@@ -53,6 +54,7 @@ static gpuc_kernel step, mix;
 static struct operation draw(struct program *it, uint64_t *shape)
 {
     struct operation op = {pick(shape, OPERATIONS), pick(shape, KINDS), .pattern_size = 1 << pick(shape, 3)};
+    op.is_marked = pick(shape, 4);
     op.from = (op.to + 1 + pick(shape, KINDS - 1)) % KINDS;
     size_t unit = op.what == FILL ? op.pattern_size : op.what == COPY ? 1 : 4;
     op.size = unit * (1 + pick(&it->seed, SIZE / unit / 2));
@@ -66,13 +68,15 @@ static void queue(const struct program *it, gpuc_stream on, struct operation op)
 {
     const struct memory *to = &it->memories[op.to], *from = &it->memories[op.from];
     size_t at = to->start + op.to_offset, from_at = from->start + op.from_offset;
-    gpuc_arg target = gpuc_arg_buffer_at(to->buffer, at);
+    gpuc_arg target = op.is_marked ? gpuc_arg_writes(to->buffer, at, op.what == STEP ? 4 : op.size)
+                                   : gpuc_arg_buffer_at(to->buffer, at);
+    gpuc_arg source =
+        op.is_marked ? gpuc_arg_reads(from->buffer, from_at, op.size) : gpuc_arg_buffer_at(from->buffer, from_at);
     OK(op.what == FILL   ? gpuc_buffer_fill(on, to->buffer, at, op.size, &op.value, op.pattern_size)
        : op.what == COPY ? gpuc_buffer_copy(on, to->buffer, at, from->buffer, from_at, op.size)
        : op.what == STEP ? gpuc_launch(on, step, ONE_THREAD, GPUC_ARGS(target, gpuc_arg_u32(op.value)))
                          : gpuc_launch(on, mix, SHAPE(.grid = {1}, .block = {op.size / 4}),
-                                       GPUC_ARGS(target, gpuc_arg_buffer_at(from->buffer, from_at),
-                                                 gpuc_arg_u32(op.size / 4), gpuc_arg_u64(op.value))));
+                                       GPUC_ARGS(target, source, gpuc_arg_u32(op.size / 4), gpuc_arg_u64(op.value))));
 }
 
 static void apply(struct program *it, struct operation op)
@@ -212,7 +216,8 @@ static void take_step(struct program *it)
     } else if (what < 105) {
         move_to_another_stream(it);
     } else if (what < 130) {
-        OK((it->in_batch[which] ^= 1) ? gpuc_batch_begin(it->streams[which]) : gpuc_batch_end(it->streams[which]));
+        OK((it->in_batch[which] ^= 1) ? gpuc_batch_begin_with(it->streams[which], MARKED)
+                                      : gpuc_batch_end(it->streams[which]));
     } else if (what < 150) {
         verify(it, pick(&it->seed, KINDS));
     } else if (what < 160) {

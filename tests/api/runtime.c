@@ -61,6 +61,58 @@ TEST(cublas_works_on_our_buffers_and_stream_and_in_our_graphs)
     OK(gpuc_context_pop());
 }
 
+struct axpy {
+    cublasHandle_t blas;
+    float *x, *y, factor;
+    int count;
+};
+
+static int axpy_calls;
+
+static int queue_axpy(cudaStream_t native, void *data)
+{
+    const struct axpy *it = data;
+    axpy_calls++;
+    return cublasSetStream(it->blas, native) || cublasSaxpy(it->blas, it->count, &it->factor, it->x, 1, it->y, 1);
+}
+
+TEST(cublas_goes_along_in_a_batch_and_is_not_overtaken_by_one)
+{
+    enum { ROUNDS = 12 };
+    gpuc_kernel kernel = kernel_named("vector_add", "vector_add");
+    NEW(buffer, x, context, SIZE, NULL);
+    NEW(buffer, y, context, SIZE, NULL);
+    struct axpy call = {NULL, floats_of(x), floats_of(y), 0, N};
+    OK(gpuc_context_push(context));
+    MUST(cublasCreate(&call.blas) == CUBLAS_STATUS_SUCCESS);
+    CUstream native = native_of(stream);
+    for (int is_marked = 0; is_marked < 2; is_marked++) {
+        float expected = 0, seen;
+        axpy_calls = 0;
+        OK(gpuc_buffer_fill(stream, x, 0, SIZE, &(float){1}, 4));
+        OK(gpuc_buffer_fill(stream, y, 0, SIZE, &expected, 4));
+        for (int round = 0; round < ROUNDS; round++) {
+            call.factor = round < ROUNDS / 2 ? 3 : 5;
+            OK(gpuc_batch_begin_with(stream, is_marked ? MARKED : NULL));
+            add(stream, kernel, y, y, y);
+            if (is_marked)
+                OK(gpuc_launch_foreign(stream, queue_axpy, &call,
+                                       GPUC_DESC(gpuc_foreign_desc, .key = &call, .key_size = sizeof call)));
+            else
+                MUST(!queue_axpy(native, &call));
+            add(stream, kernel, x, y, y);
+            OK(gpuc_batch_end(stream));
+            expected = 2 * expected + call.factor + 1;
+        }
+        OK(gpuc_buffer_read(stream, y, SIZE - 4, &seen, 4));
+        OK(gpuc_stream_sync(stream));
+        MUST(seen == expected && axpy_calls == (is_marked ? 4 : ROUNDS));
+    }
+    warnings--; /* the note that the first batches went plain */
+    MUST(cublasDestroy(call.blas) == CUBLAS_STATUS_SUCCESS);
+    OK(gpuc_context_pop());
+}
+
 TEST(our_kernels_work_on_the_runtimes_memory_and_stream)
 {
     cudaStream_t native;

@@ -28,6 +28,9 @@ char *read_image(const char *file, size_t *size);
 #define TEXT_SOURCE(its_name, literal) (&(gpuc_source){.name = (its_name), .data = (literal), .size = sizeof(literal)})
 bool lacks_nvrtc(void);
 
+/* For a stream whose native handle a test has taken. */
+#define MARKED GPUC_DESC(gpuc_batch_desc, .flags = GPUC_BATCH_FOREIGN_WORK_IS_MARKED)
+
 gpuc_address address_of(gpuc_buffer buffer);
 CUstream native_of(gpuc_stream subject);
 size_t free_memory(void);

@@ -129,7 +129,7 @@ double now_ms(void)
 static void note_warning(void *data, gpuc_log_level level, const char *message)
 {
     (void)data;
-    if (level == GPUC_LOG_WARNING && warnings++ == 0 && !getenv("GPUC_TEST_QUIET"))
+    if (level >= GPUC_LOG_WARNING && warnings++ == 0 && !getenv("GPUC_TEST_QUIET"))
         printf("    warning: %s\n", message);
 }
 

@@ -18,7 +18,7 @@
 extern gpuc_context context;
 extern gpuc_stream stream;
 
-/* Warnings logged during this test. One that expects some sets this back to 0. */
+/* Warnings and notes logged during this test. One that expects some sets this back to 0. */
 extern _Atomic int warnings;
 
 enum {

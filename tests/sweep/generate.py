@@ -13,7 +13,7 @@ sized = re.findall(r"^ +GPUC_STRUCT_SIZE\((\w+)\)", text, flags=re.MULTILINE)
 # Where the headers give a meaning to what would otherwise be a mistake: "function.parameter".
 MAY_BE_NULL = r".*_destroy(_nowait)?\..*|.*_destroy_async\.(?!stream).*|gpuc_(pool_free|stream_set_l2_window)\.buffer"
 UNCHECKED = (
-    r".*(_call|_callback)\.(data|release)|gpuc_(context|stream)_wrap\.native|.*_receive\.size"
+    r".*(_call|_callback|_foreign)\.(data|release)|gpuc_(context|stream)_wrap\.native|.*_receive\.size"
     r"|gpuc_socket_.*\.descriptor|gpuc_label_get\.size|gpuc_address_copy\.size|gpuc_(buffer|physical)_import.*\.size"
 )
 
@@ -26,7 +26,7 @@ def role_of(function, kind, name):
         return "HANDLE_OR_NULL" if re.fullmatch(MAY_BE_NULL, where) else "HANDLE"
     if kind.startswith("const ") and not kind.endswith("**"):
         return "DESC" if target in sized else {"gpuc_node": "NODES", "gpuc_arg": "ARGUMENTS"}.get(target, "INPUT")
-    if kind in ("void *", "gpuc_host_fn", "gpuc_log_fn") or re.fullmatch(r"struct \w+ \*", kind):
+    if kind in ("void *", "gpuc_host_fn", "gpuc_log_fn", "gpuc_foreign_fn") or re.fullmatch(r"struct \w+ \*", kind):
         return "INPUT"
     if where == "gpuc_descriptor_close.descriptor":
         return "INPUT"

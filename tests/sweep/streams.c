@@ -22,13 +22,14 @@ static const struct {
     {" buffer_copy_box array_copy array_copy_from_buffer array_copy_to_buffer stream_get_native ", CAPTURED},
     {" buffer_write buffer_read buffer_write_box buffer_read_box address_copy array_write array_read ",
      CAPTURED | BLOCKS},
-    {" stream_wait_value32 stream_wait_value64 stream_wait_semaphore stream_call ", CAPTURED | BLOCKS},
+    {" stream_wait_value32 stream_wait_value64 stream_wait_semaphore stream_call launch_foreign ", CAPTURED | BLOCKS},
     {" stream_sync stream_query stream_wait_event staging_write staging_read pool_free exec_launch exec_upload ",
      BLOCKS},
     {" graphics_map_buffer graphics_map_array graphics_unmap ", BLOCKS},
     {" comm_all_reduce comm_reduce comm_broadcast comm_all_gather comm_reduce_scatter comm_send comm_receive ", BLOCKS},
     {" stream_get_info batch_get_info ", QUEUES_NOTHING | CAPTURED},
-    {" stream_destroy batch_begin batch_end capture_begin capture_end capture_abort channel_create channel_open ",
+    {" stream_destroy batch_begin batch_begin_with batch_end capture_begin capture_end capture_abort channel_create "
+     "channel_open ",
      OF_THE_HANDLE},
     {" egl_stream_connect_consumer egl_stream_connect_producer label_set label_get ", OF_THE_HANDLE},
 };
@@ -78,7 +79,7 @@ static uint64_t parts_of(gpuc_stream subject)
 /* Makes the call while `batched` holds a recorded fill. False, with no call, if it is in a batch already. */
 static bool call_beside(gpuc_stream batched, const struct function *function, const uint64_t *words, bool *submitted)
 {
-    if (gpuc_batch_begin(batched) != GPUC_OK)
+    if (gpuc_batch_begin_with(batched, MARKED) != GPUC_OK)
         return false;
     OK(gpuc_buffer_fill(batched, word, 0, 4, "a", 1));
     uint64_t before = parts_of(batched);

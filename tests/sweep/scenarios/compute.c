@@ -98,7 +98,7 @@ SCENARIO(batches)
     gpuc_kernel step = kernel_named("chain", "chain_step");
     gpuc_buffer word = new_zero();
     for (uint32_t round = 0; round < 3; round++) {
-        gpuc_batch_begin(stream);
+        gpuc_batch_begin_with(stream, MARKED);
         gpuc_buffer_fill(stream, word, 0, 4, &round, 4);
         gpuc_launch(stream, step, STEP_ARGS(word, round));
         gpuc_launch(stream, step, STEP_ARGS(word, 1));
@@ -106,8 +106,33 @@ SCENARIO(batches)
         gpuc_batch_end(stream);
         assert_int_equal(get_word(word, 0), STEPPED(STEPPED(round, round), 1));
     }
+    NEW(stream, own, context, NULL);
+    gpuc_batch_begin(own);
+    FINAL;
+    gpuc_batch_end(own);
     INFO(batch, info, stream);
     MUST(info.shapes == info.builds || info.plain > 1);
+}
+
+static int fill_with_sevens(CUstream native, void *address)
+{
+    return raw.cuMemsetD32Async(*(CUdeviceptr *)address, 7, 4, native);
+}
+
+SCENARIO(foreign_calls)
+{
+    gpuc_kernel step = kernel_named("chain", "chain_step");
+    NEW(buffer, words, context, 32, NULL);
+    CUdeviceptr address = address_of(words);
+    gpuc_arg word = gpuc_arg_writes(words, 0, 4);
+    gpuc_batch_begin_with(stream, MARKED);
+    gpuc_launch(stream, step, ONE_THREAD, GPUC_ARGS(word, gpuc_arg_u32(0)));
+    gpuc_launch_foreign(stream, fill_with_sevens, &address, NULL);
+    gpuc_launch(stream, step, SHAPE(.grid = {1}, .block = {1}, .marks = GPUC_ARGS(gpuc_arg_reads(words, 4, 4))),
+                GPUC_ARGS(word, gpuc_arg_u32(1)));
+    FINAL;
+    gpuc_batch_end(stream);
+    assert_int_equal(get_word(words, 0), STEPPED(7, 1));
 }
 
 SCENARIO(captures)

@@ -1,0 +1,113 @@
+#include "graph/batch_miss.h"
+
+#include "compute/launch_record.h"
+#include "graph/replay.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { MOST_KEPT = 1 << 16 };
+
+static CUfunction function_of(const struct gp_recorded_call *call)
+{
+    return call->kind == GP_RECORDED_LAUNCH ? gp_launch_function(call) : NULL;
+}
+
+void gp_earlier_calls_keep(struct gp_earlier_calls *earlier, const struct gp_batch_queue *queue)
+{
+    size_t place = queue->notes.calls, end = place + queue->calls.count;
+    if (place > earlier->count || end > MOST_KEPT ||
+        !gp_grow(end, sizeof *earlier->items, &earlier->room, &earlier->items))
+        return;
+    FOR_EACH_CALL (call, &queue->calls)
+        earlier->items[place++] = (struct gp_earlier_call){*call, function_of(call)};
+    earlier->count = end > earlier->count ? end : earlier->count;
+}
+
+void gp_note_miss(struct gp_batch_queue *queue, const char *why)
+{
+    struct gp_batch_notes *notes = &queue->notes;
+    if (!*notes->miss)
+        snprintf(notes->miss, sizeof notes->miss, "calls %zu to %zu %s", notes->calls + 1,
+                 notes->calls + queue->calls.count, why);
+}
+
+static void note_call(struct gp_batch_queue *queue, size_t number, const struct gp_recorded_call *call, const char *why)
+{
+    char name[80];
+    gp_recorded_call_name(call, name, sizeof name);
+    snprintf(queue->notes.miss, sizeof queue->notes.miss, "call %zu (%s) %s", number, name, why);
+}
+
+static const char *difference(const struct gp_earlier_call *earlier, const struct gp_recorded_call *call)
+{
+    if (earlier->head.kind != call->kind || earlier->function != function_of(call))
+        return "stands where the batch before had another call";
+    if (memcmp(&earlier->head, call, sizeof *call) == 0)
+        return NULL;
+    return call->kind == GP_RECORDED_LAUNCH     ? "has other flags, cluster or L2 window than in the batch before"
+           : call->kind == GP_RECORDED_TRANSFER ? "has other kinds of memory, or of pattern, than in the batch before"
+                                                : "has another key, or other marks, than in the batch before";
+}
+
+void gp_note_new_shape(struct gp_batch_queue *queue, const struct gp_earlier_calls *earlier, const char *otherwise)
+{
+    size_t place = queue->notes.calls;
+    FOR_EACH_CALL (call, &queue->calls) {
+        if (*queue->notes.miss || place >= earlier->count)
+            break;
+        const char *why = difference(&earlier->items[place++], call);
+        if (why)
+            note_call(queue, place, call, why);
+    }
+    gp_note_miss(queue, otherwise);
+}
+
+void gp_note_new_conflict(struct gp_batch_queue *queue, size_t number)
+{
+    size_t at = 0;
+    FOR_EACH_CALL (call, &queue->calls)
+        if (++at == number && !*queue->notes.miss)
+            note_call(queue, queue->notes.calls + number, call, "now conflicts with a call that ran beside it before");
+}
+
+GP_PRINTF(3) static void add_sentence(char *text, size_t size, const char *format, ...)
+{
+    size_t length = strlen(text);
+    if (length)
+        length += snprintf(text + length, size - length, "; ");
+    va_list args;
+    va_start(args, format);
+    if (length < size)
+        vsnprintf(text + length, size - length, format, args);
+    va_end(args);
+}
+
+static void add_cut(const struct gp_batch_notes *notes, char *text, size_t size)
+{
+    const struct gp_cut *cut = &notes->first_cut;
+    char culprit[100], more[40] = "";
+    if (cut->other)
+        snprintf(culprit, sizeof culprit, "%s", cut->other);
+    else if (strncmp(cut->function, "gpuc_", strlen("gpuc_")) == 0)
+        snprintf(culprit, sizeof culprit, "%s()", cut->function);
+    else
+        snprintf(culprit, sizeof culprit, "a call to %s the stream", cut->action);
+    if (notes->cut_count > 1)
+        snprintf(more, sizeof more, ", the first of %zu cuts", notes->cut_count);
+    add_sentence(text, size, "%s cut the batch after call %zu%s", culprit, notes->first_cut_after, more);
+}
+
+void gp_batch_notes_print(const struct gp_batch_notes *notes, char *text, size_t size)
+{
+    *text = 0;
+    if (notes->plain)
+        add_sentence(text, size, "%s", notes->plain);
+    if (notes->foreign)
+        add_sentence(text, size, "%s", notes->foreign);
+    /* A cut after the last call has changed nothing. */
+    if (notes->cut_count && notes->first_cut_after < notes->calls)
+        add_cut(notes, text, size);
+    if (*notes->miss)
+        add_sentence(text, size, "%s", notes->miss);
+}

@@ -1,0 +1,251 @@
+#include "graph/data_order.h"
+
+#include <string.h>
+
+/* Comparing this many moved spans with all the others costs about as much as a walk through the tree. */
+enum { FEW_MOVED = 128 };
+
+_Static_assert(GP_LARGEST_PART <= INT16_MAX, "a clock holds the number of any call");
+
+static void merge(struct gp_clock *restrict clock, const struct gp_clock *restrict other)
+{
+    for (int lane = 0; lane < GP_LANES; lane++)
+        clock->calls[lane] = clock->calls[lane] > other->calls[lane] ? clock->calls[lane] : other->calls[lane];
+}
+
+/*
+ * Goes through the calls, and knows the latest that have touched any bytes. That is a segment tree over the gaps
+ * between the spans' ends, so a span takes logarithmic time, however many others it overlaps.
+ */
+struct walk {
+    const struct gp_span *next, *end;
+    uint64_t *ends; /* sorted */
+    size_t end_count, leaves;
+    struct tree_node {
+        struct gp_clock whole[2], within[2]; /* of all its bytes, and of any; by any call, and by those that wrote */
+    } * tree;
+    struct gp_clock tails;    /* the latest call of each lane */
+    struct gp_clock unmarked; /* the latest call that has no spans */
+};
+
+static void end_walk(struct walk *walk)
+{
+    free(walk->ends);
+    free(walk->tree);
+}
+
+static int ascending(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static bool begin_walk(struct walk *walk, const struct gp_span *spans, size_t count)
+{
+    if (!count)
+        return true;
+    *walk = (struct walk){spans, spans + count, calloc(2 * count, sizeof *walk->ends), .leaves = 1};
+    if (!walk->ends)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        walk->ends[2 * i] = spans[i].start;
+        walk->ends[2 * i + 1] = spans[i].end;
+    }
+    qsort(walk->ends, 2 * count, sizeof *walk->ends, ascending);
+    for (size_t i = 0; i < 2 * count; i++)
+        if (!i || walk->ends[i] != walk->ends[walk->end_count - 1])
+            walk->ends[walk->end_count++] = walk->ends[i];
+    while (walk->leaves < walk->end_count)
+        walk->leaves *= 2;
+    return (walk->tree = calloc(2 * walk->leaves, sizeof *walk->tree));
+}
+
+static size_t leaf_at(const struct walk *walk, uint64_t address)
+{
+    const uint64_t *found = bsearch(&address, walk->ends, walk->end_count, sizeof address, ascending);
+    return walk->leaves + (found - walk->ends);
+}
+
+/* The nodes that make up a span, and then those above its first and last leaf. */
+struct cover {
+    size_t inside, count;
+    struct tree_node *nodes[4 * 32];
+};
+
+static void find_cover(const struct walk *walk, const struct gp_span *span, struct cover *cover)
+{
+    size_t first = leaf_at(walk, span->start), end = leaf_at(walk, span->end), count = 0;
+    for (size_t left = first, right = end; left < right; left /= 2, right /= 2) {
+        if (left % 2)
+            cover->nodes[count++] = &walk->tree[left++];
+        if (right % 2)
+            cover->nodes[count++] = &walk->tree[--right];
+    }
+    cover->inside = count;
+    for (size_t left = first / 2, right = (end - 1) / 2; left && first < end; left /= 2, right /= 2) {
+        cover->nodes[count++] = &walk->tree[left];
+        cover->nodes[count++] = &walk->tree[right];
+    }
+    cover->count = count;
+}
+
+static bool has_span(const struct walk *walk, const struct gp_span *span, size_t index)
+{
+    return span != walk->end && span->call == index;
+}
+
+/* The latest calls that this one conflicts with. */
+static struct gp_clock conflicts_of(const struct walk *walk, size_t index)
+{
+    struct gp_clock clock = has_span(walk, walk->next, index) ? walk->unmarked : walk->tails;
+    struct cover cover;
+    for (const struct gp_span *span = walk->next; has_span(walk, span, index); span++) {
+        find_cover(walk, span, &cover);
+        for (size_t i = 0; i < cover.count; i++)
+            merge(&clock, &(i < cover.inside ? cover.nodes[i]->within : cover.nodes[i]->whole)[!span->writes]);
+    }
+    return clock;
+}
+
+static void walk_past(struct walk *walk, size_t index, int lane)
+{
+    int16_t number = walk->tails.calls[lane] = (int16_t)(index + 1);
+    if (!has_span(walk, walk->next, index))
+        walk->unmarked.calls[lane] = number;
+    struct cover cover;
+    for (; has_span(walk, walk->next, index); walk->next++) {
+        find_cover(walk, walk->next, &cover);
+        for (size_t i = 0; i < cover.count; i++)
+            for (uint32_t wrote = 0; wrote <= walk->next->writes; wrote++) {
+                cover.nodes[i]->within[wrote].calls[lane] = number;
+                if (i < cover.inside)
+                    cover.nodes[i]->whole[wrote].calls[lane] = number;
+            }
+    }
+}
+
+/* Leaves out each edge that a path through another call makes needless. */
+static void come_after(const struct gp_data_order *order, const struct gp_clock *needed, struct gp_ordered_call *call)
+{
+    *call = (struct gp_ordered_call){0};
+    for (int lane = 0; lane < GP_LANES; lane++)
+        if (needed->calls[lane])
+            merge(&call->after, &order->calls[needed->calls[lane] - 1].after);
+    for (int lane = 0; lane < GP_LANES; lane++)
+        call->edges |= (needed->calls[lane] > call->after.calls[lane]) << lane;
+    merge(&call->after, needed);
+}
+
+/* Best is a lane whose calls all come before this one anyway, then a new one, then the one that has been idle longest.
+ */
+static int choose_lane(const struct gp_clock *tails, const struct gp_clock *after)
+{
+    int best = -1, oldest = 0;
+    for (int lane = 0; lane < GP_LANES; lane++) {
+        if (tails->calls[lane] == after->calls[lane] && (best < 0 || tails->calls[lane] > tails->calls[best]))
+            best = lane;
+        oldest = tails->calls[lane] < tails->calls[oldest] ? lane : oldest;
+    }
+    return best < 0 ? oldest : best;
+}
+
+static void add_old_edges(const struct gp_data_order *order, const struct gp_ordered_call *old, struct gp_clock *needed)
+{
+    for (int lane = 0; lane < GP_LANES; lane++)
+        if (old->edges >> lane & 1) {
+            int16_t number = old->after.calls[lane], *known = &needed->calls[order->calls[number - 1].lane];
+            *known = *known > number ? *known : number;
+        }
+}
+
+static bool keep_spans(struct gp_data_order *order, const struct gp_recorded_calls *calls)
+{
+    if (!calls->span_count || !gp_grow(calls->span_count, sizeof *order->spans, &order->span_room, &order->spans))
+        return !calls->span_count;
+    memcpy(order->spans, calls->spans, calls->span_count * sizeof *order->spans);
+    order->span_count = calls->span_count;
+    return true;
+}
+
+bool gp_data_order_create(struct gp_data_order *order, const struct gp_recorded_calls *calls,
+                          const struct gp_data_order *old, bool as_chain)
+{
+    *order = (struct gp_data_order){.calls = calloc(calls->count, sizeof *order->calls)};
+    GP_CLEANUP(end_walk) struct walk walk = {0};
+    if (!order->calls || !begin_walk(&walk, calls->spans, as_chain ? 0 : calls->span_count))
+        return false;
+    for (size_t i = 0; i < calls->count; i++) {
+        struct gp_ordered_call call;
+        struct gp_clock needed = conflicts_of(&walk, i);
+        if (old)
+            add_old_edges(order, &old->calls[i], &needed);
+        come_after(order, &needed, &call);
+        int lane = choose_lane(&walk.tails, &call.after);
+        if (call.after.calls[lane] != walk.tails.calls[lane]) {
+            needed.calls[lane] = walk.tails.calls[lane];
+            come_after(order, &needed, &call);
+        }
+        call.lane = lane;
+        order->calls[i] = call;
+        order->lanes += !walk.tails.calls[lane];
+        walk_past(&walk, i, lane);
+    }
+    return keep_spans(order, calls);
+}
+
+static size_t check_all(const struct gp_data_order *order, const struct gp_recorded_calls *calls)
+{
+    GP_CLEANUP(end_walk) struct walk walk = {0};
+    if (!begin_walk(&walk, calls->spans, calls->span_count))
+        return 1;
+    for (size_t i = 0; i < calls->count; i++) {
+        const struct gp_ordered_call *call = &order->calls[i];
+        struct gp_clock needed = conflicts_of(&walk, i);
+        merge(&needed, &call->after);
+        if (memcmp(&needed, &call->after, sizeof needed) != 0)
+            return i + 1;
+        walk_past(&walk, i, call->lane);
+    }
+    return 0;
+}
+
+static size_t check_one(const struct gp_data_order *order, const struct gp_recorded_calls *calls, struct gp_span moved)
+{
+    for (const struct gp_span *it = calls->spans; it < calls->spans + calls->span_count; it++) {
+        if (!GP_UNLIKELY((it->start < moved.end) & (moved.start < it->end) & (it->writes | moved.writes)))
+            continue;
+        uint32_t first = it->call < moved.call ? it->call : moved.call, second = it->call + moved.call - first;
+        if (first != second && order->calls[second].after.calls[order->calls[first].lane] <= (int)first)
+            return second + 1;
+    }
+    return 0;
+}
+
+/* Most loops move few of their spans from round to round, and only those can bring a new conflict. */
+size_t gp_data_order_check(struct gp_data_order *order, const struct gp_recorded_calls *calls)
+{
+    if (order->lanes == 1)
+        return 0;
+    const struct gp_span *moved[FEW_MOVED];
+    size_t count = 0, unordered = 0;
+    bool are_few = calls->span_count == order->span_count;
+    for (size_t i = 0; i < calls->span_count && are_few; i++)
+        if (memcmp(&calls->spans[i], &order->spans[i], sizeof *calls->spans) != 0 &&
+            (are_few = count < FEW_MOVED && calls->spans[i].call == order->spans[i].call))
+            moved[count++] = &calls->spans[i];
+    if (are_few && !count)
+        return 0;
+    for (size_t i = 0; i < count && are_few && !unordered; i++)
+        unordered = check_one(order, calls, *moved[i]);
+    unordered = are_few ? unordered : check_all(order, calls);
+    if (!unordered)
+        keep_spans(order, calls); /* the older ones are covered too */
+    return unordered;
+}
+
+void gp_data_order_free(struct gp_data_order *order)
+{
+    free(order->calls);
+    free(order->spans);
+    *order = (struct gp_data_order){0};
+}
