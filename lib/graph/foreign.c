@@ -72,7 +72,7 @@ static const char *instantiate(struct call *call, CUgraph graph, CUgraphExec *ex
  * In thread-local mode, a call that the graph would miss, such as a synchronous copy, fails the capture. Work that was
  * queued through libgpuc is not kept, as nothing would hold its objects or check them again.
  */
-static const char *capture(struct call *call, struct gp_foreign_work *known)
+static const char *capture(const struct gp_batch_queue *queue, struct call *call, struct gp_foreign_work *known)
 {
     const struct gp_stream *stream = call->work->stream;
     uint64_t calls = stream->origin->calls;
@@ -80,7 +80,7 @@ static const char *capture(struct call *call, struct gp_foreign_work *known)
         return PLAIN("the driver would not capture the stream");
     const struct gp_shared_context *outer = gp_own_unasked_change;
     gp_own_unasked_change = stream->context->shared;
-    int result = call->function(stream->native, call->data);
+    int result = call->function(queue->native, call->data);
     gp_own_unasked_change = outer;
     CUgraph graph = NULL;
     CUgraphExec exec = NULL;
@@ -113,12 +113,12 @@ static void learn(struct gp_batch *batch, struct call *call, struct gp_foreign_w
         return;
     call->why_plain = PLAIN("another thread, or a capture, was using the stream");
     SCOPE(scope);
-    if (!gp_scope_try_push(&scope, stream->context->native) || !gp_is_free_of_captures(stream->native) ||
+    if (!gp_scope_try_push(&scope, stream->context->native) || !gp_is_free_of_captures(batch->queue.native) ||
         !gp_batch_hold(&batch->queue, own_cut))
         return;
     UNASKED_CHANGE(may_build, stream->context->shared);
     if (may_build && known) {
-        call->why_plain = known->failure = capture(call, known);
+        call->why_plain = known->failure = capture(&batch->queue, call, known);
         batch->foreign.captured += !known->failure;
     } else if (may_build) {
         call->why_plain = PLAIN("its key was new");

@@ -11,6 +11,11 @@ headers = "".join(path.read_text() for path in (root / "include/gpuc").glob("*.h
 known = set(re.findall(r"\w+", re.sub(r"/\*.*?\*/", "", headers, flags=re.DOTALL)))
 NOT_OF_THE_API = r"gpuc_NOUN_\w+|gpuc_|gpuc_arg_|GPUC_(TRACE|TEST_SECONDS|1|SIM_\w+|H)"
 
+
+def anchor_of(title: str) -> str:
+    return re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
+
+
 faults, blocks = [], 0
 pages = [root / "README.md", root / "examples/README.md", *sorted((root / "docs").glob("*.md"))]
 for page in pages:
@@ -32,7 +37,7 @@ for page in pages:
     for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
         target = page.parent / path if path else page
         titles = re.findall(r"^#+ (.*)", target.read_text(), flags=re.MULTILINE) if anchor and target.exists() else []
-        if not target.exists() or (anchor and anchor not in [title.lower().replace(" ", "-") for title in titles]):
+        if not target.exists() or (anchor and anchor not in [anchor_of(title) for title in titles]):
             faults.append(f"{page.name} links to {path}#{anchor}")
     names = re.findall(r"\b(?:gpuc|GPUC)_\w*", text)
     if page.name == "porting.md":

@@ -1,6 +1,6 @@
 #include "support/gpu.h"
 
-enum { CACHED_SHAPES = 32, LARGEST_PART = 2048 }; /* as docs/launches.md has them */
+enum { CACHED_SHAPES = 32, LARGEST_PART = 2048 }; /* as docs/batches.md has them */
 
 #include <pthread.h>
 
@@ -206,6 +206,8 @@ TEST(streams_that_take_turns_keep_their_order)
         OK(gpuc_context_sync(context));
         assert_int_equal(get_word(word, 0), expected);
     }
+    assert_int_equal(warnings, 1); /* the note that the per-thread stream records nothing */
+    warnings = 0;
 }
 
 TEST(a_capture_takes_only_the_calls_made_during_it)

@@ -194,7 +194,7 @@ TEST(kernels_are_listed_and_an_unknown_name_lists_them_too)
 
         size_t count;
         OK(gpuc_module_list_kernels(probe, kernels, 2, &count));
-        MUST(count == 6 && kernels[0].id == kernel.id);
+        MUST(count == 7 && kernels[0].id == kernel.id);
         INFO(kernel, info, kernels[1]);
         assert_string_equal(info.name, "probe_copy_late");
         assert_int_equal(info.arg_count, 3);

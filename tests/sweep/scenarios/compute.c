@@ -125,6 +125,8 @@ SCENARIO(foreign_calls)
     NEW(buffer, words, context, 32, NULL);
     CUdeviceptr address = address_of(words);
     gpuc_arg word = gpuc_arg_writes(words, 0, 4);
+    remarks.allowed = GPUC_ERROR_CALLBACK; /* the function's own driver call may be the one to fail */
+    gpuc_launch_foreign(stream, fill_with_sevens, &address, NULL);
     gpuc_batch_begin_with(stream, MARKED);
     gpuc_launch(stream, step, ONE_THREAD, GPUC_ARGS(word, gpuc_arg_u32(0)));
     gpuc_launch_foreign(stream, fill_with_sevens, &address, NULL);
