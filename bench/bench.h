@@ -32,7 +32,15 @@ struct comparison {
     bool is_rate;
 };
 
-/* Warms both sides up, runs them in turns, and prints the medians. */
+struct medians {
+    double ours, baseline;
+};
+
+/* Warms the sides up, runs them in turns, and gives the median of each. */
+void take_turns(const side *sides, int count, int rounds, double *medians);
+void report(struct comparison comparison, struct medians seconds);
+
+/* Those two, for the comparison's sides. */
 void compare(struct comparison comparison);
 
 void bench_launch(size_t unused);
@@ -62,6 +70,11 @@ void bench_scaling(size_t which);
 void bench_pageable(size_t upload);
 void bench_ceiling(size_t upload);
 void bench_sweep(size_t upload);
+enum { LIST_DEVICE, LIST_UP, LIST_DOWN };
+void bench_copy_list(size_t size_and_direction);
+void bench_copy_list_worst(size_t unused);
+enum { FILE_UPLOAD, FILE_TENSORS, FILE_UNCACHED };
+void bench_file(size_t which);
 void bench_channel(size_t slots);
 void bench_channel_latency(size_t unused);
 

@@ -50,6 +50,14 @@ static const struct benchmark {
     {"download_ceiling", bench_ceiling, false},
     {"upload_sweep", bench_sweep, true},
     {"download_sweep", bench_sweep, false},
+    {"copy_list_device_4KiB", bench_copy_list, 4 * KIB + LIST_DEVICE},
+    {"copy_list_up_4KiB", bench_copy_list, 4 * KIB + LIST_UP},
+    {"copy_list_down_4KiB", bench_copy_list, 4 * KIB + LIST_DOWN},
+    {"copy_list_up_32KiB", bench_copy_list, 32 * KIB + LIST_UP},
+    {"copy_list_worst", bench_copy_list_worst, 0},
+    {"file_upload", bench_file, FILE_UPLOAD},
+    {"file_tensors", bench_file, FILE_TENSORS},
+    {"file_uncached", bench_file, FILE_UNCACHED},
     {"channel_2", bench_channel, 2},
     {"channel_8", bench_channel, 8},
     {"channel_32", bench_channel, 32},
@@ -89,21 +97,33 @@ double median(double *values, int count)
     return values[count / 2];
 }
 
-void compare(struct comparison it)
+void take_turns(const side *sides, int count, int rounds, double *medians)
 {
-    enum { MAX_ROUNDS = 1001 };
-    static double times[2][MAX_ROUNDS];
-    const side sides[2] = {it.ours, it.baseline};
-    MUST(it.rounds <= MAX_ROUNDS);
-    for (int round = -1; round < it.rounds; round++)
-        for (int turn = 0; turn < 2; turn++) {
-            int which = (round + turn + 2) % 2; /* each goes first in every other round */
+    enum { MAX_SIDES = 3, MAX_ROUNDS = 1001 };
+    static double times[MAX_SIDES][MAX_ROUNDS];
+    MUST(count <= MAX_SIDES && rounds <= MAX_ROUNDS);
+    for (int round = -1; round < rounds; round++)
+        for (int turn = 0; turn < count; turn++) {
+            int which = (round + turn + count) % count; /* each goes first in its turn */
             times[which][round < 0 ? 0 : round] = sides[which]();
         }
-    double ours = median(times[0], it.rounds), baseline = median(times[1], it.rounds);
-    printf("%s\t%.3f\t%.3f\t%s\t%.3f\n", it.name, it.is_rate ? it.scale / ours : it.scale * ours,
-           it.is_rate ? it.scale / baseline : it.scale * baseline, it.unit, baseline / ours);
+    for (int which = 0; which < count; which++)
+        medians[which] = median(times[which], rounds);
+}
+
+void report(struct comparison it, struct medians seconds)
+{
+    printf("%s\t%.3f\t%.3f\t%s\t%.3f\n", it.name, it.is_rate ? it.scale / seconds.ours : it.scale * seconds.ours,
+           it.is_rate ? it.scale / seconds.baseline : it.scale * seconds.baseline, it.unit,
+           seconds.baseline / seconds.ours);
     fflush(stdout);
+}
+
+void compare(struct comparison it)
+{
+    double medians[2];
+    take_turns((side[]){it.ours, it.baseline}, 2, it.rounds, medians);
+    report(it, (struct medians){medians[0], medians[1]});
 }
 
 static const struct benchmark *find(const char *name)

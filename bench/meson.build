@@ -6,8 +6,8 @@ if has_gpu and fs.exists(cuda_args[1] / 'cublas_v2.h')
       '-Xlinker=-rpath=' + fs.parent(cuda_args[1]) / 'lib', '-Xlinker=-rpath=' + toolkit_root / 'lib64'])
 endif
 
-bench = executable('gpuc-bench', 'batch.c', 'calls.c', 'channel.c', 'copies.c', 'decode.c', 'kernels.c', 'main.c',
-  'scaling.c', 'sim.c', 'threads.c', 'trace.c', 'vmm.c',
+bench = executable('gpuc-bench', 'batch.c', 'calls.c', 'channel.c', 'copies.c', 'decode.c', 'files.c',
+  'kernels.c', 'lists.c', 'main.c', 'scaling.c', 'sim.c', 'threads.c', 'trace.c', 'vmm.c',
   c_args: ['-DVENDOR_MODULE="@0@"'.format(vendor_module), '-DSIM_COMMAND="@0@"'.format(sim_command.full_path())],
   include_directories: '../examples', dependencies: [raw_dep, math, optional_cublas])
 

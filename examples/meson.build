@@ -2,10 +2,14 @@ examples = {}
 foreach name : ['device_query', 'vector_add', 'vmm_alias', 'ipc_share', 'zero_copy', 'managed', 'pitched', 'grow',
   'sleep_wake', 'overlap', 'ipc_pipeline', 'graph_capture', 'graph_build', 'batch', 'concurrent_kernels',
   'dependent_launch', 'cluster', 'cooperative', 'partition', 'add_ladder', 'reduce', 'sgemm', 'texture_rotate',
-  'texture_bindless', 'runtime_compile', 'kv_cache', 'plugin', 'find_bugs']
+  'texture_bindless', 'runtime_compile', 'kv_cache', 'plugin', 'find_bugs', 'kv_swap']
   examples += {name: []}
 endforeach
 examples += {'decode': [math, optional_cublas]}
+jansson = dependency('jansson', required: false)
+if jansson.found()
+  examples += {'load_weights': jansson}
+endif
 if device_runtime != ''
   examples += {'link': []}
 endif
@@ -31,6 +35,11 @@ foreach name, needs : examples
     suite: 'examples', depends: [test_needs, program], timeout: 60, is_parallel: not has_gpu,
     workdir: meson.current_build_dir())
 endforeach
+
+if jansson.found()
+  test('weights', find_program('../tests/examples/weights.py'), args: example_programs['load_weights'],
+    suite: 'examples', depends: test_needs, timeout: 120, is_parallel: not has_gpu)
+endif
 
 if get_option('default_library') == 'shared' and get_option('b_sanitize') == 'none'
   test('torch_share', find_program('torch_share.py'), args: [libgpuc.full_path(), ptx_dir / 'vector_add.ptx'],

@@ -26,8 +26,8 @@ endforeach
 
 suites = {
   'api': ['array', 'batch', 'batch_beside', 'batch_model', 'box', 'buffer', 'capture', 'channel', 'channel_kill',
-    'channel_many', 'comm', 'compile', 'context', 'destroy_async', 'device', 'dlpack', 'elastic', 'errors', 'exec_update',
-    'external', 'fills', 'foreign', 'graph_build', 'graph_capture', 'hopper', 'ladders', 'launch', 'limits', 'link',
+    'channel_many', 'comm', 'compile', 'context', 'copy_list', 'destroy_async', 'device', 'dlpack', 'elastic', 'errors', 'exec_update',
+    'external', 'files', 'fills', 'foreign', 'graph_build', 'graph_capture', 'hopper', 'ladders', 'launch', 'limits', 'link',
     'marks', 'module', 'output', 'partition', 'pool', 'sampling', 'share', 'socket', 'staging', 'stream', 'texture', 'trace', 'two_devices', 'vmm', 'vmm_model',
     'waits', 'wire'],
   'driver': ['blocking', 'capture', 'context', 'external', 'graph', 'memory'],

@@ -49,6 +49,7 @@ esac
 { has git && has make && has cmake; } || install_packages git make cmake
 
 pkg-config --exists liblz4 libzstd || install_packages liblz4-dev libzstd-dev
+pkg-config --exists jansson || ! can_install || install_packages libjansson-dev # for one example
 
 if ! pkg-config --exists cmocka; then
     if can_install; then

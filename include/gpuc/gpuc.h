@@ -10,6 +10,7 @@
 #include <gpuc/comm.h>
 #include <gpuc/compile.h>
 #include <gpuc/context.h>
+#include <gpuc/copier.h>
 #include <gpuc/device.h>
 #include <gpuc/dlpack.h>
 #include <gpuc/egl_stream.h>

@@ -1,6 +1,6 @@
 /*
- * Fast copies between ordinary (pageable) host memory and the device. The driver makes them on one thread; a staging
- * object spreads them over several, each with two pinned slots.
+ * Fast copies between the device and ordinary (pageable) host memory, or files. The driver makes them on one thread; a
+ * staging object spreads them over several, each with two pinned slots.
  */
 #ifndef GPUC_STAGING_H
 #define GPUC_STAGING_H
@@ -42,6 +42,97 @@ GPUC_API gpuc_status gpuc_staging_write(gpuc_stream stream, gpuc_staging staging
                                         const void *data, size_t size);
 GPUC_API gpuc_status gpuc_staging_read(gpuc_stream stream, gpuc_staging staging, gpuc_buffer buffer, size_t offset,
                                        void *data, size_t size);
+
+/* Bytes of a buffer, and their place in a file. */
+typedef struct gpuc_file_run {
+    gpuc_buffer buffer;
+    size_t offset;
+    uint64_t file_offset;
+    size_t size;
+} gpuc_file_run;
+
+/* Bytes of a buffer, and their place in host memory. A write only reads `data`. */
+typedef struct gpuc_host_run {
+    gpuc_buffer buffer;
+    size_t offset;
+    void *data;
+    size_t size;
+} gpuc_host_run;
+
+/* Is told how many of a list's bytes have been moved. It returns 0 to go on. */
+typedef int (*gpuc_progress_fn)(void *data, uint64_t done, uint64_t total);
+
+typedef struct gpuc_list_desc {
+    GPUC_STRUCT_SIZE(gpuc_list_desc);
+    uint32_t flags; /* none yet */
+
+    /*
+     * Called on the caller's thread every few MiB, and last with all bytes done. If it cancels before the last bytes
+     * are under way, the call gives GPUC_ERROR_CALLBACK. It cannot use the same staging object. Default: none.
+     */
+    gpuc_progress_fn progress;
+    void *data;
+
+    /*
+     * If set, it gets the number of bytes that have arrived, counted through the runs in order, after a failure too.
+     * Later bytes of the list may or may not have.
+     */
+    uint64_t *arrived;
+} gpuc_list_desc;
+
+/*
+ * Reads runs of a file into buffers, such as a model's tensors; for one range, pass one run. It happens after the
+ * stream's earlier work, and is complete on return. All runs are checked first, and destinations may not overlap. The
+ * fd's position is left alone, and with O_DIRECT the runs may still have any alignment.
+ *
+ * A file that is too short gives GPUC_ERROR_OUT_OF_BOUNDS. That and any failure to read names the run and the offset.
+ *
+ * CUDA: cuMemcpyAsync
+ * Blocks: until it is done
+ * Capture: refused
+ * Batch: submits it
+ * Since: 1.1
+ */
+GPUC_API gpuc_status gpuc_staging_load_file(gpuc_stream stream, gpuc_staging staging, int fd, const gpuc_file_run *runs,
+                                            size_t count, const gpuc_list_desc *desc);
+
+/*
+ * The reverse of gpuc_staging_load_file(), which reports as gpuc_stream_sync() does. The file grows as needed, and is
+ * not flushed to the disk. An fd with O_APPEND is refused. With O_DIRECT, the ends of runs that are not at multiples of
+ * 4,096 go through the page cache, for which the file is opened again through /proc/self/fd.
+ *
+ * CUDA: cuMemcpyAsync
+ * Blocks: until it is done
+ * Capture: refused
+ * Batch: submits it
+ * Since: 1.1
+ */
+GPUC_API gpuc_status gpuc_staging_save_file(gpuc_stream stream, gpuc_staging staging, int fd, const gpuc_file_run *runs,
+                                            size_t count, const gpuc_list_desc *desc);
+
+/*
+ * As gpuc_staging_load_file(), from host memory.
+ *
+ * CUDA: cuMemcpyAsync
+ * Blocks: until it is done
+ * Capture: refused
+ * Batch: submits it
+ * Since: 1.1
+ */
+GPUC_API gpuc_status gpuc_staging_write_list(gpuc_stream stream, gpuc_staging staging, const gpuc_host_run *runs,
+                                             size_t count, const gpuc_list_desc *desc);
+
+/*
+ * As gpuc_staging_save_file(), to host memory.
+ *
+ * CUDA: cuMemcpyAsync
+ * Blocks: until it is done
+ * Capture: refused
+ * Batch: submits it
+ * Since: 1.1
+ */
+GPUC_API gpuc_status gpuc_staging_read_list(gpuc_stream stream, gpuc_staging staging, const gpuc_host_run *runs,
+                                            size_t count, const gpuc_list_desc *desc);
 
 GPUC_END_DECLS
 

@@ -63,6 +63,7 @@ typedef struct gpuc_semaphore  { uint64_t id; } gpuc_semaphore;
 typedef struct gpuc_graphics   { uint64_t id; } gpuc_graphics;
 typedef struct gpuc_egl_stream { uint64_t id; } gpuc_egl_stream;
 typedef struct gpuc_comm       { uint64_t id; } gpuc_comm;
+typedef struct gpuc_copier     { uint64_t id; } gpuc_copier;
 /* clang-format on */
 
 /* An address as kernels see it; the same type as CUdeviceptr. */

@@ -25,7 +25,8 @@
     X(GP_SEMAPHORE, semaphore, "a", "semaphore")         \
     X(GP_GRAPHICS, graphics, "a", "graphics resource")   \
     X(GP_EGL_STREAM, egl_stream, "an", "EGL stream")     \
-    X(GP_COMM, comm, "a", "communicator")
+    X(GP_COMM, comm, "a", "communicator")                \
+    X(GP_COPIER, copier, "a", "copier")
 
 enum gp_kind {
     GP_NO_HANDLE,

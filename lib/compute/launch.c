@@ -52,7 +52,7 @@ static HOT __attribute__((noinline)) gpuc_status launch_with_care(struct gp_stre
                                        : "launch with a priority or attributes on"));
     struct gp_launch launch;
     TRY(gp_launch_check(kernel, &desc, args, arg_count, &work, &launch));
-    if (gp_launch_record(&work, kernel, &desc, &launch, args, arg_count))
+    if (gp_launch_record(&work, kernel->id, &desc, &launch, args, arg_count))
         return GPUC_OK;
     if (may_grow_stack && !work.capture) { /* for which the driver waits for the whole context */
         gp_prepare_to_block(stream->context);

@@ -48,7 +48,7 @@ static bool find_bytes(const gpuc_launch_desc *desc, const gpuc_arg *args, size_
     return !(desc->flags & GPUC_LAUNCH_COOPERATIVE);
 }
 
-bool gp_launch_record(const struct gp_submission *work, const struct gp_kernel *kernel, const gpuc_launch_desc *desc,
+bool gp_launch_record(const struct gp_submission *work, uint64_t kernel_id, const gpuc_launch_desc *desc,
                       const struct gp_launch *launch, const gpuc_arg *args, size_t arg_count)
 {
     enum { MAX_SIZE = 1 << 16 }; /* above what any kernel takes; an old driver has not checked the sizes */
@@ -56,7 +56,7 @@ bool gp_launch_record(const struct gp_submission *work, const struct gp_kernel *
     size_t size = sizeof(struct recorded_launch) + attributes_size;
     for (size_t i = 0; i < arg_count; i++)
         size += WORD * (1 + words_for(&args[i]));
-    struct gp_recorded_call head = {size, GP_RECORDED_LAUNCH, gp_launch_hash(launch, kernel->id)};
+    struct gp_recorded_call head = {size, GP_RECORDED_LAUNCH, gp_launch_hash(launch, kernel_id)};
     struct recorded_launch *call = size <= MAX_SIZE ? gp_submit_record(work, head) : NULL;
     if (!call)
         return false;

@@ -3,7 +3,7 @@
 #include "compute/launch_params.h"
 
 /* Puts it into the stream's batch; false if it must be made the plain way. */
-bool gp_launch_record(const struct gp_submission *work, const struct gp_kernel *kernel, const gpuc_launch_desc *desc,
+bool gp_launch_record(const struct gp_submission *work, uint64_t kernel_id, const gpuc_launch_desc *desc,
                       const struct gp_launch *launch, const gpuc_arg *args, size_t arg_count);
 
 /* The values point into the recorded call. */

@@ -15,6 +15,8 @@ sources += parser_sources
 sources += files(
   'arg.c',
   'compile.c',
+  'copier.c',
+  'copy_kernel.c',
   'jit.c',
   'kernel.c',
   'launch.c',

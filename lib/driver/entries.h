@@ -87,6 +87,7 @@
     X(cuMemGetAddressRange, 3020)                              \
     X(cuPointerGetAttributes, 7000)                            \
     X(cuMemcpyAsync, 4000)                                     \
+    X(cuMemcpyBatchAsync, 12080)                               \
     X(cuMemsetD8Async, 3020)                                   \
     X(cuMemsetD16Async, 3020)                                  \
     X(cuMemsetD32Async, 3020)                                  \

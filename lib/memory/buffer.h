@@ -30,6 +30,7 @@ struct gp_buffer {
 
     /* Of a root. */
     struct gp_aliases aliases;
+    bool is_restricted;           /* wrapped memory that the kernels of its context may not write all of */
     uint8_t piece_kinds;          /* of wrapped VMM memory, as a range has them */
     _Atomic uint64_t recorded_on; /* of pool memory: the serial of the stream whose batches use it, or GP_ANY_STREAM */
     atomic_size_t export_count, exported_end; /* of the tensors that stand for its bytes */

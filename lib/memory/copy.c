@@ -34,8 +34,7 @@ static bool find_bytes(const struct gp_submission *work, gpuc_buffer handle, enu
     return slot && size > sizeof(uint64_t) && gp_buffer_add_to(slot->object, use, offset, size, bytes);
 }
 
-/* With null `bytes`, it stays in order with all other calls of a batch. */
-static gpuc_status submit(struct gp_submission *work, struct gp_transfer rest, const struct gp_call_bytes *bytes)
+gpuc_status gp_transfer_submit(struct gp_submission *work, struct gp_transfer rest, const struct gp_call_bytes *bytes)
 {
     work->traits |= rest.is_on_host ? GP_MAY_BLOCK : 0;
     while (rest.size) {
@@ -52,7 +51,7 @@ static gpuc_status submit(struct gp_submission *work, struct gp_transfer rest, c
 static gpuc_status submit_copy(struct gp_submission *work, CUdeviceptr to, CUdeviceptr from, size_t size, uint8_t cuts)
 {
     TRY(gp_check_apart(to, from, size));
-    return submit(work, (struct gp_transfer){.to = to, .from = from, .size = size, .cuts = cuts}, NULL);
+    return gp_transfer_submit(work, (struct gp_transfer){.to = to, .from = from, .size = size, .cuts = cuts}, NULL);
 }
 
 gpuc_status gp_copy(struct gp_stream *stream, CUdeviceptr to, CUdeviceptr from, size_t size, uint8_t cuts)
@@ -107,7 +106,7 @@ gpuc_status gpuc_buffer_copy(gpuc_stream handle, gpuc_buffer to, size_t to_offse
     bytes.count = 0;
     bool is_known = find_bytes(&work, to, GP_WRITE, to_offset, size, &bytes) &&
                     find_bytes(&work, from, GP_READ, from_offset, size, &bytes);
-    return submit(&work, copy, is_known ? &bytes : NULL);
+    return gp_transfer_submit(&work, copy, is_known ? &bytes : NULL);
 }
 
 gpuc_status gpuc_address_copy(gpuc_stream handle, gpuc_address to, gpuc_address from, size_t size)
@@ -129,5 +128,5 @@ gpuc_status gpuc_buffer_fill(gpuc_stream handle, gpuc_buffer buffer, size_t offs
     TRY(gp_fill_check(&work, buffer, offset, size, pattern, pattern_size, &fill));
     struct gp_call_bytes bytes;
     bytes.count = 0;
-    return submit(&work, fill, find_bytes(&work, buffer, GP_WRITE, offset, size, &bytes) ? &bytes : NULL);
+    return gp_transfer_submit(&work, fill, find_bytes(&work, buffer, GP_WRITE, offset, size, &bytes) ? &bytes : NULL);
 }

@@ -8,6 +8,9 @@ enum { GP_TRANSFER_TRAITS = GP_CAPTURABLE | GP_NEEDS_CONTEXT };
 /* The driver has read this much pageable memory, or less, without waiting for the stream. */
 enum { GP_SMALL_UPLOAD = 64 << 10 };
 
+/* Records or queues it. With null `bytes`, it stays in order with all other calls of a batch. */
+gpuc_status gp_transfer_submit(struct gp_submission *work, struct gp_transfer rest, const struct gp_call_bytes *bytes);
+
 /* For the library's own copies, which no batch records. `cuts` is as in gp_transfer. */
 gpuc_status gp_copy(struct gp_stream *stream, CUdeviceptr to, CUdeviceptr from, size_t size, uint8_t cuts);
 

@@ -42,6 +42,8 @@ void gp_mapping_note_access(struct gp_mapping *mapping, int device, gpuc_access 
     gp_rights_set(&rights, device, access);
     set_state(mapping, true, rights.readers);
     gp_note_access(access);
+    if (device == mapping->range->context->device && access != GPUC_ACCESS_READ_WRITE)
+        mapping->range->is_restricted = true;
 }
 
 static gpuc_status grant(const struct gp_mapping *mapping, struct gp_rights rights)
@@ -92,6 +94,8 @@ gpuc_status gp_mapping_attach(struct gp_mapping *mapping, struct gp_rights right
         return status;
     }
     range->piece_kinds |= gp_kind_is_host(physical->kind) ? GP_HOST_PIECES : GP_DEVICE_PIECES;
+    if (!(rights.writers & GP_DEVICE_BIT(range->context->device)))
+        range->is_restricted = true;
     set_state(mapping, true, rights.readers);
     mapping->home = home;
     home = NULL;

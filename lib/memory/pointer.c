@@ -7,7 +7,6 @@ gpuc_status gp_pointer_describe(struct gp_context *asking, CUdeviceptr address, 
 {
     unsigned type = 0, managed = 0, legacy = 0;
     unsigned long long handle_types = 0;
-    CUcontext context = NULL;
     CUdeviceptr mapping_base = 0;
     size_t mapping_size = 0;
     struct gp_pointer found = {0};
@@ -24,8 +23,8 @@ gpuc_status gp_pointer_describe(struct gp_context *asking, CUdeviceptr address, 
         CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES,
         CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
     };
-    void *values[] = {&type,         &managed,      &context,    &found.device, &found.base, &found.size,
-                      &mapping_base, &mapping_size, &found.pool, &handle_types, &legacy};
+    void *values[] = {&type,         &managed,      &found.context, &found.device, &found.base, &found.size,
+                      &mapping_base, &mapping_size, &found.pool,    &handle_types, &legacy};
     TRY(CU(cuPointerGetAttributes, GP_COUNT(attributes), attributes, values, address));
 
     bool host = type == CU_MEMORYTYPE_HOST;
@@ -36,7 +35,7 @@ gpuc_status gp_pointer_describe(struct gp_context *asking, CUdeviceptr address, 
         found.kind = GPUC_MEMORY_MANAGED;
     } else if (found.pool) {
         found.kind = host ? GPUC_MEMORY_HOST_POOL : GPUC_MEMORY_POOL;
-    } else if (!context) { /* only VMM and pool memory belongs to no context */
+    } else if (!found.context) { /* only VMM and pool memory belongs to no context */
         found.kind = host ? GPUC_MEMORY_HOST_VMM : GPUC_MEMORY_VMM;
         found.base = mapping_base;
         found.size = mapping_size;
@@ -50,6 +49,15 @@ gpuc_status gp_pointer_describe(struct gp_context *asking, CUdeviceptr address, 
     found.has_fd = handle_types & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
     found.has_legacy = legacy;
     *out = found;
+    return GPUC_OK;
+}
+
+gpuc_status gp_pointer_is_writable(CUdeviceptr address, bool *is_writable)
+{
+    uint64_t flags = 0;
+    TRY(CU(cuPointerGetAttributes, 1, &(CUpointer_attribute){CU_POINTER_ATTRIBUTE_ACCESS_FLAGS}, &(void *){&flags},
+           address));
+    *is_writable = flags == CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE;
     return GPUC_OK;
 }
 
@@ -70,12 +78,24 @@ gpuc_status gpuc_address_get_info(gpuc_context handle, gpuc_address address, gpu
     return GPUC_OK;
 }
 
+static gpuc_status note_access(struct gp_buffer *buffer, CUdeviceptr address, const struct gp_pointer *pointer)
+{
+    bool is_writable = pointer->context == buffer->context->native;
+    if (!pointer->context || pointer->kind == GPUC_MEMORY_PINNED)
+        TRY(gp_pointer_is_writable(address, &is_writable));
+    buffer->is_restricted |= !is_writable;
+    return GPUC_OK;
+}
+
 /* How many bytes from `address` on are allocated, counting no further than `wanted`. VMM mappings may adjoin. */
 static gpuc_status measure(struct gp_buffer *buffer, CUdeviceptr address, struct gp_pointer pointer, size_t wanted,
                            size_t *available)
 {
     *available = pointer.base + pointer.size - address;
+    if (!gp_kind_is_vmm(pointer.kind))
+        return note_access(buffer, address, &pointer);
     while (gp_kind_is_vmm(pointer.kind)) {
+        TRY(note_access(buffer, pointer.base, &pointer));
         buffer->piece_kinds |= gp_kind_is_host(pointer.kind) ? GP_HOST_PIECES : GP_DEVICE_PIECES;
         TRY(gp_aliases_add_piece(&buffer->aliases, pointer.base, pointer.has_fd));
         if (*available >= wanted)

@@ -12,9 +12,10 @@ struct gp_range {
     struct gp_context *context;
     CUdeviceptr address;
     size_t size, granularity;
-    _Atomic uint64_t guests; /* the devices of other contexts that have used it */
-    atomic_uint piece_kinds; /* of all that have been mapped */
-    pthread_mutex_t lock;    /* held to change `mapped` */
+    _Atomic uint64_t guests;   /* the devices of other contexts that have used it */
+    atomic_uint piece_kinds;   /* of all that have been mapped */
+    atomic_bool is_restricted; /* its context's device has had less than full access to some mapping */
+    pthread_mutex_t lock;      /* held to change `mapped` */
     /*
      * One gp_granule for each. The driver takes an address that no device may read for the host's, and crashes when
      * a copy starts there.

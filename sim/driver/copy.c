@@ -172,16 +172,46 @@ API(cuGraphExecMemcpyNodeSetParams, 10020, CUgraphExec exec, CUgraphNode node, c
     return sim_set_node(exec, node, op);
 }
 
+static struct copy row_of(CUdeviceptr to, CUdeviceptr from, size_t size)
+{
+    return (struct copy){.to = {.address = to, .pitch = size, .rows = 1},
+                         .from = {.address = from, .pitch = size, .rows = 1},
+                         .width = size,
+                         .height = 1,
+                         .depth = 1};
+}
+
+/* They come in no particular order, and here in the reverse one. */
+API(cuMemcpyBatchAsync, 12080, CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
+    CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count, size_t *failed, CUstream stream)
+{
+    ENTER(NEEDS_CONTEXT);
+    *failed = SIZE_MAX;
+    VALID(count && attribute_count && attribute_count <= count && !firsts[0]);
+    for (size_t i = 0; i < attribute_count; i++)
+        VALID(attributes[i].srcAccessOrder != CU_MEMCPY_SRC_ACCESS_ORDER_INVALID);
+    TRY(sim_resolve(&stream));
+    VALID(!stream->is_legacy);
+    TRY(sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
+    while (count--) {
+        VALID(sizes[count]);
+        TRY(queue_copy(stream, row_of(to[count], from[count], sizes[count])));
+    }
+    return CUDA_SUCCESS;
+}
+
+#if CUDA_VERSION >= 13000
+API(cuMemcpyBatchAsync, 13000, CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
+    CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count, CUstream stream)
+{
+    return cuMemcpyBatchAsync_12080(to, from, sizes, count, attributes, firsts, attribute_count, &(size_t){0}, stream);
+}
+#endif
+
 API(cuMemcpyAsync, 4000, CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
 {
     ENTER(0);
-    if (!size)
-        return CUDA_SUCCESS;
-    return queue_copy(stream, (struct copy){.to = {.address = to, .pitch = size, .rows = 1},
-                                            .from = {.address = from, .pitch = size, .rows = 1},
-                                            .width = size,
-                                            .height = 1,
-                                            .depth = 1});
+    return size ? queue_copy(stream, row_of(to, from, size)) : CUDA_SUCCESS;
 }
 
 API(cuMemcpy3DAsync, 3020, const CUDA_MEMCPY3D *box, CUstream stream)

@@ -37,6 +37,11 @@ static unsigned long long attribute_of(const struct region *region, CUdeviceptr 
         return region->has_fd_handle ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : 0;
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
         return region->kind == REGION_DEVICE && !region->object.implicit;
+    case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
+        return !sim_current() || !sim_is_usable(address, 1, sim_current(), false)
+                   ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE
+               : sim_is_usable(address, 1, sim_current(), true) ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE
+                                                                : CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ;
     default:
         return UNKNOWN;
     }
@@ -63,6 +68,7 @@ API(cuPointerGetAttributes, 7000, unsigned attribute_count, CUpointer_attribute 
             return sim_unmodelled("this pointer attribute");
         bool narrow = attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE ||
                       attributes[i] == CU_POINTER_ATTRIBUTE_IS_MANAGED ||
+                      attributes[i] == CU_POINTER_ATTRIBUTE_ACCESS_FLAGS ||
                       attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL ||
                       attributes[i] == CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE;
         memcpy(values[i], &value, narrow ? 4 : 8);

@@ -174,3 +174,21 @@ TEST(a_tensor_names_its_device_and_its_deletion_waits_for_the_other)
     assert_int_equal(*result.value, 7);
     OK(gpuc_context_disable_peer(context, far));
 }
+
+TEST(a_copy_list_keeps_its_kernel_from_memory_that_it_cannot_reach)
+{
+    open_far();
+    NEW(copier, copier, context, NULL);
+    NEW(copier, far_copier, far, NULL);
+    NEW(buffer, here, context, 400, NULL);
+    NEW(buffer, there, far, 400, NULL);
+    put_pattern(here, 0, 100, 1);
+    const gpuc_copy_run runs[] = {
+        {there, 0, here, 0, 100}, {there, 300, here, 0, 100}, {here, 100, here, 0, 100}, {here, 300, here, 0, 100}};
+    FAILS(INVALID_ARGUMENT, "different contexts", gpuc_buffer_copy_list(stream, far_copier, runs, 4));
+    OK(gpuc_buffer_copy_list(stream, copier, runs, 4));
+    expect_pattern(there, 300, 100, 1);
+    expect_pattern(here, 300, 100, 1);
+    INFO(copier, info, copier);
+    MUST(info.by_kernel == 2 && info.by_batched_copy == 2);
+}

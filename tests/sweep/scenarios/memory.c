@@ -1,5 +1,7 @@
 #include "sweep/scenarios/scenario.h"
 
+#include <sys/mman.h>
+
 SCENARIO(copies)
 {
     NEW(buffer, device, context, 16, NULL);
@@ -183,4 +185,33 @@ SCENARIO(destroys_in_stream_order)
     gpuc_texture_destroy_async(stream, texture);
     gpuc_surface_destroy_async(stream, surface);
     gpuc_context_sync(own);
+}
+
+SCENARIO(copy_lists)
+{
+    NEW(buffer, buffer, context, 40, NULL);
+    gpuc_copy_run runs[18];
+    for (size_t i = 0; i < COUNT(runs); i++)
+        runs[i] = (gpuc_copy_run){buffer, 4 + 2 * i, buffer, i % 2 * 2, 2};
+    for (uint32_t flags = 0; flags <= GPUC_COPIER_NO_KERNEL; flags++) {
+        NEW(copier, copier, context, GPUC_DESC(gpuc_copier_desc, .flags = flags));
+        put_word(buffer, 0, 0x12345678 + flags);
+        gpuc_buffer_copy_list(stream, copier, runs, flags ? 2 : COUNT(runs));
+        INFO(copier, info, copier);
+        MUST(get_word(buffer, flags ? 4 : 36) == 0x12345678 + flags && (flags || info.by_kernel));
+    }
+}
+
+SCENARIO(files)
+{
+    int fd = memfd_create("file", MFD_CLOEXEC);
+    later_close(fd);
+    char back[5] = "";
+    NEW(staging, staging, context, GPUC_DESC(gpuc_staging_desc, .threads = 1, .pinned_size = MIB));
+    NEW(buffer, buffer, context, 8, NULL);
+    gpuc_staging_write_list(stream, staging, &(gpuc_host_run){buffer, 0, "abcd", 4}, 1, NULL);
+    gpuc_staging_save_file(stream, staging, fd, &(gpuc_file_run){buffer, 0, 9, 4}, 1, NULL);
+    gpuc_staging_load_file(stream, staging, fd, &(gpuc_file_run){buffer, 4, 9, 4}, 1, NULL);
+    gpuc_staging_read_list(stream, staging, &(gpuc_host_run){buffer, 4, back, 4}, 1, NULL);
+    assert_string_equal(back, "abcd");
 }
