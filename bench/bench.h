@@ -75,6 +75,10 @@ void bench_copy_list(size_t size_and_direction);
 void bench_copy_list_worst(size_t unused);
 enum { FILE_UPLOAD, FILE_TENSORS, FILE_UNCACHED };
 void bench_file(size_t which);
+enum { SCHEDULE_LONG, SCHEDULE_SHORT, SCHEDULE_MANY };
+void bench_schedule(size_t which);
+void bench_schedule_shares(size_t unused);
+void bench_schedule_frames(size_t unused);
 void bench_channel(size_t slots);
 void bench_channel_latency(size_t unused);
 

@@ -32,9 +32,7 @@ static void compare_calls(const char *name, side ours, side baseline)
     compare((struct comparison){name, ours, baseline, ROUNDS, "ns", 1e9 / CALLS, false});
 }
 
-SIDE(our_launch,
-     gpuc_arg args[] = {gpuc_arg_buffer(total), gpuc_arg_buffer(one), gpuc_arg_buffer(total), gpuc_arg_i32(1)};
-     OK(gpuc_launch(stream, kernel, GPUC_DESC(gpuc_launch_desc, .grid = {1}, .block = {32}), args, 4)))
+SIDE(our_launch, OK(GPUC_LAUNCH(stream, kernel, GPUC_GRID(1, 32), total, one, total, 1)))
 SIDE(raw_launch, void *args[] = {&total_address, &one_address, &total_address, &(int){1}};
      RAW(cuLaunchKernel(native_kernel, 1, 1, 1, 32, 1, 1, 0, native_stream, args, NULL)))
 

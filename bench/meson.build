@@ -7,7 +7,7 @@ if has_gpu and fs.exists(cuda_args[1] / 'cublas_v2.h')
 endif
 
 bench = executable('gpuc-bench', 'batch.c', 'calls.c', 'channel.c', 'copies.c', 'decode.c', 'files.c',
-  'kernels.c', 'lists.c', 'main.c', 'scaling.c', 'sim.c', 'threads.c', 'trace.c', 'vmm.c',
+  'kernels.c', 'lists.c', 'main.c', 'scaling.c', 'schedule.c', 'sim.c', 'threads.c', 'trace.c', 'vmm.c',
   c_args: ['-DVENDOR_MODULE="@0@"'.format(vendor_module), '-DSIM_COMMAND="@0@"'.format(sim_command.full_path())],
   include_directories: '../examples', dependencies: [raw_dep, math, optional_cublas])
 

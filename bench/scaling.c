@@ -34,7 +34,7 @@ static gpuc_buffer word;
 
 static void launch_on(gpuc_stream subject)
 {
-    OK(gpuc_launch(subject, add, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(1))));
+    OK(gpuc_launch(subject, add, GPUC_GRID(1, 1), GPUC_ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(1))));
 }
 
 static double traced_launch(size_t handles)

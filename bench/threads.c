@@ -39,8 +39,8 @@ static void build_execs(struct patcher *it)
     OK(gpuc_graph_create(context, NULL, &graph));
     RAW(cuGraphCreate(&it->native_graph, 0));
     for (uint32_t i = 0, zero = 0; i < NODES; i++) {
-        OK(gpuc_graph_add_launch(graph, NULL, 0, add, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(it->word), gpuc_arg_u32(0)),
-                                 &it->nodes[i]));
+        OK(gpuc_graph_add_launch(graph, NULL, 0, add, GPUC_GRID(1, 1),
+                                 GPUC_ARGS(gpuc_arg_buffer(it->word), gpuc_arg_u32(0)), &it->nodes[i]));
         RAW(cuGraphAddKernelNode(&it->native_nodes[i], it->native_graph, NULL, 0, RAW_NODE(it, zero)));
     }
     OK(gpuc_exec_create(graph, NULL, &it->exec));
@@ -76,7 +76,7 @@ static void *patch_on_order(void *unused)
     for (; pthread_barrier_wait(&start_line), order != STOP; pthread_barrier_wait(&finish_line))
         for (uint32_t i = 0; i < PATCHES; i++)
             if (order == OURS)
-                OK(gpuc_exec_set_launch(it.exec, it.nodes[i % NODES], add, ONE_THREAD,
+                OK(gpuc_exec_set_launch(it.exec, it.nodes[i % NODES], add, GPUC_GRID(1, 1),
                                         GPUC_ARGS(gpuc_arg_buffer(it.word), gpuc_arg_u32(i))));
             else
                 RAW(cuGraphExecKernelNodeSetParams(it.native_exec, it.native_nodes[i % NODES], RAW_NODE(&it, i)));
@@ -146,7 +146,7 @@ static double launch_beside_long_kernel(bool destroys)
     gpuc_buffer buffer;
     pthread_t thread;
     OK(gpuc_buffer_create(context, MIB, NULL, &buffer));
-    OK(gpuc_launch(busy, store_late, ONE_THREAD,
+    OK(gpuc_launch(busy, store_late, GPUC_GRID(1, 1),
                    GPUC_ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(1), gpuc_arg_i64(LONG_KERNEL_CYCLES))));
     is_destroyed = false;
     MUST(!destroys || pthread_create(&thread, NULL, destroy, &buffer) == 0);
@@ -154,7 +154,7 @@ static double launch_beside_long_kernel(bool destroys)
     double start = now();
     for (bool is_over = false; !is_over || (destroys && !is_destroyed);) {
         for (int i = 0; i < BURST; i++, launches++)
-            OK(gpuc_launch(stream, add, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(total), gpuc_arg_u32(1))));
+            OK(gpuc_launch(stream, add, GPUC_GRID(1, 1), GPUC_ARGS(gpuc_arg_buffer(total), gpuc_arg_u32(1))));
         OK(gpuc_stream_sync(stream));
         OK(gpuc_stream_query(busy, &is_over));
     }

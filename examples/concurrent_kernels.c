@@ -24,7 +24,7 @@ int main(void)
         double begun = now_ms();
         for (uint32_t i = 0; i < STREAMS; i++) {
             gpuc_arg args[] = {gpuc_arg_buffer(words[i]), gpuc_arg_u32(used + i), gpuc_arg_i64(5 * MILLISECOND)};
-            check(gpuc_launch(streams[i % used], store, ONE_THREAD, args, 3));
+            check(gpuc_launch(streams[i % used], store, GPUC_GRID(1, 1), args, 3));
         }
         check(gpuc_context_sync(context));
         printf("%d kernels on %u stream%-24s", STREAMS, used, used > 1 ? "s" : "");
@@ -37,9 +37,9 @@ int main(void)
     for (int is_urgent = 0; is_urgent < 2; is_urgent++) {
         gpuc_stream late = is_urgent ? urgent : streams[1];
         gpuc_arg args[] = {gpuc_arg_buffer(marks), gpuc_arg_i64(MILLISECOND / 10)};
-        check(gpuc_launch(streams[0], busy, THREADS_FOR(256 * 200 * fit.blocks), args, 2));
+        check(gpuc_launch(streams[0], busy, GPUC_ITEMS(256 * 200 * fit.blocks), args, 2));
         double begun = now_ms();
-        check(gpuc_launch(late, busy, THREADS_FOR(256), args, 2));
+        check(gpuc_launch(late, busy, GPUC_ITEMS(256), args, 2));
         check(gpuc_stream_sync(late));
         printf("one block behind a full device, %-13s", is_urgent ? "urgent" : "ordinary");
         print_time(begun);

@@ -60,11 +60,6 @@ static inline void fetch(gpuc_stream stream, gpuc_buffer buffer, void *data, siz
     check(gpuc_stream_sync(stream));
 }
 
-#define ONE_THREAD GPUC_DESC(gpuc_launch_desc, .grid = {1}, .block = {1})
-
-/* One thread for each of `count` items. */
-#define THREADS_FOR(count) GPUC_DESC(gpuc_launch_desc, .grid = {((count) + 255) / 256}, .block = {256})
-
 /* On the simulator, examples use small sizes and print no times. */
 static inline bool is_simulated(void)
 {

@@ -20,9 +20,8 @@ static int run_alone(const char *name, uint32_t threads)
             exit(SKIPPED);
         }
         gpuc_buffer values = zeros(context, stream, COUNT * sizeof(float));
-        check(gpuc_launch(stream, load_kernel(context, PTX_DIR "buggy.ptx", name),
-                          GPUC_DESC(gpuc_launch_desc, .grid = {1}, .block = {threads}),
-                          GPUC_ARGS(gpuc_arg_buffer(values), gpuc_arg_i32(COUNT))));
+        check(
+            GPUC_LAUNCH(stream, load_kernel(context, PTX_DIR "buggy.ptx", name), GPUC_GRID(1, threads), values, COUNT));
         gpuc_status status = gpuc_stream_sync(stream);
         printf("  the program is told: %s\n", gpuc_status_name(status));
         exit(status == GPUC_OK ? 0 : status == GPUC_ERROR_FATAL ? 2 : 1);

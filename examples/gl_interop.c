@@ -52,10 +52,8 @@ int main(int argc, char **argv)
             check(gpuc_surface_destroy(surface));
             check(gpuc_surface_create(known = array, &surface));
         }
-        check(gpuc_launch(stream, to_surface, THREADS_FOR_PIXELS(WIDTH, HEIGHT),
-                          GPUC_ARGS(gpuc_arg_surface(surface), gpuc_arg_i32(frame))));
-        check(gpuc_launch(stream, to_buffer, THREADS_FOR_PIXELS(WIDTH, HEIGHT),
-                          GPUC_ARGS(gpuc_arg_buffer(buffer), gpuc_arg_i32(-frame))));
+        check(GPUC_LAUNCH(stream, to_surface, THREADS_FOR_PIXELS(WIDTH, HEIGHT), surface, frame));
+        check(GPUC_LAUNCH(stream, to_buffer, THREADS_FOR_PIXELS(WIDTH, HEIGHT), buffer, -frame));
         check(gpuc_graphics_unmap(stream, shared_texture));
         check(gpuc_graphics_unmap(stream, shared_buffer));
 

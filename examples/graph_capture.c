@@ -10,7 +10,7 @@ static gpuc_buffer word;
 static void launch_all(bool sync_each)
 {
     for (uint32_t i = 0; i < KERNELS; i++) {
-        check(gpuc_launch(stream, step, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(i))));
+        check(GPUC_LAUNCH(stream, step, GPUC_GRID(1, 1), word, i));
         if (sync_each)
             check(gpuc_stream_sync(stream));
     }

@@ -35,7 +35,7 @@ static int produce(const char *path)
         gpuc_slot slot = {.struct_size = sizeof slot};
         check(gpuc_channel_acquire(channel, TIMEOUT_MS, &slot));
         gpuc_arg args[] = {gpuc_arg_buffer(slot.buffer), gpuc_arg_u32(pixels), gpuc_arg_u32(frame)};
-        check(gpuc_launch(stream, draw, THREADS_FOR(pixels), args, 3));
+        check(gpuc_launch(stream, draw, GPUC_ITEMS(pixels), args, 3));
         check(gpuc_channel_publish(channel, slot.size, &picture, sizeof picture));
     }
     check(gpuc_channel_finish(channel));
@@ -66,7 +66,7 @@ static int consume(const char *path)
         uint32_t pixels = slot.size / sizeof(uint32_t);
         gpuc_arg args[] = {gpuc_arg_buffer(slot.buffer), gpuc_arg_u32(pixels), gpuc_arg_u32(slot.index),
                            gpuc_arg_buffer(tally)};
-        check(gpuc_launch(stream, inspect, THREADS_FOR(pixels), args, 4));
+        check(gpuc_launch(stream, inspect, GPUC_ITEMS(pixels), args, 4));
         check(gpuc_channel_release(channel));
     }
     check(gpuc_buffer_read(stream, tally, 0, counts, sizeof counts));

@@ -12,8 +12,7 @@ static void decode(gpuc_stream stream, gpuc_kernel step, gpuc_buffer cache, uint
     check(gpuc_buffer_fill(stream, cache, row, 4, &token, sizeof token));
     for (uint32_t layer = 1; layer < LAYERS; layer++, row += ROW) {
         check(gpuc_buffer_copy(stream, cache, row + ROW, cache, row, 4));
-        check(gpuc_launch(stream, step, ONE_THREAD,
-                          GPUC_ARGS(gpuc_arg_buffer_at(cache, row + ROW), gpuc_arg_u32(layer))));
+        check(GPUC_LAUNCH(stream, step, GPUC_GRID(1, 1), gpuc_arg_buffer_at(cache, row + ROW), layer));
     }
     check(gpuc_batch_end(stream));
 }

@@ -15,7 +15,7 @@ static int run(gpuc_context context, gpuc_stream stream, gpuc_module module, con
     uint32_t words[N];
     gpuc_buffer buffer = zeros(context, stream, sizeof words);
     check(gpuc_module_get_kernel(module, "link_parent", &parent));
-    check(gpuc_launch(stream, parent, ONE_THREAD, GPUC_ARGS(gpuc_arg_buffer(buffer), gpuc_arg_u32(N))));
+    check(GPUC_LAUNCH(stream, parent, GPUC_GRID(1, 1), buffer, N));
     fetch(stream, buffer, words, sizeof words);
     int wrong = 0;
     printf("%-13s x^2 + 1:", title);

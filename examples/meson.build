@@ -2,7 +2,7 @@ examples = {}
 foreach name : ['device_query', 'vector_add', 'vmm_alias', 'ipc_share', 'zero_copy', 'managed', 'pitched', 'grow',
   'sleep_wake', 'overlap', 'ipc_pipeline', 'graph_capture', 'graph_build', 'batch', 'concurrent_kernels',
   'dependent_launch', 'cluster', 'cooperative', 'partition', 'add_ladder', 'reduce', 'sgemm', 'texture_rotate',
-  'texture_bindless', 'runtime_compile', 'kv_cache', 'plugin', 'find_bugs', 'kv_swap']
+  'texture_bindless', 'runtime_compile', 'kv_cache', 'plugin', 'find_bugs', 'kv_swap', 'budgets']
   examples += {name: []}
 endforeach
 examples += {'decode': [math, optional_cublas]}
@@ -22,10 +22,24 @@ endif
 
 mpi = dependency('mpi', language: 'c', required: false)
 if mpi.found() and get_option('b_sanitize') == 'none' # MPI leaks
-  examples += {'allreduce': mpi}
+  examples += {'allreduce': mpi, 'mpi_halo': mpi}
+endif
+ucx = dependency('ucx', required: false)
+if ucx.found() and get_option('b_sanitize') == 'none'
+  examples += {'ucx_put': ucx}
 endif
 
-launchers = {'ipc_pipeline': 'run-pipeline', 'allreduce': 'run-ranks'}
+nvshmem_root = get_option('nvshmem_root')
+if nvshmem_root != ''
+  ring_cubin = custom_target(input: 'nvshmem_ring.cu', output: 'nvshmem_ring.cubin',
+    command: [nvcc, '-rdc=true', '-dlink', '-cubin', native_code, '-I' + nvshmem_root / 'include', '@INPUT@',
+      nvshmem_root / 'lib/libnvshmem_device.a', '-o', '@OUTPUT@'], build_by_default: true)
+  examples += {'nvshmem_ring': declare_dependency(
+    compile_args: [cuda_args, '-isystem', nvshmem_root / 'include', '-DRING_CUBIN="@0@"'.format(ring_cubin.full_path())],
+    link_args: [nvshmem_root / 'lib/libnvshmem_host.so.3', '-Wl,-rpath,' + nvshmem_root / 'lib'])}
+endif
+
+launchers = {'ipc_pipeline': 'run-pipeline', 'allreduce': 'run-ranks', 'mpi_halo': 'run-ranks', 'nvshmem_ring': 'run-ranks'}
 example_programs = {}
 foreach name, needs : examples
   program = executable(name, name + '.c', c_args: image_args, dependencies: [gpuc_dep, needs])
@@ -35,6 +49,12 @@ foreach name, needs : examples
     suite: 'examples', depends: [test_needs, program], timeout: 60, is_parallel: not has_gpu,
     workdir: meson.current_build_dir())
 endforeach
+
+sanitizer = find_program('compute-sanitizer', toolkit_root / 'bin/compute-sanitizer', required: false)
+if has_gpu and sanitizer.found()
+  test('sanitizer', sanitizer, args: ['--error-exitcode=1', example_programs['vector_add']], suite: 'examples',
+    depends: test_needs, timeout: 120, is_parallel: false)
+endif
 
 if jansson.found()
   test('weights', find_program('../tests/examples/weights.py'), args: example_programs['load_weights'],

@@ -17,7 +17,7 @@ static void queue(int stage, int chunk, gpuc_stream stream)
     if (stage == 0)
         check(gpuc_buffer_copy(stream, parts[chunk], 0, host, chunk * chunk_size, chunk_size));
     else if (stage == 1)
-        check(gpuc_launch(stream, iterate, THREADS_FOR(count), args, 3));
+        check(gpuc_launch(stream, iterate, GPUC_ITEMS(count), args, 3));
     else
         check(gpuc_buffer_copy(stream, host, chunk * chunk_size, parts[chunk], 0, chunk_size));
 }

@@ -20,11 +20,9 @@ static int race(const char *title, gpuc_partition for_long, gpuc_partition for_s
     check(gpuc_kernel_get_occupancy(where, GPUC_DESC(gpuc_launch_desc, .block = {256}), &fit));
     check(gpuc_context_sync(context));
 
-    check(gpuc_launch(streams[0], where, THREADS_FOR(256 * fit.blocks),
-                      GPUC_ARGS(gpuc_arg_buffer(marks[0]), gpuc_arg_i64(CYCLES))));
+    check(GPUC_LAUNCH(streams[0], where, GPUC_ITEMS(256 * fit.blocks), marks[0], (long)CYCLES));
     double begun = now_ms();
-    check(gpuc_launch(streams[1], where, THREADS_FOR(256 * 16),
-                      GPUC_ARGS(gpuc_arg_buffer(marks[1]), gpuc_arg_i64(1000))));
+    check(GPUC_LAUNCH(streams[1], where, GPUC_ITEMS(256 * 16), marks[1], (long)1000));
     check(gpuc_stream_sync(streams[1]));
     printf("%s: the short kernel is done", title);
     print_time(begun);

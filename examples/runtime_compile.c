@@ -44,8 +44,7 @@ int main(void)
 
     int table[N], wrong = 0;
     gpuc_buffer buffer = zeros(context, stream, sizeof table);
-    check(gpuc_launch(stream, tabulate, GPUC_DESC(gpuc_launch_desc, .grid = {1}, .block = {N}),
-                      GPUC_ARGS(gpuc_arg_buffer(buffer))));
+    check(GPUC_LAUNCH(stream, tabulate, GPUC_GRID(1, N), buffer));
     fetch(stream, buffer, table, sizeof table);
     printf("3x^2 - x + 1:");
     for (int x = 0; x < N; x++) {

@@ -26,7 +26,7 @@ int main(void)
     check(gpuc_buffer_write(stream, buffers[1], 0, b, sizeof b));
     gpuc_arg args[] = {gpuc_arg_buffer(buffers[0]), gpuc_arg_buffer(buffers[1]), gpuc_arg_buffer(buffers[2]),
                        gpuc_arg_i32(COUNT)};
-    check(gpuc_launch(stream, add, GPUC_DESC(gpuc_launch_desc, .grid = {COUNT / 256 + 1}, .block = {256}), args, 4));
+    check(gpuc_launch(stream, add, GPUC_GRID(COUNT / 256 + 1, 256), args, 4));
     check(gpuc_buffer_read(stream, buffers[2], 0, sum, sizeof sum));
     check(gpuc_stream_sync(stream));
 
@@ -36,7 +36,7 @@ int main(void)
     printf("%d sums, %d wrong\n", COUNT, wrong);
 
     args[3] = gpuc_arg_i64(COUNT); /* a mistake that the driver would let through */
-    gpuc_status status = gpuc_launch(stream, add, THREADS_FOR(COUNT), args, 4);
+    gpuc_status status = gpuc_launch(stream, add, GPUC_ITEMS(COUNT), args, 4);
     printf("with a 64-bit count: %s\n", gpuc_error_message());
 
     for (int i = 0; i < 3; i++)

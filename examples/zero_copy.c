@@ -21,7 +21,7 @@ int main(void)
         input[i] = (float)i;
     gpuc_arg args[] = {gpuc_arg_buffer(pinned), gpuc_arg_buffer(pinned), gpuc_arg_buffer(registered),
                        gpuc_arg_i32(COUNT)};
-    check(gpuc_launch(stream, add, THREADS_FOR(COUNT), args, 4));
+    check(gpuc_launch(stream, add, GPUC_ITEMS(COUNT), args, 4));
     check(gpuc_stream_sync(stream));
 
     int wrong = 0;

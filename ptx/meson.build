@@ -19,8 +19,8 @@ formats = {
 
 image_named = {}
 images = []
-foreach name : ['add_ladder', 'chain', 'disc', 'hopper', 'iterate', 'link_main', 'link_part', 'pattern', 'picture',
-  'probe', 'reduce', 'rotate', 'sample', 'sgemm', 'sgemm_tuned', 'steer', 'texel', 'vector_add', 'where']
+foreach name : ['add_ladder', 'chain', 'disc', 'hopper', 'iterate', 'jacobi', 'link_main', 'link_part', 'pattern', 'picture',
+  'probe', 'reduce', 'rotate', 'sample', 'sgemm', 'sgemm_tuned', 'steer', 'texel', 'typed', 'vector_add', 'where']
   relocatable = name.startswith('link_') ? ['-rdc=true'] : []
   foreach suffix, flags : formats
     newer = suffix == 'fatbin' and name in ['chain', 'hopper'] ? ['-gencode=arch=compute_90,code=compute_90'] : []

@@ -18,7 +18,7 @@ harness_dep = declare_dependency(link_with: harness,
     cc.find_library('m')])
 test_needs = images + [sim_built, nvtx_tool]
 
-foreach name, more_sources : {'data_order': data_order_source, 'desc': [], 'handle': []}
+foreach name, more_sources : {'data_order': data_order_source, 'desc': [], 'handle': [], 'policy': policy_source}
   test(name, executable('unit-' + name, 'unit' / name + '.c', c_args: cuda_args,
     objects: libgpuc.extract_objects(base_sources, more_sources),
     include_directories: [test_include, public_include], dependencies: [cmocka, system_deps]), suite: 'unit')
@@ -26,10 +26,10 @@ endforeach
 
 suites = {
   'api': ['array', 'batch', 'batch_beside', 'batch_model', 'box', 'buffer', 'capture', 'channel', 'channel_kill',
-    'channel_many', 'comm', 'compile', 'context', 'copy_list', 'destroy_async', 'device', 'dlpack', 'elastic', 'errors', 'exec_update',
-    'external', 'files', 'fills', 'foreign', 'graph_build', 'graph_capture', 'hopper', 'ladders', 'launch', 'limits', 'link',
-    'marks', 'module', 'output', 'partition', 'pool', 'sampling', 'share', 'socket', 'staging', 'stream', 'texture', 'trace', 'two_devices', 'vmm', 'vmm_model',
-    'waits', 'wire'],
+    'channel_many', 'comm', 'comm_capture', 'compile', 'context', 'copy_list', 'destroy_async', 'device', 'dlpack', 'elastic', 'errors', 'exec_update',
+    'external', 'files', 'fills', 'foreign', 'formats', 'graph_build', 'graph_capture', 'graph_memory', 'graph_nodes', 'hopper', 'ladders', 'launch', 'limits', 'link',
+    'marks', 'module', 'output', 'partition', 'pool', 'sampling', 'scheduler', 'share', 'socket', 'staging', 'stream', 'texture', 'trace', 'two_devices', 'vmm', 'vmm_model',
+    'waits', 'wire', 'wrap'],
   'driver': ['blocking', 'capture', 'context', 'external', 'graph', 'memory'],
   'faults': ['loader', 'semaphores'],
 }
@@ -41,6 +41,12 @@ foreach suite, names : suites
     test(name, program, suite: suite, depends: test_needs, timeout: 120, is_parallel: not has_gpu,
       env: suite == 'faults' ? on_sim : environment())
   endforeach
+endforeach
+
+foreach name, source : {'values': 'api/values.c', 'values_cpp': 'api/values.cpp'}
+  test(name, executable('api-' + name, source, c_args: image_args, cpp_args: image_args,
+    dependencies: [gpuc_dep, cmocka, cc.find_library('m')]), suite: 'api', depends: test_needs, timeout: 120,
+    is_parallel: not has_gpu)
 endforeach
 
 foreach name, needs : {'vulkan': [vulkan], 'opengl': [egl, opengl], 'egl': [egl, opengl]}
@@ -58,7 +64,9 @@ cublas = cc.find_library('cublas', dirs: toolkit_folders, required: false)
 optional_cublas = declare_dependency()
 if cudart.found() and cublas.found()
   optional_cublas = declare_dependency(dependencies: cublas, compile_args: cuda_args + '-DHAS_CUBLAS')
-  test('runtime', executable('api-runtime', 'api/runtime.c', dependencies: [harness_dep, cudart, cublas]),
+  built_in = custom_target(input: 'api/runtime_kernel.cu', output: 'runtime_kernel.o',
+    command: [nvcc, '-c', native_code, '-Xcompiler=-fPIC,-fno-exceptions,-fno-threadsafe-statics', '@INPUT@', '-o', '@OUTPUT@'])
+  test('runtime', executable('api-runtime', 'api/runtime.c', built_in, dependencies: [harness_dep, cudart, cublas]),
     suite: 'api', depends: test_needs, timeout: 120, is_parallel: not has_gpu)
 endif
 

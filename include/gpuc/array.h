@@ -8,11 +8,39 @@ GPUC_BEGIN_DECLS
 
 /* Bits of gpuc_array_desc.flags. */
 enum {
-    GPUC_ARRAY_SURFACE = 1 << 8,          /* kernels can write it, through a gpuc_surface */
-    GPUC_ARRAY_CUBE = 1 << 9,             /* each layer is six square faces, in the order +x, -x, +y, -y, +z, -z */
-    GPUC_ARRAY_GATHER = 1 << 10,          /* for tex2Dgather(); plain 2D arrays only */
-    GPUC_ARRAY_COLOR_ATTACHMENT = 1 << 11 /* imports only: the other API renders to it */
+    GPUC_ARRAY_SURFACE = 1 << 8,           /* kernels can write it, through a gpuc_surface */
+    GPUC_ARRAY_CUBE = 1 << 9,              /* each layer is six square faces, in the order +x, -x, +y, -y, +z, -z */
+    GPUC_ARRAY_GATHER = 1 << 10,           /* for tex2Dgather(); plain 2D arrays only */
+    GPUC_ARRAY_COLOR_ATTACHMENT = 1 << 11, /* imports only: the other API renders to it */
+    GPUC_ARRAY_VIDEO = 1 << 12             /* for NVENC and NVDEC. Since 1.1 */
 };
+
+/* Formats that are more than a type and channels. The numbers are those of CUarray_format. Since 1.1. */
+typedef enum gpuc_format {
+    /* Planar YUV: a plane of Y, and one of U and V that is half as wide. See gpuc_array_create_from_plane(). */
+    GPUC_FORMAT_NV12 = 0xb0, /* 8 bits, 4:2:0 */
+    GPUC_FORMAT_P010 = 0x9f, /* 10 bits in 16, 4:2:0 */
+    GPUC_FORMAT_P016 = 0xa1,
+    GPUC_FORMAT_NV16 = 0xa2, /* these three are 4:2:2 */
+    GPUC_FORMAT_P210 = 0xa3,
+    GPUC_FORMAT_P216 = 0xa4,
+
+    /* Block-compressed. Textures read floats. To a copy, a block of 4 x 4 texels is one element, of 8 or 16 bytes. */
+    GPUC_FORMAT_BC1 = 0x91,
+    GPUC_FORMAT_BC1_SRGB = 0x92,
+    GPUC_FORMAT_BC2 = 0x93,
+    GPUC_FORMAT_BC2_SRGB = 0x94,
+    GPUC_FORMAT_BC3 = 0x95,
+    GPUC_FORMAT_BC3_SRGB = 0x96,
+    GPUC_FORMAT_BC4 = 0x97,
+    GPUC_FORMAT_BC4_SIGNED = 0x98,
+    GPUC_FORMAT_BC5 = 0x99,
+    GPUC_FORMAT_BC5_SIGNED = 0x9a,
+    GPUC_FORMAT_BC6H = 0x9b,
+    GPUC_FORMAT_BC6H_SIGNED = 0x9c,
+    GPUC_FORMAT_BC7 = 0x9d,
+    GPUC_FORMAT_BC7_SRGB = 0x9e
+} gpuc_format;
 
 /* A number of levels: as many as it takes to get down to one element. */
 #define GPUC_ALL_LEVELS UINT32_MAX
@@ -26,6 +54,7 @@ typedef struct gpuc_array_desc {
     uint32_t layers;               /* of a 1D, 2D or cube array. Default: not layered */
     uint32_t levels;               /* of a mipmap, each half the size of the one before. Default: 1 */
     uint32_t reserved;             /* 0 */
+    uint64_t format; /* a gpuc_format, in place of a type and channels. The extents are then in texels. Since 1.1 */
 } gpuc_array_desc;
 
 /* The contents are undefined. The array is for the streams and kernels of this context. */
@@ -40,6 +69,16 @@ GPUC_API gpuc_status gpuc_array_get_desc(gpuc_array array, gpuc_array_desc *desc
 /* One level of a mipmap, as an array to be destroyed like any other. For copies and surfaces, a mipmap means level 0.
  */
 GPUC_API gpuc_status gpuc_array_create_from_level(gpuc_array array, uint32_t level, gpuc_array *view);
+
+/*
+ * Gives plane 0 or 1 of a planar array, as a plain array to be destroyed like any other. Copies, textures and surfaces
+ * take only the planes.
+ *
+ * CUDA: cuArrayGetPlane
+ * Blocks: no
+ * Since: 1.1
+ */
+GPUC_API gpuc_status gpuc_array_create_from_plane(gpuc_array array, uint32_t plane, gpuc_array *view);
 
 /*
  * Queue copies like those of gpuc/box.h: widths and x are in bytes, here of whole elements, and z counts slices, layers

@@ -10,8 +10,8 @@
  * Success means only that this rank has not aborted: one that has may still pass undefined data to the others. Before
  * they commit to results, ranks must compare their statuses by other means.
  *
- * One thread at a time may queue operations on a communicator, in the same order on every rank. They cannot be
- * captured.
+ * One thread at a time may queue operations on a communicator, in the same order on every rank. They can be captured
+ * only with GPUC_COMM_CAPTURABLE.
  */
 #ifndef GPUC_COMM_H
 #define GPUC_COMM_H
@@ -32,9 +32,19 @@ typedef struct gpuc_comm_id {
 /* NCCL starts a thread, which listens on the network until all ranks have met. */
 GPUC_API gpuc_status gpuc_comm_make_id(gpuc_comm_id *id);
 
+/* Bits of gpuc_comm_desc.flags. */
+enum {
+    /*
+     * Its operations can be captured. A run of such an exec counts as one operation, with the timeout. An abort cuts
+     * runs short, and later ones are refused; but NCCL frees the communicator only once all those graphs and execs are
+     * destroyed. Runs of other code's graphs have no timeout, and are not reported as cut short. Since 1.1.
+     */
+    GPUC_COMM_CAPTURABLE = 1 << 8
+};
+
 typedef struct gpuc_comm_desc {
     GPUC_STRUCT_SIZE(gpuc_comm_desc);
-    uint32_t flags; /* none yet */
+    uint32_t flags;
 } gpuc_comm_desc;
 
 /*
@@ -60,7 +70,10 @@ GPUC_API gpuc_status gpuc_comm_destroy(gpuc_comm comm);
 GPUC_API gpuc_status gpuc_comm_abort(gpuc_comm comm);
 
 /* Bits of gpuc_comm_info.flags. */
-enum { GPUC_COMM_ABORTED = 1 << 0 };
+enum {
+    GPUC_COMM_ABORTED = 1 << 0,
+    GPUC_COMM_FAILED = 1 << 1 /* and awaits gpuc_comm_abort(): see gpuc_comm_get_native(). Since 1.1 */
+};
 
 typedef struct gpuc_comm_info {
     GPUC_STRUCT_SIZE(gpuc_comm_info);

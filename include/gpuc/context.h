@@ -15,7 +15,9 @@ enum {
      * promise is broken, such a wait fails and ends the other code's capture. Drivers before 12.5 gain nothing.
      * Since 1.1.
      */
-    GPUC_CONTEXT_NO_FOREIGN_CAPTURES = 1 << 9
+    GPUC_CONTEXT_NO_FOREIGN_CAPTURES = 1 << 9,
+    /* Gives the primary context this `wait_mode`, for all its users in the process, and for good. Since 1.1. */
+    GPUC_CONTEXT_SET_PRIMARY_WAIT_MODE = 1 << 10
 };
 
 /* What a thread does while it waits for the device. */
@@ -30,7 +32,7 @@ typedef struct gpuc_context_desc {
     GPUC_STRUCT_SIZE(gpuc_context_desc);
     uint32_t flags;
     int32_t device;
-    uint32_t wait_mode; /* a gpuc_wait_mode; private contexts only, as the primary one's flags are left alone */
+    uint32_t wait_mode; /* a gpuc_wait_mode; needs GPUC_CONTEXT_PRIVATE or _SET_PRIMARY_WAIT_MODE */
 } gpuc_context_desc;
 
 typedef struct gpuc_context_info {

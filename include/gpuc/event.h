@@ -28,6 +28,30 @@ GPUC_API gpuc_status gpuc_event_destroy(gpuc_event event);
 GPUC_API gpuc_status gpuc_event_record(gpuc_stream stream, gpuc_event event);
 
 /*
+ * As gpuc_event_record(), but in a capture it adds a node: each run then records the event, which can be timed and
+ * waited for from outside the graph. It forks no stream.
+ *
+ * CUDA: cuEventRecordWithFlags
+ * Blocks: no
+ * Capture: captured
+ * Batch: submits it
+ * Since: 1.1
+ */
+GPUC_API gpuc_status gpuc_event_record_external(gpuc_stream stream, gpuc_event event);
+
+/*
+ * As gpuc_stream_wait_event(), but in a capture it adds a node: each run then waits for the event's latest record
+ * outside the graph.
+ *
+ * CUDA: cuStreamWaitEvent
+ * Blocks: no
+ * Capture: captured
+ * Batch: submits it
+ * Since: 1.1
+ */
+GPUC_API gpuc_status gpuc_stream_wait_event_external(gpuc_stream stream, gpuc_event event);
+
+/*
  * Tells whether, or blocks until, the marked work is done. An event that was never recorded is done.
  * GPUC_ERROR_CAPTURE while the stream of its last record is being captured. GPUC_ERROR_PEER_GONE, once, if the marked
  * work ran on without a peer's data and no sync of the stream has said so yet.

@@ -12,7 +12,14 @@ GPUC_BEGIN_DECLS
 
 /* Bits of gpuc_exec_desc.flags. */
 enum {
-    GPUC_EXEC_OWN_PRIORITIES = 1 << 0 /* kernels keep the priority of their launch or captured stream, not the run's */
+    GPUC_EXEC_OWN_PRIORITIES = 1 << 0, /* kernels keep the priority of their launch or captured stream, not the run's */
+
+    /*
+     * Allocations with no free node outlive each run, for later work on streams and in other graphs. The memory goes
+     * with gpuc_pool_free(), another graph's free node, the start of the next run, or the last object that holds the
+     * buffer. Such an exec takes no gpuc_exec_update(). Since 1.1.
+     */
+    GPUC_EXEC_KEEP_ALLOCATIONS = 1 << 1
 };
 
 typedef struct gpuc_exec_desc {

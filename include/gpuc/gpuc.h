@@ -31,6 +31,7 @@
 #include <gpuc/partition.h>
 #include <gpuc/peer.h>
 #include <gpuc/pool.h>
+#include <gpuc/scheduler.h>
 #include <gpuc/share.h>
 #include <gpuc/socket.h>
 #include <gpuc/staging.h>
@@ -39,6 +40,7 @@
 #include <gpuc/texture.h>
 #include <gpuc/trace.h>
 #include <gpuc/types.h>
+#include <gpuc/values.h>
 #include <gpuc/vmm.h>
 
 #endif

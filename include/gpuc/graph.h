@@ -26,6 +26,16 @@ GPUC_API gpuc_status gpuc_capture_end(gpuc_stream stream, gpuc_graph *graph);
 /* Ends the capture and discards it, whatever its state. Succeeds on a stream that is not being captured. */
 GPUC_API gpuc_status gpuc_capture_abort(gpuc_stream stream);
 
+/*
+ * Adds a copy of `child`, as it is now, to the stream's open capture, libgpuc's or other code's. The child must have no
+ * allocations or branches. GPUC_ERROR_INVALID_STATE on a stream that is not being captured.
+ *
+ * CUDA: cuGraphAddChildGraphNode, cuStreamUpdateCaptureDependencies
+ * Blocks: no
+ * Since: 1.1
+ */
+GPUC_API gpuc_status gpuc_capture_add_child(gpuc_stream stream, gpuc_graph child);
+
 typedef struct gpuc_graph_desc {
     GPUC_STRUCT_SIZE(gpuc_graph_desc);
     uint32_t flags;           /* none yet */
@@ -39,6 +49,51 @@ GPUC_API gpuc_status gpuc_graph_destroy(gpuc_graph graph);
 
 /* Writes a picture of the graph for Graphviz. */
 GPUC_API gpuc_status gpuc_graph_write_dot(gpuc_graph graph, const char *path);
+
+/*
+ * Stores the graph's first `capacity` nodes, in the order in which they were added or captured, and gives the number of
+ * all. An exec can change a captured node like any other, even if it was created before. One captured call may be
+ * several nodes, or none. Nodes inside children and bodies are not listed.
+ *
+ * CUDA: cuGraphGetNodes
+ * Blocks: no
+ * Since: 1.1
+ */
+GPUC_API gpuc_status gpuc_graph_list_nodes(gpuc_graph graph, gpuc_node *nodes, size_t capacity, size_t *count);
+
+/* Since 1.1. Later releases may add kinds. */
+typedef enum gpuc_node_kind {
+    GPUC_NODE_LAUNCH = 1,
+    GPUC_NODE_COPY = 2,
+    GPUC_NODE_FILL = 3,
+    GPUC_NODE_EMPTY = 4,
+    GPUC_NODE_CHILD = 5,
+    GPUC_NODE_BRANCH = 6,
+    GPUC_NODE_CALL = 7,   /* this kind and those after it cannot be in a branch's body */
+    GPUC_NODE_EVENT = 8,  /* a record or a wait */
+    GPUC_NODE_MEMORY = 9, /* an allocation or a free */
+    GPUC_NODE_SEMAPHORE = 10,
+    GPUC_NODE_OTHER = 11
+} gpuc_node_kind;
+
+typedef struct gpuc_node_info {
+    GPUC_STRUCT_SIZE(gpuc_node_info);
+    uint32_t kind; /* a gpuc_node_kind */
+
+    /* Of a launch. */
+    const char *kernel_name; /* lasts as long as the kernel. Empty for other kinds, and on drivers before 12.3 */
+    uint32_t grid[3], block[3];
+    uint64_t shared_size;
+} gpuc_node_info;
+
+/*
+ * Tells what a node is in its graph, which must not have been destroyed. Changes in execs do not show.
+ *
+ * CUDA: cuGraphNodeGetType, cuGraphKernelNodeGetParams
+ * Blocks: no
+ * Since: 1.1
+ */
+GPUC_API gpuc_status gpuc_node_get_info(gpuc_node node, gpuc_node_info *info);
 
 /*
  * Each of the following adds a node, which runs once the nodes in `after` are done: pass NULL, 0 for none, or in C

@@ -1,4 +1,4 @@
-/* Launching kernels. */
+/* Launching kernels. gpuc/values.h has a shorter form. */
 #ifndef GPUC_LAUNCH_H
 #define GPUC_LAUNCH_H
 
@@ -17,12 +17,110 @@ typedef struct gpuc_arg {
     uint64_t bits;
 } gpuc_arg;
 
+/*
+ * A signed char.
+ *
+ * Blocks: no
+ * Since: 1.1
+ */
+GPUC_API gpuc_arg gpuc_arg_i8(int8_t value);
+
+/*
+ * An unsigned char, or a bool.
+ *
+ * Blocks: no
+ * Since: 1.1
+ */
+GPUC_API gpuc_arg gpuc_arg_u8(uint8_t value);
+
+/*
+ * A short.
+ *
+ * Blocks: no
+ * Since: 1.1
+ */
+GPUC_API gpuc_arg gpuc_arg_i16(int16_t value);
+
+/*
+ * An unsigned short; or the bits of a __half or __nv_bfloat16.
+ *
+ * Blocks: no
+ * Since: 1.1
+ */
+GPUC_API gpuc_arg gpuc_arg_u16(uint16_t value);
+
+/*
+ * An int.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_arg gpuc_arg_i32(int32_t value);
+
+/*
+ * An unsigned int.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_arg gpuc_arg_u32(uint32_t value);
+
+/*
+ * A long or long long.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_arg gpuc_arg_i64(int64_t value);
+
+/*
+ * A size_t, or another unsigned integer of 64 bits.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_arg gpuc_arg_u64(uint64_t value);
+
+/*
+ * A __half: the value is rounded to the nearest.
+ *
+ * Blocks: no
+ * Since: 1.1
+ */
+GPUC_API gpuc_arg gpuc_arg_f16(float value);
+
+/*
+ * A __nv_bfloat16: the value is rounded to the nearest.
+ *
+ * Blocks: no
+ * Since: 1.1
+ */
+GPUC_API gpuc_arg gpuc_arg_bf16(float value);
+
+/*
+ * A float.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_arg gpuc_arg_f32(float value);
+
+/*
+ * A double.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_arg gpuc_arg_f64(double value);
+
+/*
+ * The same argument, which a launch now refuses if it is an integer and the kernel takes a float, or the reverse. That
+ * needs an image with PTX that is not compressed. GPUC_LAUNCH() checks every argument so.
+ *
+ * Blocks: no
+ * Since: 1.1
+ */
+GPUC_API gpuc_arg gpuc_arg_checked(gpuc_arg arg);
 
 /* A pointer to the buffer's first byte. The handle is checked at each launch; what the kernel reaches is not. */
 GPUC_API gpuc_arg gpuc_arg_buffer(gpuc_buffer buffer);
@@ -76,7 +174,17 @@ enum {
      * driver on. There it may overlap any kernels before it. So it must always call cudaGridDependencySynchronize(),
      * and do so before it writes memory, or reads what they write. Since 1.1.
      */
-    GPUC_LAUNCH_PROGRAMMATIC = 1 << 3
+    GPUC_LAUNCH_PROGRAMMATIC = 1 << 3,
+
+    /* A priority of 0 means the least, and not the stream's. Since 1.1. */
+    GPUC_LAUNCH_PRIORITY_IS_SET = 1 << 4,
+
+    /*
+     * In place of a grid: enough blocks along x for one thread to each of `items`, so the kernel must skip the threads
+     * past the end. A block of zeros means the one that the kernel requires, or else up to 256 threads. With no items,
+     * gpuc_launch() does nothing. Since 1.1.
+     */
+    GPUC_LAUNCH_FOR_ITEMS = 1 << 5
 };
 
 /* Any CUlaunchAttribute: its number in cuda.h, and the bytes of its CUlaunchAttributeValue. */
@@ -105,10 +213,12 @@ typedef struct gpuc_launch_desc {
      */
     const gpuc_arg *marks;
     size_t mark_count;
+
+    uint64_t items; /* since 1.1: see GPUC_LAUNCH_FOR_ITEMS */
 } gpuc_launch_desc;
 
 /*
- * Queues a kernel on a stream of the same context. The number and sizes, not the types, of the arguments are checked
+ * Queues a kernel on a stream of the same context. The number and sizes of the arguments are checked
  * against the kernel's signature, and the grid, block and cluster against its limits and what it states of them
  * (gpuc_kernel_info). GPUC_ERROR_NOT_SUPPORTED names what the device lacks.
  */

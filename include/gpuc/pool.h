@@ -6,14 +6,16 @@
 
 GPUC_BEGIN_DECLS
 
+/* A bit of gpuc_pool_desc.flags: a keep_size of 0 means none, and not the default. Since 1.1. */
+enum { GPUC_POOL_KEEP_SIZE_IS_SET = 1 << 16 };
+
 typedef struct gpuc_pool_desc {
     GPUC_STRUCT_SIZE(gpuc_pool_desc);
-    uint32_t flags;     /* GPUC_MEMORY_SHAREABLE */
+    uint32_t flags;     /* GPUC_MEMORY_SHAREABLE, GPUC_POOL_KEEP_SIZE_IS_SET */
     uint32_t kind;      /* GPUC_MEMORY_POOL, the default, or GPUC_MEMORY_HOST_POOL, which is pinned */
     uint32_t numa_node; /* HOST_POOL: as in gpuc_buffer_desc */
     uint64_t capacity;  /* the most memory that it may hold, which the driver rounds up. Default: no limit of its own */
-    uint64_t keep_size; /* at a stream or event sync, it gives back unused memory above this. Default: it keeps all; so
-                           1 for none */
+    uint64_t keep_size; /* at a stream or event sync, it gives back unused memory above this. Default: it keeps all */
 } gpuc_pool_desc;
 
 typedef struct gpuc_pool_info {

@@ -64,6 +64,8 @@ typedef struct gpuc_graphics   { uint64_t id; } gpuc_graphics;
 typedef struct gpuc_egl_stream { uint64_t id; } gpuc_egl_stream;
 typedef struct gpuc_comm       { uint64_t id; } gpuc_comm;
 typedef struct gpuc_copier     { uint64_t id; } gpuc_copier;
+typedef struct gpuc_scheduler  { uint64_t id; } gpuc_scheduler;
+typedef struct gpuc_task       { uint64_t id; } gpuc_task;
 /* clang-format on */
 
 /* An address as kernels see it; the same type as CUdeviceptr. */
@@ -132,6 +134,7 @@ typedef enum gpuc_status {
 
     /* Since 1.1: a function of the caller's has failed, or has asked to stop. */
     GPUC_ERROR_CALLBACK = 25,
+    GPUC_ERROR_CANCELLED = 26, /* likewise since 1.1: a job was dropped, as its task or scheduler was destroyed */
 
     GPUC_STATUS_ROOM = 0x7fffffff /* never returned: it leaves room for more statuses in C++ */
 } gpuc_status;

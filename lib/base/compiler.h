@@ -8,3 +8,10 @@
 #define COLD __attribute__((cold, noinline))
 #define GP_COUNT(array) (sizeof(array) / sizeof(__typeof__(*(array))))
 #define GP_CLEANUP(function) __attribute__((cleanup(function)))
+
+#define GP_SWAP(a, b)               \
+    do {                            \
+        __typeof__(a) first_ = (a); \
+        (a) = (b);                  \
+        (b) = first_;               \
+    } while (0)

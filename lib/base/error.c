@@ -42,7 +42,9 @@ static void record(gpuc_status status, const char *call, int result, char messag
     }
     struct gp_saved_error *error = is_caught ? muted.caught : &last;
     error->status = status;
-    error->driver_call = call;
+    size_t length = call ? strnlen(call, sizeof error->driver_call - 1) : 0;
+    memmove(error->driver_call, call ? call : "", length);
+    error->driver_call[length] = '\0';
     error->driver_result = result;
     memcpy(error->message, message, strlen(message) + 1);
 
@@ -147,7 +149,7 @@ const char *gpuc_error_message(void)
 
 const char *gpuc_error_driver_call(void)
 {
-    return last.driver_call ? last.driver_call : "";
+    return last.driver_call;
 }
 
 int gpuc_error_driver_result(void)
@@ -166,7 +168,7 @@ gpuc_status gpuc_error_clear(void)
     if (gp_is_in_listener()) /* the call that is failing has yet to return */
         return status;
     last.status = GPUC_OK;
-    last.driver_call = NULL;
+    last.driver_call[0] = '\0';
     last.driver_result = 0;
     last.message[0] = '\0';
     return status;

@@ -25,7 +25,7 @@ void gp_unmute_errors(void);
 struct gp_saved_error {
     gpuc_status status; /* GPUC_OK if there is none */
     int driver_result;
-    const char *driver_call;
+    char driver_call[64];
     char message[GP_MESSAGE_SIZE];
 };
 

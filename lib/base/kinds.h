@@ -26,7 +26,9 @@
     X(GP_GRAPHICS, graphics, "a", "graphics resource")   \
     X(GP_EGL_STREAM, egl_stream, "an", "EGL stream")     \
     X(GP_COMM, comm, "a", "communicator")                \
-    X(GP_COPIER, copier, "a", "copier")
+    X(GP_COPIER, copier, "a", "copier")                  \
+    X(GP_SCHEDULER, scheduler, "a", "scheduler")         \
+    X(GP_TASK, task, "a", "task")
 
 enum gp_kind {
     GP_NO_HANDLE,

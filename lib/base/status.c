@@ -33,6 +33,7 @@ const char *gpuc_status_name(gpuc_status status)
         NAME(GPUC_ERROR_SYSTEM);
         NAME(GPUC_END_OF_CHANNEL);
         NAME(GPUC_ERROR_CALLBACK);
+        NAME(GPUC_ERROR_CANCELLED);
     case GPUC_STATUS_ROOM:
         break;
     }

@@ -4,9 +4,6 @@
 #include "comm/comm.h"
 #include "core/stream.h"
 
-/* Older NCCL launches on the caller's thread, and so under the lock. The stream's queue must not be full by then. */
-enum { MOST_UNFINISHED = 64, ROOM_POLL_US = 20 };
-
 #define ACTION "queue a communicator's work on"
 
 enum kind { ALL_REDUCE, REDUCE, REDUCE_SCATTER, BROADCAST, ALL_GATHER, SEND, RECEIVE };
@@ -29,7 +26,8 @@ struct gp_comm_operation {
     /* Once it is checked. */
     struct gp_stream *stream;
     CUstream native;
-    size_t size; /* of `count` elements */
+    uint64_t capture; /* its id, or 0 */
+    size_t size;      /* of `count` elements */
 };
 
 static const int native_types[] = {
@@ -37,13 +35,14 @@ static const int native_types[] = {
     [GPUC_TYPE_U64] = 5, [GPUC_TYPE_F16] = 6, [GPUC_TYPE_F32] = 7, [GPUC_TYPE_F64] = 8, [GPUC_TYPE_BF16] = 9,
 };
 
-static gpuc_status check_part(const struct gp_comm_operation *call, struct part *part, enum gp_use use, size_t size)
+static gpuc_status check_part(const struct gp_comm_operation *call, const struct gp_submission *work, struct part *part,
+                              enum gp_use use, size_t size)
 {
     const char *role = use == GP_WRITE ? "destination" : "source";
     struct gp_buffer *buffer;
     MENTION(buffer, part->buffer.id);
     TRY(gp_handle_resolve(part->buffer.id, GP_BUFFER, role, &buffer));
-    TRY(gp_buffer_use(buffer, GP_PLAIN_WORK(call->stream->context), use, part->offset, size, role));
+    TRY(gp_buffer_use(buffer, work, use, part->offset, size, role));
     CUdeviceptr address = buffer->address + part->offset;
     REQUIRE(!(address & (gp_type_size(call->type) - 1)), "the %s starts at %#llx, which is not aligned to its type",
             role, address);
@@ -51,7 +50,8 @@ static gpuc_status check_part(const struct gp_comm_operation *call, struct part 
     return GPUC_OK;
 }
 
-static gpuc_status check_parts(const struct gp_comm *comm, struct gp_comm_operation *call)
+static gpuc_status check_parts(const struct gp_comm *comm, struct gp_comm_operation *call,
+                               const struct gp_submission *work)
 {
     size_t whole, own = comm->rank * call->size;
     CHECK(!__builtin_mul_overflow(call->size, comm->rank_count, &whole), GPUC_ERROR_OUT_OF_BOUNDS,
@@ -60,9 +60,9 @@ static gpuc_status check_parts(const struct gp_comm *comm, struct gp_comm_operat
          is_root = call->peer == comm->rank;
     size_t to_size = gathers ? whole : call->size, from_size = scatters ? whole : call->size;
     if (call->kind != SEND && (call->kind != REDUCE || is_root))
-        TRY(check_part(call, &call->to, GP_WRITE, to_size));
+        TRY(check_part(call, work, &call->to, GP_WRITE, to_size));
     if (call->kind != RECEIVE && (call->kind != BROADCAST || is_root))
-        TRY(check_part(call, &call->from, GP_READ, from_size));
+        TRY(check_part(call, work, &call->from, GP_READ, from_size));
     uintptr_t to = (uintptr_t)call->to.address, from = (uintptr_t)call->from.address;
     REQUIRE(!to || !from || to + to_size <= from || from + from_size <= to ||
                 to + (gathers ? own : 0) == from + (scatters ? own : 0),
@@ -70,7 +70,7 @@ static gpuc_status check_parts(const struct gp_comm *comm, struct gp_comm_operat
     return GPUC_OK;
 }
 
-static gpuc_status check(const struct gp_comm *comm, struct gp_comm_operation *call)
+static gpuc_status check(struct gp_comm *comm, struct gp_comm_operation *call)
 {
     RESOLVE(stream, stream, call->handle);
     REQUIRE(stream->context->id == comm->context->id, "the communicator and the stream belong to different contexts");
@@ -88,10 +88,16 @@ static gpuc_status check(const struct gp_comm *comm, struct gp_comm_operation *c
     CHECK(!__builtin_mul_overflow(call->count, element, &call->size), GPUC_ERROR_OUT_OF_BOUNDS,
           "no buffer has %zu elements", call->count);
     call->stream = stream;
-    TRY(check_parts(comm, call));
+    TRY(gp_stream_capture_id(stream, &call->capture));
+    CHECK(!call->capture || comm->is_capturable, GPUC_ERROR_CAPTURE,
+          "cannot " ACTION " a stream that is being captured, unless it was created with GPUC_COMM_CAPTURABLE");
     /* NCCL may block for ranks that are waiting for this thread's recorded calls. */
     SUBMISSION(work);
-    TRY(gp_submit_begin(&work, stream, GP_MAY_BLOCK, ACTION));
+    TRY(gp_submit_begin(&work, stream,
+                        GP_MAY_BLOCK | (call->capture ? GP_CAPTURABLE | GP_MANY_NODES | GP_QUEUES_WAIT : 0), ACTION));
+    TRY(check_parts(comm, call, &work));
+    if (work.refs)
+        TRY(gp_graph_refs_add(work.refs, (struct gp_graph_ref){.object = &comm->object, .hook = &gp_comm_run_hook}));
     TRY(gp_submit_reach(&work));
     call->native = work.native;
     return GPUC_OK;
@@ -120,37 +126,19 @@ static int issue(gp_nccl_comm comm, const struct gp_comm_operation *it)
     }
 }
 
-/* Adds the stream's lane to the mask. One that is idle, and not in the mask, can change hands. */
-static gpuc_status claim_lane(struct gp_comm *comm, const struct gp_comm_operation *call, uint64_t *lanes)
-{
-    CUstream stream = call->native;
-    struct gp_lane *found = NULL;
-    for (int i = GPUC_MAX_COMM_STREAMS - 1; i >= 0 && !(found && found->stream == stream); i--)
-        if (comm->lanes[i].stream == stream || !(*lanes >> i & 1 || gp_lane_is_busy(comm, &comm->lanes[i])))
-            found = &comm->lanes[i];
-    CHECK(found, GPUC_ERROR_LIMIT, "the communicator has unfinished operations on %d streams", GPUC_MAX_COMM_STREAMS);
-
-    found->stream = stream;
-    found->caller = call->stream;
-    *lanes |= (uint64_t)1 << (found - comm->lanes);
-    return GPUC_OK;
-}
-
-#define FOR_EACH_LANE(lane, comm, mask)                                                              \
-    for (struct gp_lane *lane = (comm)->lanes; lane < (comm)->lanes + GPUC_MAX_COMM_STREAMS; lane++) \
-        if ((mask) >> (lane - (comm)->lanes) & 1)
-
-/* The lanes turn busy first, so that an abort marks their streams. */
 static gpuc_status start(struct gp_comm *comm, const struct gp_comm_operation *calls, size_t count, uint64_t *lanes)
 {
     LOCK(&comm->lock);
     TRY(gp_comm_require_alive(comm));
-    for (size_t i = 0; i < count; i++)
-        TRY(claim_lane(comm, &calls[i], lanes));
-    if (!gp_comm_unfinished(comm))
+    for (size_t i = 0; i < count; i++) {
+        CHECK(calls[i].capture == calls->capture, GPUC_ERROR_CAPTURE,
+              "a group's streams must all be in one capture, or in none");
+        if (!calls->capture && !comm->is_wrapped)
+            TRY(gp_lane_claim(comm, calls[i].stream, calls[i].native, lanes));
+    }
+    if (calls->capture && !comm->is_wrapped && !gp_comm_unfinished(comm))
         gp_comm_restart_clock(comm);
-    FOR_EACH_LANE (lane, comm, *lanes)
-        lane->queued++;
+    gp_lanes_begin(comm, *lanes);
     int result = gp_nccl.ncclGroupStart();
     for (size_t i = 0; i < count && (!result || result == GP_NCCL_IN_PROGRESS); i++)
         result = issue(comm->native, &calls[i]);
@@ -160,30 +148,26 @@ static gpuc_status start(struct gp_comm *comm, const struct gp_comm_operation *c
     return GPUC_OK;
 }
 
-static bool has_room(struct gp_comm *comm)
-{
-    LOCK(&comm->lock);
-    return !comm->native || comm->context->lost || gp_comm_unfinished(comm) < MOST_UNFINISHED;
-}
-
 /* This stands for the operation as a wait, since NCCL's own call may block for too long to hold the gate. */
-static gpuc_status queue_count(const struct gp_comm *comm, const struct gp_lane *lane)
+static gpuc_status queue_count(const struct gp_comm *comm, struct gp_stream *stream, const struct gp_lane *lane)
 {
-    CUdeviceptr word = comm->words->address + (lane - comm->lanes) * sizeof lane->queued;
     SUBMISSION(work);
-    TRY(gp_submit_begin(&work, lane->caller, GP_QUEUES_WAIT | GP_QUICK, ACTION));
-    return SUBMIT(&work, cuStreamWriteValue64, work.native, word, lane->queued, 0);
+    TRY(gp_submit_begin(&work, stream, GP_QUEUES_WAIT | GP_QUICK, ACTION));
+    return lane ? gp_lane_queue_count(comm, lane, &work) : gp_submit_prepare(&work);
 }
 
 static gpuc_status queue(struct gp_comm *comm, const struct gp_comm_operation *calls, size_t count)
 {
     IN_CONTEXT(comm->context);
-    while (!has_room(comm))
-        usleep(ROOM_POLL_US);
+    if (!calls->capture && !comm->is_wrapped)
+        gp_lanes_await_room(comm);
     uint64_t lanes = 0;
     TRY(start(comm, calls, count, &lanes));
+    for (size_t i = 0; comm->is_wrapped && !calls->capture && i < count; i++)
+        if (!i || calls[i].stream != calls[i - 1].stream)
+            TRY(queue_count(comm, calls[i].stream, NULL));
     FOR_EACH_LANE (lane, comm, lanes) {
-        if (queue_count(comm, lane) != GPUC_OK) {
+        if (queue_count(comm, lane->caller, lane) != GPUC_OK) {
             LOCK(&comm->lock);
             return gp_comm_fail(comm);
         }

@@ -7,6 +7,7 @@
 #include "core/wait_idle.h"
 #include "memory/allocate.h"
 
+#include <gpuc/native.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
@@ -16,7 +17,8 @@ enum { WATCH_EVERY_US = 10000, BUSY_POLLS = 10000, IDLE_POLL_US = 200 };
 
 gpuc_status gp_comm_require_alive(const struct gp_comm *comm)
 {
-    CHECK(comm->native, GPUC_ERROR_PEER_GONE, "the communicator was aborted: %s", comm->cause);
+    CHECK(!*comm->cause, GPUC_ERROR_PEER_GONE, "the communicator %s: %s", comm->native ? "has failed" : "was aborted",
+          comm->cause);
     return GPUC_OK;
 }
 
@@ -28,7 +30,7 @@ uint64_t gp_comm_unfinished(const struct gp_comm *comm)
     return count;
 }
 
-static void mark_torn(const struct gp_comm *comm)
+void gp_comm_mark_torn(const struct gp_comm *comm)
 {
     struct gp_shared_context *shared = comm->context->shared;
     LOCK(&shared->lock);
@@ -42,21 +44,44 @@ static void mark_torn(const struct gp_comm *comm)
     }
 }
 
+static void *call_abort(void *native)
+{
+    SCOPE(scope);
+    gp_scope_relax(&scope); /* NCCL frees memory, which must not end a capture */
+    gp_nccl.ncclCommAbort(native);
+    return NULL;
+}
+
+/* NCCL's abort stops the kernels at once, and then waits until no graph holds the communicator. */
+static void abort_native(struct gp_comm *comm)
+{
+    comm->has_aborter =
+        comm->is_capturable && gp_thread_start(&comm->aborter, "gpuc-abort", call_abort, comm->native) == GPUC_OK;
+    if (!comm->has_aborter)
+        call_abort(comm->native);
+    comm->native = NULL;
+}
+
+static void note_cause(struct gp_comm *comm, const char *cause)
+{
+    if (!*comm->cause)
+        snprintf(comm->cause, sizeof comm->cause, "%s", cause);
+}
+
 static void abort_for(struct gp_comm *comm, const char *cause)
 {
     if (!comm->native)
         return;
-    snprintf(comm->cause, sizeof comm->cause, "%s", cause);
-    mark_torn(comm);
-    SCOPE(scope);
-    gp_scope_relax(&scope); /* NCCL frees memory, which must not end a capture */
-    gp_nccl.ncclCommAbort(comm->native);
-    comm->native = NULL;
+    note_cause(comm, cause);
+    gp_comm_mark_torn(comm);
+    abort_native(comm);
 }
 
 gpuc_status gp_comm_fail(struct gp_comm *comm)
 {
-    abort_for(comm, gpuc_error_message());
+    note_cause(comm, gpuc_error_message());
+    if (!comm->is_given_out)
+        abort_for(comm, comm->cause);
     return gp_comm_require_alive(comm);
 }
 
@@ -74,6 +99,8 @@ void gp_comm_restart_clock(struct gp_comm *comm)
 /* NCCL runs the operations of all streams in one order, so progress on any of them restarts the clock. */
 static bool has_time(struct gp_comm *comm)
 {
+    if (comm->is_wrapped)
+        return true;
     uint64_t finished = 0;
     for (const struct gp_lane *lane = comm->lanes; lane < comm->lanes + GPUC_MAX_COMM_STREAMS; lane++)
         finished += *gp_lane_word(comm, lane);
@@ -101,7 +128,7 @@ gpuc_status gp_comm_await(struct gp_comm *comm, int result, const char *action)
 
 static gpuc_status check_progress(struct gp_comm *comm)
 {
-    int state = state_of(comm);
+    int state = comm->is_given_out ? GP_NCCL_SUCCESS : state_of(comm); /* asking would disturb the caller's own calls */
     if (state != GP_NCCL_IN_PROGRESS)
         TRY(gp_nccl_check(state, "go on"));
     CHECK(has_time(comm) || !gp_comm_unfinished(comm), GPUC_ERROR_TIMEOUT,
@@ -114,7 +141,7 @@ static void *watch(void *data)
     struct gp_comm *comm = data;
     for (; !comm->is_closing; usleep(WATCH_EVERY_US)) {
         LOCK(&comm->lock);
-        if (comm->native && !comm->context->lost && check_progress(comm) != GPUC_OK)
+        if (!*comm->cause && !comm->context->lost && check_progress(comm) != GPUC_OK)
             gp_comm_fail(comm);
     }
     return NULL;
@@ -130,10 +157,20 @@ static void leave(struct gp_comm *comm)
     if (comm->timeout_ms == GPUC_FOREVER)
         comm->timeout_ms = GPUC_COMM_LINGER_MS;
     gp_comm_restart_clock(comm);
-    if (comm->is_watched && gp_comm_await(comm, gp_nccl.ncclCommFinalize(comm->native), "finish") == GPUC_OK)
+    if (comm->is_watched && !*comm->cause &&
+        gp_comm_await(comm, gp_nccl.ncclCommFinalize(comm->native), "finish") == GPUC_OK)
         gp_nccl.ncclCommDestroy(comm->native);
     else
-        gp_nccl.ncclCommAbort(comm->native);
+        abort_native(comm);
+}
+
+static void await_aborter(const struct gp_comm *comm)
+{
+    struct timespec until = gp_wall_time_after(GPUC_COMM_LINGER_MS);
+    if (pthread_timedjoin_np(comm->aborter, NULL, &until) == 0)
+        return;
+    gp_warn("NCCL has not freed the communicator, as other code's graphs may still hold it");
+    pthread_detach(comm->aborter);
 }
 
 static void finalize_comm(void *object)
@@ -144,9 +181,10 @@ static void finalize_comm(void *object)
         comm->is_closing = true;
         pthread_join(comm->watchdog, NULL);
     }
-    if (comm->native)
+    if (comm->native && !comm->is_wrapped)
         leave(comm);
-
+    if (comm->has_aborter)
+        await_aborter(comm);
     gp_release(comm->words);
     free(comm->calls);
     pthread_mutex_destroy(&comm->lock);
@@ -167,7 +205,7 @@ gpuc_status gpuc_comm_create(gpuc_context handle, const gpuc_comm_id *id, int ra
 {
     OUTPUT(out);
     RESOLVE(context, context, handle);
-    READ_DESC(gpuc_comm_desc, desc, given, 0);
+    READ_DESC(gpuc_comm_desc, desc, given, GPUC_COMM_CAPTURABLE);
     REQUIRE_POINTER(id);
     REQUIRE(memcmp(id, &(gpuc_comm_id){0}, sizeof *id) != 0, "the id is all zeros; pass on gpuc_comm_make_id()'s");
     REQUIRE(rank >= 0 && rank < rank_count, "there is no rank %d among %d", rank, rank_count);
@@ -187,6 +225,7 @@ gpuc_status gpuc_comm_create(gpuc_context handle, const gpuc_comm_id *id, int ra
     comm->rank = rank;
     comm->rank_count = rank_count;
     comm->timeout_ms = timeout_ms;
+    comm->is_capturable = desc.flags & GPUC_COMM_CAPTURABLE;
     size_t size = GPUC_MAX_COMM_STREAMS * sizeof(uint64_t);
     TRY(gp_buffer_create(context, size, (gpuc_buffer_desc){.kind = GPUC_MEMORY_PINNED}, &comm->words));
     memset(comm->words->pointer, 0, size);
@@ -201,6 +240,41 @@ gpuc_status gpuc_comm_create(gpuc_context handle, const gpuc_comm_id *id, int ra
     return gp_handle_publish(&comm, &out->id);
 }
 
+gpuc_status gpuc_comm_wrap(gpuc_context handle, gp_nccl_comm native, gpuc_comm *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    REQUIRE_POINTER(native);
+    TRY(gp_nccl_load());
+    IN_CONTEXT(context);
+    TRY(gp_context_require_primary(context, "NCCL"));
+    OWNED(struct gp_comm) comm = NULL;
+    TRY(gp_object_create(&comm_class, context, &comm));
+    pthread_mutex_init(&comm->lock, NULL);
+    comm->context = context;
+    comm->timeout_ms = GPUC_FOREVER;
+    comm->is_wrapped = comm->is_given_out = comm->is_capturable = true;
+    comm->native = native;
+    int device = -1;
+    TRY(gp_nccl_check(gp_nccl.ncclCommCuDevice(native, &device) ?: gp_nccl.ncclCommCount(native, &comm->rank_count) ?:
+                      gp_nccl.ncclCommUserRank(native, &comm->rank), "describe the communicator"));
+    REQUIRE(device == context->device, "the communicator is on device %d, and the context on %d", device,
+            context->device);
+    return gp_handle_publish(&comm, &out->id);
+}
+
+gpuc_status gpuc_comm_get_native(gpuc_comm handle, gp_nccl_comm *native)
+{
+    OUTPUT(native);
+    RESOLVE(comm, comm, handle);
+    CHECK(comm->is_capturable, GPUC_ERROR_NOT_SUPPORTED, "the communicator was created without GPUC_COMM_CAPTURABLE");
+    LOCK(&comm->lock);
+    TRY(gp_comm_require_alive(comm));
+    comm->is_given_out = true;
+    *native = comm->native;
+    return GPUC_OK;
+}
+
 gpuc_status gpuc_comm_destroy(gpuc_comm handle)
 {
     return gp_handle_destroy(handle.id, GP_COMM);
@@ -209,6 +283,7 @@ gpuc_status gpuc_comm_destroy(gpuc_comm handle)
 gpuc_status gpuc_comm_abort(gpuc_comm handle)
 {
     RESOLVE(comm, comm, handle);
+    CHECK(!comm->is_wrapped, GPUC_ERROR_NOT_PERMITTED, "the communicator is wrapped, so only its owner can abort it");
     IN_CONTEXT(comm->context);
     comm->wants_abort = true;
     LOCK(&comm->lock);
@@ -222,7 +297,9 @@ gpuc_status gpuc_comm_get_info(gpuc_comm handle, gpuc_comm_info *out)
     RESOLVE(comm, comm, handle);
     LOCK(&comm->lock);
     gpuc_comm_info info = {
-        .flags = comm->native ? 0 : GPUC_COMM_ABORTED,
+        .flags = !comm->native  ? GPUC_COMM_ABORTED
+                 : *comm->cause ? GPUC_COMM_FAILED
+                                : 0,
         .rank = comm->rank,
         .rank_count = comm->rank_count,
         .device = comm->context->device,

@@ -19,7 +19,8 @@ struct gp_comm {
     struct gp_object object;
     struct gp_context *context;
     int rank, rank_count, timeout_ms;
-    struct gp_buffer *words; /* pinned, one for each lane */
+    bool is_capturable, is_wrapped;
+    struct gp_buffer *words; /* pinned, one for each lane. A wrapper has no use for lanes */
 
     /* The open group. */
     bool in_group;
@@ -32,7 +33,10 @@ struct gp_comm {
 
     pthread_mutex_t lock; /* guards what follows. The watchdog needs it, so nothing under it may wait for a stream */
     gp_nccl_comm native;  /* null once it is aborted */
-    char cause[512];      /* of the abort */
+    char cause[512];      /* of the failure or abort; empty until then */
+    bool is_given_out;    /* so only the caller may abort it */
+    pthread_t aborter;    /* of a capturable one */
+    bool has_aborter;
     struct gp_lane lanes[GPUC_MAX_COMM_STREAMS];
     uint64_t seen; /* the count of finished operations when `deadline` was set */
     struct gp_deadline deadline;
@@ -47,8 +51,11 @@ void gp_comm_restart_clock(struct gp_comm *comm);
 /* Waits for a call that gave `result` to finish on the host, until the clock runs out. */
 gpuc_status gp_comm_await(struct gp_comm *comm, int result, const char *action);
 
-/* Aborts, with this thread's last error as the cause. */
+/* Aborts, unless it is given out, with this thread's last error as the cause. */
 gpuc_status gp_comm_fail(struct gp_comm *comm);
+
+/* Tells the streams that have unfinished operations that those are cut short. */
+void gp_comm_mark_torn(const struct gp_comm *comm);
 
 /* Over all the lanes. */
 uint64_t gp_comm_unfinished(const struct gp_comm *comm);
@@ -62,3 +69,21 @@ static inline bool gp_lane_is_busy(const struct gp_comm *comm, const struct gp_l
 {
     return *gp_lane_word(comm, lane) != lane->queued;
 }
+
+/* lane.c. A set of lanes is a mask. */
+
+#define FOR_EACH_LANE(lane, comm, mask)                                                              \
+    for (struct gp_lane *lane = (comm)->lanes; lane < (comm)->lanes + GPUC_MAX_COMM_STREAMS; lane++) \
+        if ((mask) >> (lane - (comm)->lanes) & 1)
+
+/* With the lock held: adds the stream's lane to the mask. One that is idle, and not in the mask, can change hands. */
+gpuc_status gp_lane_claim(struct gp_comm *comm, struct gp_stream *caller, CUstream stream, uint64_t *lanes);
+
+/* With the lock held: they turn busy, so that an abort marks their streams. */
+void gp_lanes_begin(struct gp_comm *comm, uint64_t lanes);
+
+gpuc_status gp_lane_queue_count(const struct gp_comm *comm, const struct gp_lane *lane, struct gp_submission *work);
+void gp_lanes_await_room(struct gp_comm *comm);
+
+/* For graphs that hold the communicator: each run counts as one operation. */
+extern const struct gp_run_hook gp_comm_run_hook;

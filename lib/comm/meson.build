@@ -1,5 +1,6 @@
 sources += files(
   'collective.c',
   'comm.c',
+  'lane.c',
   'nccl.c',
 )

@@ -34,6 +34,9 @@ struct gp_nccl_config {
     X(int, ncclGetUniqueId, gpuc_comm_id *)                                                         \
     X(int, ncclCommInitRankConfig, gp_nccl_comm *, int, gpuc_comm_id, int, struct gp_nccl_config *) \
     X(int, ncclCommGetAsyncError, gp_nccl_comm, int *)                                              \
+    X(int, ncclCommCount, gp_nccl_comm, int *)                                                      \
+    X(int, ncclCommUserRank, gp_nccl_comm, int *)                                                   \
+    X(int, ncclCommCuDevice, gp_nccl_comm, int *)                                                   \
     X(int, ncclCommFinalize, gp_nccl_comm)                                                          \
     X(int, ncclCommDestroy, gp_nccl_comm)                                                           \
     X(int, ncclCommAbort, gp_nccl_comm)                                                             \

@@ -6,45 +6,98 @@
 
 #include <gpuc/tensor_map.h>
 #include <gpuc/texture.h>
+#include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { MAX_HIGH_BITS = UINT32_MAX >> 8 };
 
-static gpuc_arg by_value(const void *value, uint32_t size)
+static gpuc_arg by_value(const void *value, uint32_t size, uint32_t traits)
 {
-    gpuc_arg arg = {GP_ARG_VALUE, size, 0};
+    gpuc_arg arg = {GP_ARG_VALUE | traits, size, 0};
     memcpy(&arg.bits, value, size);
     return arg;
 }
 
+gpuc_arg gpuc_arg_i8(int8_t value)
+{
+    return by_value(&value, sizeof value, GP_VALUE_IS_CHECKED);
+}
+
+gpuc_arg gpuc_arg_u8(uint8_t value)
+{
+    return by_value(&value, sizeof value, GP_VALUE_IS_CHECKED);
+}
+
+gpuc_arg gpuc_arg_i16(int16_t value)
+{
+    return by_value(&value, sizeof value, GP_VALUE_IS_CHECKED);
+}
+
+gpuc_arg gpuc_arg_u16(uint16_t value)
+{
+    return by_value(&value, sizeof value, GP_VALUE_IS_CHECKED);
+}
+
 gpuc_arg gpuc_arg_i32(int32_t value)
 {
-    return by_value(&value, sizeof value);
+    return by_value(&value, sizeof value, 0);
 }
 
 gpuc_arg gpuc_arg_u32(uint32_t value)
 {
-    return by_value(&value, sizeof value);
+    return by_value(&value, sizeof value, 0);
 }
 
 gpuc_arg gpuc_arg_i64(int64_t value)
 {
-    return by_value(&value, sizeof value);
+    return by_value(&value, sizeof value, 0);
 }
 
 gpuc_arg gpuc_arg_u64(uint64_t value)
 {
-    return by_value(&value, sizeof value);
+    return by_value(&value, sizeof value, 0);
 }
 
 gpuc_arg gpuc_arg_f32(float value)
 {
-    return by_value(&value, sizeof value);
+    return by_value(&value, sizeof value, GP_VALUE_IS_FLOAT);
 }
 
 gpuc_arg gpuc_arg_f64(double value)
 {
-    return by_value(&value, sizeof value);
+    return by_value(&value, sizeof value, GP_VALUE_IS_FLOAT);
+}
+
+/* A float of 16 bits, with that many of them for the fraction. Ties go to even. */
+static gpuc_arg narrowed(float value, int fraction_bits)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    int bias = (1 << (14 - fraction_bits)) - 1, exponent = (int)(bits >> 23 & 0xff);
+    uint64_t infinity = (uint64_t)(2 * bias + 1) << fraction_bits, whole = (bits & 0x7fffff) | (exponent ? 1 << 23 : 0);
+    exponent += !exponent + bias - 127;
+    int dropped = MIN(23 - fraction_bits + MAX(1 - exponent, 0), 32);
+    uint64_t result = (whole + (1ULL << (dropped - 1)) - 1 + (whole >> dropped & 1)) >> dropped;
+    result += (uint64_t)MAX(exponent - 1, 0) << fraction_bits;
+    result = isnan(value) ? infinity | 1U << (fraction_bits - 1) : MIN(result, infinity);
+    return by_value(&(uint16_t){result | bits >> 31 << 15}, 2, GP_VALUE_IS_FLOAT | GP_VALUE_IS_CHECKED);
+}
+
+gpuc_arg gpuc_arg_f16(float value)
+{
+    return narrowed(value, 10);
+}
+
+gpuc_arg gpuc_arg_bf16(float value)
+{
+    return narrowed(value, 7);
+}
+
+gpuc_arg gpuc_arg_checked(gpuc_arg arg)
+{
+    arg.kind |= gp_arg_is_value(&arg) ? GP_VALUE_IS_CHECKED : 0;
+    return arg;
 }
 
 gpuc_arg gpuc_arg_address(gpuc_address address)
@@ -157,6 +210,12 @@ gpuc_status gp_args_check(const struct gp_kernel *kernel, const gpuc_arg *args, 
         REQUIRE(!known || gp_arg_size(&args[i]) == kernel->arg_sizes[i],
                 "%s: argument %zu is %u bytes, the kernel takes %u", kernel->name, i + 1, gp_arg_size(&args[i]),
                 kernel->arg_sizes[i]);
+        if (args[i].kind & GP_VALUE_IS_CHECKED && gp_arg_is_value(&args[i]) && kernel->signature) {
+            bool is_float = args[i].kind & GP_VALUE_IS_FLOAT;
+            REQUIRE(kernel->signature[i] != (is_float ? GP_INTEGER_PARAM : GP_FLOAT_PARAM),
+                    "%s: argument %zu is %s, the kernel takes %s", kernel->name, i + 1,
+                    is_float ? "a float" : "an integer", is_float ? "an integer or a pointer" : "a float");
+        }
     }
     return GPUC_OK;
 }

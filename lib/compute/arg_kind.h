@@ -12,7 +12,7 @@ enum { GP_ARG_VALUE = 1, GP_ARG_BUFFER, GP_ARG_BYTES, GP_ARG_RESOURCE = 0x40 };
 enum { GP_ARG_MARK = 0x80, GP_ARG_WRITES = 0x40 };
 
 /* In the rest of a value's `kind`. */
-enum { GP_VALUE_IS_ADDRESS = 1 << 8 };
+enum { GP_VALUE_IS_ADDRESS = 1 << 8, GP_VALUE_IS_FLOAT = 1 << 9, GP_VALUE_IS_CHECKED = 1 << 10 };
 
 static inline bool gp_arg_is_value(const gpuc_arg *arg)
 {

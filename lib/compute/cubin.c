@@ -9,6 +9,7 @@ struct record {
 
 enum { HAS_LENGTH = 4 };
 enum { REQUIRED_BLOCK = 0x10, MAX_CLUSTER = 0x3f, BLOCKS_ARE_CLUSTERS = 0x5b }; /* in .nv.info.KERNEL */
+enum { PARAM = 0x17, SIZE_OF_PARAMS = 0x19, LARGE_PARAM = 0x45 };               /* likewise */
 enum { IS_SPECIFIC = 9 };                                                       /* in .nv.compat */
 
 static bool next_record(struct gp_bytes *rest, struct record *record, struct gp_bytes *payload)
@@ -85,7 +86,25 @@ static void read_shape(struct gp_bytes rest, struct gp_shape *shape)
     }
 }
 
-gpuc_status gp_cubin_read_shapes(const struct gp_image *image, struct gp_name_map *shapes)
+/* A cubin has no types. Nothing is added if its parameters are in records that we do not know. */
+static gpuc_status add_signature(struct gp_name_map *signatures, struct gp_bytes kernel, struct gp_bytes rest)
+{
+    char signature[GPUC_MAX_ARGS + 1];
+    size_t count = 0;
+    bool has_any = false;
+    struct gp_bytes payload;
+    for (struct record record; next_record(&rest, &record, &payload);) {
+        count += record.attribute == PARAM || record.attribute == LARGE_PARAM;
+        has_any |= record.attribute == SIZE_OF_PARAMS && record.number;
+    }
+    if (count > GPUC_MAX_ARGS || (has_any && !count) || rest.size)
+        return GPUC_OK;
+    memset(signature, GP_ANY_PARAM, count);
+    signature[count] = '\0';
+    return gp_name_map_add(signatures, kernel, signature, count + 1);
+}
+
+gpuc_status gp_cubin_read_kernels(const struct gp_image *image, struct gp_kernel_notes *notes)
 {
     static const char prefix[] = ".nv.info.";
     struct gp_elf elf;
@@ -102,7 +121,8 @@ gpuc_status gp_cubin_read_shapes(const struct gp_image *image, struct gp_name_ma
         BAD_IMAGE_UNLESS(total <= 2 * elf.bytes.size, "%s is damaged: its kernels' sections overlap", image->name);
         struct gp_shape shape = {0};
         read_shape(records, &shape);
-        TRY(gp_shape_add(shapes, kernel, &shape));
+        TRY(gp_shape_add(&notes->shapes, kernel, &shape));
+        TRY(add_signature(&notes->signatures, kernel, records));
     }
     return GPUC_OK;
 }

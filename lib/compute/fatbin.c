@@ -124,8 +124,10 @@ gpuc_status gp_fatbins_check(struct gp_bytes fatbins, struct gp_image *image)
         TRY(check_entries(fatbin, header.header_size, image, &contents));
         const struct choice *best = contents.best;
         image->needs_lto |= best[GP_LTO_CODE].rank && !best[GP_MACHINE_CODE].rank && !best[GP_PTX_CODE].rank;
-        if (!image->fatbin_count++ && image->format == GP_FATBIN)
+        if (!image->fatbin_count++ && image->format == GP_FATBIN) {
             image->readable = choose(&contents, image->architecture);
+            image->ptx = best[GP_PTX_CODE].payload;
+        }
         rest = gp_bytes_from(rest, fatbin.size);
     }
     return GPUC_OK;

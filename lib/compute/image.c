@@ -98,9 +98,18 @@ gpuc_status gp_shape_add(struct gp_name_map *shapes, struct gp_bytes kernel, con
     return states_any ? gp_name_map_add(shapes, kernel, shape, sizeof *shape) : GPUC_OK;
 }
 
-gpuc_status gp_image_read_shapes(const struct gp_image *image, struct gp_name_map *shapes)
+gpuc_status gp_image_read_kernels(const struct gp_image *image, struct gp_kernel_notes *notes)
 {
-    if (GP_STARTS_WITH(image->readable, ELFMAG))
-        return gp_cubin_read_shapes(image, shapes);
-    return image->readable.size ? gp_ptx_read_shapes(image->readable, shapes) : GPUC_OK;
+    if (!GP_STARTS_WITH(image->readable, ELFMAG))
+        return image->readable.size ? gp_ptx_read_kernels(image->readable, &notes->shapes, &notes->signatures)
+                                    : GPUC_OK;
+    TRY(gp_cubin_read_kernels(image, notes));
+    return image->ptx.size ? gp_ptx_read_kernels(image->ptx, NULL, &notes->ptx_signatures) : GPUC_OK;
+}
+
+void gp_kernel_notes_clear(struct gp_kernel_notes *notes)
+{
+    gp_name_map_clear(&notes->shapes);
+    gp_name_map_clear(&notes->signatures);
+    gp_name_map_clear(&notes->ptx_signatures);
 }

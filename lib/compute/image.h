@@ -7,6 +7,7 @@
 #include "compute/name_map.h"
 #include "compute/target.h"
 
+#include <gpuc/launch.h>
 #include <gpuc/module.h>
 
 #define GP_FATBIN_MAGIC "\x50\xed\x55\xba"
@@ -35,6 +36,17 @@ struct gp_image {
     struct gp_bytes fatbins; /* of a fatbin or an object: all of them, one after another */
     size_t fatbin_count;
     struct gp_bytes readable; /* the cubin or PTX that a load will use; empty if that is compressed, or in doubt */
+    struct gp_bytes ptx;      /* of a fatbin: PTX that fits and is not compressed, which has the arguments' types */
+};
+
+/* A kernel's signature is a string with one of these for each parameter. A pointer is an integer. */
+enum { GP_INTEGER_PARAM = 'i', GP_FLOAT_PARAM = 'f', GP_ANY_PARAM = '?' };
+
+/* What an image says of its kernels, by their names. */
+struct gp_kernel_notes {
+    struct gp_name_map shapes;         /* a gp_shape for each that states one */
+    struct gp_name_map signatures;     /* of the code that is loaded */
+    struct gp_name_map ptx_signatures; /* of the PTX beside a cubin */
 };
 
 /* What a kernel's code states about its launches, and the driver does not tell. */
@@ -61,8 +73,8 @@ gpuc_status gp_image_check(char *data, size_t size, const char *name, int archit
 /* Refuses what only a linker takes. */
 gpuc_status gp_image_require_loadable(const struct gp_image *image);
 
-/* Adds a gp_shape for each kernel that states one. */
-gpuc_status gp_image_read_shapes(const struct gp_image *image, struct gp_name_map *shapes);
+gpuc_status gp_image_read_kernels(const struct gp_image *image, struct gp_kernel_notes *notes);
+void gp_kernel_notes_clear(struct gp_kernel_notes *notes);
 
 /* For the formats. `part` reads as "the cubin's header". */
 gpuc_status gp_image_check_part(const struct gp_image *image, uint64_t offset, uint64_t length, size_t size,
@@ -76,13 +88,14 @@ void gp_names_add(char list[GP_NAMES_SIZE], const char *item);
 /* ptx.c */
 
 gpuc_status gp_ptx_check(char *text, size_t size, struct gp_image *image);
-gpuc_status gp_ptx_read_shapes(struct gp_bytes text, struct gp_name_map *shapes);
+/* `shapes` may be null. */
+gpuc_status gp_ptx_read_kernels(struct gp_bytes text, struct gp_name_map *shapes, struct gp_name_map *signatures);
 
 /* cubin.c */
 
 /* Checks any ELF file that is not in another, which may also be a host's object. */
 gpuc_status gp_elf_check(struct gp_image *image);
-gpuc_status gp_cubin_read_shapes(const struct gp_image *image, struct gp_name_map *shapes);
+gpuc_status gp_cubin_read_kernels(const struct gp_image *image, struct gp_kernel_notes *notes);
 
 /* Lists the symbols that the readable cubin, if there is one, leaves to a linker. */
 gpuc_status gp_cubin_list_undefined(const struct gp_image *image, char list[GP_NAMES_SIZE]);

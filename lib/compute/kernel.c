@@ -1,6 +1,7 @@
 /* Finding kernels, and what a launch will need to know about them. */
 #include "base/hash.h"
 #include "compute/module.h"
+#include "core/batch_queue.h"
 #include "core/scope.h"
 #include "core/wait_idle.h"
 
@@ -14,6 +15,9 @@ static void finalize_kernel(void *object)
     struct gp_kernel *kernel = object;
     free(kernel->name);
     free(kernel->arg_sizes);
+    free(kernel->signature);
+    if (kernel->is_wrapped)
+        gp_batches_submit_on(GP_DEVICE_BIT(kernel->context->device));
 }
 
 static const struct gp_class kernel_class = {GP_KERNEL, sizeof(struct gp_kernel), finalize_kernel};
@@ -59,7 +63,9 @@ static gpuc_status needs_linking(const struct gp_module *module, const char *nam
 
 static gpuc_status no_such_kernel(const struct gp_module *module, const char *name)
 {
-    const char *hint = "C++ mangles the name of a kernel that is not declared extern \"C\"";
+    const char *hint =
+        "C++ mangles the name of a kernel that is not declared extern \"C\", and finding it by its source name "
+        "needs its namespace, libstdc++ and a driver for CUDA 12.4";
     CHECK(can_list(), GPUC_ERROR_NOT_FOUND, "the module has no kernel \"%s\"%s%s%s; %s", name, module->left_out.text,
           *module->undefined ? ", or needs linking with what defines " : "", module->undefined, hint);
     AUTO_FREE const char **names = NULL;
@@ -83,7 +89,8 @@ static gpuc_status no_such_kernel(const struct gp_module *module, const char *na
                 mangled ? "; " : "", mangled ? hint : "", count, list);
 }
 
-static gpuc_status read_signature(struct gp_kernel *kernel)
+/* With no signature from the image, it asks for one parameter too many, which compute-sanitizer reports. */
+static gpuc_status read_sizes(struct gp_kernel *kernel, const char *signature)
 {
     if (!HAS(cuFuncGetParamInfo)) {
         gp_warn("%s: its arguments will not be checked, which needs a driver for CUDA 12.4", kernel->name);
@@ -91,7 +98,7 @@ static gpuc_status read_signature(struct gp_kernel *kernel)
         return GPUC_OK;
     }
     uint32_t sizes[GPUC_MAX_ARGS];
-    for (;; kernel->arg_count++) {
+    for (; !signature || signature[kernel->arg_count]; kernel->arg_count++) {
         size_t offset, size;
         CUresult result = RAW(cuFuncGetParamInfo, kernel->native, kernel->arg_count, &offset, &size);
         if (result == CUDA_ERROR_INVALID_VALUE) /* past the last one */
@@ -106,6 +113,33 @@ static gpuc_status read_signature(struct gp_kernel *kernel)
     return GPUC_OK;
 }
 
+static gpuc_status read_signature(struct gp_kernel *kernel, struct gp_kernel_notes *notes)
+{
+    TRY(read_sizes(kernel, gp_name_map_find(&notes->signatures, kernel->name)));
+    const char *typed =
+        gp_name_map_find(&notes->ptx_signatures, kernel->name) ?: gp_name_map_find(&notes->signatures, kernel->name);
+    return typed && (int)strlen(typed) == kernel->arg_count ? gp_copy_text(typed, &kernel->signature) : GPUC_OK;
+}
+
+/* Leaves the name alone, unless it is no symbol of the module's and is a C++ kernel's in the source. */
+static gpuc_status find_symbol(struct gp_module *module, const char **name)
+{
+    if (!can_list() || gp_name_map_find(&module->notes.signatures, *name) || strncmp(*name, "_Z", 2) == 0)
+        return GPUC_OK;
+    LOCK(&module->lock);
+    if (!module->source_names.is_read) {
+        AUTO_FREE const char **symbols = NULL;
+        unsigned count = 0;
+        TRY(list_names(module, &symbols, &count));
+        TRY(gp_source_names_read(&module->source_names, symbols, count));
+    }
+    const char *symbol;
+    TRY(gp_source_names_find(&module->source_names, *name, &symbol));
+    *name = symbol ? symbol : *name;
+    return GPUC_OK;
+}
+
+/* Gives a null handle if the driver has no such symbol. */
 static gpuc_status find_kernel(struct gp_module *module, const char *name, gpuc_kernel *out)
 {
     LOCK(&module->lock);
@@ -126,10 +160,10 @@ static gpuc_status find_kernel(struct gp_module *module, const char *name, gpuc_
     /* This call also loads the code, which a first launch would otherwise do, at the risk of a deadlock. */
     CUresult result = RAW(cuModuleGetFunction, &kernel->native, module->native, name);
     if (result == CUDA_ERROR_NOT_FOUND)
-        return no_such_kernel(module, name);
+        return GPUC_OK;
     TRY(gp_driver_check(result, "cuModuleGetFunction"));
-    TRY(read_signature(kernel));
-    const struct gp_shape *shape = gp_name_map_find(&module->shapes, name);
+    TRY(read_signature(kernel, &module->notes));
+    const struct gp_shape *shape = gp_name_map_find(&module->notes.shapes, name);
     kernel->shape = shape ? *shape : (struct gp_shape){0};
     kernel->knows_shape = module->knows_shapes;
     TRY(gp_kernel_read_limits(kernel));
@@ -149,7 +183,15 @@ gpuc_status gpuc_module_get_kernel(gpuc_module handle, const char *name, gpuc_ke
     REQUIRE(name && *name, "the kernel's name is null or empty");
     TRY(gp_module_require_loaded(module));
     IN_CONTEXT(module->context);
-    return find_kernel(module, gp_module_symbol(module, name), out);
+    name = gp_module_symbol(module, name);
+    /* Where the image can be read, the driver is not asked for a name that it would refuse. */
+    if (!module->knows_shapes || !can_list() || gp_name_map_find(&module->notes.signatures, name))
+        TRY(find_kernel(module, name, out));
+    if (!out->id) {
+        TRY(find_symbol(module, &name));
+        TRY(find_kernel(module, name, out));
+    }
+    return out->id ? GPUC_OK : no_such_kernel(module, name);
 }
 
 gpuc_status gpuc_module_list_kernels(gpuc_module handle, gpuc_kernel *kernels, size_t capacity, size_t *count)
@@ -166,6 +208,7 @@ gpuc_status gpuc_module_list_kernels(gpuc_module handle, gpuc_kernel *kernels, s
     TRY(list_names(module, &names, &total));
     for (size_t i = 0; i < total && i < capacity; i++) {
         gpuc_status status = find_kernel(module, names[i], &kernels[i]);
+        status = status || kernels[i].id ? status : needs_linking(module, names[i]);
         if (status != GPUC_OK) {
             memset(kernels, 0, i * sizeof *kernels);
             return status;
@@ -173,6 +216,41 @@ gpuc_status gpuc_module_list_kernels(gpuc_module handle, gpuc_kernel *kernels, s
     }
     *count = total;
     return GPUC_OK;
+}
+
+gpuc_status gpuc_kernel_wrap(gpuc_context handle, CUfunction native, gpuc_kernel *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    REQUIRE_POINTER(native);
+    IN_CONTEXT(context);
+    OWNED(struct gp_kernel) kernel = NULL;
+    TRY(gp_object_create(&kernel_class, context, &kernel));
+    kernel->context = context;
+    kernel->native = native;
+    const char *name = "a wrapped kernel";
+    if (HAS(cuFuncGetName))
+        TRY(CU(cuFuncGetName, &name, native));
+    TRY(gp_copy_text(name, &kernel->name));
+    TRY(gp_prepare_to_load_kernel(context));
+    if (HAS(cuFuncLoad))
+        TRY(CU(cuFuncLoad, native));
+    TRY(read_sizes(kernel, NULL));
+    TRY(gp_kernel_read_limits(kernel));
+    kernel->is_wrapped = true;
+    struct gp_kernel *published = kernel;
+    TRY(gp_handle_publish(&kernel, &out->id));
+    published->id = out->id;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_kernel_destroy(gpuc_kernel handle)
+{
+    if (!handle.id)
+        return GPUC_OK;
+    RESOLVE(kernel, kernel, handle);
+    REQUIRE(kernel->is_wrapped, "%s is not a wrapper, and goes with its module", kernel->name);
+    return gp_handle_destroy(handle.id, GP_KERNEL);
 }
 
 gpuc_status gpuc_kernel_get_native(gpuc_kernel handle, CUfunction *native)

@@ -21,6 +21,8 @@ static gpuc_status check_basics(const struct gp_kernel *kernel, uint32_t grid[3]
 gpuc_status gp_launch_check(struct gp_kernel *kernel, gpuc_launch_desc *desc, const gpuc_arg *args, size_t arg_count,
                             const struct gp_submission *work, struct gp_launch *launch)
 {
+    if (GP_UNLIKELY(desc->flags & GPUC_LAUNCH_FOR_ITEMS || desc->items))
+        TRY(gp_launch_shape_for_items(kernel, desc));
     TRY(check_basics(kernel, desc->grid, desc->block, args, arg_count, work, launch->values, launch->addresses));
     launch->function = kernel->native;
     launch->is_programmatic = desc->flags & GPUC_LAUNCH_PROGRAMMATIC;
@@ -42,9 +44,11 @@ static HOT __attribute__((noinline)) gpuc_status launch_with_care(struct gp_stre
                                                                   size_t arg_count)
 {
     READ_DESC(gpuc_launch_desc, desc, given, GP_LAUNCH_FLAGS);
+    if (desc.flags & GPUC_LAUNCH_FOR_ITEMS && !desc.items)
+        return GPUC_OK;
     bool may_grow_stack = atomic_load_explicit(&kernel->may_grow_stack, memory_order_relaxed);
     /* In a graph, priorities hold for all nodes or for none, and a raw attribute may mean anything. */
-    bool recordable = !desc.priority && !desc.attribute_count && !may_grow_stack;
+    bool recordable = !gp_has_priority(&desc) && !desc.attribute_count && !may_grow_stack;
     SUBMISSION(work);
     TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_QUICK | (recordable ? GP_RECORDABLE : 0),
                         may_grow_stack ? "launch a kernel with a large stack on"
@@ -67,8 +71,16 @@ HOT gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle
 {
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(kernel, kernel, kernel_handle);
-    if (GP_UNLIKELY(!desc || desc->struct_size != sizeof *desc || !gp_stream_is_direct(stream) ||
-                    gp_has_options(kernel, desc) || arg_count > FEW_ARGS))
+    gpuc_launch_desc whole;
+    if (GP_UNLIKELY(!desc || desc->struct_size != sizeof *desc || desc->items)) {
+        TRY(gp_desc_read(&whole, sizeof whole, GP_FIRST_SIZE(gpuc_launch_desc), desc, GP_LAUNCH_FLAGS,
+                         "gpuc_launch_desc"));
+        whole.struct_size = sizeof whole;
+        if (whole.items)
+            TRY(gp_launch_shape_for_items(kernel, &whole));
+        desc = &whole;
+    }
+    if (GP_UNLIKELY(!gp_stream_is_direct(stream) || gp_has_options(kernel, desc) || arg_count > FEW_ARGS))
         return launch_with_care(stream, kernel, desc, args, arg_count);
     uint32_t grid[3] = {desc->grid[0], desc->grid[1], desc->grid[2]};
     uint32_t block[3] = {desc->block[0], desc->block[1], desc->block[2]};

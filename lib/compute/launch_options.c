@@ -189,7 +189,7 @@ __attribute__((noinline)) gpuc_status gp_options_check(struct gp_kernel *kernel,
         TRY(require_hopper(kernel, "GPUC_LAUNCH_REMOTE_DOMAIN"));
         add(launch, CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN)->memSyncDomain = CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE;
     }
-    if (desc->priority)
+    if (gp_has_priority(desc))
         add(launch, CU_LAUNCH_ATTRIBUTE_PRIORITY)->priority = desc->priority;
     if (desc->l2_window.id)
         TRY(gp_l2_window(work, desc->l2_window, desc->l2_hit_ratio == 0 ? 1 : desc->l2_hit_ratio,

@@ -5,8 +5,8 @@
 #include "compute/arg.h"
 
 enum {
-    GP_LAUNCH_FLAGS =
-        GPUC_LAUNCH_COOPERATIVE | GPUC_LAUNCH_DEPENDENT | GPUC_LAUNCH_REMOTE_DOMAIN | GPUC_LAUNCH_PROGRAMMATIC,
+    GP_LAUNCH_FLAGS = GPUC_LAUNCH_COOPERATIVE | GPUC_LAUNCH_DEPENDENT | GPUC_LAUNCH_REMOTE_DOMAIN |
+                      GPUC_LAUNCH_PROGRAMMATIC | GPUC_LAUNCH_PRIORITY_IS_SET | GPUC_LAUNCH_FOR_ITEMS,
     GP_OWN_ATTRIBUTES = 6, /* that the desc has flags and fields for */
     GP_HOPPER = 90,
 };
@@ -19,6 +19,11 @@ struct gp_launch {
     void *values[GPUC_MAX_ARGS];
     CUdeviceptr addresses[GPUC_MAX_ARGS];
 };
+
+static inline bool gp_has_priority(const gpuc_launch_desc *desc)
+{
+    return desc->priority || desc->flags & GPUC_LAUNCH_PRIORITY_IS_SET;
+}
 
 /* Folds in its attributes, which no patch of a node can change. */
 static inline uint64_t gp_launch_hash(const struct gp_launch *launch, uint64_t hash)

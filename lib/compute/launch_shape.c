@@ -62,3 +62,25 @@ gpuc_status gp_launch_shape_check(const struct gp_kernel *kernel, uint32_t grid[
     TRY(check_extent(grid, kernel->context->max_grid, kernel->name, "grid"));
     return gp_block_check(kernel, block);
 }
+
+gpuc_status gp_launch_shape_for_items(const struct gp_kernel *kernel, gpuc_launch_desc *desc)
+{
+    enum { USUAL_BLOCK = 256 };
+    REQUIRE(desc->flags & GPUC_LAUNCH_FOR_ITEMS, "%s: `items` needs GPUC_LAUNCH_FOR_ITEMS", kernel->name);
+    REQUIRE(!(desc->grid[0] | desc->grid[1] | desc->grid[2]), "%s: a launch for items has no grid of its own",
+            kernel->name);
+    REQUIRE(desc->items, "%s: `items` is 0, which a node cannot have", kernel->name);
+    if (!(desc->block[0] | desc->block[1] | desc->block[2] | kernel->shape.block[0]))
+        desc->block[0] = kernel->max_block_threads < USUAL_BLOCK ? kernel->max_block_threads : USUAL_BLOCK;
+    TRY(gp_block_check(kernel, desc->block));
+    uint32_t cluster = desc->cluster[0] ?: (uint32_t)kernel->cluster[0] ?: 1;
+    uint64_t clusters = (desc->items - 1) / ((uint64_t)desc->block[0] * cluster) + 1;
+    REQUIRE(clusters <= (uint32_t)kernel->context->max_grid[0] / cluster,
+            "%s: %llu items are more than a grid has, with blocks of %u%s", kernel->name,
+            (unsigned long long)desc->items, desc->block[0],
+            (int64_t)desc->items < 0 ? "; was the count negative?" : "");
+    desc->grid[0] = clusters * (kernel->shape.grid_of_clusters ? 1 : cluster);
+    desc->flags &= ~GPUC_LAUNCH_FOR_ITEMS;
+    desc->items = 0;
+    return GPUC_OK;
+}

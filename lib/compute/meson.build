@@ -28,6 +28,7 @@ sources += files(
   'module.c',
   'nvjitlink.c',
   'nvrtc.c',
+  'source_name.c',
   'tensor_map.c',
   'tuning.c',
 )

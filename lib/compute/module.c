@@ -14,9 +14,12 @@ static void finalize_module(void *object)
     free(module->image);
     free(module->results);
     gp_name_map_clear(&module->symbols);
-    gp_name_map_clear(&module->shapes);
+    gp_kernel_notes_clear(&module->notes);
+    gp_source_names_clear(&module->source_names);
     pthread_mutex_destroy(&module->lock);
-    if (!module->native)
+    if (module->is_wrapped)
+        gp_batches_submit_on(GP_DEVICE_BIT(module->context->device));
+    if (!module->native || module->is_wrapped)
         return;
     IN_CONTEXT_TO_FREE(module->context);
     gp_context_wait_idle(module->context); /* nothing promises that the driver waits */
@@ -51,7 +54,7 @@ gpuc_status gp_module_keep_results(struct gp_module *module, const struct gp_jit
 static gpuc_status load_image(struct gp_module *module, const struct gp_image *image, struct gp_jit *jit)
 {
     TRY(gp_image_require_loadable(image));
-    TRY(gp_image_read_shapes(image, &module->shapes));
+    TRY(gp_image_read_kernels(image, &module->notes));
     TRY(gp_cubin_list_undefined(image, module->undefined));
     module->knows_shapes = image->readable.size;
     module->left_out = gp_remark_on_fatbins(image);
@@ -128,6 +131,19 @@ gpuc_status gpuc_module_load_file(gpuc_context handle, const char *path, const g
     size_t size = 0;
     TRY(gp_source_read(&(gpuc_source){.name = path}, path, &data, &size));
     return load(context, data, size, path, desc, out);
+}
+
+gpuc_status gpuc_module_wrap(gpuc_context handle, CUmodule native, gpuc_module *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    REQUIRE_POINTER(native);
+    OWNED(struct gp_module) module = NULL;
+    TRY(gp_module_create(context, &module));
+    module->native = native;
+    module->is_wrapped = true;
+    TRY(gp_copy_text("", &module->log));
+    return gp_handle_publish(&module, &out->id);
 }
 
 gpuc_status gpuc_module_destroy(gpuc_module handle)

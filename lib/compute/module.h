@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compute/jit.h"
+#include "compute/source_name.h"
 
 struct gp_jit_result {
     CUjit_option option;
@@ -17,8 +18,9 @@ struct gp_module {
     struct gp_jit_result *results; /* of the caller's JIT options */
     size_t result_count;
     struct gp_name_map symbols; /* that NVRTC made of C++ names */
-    struct gp_name_map shapes;  /* a gp_shape for each kernel that states one */
-    bool knows_shapes;          /* the image could be read */
+    struct gp_kernel_notes notes;
+    bool is_wrapped;
+    bool knows_shapes; /* the image could be read */
 
     /* Why a kernel may be missing. */
     struct gp_remark left_out;
@@ -27,6 +29,7 @@ struct gp_module {
     pthread_mutex_t lock;      /* guards what follows */
     struct gp_kernel *kernels; /* those looked up so far; each is held by its handle, and holds the module */
     struct gp_table kernels_by_name;
+    struct gp_source_names source_names; /* from the first name that is no symbol on */
 };
 
 struct gp_kernel {
@@ -37,6 +40,8 @@ struct gp_kernel {
     int launch_threads;    /* the most in a block: max_block_threads, or 0 if no launch can work */
     struct gp_shape shape; /* zeroed if the module does not know */
     uint32_t *arg_sizes;
+    char *signature; /* as in image.h, of arg_count letters; or null */
+    bool is_wrapped;
     atomic_int shared_size;     /* the dynamic shared memory that it has opted in to */
     atomic_bool is_clustered;   /* even if the launch names no cluster */
     atomic_bool may_grow_stack; /* it needs more than the context had, and has not been launched */

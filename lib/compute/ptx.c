@@ -183,8 +183,32 @@ static void take_extent(struct gp_bytes *rest, uint32_t extent[3])
         memset(extent, 0, 3 * sizeof *extent);
 }
 
+static char class_of(struct gp_bytes token)
+{
+    bool is_type = token.size > 2 && *token.data == '.' && token.data[2] >= '0' && token.data[2] <= '9';
+    char letter = is_type ? token.data[1] : 'b';
+    return (char)(letter == 'f' ? GP_FLOAT_PARAM : letter == 'u' || letter == 's' ? GP_INTEGER_PARAM : GP_ANY_PARAM);
+}
+
+/* From what follows a kernel's name. False if it has too many parameters. */
+static bool read_signature(struct gp_bytes rest, char signature[GPUC_MAX_ARGS + 1])
+{
+    size_t count = 0;
+    struct gp_bytes token = take(&rest);
+    for (bool is_list = gp_bytes_equal(token, "("); is_list && (token = take(&rest)).size && !nesting_of(token);) {
+        if (gp_bytes_equal(token, ".param") && count == GPUC_MAX_ARGS)
+            return false;
+        if (gp_bytes_equal(token, ".param"))
+            signature[count++] = GP_ANY_PARAM;
+        else if (count && (*token.data == '[' || class_of(token) != GP_ANY_PARAM))
+            signature[count - 1] = class_of(token);
+    }
+    signature[count] = '\0';
+    return true;
+}
+
 /* The directives stand between a kernel's parameters and its body. A prototype has no body, and does not count. */
-gpuc_status gp_ptx_read_shapes(struct gp_bytes text, struct gp_name_map *shapes)
+gpuc_status gp_ptx_read_kernels(struct gp_bytes text, struct gp_name_map *shapes, struct gp_name_map *signatures)
 {
     long depth = 0;
     struct gp_bytes kernel = {0};
@@ -203,7 +227,12 @@ gpuc_status gp_ptx_read_shapes(struct gp_bytes text, struct gp_name_map *shapes)
         } else if (gp_bytes_equal(token, ".blocksareclusters")) {
             shape.grid_of_clusters = true;
         } else if (*token.data == '{' && kernel.size) {
-            TRY(gp_shape_add(shapes, kernel, &shape));
+            char signature[GPUC_MAX_ARGS + 1];
+            const char *parameters = kernel.data + kernel.size;
+            if (read_signature((struct gp_bytes){parameters, token.data - parameters}, signature))
+                TRY(gp_name_map_add(signatures, kernel, signature, strlen(signature) + 1));
+            if (shapes)
+                TRY(gp_shape_add(shapes, kernel, &shape));
             kernel.size = 0;
         }
     }

@@ -10,7 +10,7 @@
 struct gp_shared_context {
     CUcontext native;
     unsigned long long id;
-    unsigned event_flags; /* with which a wait for an event spins or sleeps as the context's own waits do */
+    atomic_uint event_flags; /* with which a wait for an event spins or sleeps as the context's own waits do */
     atomic_int handles;
     _Atomic CUdeviceptr spare_byte; /* see wait_idle.c */
 

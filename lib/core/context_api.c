@@ -66,19 +66,33 @@ static gpuc_status finish(struct gp_context **created, gpuc_context *out)
         context->all_work = event;
     }
     TRY(gp_context_register(context, event_flags));
+    context->shared->event_flags = event_flags;
     gp_wait_idle_start(context);
     TRY(gp_handle_publish(created, &out->id));
     context->shared->handles++;
     return GPUC_OK;
 }
 
+static gpuc_status set_primary_wait_mode(int device, gpuc_wait_mode mode)
+{
+    unsigned flags;
+    TRY(CU(cuDevicePrimaryCtxGetState, device, &flags, &(int){0}));
+    return CU(cuDevicePrimaryCtxSetFlags, device,
+              (flags & ~(CU_CTX_SCHED_MASK | CU_CTX_MAP_HOST)) | schedule_flags[mode]);
+}
+
 gpuc_status gpuc_context_create(const gpuc_context_desc *given, gpuc_context *out)
 {
+    enum { HAS_WAIT_MODE = GPUC_CONTEXT_PRIVATE | GPUC_CONTEXT_SET_PRIMARY_WAIT_MODE };
     OUTPUT(out);
-    READ_DESC(gpuc_context_desc, desc, given, GPUC_CONTEXT_PRIVATE | GPUC_CONTEXT_NO_FOREIGN_CAPTURES);
+    READ_DESC(gpuc_context_desc, desc, given, HAS_WAIT_MODE | GPUC_CONTEXT_NO_FOREIGN_CAPTURES);
     REQUIRE(desc.wait_mode < GP_COUNT(schedule_flags), "wait_mode %u is not a gpuc_wait_mode", desc.wait_mode);
-    REQUIRE(desc.wait_mode == GPUC_WAIT_AUTO || desc.flags & GPUC_CONTEXT_PRIVATE,
-            "wait_mode needs GPUC_CONTEXT_PRIVATE, since the primary context is shared with the whole process");
+    REQUIRE(
+        desc.wait_mode == GPUC_WAIT_AUTO || desc.flags & HAS_WAIT_MODE,
+        "wait_mode needs GPUC_CONTEXT_PRIVATE, or else GPUC_CONTEXT_SET_PRIMARY_WAIT_MODE, since the primary context "
+        "is shared with the whole process");
+    REQUIRE((desc.flags & HAS_WAIT_MODE) != HAS_WAIT_MODE,
+            "GPUC_CONTEXT_SET_PRIMARY_WAIT_MODE does not go with GPUC_CONTEXT_PRIVATE");
     TRY(gp_device_check(desc.device));
     int mode; /* the driver's own word for this is "unknown error" */
     TRY(gp_device_attribute(desc.device, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, &mode));
@@ -99,6 +113,8 @@ gpuc_status gpuc_context_create(const gpuc_context_desc *given, gpuc_context *ou
         TRY(CU(cuDevicePrimaryCtxRetain, &context->native, desc.device));
         context->origin = GP_CONTEXT_PRIMARY;
         TRY(gp_scope_push(&scope, context->native));
+        if (desc.flags & GPUC_CONTEXT_SET_PRIMARY_WAIT_MODE)
+            TRY(set_primary_wait_mode(desc.device, desc.wait_mode));
     }
     return finish(&context, out);
 }

@@ -88,6 +88,12 @@ static __attribute__((noinline)) gpuc_status record_with_care(gpuc_stream handle
     return GPUC_OK;
 }
 
+gpuc_status gp_event_record(gpuc_stream handle, struct gp_event *event)
+{
+    RESOLVE(stream, stream, handle);
+    return record_with_care(handle, stream, event);
+}
+
 gpuc_status gpuc_event_record(gpuc_stream stream_handle, gpuc_event event_handle)
 {
     RESOLVE(stream, stream, stream_handle);
@@ -240,4 +246,37 @@ gpuc_status gpuc_stream_wait_event(gpuc_stream stream_handle, gpuc_event event_h
     if (joins)
         gp_stream_mark_work(stream);
     return check_wait(RAW(cuStreamWaitEvent, work.native, event->native, 0), "cuStreamWaitEvent");
+}
+
+static gpuc_status queue_external(gpuc_stream stream_handle, gpuc_event event_handle, bool records)
+{
+    RESOLVE(stream, stream, stream_handle);
+    RESOLVE(event, event, event_handle);
+    uint64_t capture;
+    TRY(gp_stream_capture_id(stream, &capture));
+    if (!capture)
+        return (records ? gpuc_event_record : gpuc_stream_wait_event)(stream_handle, event_handle);
+    REQUIRE(!records || event->context->id == stream->context->id,
+            "the event and the stream belong to different contexts");
+    TRY(gp_context_check(event->context));
+    CHECK(!is_ours(event->capture), GPUC_ERROR_CAPTURE,
+          "the event is part of an open capture, so it cannot be external");
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | (records ? 0 : GP_QUEUES_WAIT), "use an external event on"));
+    TRY(gp_submission_hold(&work, event));
+    if (!records)
+        return SUBMIT(&work, cuStreamWaitEvent, work.native, event->native, CU_EVENT_WAIT_EXTERNAL);
+    TRY(SUBMIT(&work, cuEventRecordWithFlags, event->native, work.native, CU_EVENT_RECORD_EXTERNAL));
+    gp_event_note_node(event, event_handle);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_event_record_external(gpuc_stream stream, gpuc_event event)
+{
+    return queue_external(stream, event, true);
+}
+
+gpuc_status gpuc_stream_wait_event_external(gpuc_stream stream, gpuc_event event)
+{
+    return queue_external(stream, event, false);
 }

@@ -18,5 +18,14 @@ struct gp_event {
 /* An event with no native event yet. */
 gpuc_status gp_event_new(struct gp_context *context, uint32_t flags, struct gp_event **out);
 
+/* A node of some graph records it. */
+static inline void gp_event_note_node(struct gp_event *event, gpuc_event handle)
+{
+    atomic_compare_exchange_strong(&event->last_record.stream, &(uint64_t){0}, handle.id); /* which is no stream */
+    event->is_exposed = true;
+}
+
 /* An event with no handle. */
 gpuc_status gp_event_create(struct gp_context *context, uint32_t flags, struct gp_event **out);
+
+gpuc_status gp_event_record(gpuc_stream stream, struct gp_event *event);

@@ -40,13 +40,16 @@ gpuc_status gp_graph_refs_add(struct gp_graph_refs *refs, struct gp_graph_ref re
     TRY(check_open(refs));
     for (size_t back = 1; back <= refs->count && back <= LOOK_BACK; back++) {
         const struct gp_graph_ref *recent = &refs->items[refs->count - back];
-        if (recent->object == ref.object && recent->start <= ref.start && recent->end >= ref.end)
+        if (recent->object == ref.object && recent->start <= ref.start && recent->end >= ref.end &&
+            recent->hook == ref.hook)
             return GPUC_OK;
     }
     RESERVE(refs->items, refs->room, refs->count + 1);
     if (!refs->is_scratch)
         gp_retain(ref.object);
     refs->items[refs->count++] = ref;
+    refs->has_hooks |= ref.hook != NULL;
+    refs->has_comm |= ref.object->class->kind == GP_COMM;
     return GPUC_OK;
 }
 
@@ -58,6 +61,7 @@ gpuc_status gp_graph_refs_merge(struct gp_graph_refs *refs, const struct gp_grap
         TRY(gp_graph_refs_add(refs, other->items[i]));
     refs->allocations += other->allocations;
     refs->frees += other->frees;
+    refs->frees_others |= other->frees_others;
     refs->has_wait |= other->has_wait;
     return GPUC_OK;
 }
@@ -71,5 +75,7 @@ gpuc_status gp_graph_refs_append(struct gp_graph_refs *refs, const struct gp_gra
     for (size_t i = 0; i < other->count; i++)
         gp_retain((refs->items[refs->count++] = other->items[i]).object);
     refs->has_wait |= other->has_wait;
+    refs->has_hooks |= other->has_hooks;
+    refs->has_comm |= other->has_comm;
     return GPUC_OK;
 }

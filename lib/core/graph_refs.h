@@ -4,10 +4,19 @@
 #include "base/object.h"
 #include "driver/driver.h"
 
+struct gp_submission;
+
+/* For an object that takes part in each run of an exec: before the run is queued, and behind it. Either may be null. */
+struct gp_run_hook {
+    gpuc_status (*before)(void *object, struct gp_submission *work);
+    gpuc_status (*after)(void *object, struct gp_submission *work);
+};
+
 struct gp_graph_ref {
     struct gp_object *object;
-    size_t start, end; /* the bytes of a buffer that are known to be used */
-    CUgraphNode node;  /* in a capture: the one node that uses it, if that is known */
+    size_t start, end;              /* the bytes of a buffer that are known to be used */
+    CUgraphNode node;               /* in a capture: the one node that uses it, if that is known */
+    const struct gp_run_hook *hook; /* or null */
 };
 
 struct gp_graph_refs {
@@ -19,7 +28,10 @@ struct gp_graph_refs {
     bool is_scratch; /* holds nothing: it notes what a change of a node uses, which so comes before any free node */
     bool is_sealed;  /* its capture has ended, so it can be read without the lock */
     bool has_wait;   /* as stream.h defines one */
-    size_t first_in_capture; /* of one call's: their index in those of the capture */
+    bool has_hooks;
+    bool has_comm;            /* which NCCL cannot end until the native graph is destroyed */
+    atomic_bool frees_others; /* the allocations of other graphs */
+    size_t first_in_capture;  /* of one call's: their index in those of the capture */
     atomic_long allocations, frees;
 };
 

@@ -1,7 +1,10 @@
 /* Splitting a device into partitions, which the driver calls green contexts. */
 #include "base/desc.h"
 #include "core/partition.h"
+#include "core/stream.h"
 #include "core/wait_idle.h"
+
+#include <gpuc/native.h>
 
 enum { STRICT_JOIN_DRIVER = 13010 };
 
@@ -16,7 +19,7 @@ static void finalize_partition(void *object)
 {
     struct gp_partition *partition = object;
     pthread_mutex_destroy(&partition->lock);
-    if (!partition->green)
+    if (!partition->green || partition->is_wrapped)
         return;
     IN_CONTEXT_TO_FREE(partition->context);
     gp_context_wait_idle(partition->context); /* cuGreenCtxDestroy does not wait */
@@ -24,6 +27,40 @@ static void finalize_partition(void *object)
 }
 
 static const struct gp_class partition_class = {GP_PARTITION, sizeof(struct gp_partition), finalize_partition};
+
+static struct gp_partition *retain_known(struct gp_shared_context *shared, CUgreenCtx green)
+{
+    LOCK(&shared->lock);
+    FOR_EACH_IN (&shared->streams, struct gp_stream, link, stream)
+        if (stream->partition && stream->partition->green == green)
+            return gp_retain(stream->partition);
+    return NULL;
+}
+
+gpuc_status gp_partition_wrap(struct gp_context *context, CUgreenCtx green, struct gp_partition **out)
+{
+    if ((*out = retain_known(context->shared, green))) /* so that its streams share one lock */
+        return GPUC_OK;
+    NEED(cuCtxFromGreenCtx, "a stream of a green context");
+    NEED(cuGreenCtxGetDevResource, "a stream of a green context");
+    TRY(gp_context_require_primary(context, "a stream of a green context"));
+    TRY(gp_object_create(&partition_class, context, out));
+    struct gp_partition *partition = *out;
+    pthread_mutex_init(&partition->lock, NULL);
+    partition->context = context;
+    partition->green = green;
+    partition->is_wrapped = true;
+    CUdevResource resource = {0};
+    TRY(CU(cuCtxFromGreenCtx, &partition->native, green));
+    TRY(CU(cuGreenCtxGetDevResource, green, &resource, CU_DEV_RESOURCE_TYPE_SM));
+    partition->multiprocessors = resource.sm.smCount;
+    IN_PARTITION(context, partition);
+    CUdevice device;
+    TRY(CU(cuCtxGetDevice, &device));
+    REQUIRE(device == context->device, "the stream belongs to a green context on device %d, not %d", device,
+            context->device);
+    return GPUC_OK;
+}
 
 static gpuc_status check_support(const struct gp_context *context)
 {
@@ -129,5 +166,13 @@ gpuc_status gpuc_partition_get_info(gpuc_partition handle, gpuc_partition_info *
     RESOLVE(partition, partition, handle);
     gpuc_partition_info info = {.multiprocessors = partition->multiprocessors};
     WRITE_INFO(out, info);
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_partition_get_native(gpuc_partition handle, CUgreenCtx *native)
+{
+    OUTPUT(native);
+    RESOLVE(partition, partition, handle);
+    *native = partition->green;
     return GPUC_OK;
 }

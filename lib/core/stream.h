@@ -25,7 +25,7 @@ struct gp_stream {
     struct gp_context *context;
     CUstream native;
     gpuc_stream_kind kind;
-    bool owned;
+    bool owned, is_lent;
     bool needs_context;             /* its context must be current for work to be queued */
     atomic_uchar needs_care;        /* GP_CARE_ALWAYS and _BEHIND_WAIT */
     atomic_bool is_in_batch;        /* through this handle */

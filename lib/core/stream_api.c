@@ -35,7 +35,7 @@ static gpuc_status new_stream(struct gp_context *context, struct gp_partition *p
     struct gp_stream *stream = *out;
     stream->partition = partition;
     stream->is_exposed = kind == GPUC_STREAM_PER_THREAD;
-    stream->context = context;
+    stream->context = partition ? partition->context : context; /* which its parent keeps alive */
     stream->kind = kind;
     stream->needs_context = gp_stream_is_default(kind) || cu.version < CONTEXT_FREE_DRIVER;
     stream->needs_care = stream->needs_context || kind != GPUC_STREAM_NON_BLOCKING ? GP_CARE_ALWAYS : 0;
@@ -71,6 +71,14 @@ gpuc_status gp_stream_create(struct gp_context *context, struct gp_stream **out)
     return create(context, &(gpuc_stream_desc){.kind = GPUC_STREAM_NON_BLOCKING}, out);
 }
 
+gpuc_status gp_stream_create_lent(struct gp_context *context, int priority, gpuc_stream *out)
+{
+    OWNED(struct gp_stream) stream = NULL;
+    TRY(create(context, &(gpuc_stream_desc){.kind = GPUC_STREAM_NON_BLOCKING, .priority = priority}, &stream));
+    stream->is_lent = true;
+    return gp_handle_publish(&stream, &out->id);
+}
+
 gpuc_status gpuc_stream_create(gpuc_context handle, const gpuc_stream_desc *given, gpuc_stream *out)
 {
     OUTPUT(out);
@@ -83,25 +91,34 @@ gpuc_status gpuc_stream_create(gpuc_context handle, const gpuc_stream_desc *give
     return gp_handle_publish(&stream, &out->id);
 }
 
+static gpuc_status find_owner(struct gp_context *context, CUstream native, struct gp_partition **partition)
+{
+    CUgreenCtx green = NULL;
+    if (HAS(cuStreamGetGreenCtx))
+        TRY(CU(cuStreamGetGreenCtx, native, &green));
+    if (green)
+        return gp_partition_wrap(context, green, partition);
+    CUcontext owner;
+    TRY(CU(cuStreamGetCtx, native, &owner));
+    REQUIRE(owner == context->native, "the stream belongs to another context than the one given");
+    return GPUC_OK;
+}
+
 gpuc_status gpuc_stream_wrap(gpuc_context handle, CUstream native, gpuc_stream *out)
 {
     OUTPUT(out);
     RESOLVE(context, context, handle);
     IN_CONTEXT(context);
     gpuc_stream_kind kind = native == CU_STREAM_PER_THREAD ? GPUC_STREAM_PER_THREAD : GPUC_STREAM_LEGACY;
+    OWNED(struct gp_partition) partition = NULL;
     if (native && native != CU_STREAM_LEGACY && native != CU_STREAM_PER_THREAD) {
-        CUcontext owner;
         unsigned flags;
-        CUresult result = RAW(cuStreamGetCtx, native, &owner);
-        if (result != CUDA_ERROR_NOT_SUPPORTED) /* the answer for a green context's stream, from 12.5 to 12.9 */
-            TRY(gp_driver_check(result, "cuStreamGetCtx"));
-        REQUIRE(result == CUDA_SUCCESS && owner == context->native,
-                "the stream belongs to another context than the one given, or to a partition");
+        TRY(find_owner(context, native, &partition));
         TRY(CU(cuStreamGetFlags, native, &flags));
         kind = flags & CU_STREAM_NON_BLOCKING ? GPUC_STREAM_NON_BLOCKING : GPUC_STREAM_BLOCKING;
     }
     OWNED(struct gp_stream) stream = NULL;
-    TRY(new_stream(context, NULL, kind, &stream));
+    TRY(new_stream(context, partition, kind, &stream));
     if (!gp_stream_is_default(kind))
         stream->native = native;
     gp_stream_register(stream);
@@ -114,6 +131,7 @@ gpuc_status gpuc_stream_destroy(gpuc_stream handle)
     if (!handle.id)
         return GPUC_OK;
     RESOLVE(stream, stream, handle);
+    REQUIRE(!stream->is_lent, "the stream is a scheduler's, and was only lent");
     TRY(gp_capture_let_go(stream));
     gp_batch_abandon(stream);
     gp_deferred_collect(stream->context->shared, false);

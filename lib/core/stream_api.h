@@ -6,6 +6,9 @@
 /* A non-blocking stream with no handle. */
 gpuc_status gp_stream_create(struct gp_context *context, struct gp_stream **out);
 
+/* The same with a handle, which only gp_handle_destroy() ends. */
+gpuc_status gp_stream_create_lent(struct gp_context *context, int priority, gpuc_stream *out);
+
 /* Leaves torn data for the caller's own sync to report. */
 gpuc_status gp_stream_sync(struct gp_stream *stream);
 

@@ -36,7 +36,7 @@ static gpuc_status hand_to_capture(struct gp_submission *work)
 {
     if (work->partition)
         TRY(gp_submission_hold(work, work->partition));
-    work->refs->has_wait = work->traits & GP_QUEUES_WAIT;
+    work->refs->has_wait |= work->traits & GP_QUEUES_WAIT;
     return gp_graph_refs_append(work->capture->refs, work->refs, &work->refs->first_in_capture);
 }
 
@@ -99,7 +99,7 @@ void gp_submit_leave_with_care(struct gp_submission *work)
         work->stream->origin->batch->plain_calls--;
     if (!work->capture)
         return;
-    if (work->call_count == 1 && work->refs->count)
+    if (work->call_count == 1 && work->refs->count && !(work->traits & GP_MANY_NODES))
         gp_capture_name_node(work->capture, work->stream, work->refs->first_in_capture, work->refs->count);
     gp_release(work->refs);
     gp_release(work->capture);

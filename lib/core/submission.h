@@ -30,6 +30,8 @@ enum gp_trait {
     GP_QUEUES_WAIT = 1 << 6,
     /* It has no time to ask the driver about a reset, and goes by what other calls have found. */
     GP_QUICK = 1 << 7,
+    /* In a capture it may add any number of nodes, so what it uses belongs to no one of them. */
+    GP_MANY_NODES = 1 << 8,
 
     GP_IN_CONTEXT = GP_NEEDS_CONTEXT | GP_NEEDS_RELAXED_MODE,
 };

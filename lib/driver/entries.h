@@ -22,6 +22,8 @@
     X(cuDeviceGetP2PAttribute, 8000)                           \
     X(cuDevicePrimaryCtxRetain, 7000)                          \
     X(cuDevicePrimaryCtxRelease, 11000)                        \
+    X(cuDevicePrimaryCtxGetState, 7000)                        \
+    X(cuDevicePrimaryCtxSetFlags, 11000)                       \
     X(cuCtxCreate, 3020)                                       \
     X(cuCtxDestroy, 4000)                                      \
     X(cuCtxPushCurrent, 4000)                                  \
@@ -42,6 +44,7 @@
     X(cuStreamCreateWithPriority, 5050)                        \
     X(cuStreamDestroy, 4000)                                   \
     X(cuStreamGetCtx, 9020)                                    \
+    X(cuStreamGetGreenCtx, 12040)                              \
     X(cuStreamGetId, 12000)                                    \
     X(cuStreamGetFlags, 5050)                                  \
     X(cuStreamGetPriority, 5050)                               \
@@ -59,6 +62,7 @@
     X(cuEventCreate, 2000)                                     \
     X(cuEventDestroy, 4000)                                    \
     X(cuEventRecord, 2000)                                     \
+    X(cuEventRecordWithFlags, 11010)                           \
     X(cuEventQuery, 2000)                                      \
     X(cuEventSynchronize, 2000)                                \
     X(cuEventElapsedTime, 2000)                                \
@@ -119,6 +123,7 @@
     X(cuModuleGetFunctionCount, 12040)                         \
     X(cuModuleEnumerateFunctions, 12040)                       \
     X(cuFuncGetName, 12030)                                    \
+    X(cuFuncLoad, 12040)                                       \
     X(cuFuncGetParamInfo, 12040)                               \
     X(cuFuncGetAttribute, 2020)                                \
     X(cuFuncSetAttribute, 9000)                                \
@@ -138,12 +143,14 @@
     X(cuDevSmResourceSplitByCount, 12040)                      \
     X(cuDevResourceGenerateDesc, 12040)                        \
     X(cuGreenCtxCreate, 12040)                                 \
+    X(cuGreenCtxGetDevResource, 12040)                         \
     X(cuGreenCtxDestroy, 12040)                                \
     X(cuGreenCtxStreamCreate, 12050)                           \
     X(cuCtxFromGreenCtx, 12040)                                \
     X(cuStreamBeginCapture, 10010)                             \
     X(cuStreamEndCapture, 10000)                               \
     X(cuStreamGetCaptureInfo, 11030)                           \
+    X(cuStreamUpdateCaptureDependencies, 11030)                \
     X(cuUserObjectCreate, 11030)                               \
     X(cuUserObjectRelease, 11030)                              \
     X(cuGraphRetainUserObject, 11030)                          \
@@ -157,6 +164,8 @@
     X(cuGraphChildGraphNodeGetGraph, 10000)                    \
     X(cuGraphDebugDotPrint, 11030)                             \
     X(cuGraphAddKernelNode, 12000)                             \
+    X(cuGraphKernelNodeGetParams, 12000)                       \
+    X(cuGraphKernelNodeGetAttribute, 11000)                    \
     X(cuGraphKernelNodeSetAttribute, 11000)                    \
     X(cuGraphAddMemcpyNode, 10000)                             \
     X(cuGraphAddMemsetNode, 10000)                             \
@@ -181,6 +190,7 @@
     X(cuGraphLaunch, 10000)                                    \
     X(cuArray3DCreate, 3020)                                   \
     X(cuArray3DGetDescriptor, 3020)                            \
+    X(cuArrayGetPlane, 11020)                                  \
     X(cuArrayDestroy, 2000)                                    \
     X(cuMipmappedArrayCreate, 5000)                            \
     X(cuMipmappedArrayGetLevel, 5000)                          \

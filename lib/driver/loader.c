@@ -4,9 +4,11 @@
 
 #include <dlfcn.h>
 #include <gpuc/device.h>
+#include <gpuc/native.h>
 #include <string.h>
 
 struct gp_driver gp_driver;
+static PFN_cuGetProcAddress_v12000 get_address;
 
 static const struct entry {
     const char *name;
@@ -64,7 +66,7 @@ static gpuc_status check_version(void *library)
     return GPUC_OK;
 }
 
-static gpuc_status find_entries(PFN_cuGetProcAddress_v12000 get_address)
+static gpuc_status find_entries(void)
 {
     for (const struct entry *entry = entries; entry < entries + GP_COUNT(entries); entry++) {
         /* A missing symbol is success and null; a version newer than the driver's is an error. */
@@ -110,10 +112,10 @@ static gpuc_status load(void)
     CHECK(library, GPUC_ERROR_NO_DRIVER, "no NVIDIA driver is installed, or it is not on the library path (%s)",
           dlerror());
     TRY(check_version(library));
-    PFN_cuGetProcAddress_v12000 get_address = dlsym(library, "cuGetProcAddress_v2");
+    get_address = dlsym(library, "cuGetProcAddress_v2");
     PFN_cuInit_v2000 init = dlsym(library, "cuInit");
     CHECK(get_address && init, GPUC_ERROR_NO_DRIVER, "libcuda.so.1 lacks cuInit or cuGetProcAddress_v2");
-    TRY(find_entries(get_address));
+    TRY(find_entries());
     TRY(start(init));
     TRY(gp_guard_watch_fork());
     return gp_trace_from_environment();
@@ -140,5 +142,24 @@ gpuc_status gpuc_driver_get_version(int *version)
     OUTPUT(version);
     TRY(gp_driver_load());
     *version = cu.version;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_driver_get_function(const char *name, int version, void **function)
+{
+    enum { FIRST_VERSION = 2000 };
+    OUTPUT(function);
+    REQUIRE_POINTER(name);
+    REQUIRE(version >= FIRST_VERSION, "version is %d, and must be as in the name of the type, such as 12040", version);
+    TRY(gp_driver_load());
+    CHECK(version <= cu.version, GPUC_ERROR_DRIVER_TOO_OLD,
+          "%s was asked for as of CUDA %d.%d; this driver is for %d.%d", name, GP_VERSION_PARTS(version),
+          GP_VERSION_PARTS(cu.version));
+    void *address = NULL;
+    CUresult result = get_address(name, &address, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL);
+    TRY(gp_driver_check(result == CUDA_ERROR_NOT_FOUND ? CUDA_SUCCESS : result, "cuGetProcAddress"));
+    CHECK(address, GPUC_ERROR_NOT_FOUND, "the driver has no \"%s\" as of CUDA %d.%d%s", name, GP_VERSION_PARTS(version),
+          strchr(name, '_') ? "; leave out any suffix, such as _v2" : "");
+    *function = address;
     return GPUC_OK;
 }

@@ -1,6 +1,7 @@
 /* From a CUresult to a status and a message. */
 #include "driver/driver.h"
 
+#include <gpuc/native.h>
 #include <string.h>
 
 gpuc_status gp_status_of(CUresult result)
@@ -113,4 +114,13 @@ gpuc_status gp_driver_failed(CUresult result, const char *call)
                      : is_launch ? advice_on_launch(result)
                                  : "");
     return status;
+}
+
+gpuc_status gpuc_driver_check(int result, const char *call)
+{
+    REQUIRE_POINTER(call);
+    if (result == CUDA_SUCCESS)
+        return GPUC_OK;
+    TRY(gp_driver_load());
+    return gp_driver_failed((CUresult)result, call);
 }

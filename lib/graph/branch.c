@@ -58,7 +58,7 @@ static gpuc_status add_branch(gpuc_graph handle, const gpuc_node *after, size_t 
         [GPUC_BRANCH_SWITCH] = CU_GRAPH_COND_TYPE_SWITCH,
     };
     NODE_ADD(it);
-    TRY(gp_node_add_begin(&it, handle, after, after_count, GP_NODE_BRANCH, out));
+    TRY(gp_node_add_begin(&it, handle, after, after_count, GPUC_NODE_BRANCH, out));
     struct gp_graph *graph = it.graph;
     TRY(check_bodies(branch, count));
     ALLOCATE(it.node->bodies, count);

@@ -1,5 +1,6 @@
 /* Making a graph by capturing a stream. */
 #include "graph/graph.h"
+#include "graph/node_params.h"
 
 gpuc_status gpuc_capture_begin(gpuc_stream handle)
 {
@@ -77,4 +78,31 @@ gpuc_status gpuc_capture_abort(gpuc_stream handle)
     TRY(take_capture(stream, false, &capture));
     GP_CLEANUP(discard) CUgraph native = NULL;
     return capture ? end(stream, capture, &(CUresult){CUDA_SUCCESS}, &native) : GPUC_OK;
+}
+
+gpuc_status gpuc_capture_add_child(gpuc_stream stream_handle, gpuc_graph handle)
+{
+    RESOLVE(stream, stream, stream_handle);
+    RESOLVE(graph, child, handle);
+    SUBMISSION(work);
+    TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_MANY_NODES | GP_IN_CONTEXT, "add a child on"));
+    uint64_t id;
+    TRY(gp_stream_capture_id(stream, &id));
+    CHECK(id, GPUC_ERROR_INVALID_STATE,
+          "the stream is not being captured, or its capture is lost; launch an exec instead");
+    LOCK_GRAPH(child);
+    TRY(gp_graph_embed(child, &work));
+    TRY(gp_submit_prepare(&work));
+    CUstreamCaptureStatus status;
+    struct gp_node_place place;
+    CUgraphNode node;
+    TRY(CU(cuStreamGetCaptureInfo, work.native, &status, NULL, &place.graph, &place.after, &place.after_count));
+    CHECK(status == CU_STREAM_CAPTURE_STATUS_ACTIVE, GPUC_ERROR_CAPTURE,
+          "another thread ended the capture during this call");
+    TRY(CU(cuGraphAddChildGraphNode, &node, place.graph, place.after, place.after_count, child->native));
+    gpuc_status moved =
+        CU(cuStreamUpdateCaptureDependencies, work.native, &node, 1, CU_STREAM_SET_CAPTURE_DEPENDENCIES);
+    if (moved != GPUC_OK)
+        RAW(cuGraphDestroyNode, node);
+    return moved;
 }

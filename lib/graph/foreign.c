@@ -161,7 +161,8 @@ gpuc_status gpuc_launch_foreign(gpuc_stream handle, gpuc_foreign_fn function, vo
     REQUIRE(desc.key || !desc.key_size, "`key` is a null pointer");
     REQUIRE(!desc.key || desc.key_size, "`key` is set, and `key_size` is 0");
     SUBMISSION(work);
-    TRY(gp_submit_begin(&work, stream, GP_RECORDABLE | GP_CAPTURABLE | GP_NEEDS_CONTEXT, "make a foreign call on"));
+    TRY(gp_submit_begin(&work, stream, GP_RECORDABLE | GP_CAPTURABLE | GP_MANY_NODES | GP_NEEDS_CONTEXT,
+                        "make a foreign call on"));
     TRY(gp_marks_check("the foreign call", desc.marks, desc.mark_count, &work));
     atomic_store_explicit(&stream->origin->is_exposed, true, memory_order_relaxed);
 

@@ -4,19 +4,6 @@
 
 #include <gpuc/graph.h>
 
-enum gp_node_kind {
-    GP_NODE_LAUNCH,
-    GP_NODE_COPY,
-    GP_NODE_FILL,
-    GP_NODE_EMPTY,
-    GP_NODE_CHILD,
-    GP_NODE_BRANCH,
-    GP_NODE_CALL, /* this one and those after it cannot be in a branch's body */
-    GP_NODE_EVENT,
-    GP_NODE_MEMORY,
-    GP_NODE_SEMAPHORE,
-};
-
 /* Held by its handle, which the root graph ends. */
 struct gp_node {
     struct gp_object object;
@@ -27,9 +14,12 @@ struct gp_node {
     size_t lead_count;
     CUgraph *bodies; /* of a branch */
     size_t body_count;
-    enum gp_node_kind kind;
+    gpuc_node_kind kind;
     bool signals;        /* of a semaphore: it does not wait */
     uint64_t attributes; /* of a launch: their hash */
+    bool is_adopted;     /* a capture or other code made it. Of its attributes, only these two are known: */
+    bool is_cooperative;
+    uint32_t cluster[3];
     struct gp_graph_refs *refs;
     size_t index;
     uint64_t id;
@@ -60,9 +50,12 @@ struct gp_graph {
     struct gp_graph_refs *captured; /* what a capture used; or null */
     struct gp_node **nodes;
     size_t node_count, node_room;
+    atomic_size_t adopted_count;
     struct gp_condition *conditions;
     size_t condition_count, condition_room;
     bool spoilt; /* has a half-made node that the driver would not take out again */
+    bool is_wrapped;
+    atomic_bool is_destroyed; /* its handle is, and so its kernels may be */
 };
 
 static inline struct gp_graph *gp_graph_lock(struct gp_graph *graph)
@@ -90,12 +83,17 @@ gpuc_status gp_graph_new_body(struct gp_graph *graph, struct gp_graph **out);
 /* Checks that the graph is a root, and complete. `action` reads as "instantiate". */
 gpuc_status gp_graph_check_whole(const struct gp_graph *graph, const char *action);
 
-/* Adds all that the root and its nodes hold. */
-gpuc_status gp_graph_gather(const struct gp_graph *graph, struct gp_graph_refs *refs);
+/* Refuses one with an allocation that has no free node. */
+gpuc_status gp_graph_require_frees(const struct gp_graph *graph, const char *action);
 
-static inline const char *gp_node_kind_name(enum gp_node_kind kind)
+/* For a child, which is locked: checks it, and adds all that it holds. */
+gpuc_status gp_graph_embed(const struct gp_graph *child, const struct gp_submission *work);
+
+static inline const char *gp_node_kind_name(gpuc_node_kind kind)
 {
-    static const char *const names[] = {"a launch", "a copy",      "a fill",   "an empty node",         "a child",
-                                        "a branch", "a host call", "an event", "an allocation or free", "a semaphore"};
-    return names[kind];
+    static const char *const names[] = {"a launch",      "a copy",         "a fill",
+                                        "an empty node", "a child",        "a branch",
+                                        "a host call",   "an event",       "an allocation or free",
+                                        "a semaphore",   "of another kind"};
+    return names[kind - GPUC_NODE_LAUNCH];
 }

@@ -10,6 +10,19 @@ static void finalize_node(void *object)
 
 static const struct gp_class node_class = {GP_NODE, sizeof(struct gp_node), finalize_node};
 
+gpuc_status gp_node_new(struct gp_graph *graph, gpuc_node_kind kind, struct gp_node **out)
+{
+    struct gp_graph *root = graph->root;
+    RESERVE(root->nodes, root->node_room, root->node_count + 1);
+    TRY(gp_object_create(&node_class, NULL, out));
+    struct gp_node *node = *out;
+    node->root = root;
+    node->graph = graph->native;
+    node->kind = kind;
+    node->index = root->node_count;
+    return gp_graph_refs_create(root->serial, &node->refs);
+}
+
 static int by_address(const void *left, const void *right)
 {
     uintptr_t a = *(const uintptr_t *)left, b = *(const uintptr_t *)right;
@@ -61,24 +74,17 @@ static gpuc_status enter(struct gp_node_add *it, gpuc_graph handle)
 }
 
 gpuc_status gp_node_add_begin(struct gp_node_add *it, gpuc_graph handle, const gpuc_node *after, size_t after_count,
-                              enum gp_node_kind kind, gpuc_node *out)
+                              gpuc_node_kind kind, gpuc_node *out)
 {
     OUTPUT(out);
     TRY(enter(it, handle));
     struct gp_graph *graph = it->graph, *root = graph->root;
-    REQUIRE(graph == root || kind < GP_NODE_CALL, "%s cannot be in the body of a branch", gp_node_kind_name(kind));
+    REQUIRE(graph == root || kind < GPUC_NODE_CALL, "%s cannot be in the body of a branch", gp_node_kind_name(kind));
     it->place.graph = graph->native;
     TRY(find_place(&it->place, after, after_count));
-    RESERVE(root->nodes, root->node_room, root->node_count + 1);
-
     OWNED(struct gp_node) created = NULL;
-    TRY(gp_object_create(&node_class, NULL, &created));
+    TRY(gp_node_new(graph, kind, &created));
     struct gp_node *node = created;
-    node->root = root;
-    node->graph = graph->native;
-    node->kind = kind;
-    node->index = root->node_count;
-    TRY(gp_graph_refs_create(root->serial, &node->refs));
     TRY(gp_handle_publish(&created, &node->id));
     it->node = node;
     it->work = (struct gp_submission){.context = graph->context, .partition = graph->partition, .refs = node->refs};

@@ -16,13 +16,16 @@ struct gp_node_add {
     bool is_mentioned;
 };
 
+/* With no native node or handle yet, and room for it in the locked root. Release it after a failure too. */
+gpuc_status gp_node_new(struct gp_graph *graph, gpuc_node_kind kind, struct gp_node **out);
+
 void gp_node_add_leave(struct gp_node_add *it);
 
 #define NODE_ADD(name) GP_CLEANUP(gp_node_add_leave) struct gp_node_add name = {0}
 
 /* Comes before the checks, which take `work`. Zeroes `out`. */
 gpuc_status gp_node_add_begin(struct gp_node_add *it, gpuc_graph graph, const gpuc_node *after, size_t after_count,
-                              enum gp_node_kind kind, gpuc_node *out);
+                              gpuc_node_kind kind, gpuc_node *out);
 
 /* Cannot fail. */
 gpuc_status gp_node_add_finish(struct gp_node_add *it, gpuc_node *out);

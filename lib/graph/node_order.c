@@ -7,8 +7,7 @@ static int by_native(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* Gives `count` for one that is not there. */
-static size_t number_of(const struct gp_node_number *sorted, size_t count, CUgraphNode native)
+size_t gp_node_number_of(const struct gp_node_number *sorted, size_t count, CUgraphNode native)
 {
     const struct gp_node_number key = {native, 0}, *found = bsearch(&key, sorted, count, sizeof key, by_native);
     return found ? found->number : count;
@@ -16,7 +15,7 @@ static size_t number_of(const struct gp_node_number *sorted, size_t count, CUgra
 
 size_t gp_node_order_find(const struct gp_node_order *order, CUgraphNode native)
 {
-    return order->count ? number_of(order->places, order->count, native) : 0;
+    return order->count ? gp_node_number_of(order->places, order->count, native) : 0;
 }
 
 /* The nodes of one native graph, numbered in the order in which they were added. */
@@ -83,15 +82,15 @@ static gpuc_status add_level(CUgraph graph, struct gp_node_order *order)
     AUTO_FREE bool *has_dependent = NULL;
     ALLOCATE(has_dependent, level.count + 1);
     for (size_t edge = 0; edge < level.edge_starts[level.count]; edge++)
-        has_dependent[number_of(level.numbers, level.count, level.edges[edge])] = true;
+        has_dependent[gp_node_number_of(level.numbers, level.count, level.edges[edge])] = true;
     size_t first = order->count;
     for (size_t i = 0; i < level.count; i++)
         if (!has_dependent[i])
             order->nodes[order->count++].native = level.nodes[i];
     for (size_t place = first; place < order->count; place++) {
-        size_t i = number_of(level.numbers, level.count, order->nodes[place].native);
+        size_t i = gp_node_number_of(level.numbers, level.count, order->nodes[place].native);
         for (size_t edge = level.edge_starts[i]; edge < level.edge_starts[i + 1]; edge++) {
-            size_t earlier = number_of(level.numbers, level.count, level.edges[edge]);
+            size_t earlier = gp_node_number_of(level.numbers, level.count, level.edges[edge]);
             if (earlier < level.count && !level.is_taken[earlier]) {
                 level.is_taken[earlier] = true;
                 order->nodes[order->count++].native = level.nodes[earlier];
@@ -119,21 +118,27 @@ static gpuc_status describe(struct gp_node_order *order, size_t place, const str
     return GPUC_OK;
 }
 
+gpuc_status gp_graph_number_nodes(const struct gp_graph *graph, struct gp_node_number **sorted, size_t *count)
+{
+    size_t room = *count = 0;
+    RESERVE(*sorted, room, 1);
+    for (size_t i = 0; i < graph->node_count; i++)
+        for (size_t part = 0; part <= graph->nodes[i]->lead_count; part++) {
+            RESERVE(*sorted, room, *count + 1);
+            (*sorted)[(*count)++] = (struct gp_node_number){gp_node_native(graph->nodes[i], part), i};
+        }
+    qsort(*sorted, *count, sizeof **sorted, by_native);
+    return GPUC_OK;
+}
+
 gpuc_status gp_node_order_create(const struct gp_graph *graph, struct gp_node_order *order)
 {
     AUTO_FREE struct gp_node_number *handles = NULL;
-    size_t count = 0, room = 0;
-    RESERVE(handles, room, 1);
-    for (size_t i = 0; i < graph->node_count; i++)
-        for (size_t part = 0; part <= graph->nodes[i]->lead_count; part++) {
-            RESERVE(handles, room, count + 1);
-            handles[count++] = (struct gp_node_number){gp_node_native(graph->nodes[i], part), i};
-        }
-    qsort(handles, count, sizeof *handles, by_native);
-
+    size_t count;
+    TRY(gp_graph_number_nodes(graph, &handles, &count));
     TRY(add_level(graph->native, order));
     for (size_t place = 0; place < order->count; place++) {
-        size_t index = number_of(handles, count, order->nodes[place].native);
+        size_t index = gp_node_number_of(handles, count, order->nodes[place].native);
         TRY(describe(order, place, index < graph->node_count ? graph->nodes[index] : NULL));
     }
     ALLOCATE(order->places, order->count + 1);

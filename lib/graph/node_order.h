@@ -19,6 +19,12 @@ struct gp_node_number {
     size_t number;
 };
 
+/* The index of each node that has a handle, for it and its leads. Free the array after a failure too. */
+gpuc_status gp_graph_number_nodes(const struct gp_graph *graph, struct gp_node_number **sorted, size_t *count);
+
+/* Gives `count` for one that is not there. */
+size_t gp_node_number_of(const struct gp_node_number *sorted, size_t count, CUgraphNode native);
+
 struct gp_node_order {
     struct gp_ordered_node *nodes;
     size_t count, room;

@@ -10,18 +10,22 @@ static gpuc_status enter(struct gp_node_update *it, gpuc_exec exec_handle, gpuc_
     RESOLVE(node, node, node_handle);
     struct gp_graph *graph = exec->graph;
     REQUIRE(node->root == graph, "the node is not of the graph that the exec was created from");
-    REQUIRE(node->index < exec->node_count, "the node was added after the exec was created");
     pthread_mutex_lock(&exec->lock);
     pthread_rwlock_rdlock(&graph->lock);
     it->exec = exec;
     it->node = node;
+    REQUIRE(node->index < exec->first_node_count || gp_node_order_find(&exec->order, node->native) < exec->order.count,
+            "the node was added after the exec was created");
+    if (graph->adopted_count != exec->adopted_count)
+        TRY(gp_exec_take_adopted(exec));
     it->work = (struct gp_submission){.context = graph->context, .partition = graph->partition, .refs = exec->scratch};
     exec->scratch->count = 0;
+    exec->scratch->has_hooks = false;
     TRY(gp_scope_enter(&it->scope, graph->context));
     return gp_partition_enter(graph->partition, &it->entered);
 }
 
-gpuc_status gp_node_update_begin(struct gp_node_update *it, gpuc_exec exec, gpuc_node node, enum gp_node_kind kind)
+gpuc_status gp_node_update_begin(struct gp_node_update *it, gpuc_exec exec, gpuc_node node, gpuc_node_kind kind)
 {
     TRY(enter(it, exec, node));
     REQUIRE(it->node->kind == kind, "the node is %s, not %s", gp_node_kind_name(it->node->kind),
@@ -57,6 +61,7 @@ gpuc_status gp_node_update_finish(struct gp_node_update *it, CUresult result, co
     if (it->replacement) {
         *place = it->replacement;
         it->replacement = old;
+        it->exec->knows_hooks &= !(*place)->has_hooks && !(old && old->has_hooks);
     } else {
         for (size_t i = 0; i < old->count; i++)
             old->items[i] = it->work.refs->items[i];
@@ -75,16 +80,28 @@ void gp_node_update_leave(struct gp_node_update *it)
     gp_release(it->replacement); /* outside the locks, as it may wait for the device */
 }
 
+/* An adopted node keeps the attributes that it has. Only these two could change a kernel's results. */
+static bool fits_attributes(const struct gp_node *node, const struct gp_kernel *kernel, const gpuc_launch_desc *desc,
+                            const struct gp_launch *launch)
+{
+    if (!node->is_adopted)
+        return gp_launch_hash(launch, 0) == node->attributes;
+    bool fits = node->is_cooperative == !!(desc->flags & GPUC_LAUNCH_COOPERATIVE);
+    for (int i = 0; i < 3 && !kernel->cluster[0]; i++)
+        fits &= (desc->cluster[i] ?: 1) == (node->cluster[i] ?: 1);
+    return fits;
+}
+
 gpuc_status gpuc_exec_set_launch(gpuc_exec exec, gpuc_node node, gpuc_kernel kernel_handle,
                                  const gpuc_launch_desc *given, const gpuc_arg *args, size_t arg_count)
 {
     NODE_UPDATE(it);
-    TRY(gp_node_update_begin(&it, exec, node, GP_NODE_LAUNCH));
+    TRY(gp_node_update_begin(&it, exec, node, GPUC_NODE_LAUNCH));
     RESOLVE(kernel, kernel, kernel_handle);
     READ_DESC(gpuc_launch_desc, desc, given, GP_LAUNCH_FLAGS);
     struct gp_launch launch;
     TRY(gp_launch_check(kernel, &desc, args, arg_count, &it.work, &launch));
-    REQUIRE(gp_launch_hash(&launch, 0) == it.node->attributes,
+    REQUIRE(fits_attributes(it.node, kernel, &desc, &launch),
             "%s: the flags, cluster, priority, L2 window and attributes must be those that the node was added with",
             kernel->name);
     TRY(gp_node_update_prepare(&it));
@@ -130,7 +147,7 @@ gpuc_status gpuc_exec_set_copy(gpuc_exec exec, gpuc_node node, gpuc_buffer to, s
                                size_t from_offset, size_t size)
 {
     NODE_UPDATE(it);
-    TRY(gp_node_update_begin(&it, exec, node, GP_NODE_COPY));
+    TRY(gp_node_update_begin(&it, exec, node, GPUC_NODE_COPY));
     struct gp_transfer copy;
     TRY(gp_copy_check(&it.work, to, to_offset, from, from_offset, size, &copy));
     return set_transfer(&it, copy);
@@ -140,7 +157,7 @@ gpuc_status gpuc_exec_set_fill(gpuc_exec exec, gpuc_node node, gpuc_buffer buffe
                                const void *pattern, size_t pattern_size)
 {
     NODE_UPDATE(it);
-    TRY(gp_node_update_begin(&it, exec, node, GP_NODE_FILL));
+    TRY(gp_node_update_begin(&it, exec, node, GPUC_NODE_FILL));
     struct gp_transfer fill;
     TRY(gp_fill_check(&it.work, buffer, offset, size, pattern, pattern_size, &fill));
     return set_transfer(&it, fill);
@@ -150,11 +167,12 @@ gpuc_status gpuc_exec_set_enabled(gpuc_exec exec, gpuc_node node, bool enabled)
 {
     NODE_UPDATE(it);
     TRY(enter(&it, exec, node));
-    REQUIRE(it.node->kind <= GP_NODE_FILL, "the node is %s, and only a launch, copy or fill can be turned off",
+    REQUIRE(it.node->kind <= GPUC_NODE_FILL, "the node is %s, and only a launch, copy or fill can be turned off",
             gp_node_kind_name(it.node->kind));
     for (size_t i = 0; i <= it.node->lead_count; i++)
         TRY(CU(cuGraphNodeSetEnabled, it.exec->native, gp_node_native(it.node, i), enabled));
     it.exec->disabled[it.node->index] = !enabled;
     it.exec->unmap_count = 0;
+    it.exec->knows_hooks = false;
     return GPUC_OK;
 }

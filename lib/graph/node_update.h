@@ -17,7 +17,7 @@ void gp_node_update_leave(struct gp_node_update *it);
 #define NODE_UPDATE(name) GP_CLEANUP(gp_node_update_leave) struct gp_node_update name = {0}
 
 /* Comes before the checks, which take `work`. */
-gpuc_status gp_node_update_begin(struct gp_node_update *it, gpuc_exec exec, gpuc_node node, enum gp_node_kind kind);
+gpuc_status gp_node_update_begin(struct gp_node_update *it, gpuc_exec exec, gpuc_node node, gpuc_node_kind kind);
 
 /* Comes after them, and before the driver's call. */
 gpuc_status gp_node_update_prepare(struct gp_node_update *it);

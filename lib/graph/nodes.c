@@ -12,7 +12,7 @@ gpuc_status gpuc_graph_add_launch(gpuc_graph handle, const gpuc_node *after, siz
                                   size_t arg_count, gpuc_node *out)
 {
     NODE_ADD(it);
-    TRY(gp_node_add_begin(&it, handle, after, after_count, GP_NODE_LAUNCH, out));
+    TRY(gp_node_add_begin(&it, handle, after, after_count, GPUC_NODE_LAUNCH, out));
     RESOLVE(kernel, kernel, kernel_handle);
     READ_DESC(gpuc_launch_desc, desc, given, GP_LAUNCH_FLAGS);
     struct gp_launch launch;
@@ -49,7 +49,7 @@ gpuc_status gpuc_graph_add_copy(gpuc_graph handle, const gpuc_node *after, size_
                                 size_t to_offset, gpuc_buffer from, size_t from_offset, size_t size, gpuc_node *out)
 {
     NODE_ADD(it);
-    TRY(gp_node_add_begin(&it, handle, after, after_count, GP_NODE_COPY, out));
+    TRY(gp_node_add_begin(&it, handle, after, after_count, GPUC_NODE_COPY, out));
     struct gp_transfer copy;
     TRY(gp_copy_check(&it.work, to, to_offset, from, from_offset, size, &copy));
     return add_transfer(&it, &copy, out);
@@ -59,7 +59,7 @@ gpuc_status gpuc_graph_add_fill(gpuc_graph handle, const gpuc_node *after, size_
                                 size_t offset, size_t size, const void *pattern, size_t pattern_size, gpuc_node *out)
 {
     NODE_ADD(it);
-    TRY(gp_node_add_begin(&it, handle, after, after_count, GP_NODE_FILL, out));
+    TRY(gp_node_add_begin(&it, handle, after, after_count, GPUC_NODE_FILL, out));
     struct gp_transfer fill;
     TRY(gp_fill_check(&it.work, buffer, offset, size, pattern, pattern_size, &fill));
     return add_transfer(&it, &fill, out);
@@ -69,7 +69,7 @@ gpuc_status gpuc_graph_add_call(gpuc_graph handle, const gpuc_node *after, size_
                                 void *data, gpuc_host_fn release, gpuc_node *out)
 {
     NODE_ADD(it);
-    TRY(gp_node_add_begin(&it, handle, after, after_count, GP_NODE_CALL, out));
+    TRY(gp_node_add_begin(&it, handle, after, after_count, GPUC_NODE_CALL, out));
     REQUIRE_POINTER(function);
     struct gp_host_call *call;
     TRY(gp_host_call_attach(it.graph->native, function, data, &call));
@@ -82,7 +82,7 @@ gpuc_status gpuc_graph_add_call(gpuc_graph handle, const gpuc_node *after, size_
 gpuc_status gpuc_graph_add_empty(gpuc_graph handle, const gpuc_node *after, size_t after_count, gpuc_node *out)
 {
     NODE_ADD(it);
-    TRY(gp_node_add_begin(&it, handle, after, after_count, GP_NODE_EMPTY, out));
+    TRY(gp_node_add_begin(&it, handle, after, after_count, GPUC_NODE_EMPTY, out));
     TRY(CU(cuGraphAddEmptyNode, NEW_NODE(it)));
     return gp_node_add_finish(&it, out);
 }
@@ -94,11 +94,8 @@ gpuc_status gpuc_graph_add_child(gpuc_graph handle, const gpuc_node *after, size
     RESOLVE(graph, child, child_handle);
     NODE_ADD(it);
     it.child = child;
-    TRY(gp_node_add_begin(&it, handle, after, after_count, GP_NODE_CHILD, out));
-    REQUIRE(child->context->id == it.graph->context->id, "the child and the graph belong to different contexts");
-    TRY(gp_graph_check_whole(child, "embed"));
-    TRY(gp_graph_gather(child, it.node->refs));
-    REQUIRE(!it.node->refs->allocations && !child->condition_count, "a child cannot have allocations or branches");
+    TRY(gp_node_add_begin(&it, handle, after, after_count, GPUC_NODE_CHILD, out));
+    TRY(gp_graph_embed(child, &it.work));
     TRY(CU(cuGraphAddChildGraphNode, NEW_NODE(it), child->native));
     return gp_node_add_finish(&it, out);
 }
@@ -107,13 +104,12 @@ gpuc_status gpuc_graph_add_record_event(gpuc_graph handle, const gpuc_node *afte
                                         gpuc_event event_handle, gpuc_node *out)
 {
     NODE_ADD(it);
-    TRY(gp_node_add_begin(&it, handle, after, after_count, GP_NODE_EVENT, out));
+    TRY(gp_node_add_begin(&it, handle, after, after_count, GPUC_NODE_EVENT, out));
     RESOLVE(event, event, event_handle);
     REQUIRE(event->context->id == it.graph->context->id, "the event and the graph belong to different contexts");
     TRY(gp_submission_hold(&it.work, event));
     TRY(CU(cuGraphAddEventRecordNode, NEW_NODE(it), event->native));
-    atomic_compare_exchange_strong(&event->last_record.stream, &(uint64_t){0}, handle.id);
-    event->is_exposed = true;
+    gp_event_note_node(event, event_handle);
     return gp_node_add_finish(&it, out);
 }
 
@@ -121,7 +117,7 @@ gpuc_status gpuc_graph_add_wait_event(gpuc_graph handle, const gpuc_node *after,
                                       gpuc_event event_handle, gpuc_node *out)
 {
     NODE_ADD(it);
-    TRY(gp_node_add_begin(&it, handle, after, after_count, GP_NODE_EVENT, out));
+    TRY(gp_node_add_begin(&it, handle, after, after_count, GPUC_NODE_EVENT, out));
     RESOLVE(event, event, event_handle);
     TRY(gp_context_check(event->context));
     TRY(gp_submission_hold(&it.work, event));
@@ -134,7 +130,7 @@ static gpuc_status add_alloc(gpuc_graph handle, const gpuc_node *after, size_t a
                              gpuc_buffer *buffer_out, gpuc_node *out)
 {
     NODE_ADD(it);
-    TRY(gp_node_add_begin(&it, handle, after, after_count, GP_NODE_MEMORY, out));
+    TRY(gp_node_add_begin(&it, handle, after, after_count, GPUC_NODE_MEMORY, out));
     TRY(gp_check_size(size));
     int device = it.graph->context->device;
     TRY(gp_device_require(device, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, "allocations in graphs"));
@@ -168,10 +164,10 @@ gpuc_status gpuc_graph_add_free(gpuc_graph handle, const gpuc_node *after, size_
                                 gpuc_buffer buffer_handle, gpuc_node *out)
 {
     NODE_ADD(it);
-    TRY(gp_node_add_begin(&it, handle, after, after_count, GP_NODE_MEMORY, out));
+    TRY(gp_node_add_begin(&it, handle, after, after_count, GPUC_NODE_MEMORY, out));
     RESOLVE(buffer, buffer, buffer_handle);
     TRY(gp_graph_allocation_check_free(&it.work, buffer));
-    REQUIRE(after_count, "a free node must come after its allocation, and all that use it");
+    REQUIRE(after_count || buffer->is_kept, "a free node must come after its allocation, and all that use it");
     TRY(CU(cuGraphAddMemFreeNode, NEW_NODE(it), buffer->address));
     gp_graph_allocation_note_free(&it.work, buffer);
     return gp_node_add_finish(&it, out);

@@ -113,7 +113,7 @@ static gpuc_status add_node(gpuc_graph handle, const gpuc_node *after, size_t af
                             uint64_t value, bool signals, gpuc_node *out)
 {
     NODE_ADD(it);
-    TRY(gp_node_add_begin(&it, handle, after, after_count, GP_NODE_SEMAPHORE, out));
+    TRY(gp_node_add_begin(&it, handle, after, after_count, GPUC_NODE_SEMAPHORE, out));
     struct operation op;
     TRY(check(&it.work, semaphore, value, &op));
     it.node->signals = signals;
@@ -138,7 +138,7 @@ gpuc_status gpuc_graph_add_wait_semaphore(gpuc_graph graph, const gpuc_node *aft
 gpuc_status gpuc_exec_set_semaphore(gpuc_exec exec, gpuc_node node, gpuc_semaphore semaphore, uint64_t value)
 {
     NODE_UPDATE(it);
-    TRY(gp_node_update_begin(&it, exec, node, GP_NODE_SEMAPHORE));
+    TRY(gp_node_update_begin(&it, exec, node, GPUC_NODE_SEMAPHORE));
     struct operation op;
     TRY(check(&it.work, semaphore, value, &op));
     TRY(gp_node_update_prepare(&it));

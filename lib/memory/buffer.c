@@ -2,6 +2,7 @@
 #include "memory/buffer.h"
 
 #include "base/desc.h"
+#include "memory/graph_allocation.h"
 #include "memory/range.h"
 #include "memory/vmm_buffer.h"
 
@@ -101,7 +102,12 @@ const char *gp_buffer_absence(const struct gp_buffer *buffer)
 
 const char *gp_buffer_restriction(const struct gp_buffer *buffer, const struct gp_submission *work)
 {
-    if (!work->refs || work->refs->graph != buffer->graph)
+    bool is_own = work->refs && work->refs->graph == buffer->graph;
+    if (!is_own && buffer->root->is_kept) /* another graph is checked when it runs */
+        return work->refs || buffer->root->is_allocated
+                   ? NULL
+                   : "is a graph's allocation that is freed, or whose exec has not run";
+    if (!is_own)
         return "is a graph's allocation, which exists only for the nodes of that graph";
     return buffer->root->freed && !work->refs->is_scratch ? "has been freed by an earlier node" : NULL;
 }
@@ -153,8 +159,11 @@ void gp_buffer_forget_export(struct gp_buffer *buffer)
 
 gpuc_status gp_buffer_note_use(struct gp_buffer *buffer, const struct gp_submission *work, size_t start, size_t end)
 {
-    if (work->refs)
-        return gp_graph_refs_add(work->refs, (struct gp_graph_ref){&buffer->object, start, end, NULL});
+    if (work->refs) {
+        const struct gp_run_hook *hook =
+            buffer->graph && buffer->graph != work->refs->graph ? &gp_uses_kept_allocation : NULL;
+        return gp_graph_refs_add(work->refs, (struct gp_graph_ref){&buffer->object, start, end, NULL, hook});
+    }
     if (work->traits & GP_RECORDABLE && (buffer->kind == GPUC_MEMORY_POOL || buffer->kind == GPUC_MEMORY_HOST_POOL)) {
         uint64_t serial = work->stream->origin->serial, seen = buffer->root->recorded_on;
         if (seen != serial && (seen || !atomic_compare_exchange_strong(&buffer->root->recorded_on, &seen, serial)))

@@ -29,6 +29,7 @@ struct gp_buffer {
     _Atomic uint64_t guests; /* of a root with no range: the devices of other contexts that have used it */
 
     /* Of a root. */
+    atomic_bool is_kept, is_allocated; /* of a graph's allocation: it outlives each run; one is queued, and no free */
     struct gp_aliases aliases;
     bool is_restricted;           /* wrapped memory that the kernels of its context may not write all of */
     uint8_t piece_kinds;          /* of wrapped VMM memory, as a range has them */

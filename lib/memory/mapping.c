@@ -82,11 +82,13 @@ gpuc_status gp_mapping_attach(struct gp_mapping *mapping, struct gp_rights right
 
     GP_CLEANUP(release_home) struct gp_home *home = NULL;
     int64_t distance;
-    TRY(gp_home_claim(physical->native, mapping->address, physical->imported, &home, &distance));
+    bool may_be_imported = physical->imported || (physical->is_wrapped && physical->flags & GPUC_MEMORY_SHAREABLE);
+    TRY(gp_home_claim(physical->native, mapping->address, may_be_imported, &home, &distance));
     TRY(gp_range_set_distance_home(range, mapping->address, physical->size, distance));
     CUresult result = RAW(cuMemMap, mapping->address, physical->size, 0, physical->native, 0);
-    CHECK(!physical->imported || result != CUDA_ERROR_NOT_SUPPORTED, bad_size,
-          "the imported memory does not have the %zu bytes that were stated", physical->size);
+    CHECK(!(physical->imported || physical->is_wrapped) || result != CUDA_ERROR_NOT_SUPPORTED, bad_size,
+          "the %s memory does not have the %zu bytes that were stated", physical->imported ? "imported" : "wrapped",
+          physical->size);
     TRY(gp_driver_check(result, "cuMemMap"));
     gpuc_status status = grant(mapping, rights);
     if (status != GPUC_OK) {

@@ -76,7 +76,7 @@ static void finalize_physical(void *object)
     struct gp_physical *physical = object;
     SCOPE(scope);
     gp_scope_relax(&scope);
-    if (physical->created)
+    if (physical->created && !physical->is_wrapped)
         CU(cuMemRelease, physical->native);
 }
 
@@ -138,6 +138,21 @@ gpuc_status gpuc_physical_create(gpuc_context handle, size_t size, const gpuc_ph
     TRY(gp_physical_create(context, gp_round_up(size, granularity), &properties, &physical));
     if (desc.flags & GPUC_MEMORY_SHAREABLE)
         TRY(clear(context, physical));
+    return gp_handle_publish(&physical, &out->id);
+}
+
+gpuc_status gpuc_physical_wrap(gpuc_context handle, unsigned long long native, size_t size, gpuc_physical *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    TRY(gp_check_size(size));
+    size_t granularity;
+    TRY(gp_granularity(context, &granularity));
+    OWNED(struct gp_physical) physical = NULL;
+    TRY(gp_object_create(&physical_class, context, &physical));
+    physical->is_wrapped = true;
+    physical->native = native;
+    TRY(adopt(physical, context, gp_round_up(size, granularity)));
     return gp_handle_publish(&physical, &out->id);
 }
 

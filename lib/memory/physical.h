@@ -12,6 +12,7 @@ struct gp_physical {
     uint32_t flags;
     int device;
     bool imported;
+    bool is_wrapped;
 };
 
 /* `kind` is GPUC_MEMORY_HOST_VMM or _HOST_POOL. */

@@ -14,7 +14,7 @@ static void finalize_pool(void *object)
     struct gp_pool *pool = object;
     SCOPE(scope);
     gp_scope_relax(&scope);
-    if (pool->native)
+    if (pool->native && !pool->is_wrapped)
         CU(cuMemPoolDestroy, pool->native);
 }
 
@@ -61,14 +61,41 @@ gpuc_status gp_pool_buffer_new(struct gp_pool *pool, struct gp_buffer **out)
     return GPUC_OK;
 }
 
+static gpuc_status find_kind(const gpuc_pool_desc *desc, gpuc_memory_kind *kind)
+{
+    *kind = desc->kind == GPUC_MEMORY_DEFAULT ? GPUC_MEMORY_POOL : desc->kind;
+    REQUIRE(*kind == GPUC_MEMORY_POOL || *kind == GPUC_MEMORY_HOST_POOL,
+            "a pool is GPUC_MEMORY_POOL or GPUC_MEMORY_HOST_POOL, not kind %u (%s)", *kind, gp_kind_name(*kind));
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_pool_wrap(gpuc_context handle, CUmemoryPool native, const gpuc_pool_desc *given, gpuc_pool *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    REQUIRE_POINTER(native);
+    READ_DESC(gpuc_pool_desc, desc, given, GPUC_MEMORY_SHAREABLE);
+    REQUIRE(!desc.numa_node && !desc.capacity && !desc.keep_size,
+            "numa_node, capacity and keep_size must be 0: a wrapped pool has its own");
+    gpuc_memory_kind kind;
+    TRY(find_kind(&desc, &kind));
+    OWNED(struct gp_pool) pool = NULL;
+    TRY(gp_pool_new(context, kind, &pool));
+    pool->flags = desc.flags;
+    pool->native = native;
+    pool->is_wrapped = true;
+    return gp_handle_publish(&pool, &out->id);
+}
+
 gpuc_status gpuc_pool_create(gpuc_context handle, const gpuc_pool_desc *given, gpuc_pool *out)
 {
     OUTPUT(out);
     RESOLVE(context, context, handle);
-    READ_DESC(gpuc_pool_desc, desc, given, GPUC_MEMORY_SHAREABLE);
-    gpuc_memory_kind kind = desc.kind == GPUC_MEMORY_DEFAULT ? GPUC_MEMORY_POOL : desc.kind;
-    REQUIRE(kind == GPUC_MEMORY_POOL || kind == GPUC_MEMORY_HOST_POOL,
-            "a pool is GPUC_MEMORY_POOL or GPUC_MEMORY_HOST_POOL, not kind %u (%s)", kind, gp_kind_name(kind));
+    READ_DESC(gpuc_pool_desc, desc, given, GPUC_MEMORY_SHAREABLE | GPUC_POOL_KEEP_SIZE_IS_SET);
+    cuuint64_t keep_size = desc.keep_size || desc.flags & GPUC_POOL_KEEP_SIZE_IS_SET ? desc.keep_size : UINT64_MAX;
+    desc.flags &= GPUC_MEMORY_SHAREABLE;
+    gpuc_memory_kind kind;
+    TRY(find_kind(&desc, &kind));
     CHECK(!desc.capacity || cu.version >= POOL_CAPACITY_DRIVER, GPUC_ERROR_DRIVER_TOO_OLD,
           "a pool's capacity needs a driver for CUDA %d.%d", GP_VERSION_PARTS(POOL_CAPACITY_DRIVER));
     if (desc.flags)
@@ -85,7 +112,6 @@ gpuc_status gpuc_pool_create(gpuc_context handle, const gpuc_pool_desc *given, g
     TRY(gp_pool_new(context, kind, &pool));
     pool->flags = desc.flags;
     TRY(CU(cuMemPoolCreate, &pool->native, &properties));
-    cuuint64_t keep_size = desc.keep_size ? desc.keep_size : UINT64_MAX;
     TRY(CU(cuMemPoolSetAttribute, pool->native, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_size));
     if (kind == GPUC_MEMORY_HOST_POOL)
         TRY(gp_pool_grant(pool));
@@ -179,13 +205,17 @@ static COLD gpuc_status capture_alloc(const struct gp_submission *work, const st
     return GPUC_OK;
 }
 
-static COLD gpuc_status capture_free(struct gp_stream *stream, struct gp_buffer *buffer, gpuc_buffer handle)
+static COLD gpuc_status free_graph_allocation(struct gp_stream *stream, struct gp_buffer *buffer, gpuc_buffer handle)
 {
-    if (!gp_capture_makes(buffer->graph)) /* as in clean-up after an abort */
-        return gp_handle_destroy(handle.id, GP_BUFFER);
     SUBMISSION(work);
     TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_NEEDS_RELAXED_MODE, "free a buffer on"));
+    if (buffer->is_kept ? !work.refs && !buffer->is_allocated : !gp_capture_makes(buffer->graph))
+        return gp_handle_destroy(handle.id, GP_BUFFER); /* as in clean-up after an abort */
     TRY(gp_graph_allocation_check_free(&work, buffer));
+    if (!work.refs) {
+        work.traits &= ~GP_CAPTURABLE; /* other code's graph would free it unseen */
+        gp_batches_submit_on(GP_DEVICE_BIT(buffer->device) | buffer->guests);
+    }
     TRY(SUBMIT(&work, cuMemFreeAsync, buffer->address, work.native));
     gp_graph_allocation_note_free(&work, buffer);
     return gp_handle_destroy(handle.id, GP_BUFFER);
@@ -227,7 +257,7 @@ HOT gpuc_status gpuc_pool_free(gpuc_stream stream_handle, gpuc_buffer handle)
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(buffer, buffer, handle);
     if (GP_UNLIKELY(buffer->graph))
-        return capture_free(stream, buffer, handle);
+        return free_graph_allocation(stream, buffer, handle);
     REQUIRE(buffer->object.class == &pool_buffer_class,
             "the buffer did not come from gpuc_pool_alloc(); use gpuc_buffer_destroy()");
     CHECK(buffer->object.references == 1, GPUC_ERROR_INVALID_STATE,

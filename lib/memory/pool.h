@@ -10,6 +10,7 @@ struct gp_pool {
     CUmemoryPool native;
     gpuc_memory_kind kind;
     uint32_t flags;
+    bool is_wrapped;
     _Atomic uint64_t users;            /* the devices that have had access */
     struct gp_free_list spare_buffers; /* of buffers with no memory */
 };

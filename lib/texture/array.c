@@ -116,3 +116,69 @@ gpuc_status gpuc_array_create_from_level(gpuc_array handle, uint32_t level, gpuc
         TRY(CU(cuMipmappedArrayGetLevel, &view->native, array->mipmapped, level));
     return gp_handle_publish(&view, &out->id);
 }
+
+/* `parent` keeps the context alive. */
+static gpuc_status wrap(void *parent, struct gp_context *context, CUarray native, struct gp_array **out)
+{
+    gpuc_array_desc shape;
+    TRY(gp_shape_read(native, &shape));
+    TRY(gp_array_new(parent, context, &shape, out));
+    (*out)->native = native;
+    return GPUC_OK;
+}
+
+gpuc_status gpuc_array_create_from_plane(gpuc_array handle, uint32_t plane, gpuc_array *out)
+{
+    OUTPUT(out);
+    RESOLVE(array, array, handle);
+    REQUIRE(gp_is_planar(&array->shape), "the array's format is not a planar one");
+    CHECK(plane < 2, GPUC_ERROR_OUT_OF_BOUNDS, "there is no plane %u; the array has 2", plane);
+    TRY(gp_array_check(array, "array"));
+    IN_CONTEXT(array->resource.context);
+    CUarray native;
+    TRY(CU(cuArrayGetPlane, &native, array->native, plane));
+    OWNED(struct gp_array) view = NULL;
+    TRY(wrap(array, array->resource.context, native, &view));
+    view->shape.flags = array->shape.flags;
+    view->resource.borrowed = array->resource.borrowed;
+    view->read_only = array->read_only;
+    return gp_handle_publish(&view, &out->id);
+}
+
+gpuc_status gpuc_array_wrap(gpuc_context handle, CUarray native, gpuc_array *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    REQUIRE_POINTER(native);
+    IN_CONTEXT(context);
+    OWNED(struct gp_array) array = NULL;
+    TRY(wrap(context, context, native, &array));
+    return gp_handle_publish(&array, &out->id);
+}
+
+gpuc_status gpuc_array_wrap_mipmap(gpuc_context handle, CUmipmappedArray native, uint32_t levels, gpuc_array *out)
+{
+    OUTPUT(out);
+    RESOLVE(context, context, handle);
+    REQUIRE_POINTER(native);
+    IN_CONTEXT(context);
+    CUarray level;
+    TRY_CU_EXPLAINED(cuMipmappedArrayGetLevel, (&level, native, levels - 1), CUDA_ERROR_INVALID_VALUE,
+                     GPUC_ERROR_OUT_OF_BOUNDS, "levels is %u, which is 0 or more than the mipmap has", levels);
+    TRY(CU(cuMipmappedArrayGetLevel, &level, native, 0));
+    OWNED(struct gp_array) array = NULL;
+    TRY(wrap(context, context, level, &array));
+    array->mipmapped = native;
+    array->shape.levels = levels;
+    return gp_handle_publish(&array, &out->id);
+}
+
+gpuc_status gpuc_array_get_native_mipmap(gpuc_array handle, CUmipmappedArray *native)
+{
+    OUTPUT(native);
+    RESOLVE(array, array, handle);
+    TRY(gp_array_check(array, "array"));
+    REQUIRE(array->mipmapped, "the array is not a mipmap; use gpuc_array_get_native()");
+    *native = array->mipmapped;
+    return GPUC_OK;
+}

@@ -16,12 +16,39 @@ struct gp_array {
     bool read_only;
 };
 
-enum { GP_ARRAY_FLAGS = GPUC_ARRAY_SURFACE | GPUC_ARRAY_CUBE | GPUC_ARRAY_GATHER };
+enum { GP_ARRAY_FLAGS = GPUC_ARRAY_SURFACE | GPUC_ARRAY_CUBE | GPUC_ARRAY_GATHER | GPUC_ARRAY_VIDEO };
+
+/* format.c */
+
+struct gp_format_traits {
+    uint32_t format; /* 0 for a plain array */
+    const char *name;
+    uint32_t channels, block_size; /* the latter in bytes; 0 unless it is compressed */
+    uint32_t step[2];              /* of which the width and the height are multiples */
+    bool is_srgb;
+    int driver;
+};
+
+const struct gp_format_traits *gp_format_of(const gpuc_array_desc *shape);
+
+/* In bytes, as copies count. 0 for a planar array. */
+size_t gp_element_size(const gpuc_array_desc *shape);
+
+static inline bool gp_is_planar(const gpuc_array_desc *shape)
+{
+    return shape->format && !gp_element_size(shape);
+}
+
+gpuc_status gp_require_single_plane(const gpuc_array_desc *shape, const char *role);
+
+/* These check a type and channels, or a desc's format in their place, and fill in the channels. */
+gpuc_status gp_element_check(uint32_t type, uint32_t *channels, CUarray_format *format);
+gpuc_status gp_format_check(gpuc_array_desc *shape, CUarray_format *format);
+
+/* Sets the type or the format. */
+gpuc_status gp_format_read(CUarray_format format, gpuc_array_desc *shape);
 
 /* shape.c */
-
-/* Checks an element's type and channels, and fills in the default of the latter. */
-gpuc_status gp_format_check(uint32_t type, uint32_t *channels, CUarray_format *format);
 
 /* Checks a desc against the device, fills in its defaults, and gives the driver's form. */
 gpuc_status gp_shape_check(int device, gpuc_array_desc *shape, CUDA_ARRAY3D_DESCRIPTOR *native);

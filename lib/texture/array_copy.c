@@ -5,9 +5,7 @@
 
 static size_t element_size(const struct gp_array *array)
 {
-    uint64_t extent[3];
-    gp_shape_extent(&array->shape, extent);
-    return extent[0] / array->shape.width;
+    return gp_element_size(&array->shape);
 }
 
 static gpuc_status use_array(struct gp_array *array, const struct gp_submission *work, const gpuc_box_desc *box,
@@ -67,6 +65,10 @@ static gpuc_status copy(gpuc_stream handle, struct gp_array *to, struct gp_array
 {
     RESOLVE(stream, stream, handle);
     READ_DESC(gpuc_box_desc, box, given, 0);
+    if (to)
+        TRY(gp_require_single_plane(&to->shape, "destination"));
+    if (from)
+        TRY(gp_require_single_plane(&from->shape, "source"));
     if (!box.width && !box.height && !box.depth) {
         uint64_t extent[3];
         gp_shape_extent(&(from ? from : to)->shape, extent);

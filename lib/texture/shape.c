@@ -1,35 +1,16 @@
-/* The formats and extents of arrays. */
+/* The extents of arrays. */
 #include "base/desc.h"
-#include "base/type.h"
 #include "texture/array.h"
 
 enum { FACES = 6 };
 
-static const CUarray_format formats[] = {
-    [GPUC_TYPE_U8] = CU_AD_FORMAT_UNSIGNED_INT8,   [GPUC_TYPE_I8] = CU_AD_FORMAT_SIGNED_INT8,
-    [GPUC_TYPE_U16] = CU_AD_FORMAT_UNSIGNED_INT16, [GPUC_TYPE_I16] = CU_AD_FORMAT_SIGNED_INT16,
-    [GPUC_TYPE_U32] = CU_AD_FORMAT_UNSIGNED_INT32, [GPUC_TYPE_I32] = CU_AD_FORMAT_SIGNED_INT32,
-    [GPUC_TYPE_F16] = CU_AD_FORMAT_HALF,           [GPUC_TYPE_F32] = CU_AD_FORMAT_FLOAT,
-};
-
 static const struct {
     uint32_t ours, native;
 } flags[] = {
-    {GPUC_ARRAY_SURFACE, CUDA_ARRAY3D_SURFACE_LDST},
-    {GPUC_ARRAY_CUBE, CUDA_ARRAY3D_CUBEMAP},
-    {GPUC_ARRAY_GATHER, CUDA_ARRAY3D_TEXTURE_GATHER},
-    {GPUC_ARRAY_COLOR_ATTACHMENT, CUDA_ARRAY3D_COLOR_ATTACHMENT},
+    {GPUC_ARRAY_SURFACE, CUDA_ARRAY3D_SURFACE_LDST},      {GPUC_ARRAY_CUBE, CUDA_ARRAY3D_CUBEMAP},
+    {GPUC_ARRAY_GATHER, CUDA_ARRAY3D_TEXTURE_GATHER},     {GPUC_ARRAY_COLOR_ATTACHMENT, CUDA_ARRAY3D_COLOR_ATTACHMENT},
+    {GPUC_ARRAY_VIDEO, CUDA_ARRAY3D_VIDEO_ENCODE_DECODE},
 };
-
-gpuc_status gp_format_check(uint32_t type, uint32_t *channels, CUarray_format *format)
-{
-    REQUIRE(type < GP_COUNT(formats) && formats[type],
-            "type is %u, and must be GPUC_TYPE_U8, _I8, _U16, _I16, _U32, _I32, _F16 or _F32", type);
-    *channels += !*channels;
-    REQUIRE(*channels <= 4 && *channels != 3, "channels is %u, and must be 1, 2 or 4", *channels);
-    *format = formats[type];
-    return GPUC_OK;
-}
 
 /* The device's attributes for the width, the height, and the depth or layers. 0 sets no limit. */
 typedef CUdevice_attribute limits[3];
@@ -98,7 +79,7 @@ gpuc_status gp_shape_check(int device, gpuc_array_desc *shape, CUDA_ARRAY3D_DESC
     bool is_cube = shape->flags & GPUC_ARRAY_CUBE;
     *native = (CUDA_ARRAY3D_DESCRIPTOR){0};
     REQUIRE_UNSET(shape->reserved);
-    TRY(gp_format_check(shape->type, &shape->channels, &native->Format));
+    TRY(gp_format_check(shape, &native->Format));
     REQUIRE(shape->width, "width is 0");
     REQUIRE(shape->height || !shape->depth, "height is 0, and an array with a depth needs one");
     REQUIRE(!shape->depth || !(shape->layers || is_cube), "depth is %u, and must be 0 with layers or in a cube",
@@ -140,18 +121,15 @@ gpuc_status gp_shape_read(CUarray array, gpuc_array_desc *shape)
     };
     for (size_t i = 0; i < GP_COUNT(flags); i++)
         shape->flags |= native.Flags & flags[i].native ? flags[i].ours : 0;
-    for (uint32_t type = 0; type < GP_COUNT(formats); type++)
-        shape->type = formats[type] == native.Format ? type : shape->type;
-    CHECK(shape->type, GPUC_ERROR_NOT_SUPPORTED, "the image has CUarray_format %#x, for which there is no gpuc_type",
-          native.Format);
-    return GPUC_OK;
+    return gp_format_read(native.Format, shape);
 }
 
 void gp_shape_extent(const gpuc_array_desc *shape, uint64_t extent[3])
 {
     uint64_t slices = shape->depth + shape->layers;
-    extent[0] = (uint64_t)shape->width * shape->channels * gp_type_size(shape->type);
-    extent[1] = shape->height + !shape->height;
+    const uint32_t *step = gp_format_of(shape)->step;
+    extent[0] = (shape->width + (uint64_t)step[0] - 1) / step[0] * gp_element_size(shape);
+    extent[1] = (shape->height + (uint64_t)!shape->height + step[1] - 1) / step[1];
     extent[2] = (slices + !slices) * (shape->flags & GPUC_ARRAY_CUBE ? FACES : 1);
 }
 

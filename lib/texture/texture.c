@@ -5,12 +5,14 @@
 #include "core/wait_idle.h"
 #include "texture/array.h"
 
+#include <gpuc/native.h>
 #include <gpuc/texture.h>
 #include <math.h>
 #include <string.h>
 
 enum {
-    TEXTURE_FLAGS = GPUC_TEXTURE_NORMALIZED | GPUC_TEXTURE_INTEGERS | GPUC_TEXTURE_SRGB | GPUC_TEXTURE_SEAMLESS,
+    TEXTURE_FLAGS = GPUC_TEXTURE_NORMALIZED | GPUC_TEXTURE_INTEGERS | GPUC_TEXTURE_SRGB | GPUC_TEXTURE_SEAMLESS |
+                    GPUC_TEXTURE_MAX_LEVEL_IS_SET,
     MAX_ANISOTROPY = 16,
 };
 
@@ -21,11 +23,14 @@ _Static_assert((int)GPUC_FILTER_LINEAR == CU_TR_FILTER_MODE_LINEAR, "passed to t
 struct gp_texture {
     struct gp_resource resource; /* has a value once there is a native object */
     unsigned long long native;
+    bool is_wrapped;
 };
 
 static void destroy_native(struct gp_texture *it)
 {
     it->resource.value = NULL;
+    if (it->is_wrapped)
+        return;
     IN_CONTEXT_TO_FREE(it->resource.context);
     if (it->resource.object.class->kind == GP_TEXTURE)
         CU(cuTexObjectDestroy, it->native);
@@ -39,7 +44,9 @@ static void finalize_texture(void *object)
     if (!it->resource.value)
         return;
     /* The driver would give its number to the next one at once. */
-    if (gp_context_wait_idle(it->resource.context) != GPUC_ERROR_CONTEXT_LOST)
+    if (it->is_wrapped)
+        gp_batches_submit_on(GP_DEVICE_BIT(it->resource.context->device));
+    else if (gp_context_wait_idle(it->resource.context) != GPUC_ERROR_CONTEXT_LOST)
         destroy_native(it);
 }
 
@@ -86,8 +93,8 @@ static gpuc_status check_addressing(const gpuc_texture_desc *desc, const gpuc_ar
 
 static gpuc_status check_levels(const gpuc_texture_desc *desc, uint32_t levels, CUDA_TEXTURE_DESC *native)
 {
-    float last = (float)(levels - 1),
-          max_level = desc->max_level == 0 || desc->max_level > last ? last : desc->max_level;
+    bool has_max = desc->max_level != 0 || desc->flags & GPUC_TEXTURE_MAX_LEVEL_IS_SET;
+    float last = (float)(levels - 1), max_level = !has_max || desc->max_level > last ? last : desc->max_level;
     REQUIRE(
         levels == 1 || desc->flags & GPUC_TEXTURE_NORMALIZED,
         "flags must have GPUC_TEXTURE_NORMALIZED for a mipmap; or take one level, with gpuc_array_create_from_level()");
@@ -104,7 +111,10 @@ static gpuc_status check_levels(const gpuc_texture_desc *desc, uint32_t levels, 
 static gpuc_status check_sampling(const gpuc_texture_desc *desc, const gpuc_array_desc *shape,
                                   CUDA_TEXTURE_DESC *native)
 {
-    bool is_float = gp_type_is_float(shape->type), is_wide = !is_float && gp_type_size(shape->type) == 4;
+    TRY(gp_require_single_plane(shape, "array"));
+    bool is_srgb = desc->flags & GPUC_TEXTURE_SRGB || gp_format_of(shape)->is_srgb;
+    bool is_float = shape->format || gp_type_is_float(shape->type),
+         is_wide = !is_float && gp_type_size(shape->type) == 4;
     bool integers = desc->flags & GPUC_TEXTURE_INTEGERS || is_wide;
     REQUIRE(!integers || !is_float, "GPUC_TEXTURE_INTEGERS needs an integer type");
     const uint32_t filters[] = {desc->filter, desc->level_filter};
@@ -114,8 +124,9 @@ static gpuc_status check_sampling(const gpuc_texture_desc *desc, const gpuc_arra
         REQUIRE(filters[i] == GPUC_FILTER_NEAREST || !integers, "%s must be GPUC_FILTER_NEAREST %s", field,
                 is_wide ? "for 32-bit integers" : "with GPUC_TEXTURE_INTEGERS");
     }
-    REQUIRE(!(desc->flags & GPUC_TEXTURE_SRGB) || (shape->type == GPUC_TYPE_U8 && !integers),
-            "GPUC_TEXTURE_SRGB needs GPUC_TYPE_U8, without GPUC_TEXTURE_INTEGERS");
+    REQUIRE(!(desc->flags & GPUC_TEXTURE_SRGB) || gp_format_of(shape)->is_srgb ||
+                (shape->type == GPUC_TYPE_U8 && !integers),
+            "GPUC_TEXTURE_SRGB needs GPUC_TYPE_U8, without GPUC_TEXTURE_INTEGERS; or an sRGB format");
     REQUIRE(!(desc->flags & GPUC_TEXTURE_SEAMLESS) || shape->flags & GPUC_ARRAY_CUBE,
             "GPUC_TEXTURE_SEAMLESS needs an array with GPUC_ARRAY_CUBE");
     REQUIRE(desc->max_anisotropy <= MAX_ANISOTROPY, "max_anisotropy is %u, and the limit is %d", desc->max_anisotropy,
@@ -127,8 +138,7 @@ static gpuc_status check_sampling(const gpuc_texture_desc *desc, const gpuc_arra
         /* That optimisation would skip one of the two levels where its weight is small. */
         .flags = CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION | (integers ? CU_TRSF_READ_AS_INTEGER : 0) |
                  (desc->flags & GPUC_TEXTURE_NORMALIZED ? CU_TRSF_NORMALIZED_COORDINATES : 0) |
-                 (desc->flags & GPUC_TEXTURE_SRGB ? CU_TRSF_SRGB : 0) |
-                 (desc->flags & GPUC_TEXTURE_SEAMLESS ? CU_TRSF_SEAMLESS_CUBEMAP : 0),
+                 (is_srgb ? CU_TRSF_SRGB : 0) | (desc->flags & GPUC_TEXTURE_SEAMLESS ? CU_TRSF_SEAMLESS_CUBEMAP : 0),
     };
     TRY(check_addressing(desc, shape, native));
     return check_levels(desc, shape->levels, native);
@@ -180,6 +190,7 @@ gpuc_status gpuc_surface_create(gpuc_array handle, gpuc_surface *out)
 {
     OUTPUT(out);
     RESOLVE(array, array, handle);
+    TRY(gp_require_single_plane(&array->shape, "array"));
     REQUIRE(array->shape.flags & GPUC_ARRAY_SURFACE,
             "the array's flags must have GPUC_ARRAY_SURFACE, or those of its registration GPUC_GRAPHICS_SURFACE");
     CHECK(!array->read_only, GPUC_ERROR_NOT_PERMITTED, "the array was registered as read-only");
@@ -245,7 +256,7 @@ gpuc_status gpuc_texture_create_from_buffer(gpuc_buffer handle, const gpuc_textu
     CUDA_RESOURCE_DESC memory;
     memset(&memory, 0, sizeof memory);
     size_t span;
-    TRY(gp_format_check(desc.type, &desc.channels, &format));
+    TRY(gp_element_check(desc.type, &desc.channels, &format));
     gpuc_array_desc like = {.type = desc.type, .height = desc.height || buffer->rows, .levels = 1};
     TRY(check_sampling(&desc, &like, &sampling));
     TRY(gp_require_aligned(buffer->context->device, CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT, "the buffer's address",
@@ -255,6 +266,31 @@ gpuc_status gpuc_texture_create_from_buffer(gpuc_buffer handle, const gpuc_textu
     OWNED(struct gp_texture) texture = NULL;
     TRY(gp_resource_create(&texture_class, buffer, span, &texture));
     return finish(&texture, &memory, &sampling, &out->id);
+}
+
+static gpuc_status wrap(const struct gp_class *class, gpuc_context handle, unsigned long long native, uint64_t *id)
+{
+    RESOLVE(context, context, handle);
+    REQUIRE(native, "`native` is 0, which is no %s", gp_handle_name(class->kind));
+    OWNED(struct gp_texture) it = NULL;
+    TRY(gp_object_create(class, context, &it));
+    it->resource.context = context;
+    it->resource.value = &it->native;
+    it->native = native;
+    it->is_wrapped = true;
+    return gp_handle_publish(&it, id);
+}
+
+gpuc_status gpuc_texture_wrap(gpuc_context context, unsigned long long native, gpuc_texture *out)
+{
+    OUTPUT(out);
+    return wrap(&texture_class, context, native, &out->id);
+}
+
+gpuc_status gpuc_surface_wrap(gpuc_context context, unsigned long long native, gpuc_surface *out)
+{
+    OUTPUT(out);
+    return wrap(&surface_class, context, native, &out->id);
 }
 
 gpuc_status gpuc_texture_destroy(gpuc_texture handle)

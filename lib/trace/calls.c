@@ -87,3 +87,9 @@ void gp_trace_intercept(bool on)
     }
     GP_DRIVER_ENTRIES(PUT) GP_GRAPHICS_ENTRIES(PUT);
 }
+
+CUresult gp_query_event_untraced(CUevent event)
+{
+    PFN_cuEventQuery_v2000 query = ENTRY(cuEventQuery);
+    return (query == timed_cuEventQuery ? gp_untraced.cuEventQuery : query)(event);
+}

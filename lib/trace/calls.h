@@ -7,3 +7,6 @@
 extern struct gp_driver gp_untraced;
 
 void gp_trace_intercept(bool on);
+
+/* For a poll, which would flood a trace. */
+CUresult gp_query_event_untraced(CUevent event);

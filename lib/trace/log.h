@@ -4,7 +4,7 @@
 #include "base/deadline.h"
 #include "base/label.h"
 
-enum gp_category { GP_OF_CALLS, GP_OF_RANGES, GP_OF_KERNELS, GP_OF_GRAPHS, GP_OF_COPIES, GP_CATEGORIES };
+enum gp_category { GP_OF_CALLS, GP_OF_RANGES, GP_OF_TASKS, GP_OF_KERNELS, GP_OF_GRAPHS, GP_OF_COPIES, GP_CATEGORIES };
 
 enum {
     GP_MAX_NAME = 1024,     /* bytes; more are cut */
@@ -21,9 +21,9 @@ struct gp_subject {
 struct gp_record {
     int64_t submitted;     /* by the host's clock */
     int64_t start, length; /* work on a device starts by its context's clock */
-    uint64_t bytes;
-    uint32_t subject; /* its index in the log */
-    uint32_t row;     /* a thread's id, or the index of a stream's row */
+    uint64_t bytes;        /* of a task's job: the time that it was charged */
+    uint32_t subject;      /* its index in the log */
+    uint32_t row;          /* a thread's id, the index of a stream's row, or a task's subject */
 };
 
 extern struct gp_log {

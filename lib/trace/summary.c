@@ -75,6 +75,7 @@ void gp_print_summary(FILE *file)
 {
     fprintf(file, "libgpuc trace of process %d\n", getpid());
     print_table(file, GP_OF_RANGES, "Ranges");
+    print_table(file, GP_OF_TASKS, "Jobs of tasks, from start to end");
     print_table(file, GP_OF_CALLS, "Driver calls, by time on the host");
     print_table(file, GP_OF_KERNELS, "Kernels, by time on the device");
     print_table(file, GP_OF_GRAPHS, "Graphs and batches, by time on the device");

@@ -1,9 +1,9 @@
-/* Chrome's trace event format. The host is a process of threads, and each device a process of streams. */
+/* Chrome's trace event format. The host is a process of threads, each device one of streams, and the tasks one more. */
 #include "trace/report.h"
 
 #include <inttypes.h>
 
-enum { FIRST_DEVICE = 1 << 23, FIRST_STREAM = 1 << 24 }; /* above the ids that Linux gives */
+enum { TASKS = (1 << 23) - 1, FIRST_DEVICE = 1 << 23, FIRST_STREAM = 1 << 24 }; /* above the ids that Linux gives */
 
 /* As microseconds. %f would take its decimal mark from the program's locale. */
 #define MICROSECONDS "%" PRId64 ".%03d"
@@ -30,15 +30,32 @@ static void print_rows(FILE *file)
     }
 }
 
+static void print_tasks(FILE *file)
+{
+    bool is_first = true;
+    for (size_t i = (size_t)GP_OF_TASKS * GP_SUBJECT_SLOTS; i < (size_t)(GP_OF_TASKS + 1) * GP_SUBJECT_SLOTS; i++) {
+        if (!gp_log.subjects[i].count)
+            continue;
+        if (is_first) {
+            fputs(",\n", file);
+            print_name(file, "process", TASKS, 0, "tasks");
+        }
+        is_first = false;
+        fputs(",\n", file);
+        print_name(file, "thread", TASKS, i, gp_subject_name(&gp_log.subjects[i]));
+    }
+}
+
 void gp_print_timeline(FILE *file)
 {
-    static const char *const categories[GP_CATEGORIES] = {"call", "range", "kernel", "graph", "copy"};
+    static const char *const categories[GP_CATEGORIES] = {"call", "range", "job", "kernel", "graph", "copy"};
     char name[GP_QUOTED_SIZE(GP_MAX_NAME)];
     int host = getpid();
     fprintf(file, "{\"otherData\":{\"dropped\":%" PRIu64 ",\"not_timed\":%" PRIu64 "},\"traceEvents\":[\n",
             gp_log.dropped, gp_timer.missed + gp_timer.unread);
     print_name(file, "process", host, 0, "host");
     print_rows(file);
+    print_tasks(file);
     for (const struct gp_record *it = gp_log.records; it < gp_log.records + gp_log.record_count; it++) {
         enum gp_category category = it->subject / GP_SUBJECT_SLOTS;
         const struct gp_clock *clock = category >= GP_OF_KERNELS ? gp_timer.rows[it->row].clock : NULL;
@@ -46,11 +63,16 @@ void gp_print_timeline(FILE *file)
         fprintf(file,
                 ",\n{\"ph\":\"X\",\"cat\":\"%s\",\"pid\":%d,\"tid\":%u,\"ts\":" MICROSECONDS ",\"dur\":" MICROSECONDS
                 ",\"name\":%s",
-                categories[category], clock ? FIRST_DEVICE + clock->device : host,
+                categories[category],
+                clock                     ? FIRST_DEVICE + clock->device
+                : category == GP_OF_TASKS ? TASKS
+                                          : host,
                 clock ? FIRST_STREAM + it->row : it->row, PARTS(start), PARTS(it->length),
                 gp_quote(gp_subject_name(&gp_log.subjects[it->subject]), name, sizeof name));
         if (category == GP_OF_COPIES)
             fprintf(file, ",\"args\":{\"bytes\":%" PRIu64 "}", it->bytes);
+        if (category == GP_OF_TASKS)
+            fprintf(file, ",\"args\":{\"used_us\":" MICROSECONDS "}", PARTS((int64_t)it->bytes));
         fputc('}', file);
     }
     fputs("\n]}\n", file);

@@ -1,4 +1,5 @@
 /* Memory that belongs to a context: device, pinned, registered, managed, and opened from a legacy handle. */
+#include "graph.h"
 #include "memory.h"
 
 #include <fcntl.h>
@@ -55,6 +56,8 @@ API(cuMemFree, 3020, CUdeviceptr address)
     struct region *region = sim_region_at(address);
     if (!address)
         return CUDA_SUCCESS;
+    if (sim_find_allocation(address))
+        return sim_free_allocation(region->in_graph, NULL);
     if (!region || !region->pool)
         return release(address, REGION_DEVICE, REGION_MANAGED);
     sim_free_pool_region(region);

@@ -21,6 +21,29 @@ static size_t halved(size_t extent, unsigned times)
     return extent >> times ? extent >> times : extent != 0;
 }
 
+static size_t block_size(CUarray_format format)
+{
+    bool is_small =
+        format <= CU_AD_FORMAT_BC1_UNORM_SRGB || format == CU_AD_FORMAT_BC4_UNORM || format == CU_AD_FORMAT_BC4_SNORM;
+    return format < CU_AD_FORMAT_BC1_UNORM || format > CU_AD_FORMAT_BC7_UNORM_SRGB ? 0 : is_small ? 8 : 16;
+}
+
+static bool is_planar(CUarray_format format)
+{
+    return format == CU_AD_FORMAT_NV12 || (format >= CU_AD_FORMAT_P010 && format <= CU_AD_FORMAT_P216);
+}
+
+static CUDA_ARRAY3D_DESCRIPTOR plane_of(CUDA_ARRAY3D_DESCRIPTOR shape, unsigned plane)
+{
+    bool has_all_rows = shape.Format >= CU_AD_FORMAT_NV16 && shape.Format <= CU_AD_FORMAT_P216;
+    bool has_bytes = shape.Format == CU_AD_FORMAT_NV12 || shape.Format == CU_AD_FORMAT_NV16;
+    shape.Format = has_bytes ? CU_AD_FORMAT_UNSIGNED_INT8 : CU_AD_FORMAT_UNSIGNED_INT16;
+    shape.NumChannels = 1 + plane;
+    shape.Width >>= plane;
+    shape.Height >>= has_all_rows ? 0 : plane;
+    return shape;
+}
+
 static struct CUarray_st level_of(CUDA_ARRAY3D_DESCRIPTOR shape, unsigned level)
 {
     shape.Width = halved(shape.Width, level);
@@ -29,14 +52,37 @@ static struct CUarray_st level_of(CUDA_ARRAY3D_DESCRIPTOR shape, unsigned level)
     struct CUarray_st it = {.shape = shape, .element = sim_element_size(shape.Format, shape.NumChannels)};
     it.pitch = it.element * shape.Width;
     it.rows = shape.Height + !shape.Height;
+    if (block_size(shape.Format)) {
+        it.element = block_size(shape.Format);
+        it.pitch = (shape.Width + 3) / 4 * it.element;
+        it.rows = (it.rows + 3) / 4;
+    }
     it.size = it.pitch * it.rows * (shape.Depth + !shape.Depth);
+    if (is_planar(shape.Format))
+        it = (struct CUarray_st){.shape = shape,
+                                 .size = level_of(plane_of(shape, 0), 0).size + level_of(plane_of(shape, 1), 0).size};
     return it;
+}
+
+static CUarray new_level(struct CUarray_st level, char *bytes)
+{
+    CUarray array = sim_new(sizeof(struct level), sim_current());
+    level.object = array->object;
+    level.object.implicit = true;
+    level.bytes = bytes;
+    *array = level;
+    for (unsigned i = 0; i < 2 && is_planar(level.shape.Format); bytes += array->planes[i++]->size)
+        array->planes[i] = new_level(level_of(plane_of(level.shape, i), 0), bytes);
+    return array;
 }
 
 CUresult sim_new_mipmap(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels, int fd, size_t offset, size_t limit,
                         CUmipmappedArray *out)
 {
-    VALID(shape->Width && shape->NumChannels && shape->NumChannels != 3 && levels && levels <= MAX_LEVELS);
+    bool has_three =
+        is_planar(shape->Format) || shape->Format == CU_AD_FORMAT_BC6H_UF16 || shape->Format == CU_AD_FORMAT_BC6H_SF16;
+    VALID(shape->Width && shape->NumChannels && (shape->NumChannels == 3) == has_three && levels &&
+          levels <= MAX_LEVELS);
     VALID(shape->Flags & CUDA_ARRAY3D_LAYERED ? shape->Depth : shape->Height || !shape->Depth);
     VALID(!(shape->Flags & CUDA_ARRAY3D_CUBEMAP) ||
           (shape->Width == shape->Height && shape->Depth && shape->Depth % 6 == 0));
@@ -49,14 +95,8 @@ CUresult sim_new_mipmap(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels, i
     mipmap->bytes = sim_map(NULL, size, fd, PROT_READ | PROT_WRITE);
     mipmap->size = size;
     mipmap->charged = fd < 0 ? size : 0;
-    for (; mipmap->level_count < levels; offset += mipmap->levels[mipmap->level_count++]->size) {
-        CUarray array = mipmap->levels[mipmap->level_count] = sim_new(sizeof(struct level), sim_current());
-        struct object header = array->object;
-        *array = level_of(*shape, mipmap->level_count);
-        array->object = header;
-        array->object.implicit = true;
-        array->bytes = mipmap->bytes + offset;
-    }
+    for (; mipmap->level_count < levels; offset += mipmap->levels[mipmap->level_count++]->size)
+        mipmap->levels[mipmap->level_count] = new_level(level_of(*shape, mipmap->level_count), mipmap->bytes + offset);
     return CUDA_SUCCESS;
 }
 
@@ -72,6 +112,8 @@ CUresult sim_destroy_mipmap(CUmipmappedArray mipmap)
     mipmap->object.alive = false;
     for (unsigned i = 0; i < mipmap->level_count; i++)
         mipmap->levels[i]->object.alive = false;
+    for (unsigned i = 0; i < 2 && mipmap->levels[0]->planes[i]; i++)
+        mipmap->levels[0]->planes[i]->object.alive = false;
     munmap(mipmap->bytes, mipmap->size);
     sim_refund(mipmap->object.context->device, mipmap->charged);
     return CUDA_SUCCESS;
@@ -125,5 +167,14 @@ API(cuArray3DGetDescriptor, 3020, CUDA_ARRAY3D_DESCRIPTOR *shape, CUarray array)
     ENTER(NEEDS_CONTEXT);
     TRY(sim_use(array));
     *shape = array->shape;
+    return CUDA_SUCCESS;
+}
+
+API(cuArrayGetPlane, 11020, CUarray *out, CUarray array, unsigned plane)
+{
+    ENTER(NEEDS_CONTEXT);
+    TRY(sim_use(array));
+    VALID(plane < 2 && array->planes[plane]);
+    *out = array->planes[plane];
     return CUDA_SUCCESS;
 }

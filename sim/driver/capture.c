@@ -89,6 +89,20 @@ API(cuStreamBeginCapture, 10010, CUstream stream, CUstreamCaptureMode mode)
     return CUDA_SUCCESS;
 }
 
+API(cuStreamUpdateCaptureDependencies, 11030, CUstream stream, CUgraphNode *nodes, size_t count, unsigned flags)
+{
+    ENTER(0);
+    TRY(sim_resolve(&stream));
+    struct frontier added = {stream->captured.capture, count, {0}};
+    CHECK(added.capture, CUDA_ERROR_ILLEGAL_STATE);
+    VALID(flags <= CU_STREAM_SET_CAPTURE_DEPENDENCIES && count <= sizeof added.nodes / sizeof(CUgraphNode));
+    for (size_t i = 0; i < count; i++)
+        VALID(sim_is_alive(added.nodes[i] = nodes[i]) && nodes[i]->graph == added.capture->graph);
+    while (flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES && stream->captured.count)
+        stream->captured.nodes[--stream->captured.count]->is_marked = true; /* it need not be joined */
+    return sim_join_capture(stream, &added);
+}
+
 /* All the work leads to the end of the stream that began the capture. */
 static bool is_joined(const struct frontier *end)
 {

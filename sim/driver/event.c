@@ -1,3 +1,4 @@
+#include "graph.h"
 #include "memory.h"
 
 #include <sys/mman.h>
@@ -94,6 +95,25 @@ API(cuEventRecord, 2000, CUevent event, CUstream stream)
     ENTER(0);
     TRY(sim_resolve(&stream));
     return sim_record(event, stream);
+}
+
+static CUresult capture_external(CUstream stream, CUevent event, bool records)
+{
+    TRY(sim_use(event));
+    CHECK(stream->captured.capture, CUDA_ERROR_ILLEGAL_STATE);
+    CUgraphNode node;
+    TRY(sim_capture(stream, NULL, &node));
+    node->event = event;
+    node->records = records;
+    return CUDA_SUCCESS;
+}
+
+API(cuEventRecordWithFlags, 11010, CUevent event, CUstream stream, unsigned flags)
+{
+    ENTER(0);
+    TRY(sim_resolve(&stream));
+    VALID(flags <= CU_EVENT_RECORD_EXTERNAL);
+    return flags ? capture_external(stream, event, true) : sim_record(event, stream);
 }
 
 API(cuCtxRecordEvent, 12050, CUcontext context, CUevent event)
@@ -195,9 +215,8 @@ API(cuStreamWaitEvent, 3020, CUstream stream, CUevent event, unsigned flags)
 {
     ENTER(0);
     TRY(sim_resolve(&stream));
-    if (flags)
-        return sim_unmodelled("external waits in a capture");
-    return sim_wait_event(stream, event);
+    VALID(flags <= CU_EVENT_WAIT_EXTERNAL);
+    return flags ? capture_external(stream, event, false) : sim_wait_event(stream, event);
 }
 
 API(cuIpcGetEventHandle, 4010, CUipcEventHandle *handle, CUevent event)

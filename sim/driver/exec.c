@@ -5,6 +5,7 @@ struct CUgraphExec_st {
     struct object object;
     CUgraph graph;
     struct mark last_run;
+    bool frees_first;
 };
 
 /* Each run has a copy of its own, so that later changes do not reach it. */
@@ -123,10 +124,13 @@ API(cuGraphInstantiateWithFlags, 11040, CUgraphExec *out, CUgraph graph, unsigne
 {
     ENTER(NEEDS_CONTEXT);
     TRY(sim_use(graph));
-    VALID(!(flags & ~CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY) && !graph->object.implicit);
+    VALID(
+        !(flags & ~(CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY | CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)) &&
+        !graph->object.implicit);
     CHECK(!graph->is_singular || !graph->exec || !sim_is_alive(graph->exec), CUDA_ERROR_NOT_SUPPORTED);
     *out = graph->exec = sim_new(sizeof **out, graph->object.context);
     (*out)->graph = sim_copy_graph(graph);
+    (*out)->frees_first = flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
     return CUDA_SUCCESS;
 }
 
@@ -165,6 +169,7 @@ API(cuGraphLaunch, 10000, CUgraphExec exec, CUstream stream)
 {
     ENTER(0);
     TRY(check_run(exec, &stream));
+    TRY(sim_note_allocations(exec->graph, exec->frees_first));
     CUgraph run = sim_copy_graph(exec->graph);
     note_runs(exec->graph);
     struct graph_watch *watch = sim_watch_graph(run);

@@ -35,6 +35,8 @@ CUgraph sim_copy_graph(CUgraph graph)
         to->op = sim_copy_op(from->op);
         to->event = from->event;
         to->records = from->records;
+        to->allocation = from->allocation;
+        to->frees = from->frees;
         to->condition = from->condition;
         to->branch = from->branch;
         to->is_programmatic = from->is_programmatic;

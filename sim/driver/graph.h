@@ -15,6 +15,8 @@ struct CUgraphNode_st {
     CUgraphConditionalNodeType branch;
     CUgraph *bodies; /* with no condition, the one child */
     size_t body_count;
+    CUuserObject allocation; /* that it makes or frees */
+    bool frees;
     CUgraphNode original; /* in a copy */
     bool is_programmatic; /* its edges from kernels are. It starts after them all the same, as it may */
     bool is_disabled, is_marked;
@@ -60,9 +62,18 @@ CUresult sim_add_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *after
 CUuserObject sim_retain_user_object(CUuserObject object);
 void sim_release_user_object(CUuserObject object, unsigned count);
 
-/* Makes the node an allocation. The memory is there for as long as the graph or a copy is. */
+/* Makes the node an allocation. The memory is there for as long as the graph or a copy is, or it is unfreed. */
 CUresult sim_allocate_in_graph(CUgraphNode node, size_t size, CUdeviceptr *address);
-bool sim_graph_has_allocation(CUgraph graph, CUdeviceptr address);
+
+/* Null unless a graph's allocation starts there. */
+CUuserObject sim_find_allocation(CUdeviceptr address);
+void sim_free_in_graph(CUgraphNode node, CUuserObject allocation);
+
+/* For one that a run has left unfreed. With a null stream, at once. */
+CUresult sim_free_allocation(CUuserObject allocation, CUstream stream);
+
+/* Before a run: notes what it allocates and frees. */
+CUresult sim_note_allocations(CUgraph graph, bool frees_first);
 
 /* words.c. A fill with 2-byte elements that an exec has changed is right only in the first run after each patch. */
 

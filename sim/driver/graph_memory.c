@@ -8,6 +8,12 @@ struct CUuserObject_st {
     CUhostFn destroy;
     void *data;
     struct region *region; /* if it stands for a graph's allocation */
+    bool is_unfreed;       /* which counts as a reference */
+};
+
+struct free_op {
+    struct op op;
+    CUuserObject allocation;
 };
 
 void sim_release_user_object(CUuserObject object, unsigned count)
@@ -66,18 +72,58 @@ CUresult sim_allocate_in_graph(CUgraphNode node, size_t size, CUdeviceptr *addre
     owner->references = 1;
     owner->region = sim_map_region(REGION_DEVICE, fd, size, device, graph->object.context);
     owner->object.implicit = owner->region->object.implicit = true;
+    node->allocation = owner->region->in_graph = owner;
     APPEND(graph->owned, graph->owned_count, owner);
     graph->is_singular = true;
     *address = owner->region->address;
     return CUDA_SUCCESS;
 }
 
-bool sim_graph_has_allocation(CUgraph graph, CUdeviceptr address)
+CUuserObject sim_find_allocation(CUdeviceptr address)
 {
-    for (size_t i = 0; i < graph->owned_count; i++)
-        if (graph->owned[i]->region && graph->owned[i]->region->address == address)
-            return true;
-    return false;
+    const struct region *region = sim_region_at(address);
+    return region && region->address == address ? region->in_graph : NULL;
+}
+
+void sim_free_in_graph(CUgraphNode node, CUuserObject allocation)
+{
+    node->allocation = allocation;
+    node->frees = node->graph->is_singular = true;
+    APPEND(node->graph->owned, node->graph->owned_count, sim_retain_user_object(allocation));
+}
+
+static void end_free(struct op *op)
+{
+    sim_release_user_object(((struct free_op *)op)->allocation, 1);
+}
+
+CUresult sim_free_allocation(CUuserObject allocation, CUstream stream)
+{
+    VALID(allocation->is_unfreed);
+    allocation->is_unfreed = false;
+    if (!stream) {
+        sim_release_user_object(allocation, 1);
+        return CUDA_SUCCESS;
+    }
+    struct free_op *op = sim_op(sizeof *op, NULL);
+    op->op.end = end_free;
+    op->allocation = allocation;
+    return sim_enqueue(stream, op);
+}
+
+CUresult sim_note_allocations(CUgraph graph, bool frees_first)
+{
+    for (size_t i = 0; i < graph->count; i++) {
+        CUuserObject allocation = graph->nodes[i]->allocation;
+        if (allocation && graph->nodes[i]->frees) {
+            TRY(sim_free_allocation(allocation, NULL)); /* the run holds it */
+        } else if (allocation) {
+            VALID(!allocation->is_unfreed || frees_first);
+            allocation->references += !allocation->is_unfreed;
+            allocation->is_unfreed = true;
+        }
+    }
+    return CUDA_SUCCESS;
 }
 
 API(cuGraphAddMemAllocNode, 11040, PLACE, CUDA_MEM_ALLOC_NODE_PARAMS *params)
@@ -91,8 +137,10 @@ API(cuGraphAddMemAllocNode, 11040, PLACE, CUDA_MEM_ALLOC_NODE_PARAMS *params)
 API(cuGraphAddMemFreeNode, 11040, PLACE, CUdeviceptr address)
 {
     ENTER(0);
-    VALID(sim_graph_has_allocation(graph, address));
-    return sim_add_node(node, graph, after, count, NULL);
+    VALID(sim_find_allocation(address));
+    TRY(sim_add_node(node, graph, after, count, NULL));
+    sim_free_in_graph(*node, sim_find_allocation(address));
+    return CUDA_SUCCESS;
 }
 
 API(cuDeviceGraphMemTrim, 11040, CUdevice device)

@@ -49,6 +49,8 @@ API(cuGraphNodeGetType, 10000, CUgraphNode node, CUgraphNodeType *type)
     TRY(sim_use(node));
     if (node->bodies)
         *type = node->condition ? CU_GRAPH_NODE_TYPE_CONDITIONAL : CU_GRAPH_NODE_TYPE_GRAPH;
+    else if (node->allocation)
+        *type = node->frees ? CU_GRAPH_NODE_TYPE_MEM_FREE : CU_GRAPH_NODE_TYPE_MEM_ALLOC;
     else if (node->event)
         *type = node->records ? CU_GRAPH_NODE_TYPE_EVENT_RECORD : CU_GRAPH_NODE_TYPE_WAIT_EVENT;
     else

@@ -95,3 +95,12 @@ API(cuGreenCtxStreamCreate, 12050, CUstream *out, CUgreenCtx green, unsigned fla
     green->streams++;
     return CUDA_SUCCESS;
 }
+
+API(cuGreenCtxGetDevResource, 12040, CUgreenCtx green, CUdevResource *out, CUdevResourceType type)
+{
+    ENTER(0);
+    TRY(sim_use(green));
+    CHECK(type == CU_DEV_RESOURCE_TYPE_SM, CUDA_ERROR_INVALID_RESOURCE_TYPE);
+    *out = resource(green->first, green->count, false);
+    return CUDA_SUCCESS;
+}

@@ -131,6 +131,11 @@ API(cuLaunchKernelEx, 11060, const CUlaunchConfig *it, CUfunction kernel, void *
                                                              it->blockDimX, it->blockDimY, it->blockDimZ,
                                                              it->sharedMemBytes, args, extra, NULL, NULL},
                                   stream->green, it->attrs, it->numAttrs, &launch);
+    bool has_priority = false;
+    for (unsigned i = 0; i < it->numAttrs; i++)
+        has_priority |= it->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PRIORITY;
+    if (result == CUDA_SUCCESS && !has_priority)
+        launch->attributes[CU_LAUNCH_ATTRIBUTE_PRIORITY].priority = stream->priority;
     if (result == CUDA_SUCCESS)
         return sim_enqueue(stream, launch);
     sim_break_capture(stream, result);
@@ -211,6 +216,20 @@ API(cuGraphKernelNodeGetAttribute, 11000, CUgraphNode node, CUkernelNodeAttrID i
     TRY(sim_use(node));
     VALID(is_launch(node->op) && id <= CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN);
     *value = ((struct launch *)node->op)->attributes[id];
+    return CUDA_SUCCESS;
+}
+
+/* The arguments are not given back. */
+API(cuGraphKernelNodeGetParams, 12000, CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *params)
+{
+    ENTER(0);
+    TRY(sim_use(node));
+    VALID(is_launch(node->op));
+    const struct launch *launch = (struct launch *)node->op;
+    const uint32_t *grid = launch->shape.grid, *block = launch->shape.block;
+    *params = (CUDA_KERNEL_NODE_PARAMS){
+        launch->kernel, grid[0],  grid[1],  grid[2],
+        block[0],       block[1], block[2], .sharedMemBytes = launch->shape.dynamic_shared_size};
     return CUDA_SUCCESS;
 }
 

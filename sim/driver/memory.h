@@ -41,6 +41,7 @@ struct region {
     CUmemAccess_flags host_access; /* of a mapping */
     struct physical *physical;
     CUmemoryPool pool;
+    CUuserObject in_graph; /* if it is a graph's allocation */
     CUdevice last_prefetch, preferred;
 };
 

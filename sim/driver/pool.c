@@ -183,9 +183,14 @@ API(cuMemFreeAsync, 11020, CUdeviceptr address, CUstream stream)
     ENTER(UNSAFE);
     TRY(sim_resolve(&stream));
     if (stream->captured.capture) {
-        VALID(sim_graph_has_allocation(stream->captured.capture->graph, address));
-        return sim_capture(stream, NULL, &(CUgraphNode){NULL});
+        CUgraphNode node;
+        VALID(sim_find_allocation(address));
+        TRY(sim_capture(stream, NULL, &node));
+        sim_free_in_graph(node, sim_find_allocation(address));
+        return CUDA_SUCCESS;
     }
+    if (sim_find_allocation(address))
+        return sim_free_allocation(sim_find_allocation(address), stream);
     struct region *region = sim_region_at(address);
     VALID(region && region->pool && region->address == address);
     stop_counting(region);

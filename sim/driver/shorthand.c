@@ -134,11 +134,6 @@ API(cuStreamCreate, 2000, CUstream *out, unsigned flags)
     return cuStreamCreateWithPriority(out, flags, 0);
 }
 
-API(cuEventRecordWithFlags, 11010, CUevent event, CUstream stream, unsigned flags)
-{
-    return flags ? (CUresult)sim_unmodelled("cuEventRecordWithFlags with flags") : cuEventRecord(event, stream);
-}
-
 API(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, 7000, int *blocks, CUfunction kernel, int threads,
     size_t shared_size, unsigned flags)
 {

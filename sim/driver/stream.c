@@ -82,6 +82,14 @@ API(cuStreamGetCtx, 9020, CUstream stream, CUcontext *context)
     return CUDA_SUCCESS;
 }
 
+API(cuStreamGetGreenCtx, 12040, CUstream stream, CUgreenCtx *green)
+{
+    ENTER(0);
+    TRY(find_stream(&stream));
+    *green = stream->green;
+    return CUDA_SUCCESS;
+}
+
 API(cuStreamGetFlags, 5050, CUstream stream, unsigned *flags)
 {
     ENTER(0);

@@ -1,7 +1,7 @@
 /*
  * A stand-in for libnccl.so.2 on the simulated driver. The ranks share a file with a mailbox from each to each, which
  * their streams fill and empty in turn. As in NCCL, a rank's first operation is in progress until all have called
- * theirs.
+ * theirs; and a communicator cannot end while a graph holds its work.
  */
 #include "comm/nccl.h"
 
@@ -16,10 +16,10 @@
 #include <unistd.h>
 
 enum { MAX_RANKS = 3, MAX_SIZE = 1 << 16, MAX_GROUP = 16, EVERY_RANK = -1, NO_RANK = -2, NO_REDUCTION = -1 };
-#define RELEASED ((uint64_t)1 << 62)
 
+/* A flag, and not a count, so that a graph can replay what waits for it. A rank's own needs none. */
 struct mailbox {
-    _Atomic uint64_t sent, taken;
+    _Atomic uint64_t is_full;
     _Alignas(8) char data[MAX_SIZE];
 };
 
@@ -31,8 +31,8 @@ struct world {
 
 struct ncclComm {
     struct world *world;
-    int rank, rank_count;
-    uint64_t sent[MAX_RANKS], taken[MAX_RANKS];
+    int rank, rank_count, device;
+    _Atomic int in_graphs; /* operations */
     bool is_registered, is_connecting, is_finalized;
     CUevent last;
 };
@@ -46,6 +46,7 @@ struct op {
     char *to;
     size_t size, from_step, to_step;
     int receivers, senders, type, reduction;
+    CUgraph graph; /* that it is captured into, or null */
 };
 
 static _Thread_local struct {
@@ -107,6 +108,7 @@ int ncclCommInitRankConfig(gp_nccl_comm *out, int rank_count, gpuc_comm_id id, i
     close(fd);
     memcpy(comm + 1, &id, sizeof id);
 
+    DRIVER(cuCtxGetDevice(&comm->device));
     DRIVER(cuEventCreate(&comm->last, CU_EVENT_DISABLE_TIMING));
     DRIVER(cuMemHostRegister(comm->world, sizeof *comm->world, CU_MEMHOSTREGISTER_DEVICEMAP));
     comm->is_registered = true;
@@ -119,11 +121,30 @@ int ncclCommInitRankConfig(gp_nccl_comm *out, int rank_count, gpuc_comm_id id, i
 int ncclCommGetAsyncError(gp_nccl_comm comm, int *state)
 {
     int ready = comm->is_connecting ? comm->world->connected : comm->world->arrived;
-    *state = ready < comm->rank_count ? GP_NCCL_IN_PROGRESS : GP_NCCL_SUCCESS;
+    *state =
+        ready < comm->rank_count || (comm->is_finalized && comm->in_graphs) ? GP_NCCL_IN_PROGRESS : GP_NCCL_SUCCESS;
     for (int rank = 0; rank < comm->rank_count; rank++) {
         pid_t process = comm->world->processes[rank];
         *state = process && kill(process, 0) != 0 ? GP_NCCL_REMOTE_ERROR : *state;
     }
+    return GP_NCCL_SUCCESS;
+}
+
+int ncclCommCount(gp_nccl_comm comm, int *count)
+{
+    *count = comm->rank_count;
+    return GP_NCCL_SUCCESS;
+}
+
+int ncclCommUserRank(gp_nccl_comm comm, int *rank)
+{
+    *rank = comm->rank;
+    return GP_NCCL_SUCCESS;
+}
+
+int ncclCommCuDevice(gp_nccl_comm comm, int *device)
+{
+    *device = comm->device;
     return GP_NCCL_SUCCESS;
 }
 
@@ -157,10 +178,11 @@ int ncclCommAbort(gp_nccl_comm comm)
 {
     do
         for (int peer = 0; peer < comm->rank_count; peer++) {
-            comm->world->boxes[peer][comm->rank].sent |= RELEASED;
-            comm->world->boxes[comm->rank][peer].taken |= RELEASED;
+            comm->world->boxes[peer][comm->rank].is_full = true;
+            comm->world->boxes[comm->rank][peer].is_full = false;
         }
-    while (comm->last && raw.cuEventQuery(comm->last) == CUDA_ERROR_NOT_READY && usleep(100) == 0);
+    while ((comm->in_graphs || (comm->last && raw.cuEventQuery(comm->last) == CUDA_ERROR_NOT_READY)) &&
+           usleep(100) == 0);
     return release(comm);
 }
 
@@ -188,7 +210,32 @@ static void combine(void *data)
         COMBINE(int32_t)
     else
         COMBINE(float)
+    if (!op->graph)
+        free(op);
+}
+
+static void leave_graph(void *data)
+{
+    struct op *op = data;
+    op->comm->in_graphs--;
     free(op);
+}
+
+/* A copy that lasts as long as the graph does. */
+static int give_to_graph(const struct op *op, struct op **copy)
+{
+    CUuserObject owner;
+    require((*copy = malloc(sizeof *op)), "memory");
+    **copy = *op;
+    if (raw.cuUserObjectCreate(&owner, *copy, leave_graph, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC) != CUDA_SUCCESS) {
+        free(*copy);
+        return GP_NCCL_CUDA_ERROR;
+    }
+    op->comm->in_graphs++;
+    if (raw.cuGraphRetainUserObject(op->graph, owner, 1, CU_GRAPH_USER_OBJECT_MOVE) == CUDA_SUCCESS)
+        return GP_NCCL_SUCCESS;
+    raw.cuUserObjectRelease(owner, 1);
+    return GP_NCCL_CUDA_ERROR;
 }
 
 #define FOR_RANKS(peer, which)                          \
@@ -198,23 +245,26 @@ static void combine(void *data)
 static int send_all(const struct op *op)
 {
     gp_nccl_comm comm = op->comm;
-    FOR_RANKS(peer, op->receivers)
-    {
+    FOR_RANKS (peer, op->receivers) {
         struct mailbox *box = &comm->world->boxes[comm->rank][peer];
-        DRIVER(cuStreamWaitValue64(op->stream, (uintptr_t)&box->taken, comm->sent[peer], CU_STREAM_WAIT_VALUE_GEQ));
+        if (peer != comm->rank)
+            DRIVER(cuStreamWaitValue64(op->stream, (uintptr_t)&box->is_full, false, CU_STREAM_WAIT_VALUE_EQ));
         DRIVER(cuMemcpyAsync((uintptr_t)box->data, (uintptr_t)op->from + peer * op->from_step, op->size, op->stream));
-        DRIVER(cuStreamWriteValue64(op->stream, (uintptr_t)&box->sent, ++comm->sent[peer], 0));
+        DRIVER(cuStreamWriteValue64(op->stream, (uintptr_t)&box->is_full, true, 0));
     }
     return GP_NCCL_SUCCESS;
 }
 
-static int receive_all(const struct op *op)
+static int receive_all(struct op *op)
 {
     gp_nccl_comm comm = op->comm;
-    FOR_RANKS(peer, op->senders)
-    DRIVER(cuStreamWaitValue64(op->stream, (uintptr_t)&comm->world->boxes[peer][comm->rank].sent, ++comm->taken[peer],
-                               CU_STREAM_WAIT_VALUE_GEQ));
-    if (op->reduction != NO_REDUCTION && op->senders != NO_RANK) {
+    FOR_RANKS (peer, op->senders)
+        if (peer != comm->rank)
+            DRIVER(cuStreamWaitValue64(op->stream, (uintptr_t)&comm->world->boxes[peer][comm->rank].is_full, true,
+                                       CU_STREAM_WAIT_VALUE_EQ));
+    if (op->reduction != NO_REDUCTION && op->senders != NO_RANK && op->graph) {
+        DRIVER(cuLaunchHostFunc(op->stream, combine, op));
+    } else if (op->reduction != NO_REDUCTION && op->senders != NO_RANK) {
         struct op *copy = malloc(sizeof *copy);
         require(copy, "memory");
         if (raw.cuLaunchHostFunc(op->stream, combine, memcpy(copy, op, sizeof *op)) != CUDA_SUCCESS) {
@@ -222,15 +272,27 @@ static int receive_all(const struct op *op)
             return GP_NCCL_CUDA_ERROR;
         }
     }
-    FOR_RANKS(peer, op->senders)
-    {
+    FOR_RANKS (peer, op->senders) {
         struct mailbox *box = &comm->world->boxes[peer][comm->rank];
         if (op->reduction == NO_REDUCTION || peer == comm->rank)
             DRIVER(cuMemcpyAsync((uintptr_t)op->to + peer * op->to_step, (uintptr_t)box->data, op->size, op->stream));
-        DRIVER(cuStreamWriteValue64(op->stream, (uintptr_t)&box->taken, comm->taken[peer], 0));
+        DRIVER(cuStreamWriteValue64(op->stream, (uintptr_t)&box->is_full, false, 0));
     }
-    DRIVER(cuEventRecord(comm->last, op->stream));
     return GP_NCCL_SUCCESS;
+}
+
+/* Outside graphs, the operations of all streams take turns. */
+static int perform(struct op *op)
+{
+    CUstreamCaptureStatus status;
+    DRIVER(cuStreamGetCaptureInfo(op->stream, &status, NULL, &op->graph, NULL, NULL));
+    if (status == CU_STREAM_CAPTURE_STATUS_ACTIVE)
+        return give_to_graph(op, &op) ?: send_all(op) ?: receive_all(op);
+    op->graph = NULL;
+    DRIVER(cuStreamWaitEvent(op->stream, op->comm->last, 0));
+    int result = send_all(op) ?: receive_all(op);
+    DRIVER(cuEventRecord(op->comm->last, op->stream));
+    return result;
 }
 
 int ncclGroupStart(void)
@@ -244,9 +306,9 @@ int ncclGroupEnd(void)
 {
     int result = GP_NCCL_SUCCESS;
     for (int sends = 1; sends >= 0; sends--)
-        for (const struct op *op = group.ops; op < group.ops + group.count && !result; op++)
-            if ((op->senders == NO_RANK && op->reduction == NO_REDUCTION) == sends && !(result = send_all(op)))
-                result = receive_all(op);
+        for (struct op *op = group.ops; op < group.ops + group.count && !result; op++)
+            if ((op->senders == NO_RANK && op->reduction == NO_REDUCTION) == sends)
+                result = perform(op);
     return result ? result : GP_NCCL_IN_PROGRESS;
 }
 
@@ -257,7 +319,8 @@ static int add(gp_nccl_comm comm, CUstream stream, const void *from, void *to, s
     comm->world->connected += !comm->is_connecting;
     comm->is_connecting = true;
     require(group.count < MAX_GROUP && size <= MAX_SIZE, "small groups and sizes");
-    group.ops[group.count++] = (struct op){comm, stream, from, to, size, 0, 0, receivers, senders, type, reduction};
+    group.ops[group.count++] =
+        (struct op){comm, stream, from, to, size, 0, 0, receivers, senders, type, reduction, NULL};
     return GP_NCCL_SUCCESS;
 }
 

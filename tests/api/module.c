@@ -222,3 +222,34 @@ TEST(variables_are_buffers_that_keep_their_module)
         assert_int_equal(get_word(total, 0), 1005);
     }
 }
+
+static long calls_to_find(gpuc_module in, const char *name, int arg_count)
+{
+    enum { MANY = 1000000 };
+    gpuc_kernel kernel;
+    sim->fail_call(MANY, false);
+    OK(gpuc_module_get_kernel(in, name, &kernel));
+    long calls = MANY - sim->fail_call(0, false);
+    INFO(kernel, info, kernel);
+    assert_int_equal(info.arg_count, arg_count);
+    return calls;
+}
+
+/* compute-sanitizer reports the driver's refusal as the program's error. */
+TEST(with_an_image_the_driver_is_not_asked_for_one_argument_too_many)
+{
+    const char *files[] = {"typed.ptx", "typed.cubin", "typed.fatbin"};
+    if (!sim)
+        skip();
+    for (size_t i = 0; i < COUNT(files); i++) {
+        size_t size;
+        const char *image = read_image(files[i], &size);
+        CUmodule native;
+        GET(module, known, gpuc_module_load, context, image, size, NULL);
+        OK(gpuc_module_get_native(known, &native));
+        GET(module, wrapped, gpuc_module_wrap, context, native);
+        calls_to_find(known, "typed_count", 1);
+        assert_int_equal(calls_to_find(known, "typed_all", 13) + 1, calls_to_find(wrapped, "typed_all", 13));
+        assert_int_equal(calls_to_find(known, "typed_nothing", 0) + 1, calls_to_find(wrapped, "typed_nothing", 0));
+    }
+}

@@ -149,3 +149,23 @@ TEST(our_kernels_work_on_the_runtimes_memory_and_stream)
     MUST(cudaEventDestroy(done) == cudaSuccess && cudaStreamDestroy(native) == cudaSuccess);
     RAW(SUCCESS, cuCtxPopCurrent(&before)); /* cudaSetDevice() left it current */
 }
+
+cudaFunction_t built_in_step(void);
+
+TEST(a_kernel_that_nvcc_built_in_launches_with_checks_and_in_batches)
+{
+    OK(gpuc_context_push(context));
+    GET(kernel, step, gpuc_kernel_wrap, context, built_in_step());
+    OK(gpuc_context_pop());
+    gpuc_buffer word = new_zero();
+    FAILS(INVALID_ARGUMENT, "argument 2 is 8 bytes", GPUC_LAUNCH(stream, step, ONE_THREAD, word, 1L));
+    uint32_t expected = 0;
+    for (uint32_t round = 0; round < 6; round++) {
+        OK(gpuc_batch_begin(stream));
+        for (uint32_t i = 0; i < 8; expected = STEPPED(expected, round + i++))
+            OK(GPUC_LAUNCH(stream, step, ONE_THREAD, word, round + i));
+        OK(gpuc_batch_end(stream));
+    }
+    INFO(batch, info, stream);
+    MUST(get_word(word, 0) == expected && info.hits);
+}

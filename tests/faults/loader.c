@@ -129,7 +129,7 @@ ROLE(knows_a_stream_of_a_partition)
     OK(gpuc_partition_create(context, &(uint32_t){1}, 1, &part));
     later_destroy(part.id, destroy_partition);
     NEW(stream, own, context, GPUC_DESC(gpuc_stream_desc, .partition = part));
-    FAILS(INVALID_ARGUMENT, "or to a partition", gpuc_stream_wrap(context, native_of(own), &(gpuc_stream){0}));
+    GET(stream, wrapped, gpuc_stream_wrap, context, native_of(own));
     gpuc_kernel step = kernel_named("chain", "chain_step");
     gpuc_buffer word = new_zero();
     OK(gpuc_trace_start(NULL));

@@ -17,11 +17,11 @@ static void read_on(const struct gp_image *image, const char *data, size_t size)
         MUST(is_inside(fatbin, data, size));
     MUST(count <= image->fatbin_count);
 
-    struct gp_name_map shapes = {0};
+    struct gp_kernel_notes notes = {0};
     char undefined[GP_NAMES_SIZE] = "";
-    gpuc_status status = gp_image_read_shapes(image, &shapes);
+    gpuc_status status = gp_image_read_kernels(image, &notes);
     MUST((!status || status == GPUC_ERROR_BAD_IMAGE) && !gp_cubin_list_undefined(image, undefined));
-    gp_name_map_clear(&shapes);
+    gp_kernel_notes_clear(&notes);
 }
 
 /* A thin archive names files. Whatever the input names, they are looked for under a path that cannot exist. */

@@ -10,16 +10,16 @@
 #define KERNEL ".visible .entry k()\n{\nret;\n}\n"
 
 static struct gp_image image;
-static struct gp_name_map shapes;
+static struct gp_kernel_notes notes;
 static char *checked;
 
 static gpuc_status check_for(int architecture, const void *data, size_t size)
 {
     free(checked);
-    gp_name_map_clear(&shapes);
+    gp_kernel_notes_clear(&notes);
     assert_int_equal(gp_image_copy(data, size, "it", &checked), GPUC_OK);
     gpuc_status status = gp_image_check(checked, size, "it", architecture, &image);
-    return status ? status : gp_image_read_shapes(&image, &shapes);
+    return status ? status : gp_image_read_kernels(&image, &notes);
 }
 
 static void accept_for(int architecture, const void *data, size_t size)
@@ -59,7 +59,8 @@ static void accept_file(int architecture, const char *path)
 
 static void expect_block(const char *kernel, uint32_t x, uint32_t y, uint32_t z)
 {
-    const struct gp_shape *found = gp_name_map_find(&shapes, kernel), shape = found ? *found : (struct gp_shape){0};
+    const struct gp_shape *found = gp_name_map_find(&notes.shapes, kernel),
+                          shape = found ? *found : (struct gp_shape){0};
     assert_memory_equal(shape.block, ((uint32_t[]){x, y, z}), sizeof shape.block);
 }
 
@@ -122,7 +123,7 @@ static void directives_are_read_as_the_compiler_reads_them(void **state)
     expect_block("bases", 32, 2, 4);
     expect_block("late$", 32, 2, 1);
     expect_block("none", 0, 0, 0);
-    const struct gp_shape *clustered = gp_name_map_find(&shapes, "clustered");
+    const struct gp_shape *clustered = gp_name_map_find(&notes.shapes, "clustered");
     assert_true(clustered && clustered->grid_of_clusters && clustered->max_cluster == 4);
 }
 
@@ -234,7 +235,7 @@ static void many_kernels_take_linear_time(void **state)
         snprintf(name, sizeof name, "k%d", i);
         expect_block(name, 1 + i % 1000, 1, 1);
     }
-    gp_name_map_clear(&shapes);
+    gp_kernel_notes_clear(&notes);
     assert_true(clock() - start < 10 * CLOCKS_PER_SEC);
     free(text);
 }

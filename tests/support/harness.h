@@ -77,11 +77,13 @@ void run_and_clean_up(void (*body)(void));
     X(mapping)         \
     X(pool)            \
     X(staging)         \
+    X(kernel)          \
     X(module)          \
     X(channel)         \
     X(partition)       \
     X(tensor_map)      \
-    X(graph) X(exec) X(array) X(texture) X(surface) X(semaphore) X(graphics) X(egl_stream) X(comm) X(copier)
+    X(graph)           \
+    X(exec) X(array) X(texture) X(surface) X(semaphore) X(graphics) X(egl_stream) X(comm) X(copier) X(scheduler) X(task)
 #define X(type)                                           \
     static inline gpuc_status destroy_##type(uint64_t id) \
     {                                                     \

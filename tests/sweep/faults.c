@@ -65,7 +65,7 @@ static gpuc_status with_faults(const struct function *function, uint64_t *words)
 {
     bool struck;
     gpuc_status status = attempt_with_fault(function, words, &struck);
-    if (!status || !struck)
+    if (!status || !(struck || (remarks.has_thread && fault.has_struck)))
         return expect_success(function, status);
     bool of_addresses = strcmp(gpuc_error_driver_call(), "cuMemAddressReserve") == 0;
     if (status != (of_addresses ? GPUC_ERROR_OUT_OF_ADDRESS_SPACE : GPUC_ERROR_OUT_OF_MEMORY) &&

@@ -12,9 +12,11 @@ sized = re.findall(r"^ +GPUC_STRUCT_SIZE\((\w+)\)", text, flags=re.MULTILINE)
 
 # Where the headers give a meaning to what would otherwise be a mistake: "function.parameter".
 MAY_BE_NULL = r".*_destroy(_nowait)?\..*|.*_destroy_async\.(?!stream).*|gpuc_(pool_free|stream_set_l2_window)\.buffer"
+MAY_BE_NULL += r"|gpuc_exec_wrap\.graph"
 UNCHECKED = (
     r".*(_call|_callback|_foreign)\.(data|release)|gpuc_(context|stream)_wrap\.native|.*_receive\.size"
     r"|gpuc_socket_.*\.descriptor|gpuc_label_get\.size|gpuc_address_copy\.size|gpuc_(buffer|physical)_import.*\.size"
+    r"|gpuc_driver_check\.result"
 )
 
 

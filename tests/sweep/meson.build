@@ -7,7 +7,8 @@ foreach name : ['calloc', 'mmap64', 'open_memstream', 'pthread_create']
 endforeach
 
 sweep = executable('api-sweep', tried, 'drivers.c', 'faults.c', 'misuse.c', 'streams.c', 'visit.c',
-  'scenarios/compute.c', 'scenarios/core.c', 'scenarios/interop.c', 'scenarios/memory.c', 'scenarios/sharing.c',
+  'scenarios/compute.c', 'scenarios/core.c', 'scenarios/interop.c', 'scenarios/memory.c', 'scenarios/native.c',
+  'scenarios/sharing.c',
   objects: libgpuc.extract_all_objects(recursive: false), link_args: inlining + wrapped, dependencies: harness_dep)
 
 foreach name, test : {

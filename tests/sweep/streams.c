@@ -17,19 +17,23 @@ static const struct {
     unsigned traits;
 } calls[] = {
     {" launch buffer_copy buffer_copy_list buffer_fill ", RECORDED | CAPTURED},
-    {" event_record stream_write_value32 stream_write_value64 semaphore_signal pool_alloc stream_set_l2_window ",
+    {" event_record event_record_external stream_write_value32 stream_write_value64 semaphore_signal pool_alloc "
+     "stream_set_l2_window ",
      CAPTURED},
     {" buffer_copy_box array_copy array_copy_from_buffer array_copy_to_buffer stream_get_native ", CAPTURED},
     {" buffer_write buffer_read buffer_write_box buffer_read_box address_copy array_write array_read ",
      CAPTURED | BLOCKS},
-    {" stream_wait_value32 stream_wait_value64 stream_wait_semaphore stream_call launch_foreign ", CAPTURED | BLOCKS},
+    {" stream_wait_value32 stream_wait_value64 stream_wait_semaphore stream_call launch_foreign "
+     "stream_wait_event_external ",
+     CAPTURED | BLOCKS},
     {" stream_sync stream_query stream_wait_event staging_write staging_read pool_free exec_launch exec_upload ",
      BLOCKS},
-    {" staging_load_file staging_save_file staging_write_list staging_read_list ", BLOCKS},
+    {" staging_load_file staging_save_file staging_write_list staging_read_list stream_wait_job ", BLOCKS},
     {" graphics_map_buffer graphics_map_array graphics_unmap ", BLOCKS},
     {" comm_all_reduce comm_reduce comm_broadcast comm_all_gather comm_reduce_scatter comm_send comm_receive ", BLOCKS},
     {" stream_get_info batch_get_info ", QUEUES_NOTHING | CAPTURED},
-    {" stream_destroy batch_begin batch_begin_with batch_end capture_begin capture_end capture_abort channel_create "
+    {" stream_destroy batch_begin batch_begin_with batch_end capture_begin capture_end capture_abort capture_add_child "
+     "channel_create "
      "channel_open ",
      OF_THE_HANDLE},
     {" egl_stream_connect_consumer egl_stream_connect_producer label_set label_get ", OF_THE_HANDLE},

@@ -66,7 +66,8 @@ extern gpuc_descriptor foreign_event, foreign_buffer;
 
 /* What a scenario says of its own calls. */
 extern struct remarks {
-    bool is_final; /* the next call uses something up even if it fails, so only the whole scenario can be retried */
+    bool is_final;   /* the next call uses something up even if it fails, so only the whole scenario can be retried */
+    bool has_thread; /* that may meet a fault during one call, for a later one to report */
     gpuc_status allowed; /* a status that failures may have, beside that of being out of memory */
 } remarks;
 

@@ -221,3 +221,16 @@ SCENARIO(branches)
     run_exec(exec);
     assert_int_equal(get_word(word, 0), 7);
 }
+
+SCENARIO(values_and_source_names)
+{
+    GET(module, module, gpuc_module_load_file, context, PTX_DIR "typed.ptx", NULL);
+    gpuc_kernel fill;
+    gpuc_buffer word = new_zero();
+    gpuc_module_get_kernel(module, "typed_halves", &fill);
+    GPUC_LAUNCH(stream, fill, GPUC_ITEMS(1), word, gpuc_arg_f16(1), gpuc_arg_bf16(1));
+    assert_int_equal(get_word(word, 0), 0x3f803c00);
+    MUST(gpuc_arg_i8(1).size == gpuc_arg_u8(1).size && gpuc_arg_i16(1).size == gpuc_arg_u16(1).size);
+    if (raw.cuModuleEnumerateFunctions && raw.cuModuleGetFunctionCount && raw.cuFuncGetName)
+        gpuc_module_get_kernel(module, "maths::scale<float>", &fill);
+}

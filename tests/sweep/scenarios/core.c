@@ -105,7 +105,9 @@ SCENARIO(partitions)
     NEW(graph, graph, context, GPUC_DESC(gpuc_graph_desc, .partition = halves[1]));
     NODE(empty, empty, graph, NULL, 0);
     INFO(partition, info, halves[0]);
-    MUST(info.multiprocessors);
+    CUgreenCtx green;
+    gpuc_partition_get_native(halves[0], &green);
+    MUST(info.multiprocessors && green);
 }
 
 SCENARIO(traces)
@@ -127,4 +129,27 @@ SCENARIO(traces)
     gpuc_trace_write_summary(fd);
     gpuc_trace_write_timeline(fd);
     MUST(strcmp(label, "main") == 0 && get_word(word, 0) == 0x10001 && lseek(fd, 0, SEEK_CUR) > 100);
+}
+
+SCENARIO(tasks)
+{
+    gpuc_buffer word = new_zero();
+    NEW(graph, graph, context, NULL);
+    NODE(fill, fill, graph, NULL, 0, word, 0, 4, &(uint32_t){7}, 4);
+    NEW(exec, exec, graph, NULL);
+    NEW(scheduler, scheduler, context, NULL);
+    const gpuc_task_desc *terms = GPUC_DESC(gpuc_task_desc, .budget_us = 1000, .period_us = 4000);
+    NEW(task, task, scheduler, terms);
+    uint64_t job;
+    remarks.has_thread = true;
+    gpuc_task_change(task, terms);
+    FINAL;
+    gpuc_task_submit(task, GPUC_DESC(gpuc_job_desc, .exec = exec), 0, &job);
+    FINAL;
+    gpuc_stream_wait_job(stream, task, job, PATIENCE_MS);
+    FINAL;
+    gpuc_task_wait(task, job, PATIENCE_MS);
+    INFO(task, info, task);
+    INFO(scheduler, whole, scheduler);
+    MUST(get_word(word, 0) == 7 && info.jobs == 1 && whole.reserved == 0.25);
 }

@@ -90,20 +90,20 @@ SCENARIO(dlpack)
 }
 
 /* NCCL does not say why the driver failed. Once it has an operation, any failure aborts the communicator. */
-static gpuc_comm new_comm(void)
+static gpuc_comm new_comm(uint32_t flags)
 {
     remarks.allowed = GPUC_ERROR_SYSTEM;
     gpuc_comm_id id;
     gpuc_comm_make_id(&id);
     FINAL;
-    NEW(comm, comm, context, &id, 0, 1, NULL, PATIENCE_MS);
+    NEW(comm, comm, context, &id, 0, 1, GPUC_DESC(gpuc_comm_desc, .flags = flags), PATIENCE_MS);
     remarks.allowed = GPUC_ERROR_PEER_GONE;
     return comm;
 }
 
 SCENARIO(collectives)
 {
-    gpuc_comm comm = new_comm();
+    gpuc_comm comm = new_comm(0);
     NEW(buffer, words, context, 32, NULL);
     put_word(words, 0, 7);
     FINAL;
@@ -121,7 +121,7 @@ SCENARIO(collectives)
 
 SCENARIO(point_to_point)
 {
-    gpuc_comm comm = new_comm();
+    gpuc_comm comm = new_comm(0);
     gpuc_buffer from = new_zero(), to = new_zero();
 
     put_word(from, 0, 7);
@@ -135,4 +135,14 @@ SCENARIO(point_to_point)
     gpuc_comm_abort(comm);
     INFO(comm, info, comm);
     assert_int_equal(info.flags, GPUC_COMM_ABORTED);
+}
+
+SCENARIO(wrapped_communicators)
+{
+    gpuc_comm owner = new_comm(GPUC_COMM_CAPTURABLE);
+    struct ncclComm *native;
+    gpuc_comm_get_native(owner, &native);
+    GET(comm, wrapped, gpuc_comm_wrap, context, native);
+    INFO(comm, info, wrapped);
+    assert_int_equal(info.rank_count, 1);
 }

@@ -1,0 +1,23 @@
+/* Finding C++ kernels by the names that their source gives them. */
+#pragma once
+
+#include "base/error.h"
+
+/* Zeroed, it is empty. */
+struct gp_source_names {
+    struct gp_source_name {
+        const char *symbol;
+        char *full; /* "ns::scale<float>(float*, int)" */
+        char *key;  /* that, as it is compared */
+    } * items;      /* sorted by key */
+    size_t count;
+    bool is_read;
+};
+
+/* Keeps the pointers. It is left empty if no symbol is mangled, or there is no libstdc++ to ask. */
+gpuc_status gp_source_names_read(struct gp_source_names *names, const char *const *symbols, size_t count);
+
+/* Gives a null symbol if none fits, and an error that lists them if several do. */
+gpuc_status gp_source_names_find(const struct gp_source_names *names, const char *name, const char **symbol);
+
+void gp_source_names_clear(struct gp_source_names *names);

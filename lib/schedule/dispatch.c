@@ -1,0 +1,330 @@
+/* The scheduler's thread: it finds the jobs that have ended, tells the policy, and starts those that it chooses. */
+#include "core/batch_queue.h"
+#include "core/stream_api.h"
+#include "core/wait_idle.h"
+#include "graph/exec.h"
+#include "schedule/scheduler.h"
+#include "trace/calls.h"
+#include "trace/log.h"
+
+#include <gpuc/batch.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+
+/* The driver cannot wait for the first of several events, so they are polled: without a pause after any change. */
+enum { SPIN_NS = 500000, NAP_NS = 40000 };
+
+_Thread_local const struct gp_scheduler *gp_own_scheduler;
+
+static gpuc_status ask(const struct gp_event *event, bool *is_done)
+{
+    CUresult result = gp_query_event_untraced(event->native);
+    *is_done = result == CUDA_SUCCESS;
+    return result == CUDA_ERROR_NOT_READY ? GPUC_OK : gp_driver_check(result, "cuEventQuery");
+}
+
+/* By the device's clock. `time` stays GP_NEVER until the event is done. */
+static gpuc_status read_time(const struct gp_scheduler *scheduler, const struct gp_event *event, int64_t *time)
+{
+    bool is_done = false;
+    float elapsed_ms;
+    if (*time == GP_NEVER)
+        TRY(ask(event, &is_done));
+    if (is_done) /* a job that has overtaken the first may be done before that has begun */
+        TRY(ask(scheduler->origin, &is_done));
+    if (!is_done)
+        return GPUC_OK;
+    TRY(CU(cuEventElapsedTime, &elapsed_ms, scheduler->origin->native, event->native));
+    *time = scheduler->origin_time + (int64_t)((double)elapsed_ms * 1e6);
+    return GPUC_OK;
+}
+
+static void give_back(struct gp_scheduler *scheduler, struct gp_event *event)
+{
+    if (event)
+        scheduler->spare_events[scheduler->spare_count++] = event;
+}
+
+/* The task's oldest job, with the lock not held. The task may go as soon as this has counted its last. */
+static void end_job(struct gp_task *task, const struct gp_charge *charge)
+{
+    struct gp_job *job = gp_job_of(task, task->ended + 1);
+    int64_t response = gp_now() - job->ready_at;
+    if (job->release)
+        job->release(job->data);
+    gp_release(job->exec);
+    gp_release(job->gate);
+    LOCK(&task->scheduler->lock);
+    if (charge) {
+        task->used += charge->used;
+        task->totals.overruns += charge->is_overrun;
+        task->totals.missed_deadlines += response > task->server.terms.deadline;
+        task->totals.worst_response_us = MAX(task->totals.worst_response_us, (uint64_t)response / 1000);
+    }
+    task->ended++;
+    task->started = MAX(task->started, task->ended);
+    task->scheduler->unfinished--;
+    pthread_cond_broadcast(&task->changed);
+}
+
+static void trace_job(const struct gp_task *task, int64_t length, int64_t used)
+{
+    gp_label name;
+    if (!gp_label_get(task->id, name))
+        snprintf(name, sizeof name, "task %u", task->serial);
+    int64_t start = gp_now() - length;
+    uint32_t subject = gp_log_subject(GP_OF_TASKS, name);
+    gp_log_add((struct gp_record){start, start, length, used, subject, subject});
+}
+
+static void finish_first(struct gp_scheduler *scheduler, int level)
+{
+    struct gp_flight *flights = scheduler->flights[level], done = *flights;
+    struct gp_level *runs = &scheduler->policy.levels[level];
+    int64_t start = MIN(runs->runs->start, done.end_time);
+    memmove(flights, flights + 1, (GP_LEVEL_DEPTH - 1) * sizeof *flights);
+    pthread_mutex_lock(&scheduler->lock);
+    gp_policy_advance(&scheduler->policy, gp_now());
+    struct gp_charge charge = gp_policy_finish(&scheduler->policy, level, done.end_time);
+    if (runs->count && !flights->start)
+        runs->runs->start = done.end_time;
+    pthread_mutex_unlock(&scheduler->lock);
+
+    /* A float holds few digits, so times are measured from a recent event. */
+    struct gp_event *old_origin = scheduler->origin;
+    give_back(scheduler, done.start);
+    scheduler->origin = done.end;
+    scheduler->origin_time = done.end_time;
+    give_back(scheduler, old_origin);
+    if (gp_log.is_running)
+        trace_job(done.task, done.end_time - start, charge.used);
+    end_job(done.task, &charge);
+}
+
+/* The level whose first job is the first to have ended, or -1. Higher ones are asked first, as they end sooner. */
+static gpuc_status find_ended(struct gp_scheduler *scheduler, int *found)
+{
+    *found = -1;
+    for (int level = scheduler->policy.level_count - 1; level >= 0; level--) {
+        struct gp_flight *first = scheduler->flights[level];
+        if (!scheduler->policy.levels[level].count)
+            continue;
+        TRY(read_time(scheduler, first->end, &first->end_time));
+        if (first->end_time < (*found < 0 ? GP_NEVER : scheduler->flights[*found]->end_time))
+            *found = level;
+    }
+    for (int level = 0; *found >= 0 && level < scheduler->policy.level_count; level++)
+        if (scheduler->policy.levels[level].count && scheduler->flights[level]->start)
+            TRY(read_time(scheduler, scheduler->flights[level]->start, &scheduler->policy.levels[level].runs->start));
+    return GPUC_OK;
+}
+
+/* A function must not leave a batch or a capture open for the next job. */
+static gpuc_status call_function(gpuc_stream stream, const struct gp_job *job)
+{
+    gpuc_error_clear();
+    int result = job->function(stream, job->data);
+    struct gp_saved_error last;
+    gp_error_save(&last);
+    RESOLVE(stream, lent, stream);
+    bool is_captured = gp_batches_and_captures() >= GP_ONE_CAPTURE && gp_stream_refuse_capture(lent, "end a job on");
+    if (is_captured)
+        TRY(gpuc_capture_abort(stream));
+    if (lent->is_in_batch)
+        TRY(gpuc_batch_end(stream));
+    CHECK(!result, GPUC_ERROR_CALLBACK, "its function returned %d%s%s", result,
+          last.status ? ", after this error: " : "", last.message);
+    CHECK(!is_captured, GPUC_ERROR_CAPTURE, "its function left a capture open");
+    return GPUC_OK;
+}
+
+static struct gp_event *take_event(struct gp_scheduler *scheduler)
+{
+    return scheduler->spare_events[--scheduler->spare_count];
+}
+
+static gpuc_status start_job(struct gp_scheduler *scheduler, struct gp_task *task)
+{
+    int level = task->server.level, place = scheduler->policy.levels[level].count - 1;
+    struct gp_flight *flight = &scheduler->flights[level][place];
+    *flight = (struct gp_flight){task, task->started + 1, NULL, take_event(scheduler), GP_NEVER};
+    struct gp_job *job = gp_job_of(task, flight->number);
+    gpuc_stream stream = scheduler->streams[level];
+    bool has_gap = true;
+    if (place)
+        TRY(ask(flight[-1].end, &has_gap));
+    if (has_gap)
+        TRY(gp_event_record(stream, flight->start = take_event(scheduler)));
+    struct gp_saved_error failure;
+    failure.status = job->exec ? gp_exec_run(stream, job->exec) : call_function(stream, job);
+    if (failure.status != GPUC_OK)
+        gp_error_save(&failure);
+    TRY(gp_event_record(stream, flight->end));
+    LOCK(&scheduler->lock);
+    if (failure.status != GPUC_OK)
+        gp_task_note_failure(task, flight->number, &failure);
+    job->end = flight->end;
+    task->started++;
+    pthread_cond_broadcast(&task->changed);
+    return GPUC_OK;
+}
+
+static bool has_waiting_job(const struct gp_task *task)
+{
+    return task->started < task->submitted;
+}
+
+static gpuc_status choose(struct gp_scheduler *scheduler, struct gp_task **chosen, bool *is_gated)
+{
+    LOCK(&scheduler->lock);
+    gp_policy_advance(&scheduler->policy, gp_now());
+    FOR_EACH_TASK (scheduler, task) {
+        task->server.is_ready &= !task->is_closed;
+        if (task->is_closed || task->server.is_ready || !has_waiting_job(task))
+            continue;
+        struct gp_job *job = gp_job_of(task, task->started + 1);
+        bool is_done = true;
+        if (job->gate) {
+            TRY(ask(job->gate, &is_done));
+            job->ready_at = scheduler->policy.now;
+        }
+        if (is_done)
+            gp_policy_make_ready(&scheduler->policy, &task->server, job->ready_at);
+        *is_gated |= !is_done;
+    }
+    struct gp_server *server = gp_policy_start_next(&scheduler->policy);
+    *chosen = server ? GP_OWNER(struct gp_task, server, server) : NULL;
+    return GPUC_OK;
+}
+
+/* A task with a job to drop, whose failure is noted; or null. With no `error`, only closed tasks count. */
+static struct gp_task *find_dropped(struct gp_scheduler *scheduler, const struct gp_saved_error *error)
+{
+    static const struct gp_saved_error causes[] = {
+        {GPUC_ERROR_CANCELLED, .message = "it was dropped, as its task was destroyed"},
+        {GPUC_ERROR_CANCELLED, .message = "it was dropped, as the scheduler was destroyed"}};
+    LOCK(&scheduler->lock);
+    FOR_EACH_TASK (scheduler, task)
+        if (task->ended < task->submitted && (error || (task->is_closed && task->ended == task->started))) {
+            task->server.is_ready = false;
+            gp_task_note_failure(task, task->ended + 1, error ? error : &causes[scheduler->is_closed]);
+            return task;
+        }
+    return NULL;
+}
+
+static void take_back_events(struct gp_scheduler *scheduler)
+{
+    scheduler->origin = NULL;
+    scheduler->spare_count = 0;
+    for (size_t i = 0; i < GP_SCHEDULER_EVENTS; i++)
+        give_back(scheduler, scheduler->events[i]);
+}
+
+/* After the driver has failed us: all jobs end with this thread's error. */
+static void fail_all(struct gp_scheduler *scheduler)
+{
+    struct gp_saved_error error;
+    gp_error_save(&error);
+    gp_mute_errors();
+    gp_context_wait_idle(scheduler->context);
+    gp_unmute_errors();
+    pthread_mutex_lock(&scheduler->lock);
+    if (error.status == GPUC_ERROR_FATAL || error.status == GPUC_ERROR_CONTEXT_LOST)
+        scheduler->failure = error;
+    for (int level = 0; level < scheduler->policy.level_count; level++)
+        while (scheduler->policy.levels[level].count)
+            gp_policy_finish(&scheduler->policy, level, scheduler->policy.measured_until);
+    pthread_mutex_unlock(&scheduler->lock);
+    take_back_events(scheduler);
+    for (struct gp_task *task; (task = find_dropped(scheduler, &error));)
+        end_job(task, NULL);
+}
+
+static bool is_running(const struct gp_policy *policy)
+{
+    for (int level = 0; level < policy->level_count; level++)
+        if (policy->levels[level].count)
+            return true;
+    return false;
+}
+
+/* The device's clock stands still while it is idle, so that no time is measured from long ago. */
+static void set_origin(struct gp_scheduler *scheduler)
+{
+    struct gp_event *old = scheduler->origin;
+    scheduler->origin = scheduler->flights[0]->start;
+    scheduler->origin_time = scheduler->policy.levels[0].runs->start = scheduler->policy.measured_until;
+    scheduler->flights[0]->start = NULL;
+    give_back(scheduler, old);
+}
+
+struct turn {
+    bool has_changed, is_gated;
+};
+
+static gpuc_status take_turn(struct gp_scheduler *scheduler, struct turn *turn)
+{
+    IN_CONTEXT(scheduler->context);
+    int level;
+    for (;; turn->has_changed = true) {
+        TRY(find_ended(scheduler, &level));
+        if (level < 0)
+            break;
+        finish_first(scheduler, level);
+    }
+    for (struct gp_task *task; (task = find_dropped(scheduler, NULL));)
+        end_job(task, NULL);
+    bool was_idle = !is_running(&scheduler->policy);
+    struct gp_task *next;
+    TRY(choose(scheduler, &next, &turn->is_gated));
+    if (!next)
+        return GPUC_OK;
+    turn->has_changed = true;
+    TRY(start_job(scheduler, next));
+    if (was_idle)
+        set_origin(scheduler);
+    return GPUC_OK;
+}
+
+/* False once the scheduler is closed and has no jobs. */
+static bool await_turn(struct gp_scheduler *scheduler, struct turn last, uint64_t *news, int64_t changed_at)
+{
+    LOCK(&scheduler->lock);
+    bool spins = !(scheduler->context->shared->event_flags & CU_EVENT_BLOCKING_SYNC);
+    bool polls = last.is_gated || is_running(&scheduler->policy);
+    int64_t now = gp_now();
+    if (scheduler->unfinished && !last.has_changed && *news == scheduler->news &&
+        !(polls && spins && now - changed_at < SPIN_NS))
+        gp_scheduler_sleep(scheduler, &scheduler->woken,
+                           polls ? now + NAP_NS : gp_policy_next_release(&scheduler->policy));
+    while (!scheduler->unfinished && !scheduler->is_closed)
+        gp_scheduler_sleep(scheduler, &scheduler->woken, GP_NEVER);
+    *news = scheduler->news;
+    return scheduler->unfinished;
+}
+
+void *gp_dispatch(void *data)
+{
+    struct gp_scheduler *scheduler = data;
+    gp_own_scheduler = scheduler;
+    take_back_events(scheduler);
+    prctl(PR_SET_TIMERSLACK, 1000);
+    struct turn turn = {0};
+    uint64_t news = 0;
+    for (int64_t changed_at = 0; await_turn(scheduler, turn, &news, changed_at);) {
+        turn = (struct turn){0};
+        if (take_turn(scheduler, &turn) != GPUC_OK) {
+            fail_all(scheduler);
+            turn.has_changed = true;
+        }
+        if (turn.has_changed)
+            changed_at = gp_now();
+        else
+            sched_yield();
+    }
+    return NULL;
+}

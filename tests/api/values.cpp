@@ -1,0 +1,1 @@
+#include "values.c" /* NOLINT(bugprone-suspicious-include) */
