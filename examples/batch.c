@@ -18,8 +18,7 @@ int main(void)
             if (batched)
                 check(gpuc_batch_begin(stream));
             for (uint32_t layer = 0; layer < LAYERS; layer++) {
-                gpuc_arg args[] = {gpuc_arg_buffer(state), gpuc_arg_u32(token ^ layer)};
-                check(gpuc_launch(stream, step, GPUC_GRID(1, 1), args, 2));
+                check(GPUC_LAUNCH(stream, step, GPUC_GRID(1, 1), state, token ^ layer));
             }
             if (batched)
                 check(gpuc_batch_end(stream));

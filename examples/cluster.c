@@ -22,9 +22,7 @@ int main(void)
         values[i] = iterated(i + 1, 3);
     gpuc_buffer input = zeros(context, stream, sizeof values), output = zeros(context, stream, sizeof bins);
     check(gpuc_buffer_write(stream, input, 0, values, sizeof values));
-    gpuc_arg args[] = {gpuc_arg_buffer(output), gpuc_arg_u32(BINS / BLOCKS), gpuc_arg_buffer(input),
-                       gpuc_arg_u32(COUNT)};
-    check(gpuc_launch(stream, histogram, &shape, args, 4));
+    check(GPUC_LAUNCH(stream, histogram, &shape, output, BINS / BLOCKS, input, COUNT));
     fetch(stream, output, bins, sizeof bins);
 
     int wrong = 0;

@@ -23,8 +23,7 @@ int main(void)
     for (uint32_t used = 1; used <= STREAMS; used *= 2) {
         double begun = now_ms();
         for (uint32_t i = 0; i < STREAMS; i++) {
-            gpuc_arg args[] = {gpuc_arg_buffer(words[i]), gpuc_arg_u32(used + i), gpuc_arg_i64(5 * MILLISECOND)};
-            check(gpuc_launch(streams[i % used], store, GPUC_GRID(1, 1), args, 3));
+            check(GPUC_LAUNCH(streams[i % used], store, GPUC_GRID(1, 1), words[i], used + i, (int64_t)5 * MILLISECOND));
         }
         check(gpuc_context_sync(context));
         printf("%d kernels on %u stream%-24s", STREAMS, used, used > 1 ? "s" : "");
@@ -36,10 +35,9 @@ int main(void)
     check(gpuc_kernel_get_occupancy(busy, GPUC_DESC(gpuc_launch_desc, .block = {256}), &fit));
     for (int is_urgent = 0; is_urgent < 2; is_urgent++) {
         gpuc_stream late = is_urgent ? urgent : streams[1];
-        gpuc_arg args[] = {gpuc_arg_buffer(marks), gpuc_arg_i64(MILLISECOND / 10)};
-        check(gpuc_launch(streams[0], busy, GPUC_ITEMS(256 * 200 * fit.blocks), args, 2));
+        check(GPUC_LAUNCH(streams[0], busy, GPUC_GRID(200 * fit.blocks, 256), marks, (int64_t)MILLISECOND / 10));
         double begun = now_ms();
-        check(gpuc_launch(late, busy, GPUC_ITEMS(256), args, 2));
+        check(GPUC_LAUNCH(late, busy, GPUC_GRID(1, 256), marks, (int64_t)MILLISECOND / 10));
         check(gpuc_stream_sync(late));
         printf("one block behind a full device, %-13s", is_urgent ? "urgent" : "ordinary");
         print_time(begun);

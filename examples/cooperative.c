@@ -22,12 +22,11 @@ int main(void)
     for (uint32_t i = 0; i < count; i++)
         words[i] = i;
 
-    gpuc_arg args[] = {gpuc_arg_buffer(buffer), gpuc_arg_u32(STEPS)};
     shape.grid[0] = fit.blocks + 1;
-    int wrong = gpuc_launch(stream, rotate, &shape, args, 2) == GPUC_OK;
+    int wrong = GPUC_LAUNCH(stream, rotate, &shape, buffer, STEPS) == GPUC_OK;
     printf("one block too many: %s\n", gpuc_error_message());
     shape.grid[0] = fit.blocks;
-    check_or_skip(gpuc_launch(stream, rotate, &shape, args, 2));
+    check_or_skip(GPUC_LAUNCH(stream, rotate, &shape, buffer, STEPS));
     check(gpuc_stream_sync(stream));
 
     for (uint32_t i = 0; i < count; i++)

@@ -18,8 +18,7 @@ int main(void)
         uint32_t result, expected = 0;
         double begun = now_ms();
         for (uint32_t i = 0; i < KERNELS; i++) {
-            gpuc_arg args[] = {gpuc_arg_buffer(word), gpuc_arg_u32(i), gpuc_arg_i64(CYCLES)};
-            check_or_skip(gpuc_launch(stream, step, shape, args, 3));
+            check_or_skip(GPUC_LAUNCH(stream, step, shape, word, i, (int64_t)CYCLES));
             expected = stepped(expected, i);
         }
         fetch(stream, word, &result, sizeof result);

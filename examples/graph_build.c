@@ -13,8 +13,8 @@ static gpuc_node add_sum(gpuc_graph graph, const gpuc_node *after, size_t after_
                          gpuc_buffer sum)
 {
     gpuc_node node;
-    gpuc_arg args[] = {gpuc_arg_buffer(a), gpuc_arg_buffer(b), gpuc_arg_buffer(sum), gpuc_arg_i32(COUNT)};
-    check(gpuc_graph_add_launch(graph, after, after_count, add, GPUC_ITEMS(COUNT), args, 4, &node));
+    check(
+        gpuc_graph_add_launch(graph, after, after_count, add, GPUC_ITEMS(COUNT), GPUC_VALUES(a, b, sum, COUNT), &node));
     return node;
 }
 

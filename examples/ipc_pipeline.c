@@ -34,8 +34,7 @@ static int produce(const char *path)
     for (uint32_t frame = 0; frame < FRAMES; frame++) {
         gpuc_slot slot = {.struct_size = sizeof slot};
         check(gpuc_channel_acquire(channel, TIMEOUT_MS, &slot));
-        gpuc_arg args[] = {gpuc_arg_buffer(slot.buffer), gpuc_arg_u32(pixels), gpuc_arg_u32(frame)};
-        check(gpuc_launch(stream, draw, GPUC_ITEMS(pixels), args, 3));
+        check(GPUC_LAUNCH(stream, draw, GPUC_ITEMS(pixels), slot.buffer, pixels, frame));
         check(gpuc_channel_publish(channel, slot.size, &picture, sizeof picture));
     }
     check(gpuc_channel_finish(channel));
@@ -64,9 +63,7 @@ static int consume(const char *path)
         check(status);
         memcpy(&picture, slot.header, sizeof picture);
         uint32_t pixels = slot.size / sizeof(uint32_t);
-        gpuc_arg args[] = {gpuc_arg_buffer(slot.buffer), gpuc_arg_u32(pixels), gpuc_arg_u32(slot.index),
-                           gpuc_arg_buffer(tally)};
-        check(gpuc_launch(stream, inspect, GPUC_ITEMS(pixels), args, 4));
+        check(GPUC_LAUNCH(stream, inspect, GPUC_ITEMS(pixels), slot.buffer, pixels, (uint32_t)slot.index, tally));
         check(gpuc_channel_release(channel));
     }
     check(gpuc_buffer_read(stream, tally, 0, counts, sizeof counts));

@@ -18,8 +18,7 @@ static int double_it(int socket)
     int count;
     size_t size = sizeof count;
     check(gpuc_buffer_receive(socket, context, &count, &size, TIMEOUT_MS, &buffer));
-    gpuc_arg args[] = {gpuc_arg_buffer(buffer), gpuc_arg_buffer(buffer), gpuc_arg_buffer(buffer), gpuc_arg_i32(count)};
-    check(gpuc_launch(stream, add, GPUC_ITEMS(count), args, 4));
+    check(GPUC_LAUNCH(stream, add, GPUC_ITEMS(count), buffer, buffer, buffer, count));
     check(gpuc_stream_sync(stream));
     check(gpuc_buffer_destroy(buffer));
     return 0;

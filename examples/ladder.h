@@ -58,8 +58,7 @@ static inline gpuc_status launch_rung(struct rung rung, uint32_t across, uint32_
 
 static inline gpuc_status launch_add(struct rung rung, gpuc_buffer a, gpuc_buffer b, gpuc_buffer sum, size_t n)
 {
-    gpuc_arg args[] = {gpuc_arg_buffer(a), gpuc_arg_buffer(b), gpuc_arg_buffer(sum), gpuc_arg_u64(n)};
-    return launch_rung(rung, blocks_for(rung.step, n), 1, args, 4);
+    return launch_rung(rung, blocks_for(rung.step, n), 1, GPUC_VALUES(a, b, sum, n));
 }
 
 /* The partial sums go to and fro between the two `partial` buffers, which have a float for each SUM_BLOCK numbers. */
@@ -69,8 +68,7 @@ static inline gpuc_status launch_sum(struct rung rung, gpuc_buffer sum, gpuc_buf
     for (int pass = 0;; pass++) {
         uint32_t blocks = blocks_for(rung.step, n);
         gpuc_buffer out = blocks == 1 ? sum : partial[pass % 2];
-        gpuc_arg args[] = {gpuc_arg_buffer(out), gpuc_arg_buffer(in), gpuc_arg_u64(n)};
-        gpuc_status status = launch_rung(rung, blocks, 1, args, 3);
+        gpuc_status status = launch_rung(rung, blocks, 1, GPUC_VALUES(out, in, n));
         if (status != GPUC_OK || blocks == 1)
             return status;
         in = out;
@@ -81,9 +79,7 @@ static inline gpuc_status launch_sum(struct rung rung, gpuc_buffer sum, gpuc_buf
 static inline gpuc_status launch_sgemm(struct rung rung, gpuc_buffer a, gpuc_buffer b, gpuc_buffer c, int m, int n,
                                        int k)
 {
-    gpuc_arg args[] = {gpuc_arg_buffer(a), gpuc_arg_buffer(b), gpuc_arg_buffer(c),
-                       gpuc_arg_i32(m),    gpuc_arg_i32(n),    gpuc_arg_i32(k)};
-    return launch_rung(rung, blocks_for(rung.step, n), blocks_for(rung.step, m), args, 6);
+    return launch_rung(rung, blocks_for(rung.step, n), blocks_for(rung.step, m), GPUC_VALUES(a, b, c, m, n, k));
 }
 
 /* From 1 to 2, so that a term left out or taken twice always shows. */

@@ -21,8 +21,7 @@ int main(void)
         double begun = now_ms();
         if (prefetch)
             check(gpuc_buffer_prefetch(stream, buffer, 0, size, 0));
-        gpuc_arg args[] = {gpuc_arg_buffer(buffer), gpuc_arg_u32(count), gpuc_arg_u32(1)};
-        check(gpuc_launch(stream, iterate, GPUC_ITEMS(count), args, 3));
+        check(GPUC_LAUNCH(stream, iterate, GPUC_ITEMS(count), buffer, count, 1));
         check(gpuc_stream_sync(stream));
         printf("a kernel over %zu MiB, %-16s", size / MIB, prefetch ? "prefetched" : "faulted in");
         print_time(begun);

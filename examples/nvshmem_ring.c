@@ -2,6 +2,9 @@
 #include "example.h"
 
 #include <assert.h>
+
+/* NVSHMEM's header names these two C++ types, in functions that are not used here. */
+typedef uint16_t half, __nv_bfloat16; /* NOLINT(bugprone-reserved-identifier) */
 #include <nvshmem_host.h>
 
 enum { COUNT = 1000 };

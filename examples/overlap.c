@@ -13,11 +13,10 @@ static int rounds;
 static void queue(int stage, int chunk, gpuc_stream stream)
 {
     uint32_t count = chunk_size / sizeof(uint32_t);
-    gpuc_arg args[] = {gpuc_arg_buffer(parts[chunk]), gpuc_arg_u32(count), gpuc_arg_u32(rounds)};
     if (stage == 0)
         check(gpuc_buffer_copy(stream, parts[chunk], 0, host, chunk * chunk_size, chunk_size));
     else if (stage == 1)
-        check(gpuc_launch(stream, iterate, GPUC_ITEMS(count), args, 3));
+        check(GPUC_LAUNCH(stream, iterate, GPUC_ITEMS(count), parts[chunk], count, rounds));
     else
         check(gpuc_buffer_copy(stream, host, chunk * chunk_size, parts[chunk], 0, chunk_size));
 }

@@ -14,10 +14,9 @@ int main(void)
     gpuc_buffer_info info = {.struct_size = sizeof info};
     check(gpuc_buffer_create_pitched(context, WIDTH, HEIGHT, 1, NULL, &image));
     check(gpuc_buffer_get_info(image, &info));
-    gpuc_arg args[] = {gpuc_arg_buffer(image), gpuc_arg_u64(info.pitch), gpuc_arg_i32(WIDTH), gpuc_arg_i32(HEIGHT)};
-    check(gpuc_launch(stream, disc,
-                      GPUC_DESC(gpuc_launch_desc, .grid = {WIDTH / 32 + 1, HEIGHT / 8 + 1}, .block = {32, 8}), args,
-                      4));
+    check(GPUC_LAUNCH(stream, disc,
+                      GPUC_DESC(gpuc_launch_desc, .grid = {WIDTH / 32 + 1, HEIGHT / 8 + 1}, .block = {32, 8}), image,
+                      info.pitch, WIDTH, HEIGHT));
 
     char crop[CROP_HEIGHT][CROP_WIDTH];
     gpuc_box_side centre = {.x = WIDTH / 2 - CROP_WIDTH / 2, .y = HEIGHT / 2 - CROP_HEIGHT / 2};

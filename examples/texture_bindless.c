@@ -43,9 +43,8 @@ int main(int argc, char **argv)
 
     gpuc_buffer on_device = zeros(context, stream, sizeof table), out = zeros(context, stream, sizeof sheet);
     check(gpuc_buffer_write(stream, on_device, 0, table, sizeof table));
-    gpuc_arg args[] = {gpuc_arg_buffer(out), gpuc_arg_buffer(on_device), gpuc_arg_i32(TILE)};
-    check(gpuc_launch(stream, load_kernel(context, PTX_DIR "picture.fatbin", "picture_tiles"),
-                      THREADS_FOR_PIXELS(LEVELS * TILE, TEXTURES * TILE), args, 3));
+    check(GPUC_LAUNCH(stream, load_kernel(context, PTX_DIR "picture.fatbin", "picture_tiles"),
+                      THREADS_FOR_PIXELS(LEVELS * TILE, TEXTURES * TILE), out, on_device, TILE));
     fetch(stream, out, sheet, sizeof sheet);
     save_picture(argc > 1 ? argv[1] : "texture_bindless.ppm", sheet[0], LEVELS * TILE, TEXTURES * TILE);
 

@@ -29,14 +29,12 @@ int main(int argc, char **argv)
 
     gpuc_kernel rotate = load_kernel(context, PTX_DIR "picture.fatbin", "picture_rotate");
     gpuc_buffer out = zeros(context, stream, sizeof turned);
-    gpuc_arg args[] = {gpuc_arg_buffer(out), gpuc_arg_texture(texture), gpuc_arg_f32(0.5F)};
-    check(gpuc_launch(stream, rotate, THREADS_FOR_PIXELS(SIZE, SIZE), args, 3));
+    check(GPUC_LAUNCH(stream, rotate, THREADS_FOR_PIXELS(SIZE, SIZE), out, texture, 0.5F));
     fetch(stream, out, turned, sizeof turned);
     save_picture(argc > 1 ? argv[1] : "texture_rotate.ppm", turned[0], SIZE, SIZE);
 
     /* A quarter turn moves whole pixels, so it is easy to check. */
-    args[2] = gpuc_arg_f32(1.57079633F);
-    check(gpuc_launch(stream, rotate, THREADS_FOR_PIXELS(SIZE, SIZE), args, 3));
+    check(GPUC_LAUNCH(stream, rotate, THREADS_FOR_PIXELS(SIZE, SIZE), out, texture, 1.57079633F));
     fetch(stream, out, turned, sizeof turned);
     int wrong = 0;
     for (int y = 0; y < SIZE; y++)

@@ -24,9 +24,7 @@ int main(void)
 
     check(gpuc_buffer_write(stream, buffers[0], 0, a, sizeof a));
     check(gpuc_buffer_write(stream, buffers[1], 0, b, sizeof b));
-    gpuc_arg args[] = {gpuc_arg_buffer(buffers[0]), gpuc_arg_buffer(buffers[1]), gpuc_arg_buffer(buffers[2]),
-                       gpuc_arg_i32(COUNT)};
-    check(gpuc_launch(stream, add, GPUC_GRID(COUNT / 256 + 1, 256), args, 4));
+    check(GPUC_LAUNCH(stream, add, GPUC_ITEMS(COUNT), buffers[0], buffers[1], buffers[2], COUNT));
     check(gpuc_buffer_read(stream, buffers[2], 0, sum, sizeof sum));
     check(gpuc_stream_sync(stream));
 
@@ -35,8 +33,9 @@ int main(void)
         wrong += sum[i] != a[i] + b[i];
     printf("%d sums, %d wrong\n", COUNT, wrong);
 
-    args[3] = gpuc_arg_i64(COUNT); /* a mistake that the driver would let through */
-    gpuc_status status = gpuc_launch(stream, add, GPUC_ITEMS(COUNT), args, 4);
+    /* A mistake that the driver would let through. */
+    gpuc_status status =
+        GPUC_LAUNCH(stream, add, GPUC_ITEMS(COUNT), buffers[0], buffers[1], buffers[2], sizeof sum / 4);
     printf("with a 64-bit count: %s\n", gpuc_error_message());
 
     for (int i = 0; i < 3; i++)

@@ -25,8 +25,7 @@ int main(void)
     check(gpuc_range_slice(range, 0, 2 * size, &ring));
     check(gpuc_buffer_slice(ring, size - sizeof front, sizeof numbers, &seam));
     check(gpuc_buffer_write(stream, seam, 0, numbers, sizeof numbers));
-    gpuc_arg args[] = {gpuc_arg_buffer(seam), gpuc_arg_buffer(seam), gpuc_arg_buffer(seam), gpuc_arg_i32(4)};
-    check(gpuc_launch(stream, add, GPUC_ITEMS(4), args, 4));
+    check(GPUC_LAUNCH(stream, add, GPUC_ITEMS(4), seam, seam, seam, 4));
     check(gpuc_buffer_read(stream, ring, 0, front, sizeof front));
     check(gpuc_stream_sync(stream));
     printf("doubled 1 2 3 4 across the end of a %zu MiB ring, which now begins with %g %g\n", size / MIB, front[0],

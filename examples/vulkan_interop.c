@@ -57,9 +57,8 @@ int main(int argc, char **argv)
 
     gpuc_kernel draw = load_kernel(context, PTX_DIR "picture.fatbin", "picture_to_surface");
     for (int frame = 0; frame < FRAMES; frame++) {
-        gpuc_arg args[] = {gpuc_arg_surface(surface), gpuc_arg_i32(frame)};
         check(gpuc_stream_wait_semaphore(stream, turn, 2 * frame + 1));
-        check(gpuc_launch(stream, draw, THREADS_FOR_PIXELS(WIDTH, HEIGHT), args, 2));
+        check(GPUC_LAUNCH(stream, draw, THREADS_FOR_PIXELS(WIDTH, HEIGHT), surface, frame));
         check(gpuc_semaphore_signal(stream, turn, 2 * frame + 2));
         vulkan_submit(&vk, timeline, 2 * frame + 2, show, timeline, 2 * frame + 3);
     }

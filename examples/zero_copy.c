@@ -19,9 +19,7 @@ int main(void)
 
     for (int i = 0; i < COUNT; i++)
         input[i] = (float)i;
-    gpuc_arg args[] = {gpuc_arg_buffer(pinned), gpuc_arg_buffer(pinned), gpuc_arg_buffer(registered),
-                       gpuc_arg_i32(COUNT)};
-    check(gpuc_launch(stream, add, GPUC_ITEMS(COUNT), args, 4));
+    check(GPUC_LAUNCH(stream, add, GPUC_ITEMS(COUNT), pinned, pinned, registered, COUNT));
     check(gpuc_stream_sync(stream));
 
     int wrong = 0;

@@ -8,6 +8,7 @@
 #include "memory/copy_list.h"
 #include "memory/extents.h"
 
+extern const char gp_copy_big[];
 #define KNOB(name, value)                                        \
     ({                                                           \
         static long knob_ = -1;                                  \
@@ -165,12 +166,12 @@ static const struct gp_class copier_class = {GP_COPIER, sizeof(struct gp_copier)
 static gpuc_status load_kernels(struct gp_copier *copier)
 {
     AUTO_FREE char *text = NULL;
-    TRY(gp_copy_text(gp_copy_ptx, &text));
+    TRY(gp_copy_text(getenv("K_REST") ? gp_copy_big : gp_copy_ptx, &text));
     TRY(gp_module_create(copier->context, &copier->module));
     TRY(gp_module_load_built(copier->module, text, strlen(text), "the copier's kernel"));
     IN_CONTEXT(copier->context);
     TRY(gp_prepare_to_load_kernel(copier->context));
-    for (size_t i = 0; i < GP_COUNT(variants); i++)
+    for (size_t i = 0; i < (getenv("K_REST") ? 3U : 2U); i++)
         TRY(CU(cuModuleGetFunction, &copier->functions[i], copier->module->native, variants[i].name));
     return GPUC_OK;
 }

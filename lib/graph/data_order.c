@@ -5,6 +5,9 @@
 /* Comparing this many moved spans with all the others costs about as much as a walk through the tree. */
 enum { FEW_MOVED = 128 };
 
+/* With more moved spans than this, it pays to see first whether their ranges have only traded places. */
+enum { VERY_FEW_MOVED = 8, MOST_TRADED = 64 };
+
 _Static_assert(GP_LARGEST_PART <= INT16_MAX, "a clock holds the number of any call");
 
 static void merge(struct gp_clock *restrict clock, const struct gp_clock *restrict other)
@@ -221,6 +224,38 @@ static size_t check_one(const struct gp_data_order *order, const struct gp_recor
     return 0;
 }
 
+static bool is_same_range(const struct gp_span *a, const struct gp_span *b)
+{
+    return a->start == b->start && a->end == b->end;
+}
+
+/*
+ * Whether spans overlap only where they are the same, and were the same before: as when a loop swaps or rotates its
+ * buffers. That brings no new conflict. The spans are as many as before.
+ */
+static bool have_traded_places(const struct gp_data_order *order, const struct gp_recorded_calls *calls)
+{
+    enum { SLOTS = 4 * MOST_TRADED };
+    const struct gp_span *now = calls->spans, *old = order->spans;
+    uint16_t slots[SLOTS] = {0}, firsts[MOST_TRADED]; /* the first span of each range; in a slot, plus 1 */
+    for (size_t i = 0, count = 0; i < calls->span_count; i++) {
+        size_t slot = gp_hash(now[i].start, now[i].end) % SLOTS;
+        while (slots[slot] && !is_same_range(&now[slots[slot] - 1], &now[i]))
+            slot = (slot + 1) % SLOTS;
+        if (now[i].call != old[i].call || now[i].writes != old[i].writes || old[i].start == old[i].end ||
+            (slots[slot] ? !is_same_range(&old[slots[slot] - 1], &old[i]) : count == MOST_TRADED))
+            return false;
+        if (slots[slot])
+            continue;
+        for (size_t other = 0; other < count; other++)
+            if (now[firsts[other]].start < now[i].end && now[i].start < now[firsts[other]].end)
+                return false;
+        firsts[count++] = i;
+        slots[slot] = i + 1;
+    }
+    return true;
+}
+
 /* Most loops move few of their spans from round to round, and only those can bring a new conflict. */
 size_t gp_data_order_check(struct gp_data_order *order, const struct gp_recorded_calls *calls)
 {
@@ -233,7 +268,8 @@ size_t gp_data_order_check(struct gp_data_order *order, const struct gp_recorded
         if (memcmp(&calls->spans[i], &order->spans[i], sizeof *calls->spans) != 0 &&
             (are_few = count < FEW_MOVED && calls->spans[i].call == order->spans[i].call))
             moved[count++] = &calls->spans[i];
-    if (are_few && !count)
+    if ((are_few && !count) ||
+        (count > VERY_FEW_MOVED && have_traded_places(order, calls))) /* the older ones stand for these */
         return 0;
     for (size_t i = 0; i < count && are_few && !unordered; i++)
         unordered = check_one(order, calls, *moved[i]);

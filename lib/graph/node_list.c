@@ -56,8 +56,9 @@ static gpuc_status adopt(struct gp_graph *graph, CUgraphNode native, struct gp_n
     return GPUC_OK;
 }
 
-static gpuc_status list(struct gp_graph *graph, gpuc_node *nodes, size_t capacity, size_t *count)
+static gpuc_status list(gpuc_graph handle, gpuc_node *nodes, size_t capacity, size_t *count)
 {
+    RESOLVE(graph, graph, handle);
     LOCK_GRAPH(graph);
     IN_PARTITION(graph->context, graph->partition);
     size_t total = 0, known_count, old_count = graph->root->node_count;
@@ -89,8 +90,7 @@ gpuc_status gpuc_graph_list_nodes(gpuc_graph handle, gpuc_node *nodes, size_t ca
 {
     OUTPUT(count);
     REQUIRE(nodes || !capacity, "`nodes` is a null pointer");
-    RESOLVE(graph, graph, handle);
-    gpuc_status status = list(graph, nodes, capacity, count);
+    gpuc_status status = list(handle, nodes, capacity, count);
     for (size_t i = *count; i < capacity; i++)
         nodes[i].id = 0;
     return status;

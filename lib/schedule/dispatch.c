@@ -34,11 +34,11 @@ static gpuc_status read_time(const struct gp_scheduler *scheduler, const struct 
     if (*time == GP_NEVER)
         TRY(ask(event, &is_done));
     if (is_done) /* a job that has overtaken the first may be done before that has begun */
-        TRY(ask(scheduler->origin, &is_done));
+        TRY(ask(scheduler->zero, &is_done));
     if (!is_done)
         return GPUC_OK;
-    TRY(CU(cuEventElapsedTime, &elapsed_ms, scheduler->origin->native, event->native));
-    *time = scheduler->origin_time + (int64_t)((double)elapsed_ms * 1e6);
+    TRY(CU(cuEventElapsedTime, &elapsed_ms, scheduler->zero->native, event->native));
+    *time = scheduler->zero_time + (int64_t)((double)elapsed_ms * 1e6);
     return GPUC_OK;
 }
 
@@ -94,10 +94,10 @@ static void finish_first(struct gp_scheduler *scheduler, int level)
     pthread_mutex_unlock(&scheduler->lock);
 
     /* A float holds few digits, so times are measured from a recent event. */
-    struct gp_event *old_origin = scheduler->origin;
+    struct gp_event *old_origin = scheduler->zero;
     give_back(scheduler, done.start);
-    scheduler->origin = done.end;
-    scheduler->origin_time = done.end_time;
+    scheduler->zero = done.end;
+    scheduler->zero_time = done.end_time;
     give_back(scheduler, old_origin);
     if (gp_log.is_running)
         trace_job(done.task, done.end_time - start, charge.used);
@@ -218,7 +218,7 @@ static struct gp_task *find_dropped(struct gp_scheduler *scheduler, const struct
 
 static void take_back_events(struct gp_scheduler *scheduler)
 {
-    scheduler->origin = NULL;
+    scheduler->zero = NULL;
     scheduler->spare_count = 0;
     for (size_t i = 0; i < GP_SCHEDULER_EVENTS; i++)
         give_back(scheduler, scheduler->events[i]);
@@ -255,9 +255,9 @@ static bool is_running(const struct gp_policy *policy)
 /* The device's clock stands still while it is idle, so that no time is measured from long ago. */
 static void set_origin(struct gp_scheduler *scheduler)
 {
-    struct gp_event *old = scheduler->origin;
-    scheduler->origin = scheduler->flights[0]->start;
-    scheduler->origin_time = scheduler->policy.levels[0].runs->start = scheduler->policy.measured_until;
+    struct gp_event *old = scheduler->zero;
+    scheduler->zero = scheduler->flights[0]->start;
+    scheduler->zero_time = scheduler->policy.levels[0].runs->start = scheduler->policy.measured_until;
     scheduler->flights[0]->start = NULL;
     give_back(scheduler, old);
 }

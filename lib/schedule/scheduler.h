@@ -76,9 +76,9 @@ struct gp_scheduler {
 
     /* The thread's own. */
     struct gp_flight flights[GP_MAX_LEVELS][GP_LEVEL_DEPTH];
-    struct gp_event *spare_events[GP_SCHEDULER_EVENTS], *origin;
+    struct gp_event *spare_events[GP_SCHEDULER_EVENTS], *zero;
     size_t spare_count;
-    int64_t origin_time; /* by the device's clock */
+    int64_t zero_time; /* by the device's clock */
 };
 
 #define FOR_EACH_TASK(scheduler, it) FOR_EACH_IN (&(scheduler)->policy.servers, struct gp_task, server.link, it)

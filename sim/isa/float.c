@@ -136,9 +136,10 @@ static uint64_t divide_fast(const struct lane_args *x)
     return fabsf(divisor) > 0x1p126F ? finish_f32(x, f32_of(x, x->a) * copysignf(0, divisor)) : divide(x);
 }
 
+/* A device ignores .ftz on a rounded .f64. */
 static uint64_t reciprocal(const struct lane_args *x)
 {
-    return x->type == &ptx_f64 ? flushed(x, finish_f64(1 / value_of(x, x->a), x->a, 0, 0))
+    return x->type == &ptx_f64 ? finish_f64(1 / as_f64(x->a), x->a, 0, 0)
                                : divide(&(struct lane_args){x->op, x->type, f32_bits(1), x->a, 0, 0});
 }
 

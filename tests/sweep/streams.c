@@ -162,7 +162,7 @@ static gpuc_status in_a_capture(const struct function *function, uint64_t *words
         others[3] = PACK(gpuc_host_fn, ignore);
     OK(gpuc_capture_begin(subject));
     gpuc_status status = attempt(function, others);
-    bool may_go_either_way = is_among(function, " stream_wait_event pool_alloc ");
+    bool may_go_either_way = is_among(function, " stream_wait_event pool_alloc pool_free ");
     if (status != (traits_of(function) & CAPTURED ? GPUC_OK : GPUC_ERROR_CAPTURE) &&
         (!may_go_either_way || (status && status != GPUC_ERROR_CAPTURE)))
         complain(function, status,
@@ -174,7 +174,7 @@ static gpuc_status in_a_capture(const struct function *function, uint64_t *words
         OK(gpuc_buffer_destroy(*UNPACK(gpuc_buffer *, words[3])));
     OK(gpuc_graph_destroy(graph));
     is_tried[function - functions] = true;
-    return plainly(function, words);
+    return !status && is_among(function, " pool_free ") ? GPUC_OK : plainly(function, words); /* the handle has ended */
 }
 
 static void sweep(sweep_mode mode)
