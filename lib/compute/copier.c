@@ -8,26 +8,16 @@
 #include "memory/copy_list.h"
 #include "memory/extents.h"
 
-extern const char gp_copy_big[];
-#define KNOB(name, value)                                        \
-    ({                                                           \
-        static long knob_ = -1;                                  \
-        if (knob_ < 0)                                           \
-            knob_ = getenv(name) ? atol(getenv(name)) : (value); \
-        (size_t) knob_;                                          \
-    })
-
 /*
  * The largest runs for which the kernel is the faster way. Over the bus a copy engine is about 8% faster, once it has
  * started; that takes longer for a single copy than within a batched one.
  */
-#define LARGEST_ON_DEVICE KNOB("K_DEV", 32 << 20)
-#define LARGEST_BESIDE_BATCHED KNOB("K_HOST", 256 << 10)
-#define LARGEST_BESIDE_SINGLE (2 << 20)
-#define FEWEST_FOR_KERNEL KNOB("K_FEWEST", 2)
-#define FEWEST_FOR_BATCHED KNOB("K_BATCHED", 2)
+enum { LARGEST_ON_DEVICE = 32 << 20, LARGEST_BESIDE_BATCHED = 256 << 10, LARGEST_BESIDE_SINGLE = 2 << 20 };
 
 enum {
+    FEWEST_FOR_KERNEL = 2,
+    FEWEST_BESIDE_BATCHED = 8, /* over the bus, a batched copy of fewer is done before a kernel has started */
+    FEWEST_FOR_BATCHED = 2,
     MOST_RECORDED_COPIES = 16, /* more than these take a batch longer than a batched copy that cuts it */
     FEW_RUNS = 16,
 };
@@ -35,7 +25,7 @@ enum {
 static const struct variant {
     const char *name;
     size_t capacity;
-} variants[] = {{"gpuc_copy_10", 10}, {"gpuc_copy_170", 170}, {"gpuc_copy_1360", 1360}};
+} variants[] = {{"gpuc_copy_10", 10}, {"gpuc_copy_170", GP_MOST_COPY_ENTRIES}};
 
 struct gp_copier {
     struct gp_object object;
@@ -56,7 +46,7 @@ static gpuc_status launch_kernel(struct gp_submission *work, const struct gp_cop
     memset(argument->entries + argument->count, 0, (capacity - argument->count) * sizeof *argument->entries);
     /* A block on each multiprocessor fills the bus, and leaves room for other kernels. */
     uint32_t blocks = (argument->tiles + GP_COPY_WARPS - 1) / GP_COPY_WARPS;
-    uint32_t most = uses_bus ? KNOB("K_BLOCKS", work->context->multiprocessors) : UINT32_MAX;
+    uint32_t most = uses_bus ? (uint32_t)work->context->multiprocessors : UINT32_MAX;
     gpuc_launch_desc desc = {.grid = {blocks < most ? blocks : most, 1, 1}, .block = {32 * GP_COPY_WARPS, 1, 1}};
     struct gp_launch launch;
     launch.function = copier->functions[which];
@@ -74,9 +64,9 @@ static gpuc_status submit_to_kernel(struct gp_submission *work, const struct gp_
                                     const struct gp_checked_run *runs, size_t left)
 {
     struct gp_copy_argument argument;
-    for (size_t part = KNOB("K_FIRST", 170); left; part = KNOB("K_REST", 170)) {
+    while (left) {
         bool uses_bus = false;
-        for (argument.count = argument.tiles = 0; left && argument.count < part; runs++) {
+        for (argument.count = argument.tiles = 0; left && argument.count < GP_MOST_COPY_ENTRIES; runs++) {
             if (!runs->is_for_kernel)
                 continue;
             argument.entries[argument.count++] =
@@ -91,16 +81,18 @@ static gpuc_status submit_to_kernel(struct gp_submission *work, const struct gp_
 }
 
 /* Gives how many it has chosen. */
-static size_t choose_for_kernel(struct gp_checked_run *runs, size_t count, size_t largest_on_bus)
+static size_t choose_for_kernel(struct gp_checked_run *runs, size_t count, bool beside_batched)
 {
-    size_t chosen = 0, largest_on_device = LARGEST_ON_DEVICE;
+    size_t chosen = 0, largest_on_bus = beside_batched ? LARGEST_BESIDE_BATCHED : LARGEST_BESIDE_SINGLE;
+    size_t fewest = beside_batched ? FEWEST_BESIDE_BATCHED : FEWEST_FOR_KERNEL;
     struct gp_checked_run *first = NULL;
     for (struct gp_checked_run *it = runs; it < runs + count; it++) {
         it->is_for_kernel =
-            it->is_in_reach && it->size && it->size <= (it->has_host_side ? largest_on_bus : largest_on_device);
+            it->is_in_reach && it->size && it->size <= (it->has_host_side ? largest_on_bus : LARGEST_ON_DEVICE);
+        fewest = it->is_for_kernel && !it->has_host_side ? FEWEST_FOR_KERNEL : fewest;
         first = it->is_for_kernel && !chosen++ ? it : first;
     }
-    if (!first || chosen >= FEWEST_FOR_KERNEL)
+    if (!first || chosen >= fewest)
         return chosen;
     for (; first < runs + count; first++)
         first->is_for_kernel = false;
@@ -119,8 +111,7 @@ static gpuc_status submit(struct gp_submission *work, struct gp_copier *copier, 
     bool can_batch = false, records = gp_batch_records(work->stream);
     if (count >= FEWEST_FOR_BATCHED)
         TRY(gp_copy_list_can_batch(work, &can_batch));
-    size_t largest_on_bus = can_batch && !records ? LARGEST_BESIDE_BATCHED : LARGEST_BESIDE_SINGLE;
-    size_t for_kernel = copier->module ? choose_for_kernel(checked, count, largest_on_bus) : 0;
+    size_t for_kernel = copier->module ? choose_for_kernel(checked, count, can_batch && !records) : 0;
     size_t rest = count - for_kernel;
     for (size_t i = 0; rest && i < count; i++)
         work->traits |= checked[i].is_on_host && !checked[i].is_for_kernel ? GP_MAY_BLOCK : 0;
@@ -166,12 +157,12 @@ static const struct gp_class copier_class = {GP_COPIER, sizeof(struct gp_copier)
 static gpuc_status load_kernels(struct gp_copier *copier)
 {
     AUTO_FREE char *text = NULL;
-    TRY(gp_copy_text(getenv("K_REST") ? gp_copy_big : gp_copy_ptx, &text));
+    TRY(gp_copy_text(gp_copy_ptx, &text));
     TRY(gp_module_create(copier->context, &copier->module));
     TRY(gp_module_load_built(copier->module, text, strlen(text), "the copier's kernel"));
     IN_CONTEXT(copier->context);
     TRY(gp_prepare_to_load_kernel(copier->context));
-    for (size_t i = 0; i < (getenv("K_REST") ? 3U : 2U); i++)
+    for (size_t i = 0; i < GP_COUNT(variants); i++)
         TRY(CU(cuModuleGetFunction, &copier->functions[i], copier->module->native, variants[i].name));
     return GPUC_OK;
 }

@@ -60,6 +60,5 @@
     "}\n"
 
 const char gp_copy_ptx[] = ".version 6.0\n.target sm_50\n.address_size 64\n" KERNEL(10, 248) KERNEL(170, 4088);
-const char gp_copy_big[] = ".version 8.1\n.target sm_70\n.address_size 64\n" KERNEL(10, 248) KERNEL(170, 4088) KERNEL(1360, 32648);
 
 /* clang-format on */

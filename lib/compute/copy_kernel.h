@@ -15,14 +15,13 @@ struct gp_copy_entry {
     uint32_t first_tile;
 };
 
-/* A launch takes longer with a larger argument, so there is a kernel for each of these numbers of runs. */
-#define GP_COPY_CAPACITIES(X) X(10) X(170)
-enum { GP_COPY_KERNELS = 2, GP_MOST_COPY_ENTRIES = 1360 };
+/* What fits in the 4 KB of arguments that every driver takes. A kernel for 10 runs launches faster. */
+enum { GP_MOST_COPY_ENTRIES = 170 };
 
 struct gp_copy_argument {
     uint32_t count, tiles;
     struct gp_copy_entry entries[GP_MOST_COPY_ENTRIES];
 };
 
-/* Defines gpuc_copy_N for each capacity N. */
+/* Defines gpuc_copy_10 and gpuc_copy_170. */
 extern const char gp_copy_ptx[];

@@ -105,6 +105,37 @@ static void the_check_agrees_with_the_edges_as_spans_move(void **state)
     assert_true(verdicts[0] > 100 && verdicts[1] > 100);
 }
 
+/* Each round gives the buffers new places, at times the same or overlapping ones. */
+static void the_check_agrees_with_the_edges_as_buffers_trade_places(void **state)
+{
+    (void)state;
+    int verdicts[2] = {0};
+    for (int trial = 0; trial < 100; trial++) {
+        uint64_t buffers = 2 + below(80), owners[MOST_CALLS];
+        struct gp_data_order order;
+        calls.count = calls.span_count = MOST_CALLS / 2;
+        for (uint32_t i = 0; i < calls.count; i++) {
+            owners[i] = below(buffers);
+            spans[i] = (struct gp_span){8 + 8 * owners[i], 16 + 8 * owners[i], i, below(2)};
+        }
+        assert_true(gp_data_order_create(&order, &calls, NULL, false));
+        follow_edges(&order);
+        for (uint64_t round = 1; round < 8; round++) {
+            uint64_t places = buffers - (round == 3), size = 8 + (round == 5);
+            for (size_t i = 0; i < calls.count; i++) {
+                spans[i].start = 8 + 8 * ((owners[i] + round) % places);
+                spans[i].end = spans[i].start + size;
+                spans[i].writes |= round == 7 && !below(20);
+            }
+            bool covers = edges_cover_conflicts();
+            assert_int_equal(gp_data_order_check(&order, &calls) == 0, covers);
+            verdicts[covers]++;
+        }
+        gp_data_order_free(&order);
+    }
+    assert_true(verdicts[0] > 100 && verdicts[1] > 100);
+}
+
 /* Half of the calls write a byte each, and the others read them all: a million conflicts. */
 static void edges_grow_with_the_calls_and_not_with_their_conflicts(void **state)
 {
@@ -130,6 +161,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_check_agrees_with_the_edges_as_spans_move),
+        cmocka_unit_test(the_check_agrees_with_the_edges_as_buffers_trade_places),
         cmocka_unit_test(edges_grow_with_the_calls_and_not_with_their_conflicts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

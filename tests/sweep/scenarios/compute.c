@@ -224,7 +224,7 @@ SCENARIO(branches)
 
 SCENARIO(values_and_source_names)
 {
-    GET(module, module, gpuc_module_load_file, context, PTX_DIR "typed.ptx", NULL);
+    GET(module, module, gpuc_module_load_file, context, PTX_DIR "typed.fatbin", NULL);
     gpuc_kernel fill;
     gpuc_buffer word = new_zero();
     gpuc_module_get_kernel(module, "typed_halves", &fill);
