@@ -26,7 +26,7 @@ def assertions(node: dict[str, Any]) -> list[tuple[str, str]]:
         names = [it["name"] for it in inner if it.get("name", "").startswith("GPUC_")]
         sizes = [(f"SIZE({name}, %lld);", f"sizeof({name})")] if names and name else []
         return sizes + [(f"CONSTANT({it}, %lld);", it) for it in names]
-    if not name.startswith("gpuc_"):
+    if not name.startswith("gpuc_") or name.endswith("_"):
         return []
     if kind == "RecordDecl":
         fields = [(it["name"], it["type"]["qualType"]) for it in inner]

@@ -12,7 +12,7 @@ enum {
     GPUC_ARRAY_CUBE = 1 << 9,              /* each layer is six square faces, in the order +x, -x, +y, -y, +z, -z */
     GPUC_ARRAY_GATHER = 1 << 10,           /* for tex2Dgather(); plain 2D arrays only */
     GPUC_ARRAY_COLOR_ATTACHMENT = 1 << 11, /* imports only: the other API renders to it */
-    GPUC_ARRAY_VIDEO = 1 << 12             /* for NVENC and NVDEC. Since 1.1 */
+    GPUC_ARRAY_VIDEO = 1 << 12             /* for NVENC and NVDEC, as planar formats always are. Since 1.1 */
 };
 
 /* Formats that are more than a type and channels. The numbers are those of CUarray_format. Since 1.1. */

@@ -119,12 +119,38 @@ struct shape : gpuc_launch_desc {
 
 #else
 
-#define GPUC_SHAPE_(its_flags, blocks, threads, count) \
-    GPUC_DESC(gpuc_launch_desc, .flags = (its_flags), .grid = {(blocks)}, .block = {(threads)}, .items = (count))
+/* Field by field, since gcc clears a struct of this size with an instruction that takes longer than all the checks. */
+static __inline__ gpuc_launch_desc gpuc_shape_(uint32_t flags, uint32_t blocks, uint32_t threads, uint64_t items)
+{
+    gpuc_launch_desc it;
+    it.struct_size = sizeof it;
+    it.flags = flags;
+    it.grid[0] = blocks;
+    it.block[0] = threads;
+    it.grid[1] = it.grid[2] = it.block[1] = it.block[2] = it.cluster[0] = it.cluster[1] = it.cluster[2] = 0;
+    it.shared_size = it.l2_window.id = it.mark_count = it.attribute_count = 0;
+    it.priority = 0;
+    it.l2_hit_ratio = 0;
+    it.attributes = NULL;
+    it.marks = NULL;
+    it.items = items;
+    return it;
+}
+
+static __inline__ gpuc_arg gpuc_same_(gpuc_arg arg)
+{
+    return arg;
+}
+
+#define GPUC_SHAPE_(...) ((const gpuc_launch_desc[]){gpuc_shape_(__VA_ARGS__)})
 
 #define GPUC_CASE_(type, make) , type : make /* NOLINT(bugprone-macro-parentheses) */
-#define GPUC_VALUE_(value) \
-    gpuc_arg_checked((__extension__ _Generic((value), _Bool : gpuc_arg_u8 GPUC_TYPES_(GPUC_CASE_)))(value))
+#define GPUC_VALUE_(value)                        \
+    (__extension__ _Generic((value), gpuc_buffer  \
+                            : gpuc_same_, default \
+                            : gpuc_arg_checked))( \
+        (__extension__ _Generic((value), _Bool    \
+                                : gpuc_arg_u8 GPUC_TYPES_(GPUC_CASE_)))(value))
 
 /* clang-format off */
 #define GPUC_EACH_1_(first) GPUC_VALUE_(first)

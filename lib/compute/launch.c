@@ -72,12 +72,15 @@ HOT gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(kernel, kernel, kernel_handle);
     gpuc_launch_desc whole;
-    if (GP_UNLIKELY(!desc || desc->struct_size != sizeof *desc || desc->items)) {
+    if (GP_UNLIKELY(!desc || desc->struct_size != sizeof *desc)) {
         TRY(gp_desc_read(&whole, sizeof whole, GP_FIRST_SIZE(gpuc_launch_desc), desc, GP_LAUNCH_FLAGS,
                          "gpuc_launch_desc"));
         whole.struct_size = sizeof whole;
-        if (whole.items)
-            TRY(gp_launch_shape_for_items(kernel, &whole));
+        desc = &whole;
+    }
+    if (desc->items) {
+        whole = *desc;
+        TRY(gp_launch_shape_for_items(kernel, &whole));
         desc = &whole;
     }
     if (GP_UNLIKELY(!gp_stream_is_direct(stream) || gp_has_options(kernel, desc) || arg_count > FEW_ARGS))

@@ -5,11 +5,14 @@
 
 enum {
     /*
-     * The device starts on a short first part, and each part keeps it busy while the host prepares a longer one. A
-     * first part of 6 calls would take 7% off a chain of 20, and add 16% to a chain of 8.
+     * The device starts on a short first part, and each part keeps it busy while the host prepares a longer one. Parts
+     * grow by half: the host records, patches and launches a chain of tiny kernels barely twice as fast as it runs.
      */
     FIRST_PART = 32,
-    PART_GROWTH = 3,
+    /* With this many branches the device outruns the host, and each graph's launch costs the host as much as 30 calls.
+     */
+    WIDE = 8,
+    WIDE_FIRST_PART = 128,
     MAX_BYTES = 1 << 20,
     MAX_SPANS = 16000,
     /*
@@ -270,9 +273,23 @@ void *gp_batch_append(struct gp_stream *stream, struct gp_recorded_call head, bo
 
 static __attribute__((noinline)) void submit_full_part(struct gp_batch_queue *queue)
 {
-    size_t next = PART_GROWTH * queue->part_size;
+    if (queue->calls.count == FIRST_PART && !queue->notes.calls) {
+        queue->start = queue->calls.shape;
+        if (queue->start == queue->wide_start && queue->calls.size < MAX_BYTES && queue->calls.span_count < MAX_SPANS) {
+            queue->part_size = WIDE_FIRST_PART;
+            return;
+        }
+    }
+    size_t next = queue->part_size + queue->part_size / 2;
     queue->part_size = next < GP_LARGEST_PART ? next : GP_LARGEST_PART;
     submit(queue, NULL);
+}
+
+void gp_batch_note_lanes(struct gp_batch_queue *queue, unsigned lanes)
+{
+    queue->notes.branches = lanes > queue->notes.branches ? lanes : queue->notes.branches;
+    if (!queue->notes.calls && queue->calls.count >= FIRST_PART && (lanes >= WIDE || queue->wide_start == queue->start))
+        queue->wide_start = lanes >= WIDE ? queue->start : 0;
 }
 
 /* With no memory for them, the call has none. */

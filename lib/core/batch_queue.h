@@ -77,7 +77,8 @@ struct gp_batch_queue {
     size_t room, span_room;
     struct gp_batch_notes notes;
     bool has_logged;
-    size_t part_size; /* the calls at which it submits without being asked */
+    size_t part_size;           /* the calls at which it submits without being asked */
+    uint64_t start, wide_start; /* the shape of this batch's first calls; and of those that get a longer first part */
 
     /* In its device's list while it has calls. */
     struct gp_link link;
@@ -113,6 +114,9 @@ void gp_batch_abandon(struct gp_stream *stream);
 /* Room for a call, to be filled in before gp_batch_commit(). Null if the call must be made the plain way. */
 void *gp_batch_append(struct gp_stream *stream, struct gp_recorded_call head, bool may_block);
 void gp_batch_commit(struct gp_stream *stream, const struct gp_span *spans, size_t span_count);
+
+/* The part that is being submitted has gone as a graph with this many branches. */
+void gp_batch_note_lanes(struct gp_batch_queue *queue, unsigned lanes);
 
 /* The handle is in a batch that records its calls. */
 bool gp_batch_records(const struct gp_stream *stream);

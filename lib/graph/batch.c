@@ -54,10 +54,13 @@ static bool earns_graph(struct gp_batch *batch, uint64_t shape, const struct gp_
 }
 
 /* A graph does not take the window of the stream that it runs on, so the window is part of the shape. */
-static bool add_window(CUstream stream, CUstreamAttrValue *value, uint64_t *shape)
+static bool add_window(struct gp_batch_queue *queue, CUstreamAttrValue *value, uint64_t *shape)
 {
     memset(value, 0, sizeof *value);
-    if (RAW(cuStreamGetAttribute, stream, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, value) != CUDA_SUCCESS)
+    UNASKED_CHANGE(may_ask, queue->stream->context->shared); /* the query takes the lock that creating does */
+    if (!may_ask)
+        gp_note_miss(queue, "went plain, as another call may be stuck behind a wait");
+    if (!may_ask || RAW(cuStreamGetAttribute, queue->native, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, value))
         return false;
     const CUaccessPolicyWindow *window = &value->accessPolicyWindow;
     *shape =
@@ -97,7 +100,7 @@ static struct gp_shape_history *prepare(struct gp_batch *batch)
     struct gp_batch_queue *queue = &batch->queue;
     uint64_t shape = queue->calls.shape;
     CUstreamAttrValue window;
-    if (!add_window(queue->native, &window, &shape))
+    if (!add_window(queue, &window, &shape))
         return NULL;
     struct gp_shape_history *cached = look_up(batch->cached, GP_CACHED_SHAPES, shape);
     struct gp_replay *replay = replay_of(batch, cached);
@@ -149,8 +152,7 @@ static gpuc_status submit(struct gp_batch_queue *queue)
         TRY(prepare_in_partition(batch, &cached));
     if (cached && RAW(cuGraphLaunch, replay_of(batch, cached)->exec, queue->native) == CUDA_SUCCESS) {
         ++*(cached->count ? &batch->info.hits : &batch->info.builds);
-        unsigned lanes = replay_of(batch, cached)->order.lanes;
-        queue->notes.branches = lanes > queue->notes.branches ? lanes : queue->notes.branches;
+        gp_batch_note_lanes(queue, replay_of(batch, cached)->order.lanes);
         gp_earlier_calls_keep(&batch->earlier, queue);
         return GPUC_OK;
     }

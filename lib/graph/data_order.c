@@ -1,5 +1,7 @@
 #include "graph/data_order.h"
 
+#include "base/hash.h"
+
 #include <string.h>
 
 /* Comparing this many moved spans with all the others costs about as much as a walk through the tree. */

@@ -90,6 +90,7 @@ gpuc_status gp_format_check(gpuc_array_desc *shape, CUarray_format *format)
     REQUIRE(!it->block_size || !(shape->flags & GPUC_ARRAY_SURFACE), "kernels cannot write %s, so it takes no surface",
             it->name);
     shape->channels = it->channels;
+    shape->flags |= it->block_size ? 0 : GPUC_ARRAY_VIDEO; /* the driver refuses a planar array without it */
     *format = (CUarray_format)it->format;
     return GPUC_OK;
 }

@@ -83,6 +83,7 @@ CUresult sim_new_mipmap(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels, i
         is_planar(shape->Format) || shape->Format == CU_AD_FORMAT_BC6H_UF16 || shape->Format == CU_AD_FORMAT_BC6H_SF16;
     VALID(shape->Width && shape->NumChannels && (shape->NumChannels == 3) == has_three && levels &&
           levels <= MAX_LEVELS);
+    VALID(!is_planar(shape->Format) || shape->Flags & CUDA_ARRAY3D_VIDEO_ENCODE_DECODE);
     VALID(shape->Flags & CUDA_ARRAY3D_LAYERED ? shape->Depth : shape->Height || !shape->Depth);
     VALID(!(shape->Flags & CUDA_ARRAY3D_CUBEMAP) ||
           (shape->Width == shape->Height && shape->Depth && shape->Depth % 6 == 0));

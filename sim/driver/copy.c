@@ -105,7 +105,7 @@ static CUresult queue_copy(CUstream stream, struct copy shape)
     bool waits = !stream->captured.capture && blocks(stream, &shape);
     TRY(sim_enqueue(stream, op));
     if (waits)
-        sim_wait(sim_mark(stream));
+        sim_stick(sim_mark(stream));
     return CUDA_SUCCESS;
 }
 

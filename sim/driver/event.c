@@ -42,6 +42,7 @@ API(cuEventCreate, 2000, CUevent *out, unsigned flags)
 {
     ENTER(NEEDS_CONTEXT);
     VALID(flags < 8 && (!(flags & CU_EVENT_INTERPROCESS) || flags & CU_EVENT_DISABLE_TIMING));
+    sim_wait_until_unstuck(&sim_current()->stuck);
     int fd = -1;
     if (flags & CU_EVENT_INTERPROCESS)
         TRY(sim_create_file(FILE_EVENT, 0, sizeof(struct counts), &fd));
@@ -94,6 +95,7 @@ API(cuEventRecord, 2000, CUevent event, CUstream stream)
 {
     ENTER(0);
     TRY(sim_resolve(&stream));
+    sim_wait_until_unstuck(&stream->stuck);
     return sim_record(event, stream);
 }
 

@@ -215,6 +215,21 @@ static void append(CUstream stream, struct op *op)
     stream->queued++;
 }
 
+void sim_stick(struct mark mark)
+{
+    mark.stream->stuck++;
+    mark.stream->object.context->stuck++;
+    sim_wait(mark);
+    mark.stream->stuck--;
+    mark.stream->object.context->stuck--;
+}
+
+void sim_wait_until_unstuck(const int *stuck)
+{
+    while (*stuck)
+        sim_pause();
+}
+
 CUresult sim_enqueue(CUstream stream, void *pointer)
 {
     struct op *op = pointer;
@@ -236,7 +251,7 @@ CUresult sim_enqueue(CUstream stream, void *pointer)
     if (op->is_visible)
         sim_want(sim_mark(stream));
     if (takes_room && stream->queued - stream->completed > QUEUE_DEPTH)
-        sim_wait((struct mark){stream, stream->queued - QUEUE_DEPTH / 2});
+        sim_stick((struct mark){stream, stream->queued - QUEUE_DEPTH / 2});
     return CUDA_SUCCESS;
 }
 

@@ -125,6 +125,7 @@ struct CUctx_st {
     CUcontext peers[SIM_MAX_DEVICES]; /* that it can access, by device */
     struct ptx_heap *heap;
     size_t limits[CU_LIMIT_PERSISTING_L2_CACHE_SIZE + 1];
+    int stuck;        /* threads that wait for room on a stream, and keep others from creating events meanwhile */
     int stops;        /* calls under way that keep every other thread from queuing work */
     CUgreenCtx green; /* set if it only stands for one */
 };
@@ -188,6 +189,7 @@ struct CUstream_st {
     struct frontier captured;
     struct op *first, *last;
     uint64_t queued, wanted, completed;
+    int stuck;            /* as in its context */
     uint64_t staged_size; /* of pageable sources, since it was last idle */
     bool in_callback;
     CUstream next; /* in sim_streams */
@@ -213,6 +215,10 @@ bool sim_reached(struct mark mark);
 /* Starts the work up to the mark in the background; waits for it; waits for all of a context's. */
 void sim_want(struct mark mark);
 void sim_wait(struct mark mark);
+
+/* Waits within a call that queues work. The second waits until a count of such calls is 0. */
+void sim_stick(struct mark mark);
+void sim_wait_until_unstuck(const int *stuck);
 void sim_wait_context(CUcontext context);
 
 /* The same as cuMemFree waits: meanwhile no other thread can queue work in the context. */

@@ -130,6 +130,7 @@ API(cuStreamGetAttribute, 11000, CUstream stream, CUstreamAttrID attribute, CUst
     TRY(find_stream(&stream));
     if (attribute != CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW)
         return sim_unmodelled("this stream attribute");
+    sim_wait_until_unstuck(&stream->object.context->stuck);
     value->accessPolicyWindow = stream->window;
     return CUDA_SUCCESS;
 }

@@ -119,10 +119,10 @@ TEST(the_info_says_what_cut_a_batch_or_what_changed)
 TEST(a_long_run_goes_in_parts)
 {
     prepare();
-    batch_of(32 + 96 + 288 + 864 + 3 * LARGEST_PART + 5);
+    batch_of(32 + 48 + 72 + 108 + 162 + 243 + 364 + 546 + 819 + 1228 + 1842 + 3 * LARGEST_PART + 5);
     assert_int_equal(get_word(word, 0), expected);
     INFO(batch, info, stream);
-    MUST(info.plain == 6 && info.builds == 1 && info.hits == 1);
+    MUST(info.plain == 13 && info.builds == 1 && info.hits == 1);
 }
 
 TEST(mistakes_are_refused_at_the_call)

@@ -109,7 +109,7 @@ TEST(one_list_may_go_all_three_ways)
     NEW(buffer, host, context, 2 * LARGE, OF_KIND(PINNED));
     put_pattern(host, 0, LARGE, 1);
     put_pattern(host, LARGE, LARGE, 2);
-    const gpuc_copy_run runs[] = {{device, 2 * LARGE, host, 0, 100},
+    const gpuc_copy_run runs[] = {{device, 2 * LARGE, device, 3 * LARGE - 100, 100},
                                   {device, 2 * LARGE + 100, host, LARGE, 100},
                                   {device, 0, host, LARGE, LARGE},
                                   {device, 0, device, 0, 0},

@@ -97,6 +97,30 @@ TEST(calls_that_do_not_conflict_become_branches)
         assert_int_equal(get_word(words, 128 + 4 * i), expected[i]);
 }
 
+TEST(a_wide_loop_goes_in_fewer_parts_until_it_narrows)
+{
+    enum { STEPS = 120 };
+    prepare();
+    gpuc_buffer words = new_zeros(256, NULL);
+    uint32_t expected[16] = {0};
+    uint64_t parts = 0;
+    for (uint32_t round = 0; round < 16; round++) {
+        OK(gpuc_batch_begin(stream));
+        for (uint32_t i = 0; i < STEPS; i++) {
+            uint32_t which = (round < 6 ? i : i * round / 6) % (round < 6 ? 16 : 2);
+            OK(step_at(words, 4 * which, i));
+            expected[which] = STEPPED(expected[which], i);
+        }
+        OK(gpuc_batch_end(stream));
+        INFO(batch, info, stream);
+        if (round == 0 || round == 5 || round == 15)
+            assert_int_equal(info.hits + info.builds + info.plain - parts, round == 5 ? 1 : 3);
+        parts = info.hits + info.builds + info.plain;
+    }
+    for (size_t i = 0; i < 16; i++)
+        assert_int_equal(get_word(words, 4 * i), expected[i]);
+}
+
 /* Of a batch of two steps on one word, with that launch between them. */
 static unsigned branches_around(gpuc_buffer word, gpuc_kernel kernel, const gpuc_launch_desc *desc,
                                 const gpuc_arg *args, size_t count)

@@ -109,6 +109,13 @@ static gpuc_status create_event(void *unused)
     return gpuc_event_create(context, NULL, &event) ?: gpuc_event_destroy(event);
 }
 
+static gpuc_status get_window(void *unused)
+{
+    (void)unused;
+    CUstreamAttrValue value;
+    return gpuc_driver_check(raw.cuStreamGetAttribute(other, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, &value), "get");
+}
+
 TEST(a_parked_stream_takes_what_a_batch_may_hold_and_a_stuck_launch_blocks_records_and_creation)
 {
     prepare();
@@ -122,13 +129,14 @@ TEST(a_parked_stream_takes_what_a_batch_may_hold_and_a_stuck_launch_blocks_recor
     expect_blocked(filler);
     struct thread *recorder = start_thread(record, &event);
     struct thread *creator = start_thread(create_event, NULL);
-    if (!sim) {
-        expect_blocked(recorder);
-        expect_blocked(creator);
-    }
+    struct thread *asker = start_thread(get_window, NULL);
+    expect_blocked(recorder);
+    expect_blocked(creator);
+    expect_blocked(asker);
     OK(join_thread(start_thread(launch_elsewhere, NULL)));
     *gate.value = 1;
     OK(join_thread(recorder));
     OK(join_thread(creator));
+    OK(join_thread(asker));
     OK(join_thread(filler));
 }
