@@ -57,16 +57,41 @@ typedef struct gpuc_array_desc {
     uint64_t format; /* a gpuc_format, in place of a type and channels. The extents are then in texels. Since 1.1 */
 } gpuc_array_desc;
 
-/* The contents are undefined. The array is for the streams and kernels of this context. */
+/*
+ * Allocates a CUDA array or a mipmapped array, for the streams and kernels of this context. The contents are undefined.
+ *
+ * CUDA: cuArray3DCreate, cuMipmappedArrayCreate
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_array_create(gpuc_context context, const gpuc_array_desc *desc, gpuc_array *array);
 
-/* Once no level, texture, surface or graph holds it, waits for the context's work and frees the memory. */
+/*
+ * Frees the array, once no level, plane, texture, surface or graph holds it.
+ *
+ * CUDA: cuArrayDestroy, cuMipmappedArrayDestroy
+ * Blocks: for the context, if nothing else holds it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_array_destroy(gpuc_array array);
 
-/* With the channels and levels filled in. Less GPUC_ARRAY_COLOR_ATTACHMENT, it would create an array like this one. */
+/*
+ * Gives the array's shape, with the channels and levels filled in. Less GPUC_ARRAY_COLOR_ATTACHMENT, the desc would
+ * create an array like this one.
+ *
+ * CUDA: cuArray3DGetDescriptor
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_array_get_desc(gpuc_array array, gpuc_array_desc *desc);
 
-/* One level of a mipmap, as an array to be destroyed like any other. For copies and surfaces, a mipmap means level 0.
+/*
+ * Gives one level of a mipmap, as an array to be destroyed like any other. For copies and surfaces, a mipmap means
+ * level 0.
+ *
+ * CUDA: cuMipmappedArrayGetLevel
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_array_create_from_level(gpuc_array array, uint32_t level, gpuc_array *view);
 
@@ -81,17 +106,63 @@ GPUC_API gpuc_status gpuc_array_create_from_level(gpuc_array array, uint32_t lev
 GPUC_API gpuc_status gpuc_array_create_from_plane(gpuc_array array, uint32_t plane, gpuc_array *view);
 
 /*
- * Queue copies like those of gpuc/box.h: widths and x are in bytes, here of whole elements, and z counts slices, layers
- * or faces. An array's side has no pitch or rows. With no desc, or no width, height and depth, all of the array is
- * copied, or of the source if both are arrays.
+ * Queues a copy from the caller's memory, of `data_size` bytes in all, into an array. The box is as in gpuc/box.h:
+ * widths and x are in bytes, here of whole elements, and z counts slices, layers or faces. The array's side has no
+ * pitch or rows. With no desc, or no width, height and depth, all of the array is copied.
+ *
+ * CUDA: cuMemcpy3DAsync
+ * Blocks: for the stream at most, if the host's side is not pinned
+ * Capture: captured
+ * Batch: submits it
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_array_write(gpuc_stream stream, gpuc_array array, const void *data, size_t data_size,
                                       const gpuc_box_desc *desc);
+
+/*
+ * Queues a copy from an array into the caller's memory. The box is as in gpuc_array_write().
+ *
+ * CUDA: cuMemcpy3DAsync
+ * Blocks: for the stream at most, if the host's side is not pinned
+ * Capture: captured
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_array_read(gpuc_stream stream, gpuc_array array, void *data, size_t data_size,
                                      const gpuc_box_desc *desc);
+
+/*
+ * Queues a copy between arrays. The box is as in gpuc_array_write(); by default it is all of the source.
+ *
+ * CUDA: cuMemcpy3DAsync
+ * Blocks: no
+ * Capture: captured
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_array_copy(gpuc_stream stream, gpuc_array to, gpuc_array from, const gpuc_box_desc *desc);
+
+/*
+ * Queues a copy from a buffer into an array. The box is as in gpuc_array_write().
+ *
+ * CUDA: cuMemcpy3DAsync
+ * Blocks: no
+ * Capture: captured
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_array_copy_from_buffer(gpuc_stream stream, gpuc_array to, gpuc_buffer from,
                                                  const gpuc_box_desc *desc);
+
+/*
+ * Queues a copy from an array into a buffer. The box is as in gpuc_array_write().
+ *
+ * CUDA: cuMemcpy3DAsync
+ * Blocks: no
+ * Capture: captured
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_array_copy_to_buffer(gpuc_stream stream, gpuc_buffer to, gpuc_array from,
                                                const gpuc_box_desc *desc);
 

@@ -53,7 +53,13 @@ typedef struct gpuc_batch_info {
     char reason[504];      /* what kept the latest batch from the cache, or cut it; for people. Empty if nothing did */
 } gpuc_batch_info;
 
-/* gpuc_batch_begin_with() and a null desc. */
+/*
+ * Begins to record the stream's calls: gpuc_batch_begin_with() and a null desc.
+ *
+ * CUDA: cuGraphInstantiateWithFlags, cuGraphExecKernelNodeSetParams
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_batch_begin(gpuc_stream stream);
 
 /*
@@ -66,11 +72,23 @@ GPUC_API gpuc_status gpuc_batch_begin(gpuc_stream stream);
 GPUC_API gpuc_status gpuc_batch_begin_with(gpuc_stream stream, const gpuc_batch_desc *desc);
 
 /*
- * Submits the calls, and does not wait. The batch is over even if this fails. Should the driver refuse a recorded
- * call, the others still run, and the status comes, with its cause, from this or from an earlier call on the stream.
+ * Ends the batch, and submits its calls. It is over even if this fails. Should the driver refuse a recorded call, the
+ * others still run, and the status comes, with its cause, from this or from an earlier call on the stream.
+ *
+ * CUDA: cuGraphLaunch
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_batch_end(gpuc_stream stream);
 
+/*
+ * Tells how the stream's batches went, and what kept the latest from the cache.
+ *
+ * Blocks: no
+ * Capture: allowed
+ * Batch: left alone
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_batch_get_info(gpuc_stream stream, gpuc_batch_info *info);
 
 GPUC_END_DECLS

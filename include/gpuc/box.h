@@ -7,8 +7,13 @@
 GPUC_BEGIN_DECLS
 
 /*
- * A buffer of any kind with `depth` layers (1 for an image) of `height` rows, each padded to the alignment that the
- * device likes best. gpuc_buffer_info has the pitch: byte (x, y, z) is at x + pitch * (y + rows * z).
+ * Allocates an image or a volume, as cuMemAllocPitch does. It is a buffer of any kind with `depth` layers (1 for an
+ * image) of `height` rows, each padded to the alignment that the device likes best. gpuc_buffer_info has the pitch:
+ * byte (x, y, z) is at x + pitch * (y + rows * z).
+ *
+ * CUDA: cuMemAlloc
+ * Blocks: only to clear shareable memory
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_buffer_create_pitched(gpuc_context context, size_t width, size_t height, size_t depth,
                                                 const gpuc_buffer_desc *desc, gpuc_buffer *buffer);
@@ -27,11 +32,41 @@ typedef struct gpuc_box_desc {
     gpuc_box_side to, from;
 } gpuc_box_desc;
 
-/* Like gpuc_buffer_copy(), _write() and _read(). `data_size` is the size of the caller's memory, for the checks. */
+/*
+ * Queues a 2D or 3D copy between buffers.
+ *
+ * CUDA: cuMemcpy3DAsync
+ * Blocks: only from host memory to host memory
+ * Capture: captured
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_buffer_copy_box(gpuc_stream stream, gpuc_buffer to, gpuc_buffer from,
                                           const gpuc_box_desc *desc);
+
+/*
+ * Queues a 2D or 3D copy from the caller's memory, as gpuc_buffer_write() does. `data_size` is the size of that memory,
+ * for the checks.
+ *
+ * CUDA: cuMemcpy3DAsync
+ * Blocks: for the stream at most, if the host's side is not pinned
+ * Capture: captured
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_buffer_write_box(gpuc_stream stream, gpuc_buffer buffer, const void *data, size_t data_size,
                                            const gpuc_box_desc *desc);
+
+/*
+ * Queues a 2D or 3D copy into the caller's memory, as gpuc_buffer_read() does. `data_size` is the size of that memory,
+ * for the checks.
+ *
+ * CUDA: cuMemcpy3DAsync
+ * Blocks: for the stream at most, if the host's side is not pinned
+ * Capture: captured
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_buffer_read_box(gpuc_stream stream, gpuc_buffer buffer, void *data, size_t data_size,
                                           const gpuc_box_desc *desc);
 

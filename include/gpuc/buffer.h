@@ -54,29 +54,48 @@ typedef struct gpuc_buffer_info {
 } gpuc_buffer_info;
 
 /*
- * Any size will do; 0 only with a capacity. The contents are undefined, except that GPUC_MEMORY_SHAREABLE blocks
- * until it has cleared them.
+ * Allocates device memory; or with a desc pinned, unified (managed) or VMM memory. Any size will do; 0 only with a
+ * capacity. The contents are undefined, except that GPUC_MEMORY_SHAREABLE starts as zeros.
+ *
+ * CUDA: cuMemAlloc, cuMemHostAlloc, cuMemAllocManaged, cuMemCreate
+ * Blocks: only to clear shareable memory
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_buffer_create(gpuc_context context, size_t size, const gpuc_buffer_desc *desc,
                                         gpuc_buffer *buffer);
 
-/* A buffer over memory that the caller got from CUDA and goes on owning. It may start inside an allocation. */
+/*
+ * Makes a buffer over memory that the caller got from CUDA and goes on owning. It may start inside an allocation.
+ *
+ * CUDA: cuPointerGetAttributes
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_buffer_wrap(gpuc_context context, gpuc_address address, size_t size, gpuc_buffer *buffer);
 
-/* A view of part of a buffer, which keeps the memory alive. Destroy it like any buffer. */
+/*
+ * Makes a view of part of a buffer, which keeps the memory alive. Destroy it like any buffer.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_buffer_slice(gpuc_buffer buffer, size_t offset, size_t size, gpuc_buffer *slice);
 
 /*
  * Frees the memory once no slice, graph or other object holds it. Like cuMemFree, that first waits for all work in the
  * buffer's context, and in other contexts whose streams were given the buffer.
+ *
+ * CUDA: cuMemFree, cuMemFreeHost, cuMemHostUnregister
+ * Blocks: for the context, if nothing else holds it
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_buffer_destroy(gpuc_buffer buffer);
 
 /*
  * Destroys a VMM buffer in stream order, without waiting. The handle ends now. The memory is freed by a later call that
- * finds the stream's work up to here done: a sync or finished query, a wait for the context, another such destroy, or
- * a VMM allocation. Work on other streams that uses the buffer must come before this, as for gpuc_pool_free().
- * If a slice or graph still holds the buffer by then, the memory goes with the last of those, after the usual wait.
+ * finds the stream's work up to here done: a sync or finished query, a wait for the context, another such destroy, or a
+ * VMM allocation. Work on other streams that uses the buffer must come before this, as for gpuc_pool_free(). If a slice
+ * or graph still holds the buffer by then, the memory goes with the last of those, after the usual wait.
  *
  * CUDA: cuMemUnmap, cuMemRelease, cuMemAddressFree
  * Blocks: no
@@ -86,33 +105,90 @@ GPUC_API gpuc_status gpuc_buffer_destroy(gpuc_buffer buffer);
  */
 GPUC_API gpuc_status gpuc_buffer_destroy_async(gpuc_stream stream, gpuc_buffer buffer);
 
+/*
+ * Gives the buffer's kind, device and size.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_buffer_get_info(gpuc_buffer buffer, gpuc_buffer_info *info);
+
+/*
+ * Gives the device pointer (CUdeviceptr) of the buffer's first byte.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_buffer_get_address(gpuc_buffer buffer, gpuc_address *address);
 
-/* The CPU's pointer to host or managed memory. GPUC_ERROR_INVALID_ARGUMENT for memory on the device. */
+/*
+ * Gives the CPU's pointer to host or managed memory. GPUC_ERROR_INVALID_ARGUMENT for memory on the device.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_buffer_get_pointer(gpuc_buffer buffer, void **pointer);
 
 /*
- * Queue a copy from or to the caller's memory, which must stay valid until the stream has passed the copy.
- * If that memory is not pinned, the driver may wait for the stream, and gpuc/staging.h is several times faster.
+ * Queues a copy from the caller's memory into a buffer (host to device). That memory must stay valid until the stream
+ * has passed the copy. If it is not pinned, gpuc_staging_write() is several times faster.
+ *
+ * CUDA: cuMemcpyAsync
+ * Blocks: for the stream at most, if the host's side is not pinned
+ * Capture: captured
+ * Batch: submits it
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_buffer_write(gpuc_stream stream, gpuc_buffer buffer, size_t offset, const void *data,
                                        size_t size);
+
+/*
+ * Queues a copy from a buffer into the caller's memory (device to host). That memory must stay valid until the stream
+ * has passed the copy. If it is not pinned, gpuc_staging_read() is several times faster.
+ *
+ * CUDA: cuMemcpyAsync
+ * Blocks: for the stream at most, if the host's side is not pinned
+ * Capture: captured
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_buffer_read(gpuc_stream stream, gpuc_buffer buffer, size_t offset, void *data, size_t size);
 
 /*
- * Queues a copy between any two kinds; the two runs of bytes must not overlap. For another device's VMM or pool memory,
- * first give the stream's device access. A copy from host memory to host memory may wait for the stream, here and
- * above.
+ * Queues a copy between buffers of any two kinds; the two runs of bytes must not overlap. For another device's VMM or
+ * pool memory, first give the stream's device access.
+ *
+ * CUDA: cuMemcpyAsync
+ * Blocks: only from host memory to host memory
+ * Capture: captured
+ * Batch: recorded
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_buffer_copy(gpuc_stream stream, gpuc_buffer to, size_t to_offset, gpuc_buffer from,
                                       size_t from_offset, size_t size);
 
-/* Queues a fill of `size` bytes with a pattern of 1, 2 or 4 bytes, to which the start and the size must be aligned. */
+/*
+ * Queues a fill (memset) of `size` bytes with a pattern of 1, 2 or 4 bytes. The start and the size must be multiples of
+ * `pattern_size`.
+ *
+ * CUDA: cuMemsetD8Async, cuMemsetD16Async, cuMemsetD32Async
+ * Blocks: no
+ * Capture: captured
+ * Batch: recorded
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_buffer_fill(gpuc_stream stream, gpuc_buffer buffer, size_t offset, size_t size,
                                       const void *pattern, size_t pattern_size);
 
-/* Queues a copy between plain addresses, of the device or the host. Nothing checks their bounds. */
+/*
+ * Queues a copy between plain addresses, of the device or the host. Nothing checks their bounds.
+ *
+ * CUDA: cuMemcpyAsync
+ * Blocks: for the stream at most, if the host's side is not pinned
+ * Capture: captured
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_address_copy(gpuc_stream stream, gpuc_address to, gpuc_address from, size_t size);
 
 typedef struct gpuc_address_info {
@@ -124,7 +200,13 @@ typedef struct gpuc_address_info {
     uint64_t size;
 } gpuc_address_info;
 
-/* What any address is, whoever allocated it. GPUC_ERROR_OUT_OF_BOUNDS if it is reserved but not mapped. */
+/*
+ * Tells what any address is, whoever allocated it. GPUC_ERROR_OUT_OF_BOUNDS if it is reserved but not mapped.
+ *
+ * CUDA: cuPointerGetAttributes, cuMemGetAddressRange
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_address_get_info(gpuc_context context, gpuc_address address, gpuc_address_info *info);
 
 GPUC_END_DECLS

@@ -48,36 +48,82 @@ typedef struct gpuc_slot {
 } gpuc_slot;
 
 /*
- * Makes the ring, and sends it over a connected Unix socket without waiting for the consumer to open it. The socket is
- * not used again, and may be closed.
+ * Creates the producer's side. Makes the ring, and sends it over a connected Unix socket without waiting for the
+ * consumer to open it. The socket is not used again, and may be closed.
+ *
+ * Blocks: up to the timeout
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_channel_create(gpuc_stream stream, int socket, size_t slot_size,
                                          const gpuc_channel_desc *desc, int timeout_ms, gpuc_channel *channel);
 
-/* The consumer's side. */
+/*
+ * Receives the ring of gpuc_channel_create(), as the consumer's side. The socket is not used again, and may be closed.
+ *
+ * Blocks: up to the timeout
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_channel_open(gpuc_stream stream, int socket, int timeout_ms, gpuc_channel *channel);
 
-/* Waits for the device. To the peer, a side that is destroyed before the producer has finished has gone. */
+/*
+ * Destroys this side. To the peer, a side that is destroyed before the producer has finished has gone.
+ *
+ * Blocks: for the device
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_channel_destroy(gpuc_channel channel);
 
+/*
+ * Gives the channel's sizes, its counts of messages, and an fd to poll.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_channel_get_info(gpuc_channel channel, gpuc_channel_info *info);
 
 /*
  * Waits until the peer has released or published the next slot, and makes the stream wait for the peer's work on it.
  * Use its buffer only until you hand it on; nothing checks that. Several slots may be held at once. The consumer gets
  * every whole message before GPUC_END_OF_CHANNEL or GPUC_ERROR_PEER_GONE.
+ *
+ * CUDA: cuStreamWaitValue32
+ * Blocks: up to the timeout
+ * Capture: refused
+ * Batch: submits it
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_channel_acquire(gpuc_channel channel, int timeout_ms, gpuc_slot *slot);
 
-/* The producer hands over the oldest slot that it holds, as it will be after the work queued so far. */
+/*
+ * The producer hands over the oldest slot that it holds, as it will be after the work queued so far.
+ *
+ * CUDA: cuStreamWriteValue32
+ * Blocks: no
+ * Capture: refused
+ * Batch: submits it, and may submit others
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_channel_publish(gpuc_channel channel, size_t size, const void *header, size_t header_size);
 
-/* The consumer gives back the oldest slot that it holds, after the work queued so far. */
+/*
+ * The consumer gives back the oldest slot that it holds, after the work queued so far.
+ *
+ * CUDA: cuStreamWriteValue32
+ * Blocks: no
+ * Capture: refused
+ * Batch: submits it, and may submit others
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_channel_release(gpuc_channel channel);
 
 /*
- * The producer blocks until its stream has written every message, and ends the channel. It may then exit.
- * A slot that it holds and has not published is dropped, so it may acquire before it knows that there is more to send.
+ * The producer blocks until its stream has written every message, and ends the channel. It may then exit. A slot that
+ * it holds and has not published is dropped, so it may acquire before it knows that there is more to send.
+ *
+ * Blocks: for the stream
+ * Capture: refused
+ * Batch: submits it
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_channel_finish(gpuc_channel channel);
 

@@ -29,7 +29,13 @@ typedef struct gpuc_comm_id {
     uint8_t bytes[128];
 } gpuc_comm_id;
 
-/* NCCL starts a thread, which listens on the network until all ranks have met. */
+/*
+ * Makes the id with which ranks find each other. NCCL starts a thread, which listens on the network until all have met.
+ *
+ * CUDA: ncclGetUniqueId
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_comm_make_id(gpuc_comm_id *id);
 
 /* Bits of gpuc_comm_desc.flags. */
@@ -48,9 +54,13 @@ typedef struct gpuc_comm_desc {
 } gpuc_comm_desc;
 
 /*
- * Blocks until all ranks have joined, or gives GPUC_ERROR_TIMEOUT. The context must be a primary one. The timeout
- * cannot be 0. It also holds for each operation, from when it is queued or the one before it ends: so it covers the
- * stream's work in between.
+ * Joins an NCCL communicator, or gives GPUC_ERROR_TIMEOUT. The context must be a primary one. The timeout cannot be 0.
+ * It also holds for each operation, from when it is queued or the one before it ends: so it covers the stream's work in
+ * between.
+ *
+ * CUDA: ncclCommInitRankConfig
+ * Blocks: until all ranks have joined, up to the timeout
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_comm_create(gpuc_context context, const gpuc_comm_id *id, int rank, int rank_count,
                                       const gpuc_comm_desc *desc, int timeout_ms, gpuc_comm *comm);
@@ -60,12 +70,19 @@ GPUC_API gpuc_status gpuc_comm_create(gpuc_context context, const gpuc_comm_id *
  * or GPUC_COMM_LINGER_MS if it has none, and ends in an abort if a rank has died. With no timeout, an unfinished
  * operation is waited for without end, so call gpuc_comm_abort() first if a rank may have gone. An open group is
  * dropped.
+ *
+ * CUDA: ncclCommFinalize, ncclCommDestroy
+ * Blocks: for the context, and for the other ranks
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_comm_destroy(gpuc_comm comm);
 
 /*
- * Cuts this rank's operations short, from any thread, and may then wait for the context's other work. The handle must
- * still be destroyed.
+ * Cuts this rank's operations short, from any thread. The handle must still be destroyed.
+ *
+ * CUDA: ncclCommAbort
+ * Blocks: for the context's other work, at most
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_comm_abort(gpuc_comm comm);
 
@@ -83,6 +100,12 @@ typedef struct gpuc_comm_info {
     int32_t nccl_version; /* 22809 for 2.28.9 */
 } gpuc_comm_info;
 
+/*
+ * Gives this rank's number, the count of ranks, and whether the communicator has failed.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_comm_get_info(gpuc_comm comm, gpuc_comm_info *info);
 
 typedef enum gpuc_reduction {
@@ -94,44 +117,116 @@ typedef enum gpuc_reduction {
 } gpuc_reduction;
 
 /*
- * These queue work on a stream of the same context, but not the per-thread one. The first of each kind may block until
- * the other ranks have called it too, and any may while many are unfinished. Offsets are in bytes, and `count` is in
- * elements. 16-bit integers cannot be reduced. The two runs of bytes must not overlap, unless they start together: then
- * the work is done in place.
+ * Queues a reduction of `from` over all ranks, into `to` on every rank.
+ *
+ * Like each operation, it takes a stream of the same context, but not the per-thread one. Offsets are in bytes, and
+ * `count` is in elements. 16-bit integers cannot be reduced. The two runs of bytes must not overlap, unless they start
+ * together: then the work is done in place.
+ *
+ * CUDA: ncclAllReduce
+ * Blocks: the first of its kind, until the other ranks call it; any, while many are unfinished
+ * Capture: refused, unless the communicator has GPUC_COMM_CAPTURABLE
+ * Batch: submits it
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_comm_all_reduce(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset,
                                           gpuc_buffer from, size_t from_offset, size_t count, gpuc_type type,
                                           gpuc_reduction reduction);
 
-/* Only the root uses `to`. */
+/*
+ * As gpuc_comm_all_reduce(), but only the root uses `to`.
+ *
+ * CUDA: ncclReduce
+ * Blocks: the first of its kind, until the other ranks call it; any, while many are unfinished
+ * Capture: refused, unless the communicator has GPUC_COMM_CAPTURABLE
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_comm_reduce(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset,
                                       gpuc_buffer from, size_t from_offset, size_t count, gpuc_type type,
                                       gpuc_reduction reduction, int root);
 
-/* Only the root uses `from`. */
+/*
+ * Queues a copy of the root's `from` into every rank's `to`. Only the root uses `from`.
+ *
+ * CUDA: ncclBroadcast
+ * Blocks: the first of its kind, until the other ranks call it; any, while many are unfinished
+ * Capture: refused, unless the communicator has GPUC_COMM_CAPTURABLE
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_comm_broadcast(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset,
                                          gpuc_buffer from, size_t from_offset, size_t count, gpuc_type type, int root);
 
-/* `to` gets `count` elements from each rank, in order. In place, `from` is this rank's part of it. */
+/*
+ * Queues an all-gather. `to` gets `count` elements from each rank, in order. In place, `from` is this rank's part of
+ * it.
+ *
+ * CUDA: ncclAllGather
+ * Blocks: the first of its kind, until the other ranks call it; any, while many are unfinished
+ * Capture: refused, unless the communicator has GPUC_COMM_CAPTURABLE
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_comm_all_gather(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset,
                                           gpuc_buffer from, size_t from_offset, size_t count, gpuc_type type);
 
-/* `from` has `count` elements for each rank, in order. In place, `to` is this rank's part of it. */
+/*
+ * Queues a reduction of which each rank gets a part. `from` has `count` elements for each rank, in order. In place,
+ * `to` is this rank's part of it.
+ *
+ * CUDA: ncclReduceScatter
+ * Blocks: the first of its kind, until the other ranks call it; any, while many are unfinished
+ * Capture: refused, unless the communicator has GPUC_COMM_CAPTURABLE
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_comm_reduce_scatter(gpuc_stream stream, gpuc_comm comm, gpuc_buffer to, size_t to_offset,
                                               gpuc_buffer from, size_t from_offset, size_t count, gpuc_type type,
                                               gpuc_reduction reduction);
 
-/* Each holds up its stream until the peer's matching one runs. For an exchange, or a rank's own, use a group. */
+/*
+ * Queues a send, which holds up its stream until the peer's receive runs. For an exchange, or a send to oneself, use a
+ * group.
+ *
+ * CUDA: ncclSend
+ * Blocks: the first of its kind, until the other ranks call it; any, while many are unfinished
+ * Capture: refused, unless the communicator has GPUC_COMM_CAPTURABLE
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_comm_send(gpuc_stream stream, gpuc_comm comm, gpuc_buffer buffer, size_t offset, size_t count,
                                     gpuc_type type, int peer);
+
+/*
+ * Queues a receive, which holds up its stream until the peer's send runs.
+ *
+ * CUDA: ncclRecv
+ * Blocks: the first of its kind, until the other ranks call it; any, while many are unfinished
+ * Capture: refused, unless the communicator has GPUC_COMM_CAPTURABLE
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_comm_receive(gpuc_stream stream, gpuc_comm comm, gpuc_buffer buffer, size_t offset,
                                        size_t count, gpuc_type type, int peer);
 
 /*
- * Operations between these two are checked at once, and queued at the end, as one that makes progress on all of them.
- * Their handles must last until then. Groups do not nest, and one is over even if its end fails.
+ * Begins a group. Its operations are checked at once, and queued at its end, as one that makes progress on all of them.
+ * Their handles must last until then. Groups do not nest.
+ *
+ * CUDA: ncclGroupStart
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_comm_group_begin(gpuc_comm comm);
+
+/*
+ * Queues the group's operations. The group is over even if this fails.
+ *
+ * CUDA: ncclGroupEnd
+ * Blocks: the first of its kind, until the other ranks call it; any, while many are unfinished
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_comm_group_end(gpuc_comm comm);
 
 GPUC_END_DECLS

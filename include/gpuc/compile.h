@@ -30,9 +30,13 @@ typedef struct gpuc_compile_desc {
 
 /*
  * Compiles for the context's device, unless an option names another architecture, and loads the result.
- * GPUC_ERROR_BAD_IMAGE has the compiler's log, from the first error on. Warnings are in gpuc_module_get_log().
- * With -dlto the code goes through nvJitLink, and the module's image is LTO IR for gpuc_module_link(). If that uses
+ * GPUC_ERROR_BAD_IMAGE has the compiler's log, from the first error on. Warnings are in gpuc_module_get_log(). With
+ * -dlto the code goes through nvJitLink, and the module's image is LTO IR for gpuc_module_link(). If that uses
  * something undefined, the module is made all the same, and its kernels say that it needs linking.
+ *
+ * CUDA: nvrtcCompileProgram, cuModuleLoadDataEx
+ * Blocks: while it compiles, and then for the context
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_module_compile(gpuc_context context, const gpuc_source *source, const gpuc_compile_desc *desc,
                                          gpuc_module *module);

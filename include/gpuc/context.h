@@ -53,16 +53,50 @@ typedef enum gpuc_limit {
     GPUC_LIMIT_L2_PERSISTING_SIZE = 6 /* the part of L2 set aside for persisting accesses */
 } gpuc_limit;
 
-/* By default, the primary context of device 0. */
+/*
+ * Gives a context: by default the primary one of device 0, which the CUDA runtime uses too. It does not become current.
+ *
+ * CUDA: cuDevicePrimaryCtxRetain, cuDevicePrimaryCtxSetFlags, cuCtxCreate
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_context_create(const gpuc_context_desc *desc, gpuc_context *context);
 
-/* The native context is released, after a wait for its work, when the last object made from it is destroyed. */
+/*
+ * Ends the handle. The native context is released, after a wait for its work, when the last object made from it is
+ * destroyed.
+ *
+ * CUDA: cuDevicePrimaryCtxRelease, cuCtxDestroy
+ * Blocks: for the context, if nothing else holds it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_context_destroy(gpuc_context context);
 
+/*
+ * Gives the context's device, its range of stream priorities, and the device's free memory.
+ *
+ * CUDA: cuMemGetInfo, cuCtxGetStreamPriorityRange
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_context_get_info(gpuc_context context, gpuc_context_info *info);
 
-/* `limit` is a gpuc_limit. Setting one may wait for the context's work, and the driver may round the value. */
+/*
+ * Gives one of the context's limits, such as the stack size. `limit` is a gpuc_limit.
+ *
+ * CUDA: cuCtxGetLimit
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_context_get_limit(gpuc_context context, int limit, size_t *value);
+
+/*
+ * Sets one of the context's limits. `limit` is a gpuc_limit. The driver may round the value.
+ *
+ * CUDA: cuCtxSetLimit
+ * Blocks: for the context
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_context_set_limit(gpuc_context context, int limit, size_t value);
 
 /*
@@ -72,14 +106,31 @@ GPUC_API gpuc_status gpuc_context_set_limit(gpuc_context context, int limit, siz
  *
  * Reports once, as gpuc_stream_sync() does, a stream that ran on without its peer's data, and a recorded call that the
  * driver refused. The stream's own sync, or the batch's end, still reports it too.
+ *
+ * CUDA: cuCtxSynchronize
+ * Blocks: for the context
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_context_sync(gpuc_context context);
 
-/* Makes the context current on this thread, for cuBLAS and the like, and keeps it alive until the pop. */
 #define GPUC_MAX_CONTEXT_DEPTH 64
+
+/*
+ * Makes the context current on this thread, for cuBLAS and the like, and keeps it alive until the pop.
+ *
+ * CUDA: cuCtxPushCurrent
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_context_push(gpuc_context context);
 
-/* Undoes this thread's last gpuc_context_push(). GPUC_ERROR_INVALID_STATE if that context is not the current one. */
+/*
+ * Undoes this thread's last gpuc_context_push(). GPUC_ERROR_INVALID_STATE if that context is not the current one.
+ *
+ * CUDA: cuCtxPopCurrent
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_context_pop(void);
 
 GPUC_END_DECLS

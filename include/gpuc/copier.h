@@ -67,8 +67,8 @@ GPUC_API gpuc_status gpuc_copier_get_info(gpuc_copier copier, gpuc_copier_info *
 
 /*
  * Queues the copies, of any sizes and alignments. They run in no particular order, so a destination may overlap neither
- * another destination nor a source. All are checked before any is queued, and an error names the run by its index.
- * The list may be reused on return; a graph keeps its own copy.
+ * another destination nor a source. All are checked before any is queued, and an error names the run by its index. The
+ * list may be reused on return; a graph keeps its own copy.
  *
  * CUDA: cuMemcpyBatchAsync, cuMemcpyAsync, cuLaunchKernelEx
  * Blocks: no, unless the driver is given a run from host memory to host memory

@@ -49,19 +49,58 @@ typedef struct gpuc_device_info {
     uint32_t compute_mode; /* a gpuc_compute_mode */
 } gpuc_device_info;
 
-/* The newest CUDA version that the driver supports, as 1000 * major + 10 * minor. */
+/*
+ * Gives the newest CUDA version that the driver supports, as 1000 * major + 10 * minor.
+ *
+ * CUDA: cuInit, cuDriverGetVersion
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_driver_get_version(int *version);
 
-/* At least 1 on success: a machine without devices gives GPUC_ERROR_NO_DEVICE, and a count of 0. */
+/*
+ * Counts the devices. It is at least 1 on success: a machine without any gives GPUC_ERROR_NO_DEVICE, and a count of 0.
+ *
+ * CUDA: cuDeviceGetCount
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_device_get_count(int *count);
 
+/*
+ * Gives a device's properties: its name, memory, compute capability and features.
+ *
+ * CUDA: cuDeviceGetName, cuDeviceGetUuid, cuDeviceTotalMem
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_device_get_info(int device, gpuc_device_info *info);
 
-/* Any CUdevice_attribute, by its number in cuda.h. GPUC_ERROR_NOT_SUPPORTED if the driver does not know it. */
+/*
+ * Gives any CUdevice_attribute, by its number in cuda.h. GPUC_ERROR_NOT_SUPPORTED if the driver does not know it.
+ *
+ * CUDA: cuDeviceGetAttribute
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_device_get_attribute(int device, int attribute, int *value);
 
-/* GPUC_ERROR_NOT_FOUND, and a device of -1, when this process sees no such device. */
+/*
+ * Finds the device with a UUID. GPUC_ERROR_NOT_FOUND, and a device of -1, when this process sees no such device.
+ *
+ * CUDA: cuDeviceGetUuid
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_device_find_uuid(const uint8_t uuid[GPUC_UUID_SIZE], int *device);
+
+/*
+ * Finds the device with a PCI bus id, such as "0000:4C:00.0". GPUC_ERROR_NOT_FOUND, and -1, if there is none.
+ *
+ * CUDA: cuDeviceGetByPCIBusId
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_device_find_pci_id(const char *pci_id, int *device);
 
 GPUC_END_DECLS

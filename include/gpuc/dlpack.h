@@ -33,18 +33,24 @@ typedef struct gpuc_dlpack_desc {
 } gpuc_dlpack_desc;
 
 /*
- * A tensor from the buffer's first byte on, which holds the buffer until its deleter is called. That may wait as
- * gpuc_buffer_destroy() does. It works on any thread; but from a host function, it leaves the memory allocated, with a
- * warning. An elastic buffer can still shrink and sleep under the tensor, and nothing stops the other library from
- * using the bytes that are gone; a shrink below it puts a warning into the log.
+ * Gives a DLPack tensor from the buffer's first byte on, which holds the buffer until its deleter is called. That may
+ * wait as gpuc_buffer_destroy() does. It works on any thread; but from a host function, it leaves the memory allocated,
+ * with a warning. An elastic buffer can still shrink and sleep under the tensor, and nothing stops the other library
+ * from using the bytes that are gone; a shrink below it puts a warning into the log.
+ *
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_buffer_export_dlpack(gpuc_buffer buffer, const gpuc_dlpack_desc *desc,
                                                struct DLManagedTensorVersioned **tensor);
 
 /*
- * A buffer from the tensor's first element to its last, with any gaps; negative strides are refused. On success it
- * takes the tensor over: destroying the buffer waits for the device, and calls the deleter. After a failure that is
+ * Makes a buffer from the tensor's first element to its last, with any gaps; negative strides are refused. On success
+ * it takes the tensor over: destroying the buffer waits for the device, and calls the deleter. After a failure that is
  * left to you. To use memory for a moment with no wait, keep its owner alive yourself, and call gpuc_buffer_wrap().
+ *
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_buffer_import_dlpack(gpuc_context context, struct DLManagedTensorVersioned *tensor,
                                                gpuc_buffer *buffer);

@@ -34,31 +34,79 @@ typedef struct gpuc_frame {
     gpuc_array arrays[GPUC_MAX_PLANES];
 } gpuc_frame;
 
-/* The consumer must connect first. An attempt out of order ruins the EGL stream. */
+/*
+ * Connects to an EGLStreamKHR as its consumer, which must come first. An attempt out of order ruins the EGL stream.
+ *
+ * CUDA: cuEGLStreamConsumerConnect
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_egl_stream_connect_consumer(gpuc_stream stream, void *native, gpuc_egl_stream *consumer);
+
+/*
+ * Connects to an EGLStreamKHR that has a consumer, as the producer of frames of that size.
+ *
+ * CUDA: cuEGLStreamProducerConnect
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_egl_stream_connect_producer(gpuc_stream stream, void *native, uint32_t width, uint32_t height,
                                                       gpuc_egl_stream *producer);
 
-/* Waits for the stream, and disconnects. Only then does a producer let go of the memory that it has presented. */
+/*
+ * Waits for the stream, and disconnects. Only then does a producer let go of the memory that it has presented.
+ *
+ * CUDA: cuEGLStreamConsumerDisconnect, cuEGLStreamProducerDisconnect
+ * Blocks: for the stream
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_egl_stream_destroy(gpuc_egl_stream end);
 
 /*
- * Sends a frame once the stream's earlier work is done. Leave its memory alone until it is reclaimed. This blocks while
- * the EGL stream's queue is full. GPUC_ERROR_PEER_GONE if the consumer has disconnected.
+ * Sends a frame once the stream's earlier work is done. Leave its memory alone until it is reclaimed.
+ * GPUC_ERROR_PEER_GONE if the consumer has disconnected.
+ *
+ * CUDA: cuEGLStreamProducerPresentFrame
+ * Blocks: while the EGL stream's queue is full
+ * Capture: refused
+ * Batch: submits it
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_egl_stream_present(gpuc_egl_stream producer, const gpuc_frame *frame);
 
-/* Waits for a frame that the consumer has released, and gives it as it was presented, with the pitch filled in. */
+/*
+ * Waits for a frame that the consumer has released, and gives it as it was presented, with the pitch filled in.
+ *
+ * CUDA: cuEGLStreamProducerReturnFrame
+ * Blocks: up to the timeout
+ * Capture: refused
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_egl_stream_reclaim(gpuc_egl_stream producer, int timeout_ms, gpuc_frame *frame);
 
 /*
  * Waits for a frame, for the stream's later work to read. Its handles are not yours to destroy, and end at the release.
  * One frame is held at a time. A producer that disconnects gives GPUC_ERROR_PEER_GONE, or before its first frame only
  * GPUC_ERROR_TIMEOUT, as the driver does not tell that from one that is late.
+ *
+ * CUDA: cuEGLStreamConsumerAcquireFrame
+ * Blocks: up to the timeout
+ * Capture: refused
+ * Batch: submits it
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_egl_stream_acquire(gpuc_egl_stream consumer, int timeout_ms, gpuc_frame *frame);
 
-/* Gives the frame back once the stream's earlier work is done. */
+/*
+ * Gives the frame back once the stream's earlier work is done.
+ *
+ * CUDA: cuEGLStreamConsumerReleaseFrame
+ * Blocks: no
+ * Capture: refused
+ * Batch: submits it, and may submit others
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_egl_stream_release(gpuc_egl_stream consumer);
 
 GPUC_END_DECLS

@@ -15,10 +15,14 @@ GPUC_BEGIN_DECLS
 /*
  * Sets the size, from 0 to the capacity. The bytes that both sizes share are kept.
  *
- * Growing maps one more piece, and does not wait for queued work. Shrinking waits for the device before it gives
- * memory back. A piece that is cut in two is replaced by a copy of its first part; if there is no room for the copy,
- * or the buffer is shareable or for RDMA, that piece stays whole (see `resident` in gpuc_buffer_info). Should the
- * driver refuse to map either piece, the shrink fails with the new size, and gpuc_buffer_wake() brings the bytes back.
+ * Growing maps one more piece, and does not wait for queued work. Shrinking waits for the device before it gives memory
+ * back. A piece that is cut in two is replaced by a copy of its first part; if there is no room for the copy, or the
+ * buffer is shareable or for RDMA, that piece stays whole (see `resident` in gpuc_buffer_info). Should the driver
+ * refuse to map either piece, the shrink fails with the new size, and gpuc_buffer_wake() brings the bytes back.
+ *
+ * CUDA: cuMemCreate, cuMemMap, cuMemUnmap
+ * Blocks: for the device, if it gives memory back
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_buffer_resize(gpuc_buffer buffer, size_t size);
 
@@ -29,18 +33,31 @@ typedef enum gpuc_sleep_mode {
 
 /*
  * Waits for the device, and gives all the physical memory back. Until it wakes, using or resizing the buffer gives
- * GPUC_ERROR_INVALID_STATE. Processes that imported it keep the old memory, and no longer share it with this one.
- * To a buffer that is asleep, GPUC_SLEEP_KEEP does nothing, and GPUC_SLEEP_DROP discards what was kept.
+ * GPUC_ERROR_INVALID_STATE. Processes that imported it keep the old memory, and no longer share it with this one. To a
+ * buffer that is asleep, GPUC_SLEEP_KEEP does nothing, and GPUC_SLEEP_DROP discards what was kept.
+ *
+ * CUDA: cuMemUnmap, cuMemRelease
+ * Blocks: for the device
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_buffer_sleep(gpuc_buffer buffer, gpuc_sleep_mode mode);
 
 /*
- * Blocks until the buffer is back, with the same address and access rights. Does nothing to one that is awake.
- * Freeing the kept contents waits for the context's work.
+ * Brings the buffer back, with the same address and access rights. Does nothing to one that is awake.
+ *
+ * CUDA: cuMemCreate, cuMemMap
+ * Blocks: for the context, if the contents were kept
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_buffer_wake(gpuc_buffer buffer);
 
-/* Sets a device's access to a VMM buffer, created or imported, and to the pieces that it gets later. Does not wait. */
+/*
+ * Sets a device's access to a VMM buffer, created or imported, and to the pieces that it gets later.
+ *
+ * CUDA: cuMemSetAccess
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_buffer_set_access(gpuc_buffer buffer, int device, gpuc_access access);
 
 GPUC_END_DECLS

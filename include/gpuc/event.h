@@ -19,12 +19,33 @@ typedef struct gpuc_event_desc {
     uint32_t flags;
 } gpuc_event_desc;
 
+/*
+ * Creates an event. Unlike the driver's, it has no timing unless the desc asks for it.
+ *
+ * CUDA: cuEventCreate
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_event_create(gpuc_context context, const gpuc_event_desc *desc, gpuc_event *event);
 
-/* Does not wait; streams that wait for the event still do. */
+/*
+ * Destroys an event. Streams that wait for it still do.
+ *
+ * CUDA: cuEventDestroy
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_event_destroy(gpuc_event event);
 
-/* Marks the work queued so far, replacing any earlier mark. Stream and event must share a context. */
+/*
+ * Marks the work queued so far, replacing any earlier mark. Stream and event must share a context.
+ *
+ * CUDA: cuEventRecord
+ * Blocks: no
+ * Capture: captured
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_event_record(gpuc_stream stream, gpuc_event event);
 
 /*
@@ -46,20 +67,38 @@ GPUC_API gpuc_status gpuc_event_record_external(gpuc_stream stream, gpuc_event e
  * CUDA: cuStreamWaitEvent
  * Blocks: no
  * Capture: captured
- * Batch: submits it
+ * Batch: submits it, and may submit others
  * Since: 1.1
  */
 GPUC_API gpuc_status gpuc_stream_wait_event_external(gpuc_stream stream, gpuc_event event);
 
 /*
- * Tells whether, or blocks until, the marked work is done. An event that was never recorded is done.
- * GPUC_ERROR_CAPTURE while the stream of its last record is being captured. GPUC_ERROR_PEER_GONE, once, if the marked
- * work ran on without a peer's data and no sync of the stream has said so yet.
+ * Tells whether the marked work is done. An event that was never recorded is done. GPUC_ERROR_CAPTURE while the stream
+ * of its last record is being captured. GPUC_ERROR_PEER_GONE, once, if the marked work ran on without a peer's data and
+ * no sync of the stream has said so yet.
+ *
+ * CUDA: cuEventQuery
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_event_query(gpuc_event event, bool *done);
+
+/*
+ * Waits until the marked work is done, and then reports as gpuc_event_query() does.
+ *
+ * CUDA: cuEventSynchronize
+ * Blocks: for the marked work
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_event_sync(gpuc_event event);
 
-/* Blocks until both events are done, and gives the time from one to the other. Both need GPUC_EVENT_TIMING. */
+/*
+ * Gives the time from one event to the other, once both are done. Both need GPUC_EVENT_TIMING.
+ *
+ * CUDA: cuEventElapsedTime
+ * Blocks: for both events
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_event_get_elapsed(gpuc_event start, gpuc_event end, double *milliseconds);
 
 GPUC_END_DECLS

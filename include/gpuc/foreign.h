@@ -49,7 +49,7 @@ typedef struct gpuc_foreign_desc {
  * CUDA: cuStreamBeginCapture, cuGraphAddChildGraphNode
  * Blocks: if the function does
  * Capture: captured
- * Batch: recorded
+ * Batch: recorded, if it has a key
  * Since: 1.1
  */
 GPUC_API gpuc_status gpuc_launch_foreign(gpuc_stream stream, gpuc_foreign_fn function, void *data,

@@ -1,4 +1,4 @@
-/* The calls that only host and managed memory have. gpuc_buffer_create() allocates both. */
+/* The calls that only pinned and unified (managed) memory have. gpuc_buffer_create() allocates both. */
 #ifndef GPUC_HOST_H
 #define GPUC_HOST_H
 
@@ -14,6 +14,10 @@ typedef struct gpuc_register_desc {
 /*
  * Pins the caller's memory, at any alignment, as a buffer of kind GPUC_MEMORY_PINNED. Destroying the buffer and its
  * slices unpins it, after which the caller may free it.
+ *
+ * CUDA: cuMemHostRegister
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_buffer_register(gpuc_context context, void *pointer, size_t size,
                                           const gpuc_register_desc *desc, gpuc_buffer *buffer);
@@ -21,7 +25,16 @@ GPUC_API gpuc_status gpuc_buffer_register(gpuc_context context, void *pointer, s
 /* Where a device is asked for below: the CPU. */
 #define GPUC_HOST (-1)
 
-/* Queues a move of managed pages to a device or to GPUC_HOST, so that they need not fault there one by one. */
+/*
+ * Queues a move of unified (managed) memory to a device or to GPUC_HOST, so that its pages need not fault there one by
+ * one.
+ *
+ * CUDA: cuMemPrefetchAsync
+ * Blocks: no
+ * Capture: refused
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_buffer_prefetch(gpuc_stream stream, gpuc_buffer buffer, size_t offset, size_t size,
                                           int device);
 
@@ -34,7 +47,13 @@ typedef enum gpuc_advice {
     GPUC_ADVICE_UNSET_ACCESSED_BY = 6
 } gpuc_advice;
 
-/* Tells the driver how managed pages will be used. It takes effect at once, on whole pages. */
+/*
+ * Tells the driver how managed pages will be used. It takes effect at once, on whole pages.
+ *
+ * CUDA: cuMemAdvise
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_buffer_advise(gpuc_buffer buffer, size_t offset, size_t size, gpuc_advice advice, int device);
 
 typedef enum gpuc_attachment {
@@ -43,7 +62,15 @@ typedef enum gpuc_attachment {
     GPUC_ATTACH_GLOBAL = 2  /* any stream may, as at first */
 } gpuc_attachment;
 
-/* Queues a promise about who uses a whole managed allocation. */
+/*
+ * Queues a promise about who uses a whole managed allocation.
+ *
+ * CUDA: cuStreamAttachMemAsync
+ * Blocks: no
+ * Capture: refused
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_buffer_attach(gpuc_stream stream, gpuc_buffer buffer, gpuc_attachment attachment);
 
 GPUC_END_DECLS

@@ -31,13 +31,32 @@ typedef struct gpuc_kernel_info {
     uint32_t max_cluster_blocks;  /* .maxclusterrank, or the third number of __launch_bounds__ */
 } gpuc_kernel_info;
 
+/*
+ * Gives the kernel's name, what it needs of the device, and what its code states about its launches.
+ *
+ * CUDA: cuFuncGetAttribute
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_kernel_get_info(gpuc_kernel kernel, gpuc_kernel_info *info);
 
 /*
- * Any CUfunction_attribute, by its number in cuda.h. Large shared memory and large clusters need none: a launch opts
- * in by itself.
+ * Gives any CUfunction_attribute, by its number in cuda.h.
+ *
+ * CUDA: cuFuncGetAttribute
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_kernel_get_attribute(gpuc_kernel kernel, int attribute, int *value);
+
+/*
+ * Sets any CUfunction_attribute, by its number in cuda.h. Large shared memory and large clusters need none: a launch
+ * opts in by itself.
+ *
+ * CUDA: cuFuncSetAttribute
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_kernel_set_attribute(gpuc_kernel kernel, int attribute, int value);
 
 /* How to divide the memory that serves as both L1 cache and shared memory. A hint. */
@@ -48,6 +67,13 @@ typedef enum gpuc_cache_preference {
     GPUC_CACHE_PREFER_EQUAL = 3
 } gpuc_cache_preference;
 
+/*
+ * Asks for more shared memory or more L1 cache, for all of the kernel's launches.
+ *
+ * CUDA: cuFuncSetCacheConfig
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_kernel_set_cache_preference(gpuc_kernel kernel, gpuc_cache_preference preference);
 
 typedef struct gpuc_occupancy_info {
@@ -62,8 +88,12 @@ typedef struct gpuc_occupancy_info {
 } gpuc_occupancy_info;
 
 /*
- * How full the device gets with the `block`, `shared_size` and `cluster` of the desc; its other fields do not count.
- * With no block, or no desc, this takes the block that the kernel requires, or else the size that fills it best.
+ * Tells how full the device gets with the `block`, `shared_size` and `cluster` of the desc; its other fields do not
+ * count. With no block, or no desc, this takes the block that the kernel requires, or else the size that fills it best.
+ *
+ * CUDA: cuOccupancyMaxPotentialBlockSize, cuOccupancyMaxActiveBlocksPerMultiprocessor
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_kernel_get_occupancy(gpuc_kernel kernel, const gpuc_launch_desc *desc,
                                                gpuc_occupancy_info *occupancy);

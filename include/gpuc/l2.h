@@ -7,12 +7,25 @@
 GPUC_BEGIN_DECLS
 
 /*
- * The stream's later kernels keep about `hit_ratio` (0 to 1) of the buffer in the cache, and stream the rest. A stream
- * has one window; slice the buffer for a part of it. A null buffer removes the window.
+ * Sets the stream's access policy window. The stream's later kernels keep about `hit_ratio` (0 to 1) of the buffer in
+ * the cache, and stream the rest. A stream has one window; slice the buffer for a part of it. A null buffer removes the
+ * window.
+ *
+ * CUDA: cuStreamSetAttribute
+ * Blocks: no
+ * Capture: captured
+ * Batch: submits it
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_stream_set_l2_window(gpuc_stream stream, gpuc_buffer buffer, float hit_ratio);
 
-/* Makes every persisting line an ordinary one again. */
+/*
+ * Makes every persisting line an ordinary one again.
+ *
+ * CUDA: cuCtxResetPersistingL2Cache
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_context_reset_l2(gpuc_context context);
 
 GPUC_END_DECLS

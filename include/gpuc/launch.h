@@ -122,10 +122,20 @@ GPUC_API gpuc_arg gpuc_arg_f64(double value);
  */
 GPUC_API gpuc_arg gpuc_arg_checked(gpuc_arg arg);
 
-/* A pointer to the buffer's first byte. The handle is checked at each launch; what the kernel reaches is not. */
+/*
+ * A pointer to the buffer's first byte. The handle is checked at each launch; what the kernel reaches is not.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_arg gpuc_arg_buffer(gpuc_buffer buffer);
 
-/* The same, `offset` bytes in, which must be within the buffer or at its end. It costs less than a slice. */
+/*
+ * As gpuc_arg_buffer(), `offset` bytes in, which must be within the buffer or at its end. It costs less than a slice.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_arg gpuc_arg_buffer_at(gpuc_buffer buffer, size_t offset);
 
 /*
@@ -133,6 +143,7 @@ GPUC_API gpuc_arg gpuc_arg_buffer_at(gpuc_buffer buffer, size_t offset);
  * launch checks that those bytes are there. In a batch, launches whose marks do not conflict may run at once
  * (gpuc/batch.h). The offset and the size must be below 2 TiB.
  *
+ * Blocks: no
  * Since: 1.1
  */
 GPUC_API gpuc_arg gpuc_arg_reads(gpuc_buffer buffer, size_t offset, size_t size);
@@ -140,14 +151,25 @@ GPUC_API gpuc_arg gpuc_arg_reads(gpuc_buffer buffer, size_t offset, size_t size)
 /*
  * A mark like gpuc_arg_reads(), for bytes that the kernel writes. It may read them too.
  *
+ * Blocks: no
  * Since: 1.1
  */
 GPUC_API gpuc_arg gpuc_arg_writes(gpuc_buffer buffer, size_t offset, size_t size);
 
-/* A pointer that nothing checks; 0 for a null pointer. */
+/*
+ * A pointer that nothing checks; 0 for a null pointer.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_arg gpuc_arg_address(gpuc_address address);
 
-/* A struct, or a value of any other size. The bytes are read during each launch, not now. */
+/*
+ * A struct, or a value of any other size. The bytes are read during each launch, not now.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_arg gpuc_arg_bytes(const void *data, size_t size);
 
 /* In C, the last two arguments of a launch: GPUC_ARGS(gpuc_arg_buffer(x), gpuc_arg_i32(n)). */
@@ -218,9 +240,15 @@ typedef struct gpuc_launch_desc {
 } gpuc_launch_desc;
 
 /*
- * Queues a kernel on a stream of the same context. The number and sizes of the arguments are checked
- * against the kernel's signature, and the grid, block and cluster against its limits and what it states of them
- * (gpuc_kernel_info). GPUC_ERROR_NOT_SUPPORTED names what the device lacks.
+ * Queues a kernel on a stream of the same context. The number and sizes of the arguments are checked against the
+ * kernel's signature, and the grid, block and cluster against its limits and what it states of them (gpuc_kernel_info).
+ * GPUC_ERROR_NOT_SUPPORTED names what the device lacks. GPUC_LAUNCH() of gpuc/values.h is the same with plain values.
+ *
+ * CUDA: cuLaunchKernel, cuLaunchKernelEx
+ * Blocks: no
+ * Capture: captured
+ * Batch: recorded
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_launch(gpuc_stream stream, gpuc_kernel kernel, const gpuc_launch_desc *desc,
                                  const gpuc_arg *args, size_t arg_count);

@@ -41,10 +41,21 @@ typedef struct gpuc_module_desc {
  * Loads PTX, a cubin, a fatbin or Tile IR. The data is copied; PTX needs no NUL, and may have CRLF line ends, a
  * byte-order mark and any text in its comments. GPUC_ERROR_BAD_IMAGE says what is wrong, with the compiler's log. An
  * image that is cut short never reaches the driver, except Tile IR (CUDA 13.1), whose length goes unchecked.
- * The driver may wait for the context's work.
+ *
+ * CUDA: cuModuleLoadDataEx
+ * Blocks: for the context
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_module_load(gpuc_context context, const void *data, size_t size, const gpuc_module_desc *desc,
                                       gpuc_module *module);
+
+/*
+ * As gpuc_module_load(), from a file. GPUC_ERROR_NOT_FOUND if there is none.
+ *
+ * CUDA: cuModuleLoadDataEx
+ * Blocks: for the context
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_module_load_file(gpuc_context context, const char *path, const gpuc_module_desc *desc,
                                            gpuc_module *module);
 
@@ -60,6 +71,10 @@ typedef struct gpuc_source {
  * `nvcc -dc`, archives of them such as libcudadevrt.a, and LTO IR. The inputs are checked as in gpuc_module_load().
  * GPUC_ERROR_BAD_IMAGE has the linker's log, which names what is undefined. LTO code goes to nvJitLink, which is loaded
  * on first use; without it, the status is GPUC_ERROR_NOT_SUPPORTED.
+ *
+ * CUDA: cuLinkCreate, cuLinkAddData, cuLinkComplete
+ * Blocks: for the context
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_module_link(gpuc_context context, const gpuc_source *inputs, size_t input_count,
                                       const gpuc_module_desc *desc, gpuc_module *module);
@@ -76,15 +91,29 @@ GPUC_API gpuc_status gpuc_module_link_for(const char *architecture, const gpuc_s
                                           const gpuc_module_desc *desc, gpuc_module *module);
 
 /*
- * What a module was linked or compiled to, to store and load another time: a cubin, or PTX if NVRTC gave that. With
- * -dlto it is LTO IR, to link. It lasts as long as the module.
+ * Gives what a module was linked or compiled to, to store and load another time: a cubin, or PTX if NVRTC gave that.
+ * With -dlto it is LTO IR, to link. It lasts as long as the module.
+ *
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_module_get_image(gpuc_module module, const void **data, size_t *size);
 
-/* Ends its kernels' handles too. Once no graph or buffer holds it, waits for the context's work and unloads. */
+/*
+ * Ends the module's handle, and those of its kernels. It is unloaded once no graph or buffer holds it.
+ *
+ * CUDA: cuModuleUnload
+ * Blocks: for the context, if nothing else holds it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_module_destroy(gpuc_module module);
 
-/* What the compiler and the linker said: often nothing. The text lasts as long as the module. */
+/*
+ * Gives what the compiler and the linker said: often nothing. The text lasts as long as the module.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_module_get_log(gpuc_module module, const char **log);
 
 /*
@@ -98,20 +127,34 @@ GPUC_API gpuc_status gpuc_module_get_log(gpuc_module module, const char **log);
 GPUC_API gpuc_status gpuc_module_get_jit_option(gpuc_module module, uint64_t option, double *value);
 
 /*
- * The same name always gives the same handle, which belongs to the module. The kernel is loaded now, not at its first
- * launch. GPUC_ERROR_NOT_FOUND lists the names that exist; GPUC_ERROR_BAD_IMAGE means that it needs linking.
+ * Finds a kernel by its name in the image, or by its name in C++ source: "ns::scale<float>", with the parameters' types
+ * if it has overloads. The same kernel always has the same handle, which belongs to the module. It is loaded now, not
+ * at its first launch. GPUC_ERROR_NOT_FOUND lists the names that exist, and GPUC_ERROR_BAD_IMAGE means that it needs
+ * linking. A name that fits several kernels is refused, with the candidates.
+ *
+ * CUDA: cuModuleGetFunction, cuFuncLoad
+ * Blocks: for the context at most, the first time
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_module_get_kernel(gpuc_module module, const char *name, gpuc_kernel *kernel);
 
 /*
  * Sets `count` to the number of kernels, and stores up to `capacity` of them, in order of name. They belong to the
  * module. Needs a driver for CUDA 12.4.
+ *
+ * CUDA: cuModuleEnumerateFunctions
+ * Blocks: as gpuc_module_get_kernel() does
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_module_list_kernels(gpuc_module module, gpuc_kernel *kernels, size_t capacity, size_t *count);
 
 /*
- * A new buffer over a __device__, __constant__ or __managed__ variable; the last is of the kind GPUC_MEMORY_MANAGED. It
- * keeps the module loaded until it is destroyed.
+ * Makes a new buffer over a __device__, __constant__ or __managed__ variable; the last is of the kind
+ * GPUC_MEMORY_MANAGED. It keeps the module loaded until it is destroyed.
+ *
+ * CUDA: cuModuleGetGlobal
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_buffer_create_from_global(gpuc_module module, const char *name, gpuc_buffer *buffer);
 

@@ -24,13 +24,29 @@ typedef struct gpuc_partition_info {
  * Makes `count` partitions of a primary context's device, with at least `multiprocessors[i]` each: the device deals
  * them out in groups, of 8 on an H100. The last size may be 0, for all that are left, of which some may not take
  * clusters. Partitions from separate calls may overlap. Needs a driver for CUDA 12.5.
+ *
+ * CUDA: cuDevSmResourceSplitByCount, cuGreenCtxCreate
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_partition_create(gpuc_context context, const uint32_t *multiprocessors, size_t count,
                                            gpuc_partition *partitions);
 
-/* Once no stream or graph holds it, waits for the context's work. */
+/*
+ * Destroys a partition (green context), once no stream or graph holds it.
+ *
+ * CUDA: cuGreenCtxDestroy
+ * Blocks: for the context, if nothing else holds it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_partition_destroy(gpuc_partition partition);
 
+/*
+ * Tells how many multiprocessors the partition got.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_partition_get_info(gpuc_partition partition, gpuc_partition_info *info);
 
 GPUC_END_DECLS

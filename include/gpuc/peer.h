@@ -18,20 +18,42 @@ typedef struct gpuc_peer_info {
     int64_t performance_rank; /* the driver's relative measure of the link */
 } gpuc_peer_info;
 
-/* What `device` can do with the memory of another device. */
+/*
+ * Tells what `device` can do with the memory of another device (peer-to-peer).
+ *
+ * CUDA: cuDeviceCanAccessPeer, cuDeviceGetP2PAttribute
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_peer_get_info(int device, int peer, gpuc_peer_info *info);
 
 /*
- * Lets the kernels of `context` use the GPUC_MEMORY_DEVICE buffers of `peer`, or stops that. Doing either twice is no
- * error. VMM and pool memory is not covered: see gpuc_buffer_set_access() and gpuc_pool_set_access().
+ * Lets the kernels of `context` use the GPUC_MEMORY_DEVICE buffers of `peer`. Doing it twice is no error. VMM and pool
+ * memory is not covered: see gpuc_buffer_set_access() and gpuc_pool_set_access().
+ *
+ * CUDA: cuCtxEnablePeerAccess
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_context_enable_peer(gpuc_context context, gpuc_context peer);
+
+/*
+ * Undoes gpuc_context_enable_peer(). Doing it twice is no error.
+ *
+ * CUDA: cuCtxDisablePeerAccess
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_context_disable_peer(gpuc_context context, gpuc_context peer);
 
 /*
- * A new dma-buf fd for device memory, for a network card or another driver; the caller closes it, and keeps the buffer
- * alive meanwhile. VMM buffers need GPUC_MEMORY_RDMA. It must start on a page, and the fd covers its size rounded up to
- * pages. Export again after a resize or a wake. -1 on failure.
+ * Gives a new dma-buf fd for device memory, for a network card or another driver; the caller closes it, and keeps the
+ * buffer alive meanwhile. VMM buffers need GPUC_MEMORY_RDMA. It must start on a page, and the fd covers its size
+ * rounded up to pages. Export again after a resize or a wake. -1 on failure.
+ *
+ * CUDA: cuMemGetHandleForAddressRange
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_buffer_export_dma_buf(gpuc_buffer buffer, int *fd);
 

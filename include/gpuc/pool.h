@@ -1,4 +1,4 @@
-/* The driver's stream-ordered pools: allocating and freeing are queued like other work, and wait for nothing. */
+/* The stream-ordered allocator: allocating and freeing are queued like other work, and wait for nothing. */
 #ifndef GPUC_POOL_H
 #define GPUC_POOL_H
 
@@ -27,31 +27,75 @@ typedef struct gpuc_pool_info {
     uint64_t resident, peak_resident; /* bytes that the pool holds */
 } gpuc_pool_info;
 
+/*
+ * Creates a memory pool for the stream-ordered allocator. Unlike the driver's default pool, it keeps freed memory.
+ *
+ * CUDA: cuMemPoolCreate
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_pool_create(gpuc_context context, const gpuc_pool_desc *desc, gpuc_pool *pool);
 
-/* Its buffers stay usable, and the memory goes back with the last of them. */
+/*
+ * Destroys a pool. Its buffers stay usable, and the memory goes back with the last of them.
+ *
+ * CUDA: cuMemPoolDestroy
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_pool_destroy(gpuc_pool pool);
 
+/*
+ * Tells how much memory the pool holds, and how much of that is in use.
+ *
+ * CUDA: cuMemPoolGetAttribute
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_pool_get_info(gpuc_pool pool, gpuc_pool_info *info);
 
 /*
- * The buffer is usable by this stream's later work; other streams, and the CPU, must first wait for this one.
- * A shareable pool also queues a fill with zeros. Between gpuc_capture_begin() and _end(), the buffer is one of the
- * graph's (see gpuc_graph_add_alloc()), and must be freed in the same capture.
+ * Allocates in stream order. The buffer is usable by this stream's later work; other streams, and the CPU, must first
+ * wait for this one. A shareable pool also queues a fill with zeros. Between gpuc_capture_begin() and _end(), the
+ * buffer is one of the graph's: see gpuc_graph_add_alloc().
+ *
+ * CUDA: cuMemAllocFromPoolAsync
+ * Blocks: no
+ * Capture: captured, if the capture is libgpuc's
+ * Batch: submits it
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_pool_alloc(gpuc_stream stream, gpuc_pool pool, size_t size, gpuc_buffer *buffer);
 
 /*
- * Ends the handle now, and frees the memory after the stream's earlier work. Null succeeds.
+ * Frees in stream order. Ends the handle now, and frees the memory after the stream's earlier work. Null succeeds.
  * GPUC_ERROR_INVALID_STATE while slices, graphs or other objects hold it. gpuc_buffer_destroy() works too, but waits
  * for the device.
+ *
+ * CUDA: cuMemFreeAsync
+ * Blocks: no
+ * Capture: captured, if the buffer is a graph's
+ * Batch: submits it, and may submit others
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_pool_free(gpuc_stream stream, gpuc_buffer buffer);
 
-/* Gives back unused memory down to about `keep_size`. A free counts once its stream has been synced. */
+/*
+ * Gives back unused memory down to about `keep_size`. A free counts once its stream has been synced.
+ *
+ * CUDA: cuMemPoolTrimTo
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_pool_trim(gpuc_pool pool, size_t keep_size);
 
-/* Sets another device's access to all of the pool's buffers. */
+/*
+ * Sets another device's access to all of the pool's buffers.
+ *
+ * CUDA: cuMemPoolSetAccess
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_pool_set_access(gpuc_pool pool, int device, gpuc_access access);
 
 GPUC_END_DECLS

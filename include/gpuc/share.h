@@ -20,26 +20,52 @@ typedef struct gpuc_descriptor {
     int32_t fds[GPUC_MAX_DESCRIPTOR_FDS];
 } gpuc_descriptor;
 
-/* Closes the fds and empties the descriptor. One that is empty, as after a failed call, is left so. */
+/*
+ * Closes the fds and empties the descriptor. One that is empty, as after a failed call, is left so.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_descriptor_close(gpuc_descriptor *descriptor);
 
 /*
- * Describes a buffer or slice, with new fds for the caller to close. It does not wait: finish the work that the other
- * process must see, or share an event. GPUC_ERROR_NOT_SUPPORTED names the option that the memory lacks.
+ * Describes a buffer or slice for another process (IPC), with new fds for the caller to close. Finish the work that the
+ * other process must see, or share an event. GPUC_ERROR_NOT_SUPPORTED names the option that the memory lacks.
+ *
+ * CUDA: cuMemExportToShareableHandle, cuIpcGetMemHandle, cuMemPoolExportPointer
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_buffer_export(gpuc_buffer buffer, gpuc_descriptor *descriptor);
 
 /*
- * Opens the same memory. The descriptor is not trusted (GPUC_ERROR_PROTOCOL), and its fds stay the caller's.
- * The context may be on another device than the memory, if it can reach it.
+ * Opens the memory of gpuc_buffer_export(). The descriptor is not trusted (GPUC_ERROR_PROTOCOL), and its fds stay the
+ * caller's. The context may be on another device than the memory, if it can reach it.
+ *
+ * CUDA: cuMemImportFromShareableHandle, cuIpcOpenMemHandle, cuMemPoolImportPointer
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_buffer_import(gpuc_context context, const gpuc_descriptor *descriptor, gpuc_buffer *buffer);
 
 /*
- * The same for an event made with GPUC_EVENT_SHAREABLE. Both sides may record and wait; a wait sees only the records
- * that were made before it. The exporter must keep its event until the importer has destroyed its own.
+ * Describes an event with GPUC_EVENT_SHAREABLE for another process. The exporter must keep its event until the importer
+ * has destroyed its own.
+ *
+ * CUDA: cuIpcGetEventHandle
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_event_export(gpuc_event event, gpuc_descriptor *descriptor);
+
+/*
+ * Opens the event of gpuc_event_export(). Both sides may record and wait; a wait sees only the records that were made
+ * before it.
+ *
+ * CUDA: cuIpcOpenEventHandle
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_event_import(gpuc_context context, const gpuc_descriptor *descriptor, gpuc_event *event);
 
 typedef enum gpuc_share_kind {
@@ -56,7 +82,12 @@ typedef struct gpuc_descriptor_info {
     uint8_t uuid[16]; /* of the device, for gpuc_device_find_uuid() */
 } gpuc_descriptor_info;
 
-/* Checks a descriptor and tells what it holds, without opening it. Needs no driver. */
+/*
+ * Checks a descriptor and tells what it holds, without opening it. Needs no driver.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_descriptor_get_info(const gpuc_descriptor *descriptor, gpuc_descriptor_info *info);
 
 GPUC_END_DECLS

@@ -24,22 +24,55 @@ typedef struct gpuc_staging_info {
     uint64_t pinned_size; /* what it holds */
 } gpuc_staging_info;
 
-/* Starts threads, which sleep between copies and take no signals. */
+/*
+ * Creates a staging object. It starts threads, which sleep between copies and take no signals.
+ *
+ * CUDA: cuMemHostAlloc
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_staging_create(gpuc_context context, const gpuc_staging_desc *desc, gpuc_staging *staging);
 
-/* Joins the threads, and waits for the context's work. */
+/*
+ * Joins the threads, and frees the pinned memory.
+ *
+ * CUDA: cuMemFreeHost
+ * Blocks: for the context
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_staging_destroy(gpuc_staging staging);
 
+/*
+ * Tells how many threads and how much pinned memory it has.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_staging_get_info(gpuc_staging staging, gpuc_staging_info *info);
 
 /*
- * These take any size and alignment, and happen after the stream's earlier work, for which they may block.
- * A write is used like gpuc_buffer_write(): the stream's later work sees the bytes, and pageable `data` may be reused
- * on return. A read is complete on return, and reports as gpuc_stream_sync() does.
- * Calls on one staging object take turns. They cannot be captured.
+ * Copies ordinary host memory into a buffer, at any size and alignment, after the stream's earlier work. The stream's
+ * later work sees the bytes, and pageable `data` may be reused on return. Calls on one staging object take turns.
+ *
+ * CUDA: cuMemcpyAsync
+ * Blocks: for the stream, at most
+ * Capture: refused
+ * Batch: submits it
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_staging_write(gpuc_stream stream, gpuc_staging staging, gpuc_buffer buffer, size_t offset,
                                         const void *data, size_t size);
+
+/*
+ * Copies from a buffer into ordinary host memory, at any size and alignment, after the stream's earlier work. It is
+ * complete on return, and reports as gpuc_stream_sync() does.
+ *
+ * CUDA: cuMemcpyAsync
+ * Blocks: until it is done
+ * Capture: refused
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_staging_read(gpuc_stream stream, gpuc_staging staging, gpuc_buffer buffer, size_t offset,
                                        void *data, size_t size);
 

@@ -36,23 +36,67 @@ typedef struct gpuc_stream_info {
     uint32_t multiprocessors; /* of its partition, or else of the device */
 } gpuc_stream_info;
 
+/*
+ * Creates a stream, by default a non-blocking one; or a handle for one of the context's default streams.
+ *
+ * CUDA: cuStreamCreateWithPriority, cuGreenCtxStreamCreate
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_stream_create(gpuc_context context, const gpuc_stream_desc *desc, gpuc_stream *stream);
 
-/* Does not wait; queued work still runs, an open batch too. GPUC_ERROR_CAPTURE if it would end a capture. */
+/*
+ * Destroys a stream. Queued work still runs, an open batch too. GPUC_ERROR_CAPTURE if it would end a capture.
+ *
+ * CUDA: cuStreamDestroy
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_stream_destroy(gpuc_stream stream);
 
+/*
+ * Gives the stream's kind, device and priority, and whether it is being captured.
+ *
+ * CUDA: cuStreamIsCapturing, cuStreamGetPriority
+ * Blocks: no
+ * Capture: allowed
+ * Batch: left alone
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_stream_get_info(gpuc_stream stream, gpuc_stream_info *info);
 
 /*
  * Blocks until the queued work is done. GPUC_ERROR_FATAL if a kernel faulted; GPUC_ERROR_PEER_GONE, once to each handle
  * of the stream, if a channel or communicator let the stream run on without its peer's data.
+ *
+ * CUDA: cuStreamSynchronize
+ * Blocks: for the stream
+ * Capture: refused
+ * Batch: submits it
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_stream_sync(gpuc_stream stream);
 
-/* Tells whether the queued work is done, without waiting. */
+/*
+ * Tells whether the queued work is done, without waiting. If it is, this reports as gpuc_stream_sync() does.
+ *
+ * CUDA: cuStreamQuery
+ * Blocks: no
+ * Capture: refused
+ * Batch: submits it, and may submit others
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_stream_query(gpuc_stream stream, bool *done);
 
-/* Later work waits for the event's latest record. The event may belong to another context or device. */
+/*
+ * Makes the stream's later work wait for the event's latest record. The event may belong to another context or device.
+ *
+ * CUDA: cuStreamWaitEvent
+ * Blocks: no
+ * Capture: captured, if the event was recorded in the capture
+ * Batch: submits it, and may submit others
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_stream_wait_event(gpuc_stream stream, gpuc_event event);
 
 typedef void (*gpuc_host_fn)(void *data);
@@ -64,6 +108,12 @@ typedef void (*gpuc_host_fn)(void *data);
  *
  * `release` may be null. Unless this call fails, it is called once, under the same rules, when `data` is no longer
  * needed: after the function has run or was skipped, or in a capture, soon after the graph and all its runs are gone.
+ *
+ * CUDA: cuLaunchHostFunc, cuStreamAddCallback
+ * Blocks: no
+ * Capture: captured
+ * Batch: submits it, and may submit others
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_stream_call(gpuc_stream stream, gpuc_host_fn function, void *data, gpuc_host_fn release);
 
@@ -74,17 +124,52 @@ typedef enum gpuc_compare {
     GPUC_COMPARE_ANY_CLEAR = 3 /* ~(word | value) is not 0 */
 } gpuc_compare;
 
-/* Stores a word, after the stream's earlier work is visible. It must be aligned; not managed or pool memory. */
+/*
+ * Queues a store of a 32-bit word, after the stream's earlier work is visible. The word must be aligned, and not in
+ * managed or pool memory.
+ *
+ * CUDA: cuStreamWriteValue32
+ * Blocks: no
+ * Capture: captured
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_stream_write_value32(gpuc_stream stream, gpuc_buffer buffer, size_t offset, uint32_t value);
+
+/*
+ * As gpuc_stream_write_value32(), for 64 bits. The device needs GPUC_DEVICE_VALUES_64.
+ *
+ * CUDA: cuStreamWriteValue64
+ * Blocks: no
+ * Capture: captured
+ * Batch: submits it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_stream_write_value64(gpuc_stream stream, gpuc_buffer buffer, size_t offset, uint64_t value);
 
 /*
  * Parks the stream until the word passes the comparison. While it is parked, calls that wait for the whole context
- * (gpuc_buffer_destroy() is one) wait too. The driver does not see this order, and can deadlock if the word is
- * to be written by work that is queued later in the same context: use an event there.
+ * (gpuc_buffer_destroy() is one) wait too. The driver does not see this order, and can deadlock if the word is to be
+ * written by work that is queued later in the same context: use an event there.
+ *
+ * CUDA: cuStreamWaitValue32
+ * Blocks: no
+ * Capture: captured
+ * Batch: submits it, and may submit others
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_stream_wait_value32(gpuc_stream stream, gpuc_buffer buffer, size_t offset,
                                               gpuc_compare compare, uint32_t value);
+
+/*
+ * As gpuc_stream_wait_value32(), for 64 bits. The device needs GPUC_DEVICE_VALUES_64.
+ *
+ * CUDA: cuStreamWaitValue64
+ * Blocks: no
+ * Capture: captured
+ * Batch: submits it, and may submit others
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_stream_wait_value64(gpuc_stream stream, gpuc_buffer buffer, size_t offset,
                                               gpuc_compare compare, uint64_t value);
 

@@ -29,12 +29,30 @@ typedef struct gpuc_tensor_map_desc {
     uint32_t l2_fetch_size; /* 64, 128 or 256. Default: the device's */
 } gpuc_tensor_map_desc;
 
-/* The tensor starts at the buffer's first byte, and must fit in it. The map keeps the buffer alive. */
+/*
+ * Makes a tensor map for TMA. The tensor starts at the buffer's first byte, and must fit in it. The map keeps the
+ * buffer alive.
+ *
+ * CUDA: cuTensorMapEncodeTiled
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_tensor_map_create(gpuc_buffer buffer, const gpuc_tensor_map_desc *desc, gpuc_tensor_map *map);
 
+/*
+ * Destroys a tensor map. Launches that are queued have their own copy.
+ *
+ * Blocks: as gpuc_buffer_destroy() does, if it was the last to hold its buffer
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_tensor_map_destroy(gpuc_tensor_map map);
 
-/* For a parameter `const __grid_constant__ CUtensorMap`. */
+/*
+ * The argument for a parameter `const __grid_constant__ CUtensorMap`.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_arg gpuc_arg_tensor_map(gpuc_tensor_map map);
 
 GPUC_END_DECLS

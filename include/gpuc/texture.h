@@ -52,12 +52,33 @@ typedef struct gpuc_texture_desc {
     uint32_t pitch;          /* bytes from row to row. Default: a pitched buffer's own, or else the width */
 } gpuc_texture_desc;
 
+/*
+ * Creates a texture object over an array or a mipmap.
+ *
+ * CUDA: cuTexObjectCreate
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_texture_create(gpuc_array array, const gpuc_texture_desc *desc, gpuc_texture *texture);
 
-/* The buffer's start and pitch must be aligned, as those of gpuc_buffer_create_pitched() are. The error says how. */
+/*
+ * Creates a texture object over linear or pitched memory. The buffer's start and pitch must be aligned, as those of
+ * gpuc_buffer_create_pitched() are. The error says how.
+ *
+ * CUDA: cuTexObjectCreate
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_texture_create_from_buffer(gpuc_buffer buffer, const gpuc_texture_desc *desc,
                                                      gpuc_texture *texture);
 
+/*
+ * Destroys a texture, once no graph holds it.
+ *
+ * CUDA: cuTexObjectDestroy
+ * Blocks: for the context, if nothing else holds it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_texture_destroy(gpuc_texture texture);
 
 /*
@@ -72,8 +93,22 @@ GPUC_API gpuc_status gpuc_texture_destroy(gpuc_texture texture);
  */
 GPUC_API gpuc_status gpuc_texture_destroy_async(gpuc_stream stream, gpuc_texture texture);
 
-/* The array needs GPUC_ARRAY_SURFACE. */
+/*
+ * Creates a surface object over an array, which needs GPUC_ARRAY_SURFACE.
+ *
+ * CUDA: cuSurfObjectCreate
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_surface_create(gpuc_array array, gpuc_surface *surface);
+
+/*
+ * Destroys a surface, once no graph holds it.
+ *
+ * CUDA: cuSurfObjectDestroy
+ * Blocks: for the context, if nothing else holds it
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_surface_destroy(gpuc_surface surface);
 
 /*
@@ -87,12 +122,36 @@ GPUC_API gpuc_status gpuc_surface_destroy(gpuc_surface surface);
  */
 GPUC_API gpuc_status gpuc_surface_destroy_async(gpuc_stream stream, gpuc_surface surface);
 
-/* For parameters of the types cudaTextureObject_t and cudaSurfaceObject_t. */
+/*
+ * The argument for a parameter of the type cudaTextureObject_t.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_arg gpuc_arg_texture(gpuc_texture texture);
+
+/*
+ * The argument for a parameter of the type cudaSurfaceObject_t.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_arg gpuc_arg_surface(gpuc_surface surface);
 
-/* The same values, to store in a buffer or a struct. Like a plain address, such a copy keeps nothing alive. */
+/*
+ * Gives the CUtexObject, to store in a buffer or a struct. Like a plain address, such a copy keeps nothing alive.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_texture_get_native(gpuc_texture texture, unsigned long long *native);
+
+/*
+ * Gives the CUsurfObject, to store in a buffer or a struct. Like a plain address, such a copy keeps nothing alive.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_surface_get_native(gpuc_surface surface, unsigned long long *native);
 
 GPUC_END_DECLS

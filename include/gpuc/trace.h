@@ -20,10 +20,18 @@ GPUC_BEGIN_DECLS
 /*
  * Names the handle with that id, of any type: gpuc_label_set(weights.id, "weights"). The text is copied, and "" removes
  * it. Errors and traces quote it, and Nsight shows those of contexts, streams and events.
+ *
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_label_set(uint64_t id, const char *label);
 
-/* Gives "" if there is none. GPUC_MAX_LABEL + 1 bytes are always enough. */
+/*
+ * Copies a handle's label, or "" if it has none. GPUC_MAX_LABEL + 1 bytes are always enough.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_label_get(uint64_t id, char *label, size_t size);
 
 typedef struct gpuc_trace_desc {
@@ -32,18 +40,54 @@ typedef struct gpuc_trace_desc {
     uint64_t max_records; /* in the timeline, at 40 bytes each. Later ones count in the summary only. Default: 2^20 */
 } gpuc_trace_desc;
 
-/* There is one trace for the process. A start discards the last one, which must have been stopped. */
+/*
+ * Starts a trace. There is one for the process: a start discards the last one, which must have been stopped.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_trace_start(const gpuc_trace_desc *desc);
 
-/* Sync first: work that is still running is only counted as not timed. Does nothing if no trace is running. */
+/*
+ * Stops the trace, if one is running. Sync first: work that is still running is only counted as not timed.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_trace_stop(void);
 
-/* During a trace or after it. The summary is tables of text, and the timeline is Chrome trace JSON, for Perfetto. */
+/*
+ * Writes tables of text: the time in each range, driver call, kernel and copy. It works during a trace or after it.
+ *
+ * Blocks: while the fd is full
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_trace_write_summary(int fd);
+
+/*
+ * Writes the timeline as Chrome trace JSON, for Perfetto. It works during a trace or after it.
+ *
+ * Blocks: while the fd is full
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_trace_write_timeline(int fd);
 
-/* A named range of this thread's time, for the trace and for NVTX. Ranges nest, up to 64 deep. */
+/*
+ * Opens a named range of this thread's time, for the trace and for NVTX. Ranges nest, up to 64 deep.
+ *
+ * CUDA: nvtxRangePushA
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_trace_push(const char *name);
+
+/*
+ * Closes this thread's innermost range.
+ *
+ * CUDA: nvtxRangePop
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_trace_pop(void);
 
 GPUC_END_DECLS

@@ -5,6 +5,16 @@
  * and gpuc_error_message() has the cause. Objects may be destroyed in any order. A handle from a gpuc_..._get_ call
  * belongs to the object that gave it; unless a comment says so, any other is the caller's to destroy. docs/concepts.md
  * has the rest.
+ *
+ * Each function's comment ends with those of these lines that apply.
+ *
+ * - CUDA: the functions of the driver, NVRTC or NCCL that it stands for.
+ * - Blocks: what it waits for. As in the driver, any call that queues work blocks while the stream's queue is full.
+ * - Capture: on a stream that is being captured, it is captured; allowed, and adds nothing; or refused with
+ *   GPUC_ERROR_CAPTURE, and the capture goes on.
+ * - Batch: in a batch (gpuc/batch.h), it is recorded, or first submits what was recorded. A call that blocks may also
+ *   submit this thread's other batches.
+ * - Since: the release that added it.
  */
 #ifndef GPUC_TYPES_H
 #define GPUC_TYPES_H

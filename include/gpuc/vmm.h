@@ -1,5 +1,5 @@
 /*
- * Virtual memory by hand: reserve a range, create physical memory, and map one into the other.
+ * Virtual memory management (VMM) by hand: reserve a range, create physical memory, and map one into the other.
  * For a buffer that is simply shareable, or grows, gpuc_buffer_create() does all of this.
  *
  * These objects belong to the device. They work with the streams of every context on it.
@@ -49,56 +49,133 @@ typedef struct gpuc_mapping_desc {
     uint32_t reserved; /* 0 */
 } gpuc_mapping_desc;
 
-/* Sizes are rounded up to this, and offsets in a range must be multiples of it. */
+/*
+ * Gives the granularity of virtual memory. Sizes are rounded up to it, and offsets in a range must be multiples of it.
+ *
+ * CUDA: cuMemGetAllocationGranularity
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_context_get_granularity(gpuc_context context, size_t *granularity);
 
-/* Reserves addresses, which takes no memory. GPUC_ERROR_OUT_OF_ADDRESS_SPACE if there is no room. */
+/*
+ * Reserves addresses, which takes no memory. GPUC_ERROR_OUT_OF_ADDRESS_SPACE if there is no room.
+ *
+ * CUDA: cuMemAddressReserve
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_range_create(gpuc_context context, size_t size, const gpuc_range_desc *desc,
                                        gpuc_range *range);
 
-/* The addresses stay reserved until the range's mappings and slices are destroyed too. */
+/*
+ * Destroys a range. The addresses stay reserved until its mappings and slices are destroyed too.
+ *
+ * CUDA: cuMemAddressFree
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_range_destroy(gpuc_range range);
 
+/*
+ * Gives the range's address and size.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_range_get_info(gpuc_range range, gpuc_range_info *info);
 
 /*
- * A buffer over part of a range. It shows whatever is mapped there at the time, across any number of mappings.
+ * Makes a buffer over part of a range. It shows whatever is mapped there at the time, across any number of mappings.
  * Copies and fills that touch a hole give GPUC_ERROR_OUT_OF_BOUNDS; a kernel must avoid the holes itself.
+ *
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_range_slice(gpuc_range range, size_t offset, size_t size, gpuc_buffer *buffer);
 
-/* GPUC_MEMORY_SHAREABLE blocks until it has cleared the memory. */
+/*
+ * Allocates physical memory, which has no address until it is mapped. GPUC_MEMORY_SHAREABLE starts as zeros.
+ *
+ * CUDA: cuMemCreate
+ * Blocks: only to clear shareable memory
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_physical_create(gpuc_context context, size_t size, const gpuc_physical_desc *desc,
                                           gpuc_physical *physical);
 
-/* The memory lives on until its mappings are destroyed and its fds are closed, in every process. */
+/*
+ * Ends the handle. The memory lives on until its mappings are destroyed and its fds are closed, in every process.
+ *
+ * CUDA: cuMemRelease
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_physical_destroy(gpuc_physical physical);
 
+/*
+ * Gives the memory's kind, device and size.
+ *
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_physical_get_info(gpuc_physical physical, gpuc_physical_info *info);
 
-/* A new fd for shareable memory, which the caller closes. -1 on failure. */
+/*
+ * Gives a new fd for shareable memory, which the caller closes. -1 on failure.
+ *
+ * CUDA: cuMemExportToShareableHandle
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_physical_export(gpuc_physical physical, int *fd);
 
 /*
- * An fd does not carry its size, so pass the exporter's; a wrong one is refused when it is mapped.
- * The fd stays the caller's, and may be closed at once.
+ * Opens the physical memory behind an fd. An fd does not carry its size, so pass the exporter's; a wrong one is refused
+ * when it is mapped. The fd stays the caller's, and may be closed at once.
+ *
+ * CUDA: cuMemImportFromShareableHandle
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_physical_import(gpuc_context context, int fd, size_t size, gpuc_physical *physical);
 
 /*
- * Maps all of `physical` at an unmapped offset. It may be mapped at several places at once.
- * The CPU can read and write mapped host memory, at the same address.
+ * Maps all of `physical` at an unmapped offset. It may be mapped at several places at once. The CPU can read and write
+ * mapped host memory, at the same address.
+ *
+ * CUDA: cuMemMap, cuMemSetAccess
+ * Blocks: no
+ * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_mapping_create(gpuc_range range, size_t offset, gpuc_physical physical,
                                          const gpuc_mapping_desc *desc, gpuc_mapping *mapping);
 
-/* Takes effect at once, also for work that is already queued. */
+/*
+ * Sets a device's access to the mapping. It takes effect at once, also for work that is already queued.
+ *
+ * CUDA: cuMemSetAccess
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_mapping_set_access(gpuc_mapping mapping, int device, gpuc_access access);
 
-/* Waits for the work of every libgpuc context on the devices that have had access, then unmaps. */
+/*
+ * Waits for the work of every libgpuc context on the devices that have had access, then unmaps.
+ *
+ * CUDA: cuMemUnmap
+ * Blocks: for those contexts
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_mapping_destroy(gpuc_mapping mapping);
 
-/* Unmaps without waiting. If queued work still touches the mapping, it faults, and the process must restart. */
+/*
+ * Unmaps without waiting. If queued work still touches the mapping, it faults, and the process must restart.
+ *
+ * CUDA: cuMemUnmap
+ * Blocks: no
+ * Since: 1.0
+ */
 GPUC_API gpuc_status gpuc_mapping_destroy_nowait(gpuc_mapping mapping);
 
 GPUC_END_DECLS

@@ -5,7 +5,12 @@ import re
 import sys
 from pathlib import Path
 
-text = re.sub(r"/\*.*?\*/", "", "".join(Path(path).read_text() for path in sys.argv[3:]), flags=re.DOTALL)
+commented = "".join(Path(path).read_text() for path in sys.argv[3:])
+text = re.sub(r"/\*.*?\*/", "", commented, flags=re.DOTALL)
+promises = {
+    function: dict(re.findall(r"(\w+): (.*)", lines))
+    for lines, function in re.findall(r"((?:^ \* \w+: .*\n)+) \*/\nGPUC_API [^(]*?(gpuc_\w+)\(", commented, re.MULTILINE)
+}
 handles = re.findall(r"typedef struct (gpuc_\w+) +\{ uint64_t id; \}", text)
 enums = re.findall(r"typedef enum (gpuc_\w+)", text)
 sized = re.findall(r"^ +GPUC_STRUCT_SIZE\((\w+)\)", text, flags=re.MULTILINE)
@@ -71,7 +76,8 @@ for index, (result, function, listed) in enumerate(
         size = f"sizeof({target})" if "OUTPUT" in role or role == "DESC" else "0"
         least = f"GP_FIRST_SIZE_OF_{target}" if role in ("DESC", "INFO_OUTPUT") else "0"
         cells += f'{{"{name}", {role}, {size}, {least}, {handles.index(target) if target in handles else -1}}}, '
-    rows.append(f'{{"{function}", call_{function}, {{{cells}{{0}}}}, false}},')
+    lines = ", ".join(f'"{promises[function].get(it, "")}"' for it in ("Blocks", "Capture", "Batch"))
+    rows.append(f'{{"{function}", call_{function}, {{{cells}{{0}}}}, {lines}, false}},')
 
 source += ["struct function functions[] = {", *rows, "{0}};"]
 Path(sys.argv[1]).write_text("\n".join([*header, "#ifndef TRIED_C", *renames, "#endif", ""]))

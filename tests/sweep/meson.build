@@ -19,6 +19,7 @@ foreach name, test : {
   'in_capture': 'every_stream_call_is_captured_or_refused_with_the_capture_intact',
   'second_handle': 'every_stream_call_keeps_its_order_through_a_second_handle',
   'beside_batch': 'no_stream_call_cuts_another_streams_batch_without_need',
+  'parked': 'a_stream_call_blocks_only_if_its_comment_says_so',
   'call_once': 'each_driver_call_fails_once',
   'call_for_good': 'driver_calls_fail_from_each_one_on',
   'allocation_once': 'each_host_allocation_fails_once',

@@ -1,43 +1,15 @@
-/* The modes of the sweep that make each call on a stream in a batch, in a capture, through a second handle, and beside
- * another stream's batch. */
+/*
+ * The modes of the sweep that hold each call on a stream to the Blocks, Capture and Batch lines of its comment: in a
+ * batch, in a capture, through a second handle, beside another stream's batch, and on a stream that stands still.
+ */
 #include "support/gpu.h"
+#include "support/thread.h"
 #include "sweep/visit.h"
 
-enum {
-    RECORDED = 1,
-    CAPTURED = 2,
-    BLOCKS = 4, /* it may block or wait, and so submit other streams' batches */
-    QUEUES_NOTHING = 8,
-    OF_THE_HANDLE = 16, /* it begins or ends something, and the modes leave it alone */
-};
-
-/* Any other call that takes a stream submits its batch, leaves others' alone, and is refused in a capture. */
-static const struct {
-    const char *names;
-    unsigned traits;
-} calls[] = {
-    {" launch buffer_copy buffer_copy_list buffer_fill ", RECORDED | CAPTURED},
-    {" event_record event_record_external stream_write_value32 stream_write_value64 semaphore_signal pool_alloc "
-     "stream_set_l2_window ",
-     CAPTURED},
-    {" buffer_copy_box array_copy array_copy_from_buffer array_copy_to_buffer stream_get_native ", CAPTURED},
-    {" buffer_write buffer_read buffer_write_box buffer_read_box address_copy array_write array_read ",
-     CAPTURED | BLOCKS},
-    {" stream_wait_value32 stream_wait_value64 stream_wait_semaphore stream_call launch_foreign "
-     "stream_wait_event_external ",
-     CAPTURED | BLOCKS},
-    {" stream_sync stream_query stream_wait_event staging_write staging_read pool_free exec_launch exec_upload ",
-     BLOCKS},
-    {" staging_load_file staging_save_file staging_write_list staging_read_list stream_wait_job ", BLOCKS},
-    {" graphics_map_buffer graphics_map_array graphics_unmap ", BLOCKS},
-    {" comm_all_reduce comm_reduce comm_broadcast comm_all_gather comm_reduce_scatter comm_send comm_receive ", BLOCKS},
-    {" stream_get_info batch_get_info ", QUEUES_NOTHING | CAPTURED},
-    {" stream_destroy batch_begin batch_begin_with batch_end capture_begin capture_end capture_abort capture_add_child "
-     "channel_create "
-     "channel_open ",
-     OF_THE_HANDLE},
-    {" egl_stream_connect_consumer egl_stream_connect_producer label_set label_get ", OF_THE_HANDLE},
-};
+/* They begin or end something. Any other call that takes a stream must have those lines. */
+static const char *const of_the_handle =
+    " stream_destroy batch_begin batch_begin_with batch_end capture_begin capture_end capture_abort capture_add_child "
+    "channel_create channel_open egl_stream_connect_consumer egl_stream_connect_producer ";
 
 /* Those that take a channel or an EGL stream, and work on the stream that it has. */
 static const char *const on_own_stream =
@@ -52,12 +24,9 @@ static bool is_among(const struct function *function, const char *names)
     return at;
 }
 
-static unsigned traits_of(const struct function *function)
+static bool says(const char *line, const char *words)
 {
-    for (size_t i = 0; i < COUNT(calls); i++)
-        if (is_among(function, calls[i].names))
-            return calls[i].traits;
-    return is_among(function, on_own_stream) ? BLOCKS : 0;
+    return strcmp(line, words) == 0;
 }
 
 static gpuc_buffer word;
@@ -69,9 +38,8 @@ static gpuc_stream stream_of(const struct function *function, const uint64_t *wo
 {
     gpuc_stream subject = {is_among(function, on_own_stream) ? stream.id : words[0]};
     gpuc_stream_info info = {.struct_size = sizeof info};
-    bool is_fit = function->parameters[0].role == HANDLE && !(traits_of(function) & OF_THE_HANDLE) &&
-                  gpuc_stream_get_info(subject, &info) == GPUC_OK && !info.flags && info.device == 0 &&
-                  info.kind == GPUC_STREAM_NON_BLOCKING;
+    bool is_fit = *function->batch && gpuc_stream_get_info(subject, &info) == GPUC_OK && !info.flags &&
+                  info.device == 0 && info.kind == GPUC_STREAM_NON_BLOCKING;
     return is_fit ? subject : (gpuc_stream){0};
 }
 
@@ -106,7 +74,7 @@ static gpuc_status plainly(const struct function *function, const uint64_t *word
 static gpuc_status in_a_batch(const struct function *function, uint64_t *words)
 {
     gpuc_stream subject = stream_of(function, words);
-    bool submitted, should_submit = !(traits_of(function) & (RECORDED | QUEUES_NOTHING));
+    bool submitted, should_submit = !says(function->batch, "recorded") && !says(function->batch, "left alone");
     if (!subject.id || !call_beside(subject, function, words, &submitted))
         return plainly(function, words);
     if (submitted != should_submit)
@@ -126,7 +94,7 @@ static gpuc_status through_a_second_handle(const struct function *function, uint
     others[0] = takes_stream ? twin.id : words[0];
     if (!call_beside(takes_stream ? subject : twin, function, others, &submitted))
         plainly(function, others);
-    else if (!submitted && !(traits_of(function) & QUEUES_NOTHING))
+    else if (!submitted && !says(function->batch, "left alone"))
         complain(function, GPUC_OK, "should submit the batch of the stream's other handle");
     return GPUC_OK;
 }
@@ -140,7 +108,7 @@ static gpuc_status beside_another_batch(const struct function *function, uint64_
             usleep(200);
     if (!subject.id || !call_beside(bystander, function, words, &submitted))
         return plainly(function, words);
-    if (submitted && is_done && !(traits_of(function) & BLOCKS))
+    if (submitted && is_done && says(function->blocks, "no") && !strstr(function->batch, "others"))
         complain(function, GPUC_OK, "should leave another stream's batch alone");
     return GPUC_OK;
 }
@@ -162,11 +130,10 @@ static gpuc_status in_a_capture(const struct function *function, uint64_t *words
         others[3] = PACK(gpuc_host_fn, ignore);
     OK(gpuc_capture_begin(subject));
     gpuc_status status = attempt(function, others);
-    bool may_go_either_way = is_among(function, " stream_wait_event pool_alloc pool_free ");
-    if (status != (traits_of(function) & CAPTURED ? GPUC_OK : GPUC_ERROR_CAPTURE) &&
+    bool is_refused = strstr(function->capture, "refused"), may_go_either_way = strstr(function->capture, ", if ");
+    if (status != (is_refused ? GPUC_ERROR_CAPTURE : GPUC_OK) &&
         (!may_go_either_way || (status && status != GPUC_ERROR_CAPTURE)))
-        complain(function, status,
-                 traits_of(function) & CAPTURED ? "should be captured" : "should be refused in a capture");
+        complain(function, status, is_refused ? "should be refused in a capture" : "should be captured");
     gpuc_graph graph;
     if (gpuc_capture_end(subject, &graph) != GPUC_OK)
         complain(function, gpuc_error_peek(), "spoilt the capture");
@@ -175,6 +142,25 @@ static gpuc_status in_a_capture(const struct function *function, uint64_t *words
     OK(gpuc_graph_destroy(graph));
     is_tried[function - functions] = true;
     return !status && is_among(function, " pool_free ") ? GPUC_OK : plainly(function, words); /* the handle has ended */
+}
+
+static struct word gate;
+
+/* A call that blocked would never return. */
+static gpuc_status on_a_parked_stream(const struct function *function, uint64_t *words)
+{
+    gpuc_stream subject = stream_of(function, words);
+    is_tried[function - functions] |= subject.id != 0;
+    if (!subject.id || !says(function->blocks, "no"))
+        return plainly(function, words);
+    OK(gpuc_stream_wait_value32(subject, gate.buffer, 0, GPUC_COMPARE_AT_LEAST, *gate.value + 1));
+    plainly(function, words);
+    ++*gate.value;
+    if (is_among(function, " stream_query ")) { /* the scenario wants an answer that the wait has no part in */
+        OK(gpuc_stream_sync(subject));
+        plainly(function, words);
+    }
+    return GPUC_OK;
 }
 
 static void sweep(sweep_mode mode)
@@ -190,8 +176,8 @@ static void sweep(sweep_mode mode)
     for (const struct function *it = functions; it->name; it++) {
         bool takes_stream = it->parameters[0].name && strcmp(it->parameters[0].name, "stream") == 0;
         MUST(it < functions + COUNT(is_tried));
-        if ((takes_stream || traits_of(it)) && !(traits_of(it) & OF_THE_HANDLE) && !is_tried[it - functions])
-            complain(it, GPUC_OK, "is called by no scenario on a plain stream");
+        if (it->call && (takes_stream || *it->batch) && !is_among(it, of_the_handle) && !is_tried[it - functions])
+            complain(it, GPUC_OK, "has no Batch line, or is called by no scenario on a plain stream");
     }
 }
 
@@ -213,4 +199,11 @@ TEST(every_stream_call_keeps_its_order_through_a_second_handle)
 TEST(no_stream_call_cuts_another_streams_batch_without_need)
 {
     sweep(beside_another_batch);
+}
+
+TEST(a_stream_call_blocks_only_if_its_comment_says_so)
+{
+    expect_no_hang();
+    gate = new_word();
+    sweep(on_a_parked_stream);
 }

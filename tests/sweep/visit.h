@@ -37,6 +37,7 @@ extern struct function {
     const char *name;
     gpuc_status (*call)(const uint64_t *words);
     struct parameter parameters[MAX_PARAMETERS];
+    const char *blocks, *capture, *batch; /* those lines of its comment, or "" */
     bool is_reached;
 } functions[];
 
