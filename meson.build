@@ -2,7 +2,8 @@ project('gpuc', 'c',
   version: '1.1.0',
   license: 'MIT',
   meson_version: '>= 1.0',
-  default_options: ['c_std=c11', 'cpp_std=c++17', 'warning_level=2', 'buildtype=debugoptimized'],
+  default_options: ['c_std=c11', 'cpp_std=c++17', 'warning_level=2', 'buildtype=debugoptimized',
+    'pkgconfig.relocatable=true'],
 )
 
 fs = import('fs')
@@ -44,6 +45,14 @@ subdir('include')
 subdir('lib')
 if not meson.is_subproject()
   subdir('cli')
+  subdir('cmake')
+  install_subdir('template', install_dir: get_option('datadir') / 'gpuc')
+endif
+
+doxygen = find_program('doxygen', required: get_option('reference').disable_auto_if(meson.is_subproject()))
+reference = []
+if doxygen.found()
+  subdir('docs/reference')
 endif
 
 tests = get_option('tests').disable_auto_if(meson.is_subproject())
@@ -61,9 +70,11 @@ zstd = dependency('libzstd', required: build_tests ? tests : simulator)
 can_simulate = lz4.found() and zstd.found()
 build_tests = build_tests and can_simulate
 install_simulator = simulator.require(can_simulate, error_message: 'liblz4 or libzstd was not found').allowed()
+for_parent = []
 if build_tests or install_simulator
   subdir('sim')
 endif
+meson.override_dependency('gpuc', declare_dependency(dependencies: gpuc_dep, sources: for_parent))
 
 if build_tests
   vulkan = dependency('vulkan', method: 'pkg-config', required: false)
@@ -78,5 +89,5 @@ if build_tests
   subdir('bench')
 endif
 
-summary({'CUDA toolkit': toolkit_root, 'gpuc-sim': install_simulator,
+summary({'CUDA toolkit': toolkit_root, 'gpuc-sim': install_simulator, 'Man pages': doxygen.found(),
   'Tests, examples and benchmarks': build_tests}, bool_yn: true)

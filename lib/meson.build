@@ -33,6 +33,5 @@ libgpuc = library('gpuc', sources, signatures,
 )
 
 gpuc_dep = declare_dependency(link_with: libgpuc, include_directories: public_include)
-meson.override_dependency('gpuc', gpuc_dep)
 
 import('pkgconfig').generate(libgpuc, description: 'The CUDA driver API, safe to call from C')

@@ -1,10 +1,10 @@
 # Writes the linker's version script from the public headers. A function goes into the node of the release that the
-# "Since:" line of its comment names, or else into that of 1.0.
+# "Since:" line of its comment names.
 /^ \* Since: / { since = $3 }
 
 /^GPUC_API / {
     match($0, /gpuc_[a-z0-9_]+\(/)
-    split(since == "" ? "1.0" : since, version, ".")
+    split(since, version, ".")
     names[version[2]] = names[version[2]] "    " substr($0, RSTART, RLENGTH - 1) ";\n"
     newest = version[2] > newest ? version[2] : newest
 }

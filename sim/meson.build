@@ -57,7 +57,11 @@ sim_command = executable('gpuc-sim', 'cli/main.c', 'driver/settings.c',
     '-DPROJECT_VERSION="@0@"'.format(meson.project_version())],
   install: install_simulator,
 )
+meson.override_find_program('gpuc-sim', sim_command)
 sim_dir = meson.current_build_dir()
+
+# A parent project's tests find gpuc-sim by name, and `meson test` would not build it for them.
+for_parent = install_simulator ? custom_target(output: 'ready.h', command: ['touch', '@OUTPUT@'], depends: [sim, sim_command]) : []
 
 if build_tests
   sim_nccl = shared_library('nccl', 'nccl/nccl.c', '../tests/support/raw.c',

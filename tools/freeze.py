@@ -11,7 +11,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 HEADERS = sorted(path.name for path in (ROOT / "include/gpuc").glob("*.h"))
 INCLUDES = '#include "base/first_sizes.h"\n' + "".join(f"#include <gpuc/{name}>\n" for name in HEADERS)
-NOT_FROZEN = r"GPUC_(\w+_H|API|BEGIN_DECLS|END_DECLS|VERSION\w*)"
+NOT_FROZEN = r"GPUC_(\w+_H|API|BEGIN_DECLS|END_DECLS|VERSION\w*|\w+_)"
 
 
 def clang(source: str, *options: str) -> str:

@@ -50,6 +50,7 @@ esac
 
 pkg-config --exists liblz4 libzstd || install_packages liblz4-dev libzstd-dev
 pkg-config --exists jansson || ! can_install || install_packages libjansson-dev # for one example
+has doxygen || ! can_install || install_packages --no-install-recommends doxygen # for the man pages
 
 if ! pkg-config --exists cmocka; then
     if can_install; then

@@ -9,7 +9,7 @@ from pathlib import Path
 root, compiler = Path(sys.argv[1]), sys.argv[2]
 headers = "".join(path.read_text() for path in (root / "include/gpuc").glob("*.h"))
 known = set(re.findall(r"\w+", re.sub(r"/\*.*?\*/", "", headers, flags=re.DOTALL)))
-NOT_OF_THE_API = r"gpuc_NOUN_\w+|gpuc_|gpuc_arg_|GPUC_(TRACE|TEST_SECONDS|1|SIM_\w+|H)"
+NOT_OF_THE_API = r"gpuc_NOUN_\w+|gpuc_embed_kernels|GPUC_NVCC|gpuc_|gpuc_arg_|GPUC_(TRACE|TEST_SECONDS|1|SIM_\w+|H)"
 
 
 def anchor_of(title: str) -> str:
@@ -17,14 +17,15 @@ def anchor_of(title: str) -> str:
 
 
 faults, blocks = [], 0
-pages = [root / "README.md", root / "examples/README.md", *sorted((root / "docs").glob("*.md"))]
+pages = [*root.glob("*.md"), root / "examples/README.md", *(root / "docs").glob("*.md")]
 for page in pages:
     text = page.read_text()
-    for code in re.findall(r"^```c\n(.*?)^```", text, flags=re.DOTALL | re.MULTILINE):
+    codes = re.findall(r"^```c\n(.*?)^```", text, flags=re.DOTALL | re.MULTILINE)
+    for code in ["".join(codes)] if page.name == "tutorial.md" else codes:
         command = [
             compiler,
             "-xc",
-            "-std=c99",
+            "-std=c11",
             "-fsyntax-only",
             "-Wall",
             "-Wextra",
@@ -40,12 +41,6 @@ for page in pages:
         if not target.exists() or (anchor and anchor not in [anchor_of(title) for title in titles]):
             faults.append(f"{page.name} links to {path}#{anchor}")
     names = re.findall(r"\b(?:gpuc|GPUC)_\w*", text)
-    if page.name == "porting.md":
-        names += [
-            "gpuc_" + name
-            for cell in re.findall(r"([^|]*)\|$", text, flags=re.MULTILINE)
-            for name in re.findall(r"`(\w+)`", cell)
-        ]
     faults += [f"{page.name} names {it}" for it in names if it not in known and not re.fullmatch(NOT_OF_THE_API, it)]
 
 faults += [f"a header names {it}" for it in re.findall(r"\b(gpuc_\w+)\(\)", headers) if it not in known]

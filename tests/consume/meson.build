@@ -5,3 +5,9 @@ if not meson.is_subproject()
       suite: 'abi', timeout: 300, priority: 1, is_parallel: not has_gpu)
   endif
 endif
+
+# The template, with this build's warnings and analysers.
+template_image = custom_target(input: image_named['vector_add.fatbin'], output: 'kernel_image.h', capture: true,
+  command: [find_program(toolkit_root / 'bin/bin2c', 'bin2c'), '--const', '--static', '--name', 'kernel_image', '@INPUT@'])
+static_library('template', '../../template/main.c', '../../template/saxpy.c', '../../template/test.c', template_image,
+  dependencies: gpuc_dep)

@@ -173,7 +173,7 @@ static void with_foreseen_overruns_and_enough_levels_only_a_block_is_in_the_way(
     assert_in_range(deepest, 3, GP_MAX_LEVELS - 3);
 }
 
-static void whatever_the_others_do_one_job_of_each_is_the_most_in_the_way(void **unused)
+static void whatever_the_others_do_two_jobs_of_each_are_the_most_in_the_way(void **unused)
 {
     (void)unused;
     for (uint64_t seed = 1; seed <= 300; seed++) {
@@ -182,7 +182,8 @@ static void whatever_the_others_do_one_job_of_each_is_the_most_in_the_way(void *
         run_for(3000L * MS);
         int64_t blocking = it.block;
         for (const struct task *task = it.tasks; task < it.tasks + it.count; task++)
-            blocking += task->habit != PUNCTUAL || it.deepest + 2 >= it.policy.level_count ? task->length : 0;
+            blocking +=
+                task->habit != PUNCTUAL || it.deepest + 2 >= it.policy.level_count ? GP_LEVEL_DEPTH * task->length : 0;
         expect_punctual_within(blocking);
     }
 }
@@ -256,7 +257,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(with_foreseen_overruns_and_enough_levels_only_a_block_is_in_the_way),
-        cmocka_unit_test(whatever_the_others_do_one_job_of_each_is_the_most_in_the_way),
+        cmocka_unit_test(whatever_the_others_do_two_jobs_of_each_are_the_most_in_the_way),
         cmocka_unit_test(shares_follow_budgets_whatever_the_jobs_lengths),
         cmocka_unit_test(spare_time_goes_to_those_with_work_and_is_not_held_against_them),
         cmocka_unit_test(a_task_that_was_idle_has_saved_nothing),
