@@ -271,11 +271,17 @@ void *gp_batch_append(struct gp_stream *stream, struct gp_recorded_call head, bo
     return call;
 }
 
+static uint64_t *wide_start_of(struct gp_batch_queue *queue)
+{
+    return &queue->wide_starts[queue->start % GP_COUNT(queue->wide_starts)];
+}
+
 static __attribute__((noinline)) void submit_full_part(struct gp_batch_queue *queue)
 {
     if (queue->calls.count == FIRST_PART && !queue->notes.calls) {
         queue->start = queue->calls.shape;
-        if (queue->start == queue->wide_start && queue->calls.size < MAX_BYTES && queue->calls.span_count < MAX_SPANS) {
+        if (queue->start == *wide_start_of(queue) && queue->calls.size < MAX_BYTES &&
+            queue->calls.span_count < MAX_SPANS) {
             queue->part_size = WIDE_FIRST_PART;
             return;
         }
@@ -285,11 +291,15 @@ static __attribute__((noinline)) void submit_full_part(struct gp_batch_queue *qu
     submit(queue, NULL);
 }
 
-void gp_batch_note_lanes(struct gp_batch_queue *queue, unsigned lanes)
+void gp_batch_note_lanes(struct gp_batch_queue *queue, unsigned lanes, bool is_settled)
 {
     queue->notes.branches = lanes > queue->notes.branches ? lanes : queue->notes.branches;
-    if (!queue->notes.calls && queue->calls.count >= FIRST_PART && (lanes >= WIDE || queue->wide_start == queue->start))
-        queue->wide_start = lanes >= WIDE ? queue->start : 0;
+    if (queue->notes.calls || queue->calls.count < FIRST_PART)
+        return;
+    if (lanes >= WIDE && is_settled)
+        *wide_start_of(queue) = queue->start;
+    else if (lanes < WIDE && *wide_start_of(queue) == queue->start)
+        *wide_start_of(queue) = 0;
 }
 
 /* With no memory for them, the call has none. */

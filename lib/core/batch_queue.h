@@ -77,8 +77,9 @@ struct gp_batch_queue {
     size_t room, span_room;
     struct gp_batch_notes notes;
     bool has_logged;
-    size_t part_size;           /* the calls at which it submits without being asked */
-    uint64_t start, wide_start; /* the shape of this batch's first calls; and of those that get a longer first part */
+    size_t part_size;         /* the calls at which it submits without being asked */
+    uint64_t start;           /* the shape of this batch's first calls */
+    uint64_t wide_starts[64]; /* a hash table of those that get a longer first part */
 
     /* In its device's list while it has calls. */
     struct gp_link link;
@@ -115,8 +116,8 @@ void gp_batch_abandon(struct gp_stream *stream);
 void *gp_batch_append(struct gp_stream *stream, struct gp_recorded_call head, bool may_block);
 void gp_batch_commit(struct gp_stream *stream, const struct gp_span *spans, size_t span_count);
 
-/* The part that is being submitted has gone as a graph with this many branches. */
-void gp_batch_note_lanes(struct gp_batch_queue *queue, unsigned lanes);
+/* The part that is being submitted has gone as a graph with this many branches, which may have paid off. */
+void gp_batch_note_lanes(struct gp_batch_queue *queue, unsigned lanes, bool is_settled);
 
 /* The handle is in a batch that records its calls. */
 bool gp_batch_records(const struct gp_stream *stream);

@@ -152,7 +152,7 @@ static gpuc_status submit(struct gp_batch_queue *queue)
         TRY(prepare_in_partition(batch, &cached));
     if (cached && RAW(cuGraphLaunch, replay_of(batch, cached)->exec, queue->native) == CUDA_SUCCESS) {
         ++*(cached->count ? &batch->info.hits : &batch->info.builds);
-        gp_batch_note_lanes(queue, replay_of(batch, cached)->order.lanes);
+        gp_batch_note_lanes(queue, replay_of(batch, cached)->order.lanes, cached->count >= HITS_THAT_PAY);
         gp_earlier_calls_keep(&batch->earlier, queue);
         return GPUC_OK;
     }

@@ -104,17 +104,17 @@ TEST(a_wide_loop_goes_in_fewer_parts_until_it_narrows)
     gpuc_buffer words = new_zeros(256, NULL);
     uint32_t expected[16] = {0};
     uint64_t parts = 0;
-    for (uint32_t round = 0; round < 16; round++) {
+    for (uint32_t round = 0; round < 24; round++) {
         OK(gpuc_batch_begin(stream));
         for (uint32_t i = 0; i < STEPS; i++) {
-            uint32_t which = (round < 6 ? i : i * round / 6) % (round < 6 ? 16 : 2);
+            uint32_t which = round < 14 ? i % 16 : i * (round - 8) / 6 % 2;
             OK(step_at(words, 4 * which, i));
             expected[which] = STEPPED(expected[which], i);
         }
         OK(gpuc_batch_end(stream));
         INFO(batch, info, stream);
-        if (round == 0 || round == 5 || round == 15)
-            assert_int_equal(info.hits + info.builds + info.plain - parts, round == 5 ? 1 : 3);
+        if (round == 0 || round == 13 || round == 23)
+            assert_int_equal(info.hits + info.builds + info.plain - parts, round == 13 ? 1 : 3);
         parts = info.hits + info.builds + info.plain;
     }
     for (size_t i = 0; i < 16; i++)
