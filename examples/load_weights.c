@@ -77,8 +77,9 @@ int main(int argc, char **argv)
         runs[i] = (gpuc_file_run){weights, at, file.tensors[i].offset, file.tensors[i].size};
 
     double start_ms = now_ms();
-    check(gpuc_staging_load_file(stream, staging, fd, runs, file.count,
-                                 GPUC_DESC(gpuc_list_desc, .progress = isatty(STDERR_FILENO) ? draw_bar : NULL)));
+    check(
+        gpuc_staging_load_file(stream, staging, fd, runs, file.count,
+                               GPUC_DESC(gpuc_staging_list_desc, .progress = isatty(STDERR_FILENO) ? draw_bar : NULL)));
     double elapsed_ms = now_ms() - start_ms;
 
     for (size_t i = 0; i < file.count; i++)

@@ -4,7 +4,7 @@
  * early, and the last part at the end. A part whose shape has come up before goes as one cached graph, patched where it
  * differs; any other goes call by call.
  *
- * gpuc_launch(), gpuc_launch_foreign(), gpuc_buffer_copy() and gpuc_buffer_fill() are recorded. The shape is their
+ * gpuc_launch(), gpuc_launch_foreign(), gpuc_buffer_copy(), _copy_list() and _fill() are recorded. The shape is their
  * order, their kernels, launch flags, clusters and L2 windows, the foreign calls' keys, and the kinds of memory.
  * Arguments, marks, grids, blocks, buffers and sizes may vary. gpuc_buffer_write() is not recorded: to bring in a few
  * bytes midway, use a fill, or copy from a pinned buffer.
@@ -56,7 +56,6 @@ typedef struct gpuc_batch_info {
 /*
  * Begins to record the stream's calls: gpuc_batch_begin_with() and a null desc.
  *
- * CUDA: cuGraphInstantiateWithFlags, cuGraphExecKernelNodeSetParams
  * Blocks: no
  * Since: 1.0
  */
@@ -75,7 +74,6 @@ GPUC_API gpuc_status gpuc_batch_begin_with(gpuc_stream stream, const gpuc_batch_
  * Ends the batch, and submits its calls. It is over even if this fails. Should the driver refuse a recorded call, the
  * others still run, and the status comes, with its cause, from this or from an earlier call on the stream.
  *
- * CUDA: cuGraphLaunch
  * Blocks: no
  * Since: 1.0
  */

@@ -92,7 +92,8 @@ GPUC_API gpuc_status gpuc_buffer_slice(gpuc_buffer buffer, size_t offset, size_t
 GPUC_API gpuc_status gpuc_buffer_destroy(gpuc_buffer buffer);
 
 /*
- * Destroys a VMM buffer in stream order, without waiting. The handle ends now. The memory is freed by a later call that
+ * Destroys a VMM buffer in stream order, without waiting. It takes one that was created or imported, and no slice.
+ * The handle ends now. The memory is freed by a later call that
  * finds the stream's work up to here done: a sync or finished query, a wait for the context, another such destroy, or a
  * VMM allocation. Work on other streams that uses the buffer must come before this, as for gpuc_pool_free(). If a slice
  * or graph still holds the buffer by then, the memory goes with the last of those, after the usual wait.

@@ -86,7 +86,6 @@ GPUC_API gpuc_status gpuc_channel_get_info(gpuc_channel channel, gpuc_channel_in
  * Use its buffer only until you hand it on; nothing checks that. Several slots may be held at once. The consumer gets
  * every whole message before GPUC_END_OF_CHANNEL or GPUC_ERROR_PEER_GONE.
  *
- * CUDA: cuStreamWaitValue32
  * Blocks: up to the timeout
  * Capture: refused
  * Batch: submits it
@@ -97,7 +96,6 @@ GPUC_API gpuc_status gpuc_channel_acquire(gpuc_channel channel, int timeout_ms, 
 /*
  * The producer hands over the oldest slot that it holds, as it will be after the work queued so far.
  *
- * CUDA: cuStreamWriteValue32
  * Blocks: no
  * Capture: refused
  * Batch: submits it, and may submit others
@@ -108,7 +106,6 @@ GPUC_API gpuc_status gpuc_channel_publish(gpuc_channel channel, size_t size, con
 /*
  * The consumer gives back the oldest slot that it holds, after the work queued so far.
  *
- * CUDA: cuStreamWriteValue32
  * Blocks: no
  * Capture: refused
  * Batch: submits it, and may submit others

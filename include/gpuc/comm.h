@@ -22,7 +22,6 @@ GPUC_BEGIN_DECLS
 
 #define GPUC_MAX_COMM_STREAMS 64 /* with unfinished operations of one communicator */
 #define GPUC_MAX_GROUP_CALLS 65536
-#define GPUC_COMM_LINGER_MS 5000 /* see gpuc_comm_destroy() */
 
 /* Plain bytes. One rank makes them, and sends them to the others by any means. They serve for one communicator. */
 typedef struct gpuc_comm_id {
@@ -67,7 +66,7 @@ GPUC_API gpuc_status gpuc_comm_create(gpuc_context context, const gpuc_comm_id *
 
 /*
  * Waits for the context's work, and then lets NCCL take leave of the other ranks. That gets the communicator's timeout,
- * or GPUC_COMM_LINGER_MS if it has none, and ends in an abort if a rank has died. With no timeout, an unfinished
+ * or 5 s if it has none, and ends in an abort if a rank has died. With no timeout, an unfinished
  * operation is waited for without end, so call gpuc_comm_abort() first if a rank may have gone. An open group is
  * dropped.
  *
@@ -124,7 +123,7 @@ typedef enum gpuc_reduction {
  * together: then the work is done in place.
  *
  * CUDA: ncclAllReduce
- * Blocks: the first of its kind, until the other ranks call it; any, while many are unfinished
+ * Blocks: on each operation's first use, until the other ranks call it too; later, only while many are unfinished
  * Capture: refused, unless the communicator has GPUC_COMM_CAPTURABLE
  * Batch: submits it
  * Since: 1.0
@@ -137,7 +136,7 @@ GPUC_API gpuc_status gpuc_comm_all_reduce(gpuc_stream stream, gpuc_comm comm, gp
  * As gpuc_comm_all_reduce(), but only the root uses `to`.
  *
  * CUDA: ncclReduce
- * Blocks: the first of its kind, until the other ranks call it; any, while many are unfinished
+ * Blocks: on each operation's first use, until the other ranks call it too; later, only while many are unfinished
  * Capture: refused, unless the communicator has GPUC_COMM_CAPTURABLE
  * Batch: submits it
  * Since: 1.0
@@ -150,7 +149,7 @@ GPUC_API gpuc_status gpuc_comm_reduce(gpuc_stream stream, gpuc_comm comm, gpuc_b
  * Queues a copy of the root's `from` into every rank's `to`. Only the root uses `from`.
  *
  * CUDA: ncclBroadcast
- * Blocks: the first of its kind, until the other ranks call it; any, while many are unfinished
+ * Blocks: on each operation's first use, until the other ranks call it too; later, only while many are unfinished
  * Capture: refused, unless the communicator has GPUC_COMM_CAPTURABLE
  * Batch: submits it
  * Since: 1.0
@@ -163,7 +162,7 @@ GPUC_API gpuc_status gpuc_comm_broadcast(gpuc_stream stream, gpuc_comm comm, gpu
  * it.
  *
  * CUDA: ncclAllGather
- * Blocks: the first of its kind, until the other ranks call it; any, while many are unfinished
+ * Blocks: on each operation's first use, until the other ranks call it too; later, only while many are unfinished
  * Capture: refused, unless the communicator has GPUC_COMM_CAPTURABLE
  * Batch: submits it
  * Since: 1.0
@@ -176,7 +175,7 @@ GPUC_API gpuc_status gpuc_comm_all_gather(gpuc_stream stream, gpuc_comm comm, gp
  * `to` is this rank's part of it.
  *
  * CUDA: ncclReduceScatter
- * Blocks: the first of its kind, until the other ranks call it; any, while many are unfinished
+ * Blocks: on each operation's first use, until the other ranks call it too; later, only while many are unfinished
  * Capture: refused, unless the communicator has GPUC_COMM_CAPTURABLE
  * Batch: submits it
  * Since: 1.0
@@ -190,7 +189,7 @@ GPUC_API gpuc_status gpuc_comm_reduce_scatter(gpuc_stream stream, gpuc_comm comm
  * group.
  *
  * CUDA: ncclSend
- * Blocks: the first of its kind, until the other ranks call it; any, while many are unfinished
+ * Blocks: on each operation's first use, until the other ranks call it too; later, only while many are unfinished
  * Capture: refused, unless the communicator has GPUC_COMM_CAPTURABLE
  * Batch: submits it
  * Since: 1.0
@@ -202,7 +201,7 @@ GPUC_API gpuc_status gpuc_comm_send(gpuc_stream stream, gpuc_comm comm, gpuc_buf
  * Queues a receive, which holds up its stream until the peer's send runs.
  *
  * CUDA: ncclRecv
- * Blocks: the first of its kind, until the other ranks call it; any, while many are unfinished
+ * Blocks: on each operation's first use, until the other ranks call it too; later, only while many are unfinished
  * Capture: refused, unless the communicator has GPUC_COMM_CAPTURABLE
  * Batch: submits it
  * Since: 1.0
@@ -224,7 +223,7 @@ GPUC_API gpuc_status gpuc_comm_group_begin(gpuc_comm comm);
  * Queues the group's operations. The group is over even if this fails.
  *
  * CUDA: ncclGroupEnd
- * Blocks: the first of its kind, until the other ranks call it; any, while many are unfinished
+ * Blocks: on each operation's first use, until the other ranks call it too; later, only while many are unfinished
  * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_comm_group_end(gpuc_comm comm);

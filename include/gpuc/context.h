@@ -128,7 +128,7 @@ GPUC_API gpuc_status gpuc_context_push(gpuc_context context);
  * Undoes this thread's last gpuc_context_push(). GPUC_ERROR_INVALID_STATE if that context is not the current one.
  *
  * CUDA: cuCtxPopCurrent
- * Blocks: no
+ * Blocks: for the context, if it was the last to hold it
  * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_context_pop(void);

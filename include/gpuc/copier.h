@@ -9,9 +9,6 @@
 
 GPUC_BEGIN_DECLS
 
-/* In one list, here and in gpuc/staging.h. */
-#define GPUC_MAX_RUNS 16777216
-
 /* Bits of gpuc_copier_desc.flags. */
 enum {
     /* Leaves every run to the driver, which moves host memory with the copy engines: for when the SMs are busy. */
@@ -42,7 +39,6 @@ typedef struct gpuc_copy_run {
 /*
  * Loads the kernel. One copier serves any number of threads and streams of the context at once.
  *
- * CUDA: cuModuleLoadDataEx
  * Blocks: as gpuc_module_load() does
  * Since: 1.1
  */
@@ -51,7 +47,6 @@ GPUC_API gpuc_status gpuc_copier_create(gpuc_context context, const gpuc_copier_
 /*
  * Unloads the kernel, once no graph holds it. Lists that are queued still run.
  *
- * CUDA: cuModuleUnload
  * Blocks: for the context
  * Since: 1.1
  */
@@ -68,9 +63,10 @@ GPUC_API gpuc_status gpuc_copier_get_info(gpuc_copier copier, gpuc_copier_info *
 /*
  * Queues the copies, of any sizes and alignments. They run in no particular order, so a destination may overlap neither
  * another destination nor a source. All are checked before any is queued, and an error names the run by its index. The
- * list may be reused on return; a graph keeps its own copy.
+ * list may be reused on return; a graph keeps its own copy. A list that leaves more than 16 runs to the driver's
+ * batched copy is not recorded, and submits the batch.
  *
- * CUDA: cuMemcpyBatchAsync, cuMemcpyAsync, cuLaunchKernelEx
+ * CUDA: cuMemcpyBatchAsync
  * Blocks: no, unless the driver is given a run from host memory to host memory
  * Capture: captured
  * Batch: recorded

@@ -52,7 +52,7 @@ typedef struct gpuc_device_info {
 /*
  * Gives the newest CUDA version that the driver supports, as 1000 * major + 10 * minor.
  *
- * CUDA: cuInit, cuDriverGetVersion
+ * CUDA: cuDriverGetVersion
  * Blocks: no
  * Since: 1.0
  */

@@ -94,9 +94,9 @@ typedef void (*gpuc_log_fn)(void *data, gpuc_log_level level, const char *messag
 #define GPUC_MAX_LOG_CALLBACKS 32
 
 /*
- * Adds a function that hears of every failure and warning. Each callback gets the whole process's log, so a host and
- * its plug-ins can have one each. It runs on the thread that met the failure, possibly on several at once, and may call
- * only the functions above.
+ * Adds a function that hears of every failure, warning and note. Each callback gets the whole process's log, so a host
+ * and its plug-ins can have one each. It runs on the thread that met the failure, possibly on several at once, and may
+ * call only the functions above.
  *
  * Blocks: no
  * Since: 1.0

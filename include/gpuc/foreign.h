@@ -46,7 +46,6 @@ typedef struct gpuc_foreign_desc {
  *
  * GPUC_ERROR_CALLBACK, with the number in the message, if the function fails.
  *
- * CUDA: cuStreamBeginCapture, cuGraphAddChildGraphNode
  * Blocks: if the function does
  * Capture: captured
  * Batch: recorded, if it has a key

@@ -184,7 +184,8 @@ enum {
 
     /*
      * May start while the stream's previous kernel still runs, and must call cudaGridDependencySynchronize() before it
-     * reads that kernel's results. In a batch or an added node, it starts afterwards. Compute capability 9.0.
+     * reads that kernel's results. In a batch or an added node, it starts afterwards, so prefer
+     * GPUC_LAUNCH_PROGRAMMATIC. Compute capability 9.0.
      */
     GPUC_LAUNCH_DEPENDENT = 1 << 1,
 

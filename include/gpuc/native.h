@@ -228,7 +228,8 @@ GPUC_API gpuc_status gpuc_exec_wrap(gpuc_context context, struct CUgraphExec_st 
 /*
  * Gives the CUgraphExec. Runs through it are not checked, nor watched by a communicator. GPUC_ERROR_NOT_SUPPORTED with
  * GPUC_EXEC_KEEP_ALLOCATIONS. The driver writes wrong bytes once a fill with a 2-byte pattern has changed its size,
- * unless gpuc_exec_launch() runs it; so of this call and such a change, the second gives that status too.
+ * unless gpuc_exec_launch() runs it. So after such a change this call gives that status too, and after this call
+ * the change does.
  *
  * Blocks: no
  * Since: 1.0

@@ -31,7 +31,6 @@ typedef struct gpuc_scheduler_info {
  * Starts a thread, which sleeps while there are no jobs. Schedulers know nothing of each other, so use one for a
  * device.
  *
- * CUDA: cuStreamCreateWithPriority
  * Blocks: no
  * Since: 1.1
  */
@@ -95,7 +94,7 @@ GPUC_API gpuc_status gpuc_task_create(gpuc_scheduler scheduler, const gpuc_task_
  * Blocks: no
  * Since: 1.1
  */
-GPUC_API gpuc_status gpuc_task_change(gpuc_task task, const gpuc_task_desc *desc);
+GPUC_API gpuc_status gpuc_task_update(gpuc_task task, const gpuc_task_desc *desc);
 
 /*
  * Drops the jobs that have not started. Other threads may be waiting on the task, and are told.
@@ -157,7 +156,6 @@ GPUC_API gpuc_status gpuc_task_wait(gpuc_task task, uint64_t job, int timeout_ms
  * Makes the stream's later work come after the job. To have an event for the job, record one next. It gives the job's
  * failure, if that is known when the job has started.
  *
- * CUDA: cuStreamWaitEvent
  * Blocks: until the job has started, up to the timeout
  * Capture: refused
  * Batch: submits it

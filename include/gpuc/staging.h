@@ -27,7 +27,6 @@ typedef struct gpuc_staging_info {
 /*
  * Creates a staging object. It starts threads, which sleep between copies and take no signals.
  *
- * CUDA: cuMemHostAlloc
  * Blocks: no
  * Since: 1.0
  */
@@ -36,7 +35,6 @@ GPUC_API gpuc_status gpuc_staging_create(gpuc_context context, const gpuc_stagin
 /*
  * Joins the threads, and frees the pinned memory.
  *
- * CUDA: cuMemFreeHost
  * Blocks: for the context
  * Since: 1.0
  */
@@ -95,8 +93,8 @@ typedef struct gpuc_host_run {
 /* Is told how many of a list's bytes have been moved. It returns 0 to go on. */
 typedef int (*gpuc_progress_fn)(void *data, uint64_t done, uint64_t total);
 
-typedef struct gpuc_list_desc {
-    GPUC_STRUCT_SIZE(gpuc_list_desc);
+typedef struct gpuc_staging_list_desc {
+    GPUC_STRUCT_SIZE(gpuc_staging_list_desc);
     uint32_t flags; /* none yet */
 
     /*
@@ -111,7 +109,7 @@ typedef struct gpuc_list_desc {
      * Later bytes of the list may or may not have.
      */
     uint64_t *arrived;
-} gpuc_list_desc;
+} gpuc_staging_list_desc;
 
 /*
  * Reads runs of a file into buffers, such as a model's tensors; for one range, pass one run. It happens after the
@@ -127,7 +125,7 @@ typedef struct gpuc_list_desc {
  * Since: 1.1
  */
 GPUC_API gpuc_status gpuc_staging_load_file(gpuc_stream stream, gpuc_staging staging, int fd, const gpuc_file_run *runs,
-                                            size_t count, const gpuc_list_desc *desc);
+                                            size_t count, const gpuc_staging_list_desc *desc);
 
 /*
  * The reverse of gpuc_staging_load_file(), which reports as gpuc_stream_sync() does. The file grows as needed, and is
@@ -141,7 +139,7 @@ GPUC_API gpuc_status gpuc_staging_load_file(gpuc_stream stream, gpuc_staging sta
  * Since: 1.1
  */
 GPUC_API gpuc_status gpuc_staging_save_file(gpuc_stream stream, gpuc_staging staging, int fd, const gpuc_file_run *runs,
-                                            size_t count, const gpuc_list_desc *desc);
+                                            size_t count, const gpuc_staging_list_desc *desc);
 
 /*
  * As gpuc_staging_load_file(), from host memory.
@@ -153,7 +151,7 @@ GPUC_API gpuc_status gpuc_staging_save_file(gpuc_stream stream, gpuc_staging sta
  * Since: 1.1
  */
 GPUC_API gpuc_status gpuc_staging_write_list(gpuc_stream stream, gpuc_staging staging, const gpuc_host_run *runs,
-                                             size_t count, const gpuc_list_desc *desc);
+                                             size_t count, const gpuc_staging_list_desc *desc);
 
 /*
  * As gpuc_staging_save_file(), to host memory.
@@ -165,7 +163,7 @@ GPUC_API gpuc_status gpuc_staging_write_list(gpuc_stream stream, gpuc_staging st
  * Since: 1.1
  */
 GPUC_API gpuc_status gpuc_staging_read_list(gpuc_stream stream, gpuc_staging staging, const gpuc_host_run *runs,
-                                            size_t count, const gpuc_list_desc *desc);
+                                            size_t count, const gpuc_staging_list_desc *desc);
 
 GPUC_END_DECLS
 

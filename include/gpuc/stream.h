@@ -49,7 +49,7 @@ GPUC_API gpuc_status gpuc_stream_create(gpuc_context context, const gpuc_stream_
  * Destroys a stream. Queued work still runs, an open batch too. GPUC_ERROR_CAPTURE if it would end a capture.
  *
  * CUDA: cuStreamDestroy
- * Blocks: no
+ * Blocks: for the context, only if that context's handle has been destroyed
  * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_stream_destroy(gpuc_stream stream);

@@ -31,8 +31,8 @@
 /*
  * Every desc and info struct begins with GPUC_STRUCT_SIZE, which lets it grow in later releases.
  * In C, set it with GPUC_DESC or with `= {.struct_size = sizeof x}`. In C++, `= {}` sets it.
- * A zero field, or a null desc, means the default. Beside an enum's field, flags start at bit 8, so a mix-up is
- * refused.
+ * A zero field, or a null desc, means the default. In a desc that also has an enum field, flags start at bit 8,
+ * so that a mix-up is refused.
  */
 #ifdef __cplusplus
 #define GPUC_BEGIN_DECLS extern "C" {
@@ -96,6 +96,9 @@ typedef enum gpuc_type {
     GPUC_TYPE_F32 = 11,
     GPUC_TYPE_F64 = 12
 } gpuc_type;
+
+/* In one list of gpuc/copier.h or gpuc/staging.h. Since 1.1. */
+#define GPUC_MAX_RUNS 16777216
 
 /* A timeout_ms that never runs out. A timeout of 0 does not wait at all. */
 #define GPUC_FOREVER (-1)

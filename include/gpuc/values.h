@@ -7,8 +7,8 @@
  * reverse, is refused where the kernel's image has PTX that is not compressed.
  *
  * The types are bool, the integers, float, double and _Float16; gpuc_buffer, gpuc_texture, gpuc_surface and
- * gpuc_tensor_map; and gpuc_arg, for marks, structs and the rest. An unsigned long long counts as a gpuc_address, so it
- * keeps its launch in order in a batch. Each expression is evaluated once. C takes at most 32 of them.
+ * gpuc_tensor_map; and gpuc_arg, for marks, structs and the rest. An unsigned long long counts as a gpuc_address. Each
+ * expression is evaluated once. C takes at most 32 of them.
  */
 #ifndef GPUC_VALUES_H
 #define GPUC_VALUES_H

@@ -31,7 +31,7 @@ enum {
     GP_FIRST_SIZE_OF_gpuc_job_desc = 48,
     GP_FIRST_SIZE_OF_gpuc_kernel_info = 48,
     GP_FIRST_SIZE_OF_gpuc_launch_desc = 80,
-    GP_FIRST_SIZE_OF_gpuc_list_desc = 32,
+    GP_FIRST_SIZE_OF_gpuc_staging_list_desc = 32,
     GP_FIRST_SIZE_OF_gpuc_mapping_desc = 16,
     GP_FIRST_SIZE_OF_gpuc_module_desc = 24,
     GP_FIRST_SIZE_OF_gpuc_node_info = 48,

@@ -13,6 +13,8 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { LINGER_MS = 5000 }; /* that a destroy waits for the other ranks, if there is no timeout */
+
 enum { WATCH_EVERY_US = 10000, BUSY_POLLS = 10000, IDLE_POLL_US = 200 };
 
 gpuc_status gp_comm_require_alive(const struct gp_comm *comm)
@@ -155,7 +157,7 @@ static void leave(struct gp_comm *comm)
 {
     IN_CONTEXT_TO_FREE(comm->context);
     if (comm->timeout_ms == GPUC_FOREVER)
-        comm->timeout_ms = GPUC_COMM_LINGER_MS;
+        comm->timeout_ms = LINGER_MS;
     gp_comm_restart_clock(comm);
     if (comm->is_watched && !*comm->cause &&
         gp_comm_await(comm, gp_nccl.ncclCommFinalize(comm->native), "finish") == GPUC_OK)
@@ -166,7 +168,7 @@ static void leave(struct gp_comm *comm)
 
 static void await_aborter(const struct gp_comm *comm)
 {
-    struct timespec until = gp_wall_time_after(GPUC_COMM_LINGER_MS);
+    struct timespec until = gp_wall_time_after(LINGER_MS);
     if (pthread_timedjoin_np(comm->aborter, NULL, &until) == 0)
         return;
     gp_warn("NCCL has not freed the communicator, as other code's graphs may still hold it");

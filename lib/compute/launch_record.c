@@ -23,11 +23,17 @@ static size_t words_for(const gpuc_arg *arg)
     return ((size_t)gp_arg_size(arg) + WORD - 1) / WORD;
 }
 
+/* A uint64_t may hold a pointer too. The driver's addresses lie above 4 GiB, and have at most 48 bits. */
+static bool may_be_address(const gpuc_arg *value)
+{
+    return value->kind & GP_VALUE_IS_ADDRESS ? value->bits != 0 : value->bits >> 32 && !(value->bits >> 48);
+}
+
 /* The marks of the desc, if there are any, stand for the memory that the argument may lead to. */
 static bool is_accounted_for(const gpuc_arg *arg, const gpuc_launch_desc *desc)
 {
     if (gp_arg_is_value(arg))
-        return !(arg->kind & GP_VALUE_IS_ADDRESS) || !arg->bits || desc->mark_count;
+        return !may_be_address(arg) || desc->mark_count;
     if (gp_arg_is_buffer(arg))
         return gp_marks_name(desc->marks, desc->mark_count, arg->bits);
     if (arg->kind == GP_ARG_BYTES && arg->size < sizeof(CUdeviceptr))

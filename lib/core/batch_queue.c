@@ -332,8 +332,10 @@ bool gp_batch_hold(struct gp_batch_queue *queue, struct gp_cut cut)
     submit(queue, &cut);
     queue->holder = pthread_self();
     queue->is_held = true;
-    if (queue->plain_calls)
-        return queue->is_held = false;
+    if (queue->plain_calls) {
+        queue->is_held = false;
+        return false;
+    }
     gp_open_counts++; /* so that no call goes straight to the driver, should the batch be ended meanwhile */
     return true;
 }

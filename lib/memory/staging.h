@@ -45,7 +45,7 @@ struct gp_staged_copy {
     const struct gp_staged_run *runs;
     size_t count;
     uint64_t total;
-    gpuc_list_desc desc;
+    gpuc_staging_list_desc desc;
 };
 
 /* Checks that the two go together, and begins the submission. */

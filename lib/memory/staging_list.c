@@ -70,9 +70,9 @@ static gpuc_status check(const struct list *list, const struct gp_submission *wo
 }
 
 static gpuc_status transfer(gpuc_stream stream_handle, gpuc_staging handle, struct list list,
-                            const gpuc_list_desc *given)
+                            const gpuc_staging_list_desc *given)
 {
-    READ_DESC(gpuc_list_desc, desc, given, 0);
+    READ_DESC(gpuc_staging_list_desc, desc, given, 0);
     if (desc.arrived)
         *desc.arrived = 0;
     RESOLVE(stream, stream, stream_handle);
@@ -101,27 +101,27 @@ static gpuc_status transfer(gpuc_stream stream_handle, gpuc_staging handle, stru
 }
 
 gpuc_status gpuc_staging_load_file(gpuc_stream stream, gpuc_staging staging, int fd, const gpuc_file_run *runs,
-                                   size_t count, const gpuc_list_desc *desc)
+                                   size_t count, const gpuc_staging_list_desc *desc)
 {
     struct list list = {.in_file = runs, .count = count, .upload = true, .is_of_file = true, .fd = fd};
     return transfer(stream, staging, list, desc);
 }
 
 gpuc_status gpuc_staging_save_file(gpuc_stream stream, gpuc_staging staging, int fd, const gpuc_file_run *runs,
-                                   size_t count, const gpuc_list_desc *desc)
+                                   size_t count, const gpuc_staging_list_desc *desc)
 {
     return transfer(stream, staging, (struct list){.in_file = runs, .count = count, .is_of_file = true, .fd = fd},
                     desc);
 }
 
 gpuc_status gpuc_staging_write_list(gpuc_stream stream, gpuc_staging staging, const gpuc_host_run *runs, size_t count,
-                                    const gpuc_list_desc *desc)
+                                    const gpuc_staging_list_desc *desc)
 {
     return transfer(stream, staging, (struct list){.in_memory = runs, .count = count, .upload = true}, desc);
 }
 
 gpuc_status gpuc_staging_read_list(gpuc_stream stream, gpuc_staging staging, const gpuc_host_run *runs, size_t count,
-                                   const gpuc_list_desc *desc)
+                                   const gpuc_staging_list_desc *desc)
 {
     return transfer(stream, staging, (struct list){.in_memory = runs, .count = count}, desc);
 }

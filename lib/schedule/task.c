@@ -96,7 +96,7 @@ gpuc_status gpuc_task_create(gpuc_scheduler handle, const gpuc_task_desc *given,
     return status;
 }
 
-gpuc_status gpuc_task_change(gpuc_task handle, const gpuc_task_desc *given)
+gpuc_status gpuc_task_update(gpuc_task handle, const gpuc_task_desc *given)
 {
     RESOLVE(task, task, handle);
     READ_DESC(gpuc_task_desc, desc, given, GPUC_TASK_CAPPED);

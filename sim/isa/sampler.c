@@ -197,7 +197,8 @@ void ptx_sample(const struct ptx_texture *texture, struct sample_point point, ui
 static uint32_t widen_signed_byte(uint32_t bits)
 {
     double magnitude = round(fabs((double)as_f32(bits)) * INT8_MAX);
-    return f32_bits((float)copysign((258 * magnitude + (magnitude > (as_f32(bits) < 0 ? 64 : 63))) / INT16_MAX, as_f32(bits)));
+    return f32_bits(
+        (float)copysign((258 * magnitude + (magnitude > (as_f32(bits) < 0 ? 64 : 63))) / INT16_MAX, as_f32(bits)));
 }
 
 void ptx_gather(const struct ptx_texture *texture, struct sample_point point, unsigned channel, uint32_t value[4])

@@ -14,7 +14,9 @@ for release, name in [("1.1", "release_1_1.c"), ("1.0", "release_1.c")]:
 
 faults, count = [], 0
 for header in (root / "include/gpuc").glob("*.h"):
-    for comment, function in re.findall(r"(?:/\*\n((?: \*.*\n)+) \*/\n|\n)GPUC_API .*?(gpuc_\w+)\(", header.read_text()):
+    for comment, function in re.findall(
+        r"(?:/\*\n((?: \*.*\n)+) \*/\n|\n)GPUC_API .*?(gpuc_\w+)\(", header.read_text()
+    ):
         count += 1
         lines = re.fullmatch(FORM, comment)
         if not lines:
@@ -23,5 +25,9 @@ for header in (root / "include/gpuc").glob("*.h"):
         if lines[2] != releases.get(function, lines[2]):
             faults.append(f"{function} came with {releases[function]}")
         names = re.findall(r"\b(?:cu|nv|nccl)\w+", lines[1] or "")
-        faults += [f"{function} names {it}, which the library never calls" for it in names if it.removeprefix("nvJitLink") not in used]
+        faults += [
+            f"{function} names {it}, which the library never calls"
+            for it in names
+            if it.removeprefix("nvJitLink") not in used
+        ]
 assert count >= len(releases) and not faults, "\n".join(faults)

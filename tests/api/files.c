@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#define LIST(...) GPUC_DESC(gpuc_list_desc, __VA_ARGS__)
+#define LIST(...) GPUC_DESC(gpuc_staging_list_desc, __VA_ARGS__)
 #define ONE(...) &(gpuc_file_run){__VA_ARGS__}, 1
 
 enum { ROOM = 6 << 20, MOST_RUNS = 300 };
@@ -280,7 +280,7 @@ TEST(a_callback_follows_the_copy_and_can_cancel_it)
     NEW(buffer, buffer, context, ROOM, NULL);
     uint64_t arrived;
     struct watcher it = {.thread = gettid(), .staging = staging, .cancels_at = MIB};
-    const gpuc_list_desc *desc = LIST(.progress = watch, .data = &it, .arrived = &arrived);
+    const gpuc_staging_list_desc *desc = LIST(.progress = watch, .data = &it, .arrived = &arrived);
     FAILS(CALLBACK, "cancelled", gpuc_staging_load_file(stream, staging, fd, ONE(buffer, 0, 0, ROOM), desc));
     assert_in_range(arrived, MIB, 2 * MIB);
     expect_in_buffer(buffer, contents, arrived);

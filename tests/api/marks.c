@@ -144,7 +144,7 @@ TEST(a_launch_with_any_unmarked_pointer_stays_in_order)
     gpuc_address address = address_of(from);
     const gpuc_arg out = gpuc_arg_writes(to, 0, 4), in = gpuc_arg_reads(from, 0, 4), at_once = gpuc_arg_i64(0);
     const gpuc_launch_desc *marked = SHAPE(.grid = {1}, .block = {1}, .marks = &in, .mark_count = 1);
-    const gpuc_arg ways[] = {gpuc_arg_buffer(from), gpuc_arg_address(address),
+    const gpuc_arg ways[] = {gpuc_arg_buffer(from), gpuc_arg_address(address), gpuc_arg_u64(address),
                              gpuc_arg_bytes(&address, sizeof address)};
     OK(gpuc_stream_sync(stream));
     assert_int_equal(branches_around(word, copy_after, ONE_THREAD, GPUC_ARGS(out, in, at_once)), 2);

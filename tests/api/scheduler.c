@@ -54,9 +54,9 @@ TEST(budgets_that_exceed_the_device_are_refused_with_their_sum)
     NEW(task, second, scheduler, PERCENT(30, .deadline_us = 5000));
     FAILS(LIMIT, "come to 100.01%", gpuc_task_create(scheduler, TASK(.budget_us = 2001, .period_us = 10000), &refused));
     NEW(task, third, scheduler, PERCENT(20));
-    FAILS(LIMIT, "come to 105.00%", gpuc_task_change(first, PERCENT(25)));
-    OK(gpuc_task_change(second, PERCENT(30)));
-    OK(gpuc_task_change(first, PERCENT(50)));
+    FAILS(LIMIT, "come to 105.00%", gpuc_task_update(first, PERCENT(25)));
+    OK(gpuc_task_update(second, PERCENT(30)));
+    OK(gpuc_task_update(first, PERCENT(50)));
     OK(gpuc_task_destroy(third));
     INFO(scheduler, info, scheduler);
     MUST(info.tasks == 2 && info.reserved > 0.799 && info.reserved <= 0.8 && info.levels >= 2);
@@ -66,7 +66,7 @@ TEST(budgets_that_exceed_the_device_are_refused_with_their_sum)
     FAILS(INVALID_ARGUMENT, "does not fit", gpuc_task_create(scheduler, PERCENT(2, .deadline_us = 100), &refused));
     FAILS(LIMIT, "an hour", gpuc_task_create(scheduler, TASK(.budget_us = 1, .period_us = UINT64_MAX), &refused));
     FAILS(LIMIT, "limit is 65536", gpuc_task_create(scheduler, PERCENT(1, .queue_size = 65537), &refused));
-    FAILS(INVALID_ARGUMENT, "cannot change", gpuc_task_change(first, PERCENT(1, .queue_size = 1)));
+    FAILS(INVALID_ARGUMENT, "cannot change", gpuc_task_update(first, PERCENT(1, .queue_size = 1)));
     for (int i = 2; i < GPUC_MAX_TASKS; i++) {
         NEW(task, small, scheduler, TASK(.budget_us = 1, .period_us = 10000));
     }
@@ -191,7 +191,7 @@ TEST(a_capped_task_waits_for_its_next_period_on_an_idle_device)
     *it.gate.value = 1;
     OK(gpuc_task_wait(task, 1, PATIENCE_MS));
     FAILS(TIMEOUT, "not started", gpuc_task_wait(task, submit(task, &it), 50));
-    OK(gpuc_task_change(task, TASK(.budget_us = 1, .period_us = 1000000000)));
+    OK(gpuc_task_update(task, TASK(.budget_us = 1, .period_us = 1000000000)));
     OK(gpuc_task_wait(task, 2, PATIENCE_MS));
 }
 

@@ -9,7 +9,9 @@ commented = "".join(Path(path).read_text() for path in sys.argv[3:])
 text = re.sub(r"/\*.*?\*/", "", commented, flags=re.DOTALL)
 promises = {
     function: dict(re.findall(r"(\w+): (.*)", lines))
-    for lines, function in re.findall(r"((?:^ \* \w+: .*\n)+) \*/\nGPUC_API [^(]*?(gpuc_\w+)\(", commented, re.MULTILINE)
+    for lines, function in re.findall(
+        r"((?:^ \* \w+: .*\n)+) \*/\nGPUC_API [^(]*?(gpuc_\w+)\(", commented, re.MULTILINE
+    )
 }
 handles = re.findall(r"typedef struct (gpuc_\w+) +\{ uint64_t id; \}", text)
 enums = re.findall(r"typedef enum (gpuc_\w+)", text)

@@ -142,7 +142,7 @@ SCENARIO(tasks)
     NEW(task, task, scheduler, terms);
     uint64_t job;
     remarks.has_thread = true;
-    gpuc_task_change(task, terms);
+    gpuc_task_update(task, terms);
     FINAL;
     gpuc_task_submit(task, GPUC_DESC(gpuc_job_desc, .exec = exec), 0, &job);
     FINAL;
