@@ -137,6 +137,9 @@ typedef struct gpuc_job_desc {
  * Adds a job after the task's others, and gives its number, from 1 on. GPUC_ERROR_TIMEOUT if the queue stays full; a
  * job's function never waits for room. After a failure `release` is not called.
  *
+ * If a job was the last to hold its exec, the task's next submit or its destroy frees that, as gpuc_exec_destroy()
+ * would.
+ *
  * Blocks: while the queue is full, up to the timeout
  * Since: 1.1
  */

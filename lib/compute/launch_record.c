@@ -23,10 +23,10 @@ static size_t words_for(const gpuc_arg *arg)
     return ((size_t)gp_arg_size(arg) + WORD - 1) / WORD;
 }
 
-/* A uint64_t may hold a pointer too. The driver's addresses lie above 4 GiB, and have at most 48 bits. */
+/* A uint64_t may hold a pointer too. The driver's addresses lie above 4 GiB, and have at most 57 bits. */
 static bool may_be_address(const gpuc_arg *value)
 {
-    return value->kind & GP_VALUE_IS_ADDRESS ? value->bits != 0 : value->bits >> 32 && !(value->bits >> 48);
+    return value->kind & GP_VALUE_IS_ADDRESS ? value->bits != 0 : value->bits >> 32 && !(value->bits >> 57);
 }
 
 /* The marks of the desc, if there are any, stand for the memory that the argument may lead to. */

@@ -41,7 +41,7 @@ gpuc_status gp_graph_refs_add(struct gp_graph_refs *refs, struct gp_graph_ref re
     for (size_t back = 1; back <= refs->count && back <= LOOK_BACK; back++) {
         const struct gp_graph_ref *recent = &refs->items[refs->count - back];
         if (recent->object == ref.object && recent->start <= ref.start && recent->end >= ref.end &&
-            recent->hook == ref.hook)
+            recent->hook == ref.hook && recent->node == ref.node)
             return GPUC_OK;
     }
     RESERVE(refs->items, refs->room, refs->count + 1);

@@ -200,18 +200,17 @@ bool gp_data_order_create(struct gp_data_order *order, const struct gp_recorded_
 
 static size_t check_all(const struct gp_data_order *order, const struct gp_recorded_calls *calls)
 {
-    GP_CLEANUP(end_walk) struct walk walk = {0};
-    if (!begin_walk(&walk, calls->spans, calls->span_count))
-        return 1;
-    for (size_t i = 0; i < calls->count; i++) {
+    struct walk walk = {0};
+    size_t unordered = !begin_walk(&walk, calls->spans, calls->span_count);
+    for (size_t i = 0; i < calls->count && !unordered; i++) {
         const struct gp_ordered_call *call = &order->calls[i];
         struct gp_clock needed = conflicts_of(&walk, i);
         merge(&needed, &call->after);
-        if (memcmp(&needed, &call->after, sizeof needed) != 0)
-            return i + 1;
+        unordered = memcmp(&needed, &call->after, sizeof needed) != 0 ? i + 1 : 0;
         walk_past(&walk, i, call->lane);
     }
-    return 0;
+    end_walk(&walk);
+    return unordered;
 }
 
 static size_t check_one(const struct gp_data_order *order, const struct gp_recorded_calls *calls, struct gp_span moved)

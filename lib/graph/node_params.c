@@ -20,7 +20,7 @@ static CUDA_KERNEL_NODE_PARAMS kernel_params(struct gp_launch *launch)
 static CUresult add_with_programmatic_edges(struct gp_node_place place, const CUDA_KERNEL_NODE_PARAMS *params,
                                             CUgraphNode *node)
 {
-    AUTO_FREE CUgraphEdgeData *edges = calloc(place.after_count, sizeof *edges);
+    CUgraphEdgeData *edges = calloc(place.after_count, sizeof *edges);
     CUresult result = edges ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
     for (size_t i = 0; i < place.after_count && result == CUDA_SUCCESS; i++) {
         CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
@@ -32,7 +32,10 @@ static CUresult add_with_programmatic_edges(struct gp_node_place place, const CU
     CUgraphNodeParams any = {.type = CU_GRAPH_NODE_TYPE_KERNEL};
     _Static_assert(sizeof any.kernel == sizeof *params, "the two have the same fields");
     memcpy(&any.kernel, params, sizeof *params);
-    return result ? result : RAW(cuGraphAddNode, node, place.graph, place.after, edges, place.after_count, &any);
+    if (result == CUDA_SUCCESS)
+        result = RAW(cuGraphAddNode, node, place.graph, place.after, edges, place.after_count, &any);
+    free(edges);
+    return result;
 }
 
 CUresult gp_node_params_add_launch(struct gp_node_place place, struct gp_launch *launch, CUgraphNode *node)

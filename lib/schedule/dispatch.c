@@ -55,7 +55,8 @@ static void end_job(struct gp_task *task, const struct gp_charge *charge)
     int64_t response = gp_now() - job->ready_at;
     if (job->release)
         job->release(job->data);
-    gp_release(job->exec);
+    if (job->exec && gp_release_unless_last(job->exec)) /* freeing its buffers would hold up every task */
+        job->exec = NULL;
     gp_release(job->gate);
     LOCK(&task->scheduler->lock);
     if (charge) {
@@ -141,23 +142,37 @@ static gpuc_status call_function(gpuc_stream stream, const struct gp_job *job)
     return GPUC_OK;
 }
 
-static struct gp_event *take_event(struct gp_scheduler *scheduler)
+/* One that a stream is about to wait for must keep its record, and is replaced. */
+static gpuc_status take_event(struct gp_scheduler *scheduler, struct gp_event **taken)
 {
-    return scheduler->spare_events[--scheduler->spare_count];
+    *taken = scheduler->spare_events[--scheduler->spare_count];
+    if ((*taken)->object.references == 1)
+        return GPUC_OK;
+    struct gp_event **place = scheduler->events;
+    while (*place != *taken)
+        place++;
+    OWNED(struct gp_event) fresh = NULL;
+    TRY(gp_event_create(scheduler->context, GPUC_EVENT_TIMING, &fresh));
+    gp_release(*place);
+    *taken = *place = gp_retain(fresh);
+    return GPUC_OK;
 }
 
 static gpuc_status start_job(struct gp_scheduler *scheduler, struct gp_task *task)
 {
     int level = task->server.level, place = scheduler->policy.levels[level].count - 1;
     struct gp_flight *flight = &scheduler->flights[level][place];
-    *flight = (struct gp_flight){task, task->started + 1, NULL, take_event(scheduler), GP_NEVER};
+    *flight = (struct gp_flight){task, task->started + 1, NULL, NULL, GP_NEVER};
+    TRY(take_event(scheduler, &flight->end));
     struct gp_job *job = gp_job_of(task, flight->number);
     gpuc_stream stream = scheduler->streams[level];
     bool has_gap = true;
     if (place)
         TRY(ask(flight[-1].end, &has_gap));
-    if (has_gap)
-        TRY(gp_event_record(stream, flight->start = take_event(scheduler)));
+    if (has_gap) {
+        TRY(take_event(scheduler, &flight->start));
+        TRY(gp_event_record(stream, flight->start));
+    }
     struct gp_saved_error failure;
     failure.status = job->exec ? gp_exec_run(stream, job->exec) : call_function(stream, job);
     if (failure.status != GPUC_OK)
@@ -172,9 +187,21 @@ static gpuc_status start_job(struct gp_scheduler *scheduler, struct gp_task *tas
     return GPUC_OK;
 }
 
-static bool has_waiting_job(const struct gp_task *task)
+/* A job's response counts from when its gate opens, however far back in the queue it is. */
+static gpuc_status pass_gates(struct gp_task *task, bool *is_gated)
 {
-    return task->started < task->submitted;
+    for (task->ready = MAX(task->ready, task->started); task->ready < task->submitted; task->ready++) {
+        struct gp_job *job = gp_job_of(task, task->ready + 1);
+        bool is_done;
+        if (!job->gate)
+            continue;
+        TRY(ask(job->gate, &is_done));
+        *is_gated |= !is_done;
+        if (!is_done)
+            break;
+        job->ready_at = task->scheduler->policy.now;
+    }
+    return GPUC_OK;
 }
 
 static gpuc_status choose(struct gp_scheduler *scheduler, struct gp_task **chosen, bool *is_gated)
@@ -183,17 +210,11 @@ static gpuc_status choose(struct gp_scheduler *scheduler, struct gp_task **chose
     gp_policy_advance(&scheduler->policy, gp_now());
     FOR_EACH_TASK (scheduler, task) {
         task->server.is_ready &= !task->is_closed;
-        if (task->is_closed || task->server.is_ready || !has_waiting_job(task))
+        if (task->is_closed)
             continue;
-        struct gp_job *job = gp_job_of(task, task->started + 1);
-        bool is_done = true;
-        if (job->gate) {
-            TRY(ask(job->gate, &is_done));
-            job->ready_at = scheduler->policy.now;
-        }
-        if (is_done)
-            gp_policy_make_ready(&scheduler->policy, &task->server, job->ready_at);
-        *is_gated |= !is_done;
+        TRY(pass_gates(task, is_gated));
+        if (!task->server.is_ready && task->started < task->ready)
+            gp_policy_make_ready(&scheduler->policy, &task->server, gp_job_of(task, task->started + 1)->ready_at);
     }
     struct gp_server *server = gp_policy_start_next(&scheduler->policy);
     *chosen = server ? GP_OWNER(struct gp_task, server, server) : NULL;

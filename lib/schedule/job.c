@@ -95,6 +95,21 @@ static gpuc_status make_gate(struct gp_task *task, gpuc_event after, struct gp_e
     return gp_event_record(task->gate_stream, *gate);
 }
 
+static struct gp_exec *take_leftover(struct gp_task *task)
+{
+    LOCK(&task->scheduler->lock);
+    struct gp_exec *exec = NULL;
+    while (!exec && task->swept < task->ended)
+        exec = gp_job_of(task, ++task->swept)->exec;
+    return exec;
+}
+
+void gp_task_sweep(struct gp_task *task)
+{
+    for (struct gp_exec *exec; (exec = take_leftover(task));)
+        gp_release(exec);
+}
+
 /* Gives the place back unless the status, which it passes on, is good. */
 static gpuc_status fill_place(struct gp_task *task, gpuc_status status, struct gp_job job, uint64_t *number)
 {
@@ -129,13 +144,15 @@ gpuc_status gpuc_task_submit(gpuc_task handle, const gpuc_job_desc *given, int t
         job.exec = exec;
     }
     TRY(take_place(task, timeout_ms));
+    gp_task_sweep(task); /* before the place is written */
     OWNED(struct gp_event) gate = NULL;
     gpuc_status status = make_gate(task, desc.after, &gate);
     job.gate = gate;
     return fill_place(task, status, job, number);
 }
 
-/* Until the count, which is the task's, reaches the job. If the job is then under way, `end` may get its event. */
+/* Until the count, which is the task's, reaches the job. If the job is then under way, `end` may get a reference to its
+ * event. */
 static gpuc_status await(struct gp_task *task, const uint64_t *count, uint64_t job, int timeout_ms,
                          struct gp_event **end)
 {
@@ -151,7 +168,7 @@ static gpuc_status await(struct gp_task *task, const uint64_t *count, uint64_t j
     CHECK(*count >= job, GPUC_ERROR_TIMEOUT, "job %" PRIu64 " has not %s after %d ms", job,
           job <= task->started ? "ended" : "started", timeout_ms);
     if (end && job > task->ended)
-        *end = gp_job_of(task, job)->end;
+        *end = gp_retain(gp_job_of(task, job)->end);
     return status_of(task, job);
 }
 
@@ -163,14 +180,13 @@ gpuc_status gpuc_task_wait(gpuc_task handle, uint64_t job, int timeout_ms)
     return await(task, &task->ended, job, timeout_ms, NULL);
 }
 
-/* The event may be recorded again meanwhile, but only once the job has ended. */
 gpuc_status gpuc_stream_wait_job(gpuc_stream stream_handle, gpuc_task handle, uint64_t job, int timeout_ms)
 {
     RESOLVE(stream, stream, stream_handle);
     MENTION(task, handle.id);
     OWNED(struct gp_task) task = NULL;
     TRY(retain_task(handle, &task));
-    struct gp_event *end = NULL;
+    OWNED(struct gp_event) end = NULL;
     {
         SUBMISSION(check);
         TRY(gp_submit_begin(&check, stream, GP_MAY_BLOCK, "wait for a job on"));

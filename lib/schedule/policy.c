@@ -42,6 +42,7 @@ static int64_t release_after(const struct gp_server *server, int64_t time)
     int64_t beyond = time - server->left, delay;
     if (beyond <= 0)
         return server->release;
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): an admitted server has a budget */
     int64_t periods = (beyond + server->terms.budget - 1) / server->terms.budget;
     return server->release + (__builtin_mul_overflow(periods, server->terms.period, &delay) ? FAR : MIN(delay, FAR));
 }

@@ -7,7 +7,7 @@
 #include <gpuc/scheduler.h>
 
 struct gp_job {
-    struct gp_exec *exec; /* held; or null */
+    struct gp_exec *exec; /* held, after the job too if nothing else holds it; or null */
     gpuc_job_fn function;
     void *data;
     gpuc_host_fn release;
@@ -39,6 +39,7 @@ struct gp_task {
     struct gp_server server;
     struct gp_job *jobs;                /* a ring, by number */
     uint64_t submitted, started, ended; /* the numbers of the last such jobs */
+    uint64_t ready, swept;              /* likewise: past their gates; rid of their execs */
     size_t places_taken;                /* by submits that are under way */
     bool is_closed;
     gpuc_task_info totals;
@@ -100,6 +101,9 @@ static inline void gp_scheduler_wake(struct gp_scheduler *scheduler)
 bool gp_scheduler_sleep(struct gp_scheduler *scheduler, pthread_cond_t *condition, int64_t until);
 
 void gp_task_note_failure(struct gp_task *task, uint64_t job, const struct gp_saved_error *error);
+
+/* Without the lock. Lets go of the execs of jobs that have ended, which may wait for the device. */
+void gp_task_sweep(struct gp_task *task);
 
 /* Makes one whose timeouts are on the monotonic clock. */
 void gp_condition_init(pthread_cond_t *condition);

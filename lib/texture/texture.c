@@ -211,6 +211,7 @@ static gpuc_status describe_line(const struct gp_buffer *buffer, const gpuc_text
     REQUIRE(!desc->filter && !desc->pitch && !(desc->flags & GPUC_TEXTURE_NORMALIZED),
             "filter, pitch and GPUC_TEXTURE_NORMALIZED need a height: a buffer in 1D is only fetched from, by index");
     size_t element = desc->channels * gp_type_size(desc->type), limit;
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): the type and the channels have been checked */
     size_t width = desc->width ? desc->width : gp_buffer_size(buffer) / element;
     TRY(CU(cuDeviceGetTexture1DLinearMaxWidth, &limit, format, desc->channels, buffer->context->device));
     REQUIRE(width && width <= limit, "width comes to %zu elements, and must be from 1 to %zu", width, limit);

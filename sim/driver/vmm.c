@@ -241,9 +241,9 @@ API(cuMemImportFromShareableHandle, 10020, CUmemGenericAllocationHandle *handle,
     TRY(sim_identify_file((int)(intptr_t)fd, FILE_VMM, &file));
     CHECK((file.fd = fcntl(file.fd, F_DUPFD_CLOEXEC, 0)) >= 0, CUDA_ERROR_OUT_OF_MEMORY);
     CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                      .location = {CU_MEM_LOCATION_TYPE_DEVICE, file.device}};
+                                      .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = file.device}};
     if (file.device == ON_HOST)
-        properties.location = (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST_NUMA, 0};
+        properties.location = (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_HOST_NUMA};
     struct physical *physical = new_physical(&properties, file);
     physical->is_imported = true;
     *handle = (uintptr_t)physical;

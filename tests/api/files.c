@@ -117,7 +117,8 @@ TEST(runs_of_any_size_and_alignment_arrive_and_nothing_else_changes)
 
 TEST(so_they_do_when_calls_are_interrupted_or_cut_short)
 {
-    round_trip(fussy_fd = new_file(ROOM, 1), 0);
+    fussy_fd = new_file(ROOM, 1);
+    round_trip(fussy_fd, 0);
     fussy_fd = -1;
 }
 

@@ -45,7 +45,9 @@ static void prepare(void)
     step = kernel_named("chain", "chain_step");
     OK(gpuc_kernel_get_native(step, &native_step));
     word = new_zero();
-    expected = calls = notes = 0;
+    expected = 0;
+    calls = 0;
+    notes = 0;
 }
 
 static void own_step(gpuc_stream on)

@@ -89,6 +89,23 @@ TEST(a_changed_node_lets_go_of_what_it_was_captured_with_and_no_more)
     FAILS(INVALID_STATE, "asleep", gpuc_exec_launch(stream, exec));
 }
 
+TEST(a_buffer_that_two_captured_nodes_use_outlives_a_change_of_one)
+{
+    prepare();
+    NEW(buffer, shared, context, 4, OF_KIND(VMM));
+    OK(gpuc_capture_begin(stream));
+    for (int i = 0; i < 3; i++)
+        OK(gpuc_launch(stream, step, STEP_ARGS(i ? shared : word, 1)));
+    GET(graph, graph, gpuc_capture_end, stream);
+    NEW(exec, exec, graph, NULL);
+    gpuc_node nodes[3];
+    OK(gpuc_exec_update(exec, graph));
+    OK(gpuc_graph_list_nodes(graph, nodes, 3, &(size_t){0}));
+    OK(gpuc_exec_set_launch(exec, nodes[1], step, STEP_ARGS(word, 1)));
+    OK(gpuc_buffer_sleep(shared, GPUC_SLEEP_KEEP));
+    FAILS(INVALID_STATE, "asleep", gpuc_exec_launch(stream, exec));
+}
+
 TEST(a_graph_becomes_a_child_of_an_open_capture)
 {
     prepare();

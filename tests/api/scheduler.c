@@ -359,3 +359,67 @@ TEST(a_trace_has_a_track_for_each_task)
     MUST(strstr(text, "\"cat\":\"job\"") && strstr(text, "\"used_us\":") && strstr(text, "\nJobs") &&
          !strstr(text, "cuEventQuery"));
 }
+
+static void destroy_beside_a_batch(bool whole_scheduler)
+{
+    NEW(task, task, scheduler, PERCENT(10));
+    struct stepper waiting = {.word = new_zero(), .gate = new_word()};
+    NEW(stream, later, context, NULL);
+    OK(gpuc_stream_wait_job(later, task, submit(task, &waiting), PATIENCE_MS));
+    OK(gpuc_batch_begin(stream));
+    OK(gpuc_launch(stream, step, STEP_ARGS(waiting.gate.buffer, 1)));
+    OK(whole_scheduler ? gpuc_scheduler_destroy(scheduler) : gpuc_task_destroy(task));
+    OK(gpuc_batch_end(stream));
+    assert_int_equal(get_word(waiting.word, 0), after_steps(1));
+}
+
+TEST(a_destroy_submits_the_batch_that_a_job_waits_for)
+{
+    prepare();
+    destroy_beside_a_batch(false);
+    destroy_beside_a_batch(true);
+}
+
+TEST(a_job_that_is_last_to_hold_a_buffer_holds_up_no_other)
+{
+    prepare();
+    NEW(task, task, scheduler, PERCENT(10));
+    NEW(event, event, context, NULL);
+    NEW(stream, unrelated, context, NULL);
+    NEW(graph, graph, context, NULL);
+    NEW(buffer, doomed, context, 4, NULL);
+    NODE(node, launch, graph, NULL, 0, step, STEP_ARGS(doomed, 1));
+    NEW(exec, exec, graph, NULL);
+    run_exec(exec);
+    struct word gate = park(stream), other_gate = park(unrelated);
+    uint64_t job;
+    OK(gpuc_event_record(stream, event));
+    OK(gpuc_task_submit(task, JOB(.exec = exec, .after = event), 0, &job));
+    OK(gpuc_exec_destroy(exec) || gpuc_graph_destroy(graph) || gpuc_buffer_destroy(doomed));
+    *gate.value = 1;
+    OK(gpuc_task_wait(task, job, PATIENCE_MS));
+    *other_gate.value = 1;
+}
+
+static int dawdle(gpuc_stream on, void *unused)
+{
+    (void)on, (void)unused;
+    return usleep(10000);
+}
+
+TEST(a_response_counts_from_the_event_for_every_job_behind_it)
+{
+    prepare();
+    NEW(task, task, scheduler, PERCENT(10));
+    NEW(event, event, context, NULL);
+    struct word gate = park(stream);
+    uint64_t job;
+    OK(gpuc_event_record(stream, event));
+    for (int i = 0; i < 8; i++)
+        OK(gpuc_task_submit(task, JOB(.function = dawdle, .after = event), 0, &job));
+    *gate.value = 1;
+    OK(gpuc_context_sync(context));
+    OK(gpuc_task_wait(task, job, PATIENCE_MS));
+    INFO(task, info, task);
+    MUST(info.worst_response_us >= 50000);
+}

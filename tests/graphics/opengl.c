@@ -83,7 +83,7 @@ TEST(each_side_reads_what_the_other_wrote_with_no_wait_but_the_maps)
 TEST(every_target_maps_as_an_array_of_its_shape)
 {
     open_opengl();
-    const struct {
+    const struct { /* NOLINT(clang-analyzer-optin.performance.Padding) */
         GLenum target;
         gpuc_array_desc shape;
         int slices;

@@ -172,8 +172,8 @@ BARE_ROLE(batch_with_a_wrong_mark)
 {
     const char *mistake = getenv("MISTAKE");
     gpuc_module code;
-    gpuc_kernel copy;
-    gpuc_buffer data;
+    gpuc_kernel copy = {0};
+    gpuc_buffer data = {0};
     MUST(mistake && dup2(PEER, STDERR_FILENO) >= 0);
     OK(gpuc_context_create(NULL, &context) || gpuc_stream_create(context, NULL, &stream) ||
        gpuc_module_load_file(context, PTX_DIR "probe.ptx", NULL, &code) ||
