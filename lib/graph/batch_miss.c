@@ -86,7 +86,7 @@ GP_PRINTF(3) static void add_sentence(char *text, size_t size, const char *forma
 static void add_cut(const struct gp_batch_notes *notes, char *text, size_t size)
 {
     const struct gp_cut *cut = &notes->first_cut;
-    char culprit[100], more[40] = "";
+    char culprit[100], more[48] = "";
     if (cut->other)
         snprintf(culprit, sizeof culprit, "%s", cut->other);
     else if (strncmp(cut->function, "gpuc_", strlen("gpuc_")) == 0)
