@@ -4,6 +4,9 @@ instrumented = static_library('gpuc_fuzzed', sources, signatures,
   build_by_default: false,
 )
 
+# libFuzzer's own exit status for a finding is 77, which Meson takes for a skip.
+fuzz_args = ['-seed=1', '-error_exitcode=1']
+
 seed_images = stated + packed
 foreach name : ['vector_add.ptx', 'vector_add.fatbin', 'link_main.cubin', 'link_main.dlto.o', 'link_part.lto.o']
   seed_images += image_named[name]
@@ -22,7 +25,7 @@ foreach name, options : {
   fuzzer = executable('fuzz-' + name, name + '.c', 'fixture.c', c_args: cuda_args + ['-fsanitize=fuzzer-no-link'],
     include_directories: [public_include, private_include], link_with: instrumented, link_args: '-fsanitize=fuzzer',
     dependencies: system_deps)
-  test(name, fuzzer, args: ['-seed=1', options], suite: 'fuzz', env: on_sim, timeout: 1200,
+  test(name, fuzzer, args: [fuzz_args, options], suite: 'fuzz', env: on_sim, timeout: 1200,
     depends: [sim_built, seed_images])
 endforeach
 
@@ -30,6 +33,6 @@ fuzzed_engine = static_library('ptx_engine_fuzzed', engine_sources, include_dire
   c_args: engine_args + ['-fsanitize=fuzzer-no-link'], build_by_default: false)
 test('ptx', executable('fuzz-ptx', 'ptx.c', include_directories: sim_include, link_with: fuzzed_engine,
     link_args: '-fsanitize=fuzzer', dependencies: [system_deps, math]),
-  args: ['-seed=1', '-runs=30000', '-max_len=8192', '-seed_inputs=' + ','.join(
+  args: [fuzz_args, '-runs=30000', '-max_len=8192', '-seed_inputs=' + ','.join(
     meson.project_source_root() / 'tests/sim/by_hand.ptx', image_named['reduce.ptx'].full_path())],
   suite: 'fuzz', timeout: 1200, depends: image_named['reduce.ptx'])
