@@ -132,9 +132,9 @@ static gpuc_status check_passing(const struct gp_egl_stream *end, CUresult resul
 
 static struct presented *find_presented(const struct gp_egl_stream *end, const void *first_plane)
 {
-    for (struct presented *it = end->frames; it < end->frames + end->frame_count; it++)
-        if (it->first_plane == first_plane)
-            return it;
+    for (size_t i = 0; i < end->frame_count; i++)
+        if (end->frames[i].first_plane == first_plane)
+            return &end->frames[i];
     return NULL;
 }
 

@@ -109,13 +109,15 @@ static _Noreturn void refuse_shared(struct request it, int64_t offset)
     const struct ptx_kernel *kernel = launch->kernel;
     const char *name = "dynamic shared memory";
     uint64_t start = kernel->dynamic_offset, size = launch->dynamic_shared_size;
-    for (const struct shared_place *place = kernel->places; place < kernel->places + kernel->place_count; place++)
-        if ((!size && place == kernel->places && offset != (int64_t)start) ||
+    for (size_t i = 0; i < kernel->place_count; i++) {
+        const struct shared_place *place = &kernel->places[i];
+        if ((!size && i == 0 && offset != (int64_t)start) ||
             distance(offset, place->offset, place->symbol->variable.size) < distance(offset, start, size)) {
             name = place->symbol->name;
             start = place->offset;
             size = place->symbol->variable.size;
         }
+    }
     refuse_overrun(&it, "shared", it.address - offset + start, size, name);
 }
 

@@ -35,8 +35,8 @@ static void mark_valid_shared(struct grid *grid)
 {
     const struct ptx_kernel *kernel = grid->launch.kernel;
     grid->shared_is_valid = ptx_zeroed(grid->shared_size, sizeof(bool));
-    for (const struct shared_place *it = kernel->places; it < kernel->places + kernel->place_count; it++)
-        memset(grid->shared_is_valid + it->offset, true, it->symbol->variable.size);
+    for (size_t i = 0; i < kernel->place_count; i++)
+        memset(grid->shared_is_valid + kernel->places[i].offset, true, kernel->places[i].symbol->variable.size);
     memset(grid->shared_is_valid + kernel->dynamic_offset, true, grid->launch.dynamic_shared_size);
 }
 

@@ -69,7 +69,8 @@ static void place_shared(struct ptx_kernel *kernel)
     uint64_t end = 0;
     if (kernel->place_count)
         qsort(kernel->places, kernel->place_count, sizeof *kernel->places, by_declaration);
-    for (struct shared_place *it = kernel->places; it < kernel->places + kernel->place_count; it++) {
+    for (size_t i = 0; i < kernel->place_count; i++) {
+        struct shared_place *it = &kernel->places[i];
         const struct variable *variable = &it->symbol->variable;
         it->offset =
             ptx_align_up(end + SHARED_START, variable->alignment > GAP ? variable->alignment : GAP) - SHARED_START;
