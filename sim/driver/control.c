@@ -33,14 +33,17 @@ static long fail_call(long nth, bool from_then_on)
     long left = failure.countdown;
     failure.countdown = nth;
     failure.from_then_on = from_then_on;
-    failure.fired = false;
     pthread_mutex_unlock(&sim_lock);
     return left;
 }
 
 static bool has_failed_call(void)
 {
-    return failure.fired;
+    pthread_mutex_lock(&sim_lock);
+    bool fired = failure.fired;
+    failure.fired = false;
+    pthread_mutex_unlock(&sim_lock);
+    return fired;
 }
 
 static struct sim_thread thread_state(void)

@@ -25,7 +25,7 @@ struct sim_control {
      * Returns what was left of the earlier `nth`.
      */
     long (*fail_call)(long nth, bool from_then_on);
-    bool (*has_failed_call)(void);
+    bool (*has_failed_call)(void); /* since it was last asked */
 
     /* Contexts, streams, events, modules, pools, allocations, reservations and mappings. */
     size_t (*live_objects)(void);

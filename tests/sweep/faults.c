@@ -17,17 +17,32 @@ static struct {
     bool has_struck;
 } fault;
 
-static _Atomic long host_countdown;
+/* The library's own threads allocate too. */
+static pthread_mutex_t host_lock = PTHREAD_MUTEX_INITIALIZER;
+static long host_countdown;
 static _Atomic bool host_has_failed;
+
+/* Returns what was left of the earlier `nth`. */
+static long fail_host(long nth)
+{
+    pthread_mutex_lock(&host_lock);
+    long left = host_countdown;
+    host_countdown = nth;
+    pthread_mutex_unlock(&host_lock);
+    return left;
+}
 
 static bool host_fails(void)
 {
-    if (!host_countdown || --host_countdown)
-        return false;
-    host_countdown = fault.from_then_on;
-    host_has_failed = true;
-    errno = ENOMEM;
-    return true;
+    pthread_mutex_lock(&host_lock);
+    bool fails = host_countdown && !--host_countdown;
+    if (fails) {
+        host_countdown = fault.from_then_on;
+        host_has_failed = true;
+        errno = ENOMEM;
+    }
+    pthread_mutex_unlock(&host_lock);
+    return fails;
 }
 
 /* This program has the library's own objects, and is linked with --wrap for these. tests/abi/symbols allows no others.
@@ -51,12 +66,11 @@ WRAP(int, pthread_create, (pthread_t * thread, const pthread_attr_t *options, vo
 static gpuc_status attempt_with_fault(const struct function *function, const uint64_t *words, bool *struck)
 {
     host_has_failed = false;
-    host_countdown = fault.of_host ? fault.countdown : 0;
+    fail_host(fault.of_host ? fault.countdown : 0);
     sim->fail_call(fault.of_host ? 0 : fault.countdown, fault.from_then_on);
     gpuc_status status = attempt(function, words);
-    *struck = host_has_failed || sim->has_failed_call();
-    fault.countdown = sim->fail_call(0, false) + host_countdown;
-    host_countdown = 0;
+    fault.countdown = sim->fail_call(0, false) + fail_host(0); /* first, as another thread may yet meet the fault */
+    *struck = sim->has_failed_call() || host_has_failed;
     fault.has_struck |= *struck;
     return status;
 }
