@@ -1,5 +1,6 @@
 /* Running and changing instantiated graphs. */
 #include "graph_race.h"
+#include "ptx/storage.h"
 
 struct CUgraphExec_st {
     struct object object;
@@ -18,23 +19,41 @@ struct run_op {
 
 typedef CUresult (*visitor)(CUgraphNode node, CUstream stream);
 
-/* Of the nodes that may run, the newest goes first, so that a missing edge shows. */
+struct turn {
+    size_t awaited;           /* how many of its edges come from nodes that have not run */
+    size_t *next, next_count; /* the nodes that come after it, the oldest first */
+};
+
+/*
+ * Of the nodes that may run, the newest goes first, so that a missing edge shows. An edge leads to a newer node, so
+ * those that one sets free are newer than all others that are ready, and a stack keeps them sorted.
+ */
 static CUresult in_order(CUgraph graph, visitor visit, CUstream stream)
 {
-    for (size_t i = 0; i < graph->count; i++)
-        graph->nodes[i]->is_marked = false;
-    for (size_t i = graph->count; i-- > 0;) {
-        CUgraphNode node = graph->nodes[i];
-        bool ready = !node->is_marked;
-        for (size_t j = 0; j < node->after_count && ready; j++)
-            ready = graph->nodes[node->after[j]]->is_marked;
-        if (!ready)
-            continue;
-        TRY(node->is_disabled ? CUDA_SUCCESS : visit(node, stream));
-        node->is_marked = true;
-        i = graph->count;
+    struct turn *turns = ptx_zeroed(graph->count, sizeof *turns);
+    size_t *ready = ptx_zeroed(graph->count, sizeof *ready), ready_count = 0;
+    for (size_t i = 0; i < graph->count; i++) {
+        turns[i].awaited = graph->nodes[i]->after_count;
+        if (!turns[i].awaited)
+            ready[ready_count++] = i;
+        for (size_t j = 0; j < turns[i].awaited; j++) {
+            struct turn *earlier = &turns[graph->nodes[i]->after[j]];
+            PTX_APPEND(earlier->next, earlier->next_count, i);
+        }
     }
-    return CUDA_SUCCESS;
+    CUresult result = CUDA_SUCCESS;
+    while (ready_count && result == CUDA_SUCCESS) {
+        size_t i = ready[--ready_count];
+        result = graph->nodes[i]->is_disabled ? CUDA_SUCCESS : visit(graph->nodes[i], stream);
+        for (size_t j = 0; j < turns[i].next_count; j++)
+            if (!--turns[turns[i].next[j]].awaited)
+                ready[ready_count++] = turns[i].next[j];
+    }
+    for (size_t i = 0; i < graph->count; i++)
+        free(turns[i].next);
+    free(turns);
+    free(ready);
+    return result;
 }
 
 static CUresult run_now(CUgraphNode node, CUstream stream)
@@ -77,7 +96,7 @@ static void take_branch(struct op *op)
 
 static void end_run(struct op *op)
 {
-    sim_destroy_graph(((struct run_op *)op)->graph);
+    sim_delete_graph(((struct run_op *)op)->graph);
 }
 
 static void free_watch(struct op *op)
@@ -139,7 +158,7 @@ API(cuGraphExecDestroy, 10000, CUgraphExec exec)
     ENTER(GIVES_BACK);
     sim_use(exec);
     exec->object.alive = false;
-    sim_destroy_graph(exec->graph);
+    sim_delete_graph(exec->graph);
     return CUDA_SUCCESS;
 }
 
@@ -185,12 +204,12 @@ API(cuGraphLaunch, 10000, CUgraphExec exec, CUstream stream)
 
 static CUgraphNode copy_of(CUgraph graph, CUgraphNode original)
 {
+    if (original->index < graph->count && graph->nodes[original->index]->original == original)
+        return graph->nodes[original->index];
     CUgraphNode found = NULL;
-    for (size_t i = 0; i < graph->count && !found; i++) {
-        found = graph->nodes[i]->original == original ? graph->nodes[i] : NULL;
+    for (size_t i = 0; i < graph->count && !found; i++)
         for (size_t j = 0; j < graph->nodes[i]->body_count && !found; j++)
             found = copy_of(graph->nodes[i]->bodies[j], original);
-    }
     return found;
 }
 
@@ -259,7 +278,7 @@ API(cuGraphExecUpdate, 12000, CUgraphExec exec, CUgraph graph, CUgraphExecUpdate
     TRY(sim_use(graph));
     CUgraph copy = sim_copy_graph(graph);
     *info = (CUgraphExecUpdateResultInfo){.result = pair(exec->graph, copy)};
-    sim_destroy_graph(info->result ? copy : exec->graph);
+    sim_delete_graph(info->result ? copy : exec->graph);
     CHECK(!info->result, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
     exec->graph = copy;
     return CUDA_SUCCESS;

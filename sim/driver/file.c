@@ -1,5 +1,6 @@
 #include "memory.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -20,7 +21,10 @@ CUresult sim_create_file(enum file_kind kind, int device, size_t size, int *fd)
     char name[32], dirt[DIRTY_BYTES];
     snprintf(name, sizeof name, "gpuc-sim %c%c", kind, device == ON_HOST ? 'h' : '0' + sim_card_of(device));
     *fd = memfd_create(name, MFD_CLOEXEC);
-    CHECK(*fd >= 0, CUDA_ERROR_OUT_OF_MEMORY);
+    if (*fd < 0) {
+        sim_report("each allocation holds a file open: %s", strerror(errno));
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
     size_t dirty = kind == FILE_EVENT ? 0 : size < sizeof dirt ? size : sizeof dirt;
     memset(dirt, 0xa5, dirty);
     if (ftruncate(*fd, (off_t)size) != 0 || pwrite(*fd, dirt, dirty, 0) < 0 ||
@@ -47,7 +51,7 @@ void *sim_map(void *at, size_t size, int fd, int protection)
     int flags = (fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED) | (at ? MAP_FIXED : 0);
     void *mapped = mmap(at, size, protection, flags, fd, 0);
     if (mapped == MAP_FAILED)
-        sim_undefined("mmap failed");
+        sim_undefined("mmap failed; each allocation takes two of the mappings that vm.max_map_count allows");
     return mapped;
 }
 

@@ -49,22 +49,42 @@ CUgraph sim_copy_graph(CUgraph graph)
     return copy;
 }
 
-static void destroy_node(CUgraphNode node)
+static void end_graph(CUgraph graph, void (*end)(void *object));
+
+static void mark_dead(void *object)
 {
-    node->object.alive = false;
+    ((struct object *)object)->alive = false;
+}
+
+static void end_node(CUgraphNode node, void (*end)(void *object))
+{
     free(node->op);
     free(node->after);
     while (node->body_count)
-        sim_destroy_graph(node->bodies[--node->body_count]);
+        end_graph(node->bodies[--node->body_count], end);
+    free(node->bodies);
+    end(node);
+}
+
+static void end_graph(CUgraph graph, void (*end)(void *object))
+{
+    while (graph->count)
+        end_node(graph->nodes[--graph->count], end);
+    while (graph->owned_count)
+        sim_release_user_object(graph->owned[--graph->owned_count], 1);
+    free(graph->nodes);
+    free(graph->owned);
+    end(graph);
 }
 
 void sim_destroy_graph(CUgraph graph)
 {
-    graph->object.alive = false;
-    while (graph->count)
-        destroy_node(graph->nodes[--graph->count]);
-    while (graph->owned_count)
-        sim_release_user_object(graph->owned[--graph->owned_count], 1);
+    end_graph(graph, mark_dead);
+}
+
+void sim_delete_graph(CUgraph graph)
+{
+    end_graph(graph, sim_delete);
 }
 
 API(cuGraphCreate, 10000, CUgraph *out, unsigned flags)
@@ -91,7 +111,7 @@ API(cuGraphDestroyNode, 10000, CUgraphNode node)
     CHECK(!node->graph->is_singular, CUDA_ERROR_NOT_SUPPORTED);
     if (node->index != --node->graph->count)
         return sim_unmodelled("cuGraphDestroyNode of any node but the newest");
-    destroy_node(node);
+    end_node(node, mark_dead);
     return CUDA_SUCCESS;
 }
 

@@ -54,6 +54,9 @@ CUgraph sim_copy_graph(CUgraph graph);
 void sim_destroy_graph(CUgraph graph);
 struct op *sim_copy_op(const struct op *op);
 
+/* Destroys and frees the copy of an exec or a run, of which the program has no handle. */
+void sim_delete_graph(CUgraph graph);
+
 /* Takes over the operation, which may be null. */
 CUresult sim_add_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, struct op *op);
 

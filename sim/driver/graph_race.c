@@ -15,7 +15,6 @@ struct byte_users {
 struct node_watch {
     struct graph_watch *run;
     uint16_t number;
-    size_t ordered;      /* how many nodes come before or after it */
     uint64_t *ancestors; /* a bit for each number; its own and 0 are set */
 };
 
@@ -23,6 +22,7 @@ struct graph_watch {
     CUgraph graph;
     struct node_watch *nodes;
     uint64_t *bits;
+    uint64_t *unordered; /* a bit for each number: another node comes neither before nor after it */
     struct shadow {
         const void *memory;
         struct byte_users *users;
@@ -30,9 +30,21 @@ struct graph_watch {
     size_t shadow_count;
 };
 
-static bool comes_after(const struct node_watch *node, unsigned number)
+static bool has_bit(const uint64_t *bits, size_t number)
 {
-    return node->ancestors[number / 64] >> number % 64 & 1;
+    return bits[number / 64] >> number % 64 & 1;
+}
+
+static void note_unordered(const struct node_watch *node)
+{
+    size_t last = node->number / 64;
+    uint64_t own = 1ULL << node->number % 64, any = 0;
+    for (size_t word = 0; word <= last; word++) {
+        uint64_t beside = ~node->ancestors[word] & (word < last ? UINT64_MAX : own - 1);
+        node->run->unordered[word] |= beside;
+        any |= beside;
+    }
+    node->run->unordered[last] |= any ? own : 0;
 }
 
 static bool is_chain(CUgraph graph)
@@ -49,20 +61,19 @@ struct graph_watch *sim_watch_graph(CUgraph graph)
         return NULL;
     size_t words = graph->count / 64 + 1;
     struct graph_watch *watch = ptx_zeroed(1, sizeof *watch);
-    *watch = (struct graph_watch){graph, ptx_zeroed(graph->count, sizeof *watch->nodes),
-                                  ptx_zeroed(graph->count * words, sizeof *watch->bits), NULL, 0};
+    watch->graph = graph;
+    watch->nodes = ptx_zeroed(graph->count, sizeof *watch->nodes);
+    watch->bits = ptx_zeroed(graph->count * words, sizeof *watch->bits);
+    watch->unordered = ptx_zeroed(words, sizeof *watch->unordered);
     for (size_t i = 0; i < graph->count; i++) {
         struct node_watch *node = &watch->nodes[i];
-        *node = (struct node_watch){watch, i + 1, 0, watch->bits + i * words};
+        *node = (struct node_watch){watch, i + 1, watch->bits + i * words};
         node->ancestors[0] = 1;
         node->ancestors[node->number / 64] |= 1ULL << node->number % 64;
         for (size_t j = 0; j < graph->nodes[i]->after_count; j++)
             for (size_t word = 0; word < words; word++)
                 node->ancestors[word] |= watch->nodes[graph->nodes[i]->after[j]].ancestors[word];
-        for (size_t j = 0; j < i; j++) {
-            node->ordered += comes_after(node, j + 1);
-            watch->nodes[j].ordered += comes_after(node, j + 1);
-        }
+        note_unordered(node);
     }
     return watch;
 }
@@ -76,12 +87,13 @@ void sim_free_watch(struct graph_watch *watch)
     free(watch->shadows);
     free(watch->nodes);
     free(watch->bits);
+    free(watch->unordered);
     free(watch);
 }
 
 struct node_watch *sim_watch_node(struct graph_watch *watch, size_t index)
 {
-    return watch->nodes[index].ordered + 1 < watch->graph->count ? &watch->nodes[index] : NULL;
+    return has_bit(watch->unordered, index + 1) ? &watch->nodes[index] : NULL;
 }
 
 struct byte_users *sim_users_of(const struct node_watch *node, const struct region *region)
@@ -111,7 +123,7 @@ bool sim_touch(const struct node_watch *node, struct byte_users *users, size_t o
     for (struct byte_users *byte = users + offset; byte < users + offset + size; byte++)
         for (enum touch earlier = 0; earlier < TOUCHES; earlier++) {
             unsigned other = atomic_load_explicit(&byte->nodes[earlier], memory_order_relaxed);
-            if (comes_after(node, other)) {
+            if (has_bit(node->ancestors, other)) {
                 if (earlier == touch && other != node->number)
                     atomic_store_explicit(&byte->nodes[touch], node->number, memory_order_relaxed);
             } else if (earlier != touch || touch == TOUCH_WRITE) {

@@ -15,7 +15,18 @@ void *sim_new(size_t size, CUcontext context)
     struct object *object = memset(sim_resize(NULL, size), 0, size);
     *object =
         (struct object){.alive = true, .context = context, .context_id = context ? context->id : 0, .older = newest};
+    if (newest)
+        newest->newer = object;
     return newest = object;
+}
+
+void sim_delete(void *pointer)
+{
+    struct object *object = pointer;
+    *(object->newer ? &object->newer->older : &newest) = object->older;
+    if (object->older)
+        object->older->newer = object->newer;
+    free(object);
 }
 
 bool sim_is_alive(const void *pointer)

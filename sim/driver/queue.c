@@ -3,6 +3,7 @@
  * effect from outside; or the program has made no call for a second. Waiters run the work themselves; one thread runs
  * callbacks, and what nobody waits for.
  */
+#include "ptx/storage.h"
 #include "sim.h"
 
 #include <signal.h>
@@ -187,17 +188,16 @@ void sim_wait(struct mark mark)
 
 void sim_wait_context(CUcontext context)
 {
-    enum { MAX_STREAMS = 1024 };
-    struct mark marks[MAX_STREAMS];
-    int count = 0;
+    struct mark *marks = NULL;
+    size_t count = 0;
     for (CUstream stream = sim_streams; stream; stream = stream->next)
         if (stream->object.context == context && stream->first) {
-            if (count == MAX_STREAMS)
-                sim_undefined("too many busy streams");
-            raise_want(marks[count++] = sim_mark(stream));
+            PTX_APPEND(marks, count, sim_mark(stream));
+            raise_want(sim_mark(stream));
         }
     while (count)
         sim_wait(marks[--count]);
+    free(marks);
 }
 
 void sim_stop_context(CUcontext context)

@@ -85,16 +85,17 @@ static inline void *sim_pointer(unsigned long long address)
 /* A realloc that dies if it fails. */
 void *sim_resize(void *memory, size_t size);
 
-/* The first member of every object. Objects are never freed, so that a stale one is always recognised. */
+/* The first member of every object. One that the program has seen is never freed, so that it is known when stale. */
 struct object {
     bool alive;
     bool implicit;     /* the driver made it for itself, so it is not a leak */
     CUcontext context; /* null if it belongs to the device */
     unsigned long long context_id;
-    struct object *older;
+    struct object *older, *newer;
 };
 
 void *sim_new(size_t size, CUcontext context);
+void sim_delete(void *object); /* one that the program has not seen */
 bool sim_is_alive(const void *object);
 size_t sim_live_objects(void);
 
