@@ -94,7 +94,7 @@ ROLE(exports_two_objects)
     put_word(buffer, 0, 7);
     OK(gpuc_event_send(PEER, event, NULL, 0, PATIENCE_MS));
     OK(gpuc_buffer_send(PEER, buffer, NULL, 0, PATIENCE_MS));
-    await_nudge(PEER);
+    OK(gpuc_socket_receive(PEER, NULL, NULL, GPUC_FOREVER, NULL)); /* for as long as the sweep takes */
 }
 
 static gpuc_status dismiss(uint64_t child)
