@@ -41,7 +41,7 @@ CUresult sim_add_branch(PLACE, CUDA_CONDITIONAL_NODE_PARAMS *branch)
     while ((*node)->body_count < branch->size) {
         CUgraph body = sim_new_graph(graph->object.context);
         body->object.implicit = true;
-        APPEND((*node)->bodies, (*node)->body_count, body);
+        PTX_APPEND((*node)->bodies, (*node)->body_count, body);
     }
     branch->phGraph_out = (*node)->bodies;
     graph->is_singular = true;

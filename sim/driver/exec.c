@@ -1,6 +1,5 @@
 /* Running and changing instantiated graphs. */
 #include "graph_race.h"
-#include "ptx/storage.h"
 
 struct CUgraphExec_st {
     struct object object;

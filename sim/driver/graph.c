@@ -13,7 +13,7 @@ static CUgraphNode new_node(CUgraph graph)
     node->object.implicit = true;
     node->graph = graph;
     node->index = graph->count;
-    APPEND(graph->nodes, graph->count, node);
+    PTX_APPEND(graph->nodes, graph->count, node);
     return node;
 }
 
@@ -28,7 +28,7 @@ CUgraph sim_copy_graph(CUgraph graph)
     copy->object.implicit = true;
     copy->conditions = graph->conditions;
     for (size_t i = 0; i < graph->owned_count; i++)
-        APPEND(copy->owned, copy->owned_count, sim_retain_user_object(graph->owned[i]));
+        PTX_APPEND(copy->owned, copy->owned_count, sim_retain_user_object(graph->owned[i]));
     for (size_t i = 0; i < graph->count; i++) {
         CUgraphNode from = graph->nodes[i], to = new_node(copy);
         to->original = from;
@@ -42,9 +42,9 @@ CUgraph sim_copy_graph(CUgraph graph)
         to->is_programmatic = from->is_programmatic;
         to->is_disabled = from->is_disabled;
         for (size_t j = 0; j < from->after_count; j++)
-            APPEND(to->after, to->after_count, from->after[j]);
+            PTX_APPEND(to->after, to->after_count, from->after[j]);
         for (size_t j = 0; j < from->body_count; j++)
-            APPEND(to->bodies, to->body_count, sim_copy_graph(from->bodies[j]));
+            PTX_APPEND(to->bodies, to->body_count, sim_copy_graph(from->bodies[j]));
     }
     return copy;
 }
@@ -124,7 +124,7 @@ CUresult sim_add_node(CUgraphNode *out, CUgraph graph, const CUgraphNode *after,
     CUgraphNode node = *out = new_node(graph);
     node->op = op;
     for (size_t i = 0; i < count; i++)
-        APPEND(node->after, node->after_count, after[i]->index);
+        PTX_APPEND(node->after, node->after_count, after[i]->index);
     return CUDA_SUCCESS;
 }
 
@@ -146,7 +146,7 @@ API(cuGraphAddChildGraphNode, 10000, PLACE, CUgraph child)
     TRY(sim_use(child));
     CHECK(!child->is_singular, CUDA_ERROR_NOT_SUPPORTED);
     TRY(sim_add_node(node, graph, after, count, NULL));
-    APPEND((*node)->bodies, (*node)->body_count, sim_copy_graph(child));
+    PTX_APPEND((*node)->bodies, (*node)->body_count, sim_copy_graph(child));
     return CUDA_SUCCESS;
 }
 

@@ -40,10 +40,6 @@ struct condition {
     struct condition *next, *older; /* in its graph; among all */
 };
 
-/* For arrays of pointers and indices. */
-#define APPEND(array, count, value) \
-    ((array) = sim_resize(array, ((count) + 1) * sizeof(void *)), (array)[(count)++] = (value))
-
 /* The first parameters of the calls that add a node. */
 #define PLACE CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count
 

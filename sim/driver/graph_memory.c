@@ -53,7 +53,7 @@ API(cuGraphRetainUserObject, 11030, CUgraph graph, CUuserObject object, unsigned
     TRY(sim_use(object));
     if (count != 1 || flags != CU_GRAPH_USER_OBJECT_MOVE)
         return sim_unmodelled("cuGraphRetainUserObject, except to move one reference");
-    APPEND(graph->owned, graph->owned_count, object);
+    PTX_APPEND(graph->owned, graph->owned_count, object);
     return CUDA_SUCCESS;
 }
 
@@ -73,7 +73,7 @@ CUresult sim_allocate_in_graph(CUgraphNode node, size_t size, CUdeviceptr *addre
     owner->region = sim_map_region(REGION_DEVICE, fd, size, device, graph->object.context);
     owner->object.implicit = owner->region->object.implicit = true;
     node->allocation = owner->region->in_graph = owner;
-    APPEND(graph->owned, graph->owned_count, owner);
+    PTX_APPEND(graph->owned, graph->owned_count, owner);
     graph->is_singular = true;
     *address = owner->region->address;
     return CUDA_SUCCESS;
@@ -89,7 +89,7 @@ void sim_free_in_graph(CUgraphNode node, CUuserObject allocation)
 {
     node->allocation = allocation;
     node->frees = node->graph->is_singular = true;
-    APPEND(node->graph->owned, node->graph->owned_count, sim_retain_user_object(allocation));
+    PTX_APPEND(node->graph->owned, node->graph->owned_count, sim_retain_user_object(allocation));
 }
 
 static void end_free(struct op *op)

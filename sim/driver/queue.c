@@ -3,7 +3,6 @@
  * effect from outside; or the program has made no call for a second. Waiters run the work themselves; one thread runs
  * callbacks, and what nobody waits for.
  */
-#include "ptx/storage.h"
 #include "sim.h"
 
 #include <signal.h>

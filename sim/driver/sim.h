@@ -5,6 +5,7 @@
 #pragma once
 
 #include "calls.h"
+#include "ptx/storage.h"
 #include "settings.h"
 #include "symbols.h"
 
