@@ -31,8 +31,8 @@ endif
 
 test('reports', executable('sim-reports', 'reports.c', c_args: kernel_args, dependencies: harness_dep), suite: 'sim',
   depends: [sim_built, sim_kernels], env: on_sim, timeout: 120)
-test('scale', executable('sim-scale', 'scale.c', dependencies: harness_dep), suite: 'sim', depends: sim_built,
-  env: on_sim, timeout: 120)
+test('scale', executable('sim-scale', 'scale.c', c_args: cc.has_function('mallinfo2') ? '-DHAS_MALLINFO2' : [],
+  dependencies: harness_dep), suite: 'sim', depends: sim_built, env: on_sim, timeout: 120)
 test('parser', executable('sim-parser', 'parser.c', include_directories: [sim_include, test_include], link_with: engine,
   dependencies: [cmocka, system_deps, math]), suite: 'sim')
 

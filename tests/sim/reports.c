@@ -1,9 +1,9 @@
 /* The bugs that the simulator reports, through the raw driver. Each kernel gets a context, which its fault spoils. */
+#include "output.h"
 #include "support/gpu.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 
 static CUcontext own;
@@ -34,16 +34,10 @@ static void launch(const char *name, unsigned blocks, CUstream on)
 /* Runs the kernel, and keeps what is written to that file meanwhile. */
 static CUresult run(const char *name, FILE *watched)
 {
-    int fd = fileno(watched), saved = dup(fd), capture = memfd_create("output", 0);
-    fflush(watched);
-    dup2(capture, fd);
+    struct diversion diversion = divert(watched);
     launch(name, 2, NULL);
     CUresult result = raw.cuStreamSynchronize(NULL);
-    fflush(watched);
-    dup2(saved, fd);
-    MUST(pread(capture, memset(output, 0, sizeof output), sizeof output - 1, 0) >= 0);
-    close(capture);
-    close(saved);
+    end_diversion(diversion, output, sizeof output);
     return result;
 }
 

@@ -1,8 +1,8 @@
 /* The simulator with many nodes, runs, streams and allocations, through the raw driver. */
+#include "output.h"
 #include "support/gpu.h"
 
 #include <malloc.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 
 enum { NODES = 200 };
@@ -83,8 +83,11 @@ BARE_TEST(of_the_nodes_that_may_run_the_newest_goes_first)
     begin();
     for (size_t i = 0; i < NODES; i++) {
         CUgraphNode after[3];
-        for (size_t next = i, most = pick(&seed, 4); next && earlier_count[i] < most; earlier_count[i]++)
-            after[earlier_count[i]] = nodes[next = earlier[i][earlier_count[i]] = pick(&seed, next)];
+        for (size_t next = i, most = pick(&seed, 4); next && earlier_count[i] < most; earlier_count[i]++) {
+            next = pick(&seed, next);
+            earlier[i][earlier_count[i]] = next;
+            after[earlier_count[i]] = nodes[next];
+        }
         RAW(SUCCESS, cuGraphAddHostNode(&nodes[i], graph, after, earlier_count[i],
                                         &(CUDA_HOST_NODE_PARAMS){check_turn, &has_run[i]}));
     }
@@ -105,7 +108,7 @@ BARE_TEST(one_missing_edge_is_found_anywhere_in_a_long_graph)
     }
 }
 
-#if defined(__GLIBC__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 33)
+#ifdef HAS_MALLINFO2
 BARE_TEST(runs_and_updates_of_an_exec_leave_nothing_on_the_heap)
 {
     enum { ROUNDS = 100 };
@@ -137,17 +140,15 @@ BARE_TEST(a_context_waits_for_thousands_of_busy_streams)
 
 BARE_TEST(an_allocation_past_the_limit_on_files_says_so)
 {
-    char said[256] = "";
+    char said[256];
     struct rlimit old;
     begin();
-    int saved = dup(STDERR_FILENO), capture = memfd_create("output", 0);
-    MUST(dup2(capture, STDERR_FILENO) >= 0 && getrlimit(RLIMIT_NOFILE, &old) == 0);
+    MUST(getrlimit(RLIMIT_NOFILE, &old) == 0);
+    struct diversion diversion = divert(stderr);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, old.rlim_max});
     CUresult result = raw.cuMemAlloc(&(CUdeviceptr){0}, 4);
     setrlimit(RLIMIT_NOFILE, &old);
-    MUST(dup2(saved, STDERR_FILENO) >= 0 && pread(capture, said, sizeof said - 1, 0) >= 0);
-    close(capture);
-    close(saved);
+    end_diversion(diversion, said, sizeof said);
     assert_int_equal(result, CUDA_ERROR_OUT_OF_MEMORY);
     MUST(strstr(said, "each allocation holds a file open: Too many open files"));
     end_with(0);
