@@ -128,10 +128,8 @@ API(cuCtxRecordEvent, 12050, CUcontext context, CUevent event)
     event->mark = (struct mark){0};
     event->mark_count = 0;
     for (CUstream stream = sim_streams; stream; stream = stream->next)
-        if (stream->object.context == context && stream->first) {
-            event->marks = sim_resize(event->marks, (event->mark_count + 1) * sizeof *event->marks);
-            event->marks[event->mark_count++] = sim_mark(stream);
-        }
+        if (stream->object.context == context && stream->first)
+            PTX_APPEND(event->marks, event->mark_count, sim_mark(stream));
     return CUDA_SUCCESS;
 }
 
@@ -161,7 +159,7 @@ API(cuEventSynchronize, 2000, CUevent event)
     TRY(check_waitable(event));
     TRY(sim_check_unsafe_call());
     size_t size = event->mark_count * sizeof *event->marks; /* another thread may record it meanwhile */
-    struct mark *marks = size ? memcpy(sim_resize(NULL, size), event->marks, size) : NULL;
+    struct mark *marks = size ? memcpy(ptx_resize(NULL, size), event->marks, size) : NULL;
     for (size_t i = 0; i < size / sizeof *marks; i++)
         sim_wait(marks[i]);
     free(marks);

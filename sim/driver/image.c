@@ -42,7 +42,7 @@ CUresult sim_refuse_image(struct jit_log log, CUresult result, const char *forma
 
 static char *copy_text(const char *text, size_t length)
 {
-    char *copy = memcpy(sim_resize(NULL, length + 1), text, length);
+    char *copy = memcpy(ptx_resize(NULL, length + 1), text, length);
     copy[length] = 0;
     return copy;
 }
@@ -68,7 +68,7 @@ char *sim_join_sources(const struct sources *sources)
     size_t size = sizeof LINK_HEADER;
     for (const struct source *it = sources->list; it < sources->list + sources->count; it++)
         size += sizeof(LINK_MARK "\";\n") + strlen(it->name) + strlen(it->text);
-    char *joined = sim_resize(NULL, size), *end = stpcpy(joined, LINK_HEADER);
+    char *joined = ptx_resize(NULL, size), *end = stpcpy(joined, LINK_HEADER);
     for (const struct source *it = sources->list; it < sources->list + sources->count; it++) {
         end = stpcpy(end, LINK_MARK);
         for (const char *at = it->name; *at; at++)

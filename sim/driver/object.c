@@ -1,18 +1,11 @@
-/* The simulator's own memory, and the life of its objects. */
+/* The life of the simulator's objects. */
 #include "sim.h"
 
 static struct object *newest;
 
-void *sim_resize(void *memory, size_t size)
-{
-    if (!(memory = realloc(memory, size)))
-        sim_undefined("out of host memory");
-    return memory;
-}
-
 void *sim_new(size_t size, CUcontext context)
 {
-    struct object *object = memset(sim_resize(NULL, size), 0, size);
+    struct object *object = ptx_zeroed(1, size);
     *object =
         (struct object){.alive = true, .context = context, .context_id = context ? context->id : 0, .older = newest};
     if (newest)

@@ -22,7 +22,7 @@ bool sim_in_callback(void)
 
 void *sim_op(size_t size, void (*run)(struct op *op))
 {
-    struct op *op = memset(sim_resize(NULL, size), 0, size);
+    struct op *op = ptx_zeroed(1, size);
     op->run = run;
     op->size = size;
     return op;

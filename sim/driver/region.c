@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 static struct region **regions; /* in order of address */
-static size_t count, room;
+static size_t count;
 /* The latest regions to go. Those that were mapped here keep their addresses until they leave this list. */
 static const struct region *freed[256];
 static size_t freed_count;
@@ -65,8 +65,7 @@ struct region *sim_region_at(CUdeviceptr address)
 
 struct region *sim_add_region(enum region_kind kind, CUdeviceptr address, size_t size, int device, CUcontext context)
 {
-    if (count == room)
-        regions = sim_resize(regions, (room = 2 * room + 64) * sizeof(void *));
+    regions = ptx_grow(regions, count, sizeof(void *));
     struct region *region = sim_new(sizeof *region, context);
     region->kind = kind;
     region->address = address;

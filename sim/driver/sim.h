@@ -83,9 +83,6 @@ static inline void *sim_pointer(unsigned long long address)
 
 /* object.c */
 
-/* A realloc that dies if it fails. */
-void *sim_resize(void *memory, size_t size);
-
 /* The first member of every object. One that the program has seen is never freed, so that it is known when stale. */
 struct object {
     bool alive;

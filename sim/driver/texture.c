@@ -107,7 +107,7 @@ static CUresult create(unsigned long long *out, const CUDA_RESOURCE_DESC *memory
         set_sampling(&view, sampling, memory->resType);
     struct texture *texture = sim_new(sizeof *texture, sim_current());
     draft.object = texture->object;
-    draft.view = memcpy(sim_resize(NULL, sizeof view), &view, sizeof view);
+    draft.view = memcpy(ptx_resize(NULL, sizeof view), &view, sizeof view);
     *texture = draft;
     PTX_APPEND(textures, texture_count, texture);
     *out = texture_count;
