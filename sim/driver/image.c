@@ -66,10 +66,11 @@ void sim_free_sources(struct sources *sources)
 char *sim_join_sources(const struct sources *sources)
 {
     size_t size = sizeof LINK_HEADER;
-    for (const struct source *it = sources->list; it < sources->list + sources->count; it++)
-        size += sizeof(LINK_MARK "\";\n") + strlen(it->name) + strlen(it->text);
+    for (size_t i = 0; i < sources->count; i++)
+        size += sizeof(LINK_MARK "\";\n") + strlen(sources->list[i].name) + strlen(sources->list[i].text);
     char *joined = ptx_resize(NULL, size), *end = stpcpy(joined, LINK_HEADER);
-    for (const struct source *it = sources->list; it < sources->list + sources->count; it++) {
+    for (size_t i = 0; i < sources->count; i++) {
+        const struct source *it = &sources->list[i];
         end = stpcpy(end, LINK_MARK);
         for (const char *at = it->name; *at; at++)
             *end++ = *at >= ' ' && *at <= '~' && *at != '"' && *at != '\\' ? *at : '?';

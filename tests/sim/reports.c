@@ -198,3 +198,16 @@ BARE_TEST(a_wrong_mark_in_a_batch_is_reported_as_a_race)
         expect_words(cases[i][2]);
     }
 }
+
+BARE_TEST(a_link_of_no_inputs_has_no_kernels)
+{
+    CUlinkState linker;
+    void *image;
+    begin();
+    RAW(SUCCESS, cuLinkCreate(0, NULL, NULL, &linker));
+    RAW(SUCCESS, cuLinkComplete(linker, &image, NULL));
+    RAW(SUCCESS, cuModuleLoadDataEx(&module, image, 0, NULL, NULL));
+    assert_int_equal(raw.cuModuleGetFunction(&(CUfunction){0}, module, "any"), CUDA_ERROR_NOT_FOUND);
+    RAW(SUCCESS, cuLinkDestroy(linker));
+    RAW(SUCCESS, cuCtxDestroy(own));
+}
