@@ -2,6 +2,7 @@
 #pragma once
 
 #define GP_PRINTF(format_index) __attribute__((cold, format(printf, format_index, (format_index) + 1)))
+#define GP_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define GP_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 /* Inlines all that a function calls. It finds the caches full of the driver's code, and pays for each line it needs. */
 #define HOT __attribute__((flatten))

@@ -21,7 +21,8 @@ bool gp_label_set(uint64_t id, const char *label);
 bool gp_label_get(uint64_t id, gp_label label);
 
 COLD bool gp_mention(uint64_t id);
-COLD void gp_unmention(void);
+/* Not COLD, or gcc moves the return of every call that mentions a handle to the page of its errors. */
+void gp_unmention(void);
 
 static inline void gp_cleanup_mention(const bool *is_mentioned)
 {

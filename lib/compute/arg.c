@@ -161,26 +161,41 @@ static __attribute__((noinline)) gpuc_status find_resource(const gpuc_arg *arg, 
     return gp_submission_hold(work, resource);
 }
 
-static gpuc_status find_value(const gpuc_arg *arg, const char *kernel, size_t number, const struct gp_submission *work,
+static gpuc_status check_size(const struct gp_kernel *kernel, size_t index, uint32_t size)
+{
+    REQUIRE(GP_UNLIKELY(kernel->arg_count < 0) || size == kernel->arg_sizes[index],
+            "%s: argument %zu is %u bytes, the kernel takes %u", kernel->name, index + 1, size,
+            kernel->arg_sizes[index]);
+    return GPUC_OK;
+}
+
+static gpuc_status check_type(const struct gp_kernel *kernel, size_t index, const gpuc_arg *value)
+{
+    bool is_float = value->kind & GP_VALUE_IS_FLOAT;
+    REQUIRE(GP_UNLIKELY(!(value->kind & GP_VALUE_IS_CHECKED) || !kernel->signature) ||
+                kernel->signature[index] != (is_float ? GP_INTEGER_PARAM : GP_FLOAT_PARAM),
+            "%s: argument %zu is %s, the kernel takes %s", kernel->name, index + 1, is_float ? "a float" : "an integer",
+            is_float ? "an integer or a pointer" : "a float");
+    return GPUC_OK;
+}
+
+static gpuc_status find_address(const gpuc_arg *arg, struct gp_arg_place place, const struct gp_submission *work,
+                                CUdeviceptr *address)
+{
+    MENTION(buffer, arg->bits);
+    struct gp_buffer *buffer;
+    TRY(gp_arg_find_buffer(arg->bits, place, &buffer));
+    size_t offset = (size_t)(arg->kind >> 8) << 32 | arg->size;
+    *address = buffer->address + offset;
+    return gp_arg_use_buffer(buffer, offset, offset, place, work);
+}
+
+static gpuc_status find_other(const gpuc_arg *arg, const char *kernel, size_t number, const struct gp_submission *work,
                               void **value, CUdeviceptr *address)
 {
-    struct gp_arg_place place = {kernel, "argument", number};
-    if (gp_arg_is_buffer(arg)) {
-        MENTION(buffer, arg->bits);
-        struct gp_buffer *buffer;
-        TRY(gp_arg_find_buffer(arg->bits, place, &buffer));
-        size_t offset = (size_t)(arg->kind >> 8) << 32 | arg->size;
-        *address = buffer->address + offset;
-        *value = address;
-        return gp_arg_use_buffer(buffer, offset, offset, place, work);
-    }
-    if (gp_arg_is_value(arg) && arg->size <= sizeof arg->bits) {
-        *value = (void *)&arg->bits;
-        return GPUC_OK;
-    }
     if (gp_arg_is_mark(arg)) {
         struct gp_mark mark;
-        TRY(gp_mark_check(arg, place, work, &mark));
+        TRY(gp_mark_check(arg, (struct gp_arg_place){kernel, "argument", number}, work, &mark));
         *address = mark.buffer->address + mark.offset;
         *value = address;
         return GPUC_OK;
@@ -196,26 +211,33 @@ static gpuc_status find_value(const gpuc_arg *arg, const char *kernel, size_t nu
     return find_resource(arg, kernel, number, &copy, value);
 }
 
+/* Each kind checks its own size, so that buffers and values take one straight path each. */
+static gpuc_status check_arg(const struct gp_kernel *kernel, size_t index, const gpuc_arg *arg,
+                             const struct gp_submission *work, void **value, CUdeviceptr *address)
+{
+    if (GP_LIKELY(gp_arg_is_buffer(arg))) {
+        TRY(find_address(arg, (struct gp_arg_place){kernel->name, "argument", index + 1}, work, address));
+        *value = address;
+        return check_size(kernel, index, sizeof *address);
+    }
+    if (GP_LIKELY(gp_arg_is_value(arg) && arg->size <= sizeof arg->bits)) {
+        *value = (void *)&arg->bits;
+        TRY(check_size(kernel, index, arg->size));
+        return check_type(kernel, index, arg);
+    }
+    TRY(find_other(arg, kernel->name, index + 1, work, value, address));
+    return check_size(kernel, index, gp_arg_size(arg));
+}
+
 gpuc_status gp_args_check(const struct gp_kernel *kernel, const gpuc_arg *args, size_t count,
                           const struct gp_submission *work, void **values, CUdeviceptr *addresses)
 {
-    bool known = kernel->arg_count >= 0;
-    REQUIRE(!known || count == (size_t)kernel->arg_count, "%s: %zu arguments were given, the kernel takes %d",
-            kernel->name, count, kernel->arg_count);
+    REQUIRE(GP_UNLIKELY(kernel->arg_count < 0) || count == (size_t)kernel->arg_count,
+            "%s: %zu arguments were given, the kernel takes %d", kernel->name, count, kernel->arg_count);
     CHECK(count <= GPUC_MAX_ARGS, GPUC_ERROR_LIMIT, "%s: %zu arguments were given, and the limit is %d", kernel->name,
           count, GPUC_MAX_ARGS);
     REQUIRE(args || !count, "%s: `args` is a null pointer", kernel->name);
-    for (size_t i = 0; i < count; i++) {
-        TRY(find_value(&args[i], kernel->name, i + 1, work, &values[i], &addresses[i]));
-        REQUIRE(!known || gp_arg_size(&args[i]) == kernel->arg_sizes[i],
-                "%s: argument %zu is %u bytes, the kernel takes %u", kernel->name, i + 1, gp_arg_size(&args[i]),
-                kernel->arg_sizes[i]);
-        if (args[i].kind & GP_VALUE_IS_CHECKED && gp_arg_is_value(&args[i]) && kernel->signature) {
-            bool is_float = args[i].kind & GP_VALUE_IS_FLOAT;
-            REQUIRE(kernel->signature[i] != (is_float ? GP_INTEGER_PARAM : GP_FLOAT_PARAM),
-                    "%s: argument %zu is %s, the kernel takes %s", kernel->name, i + 1,
-                    is_float ? "a float" : "an integer", is_float ? "an integer or a pointer" : "a float");
-        }
-    }
+    for (size_t i = 0; i < count; i++)
+        TRY(check_arg(kernel, i, &args[i], work, &values[i], &addresses[i]));
     return GPUC_OK;
 }

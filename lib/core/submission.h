@@ -72,17 +72,17 @@ static inline bool gp_stream_is_direct(const struct gp_stream *stream)
  * All that is left of a submission that is GP_CAPTURABLE | GP_QUICK when the stream is direct. It is for launches and
  * records, which count nanoseconds. The driver's call takes gp_direct_native(stream).
  */
-#define SUBMIT_DIRECTLY(stream, name, ...) gp_submitted_directly(stream, CU(name, __VA_ARGS__))
+#define SUBMIT_DIRECTLY(stream, name, ...) gp_driver_check(gp_submitted_directly(stream, RAW(name, __VA_ARGS__)), #name)
 
 static inline CUstream gp_direct_native(const struct gp_stream *stream)
 {
     return stream->native;
 }
 
-static inline gpuc_status gp_submitted_directly(struct gp_stream *stream, gpuc_status status)
+static inline CUresult gp_submitted_directly(struct gp_stream *stream, CUresult result)
 {
     gp_stream_count_calls(stream, 1);
-    return status;
+    return result;
 }
 
 /* The parts of what follows that are seldom needed. */
