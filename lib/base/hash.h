@@ -12,15 +12,17 @@ static inline uint64_t gp_hash(uint64_t hash, uint64_t value)
     return hash ^ hash >> 32;
 }
 
-/* `size` is a multiple of 8. */
+/* `size` is a multiple of 8. Zeros, which fill most of a launch attribute, count only by moving the other words. */
 static inline uint64_t gp_hash_bytes(uint64_t hash, const void *bytes, size_t size)
 {
+    const uint64_t spread = 0xc2b2ae3d27d4eb4fU;
     for (size_t at = 0; at < size; at += sizeof hash) {
         uint64_t word;
         memcpy(&word, (const char *)bytes + at, sizeof word);
-        hash = gp_hash(hash, word);
+        if (word)
+            hash = gp_hash(hash + at * spread, word);
     }
-    return hash;
+    return hash + size * spread;
 }
 
 static inline uint64_t gp_hash_text(const char *text, size_t length)

@@ -51,7 +51,7 @@ static gpuc_status launch_kernel(struct gp_submission *work, const struct gp_cop
     struct gp_launch launch;
     launch.function = copier->functions[which];
     launch.is_programmatic = false;
-    launch.config = gp_launch_config(&desc);
+    gp_launch_configure(&launch.config, desc.grid, desc.block, 0);
     launch.values[0] = argument;
     gpuc_arg bytes = gpuc_arg_bytes(argument, (char *)(argument->entries + capacity) - (char *)argument);
     if (!work->native && gp_launch_record(work, gp_hash(handle.id, which), &desc, &launch, &bytes, 1))

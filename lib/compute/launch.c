@@ -26,7 +26,7 @@ gpuc_status gp_launch_check(struct gp_kernel *kernel, gpuc_launch_desc *desc, co
     TRY(check_basics(kernel, desc->grid, desc->block, args, arg_count, work, launch->values, launch->addresses));
     launch->function = kernel->native;
     launch->is_programmatic = desc->flags & GPUC_LAUNCH_PROGRAMMATIC;
-    launch->config = gp_launch_config(desc);
+    gp_launch_configure(&launch->config, desc->grid, desc->block, desc->shared_size);
     launch->config.attrs = launch->attributes;
     if (gp_has_options(kernel, desc))
         TRY(gp_options_check(kernel, desc, work, launch));

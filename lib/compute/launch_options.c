@@ -91,7 +91,8 @@ gpuc_status gp_cluster_check(struct gp_kernel *kernel, const gpuc_launch_desc *d
 gpuc_status gp_cluster_room(const struct gp_kernel *kernel, const gpuc_launch_desc *desc, CUlaunchAttribute *attribute,
                             uint32_t *blocks)
 {
-    CUlaunchConfig config = gp_launch_config(desc);
+    CUlaunchConfig config;
+    gp_launch_configure(&config, desc->grid, desc->block, desc->shared_size);
     config.attrs = attribute;
     config.numAttrs = 1;
     int clusters;

@@ -32,15 +32,18 @@ static inline uint64_t gp_launch_hash(const struct gp_launch *launch, uint64_t h
                          launch->config.numAttrs * sizeof *launch->config.attrs);
 }
 
-static inline CUlaunchConfig gp_launch_config(const gpuc_launch_desc *desc)
+/* With no attributes. Field by field, since a copy of a struct that has just been filled in waits for those stores. */
+static inline void gp_launch_configure(CUlaunchConfig *config, const uint32_t grid[3], const uint32_t block[3],
+                                       uint32_t shared_size)
 {
-    return (CUlaunchConfig){
-        .gridDimX = desc->grid[0],
-        .gridDimY = desc->grid[1],
-        .gridDimZ = desc->grid[2],
-        .blockDimX = desc->block[0],
-        .blockDimY = desc->block[1],
-        .blockDimZ = desc->block[2],
-        .sharedMemBytes = desc->shared_size,
-    };
+    config->gridDimX = grid[0];
+    config->gridDimY = grid[1];
+    config->gridDimZ = grid[2];
+    config->blockDimX = block[0];
+    config->blockDimY = block[1];
+    config->blockDimZ = block[2];
+    config->sharedMemBytes = shared_size;
+    config->hStream = NULL;
+    config->attrs = NULL;
+    config->numAttrs = 0;
 }

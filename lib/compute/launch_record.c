@@ -7,14 +7,12 @@
 struct recorded_launch {
     struct gp_recorded_call head;
     CUfunction function;
-    uint32_t shape[7]; /* grid, block and shared size */
+    uint32_t grid[3], block[3], shared_size;
     uint16_t arg_count;
     uint8_t attribute_count;
     bool is_programmatic;
     uint64_t rest[];
 };
-
-_Static_assert(offsetof(CUlaunchConfig, sharedMemBytes) == 6 * sizeof(uint32_t), "the shape is copied as one");
 
 enum { WORD = sizeof(uint64_t) };
 
@@ -58,6 +56,11 @@ bool gp_launch_record(const struct gp_submission *work, uint64_t kernel_id, cons
                       const struct gp_launch *launch, const gpuc_arg *args, size_t arg_count)
 {
     enum { MAX_SIZE = 1 << 16 }; /* above what any kernel takes; an old driver has not checked the sizes */
+    if (!work->stream->is_in_batch)
+        return false;
+    struct gp_call_bytes bytes;
+    bytes.count = 0;
+    size_t span_count = find_bytes(desc, args, arg_count, &bytes) ? bytes.count : 0;
     size_t attributes_size = launch->config.numAttrs * sizeof *launch->attributes;
     size_t size = sizeof(struct recorded_launch) + attributes_size;
     for (size_t i = 0; i < arg_count; i++)
@@ -68,7 +71,9 @@ bool gp_launch_record(const struct gp_submission *work, uint64_t kernel_id, cons
         return false;
 
     call->function = launch->function;
-    memcpy(call->shape, &launch->config, sizeof call->shape);
+    memcpy(call->grid, desc->grid, sizeof call->grid);
+    memcpy(call->block, desc->block, sizeof call->block);
+    call->shared_size = desc->shared_size;
     call->attribute_count = launch->config.numAttrs;
     call->arg_count = arg_count;
     call->is_programmatic = launch->is_programmatic;
@@ -85,9 +90,6 @@ bool gp_launch_record(const struct gp_submission *work, uint64_t kernel_id, cons
         }
         word += 1 + count;
     }
-    struct gp_call_bytes bytes;
-    bytes.count = 0;
-    size_t span_count = find_bytes(desc, args, arg_count, &bytes) ? bytes.count : 0;
     gp_submit_commit(work, bytes.spans, span_count);
     return true;
 }
@@ -97,8 +99,9 @@ void gp_launch_read(const struct gp_recorded_call *head, struct gp_launch *launc
     struct recorded_launch *call = (struct recorded_launch *)head;
     launch->function = call->function;
     launch->is_programmatic = call->is_programmatic;
-    launch->config = (CUlaunchConfig){.attrs = (CUlaunchAttribute *)call->rest, .numAttrs = call->attribute_count};
-    memcpy(&launch->config, call->shape, sizeof call->shape);
+    gp_launch_configure(&launch->config, call->grid, call->block, call->shared_size);
+    launch->config.attrs = (CUlaunchAttribute *)call->rest;
+    launch->config.numAttrs = call->attribute_count;
     uint64_t *word = call->rest + call->attribute_count * sizeof *launch->attributes / WORD;
     for (size_t i = 0; i < call->arg_count; i++, word += 1 + *word)
         launch->values[i] = word + 1;
