@@ -30,12 +30,12 @@ static size_t offset_of(uint32_t round, uint32_t i)
 
 static void batched(uint32_t round)
 {
+    const gpuc_launch_desc *shape = GPUC_DESC(gpuc_launch_desc, .flags = flags, .grid = {1}, .block = {32});
     OK(gpuc_batch_begin_with(stream, GPUC_DESC(gpuc_batch_desc, .flags = GPUC_BATCH_FOREIGN_WORK_IS_MARKED)));
     for (uint32_t i = 0; i < length; i++) {
         gpuc_arg args[] = {lanes > 1 ? gpuc_arg_writes(words[0], offset_of(round, i), 4) : gpuc_arg_buffer(words[0]),
                            gpuc_arg_u32(round * length + i)};
-        OK(gpuc_launch(stream, kernels[pick(round, i)],
-                       GPUC_DESC(gpuc_launch_desc, .flags = flags, .grid = {1}, .block = {32}), args, 2));
+        OK(gpuc_launch(stream, kernels[pick(round, i)], shape, args, 2));
     }
     OK(gpuc_batch_end(stream));
     OK(gpuc_stream_sync(stream));

@@ -163,9 +163,9 @@ static __attribute__((noinline)) gpuc_status find_resource(const gpuc_arg *arg, 
 
 static gpuc_status check_size(const struct gp_kernel *kernel, size_t index, uint32_t size)
 {
-    REQUIRE(GP_UNLIKELY(kernel->arg_count < 0) || size == kernel->arg_sizes[index],
-            "%s: argument %zu is %u bytes, the kernel takes %u", kernel->name, index + 1, size,
-            kernel->arg_sizes[index]);
+    const uint32_t *sizes = kernel->arg_sizes;
+    REQUIRE(GP_UNLIKELY(!sizes) || size == sizes[index], "%s: argument %zu is %u bytes, the kernel takes %u",
+            kernel->name, index + 1, size, sizes[index]);
     return GPUC_OK;
 }
 

@@ -3,6 +3,10 @@
 /* Also fills in an omitted y or z. */
 static gpuc_status check_extent(uint32_t extent[3], const int limits[3], const char *kernel, const char *what)
 {
+    if (GP_LIKELY(extent[0] - 1 < (uint32_t)limits[0] && (extent[1] | extent[2]) <= 1)) {
+        extent[1] = extent[2] = 1;
+        return GPUC_OK;
+    }
     REQUIRE(extent[0], "%s: %s[0] is 0", kernel, what);
 #pragma GCC unroll 3
     for (int i = 0; i < 3; i++) {
