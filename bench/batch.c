@@ -104,7 +104,6 @@ static void compare_chains(const char *prefix, size_t count, uint32_t factor, vo
                                  flags         ? "chain_dependent"
                                  : factor == 1 ? "chain_add"
                                                : "chain_step");
-        rounds[i] = 0;
         OK(gpuc_kernel_get_native(kernels[i], &native_kernels[i]));
         OK(gpuc_buffer_create(context, LANES * STRIDE, NULL, &words[i]));
         OK(gpuc_buffer_fill(stream, words[i], 0, LANES * STRIDE, &(uint32_t){1}, 4));
@@ -152,14 +151,12 @@ void bench_batch_unique(size_t count)
 {
     unique = true;
     compare_chains("batch_unique", count, 1, plain);
-    unique = false;
 }
 
 void bench_batch_lanes(size_t count)
 {
     lanes = LANES;
     compare_chains("batch_lanes", count, 31, plain);
-    lanes = 1;
 }
 
 void bench_batch_dependent(size_t count)
@@ -167,27 +164,24 @@ void bench_batch_dependent(size_t count)
     flags = GPUC_LAUNCH_PROGRAMMATIC;
     if (has_programmatic_launches())
         compare_chains("batch_dependent", count, 31, plain);
-    flags = 0;
 }
-
-static gpuc_stream marked; /* a new one, as a cache that other benchmarks have filled is slow to take new shapes */
 
 /* Half of the calls write a word each, and the others are marked as reading them all. Every mark moves each round. */
 static double time_marked_call(uint32_t count)
 {
     uint32_t shift = ++rounds[0] % 64;
     double start = now();
-    OK(gpuc_batch_begin_with(marked, GPUC_DESC(gpuc_batch_desc, .flags = GPUC_BATCH_FOREIGN_WORK_IS_MARKED)));
+    OK(gpuc_batch_begin_with(stream, GPUC_DESC(gpuc_batch_desc, .flags = GPUC_BATCH_FOREIGN_WORK_IS_MARKED)));
     for (uint32_t i = 0; i < count; i++) {
         gpuc_arg all = gpuc_arg_reads(words[0], 4 * shift, 4 * (count / 2));
         OK(gpuc_launch(
-            marked, kernels[0],
+            stream, kernels[0],
             GPUC_DESC(gpuc_launch_desc, .grid = {1}, .block = {32}, .marks = &all, .mark_count = i >= count / 2),
             GPUC_ARGS(gpuc_arg_writes(words[0], 4 * (shift + i), 4), gpuc_arg_u32(1))));
     }
-    OK(gpuc_batch_end(marked));
+    OK(gpuc_batch_end(stream));
     double seconds = now() - start;
-    OK(gpuc_stream_sync(marked));
+    OK(gpuc_stream_sync(stream));
     return seconds / count;
 }
 
@@ -206,13 +200,11 @@ void bench_scale_marks(size_t unused)
     enum { WORD_COUNT = 4096, ROUNDS = 101 };
     (void)unused;
     kernels[0] = load_kernel(context, PTX_DIR "chain.fatbin", "chain_add");
-    OK(gpuc_stream_create(context, NULL, &marked));
-    words[0] = zeros(context, marked, 4 * WORD_COUNT);
+    words[0] = zeros(context, stream, 4 * WORD_COUNT);
     compare((struct comparison){"scale_marks", many_marked_calls, few_marked_calls, ROUNDS, "ns", 1e9, false});
     gpuc_batch_info info = {.struct_size = sizeof info};
-    OK(gpuc_batch_get_info(marked, &info));
+    OK(gpuc_batch_get_info(stream, &info));
     MUST(info.hits > 9 * (info.builds + info.plain));
-    OK(gpuc_stream_destroy(marked));
     uint32_t seen[WORD_COUNT], sum = 0;
     fetch(stream, words[0], seen, sizeof seen);
     for (size_t i = 0; i < WORD_COUNT; i++)

@@ -97,7 +97,6 @@ void bench_file(size_t which)
         [FILE_TENSORS] = {"file_tensors", as_tensors, as_one_range, 15, "GB/s", SIZE / 1e9, true},
         [FILE_UNCACHED] = {"file_uncached", as_one_range, mapped, 1, "GB/s", SIZE / 1e9, true},
     };
-    is_cold = false;
     make_file();
     OK(gpuc_staging_create(context, NULL, &staging));
     OK(gpuc_buffer_create(context, SIZE, NULL, &buffer));

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -143,27 +144,56 @@ static const struct benchmark *find(const char *name)
     exit(2);
 }
 
-int main(int argc, char **argv)
+static void set_up(void)
 {
-    bool is_consumer = argc == 2 && strcmp(argv[1], CONSUMER_ARGUMENT) == 0;
-    for (int i = 1; i < argc && !is_consumer; i++)
-        find(argv[i]);
-    bool is_of_simulator = argc == 2 && strcmp(argv[1], "sim_sgemm") == 0;
-    if (is_of_simulator && !(raw_load() && sim))
-        MUST(execl(SIM_COMMAND, SIM_COMMAND, argv[0], argv[1], NULL) != -1);
     OK(gpuc_context_create(NULL, &context));
     OK(gpuc_stream_create(context, NULL, &stream));
     OK(gpuc_stream_get_native(stream, &native_stream));
     OK(gpuc_context_push(context));
     MUST(raw_load());
-    if (sim && !is_consumer && !is_of_simulator)
-        fprintf(stderr, "gpuc-bench: this is the simulator, so the figures mean nothing\n");
+}
 
-    if (is_consumer)
+static void run_here(const struct benchmark *it, const char *program)
+{
+    bool is_of_simulator = it->run == bench_sim_sgemm;
+    if (is_of_simulator && !(raw_load() && sim))
+        MUST(execl(SIM_COMMAND, SIM_COMMAND, program, it->name, NULL) != -1);
+    set_up();
+    if (sim && !is_of_simulator)
+        fprintf(stderr, "gpuc-bench: this is the simulator, so the figure of %s means nothing\n", it->name);
+    it->run(it->argument);
+}
+
+/* What has run earlier in a process changes the device's time for a chain of kernels by up to a fifth. */
+static void run_in_own_process(const struct benchmark *it, const char *program)
+{
+    int status;
+    pid_t pid = fork();
+    if (pid == 0) {
+        run_here(it, program);
+        exit(0);
+    }
+    MUST(pid > 0 && waitpid(pid, &status, 0) == pid);
+    if (status != 0)
+        give_up(it->name, WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "failed");
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && strcmp(argv[1], CONSUMER_ARGUMENT) == 0) {
+        set_up();
         run_consumer();
-    for (int i = 1; i < argc && !is_consumer; i++)
-        find(argv[i])->run(find(argv[i])->argument);
+        return 0;
+    }
+    if (argc == 2) {
+        run_here(find(argv[1]), argv[0]);
+        return 0;
+    }
+    for (int i = 1; i < argc; i++)
+        find(argv[i]);
+    for (int i = 1; i < argc; i++)
+        run_in_own_process(find(argv[i]), argv[0]);
     for (const struct benchmark *it = benchmarks; it->name && argc == 1; it++)
-        it->run(it->argument);
+        run_in_own_process(it, argv[0]);
     return 0;
 }

@@ -38,10 +38,6 @@ static double run_loops(void)
 void bench_sim_sgemm(size_t unused)
 {
     (void)unused;
-    if (!sim) {
-        fputs("gpuc-bench: sim_sgemm measures the simulator, so name it alone\n", stderr);
-        return;
-    }
     for (int i = 0; i < SIDE * SIDE; i++) { /* small whole numbers, so that every sum is exact */
         a[i] = (float)(i % 7 + 1);
         b[i] = (float)(i % 11 - 12);

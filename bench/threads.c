@@ -179,7 +179,7 @@ static double alone(void)
 void bench_launch_beside_wait(size_t unused)
 {
     (void)unused;
-    uint32_t sum = launches = 0;
+    uint32_t sum = 0;
     add = load_kernel(context, PTX_DIR "chain.fatbin", "chain_add");
     store_late = load_kernel(context, PTX_DIR "probe.fatbin", "probe_store_late");
     OK(gpuc_stream_create(context, NULL, &busy));
