@@ -167,7 +167,6 @@ void bench_channel(size_t slots)
 {
     char name[32];
     snprintf(name, sizeof name, "channel_%zu", slots);
-    paced = false;
     with_consumer(slots, (struct comparison){name, by_channel, in_lock_step, 5, "messages/s", 1, true});
 }
 
