@@ -5,7 +5,7 @@ package = {
   'INCLUDEDIR': get_option('prefix') / get_option('includedir'),
   'BINDIR': get_option('prefix') / get_option('bindir'),
   'KIND': is_static ? 'STATIC' : 'SHARED',
-  'FILE': is_static ? 'libgpuc.a' : 'libgpuc.so.1',
+  'FILE': is_static ? 'libgpuc.a' : 'libgpuc.so.2',
   'LIBRARIES': is_static ? '-pthread;dl' : '',
 }
 foreach name : ['gpuc-config.cmake', 'gpuc-config-version.cmake']

@@ -28,7 +28,7 @@ libgpuc = library('gpuc', sources, signatures,
   link_args: inlining + ['-Wl,--version-script=' + version_script.full_path(), '-Wl,--no-undefined-version',
     '-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'],
   link_depends: version_script,
-  soversion: 1,
+  soversion: 2,
   install: true,
 )
 

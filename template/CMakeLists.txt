@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.20)
 project(saxpy C)
-find_package(gpuc 1.1 REQUIRED)
+find_package(gpuc 2.0 REQUIRED)
 
 add_library(saxpy STATIC saxpy.c)
 target_link_libraries(saxpy PUBLIC gpuc::gpuc)

@@ -1,5 +1,5 @@
 project('saxpy', 'c', default_options: 'c_std=c11')
-gpuc = dependency('gpuc', version: '>= 1.1', default_options: 'simulator=enabled')
+gpuc = dependency('gpuc', version: '>= 2.0', default_options: 'simulator=enabled')
 
 fatbin = custom_target(input: 'kernel.cu', output: 'kernel.fatbin', depfile: 'kernel.d',
   command: [find_program('nvcc'), '-fatbin', '-no-compress', '-lineinfo', '-arch=compute_75', '-MD', '-MF', '@DEPFILE@',

@@ -7,8 +7,8 @@
 
 GPUC_BEGIN_DECLS
 
-#define GPUC_VERSION_MAJOR 1
-#define GPUC_VERSION_MINOR 1
+#define GPUC_VERSION_MAJOR 2
+#define GPUC_VERSION_MINOR 0
 #define GPUC_VERSION_PATCH 0
 
 #define GPUC_MAKE_VERSION(major, minor, patch) (1000000 * (major) + 1000 * (minor) + (patch))

@@ -1,11 +1,11 @@
-/* The size of each size-prefixed struct in the release that brought it: the least that a caller may pass. */
+/* The size of each size-prefixed struct in 2.0, or in the later release that brought it: the least that is taken. */
 #pragma once
 
 enum {
     GP_FIRST_SIZE_OF_gpuc_address_info = 32,
-    GP_FIRST_SIZE_OF_gpuc_array_desc = 40,
+    GP_FIRST_SIZE_OF_gpuc_array_desc = 48,
     GP_FIRST_SIZE_OF_gpuc_batch_desc = 8,
-    GP_FIRST_SIZE_OF_gpuc_batch_info = 32,
+    GP_FIRST_SIZE_OF_gpuc_batch_info = 544,
     GP_FIRST_SIZE_OF_gpuc_box_desc = 112,
     GP_FIRST_SIZE_OF_gpuc_buffer_desc = 32,
     GP_FIRST_SIZE_OF_gpuc_buffer_info = 56,
@@ -29,13 +29,13 @@ enum {
     GP_FIRST_SIZE_OF_gpuc_graph_desc = 16,
     GP_FIRST_SIZE_OF_gpuc_graphics_desc = 8,
     GP_FIRST_SIZE_OF_gpuc_job_desc = 48,
-    GP_FIRST_SIZE_OF_gpuc_kernel_info = 48,
-    GP_FIRST_SIZE_OF_gpuc_launch_desc = 80,
+    GP_FIRST_SIZE_OF_gpuc_kernel_info = 80,
+    GP_FIRST_SIZE_OF_gpuc_launch_desc = 104,
     GP_FIRST_SIZE_OF_gpuc_staging_list_desc = 32,
     GP_FIRST_SIZE_OF_gpuc_mapping_desc = 16,
     GP_FIRST_SIZE_OF_gpuc_module_desc = 24,
     GP_FIRST_SIZE_OF_gpuc_node_info = 48,
-    GP_FIRST_SIZE_OF_gpuc_occupancy_info = 16,
+    GP_FIRST_SIZE_OF_gpuc_occupancy_info = 32,
     GP_FIRST_SIZE_OF_gpuc_partition_info = 8,
     GP_FIRST_SIZE_OF_gpuc_peer_info = 16,
     GP_FIRST_SIZE_OF_gpuc_physical_desc = 16,

@@ -6,11 +6,8 @@ import sys
 from pathlib import Path
 
 root = Path(sys.argv[1])
-FORM = r"(?: \*.*\n)+ \*\n(?: \* CUDA: (.+)\n)? \* Blocks: .+\n(?: \* Capture: .+\n \* Batch: .+\n)? \* Since: (.+)\n"
+FORM = r"(?: \*.*\n)+ \*\n(?: \* CUDA: (.+)\n)? \* Blocks: .+\n(?: \* Capture: .+\n \* Batch: .+\n)? \* Since: \d+\.\d+\n"
 used = set(re.findall(r"\w+", "".join(path.read_text() for path in (root / "lib").rglob("*.[ch]"))))
-releases = {}
-for release, name in [("1.1", "release_1_1.c"), ("1.0", "release_1.c")]:
-    releases |= dict.fromkeys(re.findall(r"FUNCTION\((\w+),", (root / "tests/abi" / name).read_text()), release)
 
 faults, count = [], 0
 for header in (root / "include/gpuc").glob("*.h"):
@@ -22,12 +19,10 @@ for header in (root / "include/gpuc").glob("*.h"):
         if not lines:
             faults.append(f"{function} has no comment of the usual form")
             continue
-        if lines[2] != releases.get(function, lines[2]):
-            faults.append(f"{function} came with {releases[function]}")
         names = re.findall(r"\b(?:cu|nv|nccl)\w+", lines[1] or "")
         faults += [
             f"{function} names {it}, which the library never calls"
             for it in names
             if it.removeprefix("nvJitLink") not in used
         ]
-assert count >= len(releases) and not faults, "\n".join(faults)
+assert count and not faults, "\n".join(faults)

@@ -2,7 +2,7 @@ compilers = [cc.cmd_array()[-1], meson.get_compiler('cpp').cmd_array()[-1]]
 source_root = meson.project_source_root()
 
 test('headers', find_program('headers'), args: [source_root, compilers], suite: 'abi', timeout: 120)
-test('frozen', executable('abi-frozen', 'stored.c', 'release_1.c', 'release_1_1.c', dependencies: harness_dep), suite: 'abi',
+test('stored', executable('abi-stored', 'stored.c', dependencies: harness_dep), suite: 'abi',
   depends: test_needs, env: on_sim)
 test('docs', find_program('docs.py'), args: [source_root, compilers[0]], suite: 'abi')
 test('comments', find_program('comments.py'), args: source_root, suite: 'abi')
