@@ -28,19 +28,49 @@ static size_t block_size(CUarray_format format)
     return format < CU_AD_FORMAT_BC1_UNORM || format > CU_AD_FORMAT_BC7_UNORM_SRGB ? 0 : is_small ? 8 : 16;
 }
 
-static bool is_planar(CUarray_format format)
+static const struct video_format {
+    CUarray_format format;
+    unsigned channels, bytes;          /* of a plane's sample, or of a packed element */
+    unsigned planes, x_shift, y_shift; /* the shifts give the size of the planes after the first */
+} video_formats[] = {
+    {CU_AD_FORMAT_NV12, 3, 1, 2, 1, 1},
+    {CU_AD_FORMAT_P010, 3, 2, 2, 1, 1},
+    {CU_AD_FORMAT_P016, 3, 2, 2, 1, 1},
+    {CU_AD_FORMAT_NV16, 3, 1, 2, 1, 0},
+    {CU_AD_FORMAT_P210, 3, 2, 2, 1, 0},
+    {CU_AD_FORMAT_P216, 3, 2, 2, 1, 0},
+    {CU_AD_FORMAT_YUV444_8bit_SemiPlanar, 3, 1, 2, 0, 0},
+    {CU_AD_FORMAT_YUV444_16bit_SemiPlanar, 3, 2, 2, 0, 0},
+    {CU_AD_FORMAT_Y444_PLANAR8, 3, 1, 3, 0, 0},
+    {CU_AD_FORMAT_Y444_PLANAR10, 3, 2, 3, 0, 0},
+    {CU_AD_FORMAT_YUY2, 4, 4, 0, 0, 0},
+    {CU_AD_FORMAT_Y210, 2, 4, 0, 0, 0},
+    {CU_AD_FORMAT_Y216, 2, 4, 0, 0, 0},
+    {CU_AD_FORMAT_AYUV, 4, 4, 0, 0, 0},
+    {CU_AD_FORMAT_Y410, 1, 4, 0, 0, 0},
+    {CU_AD_FORMAT_Y416, 4, 8, 0, 0, 0},
+};
+
+static const struct video_format *video_format_of(CUarray_format format)
 {
-    return format == CU_AD_FORMAT_NV12 || (format >= CU_AD_FORMAT_P010 && format <= CU_AD_FORMAT_P216);
+    for (size_t i = 0; i < sizeof video_formats / sizeof *video_formats; i++)
+        if (video_formats[i].format == format)
+            return &video_formats[i];
+    return NULL;
+}
+
+static unsigned plane_count(CUarray_format format)
+{
+    return video_format_of(format) ? video_format_of(format)->planes : 0;
 }
 
 static CUDA_ARRAY3D_DESCRIPTOR plane_of(CUDA_ARRAY3D_DESCRIPTOR shape, unsigned plane)
 {
-    bool has_all_rows = shape.Format >= CU_AD_FORMAT_NV16 && shape.Format <= CU_AD_FORMAT_P216;
-    bool has_bytes = shape.Format == CU_AD_FORMAT_NV12 || shape.Format == CU_AD_FORMAT_NV16;
-    shape.Format = has_bytes ? CU_AD_FORMAT_UNSIGNED_INT8 : CU_AD_FORMAT_UNSIGNED_INT16;
-    shape.NumChannels = 1 + plane;
-    shape.Width >>= plane;
-    shape.Height >>= has_all_rows ? 0 : plane;
+    const struct video_format *video = video_format_of(shape.Format);
+    shape.Format = video->bytes == 1 ? CU_AD_FORMAT_UNSIGNED_INT8 : CU_AD_FORMAT_UNSIGNED_INT16;
+    shape.NumChannels = plane && video->planes == 2 ? 2 : 1;
+    shape.Width >>= plane ? video->x_shift : 0;
+    shape.Height >>= plane ? video->y_shift : 0;
     return shape;
 }
 
@@ -50,6 +80,10 @@ static struct CUarray_st level_of(CUDA_ARRAY3D_DESCRIPTOR shape, unsigned level)
     shape.Height = halved(shape.Height, level);
     shape.Depth = halved(shape.Depth, shape.Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP) ? 0 : level);
     struct CUarray_st it = {.shape = shape, .element = sim_element_size(shape.Format, shape.NumChannels)};
+    if (video_format_of(shape.Format))
+        it.element = video_format_of(shape.Format)->bytes;
+    if (shape.Format == CU_AD_FORMAT_UNORM_INT_101010_2)
+        it.element = sizeof(uint32_t);
     it.pitch = it.element * shape.Width;
     it.rows = shape.Height + !shape.Height;
     if (block_size(shape.Format)) {
@@ -58,9 +92,10 @@ static struct CUarray_st level_of(CUDA_ARRAY3D_DESCRIPTOR shape, unsigned level)
         it.rows = (it.rows + 3) / 4;
     }
     it.size = it.pitch * it.rows * (shape.Depth + !shape.Depth);
-    if (is_planar(shape.Format))
-        it = (struct CUarray_st){.shape = shape,
-                                 .size = level_of(plane_of(shape, 0), 0).size + level_of(plane_of(shape, 1), 0).size};
+    if (plane_count(shape.Format))
+        it = (struct CUarray_st){.shape = shape};
+    for (unsigned i = 0; i < plane_count(shape.Format); i++)
+        it.size += level_of(plane_of(shape, i), 0).size;
     return it;
 }
 
@@ -71,7 +106,7 @@ static CUarray new_level(struct CUarray_st level, char *bytes)
     level.object.implicit = true;
     level.bytes = bytes;
     *array = level;
-    for (unsigned i = 0; i < 2 && is_planar(level.shape.Format); bytes += array->planes[i++]->size)
+    for (unsigned i = 0; i < plane_count(level.shape.Format); bytes += array->planes[i++]->size)
         array->planes[i] = new_level(level_of(plane_of(level.shape, i), 0), bytes);
     return array;
 }
@@ -79,11 +114,14 @@ static CUarray new_level(struct CUarray_st level, char *bytes)
 CUresult sim_new_mipmap(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels, int fd, size_t offset, size_t limit,
                         CUmipmappedArray *out)
 {
-    bool has_three =
-        is_planar(shape->Format) || shape->Format == CU_AD_FORMAT_BC6H_UF16 || shape->Format == CU_AD_FORMAT_BC6H_SF16;
-    VALID(shape->Width && shape->NumChannels && (shape->NumChannels == 3) == has_three && levels &&
-          levels <= MAX_LEVELS);
-    VALID(!is_planar(shape->Format) || shape->Flags & CUDA_ARRAY3D_VIDEO_ENCODE_DECODE);
+    const struct video_format *video = video_format_of(shape->Format);
+    bool has_three = shape->Format == CU_AD_FORMAT_BC6H_UF16 || shape->Format == CU_AD_FORMAT_BC6H_SF16;
+    VALID(shape->Width && shape->NumChannels && levels && levels <= MAX_LEVELS);
+    VALID(video ? shape->NumChannels == video->channels : (shape->NumChannels == 3) == has_three);
+    VALID(shape->Height || !(video || block_size(shape->Format)));
+    VALID(!video || (shape->Flags & CUDA_ARRAY3D_VIDEO_ENCODE_DECODE && (shape->Width | shape->Height) % 2 == 0));
+    VALID(!video || (levels == 1 && !(shape->Flags & CUDA_ARRAY3D_CUBEMAP) &&
+                     (!shape->Depth || shape->Flags & CUDA_ARRAY3D_LAYERED)));
     VALID(shape->Flags & CUDA_ARRAY3D_LAYERED ? shape->Depth : shape->Height || !shape->Depth);
     VALID(!(shape->Flags & CUDA_ARRAY3D_CUBEMAP) ||
           (shape->Width == shape->Height && shape->Depth && shape->Depth % 6 == 0));
@@ -113,7 +151,7 @@ CUresult sim_destroy_mipmap(CUmipmappedArray mipmap)
     mipmap->object.alive = false;
     for (unsigned i = 0; i < mipmap->level_count; i++)
         mipmap->levels[i]->object.alive = false;
-    for (unsigned i = 0; i < 2 && mipmap->levels[0]->planes[i]; i++)
+    for (unsigned i = 0; i < plane_count(mipmap->levels[0]->shape.Format); i++)
         mipmap->levels[0]->planes[i]->object.alive = false;
     munmap(mipmap->bytes, mipmap->size);
     sim_refund(mipmap->object.context->device, mipmap->charged);
@@ -175,7 +213,7 @@ API(cuArrayGetPlane, 11020, CUarray *out, CUarray array, unsigned plane)
 {
     ENTER(NEEDS_CONTEXT);
     TRY(sim_use(array));
-    VALID(plane < 2 && array->planes[plane]);
+    VALID(plane < plane_count(array->shape.Format));
     *out = array->planes[plane];
     return CUDA_SUCCESS;
 }

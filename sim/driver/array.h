@@ -8,7 +8,7 @@ struct CUarray_st {
     CUDA_ARRAY3D_DESCRIPTOR shape;
     char *bytes;
     size_t element, pitch, rows, size;
-    CUarray planes[2]; /* of a planar one, which has no rows of its own */
+    CUarray planes[3]; /* of a planar one, which has no rows of its own */
 };
 
 enum { MAX_LEVELS = 32 };

@@ -253,6 +253,7 @@ static CUresult synchronize(CUcontext context)
 {
     TRY(sim_break_captures(context));
     sim_wait_context(context);
+    sim_syncs++;
     return context->fault;
 }
 

@@ -172,6 +172,49 @@ API(cuGraphExecMemcpyNodeSetParams, 10020, CUgraphExec exec, CUgraphNode node, c
     return sim_set_node(exec, node, op);
 }
 
+/* The fields of a CUDA_MEMCPY3D that begin with `prefix`. `at` is the side's offset in its array, or 0. */
+#define DESCRIBE(prefix, side, at)                                                                                   \
+    .prefix##MemoryType = (side).array ? CU_MEMORYTYPE_ARRAY : CU_MEMORYTYPE_UNIFIED, .prefix##Array = (side).array, \
+    .prefix##Device = (side).array ? 0 : (side).address, .prefix##XInBytes = (at) % (side).pitch,                    \
+    .prefix##Y = (at) / (side).pitch % (side).rows, .prefix##Z = (at) / (side).pitch / (side).rows,                  \
+    .prefix##Pitch = (side).pitch, .prefix##Height = (side).rows
+
+static size_t offset_in_array(const struct side *side)
+{
+    return side->array ? side->address - (uintptr_t)side->array->bytes : 0;
+}
+
+API(cuGraphMemcpyNodeGetParams, 10000, CUgraphNode node, CUDA_MEMCPY3D *box)
+{
+    ENTER(0);
+    TRY(sim_use(node));
+    VALID(node->op && node->op->run == run_copy);
+    const struct copy *copy = (struct copy *)node->op;
+    size_t from = offset_in_array(&copy->from), to = offset_in_array(&copy->to);
+    *box = (CUDA_MEMCPY3D){DESCRIBE(src, copy->from, from), DESCRIBE(dst, copy->to, to), .WidthInBytes = copy->width,
+                           .Height = copy->height, .Depth = copy->depth};
+    return CUDA_SUCCESS;
+}
+
+static bool belongs_to_device(CUdeviceptr address)
+{
+    const struct region *region = sim_region_at(address);
+    return region && (region->pool || region->kind == REGION_VMM);
+}
+
+static void check_batch(const CUdeviceptr *to, const CUdeviceptr *from, const size_t *sizes, size_t count,
+                        CUstream stream)
+{
+    enum { MOST_UNEVEN = 2000 }; /* that driver 580 is known to take */
+    for (size_t i = 0; i < count; i++) {
+        if (count > MOST_UNEVEN && sizes[i] != sizes[0])
+            sim_undefined("cuMemcpyBatchAsync was given thousands of runs of uneven sizes, on which the driver faults");
+        if (stream->green && (belongs_to_device(to[i]) || belongs_to_device(from[i])))
+            sim_undefined("cuMemcpyBatchAsync was given VMM or pool memory on a green context's stream, on which the "
+                          "driver crashes");
+    }
+}
+
 static struct copy row_of(CUdeviceptr to, CUdeviceptr from, size_t size)
 {
     return (struct copy){.to = {.address = to, .pitch = size, .rows = 1},
@@ -193,6 +236,7 @@ API(cuMemcpyBatchAsync, 12080, CUdeviceptr *to, CUdeviceptr *from, size_t *sizes
     TRY(sim_resolve(&stream));
     VALID(!stream->is_legacy);
     TRY(sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
+    check_batch(to, from, sizes, count, stream);
     while (count--) {
         VALID(sizes[count]);
         TRY(queue_copy(stream, row_of(to[count], from[count], sizes[count])));

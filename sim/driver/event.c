@@ -166,6 +166,7 @@ API(cuEventSynchronize, 2000, CUevent event)
     sim_wait(event->mark);
     for (uint64_t count = event->shared ? event->shared->recorded : 0; count && event->shared->completed < count;)
         sim_pause();
+    sim_syncs++;
     return event->object.context->fault;
 }
 

@@ -199,7 +199,10 @@ API(cuOccupancyMaxActiveClusters, 11070, int *count, CUfunction kernel, const CU
     TRY(sim_choose_cluster(kernel, kernel->symbol->function.grid_counts_clusters ? kernel->cluster : grid, cluster));
     CHECK(cluster[0], CUDA_ERROR_INVALID_CLUSTER_SIZE);
     int each = sim_occupancy(kernel, config->blockDimX * config->blockDimY * config->blockDimZ, config->sharedMemBytes);
-    *count = SIM_MULTIPROCESSORS * each / (int)(cluster[0] * cluster[1] * cluster[2]);
+    unsigned blocks = cluster[0] * cluster[1] * cluster[2];
+    CUgreenCtx green = config->hStream > CU_STREAM_PER_THREAD ? config->hStream->green : sim_current_green();
+    each = green && blocks > green->largest_cluster ? 0 : each;
+    *count = (int)((green ? green->count : SIM_MULTIPROCESSORS) * each / blocks);
     *count += each && !*count;
     return CUDA_SUCCESS;
 }

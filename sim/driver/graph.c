@@ -59,6 +59,7 @@ static void mark_dead(void *object)
 static void end_node(CUgraphNode node, void (*end)(void *object))
 {
     free(node->op);
+    free(node->lent_params);
     free(node->after);
     while (node->body_count)
         end_graph(node->bodies[--node->body_count], end);

@@ -17,6 +17,7 @@ struct CUgraphNode_st {
     size_t body_count;
     CUuserObject allocation; /* that it makes or frees */
     bool frees;
+    void **lent_params;   /* that cuGraphKernelNodeGetParams has given out */
     CUgraphNode original; /* in a copy */
     bool is_programmatic; /* its edges from kernels are. It starts after them all the same, as it may */
     bool is_disabled, is_marked;

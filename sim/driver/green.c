@@ -1,17 +1,29 @@
 /* Green contexts. A kernel that runs in one sees only its multiprocessors' numbers. */
-#include "sim.h"
+#include "module.h"
 
-enum { GROUP = 4 };
+enum { GROUP = 4, LARGEST_CLUSTER_OF_REST = 2 };
+
+/* What a resource keeps in the bytes that are the driver's. */
+enum { FIRST, IS_SPLIT, IS_GROUP, CLUSTER };
 
 struct CUdevResourceDesc_st {
     struct object object;
-    unsigned first, count;
+    unsigned first, count, largest_cluster;
 };
 
-static CUdevResource resource(unsigned first, unsigned count, bool is_group)
+static CUdevResource resource(unsigned first, unsigned count)
 {
-    return (CUdevResource){
-        .type = CU_DEV_RESOURCE_TYPE_SM, ._internal_padding = {first, is_group}, .sm.smCount = count};
+    return (CUdevResource){.type = CU_DEV_RESOURCE_TYPE_SM, ._internal_padding = {first}, .sm.smCount = count};
+}
+
+static CUdevResource part_of(const CUdevResource *whole, unsigned offset, unsigned count, bool is_group,
+                             unsigned largest_cluster)
+{
+    CUdevResource part = resource(whole->_internal_padding[FIRST] + offset, count);
+    part._internal_padding[IS_SPLIT] = true;
+    part._internal_padding[IS_GROUP] = is_group;
+    part._internal_padding[CLUSTER] = largest_cluster;
+    return part;
 }
 
 API(cuDeviceGetDevResource, 12040, CUdevice device, CUdevResource *out, CUdevResourceType type)
@@ -19,7 +31,7 @@ API(cuDeviceGetDevResource, 12040, CUdevice device, CUdevResource *out, CUdevRes
     ENTER(0);
     DEVICE(device);
     CHECK(type == CU_DEV_RESOURCE_TYPE_SM, CUDA_ERROR_INVALID_RESOURCE_TYPE);
-    *out = resource(0, SIM_MULTIPROCESSORS, false);
+    *out = resource(0, SIM_MULTIPROCESSORS);
     return CUDA_SUCCESS;
 }
 
@@ -27,12 +39,16 @@ API(cuDevSmResourceSplitByCount, 12040, CUdevResource *groups, unsigned *count, 
     CUdevResource *rest, unsigned flags, unsigned least)
 {
     ENTER(0);
-    if (!groups || !rest || flags || least > GROUP)
-        return sim_unmodelled("a split into other than the smallest groups");
-    *count = *count < whole->sm.smCount / GROUP ? *count : whole->sm.smCount / GROUP;
+    if (!groups || !rest || flags & ~CU_DEV_SM_RESOURCE_SPLIT_MAX_POTENTIAL_CLUSTER_SIZE)
+        return sim_unmodelled("a split that only counts, drops the rest or ignores co-scheduling");
+    VALID(least <= whole->sm.smCount && (!flags || sim_has_clusters()));
+    CHECK(!whole->_internal_padding[IS_SPLIT], CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION);
+    unsigned size = least > GROUP ? (least + GROUP - 1) / GROUP * GROUP : GROUP;
+    *count = *count < whole->sm.smCount / size ? *count : whole->sm.smCount / size;
+    /* Only a split that asks for them, into more than the smallest groups, gives clusters beyond the portable size. */
     for (unsigned i = 0; i < *count; i++)
-        groups[i] = resource(i * GROUP, GROUP, true);
-    *rest = resource(*count * GROUP, whole->sm.smCount - *count * GROUP, false);
+        groups[i] = part_of(whole, i * size, size, true, flags && size > GROUP ? LARGEST_CLUSTER : PORTABLE_CLUSTER);
+    *rest = part_of(whole, *count * size, whole->sm.smCount - *count * size, false, LARGEST_CLUSTER_OF_REST);
     return CUDA_SUCCESS;
 }
 
@@ -42,13 +58,15 @@ API(cuDevResourceGenerateDesc, 12040, CUdevResourceDesc *out, CUdevResource *gro
     VALID(count);
     /* From 13.1 on they must be alike in their co-scheduling, which the rest of a split is not. */
     for (unsigned i = 1; i < count && sim_version >= 13010; i++)
-        CHECK(groups[i]._internal_padding[1] == groups[0]._internal_padding[1],
+        CHECK(groups[i]._internal_padding[IS_GROUP] == groups[0]._internal_padding[IS_GROUP],
               CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION);
     CUdevResourceDesc desc = *out = sim_new(sizeof *desc, NULL);
     desc->object.implicit = true;
-    desc->first = groups[0]._internal_padding[0];
+    desc->first = groups[0]._internal_padding[FIRST];
+    desc->largest_cluster =
+        groups[0]._internal_padding[IS_SPLIT] ? groups[0]._internal_padding[CLUSTER] : LARGEST_CLUSTER;
     for (unsigned i = 0; i < count; desc->count += groups[i++].sm.smCount)
-        if (groups[i]._internal_padding[0] != desc->first + desc->count)
+        if (groups[i]._internal_padding[FIRST] != desc->first + desc->count)
             sim_undefined("only neighbouring groups of multiprocessors can be combined in the simulator");
     return CUDA_SUCCESS;
 }
@@ -64,6 +82,7 @@ API(cuGreenCtxCreate, 12040, CUgreenCtx *out, CUdevResourceDesc desc, CUdevice d
     green->as_context.green = green;
     green->first = desc->first;
     green->count = desc->count;
+    green->largest_cluster = desc->largest_cluster;
     return CUDA_SUCCESS;
 }
 
@@ -101,6 +120,6 @@ API(cuGreenCtxGetDevResource, 12040, CUgreenCtx green, CUdevResource *out, CUdev
     ENTER(0);
     TRY(sim_use(green));
     CHECK(type == CU_DEV_RESOURCE_TYPE_SM, CUDA_ERROR_INVALID_RESOURCE_TYPE);
-    *out = resource(green->first, green->count, false);
+    *out = resource(green->first, green->count);
     return CUDA_SUCCESS;
 }

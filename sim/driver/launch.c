@@ -10,7 +10,7 @@ static bool is_launch(const struct op *op)
 static CUresult set_attribute(struct launch *launch, CUlaunchAttributeID id, const CUlaunchAttributeValue *value)
 {
     struct ptx_launch *shape = &launch->shape;
-    if (id <= CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN)
+    if (id <= CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT)
         launch->attributes[id] = *value;
     switch (id) {
     case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
@@ -55,6 +55,7 @@ static CUresult copy_packed_params(struct launch *launch, void **extra)
     size_t needed = launch->kernel->symbol->function.params_size;
     VALID(buffer && size && *size >= needed);
     memcpy(launch->params, buffer, needed);
+    launch->is_packed = true;
     return CUDA_SUCCESS;
 }
 
@@ -111,6 +112,9 @@ static CUresult make_launch(const CUDA_KERNEL_NODE_PARAMS *params, CUgreenCtx gr
         result = set_attribute(launch, attributes[i].id, &attributes[i].value);
     if (result == CUDA_SUCCESS)
         result = sim_choose_cluster(launch->kernel, launch->shape.grid, launch->shape.cluster);
+    const uint32_t *cluster = launch->shape.cluster;
+    if (result == CUDA_SUCCESS && green && cluster[0] * cluster[1] * cluster[2] > green->largest_cluster)
+        result = CUDA_ERROR_INVALID_CLUSTER_SIZE;
     if (result != CUDA_SUCCESS)
         free(launch);
     else
@@ -214,22 +218,48 @@ API(cuGraphKernelNodeGetAttribute, 11000, CUgraphNode node, CUkernelNodeAttrID i
 {
     ENTER(0);
     TRY(sim_use(node));
-    VALID(is_launch(node->op) && id <= CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN);
+    VALID(is_launch(node->op) && id <= CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT &&
+          id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
     *value = ((struct launch *)node->op)->attributes[id];
     return CUDA_SUCCESS;
 }
 
-/* The arguments are not given back. */
+/* The arguments come in the form in which they were given, and lie in the node. */
+static void lend_params(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *params)
+{
+    struct launch *launch = (struct launch *)node->op;
+    const struct function *function = &launch->kernel->symbol->function;
+    if (!node->lent_params)
+        node->lent_params = ptx_zeroed(function->signature.count + 6, sizeof *node->lent_params);
+    void **lent = node->lent_params;
+    if (launch->is_packed) {
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        void *extra[] = {CU_LAUNCH_PARAM_BUFFER_SIZE, lent + 5, CU_LAUNCH_PARAM_BUFFER_POINTER, launch->params, NULL};
+        params->extra = memcpy(lent, extra, sizeof extra);
+        memcpy(lent + 5, &(size_t){function->params_size}, sizeof(size_t));
+        return;
+    }
+    for (uint32_t i = 0; i < function->signature.count; i++)
+        lent[i] = launch->params + function->signature.items[i].variable->variable.offset;
+    params->kernelParams = lent;
+}
+
 API(cuGraphKernelNodeGetParams, 12000, CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *params)
 {
     ENTER(0);
     TRY(sim_use(node));
     VALID(is_launch(node->op));
     const struct launch *launch = (struct launch *)node->op;
-    const uint32_t *grid = launch->shape.grid, *block = launch->shape.block;
+    const struct function *function = &launch->kernel->symbol->function;
+    sim_wait_until_unstuck(&node->graph->object.context->stuck);
+    const uint32_t *block = launch->shape.block;
+    uint32_t grid[3];
+    for (int i = 0; i < 3; i++)
+        grid[i] = launch->shape.grid[i] / (function->grid_counts_clusters ? function->required_cluster[i] : 1);
     *params = (CUDA_KERNEL_NODE_PARAMS){
         launch->kernel, grid[0],  grid[1],  grid[2],
         block[0],       block[1], block[2], .sharedMemBytes = launch->shape.dynamic_shared_size};
+    lend_params(node, params);
     return CUDA_SUCCESS;
 }
 

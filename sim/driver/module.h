@@ -80,7 +80,8 @@ struct launch {
     struct op op;
     CUfunction kernel;
     struct ptx_launch shape;
-    CUlaunchAttributeValue attributes[CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN + 1];
+    CUlaunchAttributeValue attributes[CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT + 1];
+    bool is_packed;              /* its parameters came as one `extra` buffer */
     struct execution *execution; /* once it has begun */
     char params[];
 };

@@ -29,8 +29,8 @@ static unsigned long long attribute_of(const struct region *region, CUdeviceptr 
         return region->device != ON_HOST ? region->device : region->object.context ? region->object.context->device : 0;
     case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
         return base;
-    case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
-        return size;
+    case CU_POINTER_ATTRIBUTE_MAPPING_SIZE: /* the driver gives the rest of a block to other allocations */
+        return region->kind == REGION_DEVICE ? (size + SIM_GRANULARITY - 1) / SIM_GRANULARITY * SIM_GRANULARITY : size;
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
         return (uintptr_t)region->pool;
     case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:

@@ -9,6 +9,7 @@ struct CUmemPoolHandle_st {
     int device, fd;
     bool is_imported;
     cuuint64_t max_size, threshold, used, peak_used, reserved, peak_reserved;
+    cuuint64_t unsynced, syncs; /* the bytes that were freed in stream order while sim_syncs was that */
     CUmemAccess_flags access[SIM_MAX_DEVICES];
 };
 
@@ -115,7 +116,8 @@ API(cuMemPoolTrimTo, 11020, CUmemoryPool pool, size_t keep)
 {
     ENTER(UNSAFE);
     TRY(sim_use(pool));
-    trim(pool, keep);
+    cuuint64_t busy = pool->used + (pool->syncs == sim_syncs ? pool->unsynced : 0);
+    trim(pool, keep > busy ? keep : busy);
     return CUDA_SUCCESS;
 }
 
@@ -194,6 +196,8 @@ API(cuMemFreeAsync, 11020, CUdeviceptr address, CUstream stream)
     struct region *region = sim_region_at(address);
     VALID(region && region->pool && region->address == address);
     stop_counting(region);
+    region->pool->unsynced = region->size + (region->pool->syncs == sim_syncs ? region->pool->unsynced : 0);
+    region->pool->syncs = sim_syncs;
     struct free_op *op = sim_op(sizeof *op, run_free);
     op->region = region;
     return sim_enqueue(stream, op);

@@ -142,6 +142,7 @@ struct CUgreenCtx_st {
     struct object object;
     struct CUctx_st as_context;
     unsigned first, count; /* of multiprocessors */
+    unsigned largest_cluster;
     int streams, pushes;
     pthread_t thread; /* on which it is current */
 };
@@ -232,6 +233,9 @@ void sim_pause(void);
 bool sim_in_callback(void);
 
 /* stream.c */
+
+/* Counts the syncs of streams, events and contexts, through which a pool learns that its frees are done. */
+extern uint64_t sim_syncs;
 
 CUstream sim_new_stream(CUcontext context, unsigned flags, int priority);
 

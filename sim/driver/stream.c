@@ -1,5 +1,7 @@
 #include "sim.h"
 
+uint64_t sim_syncs;
+
 CUstream sim_new_stream(CUcontext context, unsigned flags, int priority)
 {
     CUstream stream = sim_new(sizeof *stream, context);
@@ -180,5 +182,6 @@ API(cuStreamSynchronize, 2000, CUstream stream)
     TRY(sim_resolve(&stream));
     TRY(sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
     sim_wait(sim_mark(stream));
+    sim_syncs++;
     return stream->object.context->fault;
 }
