@@ -12,20 +12,40 @@ enum {
     GPUC_ARRAY_CUBE = 1 << 9,              /* each layer is six square faces, in the order +x, -x, +y, -y, +z, -z */
     GPUC_ARRAY_GATHER = 1 << 10,           /* for tex2Dgather(); plain 2D arrays only */
     GPUC_ARRAY_COLOR_ATTACHMENT = 1 << 11, /* imports only: the other API renders to it */
-    GPUC_ARRAY_VIDEO = 1 << 12             /* for NVENC and NVDEC, as planar formats always are. Since 1.1 */
+    GPUC_ARRAY_VIDEO = 1 << 12             /* for NVENC and NVDEC, as video formats always are. Since 1.1 */
 };
 
 /* Formats that are more than a type and channels. The numbers are those of CUarray_format. Since 1.1. */
 typedef enum gpuc_format {
-    /* Planar YUV: a plane of Y, and one of U and V that is half as wide. See gpuc_array_create_from_plane(). */
+    GPUC_FORMAT_RGB10_A2 = 0x50, /* 4 bytes, which textures read as floats. Since 2.0 */
+
+    /*
+     * Video formats need an even width and height. These have a plane of Y, and one of U and V, which is half as wide
+     * unless they are 4:4:4. See gpuc_array_create_from_plane().
+     */
     GPUC_FORMAT_NV12 = 0xb0, /* 8 bits, 4:2:0 */
     GPUC_FORMAT_P010 = 0x9f, /* 10 bits in 16, 4:2:0 */
     GPUC_FORMAT_P016 = 0xa1,
     GPUC_FORMAT_NV16 = 0xa2, /* these three are 4:2:2 */
     GPUC_FORMAT_P210 = 0xa3,
     GPUC_FORMAT_P216 = 0xa4,
+    GPUC_FORMAT_NV24 = 0xb4, /* these two are 4:4:4, of 8 and 16 bits. Since 2.0 */
+    GPUC_FORMAT_P416 = 0xb5,
 
-    /* Block-compressed. Textures read floats. To a copy, a block of 4 x 4 texels is one element, of 8 or 16 bytes. */
+    /* Video in three planes, 4:4:4. Since 2.0. */
+    GPUC_FORMAT_YUV444P = 0xb2,
+    GPUC_FORMAT_YUV444P10 = 0xb3, /* 10 bits in 16 */
+
+    /* Packed video, which copies take and textures do not. An element has 4 bytes, and in Y416 8. Since 2.0. */
+    GPUC_FORMAT_YUY2 = 0xa5, /* these three are 4:2:2 */
+    GPUC_FORMAT_Y210 = 0xa6,
+    GPUC_FORMAT_Y216 = 0xa7,
+    GPUC_FORMAT_AYUV = 0xa8, /* these three are 4:4:4 */
+    GPUC_FORMAT_Y410 = 0xa9,
+    GPUC_FORMAT_Y416 = 0xb1,
+
+    /* Block-compressed, of any size. Textures read floats. To a copy, a block of 4 x 4 texels is one element, of 8 or
+       16 bytes. */
     GPUC_FORMAT_BC1 = 0x91,
     GPUC_FORMAT_BC1_SRGB = 0x92,
     GPUC_FORMAT_BC2 = 0x93,
@@ -96,8 +116,8 @@ GPUC_API gpuc_status gpuc_array_get_desc(gpuc_array array, gpuc_array_desc *desc
 GPUC_API gpuc_status gpuc_array_create_from_level(gpuc_array array, uint32_t level, gpuc_array *view);
 
 /*
- * Gives plane 0 or 1 of a planar array, as a plain array to be destroyed like any other. Copies, textures and surfaces
- * take only the planes.
+ * Gives a plane, from 0, of a planar array, as a plain array to be destroyed like any other. Copies, textures and
+ * surfaces take only the planes.
  *
  * CUDA: cuArrayGetPlane
  * Blocks: no

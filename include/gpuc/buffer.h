@@ -57,6 +57,9 @@ typedef struct gpuc_buffer_info {
  * Allocates device memory; or with a desc pinned, unified (managed) or VMM memory. Any size will do; 0 only with a
  * capacity. The contents are undefined, except that GPUC_MEMORY_SHAREABLE starts as zeros.
  *
+ * Before any allocation reports GPUC_ERROR_OUT_OF_MEMORY, libgpuc gives back what its pools and destroys in stream
+ * order hold idle, and tries again. For that it gives the device's streams up to 100 ms to finish.
+ *
  * CUDA: cuMemAlloc, cuMemHostAlloc, cuMemAllocManaged, cuMemCreate
  * Blocks: only to clear shareable memory
  * Since: 1.0
@@ -93,10 +96,10 @@ GPUC_API gpuc_status gpuc_buffer_destroy(gpuc_buffer buffer);
 
 /*
  * Destroys a VMM buffer in stream order, without waiting. It takes one that was created or imported, and no slice.
- * The handle ends now. The memory is freed by a later call that
- * finds the stream's work up to here done: a sync or finished query, a wait for the context, another such destroy, or a
- * VMM allocation. Work on other streams that uses the buffer must come before this, as for gpuc_pool_free(). If a slice
- * or graph still holds the buffer by then, the memory goes with the last of those, after the usual wait.
+ * The handle ends now. The memory is freed by a later call that finds the stream's work up to here done: a sync or
+ * finished query, a wait for the context, another such destroy, or an allocation. Work on other streams that uses the
+ * buffer must come before this, as for gpuc_pool_free(). If a slice, graph, exec or tensor holds the buffer at this
+ * call, the memory goes with the last of those, after the wait of gpuc_buffer_destroy(); so destroy them first.
  *
  * CUDA: cuMemUnmap, cuMemRelease, cuMemAddressFree
  * Blocks: no
@@ -132,7 +135,7 @@ GPUC_API gpuc_status gpuc_buffer_get_pointer(gpuc_buffer buffer, void **pointer)
 
 /*
  * Queues a copy from the caller's memory into a buffer (host to device). That memory must stay valid until the stream
- * has passed the copy. If it is not pinned, gpuc_staging_write() is several times faster.
+ * has passed the copy. If it is not pinned, gpuc_staging_write() is several times faster, and a capture refuses it.
  *
  * CUDA: cuMemcpyAsync
  * Blocks: for the stream at most, if the host's side is not pinned
@@ -145,7 +148,7 @@ GPUC_API gpuc_status gpuc_buffer_write(gpuc_stream stream, gpuc_buffer buffer, s
 
 /*
  * Queues a copy from a buffer into the caller's memory (device to host). That memory must stay valid until the stream
- * has passed the copy. If it is not pinned, gpuc_staging_read() is several times faster.
+ * has passed the copy. If it is not pinned, gpuc_staging_read() is several times faster, and a capture refuses it.
  *
  * CUDA: cuMemcpyAsync
  * Blocks: for the stream at most, if the host's side is not pinned
@@ -182,7 +185,8 @@ GPUC_API gpuc_status gpuc_buffer_fill(gpuc_stream stream, gpuc_buffer buffer, si
                                       const void *pattern, size_t pattern_size);
 
 /*
- * Queues a copy between plain addresses, of the device or the host. Nothing checks their bounds.
+ * Queues a copy between plain addresses, of the device or the host. Nothing checks their bounds. A capture refuses
+ * pageable memory.
  *
  * CUDA: cuMemcpyAsync
  * Blocks: for the stream at most, if the host's side is not pinned

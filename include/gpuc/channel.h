@@ -22,6 +22,7 @@ GPUC_BEGIN_DECLS
 
 #define GPUC_MAX_CHANNEL_SLOTS 256
 #define GPUC_MAX_CHANNEL_HEADER 64
+#define GPUC_CHANNEL_PATIENCE_MS 5000 /* of a destroy. Since 2.0 */
 
 typedef struct gpuc_channel_desc {
     GPUC_STRUCT_SIZE(gpuc_channel_desc);
@@ -68,6 +69,9 @@ GPUC_API gpuc_status gpuc_channel_open(gpuc_stream stream, int socket, int timeo
 /*
  * Destroys this side. To the peer, a side that is destroyed before the producer has finished has gone.
  *
+ * If the stream is waiting for a peer that makes no progress for GPUC_CHANNEL_PATIENCE_MS, this logs a warning and
+ * takes the peer for gone. The consumer's next sync then reports the messages that were not whole.
+ *
  * Blocks: for the device
  * Since: 1.0
  */
@@ -83,7 +87,7 @@ GPUC_API gpuc_status gpuc_channel_get_info(gpuc_channel channel, gpuc_channel_in
 
 /*
  * Waits until the peer has released or published the next slot, and makes the stream wait for the peer's work on it.
- * Use its buffer only until you hand it on; nothing checks that. Several slots may be held at once. The consumer gets
+ * Once you have handed it on, calls on streams refuse its buffer. Several slots may be held at once. The consumer gets
  * every whole message before GPUC_END_OF_CHANNEL or GPUC_ERROR_PEER_GONE.
  *
  * Blocks: up to the timeout

@@ -34,9 +34,9 @@ typedef struct gpuc_dlpack_desc {
 
 /*
  * Gives a DLPack tensor from the buffer's first byte on, which holds the buffer until its deleter is called. That may
- * wait as gpuc_buffer_destroy() does. It works on any thread; but from a host function, it leaves the memory allocated,
- * with a warning. An elastic buffer can still shrink and sleep under the tensor, and nothing stops the other library
- * from using the bytes that are gone; a shrink below it puts a warning into the log.
+ * wait as gpuc_buffer_destroy() does. It works on any thread; from a host function, the memory goes with the next wait
+ * for the context, or when an allocation needs it. Until then, a shrink, sleep or unmap of the tensor's bytes is
+ * refused.
  *
  * Blocks: no
  * Since: 1.0

@@ -2,8 +2,9 @@
  * Elastic buffers grow, shrink and sleep at one address. Every VMM buffer from gpuc_buffer_create() is one; set
  * `capacity` in its desc to leave room to grow.
  *
- * These calls take the buffer itself, not a slice. Each is all or nothing: after a failure the buffer and its
- * contents are as they were. Other threads may use the buffer while it grows, but not while it shrinks or falls asleep.
+ * These calls take the buffer itself, not a slice. Other threads may use the buffer while it grows, but not while it
+ * shrinks or falls asleep. A shrink or sleep gives GPUC_ERROR_INVALID_STATE if it would take bytes from under a DLPack
+ * tensor; or unmap memory that was exported, unless the buffer has GPUC_ALLOW_UNSHARING (gpuc/share.h).
  */
 #ifndef GPUC_ELASTIC_H
 #define GPUC_ELASTIC_H
@@ -33,8 +34,8 @@ typedef enum gpuc_sleep_mode {
 
 /*
  * Waits for the device, and gives all the physical memory back. Until it wakes, using or resizing the buffer gives
- * GPUC_ERROR_INVALID_STATE. Processes that imported it keep the old memory, and no longer share it with this one. To a
- * buffer that is asleep, GPUC_SLEEP_KEEP does nothing, and GPUC_SLEEP_DROP discards what was kept.
+ * GPUC_ERROR_INVALID_STATE. To a buffer that is asleep, GPUC_SLEEP_KEEP does nothing, and GPUC_SLEEP_DROP discards what
+ * was kept.
  *
  * CUDA: cuMemUnmap, cuMemRelease
  * Blocks: for the device
@@ -55,7 +56,7 @@ GPUC_API gpuc_status gpuc_buffer_wake(gpuc_buffer buffer);
  * Sets a device's access to a VMM buffer, created or imported, and to the pieces that it gets later.
  *
  * CUDA: cuMemSetAccess
- * Blocks: no
+ * Blocks: for that device, if it loses a right
  * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_buffer_set_access(gpuc_buffer buffer, int device, gpuc_access access);

@@ -2,7 +2,7 @@
  * CUDA Graphs: work that is described once, by a capture or node by node, and then run many times (gpuc/exec.h).
  *
  * A graph keeps alive the buffers, modules, events and other objects that it was given by handle. Plain addresses and
- * the caller's own memory are used afresh by each run, and are the caller's to keep valid.
+ * the caller's pinned memory are used afresh by each run, and are the caller's to keep valid.
  */
 #ifndef GPUC_GRAPH_H
 #define GPUC_GRAPH_H

@@ -22,8 +22,9 @@ typedef struct gpuc_partition_info {
 
 /*
  * Makes `count` partitions of a primary context's device, with at least `multiprocessors[i]` each: the device deals
- * them out in groups, of 8 on an H100. The last size may be 0, for all that are left, of which some may not take
- * clusters. Partitions from separate calls may overlap. Needs a driver for CUDA 12.5.
+ * them out in groups, of 8 on an H100, where one of 24 or more takes clusters of 16. The last size may be 0, for all
+ * that are left, of which some may not take clusters. Partitions from separate calls may overlap. Needs a driver for
+ * CUDA 12.5.
  *
  * CUDA: cuDevSmResourceSplitByCount, cuGreenCtxCreate
  * Blocks: no

@@ -41,7 +41,7 @@ GPUC_API gpuc_status gpuc_context_enable_peer(gpuc_context context, gpuc_context
  * Undoes gpuc_context_enable_peer(). Doing it twice is no error.
  *
  * CUDA: cuCtxDisablePeerAccess
- * Blocks: no
+ * Blocks: for the context
  * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_context_disable_peer(gpuc_context context, gpuc_context peer);

@@ -28,7 +28,8 @@ typedef struct gpuc_pool_info {
 } gpuc_pool_info;
 
 /*
- * Creates a memory pool for the stream-ordered allocator. Unlike the driver's default pool, it keeps freed memory.
+ * Creates a memory pool for the stream-ordered allocator. Unlike the driver's default pool, it keeps freed memory,
+ * until it is trimmed or another allocation of libgpuc's finds no room.
  *
  * CUDA: cuMemPoolCreate
  * Blocks: no
@@ -93,7 +94,7 @@ GPUC_API gpuc_status gpuc_pool_trim(gpuc_pool pool, size_t keep_size);
  * Sets another device's access to all of the pool's buffers.
  *
  * CUDA: cuMemPoolSetAccess
- * Blocks: no
+ * Blocks: for that device, if it loses a right
  * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_pool_set_access(gpuc_pool pool, int device, gpuc_access access);

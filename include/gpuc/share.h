@@ -28,9 +28,29 @@ typedef struct gpuc_descriptor {
  */
 GPUC_API gpuc_status gpuc_descriptor_close(gpuc_descriptor *descriptor);
 
+/* What gpuc_buffer_allow() permits. Since 2.0. */
+typedef enum gpuc_allow_flags {
+    /* An export of GPUC_MEMORY_DEVICE, although the importer can then read and write other buffers in its block. */
+    GPUC_ALLOW_EXPOSING_NEIGHBORS = 1 << 0,
+    /* A sleep or shrink after an export, although the importers keep the old memory, and share it no more. */
+    GPUC_ALLOW_UNSHARING = 1 << 1
+} gpuc_allow_flags;
+
+/*
+ * Permits what is refused by default because another process could see too much, or silently too little. `flags` are
+ * gpuc_allow_flags, and replace the earlier ones. They hold for the buffer, the one that it is a slice of, and all
+ * their slices.
+ *
+ * Blocks: no
+ * Since: 2.0
+ */
+GPUC_API gpuc_status gpuc_buffer_allow(gpuc_buffer buffer, uint32_t flags);
+
 /*
  * Describes a buffer or slice for another process (IPC), with new fds for the caller to close. Finish the work that the
  * other process must see, or share an event. GPUC_ERROR_NOT_SUPPORTED names the option that the memory lacks.
+ * GPUC_MEMORY_DEVICE gives GPUC_ERROR_NOT_PERMITTED unless it fills the driver's block, as a whole buffer of a multiple
+ * of 2 MiB does, or has GPUC_ALLOW_EXPOSING_NEIGHBORS.
  *
  * CUDA: cuMemExportToShareableHandle, cuIpcGetMemHandle, cuMemPoolExportPointer
  * Blocks: no

@@ -130,7 +130,7 @@ GPUC_API gpuc_status gpuc_staging_load_file(gpuc_stream stream, gpuc_staging sta
 /*
  * The reverse of gpuc_staging_load_file(), which reports as gpuc_stream_sync() does. The file grows as needed, and is
  * not flushed to the disk. An fd with O_APPEND is refused. With O_DIRECT, the ends of runs that are not at multiples of
- * 4,096 go through the page cache, for which the file is opened again through /proc/self/fd.
+ * 4,096 go through the page cache, for which the fd has that flag turned off for a moment.
  *
  * CUDA: cuMemcpyAsync
  * Blocks: until it is done

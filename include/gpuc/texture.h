@@ -83,7 +83,8 @@ GPUC_API gpuc_status gpuc_texture_destroy(gpuc_texture texture);
 
 /*
  * Destroys a texture in stream order, without waiting, as gpuc_buffer_destroy_async() does a buffer. Should it be the
- * last to hold its array or buffer, that stays until the next wait for the whole context.
+ * last to hold its array or buffer, that stays until the next wait for the whole context, or until an allocation needs
+ * the room.
  *
  * CUDA: cuTexObjectDestroy
  * Blocks: no

@@ -152,16 +152,17 @@ GPUC_API gpuc_status gpuc_mapping_create(gpuc_range range, size_t offset, gpuc_p
                                          const gpuc_mapping_desc *desc, gpuc_mapping *mapping);
 
 /*
- * Sets a device's access to the mapping. It takes effect at once, also for work that is already queued.
+ * Sets a device's access to the mapping. Work that is already queued keeps the rights that it had.
  *
  * CUDA: cuMemSetAccess
- * Blocks: no
+ * Blocks: for that device, if it loses a right
  * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_mapping_set_access(gpuc_mapping mapping, int device, gpuc_access access);
 
 /*
  * Waits for the work of every libgpuc context on the devices that have had access, then unmaps.
+ * GPUC_ERROR_INVALID_STATE under a DLPack tensor that was exported from the range.
  *
  * CUDA: cuMemUnmap
  * Blocks: for those contexts

@@ -21,6 +21,11 @@ bool gp_guard_allows(void)
     return !(gp_guard_alerts & FORKED) && !in_host_function;
 }
 
+bool gp_guard_is_forked(void)
+{
+    return gp_guard_alerts & FORKED;
+}
+
 static void mark_forked(void)
 {
     gp_guard_alerts |= FORKED;

@@ -18,6 +18,8 @@ static inline gpuc_status gp_guard(void)
 /* The same test, with no report. */
 bool gp_guard_allows(void);
 
+bool gp_guard_is_forked(void);
+
 /* From now on, children of fork() are refused. */
 gpuc_status gp_guard_watch_fork(void);
 

@@ -51,6 +51,12 @@ static inline void gp_cleanup_release(void *variable)
 /* Declares a pointer that holds a reference until its block is left. */
 #define OWNED(type) GP_CLEANUP(gp_cleanup_release) type *
 
+static inline void gp_raise_to(_Atomic uint64_t *count, uint64_t least)
+{
+    for (uint64_t seen = *count; seen < least && !atomic_compare_exchange_weak(count, &seen, least);)
+        continue;
+}
+
 /* Stores `count` zeroed elements in the pointer variable at `pointer`. */
 gpuc_status gp_allocate(size_t count, size_t size, void *pointer);
 

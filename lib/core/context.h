@@ -46,6 +46,7 @@ struct gp_context {
     int architecture; /* 90 for compute capability 9.0 */
     int max_grid[3], max_block[3];
     int multiprocessors;
+    int has_concurrent_managed_access; /* without it, the CPU faults on managed memory while a kernel runs */
     uint32_t flags;
     CUevent all_work; /* set if a sync may use cuCtxRecordEvent */
 

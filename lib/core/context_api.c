@@ -1,6 +1,7 @@
 /* The public calls of a context. */
 #include "base/desc.h"
 #include "core/batch_queue.h"
+#include "core/reclaim.h"
 #include "core/wait_idle.h"
 
 #include <gpuc/native.h>
@@ -44,6 +45,8 @@ static gpuc_status describe(struct gp_context *context)
     TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor));
     context->architecture = 10 * major + minor;
     TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &context->multiprocessors));
+    TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS,
+                            &context->has_concurrent_managed_access));
     for (int i = 0; i < 3; i++) {
         TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + i, &context->max_grid[i]));
         TRY(gp_device_attribute(context->device, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + i, &context->max_block[i]));
@@ -106,7 +109,9 @@ gpuc_status gpuc_context_create(const gpuc_context_desc *given, gpuc_context *ou
     SCOPE(scope);
     TRY(gp_scope_relax(&scope));
     if (desc.flags & GPUC_CONTEXT_PRIVATE) {
-        TRY(CU(cuCtxCreate, &context->native, schedule_flags[desc.wait_mode], desc.device));
+        TRY(gp_driver_check(RECLAIMING(GP_DEVICE_BIT(desc.device), GP_RECLAIM_AFTER_STREAMS,
+                                       RAW(cuCtxCreate, &context->native, schedule_flags[desc.wait_mode], desc.device)),
+                            "cuCtxCreate"));
         context->origin = GP_CONTEXT_PRIVATE;
         scope.pushed = true; /* by cuCtxCreate */
     } else {
@@ -193,10 +198,13 @@ gpuc_status gpuc_context_set_limit(gpuc_context handle, int limit, size_t value)
     RESOLVE(context, context, handle);
     IN_CONTEXT(context);
     WHILE_IDLE(idle, context);
-    TRY_CU_EXPLAINED(cuCtxSetLimit, (limit, value), CUDA_ERROR_INVALID_VALUE, GPUC_ERROR_INVALID_ARGUMENT,
+    CUresult result = RECLAIMING(GP_DEVICE_BIT(context->device), GP_RECLAIM_AT_ONCE, RAW(cuCtxSetLimit, limit, value));
+    if (result != CUDA_ERROR_INVALID_VALUE)
+        return gp_driver_check(result, "cuCtxSetLimit");
+    gp_report_driver(GPUC_ERROR_INVALID_ARGUMENT, "cuCtxSetLimit", result,
                      "limit %d cannot be %zu: the value is out of range, or a kernel has already used the old one",
                      limit, value);
-    return GPUC_OK;
+    return GPUC_ERROR_INVALID_ARGUMENT;
 }
 
 static bool has_unreported(const struct gp_stream *stream)

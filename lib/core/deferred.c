@@ -57,7 +57,7 @@ static void collect(struct gp_shared_context *shared, bool may_wait)
 {
     for (struct gp_deferred *it = take_ready(shared, may_wait), *next; it; it = next) {
         next = it->next;
-        /* Whatever else still holds the object may use it again, and will wait when it lets go. */
+        /* A texture that still holds the object may use it again, and waits for that before it lets go. */
         if (!gp_release_unless_last(it->object)) {
             gp_mute_errors();
             void *rest = it->marker ? it->free_unused(it->object) : NULL;

@@ -9,6 +9,10 @@
 static void finalize_event(void *object)
 {
     struct gp_event *event = object;
+    while (event->natives.count)
+        gp_release(event->natives.all[--event->natives.count]);
+    free(event->natives.all);
+    pthread_mutex_destroy(&event->natives.lock);
     if (!event->owned)
         return;
     IN_CONTEXT_TO_FREE(event->context);
@@ -20,6 +24,7 @@ static const struct gp_class event_class = {GP_EVENT, sizeof(struct gp_event), f
 gpuc_status gp_event_new(struct gp_context *context, uint32_t flags, struct gp_event **out)
 {
     TRY(gp_object_create(&event_class, context, out));
+    pthread_mutex_init(&(*out)->natives.lock, NULL);
     (*out)->context = context;
     (*out)->flags = flags;
     (*out)->is_exposed = flags & GPUC_EVENT_SHAREABLE;
@@ -34,7 +39,9 @@ gpuc_status gp_event_create(struct gp_context *context, uint32_t flags, struct g
     unsigned native_flags = (flags & GPUC_EVENT_TIMING ? 0 : CU_EVENT_DISABLE_TIMING) |
                             (flags & GPUC_EVENT_WAIT_BLOCK ? CU_EVENT_BLOCKING_SYNC : 0) |
                             (flags & GPUC_EVENT_SHAREABLE ? CU_EVENT_INTERPROCESS : 0);
-    TRY(CU(cuEventCreate, &event->native, native_flags));
+    CUevent native;
+    TRY(CU(cuEventCreate, &native, native_flags));
+    event->native = native;
     event->owned = true;
     *out = gp_retain(event);
     return GPUC_OK;
@@ -72,7 +79,7 @@ gpuc_status gpuc_event_get_native(gpuc_event handle, CUevent *native)
 {
     OUTPUT(native);
     RESOLVE(event, event, handle);
-    event->is_exposed = true;
+    TRY(gp_event_expose(event));
     *native = event->native;
     return GPUC_OK;
 }
@@ -82,7 +89,9 @@ static __attribute__((noinline)) gpuc_status record_with_care(gpuc_stream handle
 {
     SUBMISSION(work);
     TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_QUICK, "record an event on"));
-    TRY(SUBMIT(&work, cuEventRecord, event->native, work.native));
+    TRY(gp_submit_prepare(&work));
+    TRY(event->may_be_held ? gp_event_record_beside_holders(event, work.native)
+                           : CU(cuEventRecord, event->native, work.native));
     event->capture = work.capture ? work.capture->id : 0;
     gp_stream_place_set(&event->last_record, handle, stream->origin);
     return GPUC_OK;
@@ -99,7 +108,7 @@ gpuc_status gpuc_event_record(gpuc_stream stream_handle, gpuc_event event_handle
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(event, event, event_handle);
     REQUIRE(event->context->id == stream->context->id, "the event and the stream belong to different contexts");
-    if (GP_UNLIKELY(!gp_stream_is_direct(stream)))
+    if (GP_UNLIKELY(!gp_stream_is_direct(stream) || event->may_be_held))
         return record_with_care(stream_handle, stream, event);
     TRY(SUBMIT_DIRECTLY(stream, cuEventRecord, event->native, gp_direct_native(stream)));
     gp_stream_place_set(&event->last_record, stream_handle, stream);
@@ -264,6 +273,7 @@ static gpuc_status queue_external(gpuc_stream stream_handle, gpuc_event event_ha
     SUBMISSION(work);
     TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | (records ? 0 : GP_QUEUES_WAIT), "use an external event on"));
     TRY(gp_submission_hold(&work, event));
+    TRY(gp_event_expose(event));
     if (!records)
         return SUBMIT(&work, cuStreamWaitEvent, work.native, event->native, CU_EVENT_WAIT_EXTERNAL);
     TRY(SUBMIT(&work, cuEventRecordWithFlags, event->native, work.native, CU_EVENT_RECORD_EXTERNAL));

@@ -13,6 +13,7 @@ struct awaited {
 struct awaited_list {
     struct awaited *items;
     size_t count, room;
+    bool syncs; /* with idle streams too, and through the driver's own wait */
 };
 
 /* Takes over the reference, which may be null. */
@@ -31,6 +32,8 @@ static bool await_all(struct gp_shared_context *shared, struct awaited_list *lis
     bool all = true;
     for (struct awaited *it = list->items; it < list->items + list->count; it++) {
         bool is_reached = gp_marker_await(it->marker, deadline);
+        if (is_reached && list->syncs)
+            RAW(cuEventSynchronize, it->marker->event);
         it->native = is_reached ? it->native : NULL;
         all &= is_reached;
     }
@@ -71,7 +74,7 @@ static void gather_work(struct gp_shared_context *shared, struct awaited_list *l
     LOCK(&shared->lock);
     for (const struct gp_link *link = shared->streams.first; link; link = link->next) {
         struct gp_stream *stream = GP_OWNER(struct gp_stream, link, link);
-        if (!gp_stream_may_have_work(stream) || stream->is_closing)
+        if (!(list->syncs || gp_stream_may_have_work(stream)) || stream->is_closing)
             continue;
         if (stream->last_call) {
             add(list, (struct awaited){.marker = gp_retain(stream->last_call)});
@@ -96,4 +99,11 @@ void gp_await_known_work(struct gp_shared_context *shared)
     gp_await_known_waits(shared, GP_NO_DEADLINE);
     gather_work(shared, &list);
     await_all(shared, &list, GP_NO_DEADLINE);
+}
+
+bool gp_sync_known_streams(struct gp_shared_context *shared, struct gp_deadline deadline)
+{
+    struct awaited_list list = {.syncs = true};
+    gather_work(shared, &list);
+    return await_all(shared, &list, deadline);
 }

@@ -6,15 +6,6 @@
 
 #include <gpuc/native.h>
 
-enum { STRICT_JOIN_DRIVER = 13010 };
-
-/* A device's multiprocessors, in the smallest equal groups that it can make, and then those that fit in none. */
-struct split {
-    CUdevResource *groups;
-    unsigned count, taken;
-    bool has_rest;
-};
-
 static void finalize_partition(void *object)
 {
     struct gp_partition *partition = object;
@@ -69,57 +60,80 @@ static gpuc_status check_support(const struct gp_context *context)
     NEED(cuGreenCtxDestroy, "a partition");
     NEED(cuCtxFromGreenCtx, "a partition");
     NEED(cuDeviceGetDevResource, "a partition");
+    NEED(cuGreenCtxGetDevResource, "a partition");
     NEED(cuDevSmResourceSplitByCount, "a partition");
     NEED(cuDevResourceGenerateDesc, "a partition");
     return gp_context_require_primary(context, "a partition");
 }
 
-static gpuc_status deal_out(struct gp_context *context, struct split *split, uint32_t wanted, gpuc_partition *out)
+static gpuc_status create_green(const struct gp_context *context, CUdevResource *resource, CUgreenCtx *green)
 {
+    CUdevResourceDesc desc;
+    TRY(CU(cuDevResourceGenerateDesc, &desc, resource, 1));
+    return CU(cuGreenCtxCreate, green, desc, context->device, CU_GREEN_CTX_DEFAULT_STREAM);
+}
+
+/* The multiprocessors that no partition has yet. The rest of a split can be split again only as a green context's. */
+struct unused {
+    CUdevResource resource;
+    bool is_rest;
+};
+
+static void destroy_green(CUgreenCtx *green)
+{
+    if (*green)
+        RAW(cuGreenCtxDestroy, *green);
+}
+
+/* Gives all that are left, if no group of that size can be split off. */
+static gpuc_status split_off(const struct gp_context *context, struct unused *unused, uint32_t wanted,
+                             CUdevResource *taken)
+{
+    CUdevResource whole = *taken = unused->resource, group = {0}, rest = {0};
+    GP_CLEANUP(destroy_green) CUgreenCtx holder = NULL;
+    unsigned count = wanted && wanted < whole.sm.smCount;
+    if (count && unused->is_rest) {
+        TRY(create_green(context, &whole, &holder));
+        TRY(CU(cuGreenCtxGetDevResource, holder, &whole, CU_DEV_RESOURCE_TYPE_SM));
+    }
+    unsigned flags = context->architecture >= 90 ? CU_DEV_SM_RESOURCE_SPLIT_MAX_POTENTIAL_CLUSTER_SIZE : 0;
+    CUresult result =
+        count ? RAW(cuDevSmResourceSplitByCount, &group, &count, &whole, &rest, flags, wanted) : CUDA_SUCCESS;
+    if (result == CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION)
+        count = 0;
+    else
+        TRY(gp_driver_check(result, "cuDevSmResourceSplitByCount"));
+    *taken = count ? group : *taken;
+    *unused = (struct unused){count && rest.type == CU_DEV_RESOURCE_TYPE_SM ? rest : (CUdevResource){0}, true};
+    return GPUC_OK;
+}
+
+static gpuc_status deal_out(struct gp_context *context, struct unused *unused, uint32_t wanted, gpuc_partition *out)
+{
+    uint32_t left = unused->resource.sm.smCount;
+    REQUIRE(left && left >= wanted,
+            "only %u multiprocessors are left for a partition of %u; device %d has %d, and deals them in groups", left,
+            wanted, context->device, context->multiprocessors);
     OWNED(struct gp_partition) partition = NULL;
     TRY(gp_object_create(&partition_class, context, &partition));
     pthread_mutex_init(&partition->lock, NULL);
     partition->context = context;
-    unsigned first = split->taken;
-    while (split->taken < split->count + split->has_rest && (!wanted || partition->multiprocessors < wanted))
-        partition->multiprocessors += split->groups[split->taken++].sm.smCount;
-    REQUIRE(partition->multiprocessors && partition->multiprocessors >= wanted,
-            "only %u multiprocessors are left for a partition of %u; device %d has %d, and deals them in groups of %u",
-            partition->multiprocessors, wanted, context->device, context->multiprocessors, split->groups[0].sm.smCount);
-    CUdevResourceDesc desc;
-    TRY(CU(cuDevResourceGenerateDesc, &desc, split->groups + first, split->taken - first));
-    TRY(CU(cuGreenCtxCreate, &partition->green, desc, context->device, CU_GREEN_CTX_DEFAULT_STREAM));
+    CUdevResource taken;
+    TRY(split_off(context, unused, wanted, &taken));
+    partition->multiprocessors = taken.sm.smCount;
+    TRY(create_green(context, &taken, &partition->green));
     TRY(CU(cuCtxFromGreenCtx, &partition->native, partition->green));
     return gp_handle_publish(&partition, &out->id);
 }
 
-/* Into at most `most` groups, and the rest. */
-static gpuc_status split_device(const struct gp_context *context, unsigned most, struct split *split)
+/* The largest go first, while the device still has the neighbouring multiprocessors that large clusters need. */
+static size_t next_to_deal(const uint32_t *multiprocessors, const gpuc_partition *partitions, size_t count)
 {
-    CUdevResource whole = {0}, rest = {0};
-    TRY(CU(cuDeviceGetDevResource, context->device, &whole, CU_DEV_RESOURCE_TYPE_SM));
-    split->count = most;
-    if (most)
-        TRY(CU(cuDevSmResourceSplitByCount, split->groups, &split->count, &whole, &rest, 0, 1));
-    rest = split->groups[split->count] = most ? rest : whole;
-    split->has_rest = rest.type == CU_DEV_RESOURCE_TYPE_SM && rest.sm.smCount;
-    return GPUC_OK;
-}
-
-/*
- * From 13.1 on, the driver joins only resources that are co-scheduled alike, which the rest and the groups are not. If
- * the last partition needs both, the device is split again so that all of that partition is the rest.
- */
-static gpuc_status keep_rest_apart(const struct gp_context *context, const uint32_t *multiprocessors, size_t count,
-                                   struct split *split)
-{
-    if (cu.version < STRICT_JOIN_DRIVER || !split->count || !split->has_rest)
-        return GPUC_OK;
-    uint64_t size = split->groups[0].sm.smCount, before = 0, last = multiprocessors[count - 1];
-    for (size_t i = 0; i + 1 < count; i++)
-        before += (multiprocessors[i] + size - 1) / size;
-    bool needs_both = before < split->count && (!last || last > (split->count - before) * size);
-    return needs_both ? split_device(context, before, split) : GPUC_OK;
+    size_t next = count;
+    for (size_t i = 0; i < count; i++)
+        if (!partitions[i].id && (next == count || multiprocessors[i] > multiprocessors[next]))
+            next = i;
+    return next;
 }
 
 gpuc_status gpuc_partition_create(gpuc_context handle, const uint32_t *multiprocessors, size_t count,
@@ -139,15 +153,10 @@ gpuc_status gpuc_partition_create(gpuc_context handle, const uint32_t *multiproc
     TRY(check_support(context));
     gp_prepare_to_block(context); /* cuGreenCtxCreate waits for the context */
 
-    AUTO_FREE CUdevResource *groups = NULL;
-    ALLOCATE(groups, context->multiprocessors + 1);
-    struct split split = {.groups = groups};
-    TRY(split_device(context, context->multiprocessors, &split));
-    TRY(keep_rest_apart(context, multiprocessors, count, &split));
-
-    gpuc_status status = GPUC_OK;
-    for (size_t i = 0; i < count && status == GPUC_OK; i++)
-        status = deal_out(context, &split, multiprocessors[i], &partitions[i]);
+    struct unused unused = {0};
+    gpuc_status status = CU(cuDeviceGetDevResource, context->device, &unused.resource, CU_DEV_RESOURCE_TYPE_SM);
+    for (size_t i; status == GPUC_OK && (i = next_to_deal(multiprocessors, partitions, count)) < count;)
+        status = deal_out(context, &unused, multiprocessors[i], &partitions[i]);
     for (size_t i = 0; i < count && status != GPUC_OK; i++) {
         gpuc_partition_destroy(partitions[i]);
         partitions[i].id = 0;

@@ -4,12 +4,6 @@
 
 _Atomic uint64_t gp_open_counts;
 
-static void raise_to(_Atomic uint64_t *count, uint64_t least)
-{
-    for (uint64_t seen = *count; seen < least && !atomic_compare_exchange_weak(count, &seen, least);)
-        continue;
-}
-
 struct gp_stream *gp_stream_find(struct gp_shared_context *shared, CUstream native)
 {
     struct gp_table_link *link = gp_table_find(&shared->streams_by_native, (uintptr_t)native, NULL);
@@ -92,7 +86,7 @@ void gp_stream_note_done(struct gp_stream *origin, struct gp_progress progress)
     if (origin->kind == GPUC_STREAM_PER_THREAD) /* it was only this thread's */
         return;
     atomic_store_explicit(&origin->idle_calls, progress.calls, memory_order_relaxed);
-    raise_to(&origin->waits_done, progress.waits);
+    gp_raise_to(&origin->waits_done, progress.waits);
 }
 
 void gp_stream_mark_work(const struct gp_stream *stream)
@@ -145,7 +139,7 @@ static bool has_own_wait(struct gp_stream *origin)
         return false;
     if (queued != begun || !gp_marker_is_reached(origin->last_wait))
         return true;
-    raise_to(&origin->waits_done, queued);
+    gp_raise_to(&origin->waits_done, queued);
     return false;
 }
 
@@ -206,7 +200,7 @@ static bool any_has_wait(struct gp_shared_context *shared, bool only_blocking)
         if (marker->is_behind_wait && !gp_marker_is_reached(marker))
             return true;
     if (!has_skipped && queued == begun)
-        raise_to(&shared->waits_done, queued);
+        gp_raise_to(&shared->waits_done, queued);
     return false;
 }
 

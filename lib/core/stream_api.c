@@ -207,16 +207,21 @@ gpuc_status gpuc_stream_query(gpuc_stream handle, bool *done)
     return gp_submit_query(&work, done);
 }
 
-gpuc_status gp_destroy_async(gpuc_stream handle, uint64_t id, enum gp_kind kind, gp_free_unused free_unused)
+gpuc_status gp_destroy_async(gpuc_stream handle, uint64_t id, enum gp_kind kind, bool is_alone,
+                             gp_free_unused free_unused)
 {
-    if (!id)
-        return GPUC_OK;
     RESOLVE(stream, stream, handle);
     struct gp_shared_context *shared = stream->context->shared;
     gp_deferred_collect(shared, false);
     SUBMISSION(work);
     TRY(gp_submit_begin(&work, stream, GP_NEEDS_CONTEXT, "order a destroy on"));
     TRY(gp_submit_reach(&work));
+    if (!is_alone) {
+        void *object;
+        TRY(gp_handle_take(id, kind, &object));
+        gp_release_later(shared, object);
+        return GPUC_OK;
+    }
     AUTO_FREE struct gp_deferred *deferred = NULL;
     OWNED(struct gp_marker) marker = NULL;
     ALLOCATE(deferred, 1);

@@ -113,6 +113,15 @@ gpuc_status gp_submit_reach(struct gp_submission *work)
     return GPUC_OK;
 }
 
+gpuc_status gp_submit_is_captured(struct gp_submission *work, bool *is_captured)
+{
+    if ((*is_captured = work->refs) || work->stream->kind == GPUC_STREAM_LEGACY)
+        return GPUC_OK;
+    SCOPE(scope);
+    TRY(gp_stream_reach(&scope, work->stream));
+    return gp_stream_is_capturing(work->stream, is_captured);
+}
+
 gpuc_status gp_submit_done(struct gp_submission *work)
 {
     if (!(work->traits & GP_TELLS_DONE))

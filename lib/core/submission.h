@@ -151,6 +151,9 @@ static inline gpuc_status gp_submit_prepare(struct gp_submission *work)
 /* Prepares the work for a call that queues nothing: a question, or a change of the stream's settings. */
 gpuc_status gp_submit_reach(struct gp_submission *work);
 
+/* Whether the work goes into a capture, ours or other code's. It may be asked before the work is prepared. */
+gpuc_status gp_submit_is_captured(struct gp_submission *work, bool *is_captured);
+
 /* These wait for the stream, or ask; and if its work is done, do what gp_submit_done() does. */
 gpuc_status gp_submit_sync(struct gp_submission *work);
 gpuc_status gp_submit_query(struct gp_submission *work, bool *done);

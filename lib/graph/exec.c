@@ -2,6 +2,7 @@
 #include "graph/exec.h"
 
 #include "base/desc.h"
+#include "core/reclaim.h"
 #include "memory/graph_allocation.h"
 
 #include <gpuc/native.h>
@@ -71,9 +72,10 @@ static gpuc_status instantiate(struct gp_exec *exec, uint32_t flags)
 {
     struct gp_graph *graph = exec->graph;
     CUgraphExec native = NULL;
-    CUresult result = RAW(cuGraphInstantiateWithFlags, &native, graph->native,
-                          (flags & GPUC_EXEC_OWN_PRIORITIES ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY : 0) |
-                              (exec->keeps_allocations ? CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH : 0));
+    unsigned native_flags = (flags & GPUC_EXEC_OWN_PRIORITIES ? CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY : 0) |
+                            (exec->keeps_allocations ? CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH : 0);
+    CUresult result = RECLAIMING(GP_DEVICE_BIT(graph->context->device), GP_RECLAIM_AT_ONCE,
+                                 RAW(cuGraphInstantiateWithFlags, &native, graph->native, native_flags));
     CHECK(result != CUDA_ERROR_NOT_SUPPORTED || !(exec->has_allocations || graph->condition_count),
           GPUC_ERROR_INVALID_STATE,
           "a graph with allocations or branches can have only one exec at a time, and a body only some kinds of node");

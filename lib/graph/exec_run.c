@@ -1,4 +1,5 @@
 /* Running an exec: what must hold first, and what takes part. */
+#include "core/reclaim.h"
 #include "graph/exec.h"
 #include "memory/resource.h"
 
@@ -92,6 +93,15 @@ static gpuc_status gather_hooks(struct gp_exec *exec)
     return GPUC_OK;
 }
 
+/* Either call gives the graph's allocations their memory. */
+static gpuc_status launch_or_upload(const struct gp_exec *exec, const struct gp_submission *work, bool runs)
+{
+    CUresult result = RECLAIMING(GP_DEVICE_BIT(work->context->device), GP_RECLAIM_AT_ONCE,
+                                 runs ? RAW(cuGraphLaunch, exec->native, work->native)
+                                      : RAW(cuGraphUpload, exec->native, work->native));
+    return gp_driver_check(result, runs ? "cuGraphLaunch" : "cuGraphUpload");
+}
+
 static gpuc_status run_once(struct gp_exec *exec, struct gp_submission *work)
 {
     if (!exec->knows_hooks)
@@ -101,7 +111,7 @@ static gpuc_status run_once(struct gp_exec *exec, struct gp_submission *work)
         if (hooks[i].hook->before)
             TRY(hooks[i].hook->before(hooks[i].object, work));
     TRY(patch_short_fills(exec));
-    TRY(CU(cuGraphLaunch, exec->native, work->native));
+    TRY(launch_or_upload(exec, work, true));
     gpuc_status status = GPUC_OK;
     for (size_t i = 0; i < exec->hooks->count; i++)
         if (hooks[i].hook->after)
@@ -120,7 +130,7 @@ static gpuc_status queue(gpuc_stream stream_handle, struct gp_exec *exec, bool r
     TRY(gp_submit_prepare(&work));
     LOCK(&exec->lock);
     TRY(check_buffers(exec));
-    TRY(run ? run_once(exec, &work) : CU(cuGraphUpload, exec->native, work.native));
+    TRY(run ? run_once(exec, &work) : launch_or_upload(exec, &work, false));
     gp_stream_place_set(&exec->last_run, stream_handle, stream->origin);
     return GPUC_OK;
 }

@@ -108,6 +108,7 @@ gpuc_status gpuc_graph_add_record_event(gpuc_graph handle, const gpuc_node *afte
     RESOLVE(event, event, event_handle);
     REQUIRE(event->context->id == it.graph->context->id, "the event and the graph belong to different contexts");
     TRY(gp_submission_hold(&it.work, event));
+    TRY(gp_event_expose(event));
     TRY(CU(cuGraphAddEventRecordNode, NEW_NODE(it), event->native));
     gp_event_note_node(event, event_handle);
     return gp_node_add_finish(&it, out);
@@ -121,6 +122,7 @@ gpuc_status gpuc_graph_add_wait_event(gpuc_graph handle, const gpuc_node *after,
     RESOLVE(event, event, event_handle);
     TRY(gp_context_check(event->context));
     TRY(gp_submission_hold(&it.work, event));
+    TRY(gp_event_expose(event));
     TRY(CU(cuGraphAddEventWaitNode, NEW_NODE(it), event->native));
     it.node->refs->has_wait = true;
     return gp_node_add_finish(&it, out);

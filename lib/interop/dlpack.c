@@ -1,7 +1,9 @@
 #include "base/desc.h"
 #include "base/type.h"
+#include "core/deferred.h"
 #include "core/wait_idle.h"
 #include "memory/allocate.h"
+#include "memory/exports.h"
 #include "memory/pointer.h"
 
 #include <dlpack/dlpack.h>
@@ -13,6 +15,7 @@ struct exported {
         DLManagedTensorVersioned versioned;
         DLManagedTensor unversioned;
     };
+    struct gp_tensor_bytes bytes;
     int64_t numbers[]; /* the shape, and then the strides */
 };
 
@@ -82,26 +85,27 @@ static gpuc_status choose_device(const struct gp_buffer *buffer, uint32_t flags,
     return GPUC_OK;
 }
 
-/* Where the driver is out of reach, the memory stays, and the log says why. */
-static void release_exported(struct gp_buffer *buffer)
+/* A host function cannot call the driver. A forked child has none of the memory, and may find any lock taken. */
+static void delete_exported(struct exported *it, struct gp_buffer *buffer)
 {
-    gp_buffer_forget_export(buffer);
-    gp_mute_errors();
-    if (gp_guard() == GPUC_OK)
+    if (gp_guard_is_forked())
+        return;
+    gp_tensor_bytes_remove(&it->bytes);
+    free(it);
+    if (gp_guard_allows())
         gp_release(buffer);
-    gp_unmute_errors();
+    else
+        gp_release_later(buffer->context->shared, buffer);
 }
 
 static void delete_versioned(DLManagedTensorVersioned *tensor)
 {
-    release_exported(tensor->manager_ctx);
-    free(tensor);
+    delete_exported((struct exported *)tensor, tensor->manager_ctx);
 }
 
 static void delete_unversioned(DLManagedTensor *tensor)
 {
-    release_exported(tensor->manager_ctx);
-    free(tensor);
+    delete_exported((struct exported *)tensor, tensor->manager_ctx);
 }
 
 static gpuc_status export_tensor(struct gp_buffer *buffer, const gpuc_dlpack_desc *given, bool is_versioned,
@@ -149,7 +153,7 @@ static gpuc_status export_tensor(struct gp_buffer *buffer, const gpuc_dlpack_des
         };
     else
         it->unversioned = (DLManagedTensor){tensor, gp_retain(buffer), delete_unversioned};
-    gp_buffer_note_export(buffer, span);
+    gp_tensor_bytes_add(&it->bytes, buffer, span);
     *out = it;
     it = NULL;
     return GPUC_OK;

@@ -139,6 +139,7 @@ gpuc_status gpuc_buffer_export_external(gpuc_buffer handle, int *fd, gpuc_extern
           "the buffer lies in several pieces, of which the first ends at its byte %zu; export it in slices",
           (size_t)(piece.size - desc.offset));
     TRY(gp_export_piece(&piece, fd));
+    gp_buffer_note_shared(buffer);
     WRITE_INFO(out, desc);
     return GPUC_OK;
 }

@@ -64,17 +64,17 @@ static gpuc_status allocate(struct gp_buffer *buffer, size_t size)
         void *pointer;
         unsigned flags = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP |
                          (buffer->flags & GPUC_MEMORY_WRITE_COMBINED ? CU_MEMHOSTALLOC_WRITECOMBINED : 0);
-        TRY(gp_check_allocation(RAW(cuMemHostAlloc, &pointer, size, flags), "cuMemHostAlloc", context, buffer->kind,
-                                size));
+        TRY(gp_check_allocation(ALLOCATING(context, buffer->kind, RAW(cuMemHostAlloc, &pointer, size, flags)),
+                                "cuMemHostAlloc", context, buffer->kind, size));
         gp_buffer_place(buffer, (uintptr_t)pointer, size);
         /* Write-combined memory may have another address on the device. */
         return CU(cuMemHostGetDevicePointer, &buffer->address, pointer, 0);
     }
-    if (buffer->kind == GPUC_MEMORY_MANAGED)
-        TRY(gp_check_allocation(RAW(cuMemAllocManaged, &address, size, CU_MEM_ATTACH_GLOBAL), "cuMemAllocManaged",
-                                context, buffer->kind, size));
-    else
-        TRY(gp_check_allocation(RAW(cuMemAlloc, &address, size), "cuMemAlloc", context, buffer->kind, size));
+    bool is_managed = buffer->kind == GPUC_MEMORY_MANAGED;
+    CUresult result = ALLOCATING(context, buffer->kind,
+                                 is_managed ? RAW(cuMemAllocManaged, &address, size, CU_MEM_ATTACH_GLOBAL)
+                                            : RAW(cuMemAlloc, &address, size));
+    TRY(gp_check_allocation(result, is_managed ? "cuMemAllocManaged" : "cuMemAlloc", context, buffer->kind, size));
     gp_buffer_place(buffer, address, size);
     return GPUC_OK;
 }
@@ -129,10 +129,10 @@ gpuc_status gp_buffer_register(struct gp_context *context, void *pointer, size_t
     OWNED(struct gp_buffer) buffer = NULL;
     TRY(gp_buffer_new(&registered_class, context, context, GPUC_MEMORY_PINNED, &buffer));
     buffer->flags = flags;
-    buffer->aliases.distance = GP_NO_HOME; /* the caller may have mapped its pages twice */
-    CUresult result = RAW(cuMemHostRegister, pointer, size,
-                          CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP |
-                              (flags & GPUC_MEMORY_READ_ONLY ? CU_MEMHOSTREGISTER_READ_ONLY : 0));
+    buffer->aliases.has_no_home = true; /* the caller may have mapped its pages twice */
+    unsigned native_flags = CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP |
+                            (flags & GPUC_MEMORY_READ_ONLY ? CU_MEMHOSTREGISTER_READ_ONLY : 0);
+    CUresult result = ALLOCATING(context, buffer->kind, RAW(cuMemHostRegister, pointer, size, native_flags));
     CHECK(result != CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, GPUC_ERROR_INVALID_STATE,
           "some of the %zu bytes at %p are pinned already; gpuc_buffer_wrap() takes such memory", size, pointer);
     REQUIRE(result != CUDA_ERROR_INVALID_VALUE,

@@ -35,7 +35,7 @@ static bool locate(const gpuc_box_side *place, size_t x, size_t y, size_t z, siz
            !__builtin_mul_overflow(*offset, place->pitch, offset) && !__builtin_add_overflow(*offset, x, offset);
 }
 
-static gpuc_status check_side(struct gp_box_end *side, const struct gp_submission *work, enum gp_use use,
+static gpuc_status check_side(struct gp_box_end *side, struct gp_submission *work, enum gp_use use,
                               const gpuc_box_desc *box)
 {
     if (side->array)
@@ -61,7 +61,7 @@ static gpuc_status check_side(struct gp_box_end *side, const struct gp_submissio
           "a box of %zu x %zu x %zu at (%zu, %zu, %zu), with pitch %zu, does not fit in the %s's %zu bytes", box->width,
           box->height, box->depth, place->x, place->y, place->z, place->pitch, side->role, side->size);
     if (!side->buffer)
-        return GPUC_OK;
+        return gp_refuse_captured_pageable(work, side->base + side->offset);
     TRY(gp_buffer_use(side->buffer, work, use, side->offset, side->span, side->role));
     return gp_require_one_place(side->buffer, side->offset, side->span, side->role);
 }

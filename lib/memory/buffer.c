@@ -91,11 +91,10 @@ const char *gp_buffer_absence(const struct gp_buffer *buffer)
     if (buffer->root->borrowed)
         return gp_borrowed_absence(buffer->root->borrowed);
     size_t size = gp_buffer_size(buffer);
+    if (size && buffer->address + size > buffer->root->address + gp_buffer_size(buffer->root))
+        return "is a slice of bytes that were given back when its buffer shrank";
     if (!size || !gp_range_find(buffer->range, buffer->address + size - 1, 1, GP_UNMAPPED))
         return NULL;
-    bool cut_off = buffer->address + size > buffer->root->address + gp_buffer_size(buffer->root);
-    if (cut_off)
-        return "is a slice of bytes that were given back when its buffer shrank";
     return buffer->root == buffer ? "is asleep; wake it first"
                                   : "is a slice of a buffer that is asleep, or was destroyed in its sleep";
 }
@@ -124,7 +123,8 @@ gpuc_status gp_buffer_check(const struct gp_buffer *buffer, size_t offset, size_
     CHECK(!closed, GPUC_ERROR_NOT_PERMITTED, "no device has access at offset %llu of the %s", closed - buffer->address,
           role);
     CUdeviceptr hole = gp_range_find(buffer->range, buffer->address + offset, size, GP_UNMAPPED);
-    if (!hole)
+    const struct gp_buffer *root = buffer->root;
+    if (!hole && (!buffer->elastic || !size || buffer->address + offset + size <= root->address + gp_buffer_size(root)))
         return GPUC_OK;
     const char *absence = buffer->elastic ? gp_buffer_absence(buffer) : NULL;
     CHECK(!absence, GPUC_ERROR_INVALID_STATE, "the %s %s", role, absence);
@@ -141,22 +141,6 @@ bool gp_buffer_is_on_host(const struct gp_buffer *buffer)
     return gp_kind_is_host(buffer->kind) || gp_buffer_piece_kinds(buffer) & GP_HOST_PIECES;
 }
 
-void gp_buffer_note_export(struct gp_buffer *buffer, size_t size)
-{
-    struct gp_buffer *root = buffer->root;
-    size_t end = buffer->address - root->address + size;
-    root->export_count++;
-    for (size_t seen = root->exported_end;
-         seen < end && !atomic_compare_exchange_weak(&root->exported_end, &seen, end);)
-        continue;
-}
-
-void gp_buffer_forget_export(struct gp_buffer *buffer)
-{
-    if (!--buffer->root->export_count)
-        buffer->root->exported_end = 0;
-}
-
 gpuc_status gp_buffer_note_use(struct gp_buffer *buffer, const struct gp_submission *work, size_t start, size_t end)
 {
     if (work->refs) {
@@ -164,6 +148,8 @@ gpuc_status gp_buffer_note_use(struct gp_buffer *buffer, const struct gp_submiss
             buffer->graph && buffer->graph != work->refs->graph ? &gp_uses_kept_allocation : NULL;
         return gp_graph_refs_add(work->refs, (struct gp_graph_ref){&buffer->object, start, end, NULL, hook});
     }
+    CHECK(!atomic_load_explicit(&buffer->is_handed_on, memory_order_relaxed), GPUC_ERROR_INVALID_STATE,
+          "the buffer is a slot of a channel that has been published or released; acquire it first");
     if (work->traits & GP_RECORDABLE && (buffer->kind == GPUC_MEMORY_POOL || buffer->kind == GPUC_MEMORY_HOST_POOL)) {
         uint64_t serial = work->stream->origin->serial, seen = buffer->root->recorded_on;
         if (seen != serial && (seen || !atomic_compare_exchange_strong(&buffer->root->recorded_on, &seen, serial)))
@@ -189,8 +175,8 @@ bool gp_buffer_add_to(const struct gp_buffer *buffer, enum gp_use use, size_t of
                       struct gp_call_bytes *bytes)
 {
     CUdeviceptr address = buffer->address + offset;
-    int64_t distance =
-        buffer->range ? gp_range_distance_home(buffer->range, address, size) : buffer->root->aliases.distance;
+    int64_t distance = buffer->range ? gp_range_distance_home(buffer->range, address, size)
+                                     : gp_aliases_distance(&buffer->root->aliases);
     if (distance == GP_NO_HOME || buffer->root->imported || bytes->count == GP_COUNT(bytes->spans))
         return false;
     address = size ? address + distance : 0;

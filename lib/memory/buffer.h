@@ -15,8 +15,9 @@ struct gp_buffer {
     uint64_t graph;             /* the serial number of the graph whose allocation it is, or 0 */
     bool elastic;               /* mapped from its start up to some point or not at all; or borrowed */
     bool imported;
-    bool lent;  /* its handle is another object's to destroy */
-    bool freed; /* of a graph's allocation: it has its free node */
+    bool lent;                /* its handle is another object's to destroy */
+    bool freed;               /* of a graph's allocation: it has its free node */
+    atomic_bool is_handed_on; /* of a channel's slot: it is the peer's now */
     int device;
     atomic_size_t size;                  /* changes only in elastic buffers */
     void *pointer;                       /* for the CPU, or null */
@@ -34,7 +35,10 @@ struct gp_buffer {
     bool is_restricted;           /* wrapped memory that the kernels of its context may not write all of */
     uint8_t piece_kinds;          /* of wrapped VMM memory, as a range has them */
     _Atomic uint64_t recorded_on; /* of pool memory: the serial of the stream whose batches use it, or GP_ANY_STREAM */
-    atomic_size_t export_count, exported_end; /* of the tensors that stand for its bytes */
+    atomic_size_t textures;       /* among the objects that hold it */
+    struct gp_list tensors;       /* unless it has a range; see exports.h */
+    _Atomic uint64_t shared_end;  /* past the last byte that was exported */
+    atomic_uint allowed;          /* gpuc_allow_flags */
 };
 
 #define GP_ANY_STREAM UINT64_MAX
@@ -46,10 +50,6 @@ unsigned gp_buffer_piece_kinds(const struct gp_buffer *buffer);
 
 /* All or some of it. */
 bool gp_buffer_is_on_host(const struct gp_buffer *buffer);
-
-/* Other code has the buffer's first `size` bytes, until the second call. A shrink below them is logged. */
-void gp_buffer_note_export(struct gp_buffer *buffer, size_t size);
-void gp_buffer_forget_export(struct gp_buffer *buffer);
 
 static inline size_t gp_buffer_size(const struct gp_buffer *buffer)
 {

@@ -2,6 +2,7 @@
 #include "memory/copy.h"
 
 #include "core/stream_api.h"
+#include "memory/pointer.h"
 
 /*
  * A node that fills with 2-byte elements writes wrong bytes once it has been patched (tests/driver/graph.c). So a batch
@@ -54,6 +55,21 @@ static gpuc_status submit_copy(struct gp_submission *work, CUdeviceptr to, CUdev
     return gp_transfer_submit(work, (struct gp_transfer){.to = to, .from = from, .size = size, .cuts = cuts}, NULL);
 }
 
+gpuc_status gp_refuse_captured_pageable(struct gp_submission *work, CUdeviceptr address)
+{
+    bool is_captured = false;
+    TRY(gp_submit_is_captured(work, &is_captured));
+    if (!is_captured)
+        return GPUC_OK;
+    struct gp_pointer pointer;
+    TRY(gp_pointer_describe(work->context, address, &pointer));
+    CHECK(pointer.kind != GPUC_MEMORY_PAGEABLE, GPUC_ERROR_CAPTURE,
+          "cannot capture a copy of pageable memory, at %#llx, which each run would use long after this call; use a "
+          "pinned buffer, or pin it with gpuc_buffer_register()",
+          address);
+    return GPUC_OK;
+}
+
 gpuc_status gp_copy(struct gp_stream *stream, CUdeviceptr to, CUdeviceptr from, size_t size, uint8_t cuts)
 {
     SUBMISSION(work);
@@ -80,6 +96,8 @@ gpuc_status gpuc_buffer_write(gpuc_stream stream_handle, gpuc_buffer handle, siz
     SUBMISSION(work);
     TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS | (may_block ? GP_MAY_BLOCK : 0), "copy on"));
     TRY(gp_buffer_use(buffer, &work, GP_WRITE, offset, size, "buffer"));
+    if (size)
+        TRY(gp_refuse_captured_pageable(&work, (uintptr_t)data));
     return submit_copy(&work, buffer->address + offset, (uintptr_t)data, size, gp_copy_cuts(buffer, NULL));
 }
 
@@ -91,6 +109,8 @@ gpuc_status gpuc_buffer_read(gpuc_stream stream_handle, gpuc_buffer handle, size
     SUBMISSION(work);
     TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS | GP_MAY_BLOCK, "copy on"));
     TRY(gp_buffer_use(buffer, &work, GP_READ, offset, size, "buffer"));
+    if (size)
+        TRY(gp_refuse_captured_pageable(&work, (uintptr_t)data));
     return submit_copy(&work, (uintptr_t)data, buffer->address + offset, size, gp_copy_cuts(NULL, buffer));
 }
 
@@ -115,6 +135,8 @@ gpuc_status gpuc_address_copy(gpuc_stream handle, gpuc_address to, gpuc_address 
     REQUIRE((to && from) || !size, "the %s address is 0", to ? "source" : "destination");
     SUBMISSION(work);
     TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS | GP_MAY_BLOCK, "copy on"));
+    if (size)
+        TRY(gp_refuse_captured_pageable(&work, to) ?: gp_refuse_captured_pageable(&work, from));
     return submit_copy(&work, to, from, size, 0);
 }
 

@@ -8,6 +8,10 @@ enum { GP_TRANSFER_TRAITS = GP_CAPTURABLE | GP_NEEDS_CONTEXT };
 /* The driver has read this much pageable memory, or less, without waiting for the stream. */
 enum { GP_SMALL_UPLOAD = 64 << 10 };
 
+/* For a copy of the caller's memory. A graph would use it anew in each run, so a capture takes none that is pageable.
+ */
+gpuc_status gp_refuse_captured_pageable(struct gp_submission *work, CUdeviceptr address);
+
 /* Records or queues it. With null `bytes`, it stays in order with all other calls of a batch. */
 gpuc_status gp_transfer_submit(struct gp_submission *work, struct gp_transfer rest, const struct gp_call_bytes *bytes);
 

@@ -10,7 +10,7 @@ struct side {
     uint64_t id;
     CUdeviceptr address, home;
     size_t plain_size; /* of the bytes that need no other check, and lie from `home` on */
-    bool is_in_reach, is_on_host, has_cuts;
+    bool is_in_reach, is_on_host, is_of_device, has_cuts;
 };
 
 enum { KNOWN_SIDES = 8 };
@@ -22,10 +22,17 @@ struct sides {
     struct side known[KNOWN_SIDES];
 };
 
+static bool is_of_device(const struct gp_buffer *buffer)
+{
+    return gp_kind_is_vmm(buffer->kind) || buffer->kind == GPUC_MEMORY_POOL || buffer->kind == GPUC_MEMORY_HOST_POOL;
+}
+
 /* A kernel would fault where the driver's copy goes by way of the host, or gives an error. */
 static bool is_in_reach(const struct gp_buffer *buffer, const struct gp_context *context)
 {
-    bool of_device = gp_kind_is_vmm(buffer->kind) || buffer->kind == GPUC_MEMORY_POOL;
+    if (buffer->kind == GPUC_MEMORY_MANAGED && !context->has_concurrent_managed_access)
+        return false;
+    bool of_device = is_of_device(buffer) && buffer->kind != GPUC_MEMORY_HOST_POOL;
     bool is_near = buffer->device == context->device || buffer->kind == GPUC_MEMORY_PINNED;
     return (of_device ? buffer->context->device == context->device : buffer->context->id == context->id) && is_near &&
            !buffer->root->is_restricted && !(buffer->range && buffer->range->is_restricted);
@@ -61,8 +68,8 @@ static __attribute__((noinline)) gpuc_status check_fully(const struct gp_submiss
     /* A graph must know which bytes of an elastic buffer it uses. */
     const struct gp_range *range = buffer->range;
     bool is_plain = !range || (buffer->elastic && !gp_buffer_absence(buffer) && !range->is_restricted &&
-                               !range->distances && !work->refs);
-    int64_t distance = buffer->root->aliases.distance;
+                               !range->aliases && !work->refs);
+    int64_t distance = gp_aliases_distance(&buffer->root->aliases);
     *side = (struct side){
         .id = handle.id,
         .address = buffer->address,
@@ -70,6 +77,7 @@ static __attribute__((noinline)) gpuc_status check_fully(const struct gp_submiss
         .plain_size = is_plain ? gp_buffer_size(buffer) : 0,
         .is_in_reach = is_in_reach(buffer, work->context),
         .is_on_host = gp_buffer_is_on_host(buffer),
+        .is_of_device = is_of_device(buffer),
         .has_cuts = gp_copy_cuts(buffer, NULL),
     };
     return gp_extents_add_bytes(sides->extents, buffer, offset, size, run);
@@ -103,6 +111,7 @@ static gpuc_status check_each(const struct gp_submission *work, const gpuc_copy_
             .is_in_reach = to->is_in_reach && from->is_in_reach,
             .has_host_side = to->is_on_host || from->is_on_host,
             .is_on_host = to->is_on_host && from->is_on_host,
+            .is_of_device = to->is_of_device || from->is_of_device,
             .has_cuts = to->has_cuts || from->has_cuts,
         };
     }
@@ -124,12 +133,12 @@ gpuc_status gp_copy_list_check(const struct gp_submission *work, const gpuc_copy
     return gp_extents_check_apart(&written, &read);
 }
 
-gpuc_status gp_copy_list_can_batch(const struct gp_submission *work, bool *can_batch)
+gpuc_status gp_copy_list_can_batch(struct gp_submission *work, bool *can_batch)
 {
-    bool is_captured = work->refs;
+    bool is_captured = false;
     *can_batch = HAS(cuMemcpyBatchAsync) && work->stream->kind != GPUC_STREAM_LEGACY;
-    if (*can_batch && !is_captured)
-        TRY(gp_stream_is_capturing(work->stream, &is_captured));
+    if (*can_batch)
+        TRY(gp_submit_is_captured(work, &is_captured));
     *can_batch &= !is_captured;
     return GPUC_OK;
 }
@@ -139,26 +148,36 @@ static bool is_for_driver(const struct gp_checked_run *run)
     return run->size && !run->is_for_kernel;
 }
 
+/* On a green context's stream, cuMemcpyBatchAsync of driver 580 crashes on VMM and pool memory. */
+static bool goes_batched(const struct gp_submission *work, const struct gp_checked_run *run)
+{
+    return !run->has_cuts && !(run->is_of_device && work->partition);
+}
+
 static gpuc_status submit_batched(struct gp_submission *work, const struct gp_checked_run *checked, size_t count,
                                   size_t most, size_t *batched)
 {
+    enum { MOST_AT_ONCE = 1024 }; /* with thousands of uneven sizes, driver 580 faults or crashes */
     AUTO_FREE CUdeviceptr *to = NULL;
     ALLOCATE(to, 3 * most);
     CUdeviceptr *from = to + most;
     size_t *sizes = (size_t *)(from + most), first = 0, failed;
     for (const struct gp_checked_run *it = checked; it < checked + count; it++) {
-        if (!is_for_driver(it) || it->has_cuts)
+        if (!is_for_driver(it) || !goes_batched(work, it))
             continue;
         TRY(gp_submit_prepare(work)); /* each takes a place in the stream's queue */
         to[*batched] = it->to;
         from[*batched] = it->from;
         sizes[(*batched)++] = it->size;
     }
-    if (!*batched)
-        return GPUC_OK;
     CUmemcpyAttributes in_order = {.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
-    CUresult result = RAW(cuMemcpyBatchAsync, to, from, sizes, *batched, &in_order, &first, 1, &failed, work->native);
-    return gp_check_transfer(result, "cuMemcpyBatchAsync", work->context);
+    for (size_t at = 0; at < *batched; at += MOST_AT_ONCE) {
+        size_t now = *batched - at < MOST_AT_ONCE ? *batched - at : MOST_AT_ONCE;
+        CUresult result =
+            RAW(cuMemcpyBatchAsync, to + at, from + at, sizes + at, now, &in_order, &first, 1, &failed, work->native);
+        TRY(gp_check_transfer(result, "cuMemcpyBatchAsync", work->context));
+    }
+    return GPUC_OK;
 }
 
 gpuc_status gp_copy_list_submit(struct gp_submission *work, const gpuc_copy_run *runs,
@@ -169,7 +188,7 @@ gpuc_status gp_copy_list_submit(struct gp_submission *work, const gpuc_copy_run 
         TRY(submit_batched(work, checked, count, batched, &counts->batched));
     for (size_t i = 0; i < count; i++) {
         const struct gp_checked_run *it = &checked[i];
-        if (!is_for_driver(it) || (batched && !it->has_cuts))
+        if (!is_for_driver(it) || (batched && goes_batched(work, it)))
             continue;
         struct gp_transfer copy = {.to = it->to, .from = it->from, .size = it->size};
         bool may_record = work->stream->is_in_batch && !work->native && !work->refs;

@@ -1,4 +1,5 @@
 #include "core/scope.h"
+#include "memory/exports.h"
 #include "memory/physical.h"
 
 #include <gpuc/peer.h>
@@ -20,7 +21,9 @@ gpuc_status gpuc_buffer_export_dma_buf(gpuc_buffer handle, int *fd)
     TRY(gp_buffer_check(buffer, 0, size, "buffer"));
     TRY(gp_device_require(buffer->device, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, "dma-buf"));
     IN_CONTEXT(buffer->context);
-    return gp_check_new_fd(RAW(cuMemGetHandleForAddressRange, fd, buffer->address, gp_round_up(size, page),
-                               CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0),
-                           "cuMemGetHandleForAddressRange", fd);
+    TRY(gp_check_new_fd(RAW(cuMemGetHandleForAddressRange, fd, buffer->address, gp_round_up(size, page),
+                            CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0),
+                        "cuMemGetHandleForAddressRange", fd));
+    gp_buffer_note_shared(buffer);
+    return GPUC_OK;
 }

@@ -1,6 +1,7 @@
 /* Changing the memory behind a VMM buffer. */
 #include "memory/allocate.h"
 #include "memory/copy.h"
+#include "memory/exports.h"
 #include "memory/vmm_buffer.h"
 
 #include <gpuc/elastic.h>
@@ -48,24 +49,26 @@ static gpuc_status cut_top(struct gp_vmm_buffer *vmm, size_t excess)
     return GPUC_OK;
 }
 
-static void warn_of_exports(const struct gp_vmm_buffer *vmm, size_t size)
+/* Before the bytes from `size` on go, with the pieces that begin at `footprint` or later. */
+static gpuc_status check_exports(const struct gp_vmm_buffer *vmm, size_t size, size_t footprint, const char *action)
 {
-    size_t end = vmm->buffer.exported_end;
-    if (size < end)
-        gp_warn("a buffer shrinks to %zu bytes, and a DLPack tensor that was exported from it reaches to byte %zu",
-                size, end);
+    const struct gp_buffer *buffer = &vmm->buffer;
+    size_t kept = SIZE_MAX;
+    for (const struct gp_mapping *it = vmm->top; it && it->address - buffer->address >= footprint; it = it->below)
+        kept = it->address - buffer->address;
+    TRY(gp_require_no_tensor(&buffer->range->tensors, buffer->address + size, UINT64_MAX, action));
+    return gp_require_unshared(buffer, kept, action);
 }
 
 static gpuc_status shrink(struct gp_vmm_buffer *vmm, size_t size)
 {
     size_t footprint = gp_vmm_buffer_footprint(vmm, size);
+    TRY(check_exports(vmm, size, footprint, "shrink the buffer so far"));
     if (footprint < vmm->resident)
         TRY(gp_vmm_buffer_wait_idle(vmm));
-    if (size < gp_buffer_size(&vmm->buffer)) {
-        gp_unmap_count++;
-        warn_of_exports(vmm, size);
-    }
+    bool loses_bytes = size < gp_buffer_size(&vmm->buffer);
     vmm->buffer.size = size;
+    gp_unmap_count += loses_bytes;
     while (vmm->top && vmm->resident - vmm->top->physical->size >= footprint)
         gp_vmm_buffer_pop(vmm);
     bool private = !(vmm->buffer.flags & (GPUC_MEMORY_SHAREABLE | GPUC_MEMORY_RDMA)); /* nobody else has the piece */
@@ -111,6 +114,7 @@ gpuc_status gpuc_buffer_sleep(gpuc_buffer handle, gpuc_sleep_mode mode)
         forget_saved(vmm);
     if (vmm->asleep)
         return GPUC_OK;
+    TRY(check_exports(vmm, 0, 0, "put the buffer to sleep"));
     TRY(mend(vmm));
     TRY(gp_vmm_buffer_wait_idle(vmm));
     size_t size = gp_buffer_size(&vmm->buffer);
@@ -122,6 +126,7 @@ gpuc_status gpuc_buffer_sleep(gpuc_buffer handle, gpuc_sleep_mode mode)
     }
     while (vmm->top)
         gp_vmm_buffer_pop(vmm);
+    vmm->buffer.shared_end = 0;
     vmm->asleep = true;
     return GPUC_OK;
 }
@@ -159,6 +164,7 @@ gpuc_status gpuc_buffer_set_access(gpuc_buffer handle, int device, gpuc_access a
     SCOPE(scope);
     TRY(gp_scope_relax(&scope));
     LOCK(&vmm->lock);
+    TRY(gp_await_if_lowered(vmm->rights, device, access));
     TRY(mend(vmm));
     if (vmm->resident)
         TRY(CU(cuMemSetAccess, vmm->buffer.range->address, vmm->resident, &desc, 1));

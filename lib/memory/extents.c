@@ -26,8 +26,8 @@ gpuc_status gp_extents_add_bytes(struct gp_extents *extents, const struct gp_buf
     const struct gp_range *range = buffer->range;
     for (CUdeviceptr at = buffer->address + offset, end = at + size; at < end;) {
         size_t part = end - at;
-        int64_t distance = buffer->root->aliases.distance;
-        if (range && range->distances) {
+        int64_t distance = gp_aliases_distance(&buffer->root->aliases);
+        if (range && range->aliases) {
             size_t left = range->granularity - (at - range->address) % range->granularity;
             part = left < part ? left : part;
             distance = gp_range_distance_home(range, at, part);

@@ -3,31 +3,35 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-gpuc_status gp_file_open(struct gp_file *file, int fd, bool writes, bool has_loose_ends)
+/*
+ * O_DIRECT cannot write part of a block. A second fd could, but closing it would drop the process's fcntl() locks on
+ * the file. So the flag is turned off for such a write, with the file's lock held for writing. Whoever reads the flag
+ * or writes whole blocks holds that for reading, since the page cache must not change beside a direct write either.
+ */
+static pthread_rwlock_t *lock_of(int fd)
 {
+    static pthread_rwlock_t locks[] = {[0 ... 63] = PTHREAD_RWLOCK_INITIALIZER};
+    struct stat status = {0};
+    fstat(fd, &status);
+    return &locks[status.st_ino % GP_COUNT(locks)];
+}
+
+gpuc_status gp_file_open(struct gp_file *file, int fd, bool writes)
+{
+    file->lock = lock_of(fd);
+    pthread_rwlock_rdlock(file->lock);
     int flags = fcntl(fd, F_GETFL);
+    pthread_rwlock_unlock(file->lock);
     REQUIRE(flags >= 0, "fd %d is not open", fd);
     REQUIRE((flags & O_ACCMODE) != (writes ? O_RDONLY : O_WRONLY) && !(flags & O_PATH), "fd %d is not open for %s", fd,
             writes ? "writing" : "reading");
     REQUIRE(!writes || !(flags & O_APPEND), "fd %d has O_APPEND, with which every write goes to the file's end", fd);
     file->fd = fd;
     file->is_direct = flags & O_DIRECT && lseek(fd, 0, SEEK_CUR) >= 0; /* a pipe has it for another purpose */
-    if (!writes || !file->is_direct || !has_loose_ends)
-        return GPUC_OK;
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    file->cached_fd = open(path, O_WRONLY | O_CLOEXEC | (flags & (O_SYNC | O_DSYNC)));
-    return file->cached_fd >= 0 ? GPUC_OK
-                                : gp_report_errno("cannot open %s, for the runs that O_DIRECT cannot write", path);
-}
-
-void gp_file_close(struct gp_file *file)
-{
-    if (file->cached_fd >= 0)
-        close(file->cached_fd);
-    pthread_rwlock_destroy(&file->lock);
+    return GPUC_OK;
 }
 
 int gp_file_read(struct gp_file *file, char *data, uint64_t offset, size_t *size)
@@ -62,6 +66,15 @@ static int write_up_to(int fd, const char *data, uint64_t offset, size_t *done, 
     return 0;
 }
 
+static int write_through_cache(int fd, const char *data, uint64_t offset, size_t *done, size_t end)
+{
+    int flags = fcntl(fd, F_GETFL);
+    if (flags < 0 || fcntl(fd, F_SETFL, flags & ~O_DIRECT) != 0)
+        return errno;
+    int error = write_up_to(fd, data, offset, done, end);
+    return fcntl(fd, F_SETFL, flags) != 0 && !error ? errno : error;
+}
+
 int gp_file_write(struct gp_file *file, char *data, uint64_t offset, size_t *size)
 {
     size_t total = *size, head = -offset % GP_FILE_BLOCK;
@@ -75,9 +88,9 @@ int gp_file_write(struct gp_file *file, char *data, uint64_t offset, size_t *siz
         bool is_whole = part == 1;
         if (*size == ends[part])
             continue;
-        (is_whole ? pthread_rwlock_rdlock : pthread_rwlock_wrlock)(&file->lock);
-        error = write_up_to(is_whole ? file->fd : file->cached_fd, data, offset, size, ends[part]);
-        pthread_rwlock_unlock(&file->lock);
+        (is_whole ? pthread_rwlock_rdlock : pthread_rwlock_wrlock)(file->lock);
+        error = (is_whole ? write_up_to : write_through_cache)(file->fd, data, offset, size, ends[part]);
+        pthread_rwlock_unlock(file->lock);
     }
     return error;
 }

@@ -15,19 +15,11 @@ enum {
 struct gp_file {
     int fd;
     bool is_direct;
-    int cached_fd; /* of ours, for the parts of blocks in a direct write; or -1 */
-    /* Held for writing to use that one: the page cache must not change beside a direct write. */
-    pthread_rwlock_t lock;
+    pthread_rwlock_t *lock; /* of a direct one: see file.c */
 };
 
-#define GP_NO_FILE                                                    \
-    {                                                                 \
-        .fd = -1, .cached_fd = -1, .lock = PTHREAD_RWLOCK_INITIALIZER \
-    }
-
-/* `has_loose_ends` says that some write will begin or end within a block. */
-gpuc_status gp_file_open(struct gp_file *file, int fd, bool writes, bool has_loose_ends);
-void gp_file_close(struct gp_file *file);
+/* It needs no closing. */
+gpuc_status gp_file_open(struct gp_file *file, int fd, bool writes);
 
 /*
  * These give 0, or an errno with `size` cut to the bytes that were moved before it. For direct I/O, `data` lies in its

@@ -1,6 +1,7 @@
 #include "memory/graph_allocation.h"
 
 #include "core/wait_idle.h"
+#include "memory/exports.h"
 
 static void finalize_allocation(void *object)
 {
@@ -30,6 +31,12 @@ static gpuc_status require_allocated(void *object, struct gp_submission *work)
     return GPUC_OK;
 }
 
+static gpuc_status require_freeable(void *object, struct gp_submission *work)
+{
+    TRY(require_allocated(object, work));
+    return gp_require_no_tensor(&((struct gp_buffer *)object)->tensors, 0, UINT64_MAX, "free the buffer");
+}
+
 static gpuc_status note_freed(void *object, struct gp_submission *work)
 {
     (void)work;
@@ -37,7 +44,7 @@ static gpuc_status note_freed(void *object, struct gp_submission *work)
     return GPUC_OK;
 }
 
-static const struct gp_run_hook allocates = {NULL, note_allocated}, frees = {require_allocated, note_freed};
+static const struct gp_run_hook allocates = {NULL, note_allocated}, frees = {require_freeable, note_freed};
 const struct gp_run_hook gp_uses_kept_allocation = {require_allocated, NULL};
 
 static struct gp_graph_refs *owner_refs(const struct gp_submission *work)
@@ -75,7 +82,7 @@ gpuc_status gp_graph_allocation_check_free(const struct gp_submission *work, str
         return GPUC_OK;
     }
     return work->refs ? gp_graph_refs_add(work->refs, (struct gp_graph_ref){.object = &buffer->object, .hook = &frees})
-                      : GPUC_OK;
+                      : gp_require_no_tensor(&buffer->tensors, 0, UINT64_MAX, "free the buffer");
 }
 
 void gp_graph_allocation_note_free(const struct gp_submission *work, struct gp_buffer *buffer)

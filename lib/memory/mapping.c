@@ -2,6 +2,7 @@
 
 #include "base/desc.h"
 #include "core/scope.h"
+#include "memory/exports.h"
 
 #include <string.h>
 
@@ -21,26 +22,33 @@ gpuc_status gp_access_desc(int owner, gpuc_memory_kind kind, int device, gpuc_ac
 }
 
 /* Call with the range's lock held. */
-static void set_state(struct gp_mapping *mapping, bool attached, uint64_t readers)
+static void set_state(struct gp_mapping *mapping, bool attached, struct gp_rights rights)
 {
     const struct gp_range *range = mapping->range;
     memset(range->mapped + (mapping->address - range->address) / range->granularity,
-           !attached ? GP_UNMAPPED
-           : readers ? GP_READABLE
-                     : GP_CLOSED,
+           !attached        ? GP_UNMAPPED
+           : rights.readers ? GP_READABLE
+                            : GP_CLOSED,
            mapping->physical->size / range->granularity);
     gp_unmap_count += mapping->attached && !attached;
     mapping->attached = attached;
-    mapping->readers = readers;
-    mapping->users |= readers;
+    mapping->rights = rights;
+    mapping->users |= rights.readers;
+}
+
+gpuc_status gp_await_if_lowered(struct gp_rights rights, int device, gpuc_access access)
+{
+    struct gp_rights left = rights;
+    gp_rights_set(&left, device, access);
+    return gp_devices_wait_idle((rights.readers & ~left.readers) | (rights.writers & ~left.writers));
 }
 
 void gp_mapping_note_access(struct gp_mapping *mapping, int device, gpuc_access access)
 {
     LOCK(&mapping->range->lock);
-    struct gp_rights rights = {.readers = mapping->readers};
+    struct gp_rights rights = mapping->rights;
     gp_rights_set(&rights, device, access);
-    set_state(mapping, true, rights.readers);
+    set_state(mapping, true, rights);
     gp_note_access(access);
     if (device == mapping->range->context->device && access != GPUC_ACCESS_READ_WRITE)
         mapping->range->is_restricted = true;
@@ -62,10 +70,10 @@ static gpuc_status grant(const struct gp_mapping *mapping, struct gp_rights righ
     return count ? CU(cuMemSetAccess, mapping->address, physical->size, descs, count) : GPUC_OK;
 }
 
-static void release_home(struct gp_home **home)
+static void leave_home(struct gp_alias **alias)
 {
-    gp_home_release(*home);
-    *home = NULL;
+    if (*alias)
+        gp_alias_leave(*alias);
 }
 
 gpuc_status gp_mapping_attach(struct gp_mapping *mapping, struct gp_rights rights, gpuc_status bad_size)
@@ -80,11 +88,11 @@ gpuc_status gp_mapping_attach(struct gp_mapping *mapping, struct gp_rights right
         taken = gp_range_find(range, mapping->address, physical->size, GP_CLOSED);
     CHECK(!taken, GPUC_ERROR_INVALID_STATE, "offset %llu of the range is mapped already", taken - range->address);
 
-    GP_CLEANUP(release_home) struct gp_home *home = NULL;
-    int64_t distance;
+    GP_CLEANUP(leave_home) struct gp_alias *alias = &mapping->alias;
+    alias->address = mapping->address;
     bool may_be_imported = physical->imported || (physical->is_wrapped && physical->flags & GPUC_MEMORY_SHAREABLE);
-    TRY(gp_home_claim(physical->native, mapping->address, may_be_imported, &home, &distance));
-    TRY(gp_range_set_distance_home(range, mapping->address, physical->size, distance));
+    TRY(gp_alias_join(alias, physical->native, may_be_imported));
+    TRY(gp_range_set_alias(range, alias, physical->size));
     CUresult result = RAW(cuMemMap, mapping->address, physical->size, 0, physical->native, 0);
     CHECK(!(physical->imported || physical->is_wrapped) || result != CUDA_ERROR_NOT_SUPPORTED, bad_size,
           "the %s memory does not have the %zu bytes that were stated", physical->imported ? "imported" : "wrapped",
@@ -98,9 +106,8 @@ gpuc_status gp_mapping_attach(struct gp_mapping *mapping, struct gp_rights right
     range->piece_kinds |= gp_kind_is_host(physical->kind) ? GP_HOST_PIECES : GP_DEVICE_PIECES;
     if (!(rights.writers & GP_DEVICE_BIT(range->context->device)))
         range->is_restricted = true;
-    set_state(mapping, true, rights.readers);
-    mapping->home = home;
-    home = NULL;
+    set_state(mapping, true, rights);
+    alias = NULL;
     return GPUC_OK;
 }
 
@@ -112,8 +119,8 @@ void gp_mapping_detach(struct gp_mapping *mapping)
     SCOPE(scope);
     gp_scope_relax(&scope);
     LOCK(&mapping->range->lock);
-    set_state(mapping, false, 0);
-    release_home(&mapping->home);
+    set_state(mapping, false, (struct gp_rights){0});
+    gp_alias_leave(&mapping->alias);
     CU(cuMemUnmap, mapping->address, mapping->physical->size);
     gp_unmute_errors();
 }
@@ -170,12 +177,19 @@ gpuc_status gpuc_mapping_create(gpuc_range range_handle, size_t offset, gpuc_phy
     return gp_handle_publish(&mapping, &out->id);
 }
 
+static struct gp_rights rights_of(struct gp_mapping *mapping)
+{
+    LOCK(&mapping->range->lock);
+    return mapping->rights;
+}
+
 gpuc_status gpuc_mapping_set_access(gpuc_mapping handle, int device, gpuc_access access)
 {
     RESOLVE(mapping, mapping, handle);
     const struct gp_physical *physical = mapping->physical;
     CUmemAccessDesc desc;
     TRY(gp_access_desc(physical->device, physical->kind, device, access, &desc));
+    TRY(gp_await_if_lowered(rights_of(mapping), device, access));
     SCOPE(scope);
     TRY(gp_scope_relax(&scope));
     TRY(CU(cuMemSetAccess, mapping->address, physical->size, &desc, 1));
@@ -183,16 +197,24 @@ gpuc_status gpuc_mapping_set_access(gpuc_mapping handle, int device, gpuc_access
     return GPUC_OK;
 }
 
-gpuc_status gpuc_mapping_destroy(gpuc_mapping handle)
+static gpuc_status destroy(gpuc_mapping handle, bool waits)
 {
     if (!handle.id)
         return GPUC_OK;
     RESOLVE(mapping, mapping, handle);
-    TRY(gp_devices_wait_idle(mapping->users | mapping->range->guests));
+    TRY(gp_require_no_tensor(&mapping->range->tensors, mapping->address, mapping->address + mapping->physical->size,
+                             "unmap"));
+    if (waits)
+        TRY(gp_devices_wait_idle(mapping->users | mapping->range->guests));
     return gp_handle_destroy(handle.id, GP_MAPPING);
+}
+
+gpuc_status gpuc_mapping_destroy(gpuc_mapping handle)
+{
+    return destroy(handle, true);
 }
 
 gpuc_status gpuc_mapping_destroy_nowait(gpuc_mapping handle)
 {
-    return gp_handle_destroy(handle.id, GP_MAPPING);
+    return destroy(handle, false);
 }

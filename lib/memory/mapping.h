@@ -28,8 +28,8 @@ struct gp_mapping {
     struct gp_physical *physical;
     CUdeviceptr address;
     bool attached;
-    struct gp_home *home; /* while it is attached */
-    uint64_t readers;
+    struct gp_alias alias; /* has a home while it is attached */
+    struct gp_rights rights;
     _Atomic uint64_t users;   /* the devices that have had access */
     struct gp_mapping *below; /* for the buffer that owns it: the piece before this one */
 };
@@ -41,6 +41,9 @@ gpuc_status gp_mapping_new(struct gp_range *range, size_t offset, struct gp_phys
 /* Maps and grants access, or does neither. `bad_size` is the status for imported memory of the wrong size. */
 gpuc_status gp_mapping_attach(struct gp_mapping *mapping, struct gp_rights rights, gpuc_status bad_size);
 void gp_mapping_detach(struct gp_mapping *mapping);
+
+/* Before access is set. If that takes a right away, this waits for the device's work, which may need it. */
+gpuc_status gp_await_if_lowered(struct gp_rights rights, int device, gpuc_access access);
 
 /* Takes note of access that the driver has just set. */
 void gp_mapping_note_access(struct gp_mapping *mapping, int device, gpuc_access access);

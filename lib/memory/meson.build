@@ -7,6 +7,7 @@ sources += files(
   'copy_list.c',
   'dma_buf.c',
   'elastic.c',
+  'exports.c',
   'extents.c',
   'file.c',
   'graph_allocation.c',

@@ -1,6 +1,6 @@
 #include "base/desc.h"
 #include "core/device.h"
-#include "core/scope.h"
+#include "core/wait_idle.h"
 
 #include <gpuc/peer.h>
 
@@ -32,6 +32,7 @@ static gpuc_status set_peer(gpuc_context handle, gpuc_context peer_handle, bool 
     TRY(gp_context_check(peer));
     IN_CONTEXT(context);
     if (!enable) {
+        TRY(gp_context_wait_idle(context)); /* its work may need the peer's memory */
         CUresult result = RAW(cuCtxDisablePeerAccess, peer->native);
         return result == CUDA_ERROR_PEER_ACCESS_NOT_ENABLED ? GPUC_OK
                                                             : gp_driver_check(result, "cuCtxDisablePeerAccess");

@@ -1,6 +1,7 @@
 #include "memory/physical.h"
 
 #include "base/desc.h"
+#include "core/deferred.h"
 #include "memory/allocate.h"
 #include "memory/zero.h"
 
@@ -106,11 +107,13 @@ gpuc_status gp_physical_create(struct gp_context *context, size_t size, const CU
     OWNED(struct gp_physical) physical = NULL;
     TRY(gp_object_create(&physical_class, context, &physical));
     bool on_host = properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE;
-    CUresult result = RAW(cuMemCreate, &physical->native, size, properties, 0);
+    gpuc_memory_kind kind = on_host ? GPUC_MEMORY_HOST_VMM : GPUC_MEMORY_VMM;
+    gp_deferred_collect(context->shared, false);
+    CUresult result = ALLOCATING(context, kind, RAW(cuMemCreate, &physical->native, size, properties, 0));
     REQUIRE(!on_host || result != CUDA_ERROR_INVALID_VALUE,
             "the driver cannot allocate on NUMA node %d; does it exist, and does the device support host VMM?",
             properties->location.id);
-    TRY(gp_check_allocation(result, "cuMemCreate", context, on_host ? GPUC_MEMORY_HOST_VMM : GPUC_MEMORY_VMM, size));
+    TRY(gp_check_allocation(result, "cuMemCreate", context, kind, size));
     TRY(adopt(physical, context, size));
     *out = gp_retain(physical);
     return GPUC_OK;

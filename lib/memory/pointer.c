@@ -7,8 +7,6 @@ gpuc_status gp_pointer_describe(struct gp_context *asking, CUdeviceptr address, 
 {
     unsigned type = 0, managed = 0, legacy = 0;
     unsigned long long handle_types = 0;
-    CUdeviceptr mapping_base = 0;
-    size_t mapping_size = 0;
     struct gp_pointer found = {0};
     CUpointer_attribute attributes[] = {
         CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
@@ -23,8 +21,8 @@ gpuc_status gp_pointer_describe(struct gp_context *asking, CUdeviceptr address, 
         CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES,
         CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
     };
-    void *values[] = {&type,         &managed,      &found.context, &found.device, &found.base, &found.size,
-                      &mapping_base, &mapping_size, &found.pool,    &handle_types, &legacy};
+    void *values[] = {&type,        &managed,          &found.context, &found.device, &found.base, &found.size,
+                      &found.block, &found.block_size, &found.pool,    &handle_types, &legacy};
     TRY(CU(cuPointerGetAttributes, GP_COUNT(attributes), attributes, values, address));
 
     bool host = type == CU_MEMORYTYPE_HOST;
@@ -37,8 +35,8 @@ gpuc_status gp_pointer_describe(struct gp_context *asking, CUdeviceptr address, 
         found.kind = host ? GPUC_MEMORY_HOST_POOL : GPUC_MEMORY_POOL;
     } else if (!found.context) { /* only VMM and pool memory belongs to no context */
         found.kind = host ? GPUC_MEMORY_HOST_VMM : GPUC_MEMORY_VMM;
-        found.base = mapping_base;
-        found.size = mapping_size;
+        found.base = found.block;
+        found.size = found.block_size;
     } else {
         found.kind = host ? GPUC_MEMORY_PINNED : GPUC_MEMORY_DEVICE;
     }
@@ -126,7 +124,7 @@ gpuc_status gp_buffer_place_foreign(struct gp_buffer *buffer, CUdeviceptr addres
     gp_buffer_place(buffer, address, size);
     if (pointer.kind != GPUC_MEMORY_PINNED)
         return GPUC_OK;
-    buffer->aliases.distance = GP_NO_HOME; /* it may be registered, and mapped twice */
+    buffer->aliases.has_no_home = true; /* it may be registered, and mapped twice */
     /* Registered and write-combined memory may have one address for the host, and another for the device. */
     CUpointer_attribute sides[] = {CU_POINTER_ATTRIBUTE_HOST_POINTER, CU_POINTER_ATTRIBUTE_DEVICE_POINTER};
     return CU(cuPointerGetAttributes, 2, sides, (void *[]){&buffer->pointer, &buffer->address}, address);

@@ -8,6 +8,8 @@ struct gp_pointer {
     int device;
     CUdeviceptr base; /* of the allocation, or for VMM of the mapping */
     size_t size;
+    CUdeviceptr block; /* what the driver has mapped as one, which may hold several allocations */
+    size_t block_size;
     CUmemoryPool pool;
     CUcontext context; /* null for VMM and pool memory */
     bool has_fd;       /* its VMM allocation or pool can be exported as an fd */

@@ -2,6 +2,7 @@
 
 #include "base/desc.h"
 #include "memory/allocate.h"
+#include "memory/exports.h"
 #include "memory/graph_allocation.h"
 #include "memory/mapping.h"
 
@@ -12,6 +13,7 @@ enum { POOL_CAPACITY_DRIVER = 12020 };
 static void finalize_pool(void *object)
 {
     struct gp_pool *pool = object;
+    gp_reclaim_remove_pool(&pool->reclaimable);
     SCOPE(scope);
     gp_scope_relax(&scope);
     if (pool->native && !pool->is_wrapped)
@@ -115,6 +117,8 @@ gpuc_status gpuc_pool_create(gpuc_context handle, const gpuc_pool_desc *given, g
     TRY(CU(cuMemPoolSetAttribute, pool->native, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_size));
     if (kind == GPUC_MEMORY_HOST_POOL)
         TRY(gp_pool_grant(pool));
+    pool->reclaimable = (struct gp_reclaimable_pool){.native = pool->native, .device = context->device};
+    gp_reclaim_add_pool(&pool->reclaimable);
     return gp_handle_publish(&pool, &out->id);
 }
 
@@ -165,6 +169,8 @@ gpuc_status gpuc_pool_set_access(gpuc_pool handle, int device, gpuc_access acces
     TRY(gp_access_desc(pool->context->device, pool->kind, device, access, &desc));
     REQUIRE(device != pool->context->device || access == GPUC_ACCESS_READ_WRITE,
             "a pool's own device always has read and write access");
+    if (access != GPUC_ACCESS_READ_WRITE) /* other code may have given a wrapped pool's access */
+        TRY(gp_devices_wait_idle((pool->is_wrapped ? GP_ALL_DEVICES : pool->users) & GP_DEVICE_BIT(device)));
     SCOPE(scope);
     TRY(gp_scope_relax(&scope));
     TRY(CU(cuMemPoolSetAccess, pool->native, &desc, 1));
@@ -173,11 +179,14 @@ gpuc_status gpuc_pool_set_access(gpuc_pool handle, int device, gpuc_access acces
     return GPUC_OK;
 }
 
-static gpuc_status give_memory(struct gp_buffer *buffer, size_t size, CUstream stream)
+static gpuc_status give_memory(struct gp_buffer *buffer, size_t size, struct gp_submission *work)
 {
     const struct gp_pool *pool = pool_of(buffer);
+    CUstream stream = work->native;
     CUdeviceptr address;
-    CUresult result = RAW(cuMemAllocFromPoolAsync, &address, size, pool->native, stream);
+    TRY(gp_submit_reach(work)); /* a call that may stick would keep its own reclaim from freeing anything */
+    CUresult result =
+        ALLOCATING(pool->context, pool->kind, RAW(cuMemAllocFromPoolAsync, &address, size, pool->native, stream));
     if (result != CUDA_SUCCESS)
         return gp_check_allocation(result, "cuMemAllocFromPoolAsync", pool->context, pool->kind, size);
     gp_buffer_place(buffer, address, size);
@@ -242,7 +251,7 @@ HOT gpuc_status gpuc_pool_alloc(gpuc_stream stream_handle, gpuc_pool pool_handle
         buffer = created;
         TRY(gp_handle_publish(&created, &id));
     }
-    gpuc_status status = give_memory(buffer, size, work.native);
+    gpuc_status status = give_memory(buffer, size, &work);
     if (status == GPUC_OK)
         out->id = id;
     else

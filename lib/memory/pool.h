@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/reclaim.h"
 #include "memory/buffer.h"
 
 #include <gpuc/pool.h>
@@ -11,8 +12,9 @@ struct gp_pool {
     gpuc_memory_kind kind;
     uint32_t flags;
     bool is_wrapped;
-    _Atomic uint64_t users;            /* the devices that have had access */
-    struct gp_free_list spare_buffers; /* of buffers with no memory */
+    struct gp_reclaimable_pool reclaimable; /* if it is our own */
+    _Atomic uint64_t users;                 /* the devices that have had access */
+    struct gp_free_list spare_buffers;      /* of buffers with no memory */
 };
 
 /* A pool with no native pool yet. */

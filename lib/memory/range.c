@@ -33,7 +33,7 @@ static void finalize_range(void *object)
         CU(cuMemAddressFree, range->address, range->size);
     pthread_mutex_destroy(&range->lock);
     free(range->mapped);
-    free(range->distances);
+    free(range->aliases);
 }
 
 static const struct gp_class range_class = {GP_RANGE, sizeof(struct gp_range), finalize_range};
@@ -77,27 +77,33 @@ CUdeviceptr gp_range_find(const struct gp_range *range, CUdeviceptr address, siz
     return found == range->mapped + first ? address : range->address + (found - range->mapped) * range->granularity;
 }
 
-gpuc_status gp_range_set_distance_home(struct gp_range *range, CUdeviceptr address, size_t size, int64_t distance)
+gpuc_status gp_range_set_alias(struct gp_range *range, const struct gp_alias *alias, size_t size)
 {
-    int64_t *distances = range->distances;
-    if (!distances && distance)
-        ALLOCATE(distances, range->size / range->granularity);
-    for (size_t i = 0; distances && i < size / range->granularity; i++)
-        distances[(address - range->address) / range->granularity + i] = distance;
-    range->distances = distances;
+    const struct gp_alias **aliases = range->aliases, *away = gp_alias_distance(alias) ? alias : NULL;
+    if (!aliases && away)
+        ALLOCATE(aliases, range->size / range->granularity);
+    for (size_t i = 0; aliases && i < size / range->granularity; i++)
+        aliases[(alias->address - range->address) / range->granularity + i] = away;
+    range->aliases = aliases;
     return GPUC_OK;
+}
+
+static int64_t distance_at(const struct gp_range *range, size_t granule)
+{
+    const struct gp_alias *alias = range->mapped[granule] == GP_UNMAPPED ? NULL : range->aliases[granule];
+    return alias ? gp_alias_distance(alias) : 0;
 }
 
 int64_t gp_range_distance_home(const struct gp_range *range, CUdeviceptr address, size_t size)
 {
-    const int64_t *distances = range->distances;
-    if (!distances || !size)
+    if (!range->aliases || !size)
         return 0;
     size_t first = (address - range->address) / range->granularity;
+    int64_t distance = distance_at(range, first);
     for (size_t i = (address - range->address + size - 1) / range->granularity; i > first; i--)
-        if (distances[i] != distances[first])
+        if (distance_at(range, i) != distance)
             return GP_NO_HOME;
-    return distances[first];
+    return distance;
 }
 
 gpuc_status gpuc_range_create(gpuc_context handle, size_t size, const gpuc_range_desc *given, gpuc_range *out)

@@ -21,7 +21,9 @@ struct gp_range {
      * a copy starts there.
      */
     uint8_t *mapped;
-    int64_t *_Atomic distances; /* of each granule from its home (alias.h); null while all have been at home */
+    /* For each granule, its mapping's alias, unless that is at home; null while all have been. */
+    const struct gp_alias **_Atomic aliases;
+    struct gp_list tensors; /* see exports.h */
 };
 
 gpuc_status gp_granularity(const struct gp_context *context, size_t *granularity);
@@ -39,7 +41,7 @@ gpuc_status gp_range_create(struct gp_context *context, size_t size, size_t alig
 CUdeviceptr gp_range_find(const struct gp_range *range, CUdeviceptr address, size_t size, enum gp_granule state);
 
 /* For bytes that are about to be mapped. Call with the range's lock held. */
-gpuc_status gp_range_set_distance_home(struct gp_range *range, CUdeviceptr address, size_t size, int64_t distance);
+gpuc_status gp_range_set_alias(struct gp_range *range, const struct gp_alias *alias, size_t size);
 
 /* Of mapped bytes; GP_NO_HOME too if they are not all equally far from it. */
 int64_t gp_range_distance_home(const struct gp_range *range, CUdeviceptr address, size_t size);

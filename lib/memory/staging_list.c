@@ -84,16 +84,13 @@ static gpuc_status transfer(gpuc_stream stream_handle, gpuc_staging handle, stru
     ALLOCATE(runs, list.count + 1);
     TRY(check(&list, &work, runs));
 
-    GP_CLEANUP(gp_file_close) struct gp_file file = GP_NO_FILE;
+    struct gp_file file;
     struct gp_staged_copy copy = {staging, stream,     list.upload, list.is_of_file ? &file : NULL,
                                   runs,    list.count, 0,           desc};
-    bool has_loose_ends = false;
-    for (size_t i = 0; i < list.count; i++) {
+    for (size_t i = 0; i < list.count; i++)
         copy.total += runs[i].size; /* destinations that do not overlap cannot overflow it */
-        has_loose_ends |= (runs[i].outer | runs[i].size) % GP_FILE_BLOCK;
-    }
     if (list.is_of_file)
-        TRY(gp_file_open(&file, list.fd, !list.upload, has_loose_ends));
+        TRY(gp_file_open(&file, list.fd, !list.upload));
     TRY(gp_submit_reach(&work));
     WITHOUT_WRITE_SIGNALS(signals);
     TRY(gp_staged_copy_run(&copy));

@@ -80,7 +80,6 @@ gpuc_status gp_vmm_buffer_cover(struct gp_vmm_buffer *vmm, size_t size)
     if (footprint <= vmm->resident)
         return GPUC_OK;
     struct gp_context *context = vmm->buffer.context;
-    gp_deferred_collect(context->shared, false);
     OWNED(struct gp_physical) physical = NULL;
     TRY(gp_physical_create(context, footprint - vmm->resident, &vmm->properties, &physical));
     TRY(gp_vmm_buffer_push(vmm, physical));
@@ -130,5 +129,7 @@ gpuc_status gpuc_buffer_destroy_async(gpuc_stream stream, gpuc_buffer handle)
         "only a VMM buffer from gpuc_buffer_create() or _import() can be destroyed without a wait; this one is %s%s",
         gp_kind_name(buffer->kind),
         buffer->kind == GPUC_MEMORY_POOL || buffer->kind == GPUC_MEMORY_HOST_POOL ? ", so use gpuc_pool_free()" : "");
-    return gp_destroy_async(stream, handle.id, GP_BUFFER, gp_vmm_buffer_free_unused);
+    size_t references = buffer->object.references; /* first, as a texture stops counting before it lets go */
+    return gp_destroy_async(stream, handle.id, GP_BUFFER, references == 1 + buffer->textures,
+                            gp_vmm_buffer_free_unused);
 }

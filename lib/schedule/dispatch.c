@@ -17,6 +17,14 @@
 /* The driver cannot wait for the first of several events, so they are polled: without a pause after any change. */
 enum { SPIN_NS = 500000, NAP_NS = 40000 };
 
+/* A query takes 1.4 us, so with many jobs behind events, a round of them all is spread over several turns. */
+enum { QUERIES_IN_A_TURN = 16 };
+
+struct turn {
+    bool has_changed, awaits_events;
+    unsigned queries;
+};
+
 _Thread_local const struct gp_scheduler *gp_own_scheduler;
 
 static gpuc_status ask(const struct gp_event *event, bool *is_done)
@@ -57,8 +65,10 @@ static void end_job(struct gp_task *task, const struct gp_charge *charge)
         job->release(job->data);
     if (job->exec && gp_release_unless_last(job->exec)) /* freeing its buffers would hold up every task */
         job->exec = NULL;
-    gp_release(job->gate);
+    gp_release(job->after);
     LOCK(&task->scheduler->lock);
+    if (job->relay)
+        gp_scheduler_end_relay(task->scheduler, job->relay);
     if (charge) {
         task->used += charge->used;
         task->totals.overruns += charge->is_overrun;
@@ -187,24 +197,40 @@ static gpuc_status start_job(struct gp_scheduler *scheduler, struct gp_task *tas
     return GPUC_OK;
 }
 
-/* A job's response counts from when its gate opens, however far back in the queue it is. */
-static gpuc_status pass_gates(struct gp_task *task, bool *is_gated)
+/* An event of another context may be lost with that, and then the job has nothing left to wait for. */
+static gpuc_status ask_awaited(const struct gp_scheduler *scheduler, const struct gp_event *event, bool *is_done)
 {
+    const struct gp_shared_context *shared = event->context->shared;
+    *is_done = shared != scheduler->context->shared && gp_shared_context_is_lost(shared);
+    return *is_done ? GPUC_OK : ask(event, is_done);
+}
+
+/* A job's response counts from when its event is done, however far back in the queue it is. */
+static gpuc_status poll_events(struct gp_task *task, struct turn *turn)
+{
+    struct gp_scheduler *scheduler = task->scheduler;
     for (task->ready = MAX(task->ready, task->started); task->ready < task->submitted; task->ready++) {
         struct gp_job *job = gp_job_of(task, task->ready + 1);
-        bool is_done;
-        if (!job->gate)
+        if (!job->after)
             continue;
-        TRY(ask(job->gate, &is_done));
-        *is_gated |= !is_done;
+        bool is_done = false;
+        if (task->polled_in != scheduler->round && turn->queries < QUERIES_IN_A_TURN) {
+            turn->queries++;
+            TRY(ask_awaited(scheduler, job->after, &is_done));
+            task->polled_in = is_done ? 0 : scheduler->round;
+        }
+        turn->awaits_events |= !is_done;
         if (!is_done)
             break;
-        job->ready_at = task->scheduler->policy.now;
+        if (job->relay)
+            gp_scheduler_end_relay(scheduler, job->relay);
+        job->relay = NULL;
+        job->ready_at = scheduler->policy.now;
     }
     return GPUC_OK;
 }
 
-static gpuc_status choose(struct gp_scheduler *scheduler, struct gp_task **chosen, bool *is_gated)
+static gpuc_status choose(struct gp_scheduler *scheduler, struct gp_task **chosen, struct turn *turn)
 {
     LOCK(&scheduler->lock);
     gp_policy_advance(&scheduler->policy, gp_now());
@@ -212,10 +238,11 @@ static gpuc_status choose(struct gp_scheduler *scheduler, struct gp_task **chose
         task->server.is_ready &= !task->is_closed;
         if (task->is_closed)
             continue;
-        TRY(pass_gates(task, is_gated));
+        TRY(poll_events(task, turn));
         if (!task->server.is_ready && task->started < task->ready)
             gp_policy_make_ready(&scheduler->policy, &task->server, gp_job_of(task, task->started + 1)->ready_at);
     }
+    scheduler->round += turn->queries < QUERIES_IN_A_TURN;
     struct gp_server *server = gp_policy_start_next(&scheduler->policy);
     *chosen = server ? GP_OWNER(struct gp_task, server, server) : NULL;
     return GPUC_OK;
@@ -283,10 +310,6 @@ static void set_origin(struct gp_scheduler *scheduler)
     give_back(scheduler, old);
 }
 
-struct turn {
-    bool has_changed, is_gated;
-};
-
 static gpuc_status take_turn(struct gp_scheduler *scheduler, struct turn *turn)
 {
     IN_CONTEXT(scheduler->context);
@@ -301,7 +324,7 @@ static gpuc_status take_turn(struct gp_scheduler *scheduler, struct turn *turn)
         end_job(task, NULL);
     bool was_idle = !is_running(&scheduler->policy);
     struct gp_task *next;
-    TRY(choose(scheduler, &next, &turn->is_gated));
+    TRY(choose(scheduler, &next, turn));
     if (!next)
         return GPUC_OK;
     turn->has_changed = true;
@@ -316,9 +339,9 @@ static bool await_turn(struct gp_scheduler *scheduler, struct turn last, uint64_
 {
     LOCK(&scheduler->lock);
     bool spins = !(scheduler->context->shared->event_flags & CU_EVENT_BLOCKING_SYNC);
-    bool polls = last.is_gated || is_running(&scheduler->policy);
+    bool polls = last.awaits_events || is_running(&scheduler->policy);
     int64_t now = gp_now();
-    if (scheduler->unfinished && !last.has_changed && *news == scheduler->news &&
+    if (scheduler->unfinished && !last.has_changed && last.queries < QUERIES_IN_A_TURN && *news == scheduler->news &&
         !(polls && spins && now - changed_at < SPIN_NS))
         gp_scheduler_sleep(scheduler, &scheduler->woken,
                            polls ? now + NAP_NS : gp_policy_next_release(&scheduler->policy));

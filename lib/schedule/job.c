@@ -65,34 +65,73 @@ static bool is_full(const struct gp_task *task)
     return task->submitted - task->ended + task->places_taken == task->queue_size;
 }
 
-static gpuc_status take_place(struct gp_task *task, int timeout_ms)
+static bool lacks_relay(const struct gp_task *task, bool is_relayed)
+{
+    return is_relayed && task->scheduler->relayed_jobs == GP_MOST_RELAYED_JOBS;
+}
+
+void gp_scheduler_end_relay(struct gp_scheduler *scheduler, struct gp_relay *relay)
+{
+    if (relay)
+        relay->jobs--;
+    if (scheduler->relayed_jobs-- == GP_MOST_RELAYED_JOBS)
+        FOR_EACH_TASK (scheduler, task)
+            pthread_cond_broadcast(&task->changed);
+}
+
+static gpuc_status take_place(struct gp_task *task, bool is_relayed, int timeout_ms)
 {
     int64_t until;
     TRY(begin_wait(task, timeout_ms, &until));
     LOCK(&task->scheduler->lock);
-    while (is_full(task) && !task->is_closed && gp_own_scheduler != task->scheduler &&
-           gp_scheduler_sleep(task->scheduler, &task->changed, until))
+    while ((is_full(task) || lacks_relay(task, is_relayed)) && !task->is_closed &&
+           gp_own_scheduler != task->scheduler && gp_scheduler_sleep(task->scheduler, &task->changed, until))
         continue;
     TRY(check_open(task));
     CHECK(!is_full(task), GPUC_ERROR_TIMEOUT, "the task's queue is full, with %zu unfinished jobs", task->queue_size);
+    CHECK(!lacks_relay(task, is_relayed), GPUC_ERROR_TIMEOUT,
+          "%d jobs are waiting for events that other code, or a graph, can record", GP_MOST_RELAYED_JOBS);
     task->places_taken++;
+    task->scheduler->relayed_jobs += is_relayed;
     return GPUC_OK;
 }
 
-/* An event of our own, as the caller's may be recorded again. */
-static gpuc_status make_gate(struct gp_task *task, gpuc_event after, struct gp_event **gate)
+/* Behind the same event, a job waits for little else. Failing that, it goes behind the fewest. */
+static struct gp_relay *choose_relay(struct gp_scheduler *scheduler, gpuc_event after)
 {
-    bool is_done = true;
-    if (after.id)
-        TRY(gpuc_event_query(after, &is_done));
-    if (is_done)
-        return GPUC_OK;
-    LOCK(&task->gate_lock);
-    if (!task->gate_stream.id)
-        TRY(gp_stream_create_lent(task->scheduler->context, 0, &task->gate_stream));
-    TRY(gp_event_create(task->scheduler->context, 0, gate));
-    TRY(gpuc_stream_wait_event(task->gate_stream, after));
-    return gp_event_record(task->gate_stream, *gate);
+    struct gp_relay *best = scheduler->relays;
+    for (struct gp_relay *it = scheduler->relays; it < scheduler->relays + GP_RELAYS; it++) {
+        if (it->last_event == after.id && it->jobs < GP_MOST_RELAYED_JOBS / GP_RELAYS)
+            return it;
+        best = it->jobs < best->jobs ? it : best;
+    }
+    return best;
+}
+
+static gpuc_status relay_record(struct gp_scheduler *scheduler, gpuc_event after, struct gp_job *job,
+                                struct gp_event **copy)
+{
+    TRY(gp_event_create(scheduler->context, 0, copy));
+    LOCK(&scheduler->relay_lock);
+    struct gp_relay *relay = choose_relay(scheduler, after);
+    CHECK(relay->stream.id, GPUC_ERROR_CANCELLED, "the scheduler was destroyed");
+    job->relay = relay;
+    relay->jobs++;
+    relay->last_event = after.id;
+    TRY(gpuc_stream_wait_event(relay->stream, after));
+    return gp_event_record(relay->stream, *copy);
+}
+
+/* The caller may record its event again. Gives no record if the event is done, or needs a relay. */
+static gpuc_status hold_record(gpuc_event handle, struct gp_event **record, bool *is_relayed)
+{
+    bool is_done;
+    TRY(gpuc_event_query(handle, &is_done));
+    RESOLVE(event, event, handle);
+    if (!is_done)
+        TRY(gp_event_hold_record(event, record));
+    *is_relayed = !is_done && !*record;
+    return GPUC_OK;
 }
 
 static struct gp_exec *take_leftover(struct gp_task *task)
@@ -111,16 +150,20 @@ void gp_task_sweep(struct gp_task *task)
 }
 
 /* Gives the place back unless the status, which it passes on, is good. */
-static gpuc_status fill_place(struct gp_task *task, gpuc_status status, struct gp_job job, uint64_t *number)
+static gpuc_status fill_place(struct gp_task *task, gpuc_status status, struct gp_job job, bool is_relayed,
+                              uint64_t *number)
 {
     LOCK(&task->scheduler->lock);
     task->places_taken--;
-    if (status != GPUC_OK)
+    status = status ?: check_open(task);
+    if (status != GPUC_OK) {
+        if (is_relayed)
+            gp_scheduler_end_relay(task->scheduler, job.relay);
         pthread_cond_broadcast(&task->changed);
-    TRY(status);
-    TRY(check_open(task));
+        return status;
+    }
     job.exec = job.exec ? gp_retain(job.exec) : NULL;
-    job.gate = job.gate ? gp_retain(job.gate) : NULL;
+    job.after = job.after ? gp_retain(job.after) : NULL;
     job.ready_at = gp_now();
     *gp_job_of(task, *number = ++task->submitted) = job;
     task->scheduler->unfinished++;
@@ -143,12 +186,15 @@ gpuc_status gpuc_task_submit(gpuc_task handle, const gpuc_job_desc *given, int t
                 "the exec and the scheduler belong to different contexts");
         job.exec = exec;
     }
-    TRY(take_place(task, timeout_ms));
+    OWNED(struct gp_event) after = NULL;
+    bool is_relayed = false;
+    if (desc.after.id)
+        TRY(hold_record(desc.after, &after, &is_relayed));
+    TRY(take_place(task, is_relayed, timeout_ms));
     gp_task_sweep(task); /* before the place is written */
-    OWNED(struct gp_event) gate = NULL;
-    gpuc_status status = make_gate(task, desc.after, &gate);
-    job.gate = gate;
-    return fill_place(task, status, job, number);
+    gpuc_status status = is_relayed ? relay_record(task->scheduler, desc.after, &job, &after) : GPUC_OK;
+    job.after = after;
+    return fill_place(task, status, job, is_relayed, number);
 }
 
 /* Until the count, which is the task's, reaches the job. If the job is then under way, `end` may get a reference to its

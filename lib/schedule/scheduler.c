@@ -50,6 +50,11 @@ static void close_scheduler(struct gp_scheduler *scheduler)
         gp_handle_destroy(scheduler->streams[level].id, GP_STREAM);
         scheduler->streams[level].id = 0;
     }
+    LOCK(&scheduler->relay_lock);
+    for (struct gp_relay *it = scheduler->relays; it < scheduler->relays + GP_RELAYS; it++) {
+        gp_handle_destroy(it->stream.id, GP_STREAM);
+        it->stream.id = 0;
+    }
 }
 
 static void finalize_scheduler(void *object)
@@ -60,6 +65,7 @@ static void finalize_scheduler(void *object)
         gp_release(scheduler->events[i]);
     pthread_cond_destroy(&scheduler->woken);
     pthread_mutex_destroy(&scheduler->lock);
+    pthread_mutex_destroy(&scheduler->relay_lock);
 }
 
 static const struct gp_class scheduler_class = {GP_SCHEDULER, sizeof(struct gp_scheduler), finalize_scheduler};
@@ -72,6 +78,8 @@ static gpuc_status make_levels(struct gp_scheduler *scheduler)
     int count = scheduler->policy.level_count = MIN(least - greatest + 1, GP_MAX_LEVELS);
     for (int level = 0; level < count; level++)
         TRY(gp_stream_create_lent(scheduler->context, least - level, &scheduler->streams[level]));
+    for (int i = 0; i < GP_RELAYS; i++) /* later, creating a stream could wait for running kernels */
+        TRY(gp_stream_create_lent(scheduler->context, 0, &scheduler->relays[i].stream));
     for (int i = 0; i < 2 * count * GP_LEVEL_DEPTH + 1; i++)
         TRY(gp_event_create(scheduler->context, GPUC_EVENT_TIMING, &scheduler->events[i]));
     return GPUC_OK;
@@ -86,7 +94,9 @@ gpuc_status gpuc_scheduler_create(gpuc_context handle, const gpuc_scheduler_desc
     TRY(gp_object_create(&scheduler_class, context, &scheduler));
     scheduler->context = context;
     pthread_mutex_init(&scheduler->lock, NULL);
+    pthread_mutex_init(&scheduler->relay_lock, NULL);
     gp_condition_init(&scheduler->woken);
+    scheduler->round = 1;
     TRY(make_levels(scheduler));
     TRY(gp_thread_start(&scheduler->thread, "gpuc-scheduler", gp_dispatch, scheduler));
     scheduler->has_thread = true;

@@ -6,12 +6,26 @@
 
 #include <gpuc/scheduler.h>
 
+/*
+ * A stream that copies the records of events which other code may record again: it waits for such an event, and records
+ * one of ours. There are few, as each takes one of the device's queues while it waits.
+ */
+struct gp_relay {
+    gpuc_stream stream;
+    uint64_t last_event;
+    atomic_uint jobs;
+};
+
+/* A stream's queue takes about 1,000 calls, and a job needs two. */
+enum { GP_RELAYS = 4, GP_MOST_RELAYED_JOBS = 400 * GP_RELAYS };
+
 struct gp_job {
     struct gp_exec *exec; /* held, after the job too if nothing else holds it; or null */
     gpuc_job_fn function;
     void *data;
     gpuc_host_fn release;
-    struct gp_event *gate; /* held until it is done; or null */
+    struct gp_event *after; /* stands for its desc's, as that was at the submit; held until it ends; or null */
+    struct gp_relay *relay; /* that records `after`, until that is done; or null */
     int64_t ready_at;
     struct gp_event *end; /* once it has started; the scheduler's */
 };
@@ -31,15 +45,13 @@ struct gp_task {
     unsigned serial;
     size_t queue_size;
 
-    pthread_mutex_t gate_lock;
-    gpuc_stream gate_stream; /* waits for the jobs' events, as they are at the submit; from the first such job on */
-
     /* Under the scheduler's lock. */
     pthread_cond_t changed;
     struct gp_server server;
     struct gp_job *jobs;                /* a ring, by number */
     uint64_t submitted, started, ended; /* the numbers of the last such jobs */
-    uint64_t ready, swept;              /* likewise: past their gates; rid of their execs */
+    uint64_t ready, swept;              /* likewise: past their events; rid of their execs */
+    uint64_t polled_in;                 /* the scheduler's round in which its next event was last found not done */
     size_t places_taken;                /* by submits that are under way */
     bool is_closed;
     gpuc_task_info totals;
@@ -66,12 +78,15 @@ struct gp_scheduler {
     struct gp_event *events[GP_SCHEDULER_EVENTS];
     pthread_t thread;
     bool has_thread;
+    pthread_mutex_t relay_lock;
+    struct gp_relay relays[GP_RELAYS];
 
     pthread_mutex_t lock; /* guards what follows. No job's function, and nothing that waits, is called under it */
     pthread_cond_t woken;
     struct gp_policy policy;
     unsigned task_count, last_serial;
     uint64_t unfinished, news; /* the latter counts what the thread is to look at */
+    size_t relayed_jobs;       /* that wait for their events, or are being submitted */
     bool is_closed;
     struct gp_saved_error failure; /* that no later job could get past */
 
@@ -79,6 +94,7 @@ struct gp_scheduler {
     struct gp_flight flights[GP_MAX_LEVELS][GP_LEVEL_DEPTH];
     struct gp_event *spare_events[GP_SCHEDULER_EVENTS], *zero;
     size_t spare_count;
+    uint64_t round;    /* of polling the jobs' events */
     int64_t zero_time; /* by the device's clock */
 };
 
@@ -99,6 +115,9 @@ static inline void gp_scheduler_wake(struct gp_scheduler *scheduler)
 
 /* `until` is on the monotonic clock, or GP_NEVER. False if it has passed. */
 bool gp_scheduler_sleep(struct gp_scheduler *scheduler, pthread_cond_t *condition, int64_t until);
+
+/* For a job that has a relay no more, or was to get one. */
+void gp_scheduler_end_relay(struct gp_scheduler *scheduler, struct gp_relay *relay);
 
 void gp_task_note_failure(struct gp_task *task, uint64_t job, const struct gp_saved_error *error);
 

@@ -11,10 +11,8 @@ enum { DEFAULT_QUEUE_SIZE = 64 };
 static void finalize_task(void *object)
 {
     struct gp_task *task = object;
-    gp_handle_destroy(task->gate_stream.id, GP_STREAM);
     free(task->jobs);
     pthread_cond_destroy(&task->changed);
-    pthread_mutex_destroy(&task->gate_lock);
 }
 
 static const struct gp_class task_class = {GP_TASK, sizeof(struct gp_task), finalize_task};
@@ -83,7 +81,6 @@ gpuc_status gpuc_task_create(gpuc_scheduler handle, const gpuc_task_desc *given,
           desc.queue_size, GPUC_MAX_QUEUED_JOBS);
     OWNED(struct gp_task) task = NULL;
     TRY(gp_object_create(&task_class, scheduler, &task));
-    pthread_mutex_init(&task->gate_lock, NULL);
     gp_condition_init(&task->changed);
     task->scheduler = scheduler;
     task->queue_size = desc.queue_size ? desc.queue_size : DEFAULT_QUEUE_SIZE;

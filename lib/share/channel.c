@@ -110,6 +110,12 @@ static gpuc_status await_peer(const struct gp_channel *channel, uint64_t index)
                   CU_STREAM_WAIT_VALUE_GEQ);
 }
 
+static void set_handed_on(const struct gp_channel *channel, uint64_t index, bool is_handed_on)
+{
+    const struct gp_slot *slot = gp_handle_find(channel->slots[index % channel->slot_count].id, GP_BUFFER);
+    ((struct gp_buffer *)slot->object)->is_handed_on = is_handed_on;
+}
+
 gpuc_status gpuc_channel_acquire(gpuc_channel handle, int timeout_ms, gpuc_slot *out)
 {
     OUTPUT_INFO(gpuc_slot, out);
@@ -127,6 +133,7 @@ gpuc_status gpuc_channel_acquire(gpuc_channel handle, int timeout_ms, gpuc_slot 
     if (!count_acquired(channel))
         return peer_gone(channel);
     drop_token(channel);
+    set_handed_on(channel, token.index, false);
 
     gpuc_slot slot = {
         .header_size = producer ? 0 : token.header_size,
@@ -173,7 +180,7 @@ gpuc_status gpuc_channel_publish(gpuc_channel handle, size_t size, const void *h
         memcpy(token.header, header, header_size);
     TRY(signal_peer(channel));
     TRY(gp_token_send(channel->lifeline, &token));
-    channel->handed_on++;
+    set_handed_on(channel, channel->handed_on++, true);
     return GPUC_OK;
 }
 
@@ -186,7 +193,7 @@ gpuc_status gpuc_channel_release(gpuc_channel handle)
     struct gp_token token = {.kind = GP_TOKEN_FREE, .index = channel->handed_on + channel->slot_count};
     if (!try_send(channel->lifeline, &token) && errno != EPIPE && errno != ECONNRESET)
         return gp_report_errno("cannot reach the channel's peer");
-    channel->handed_on++;
+    set_handed_on(channel, channel->handed_on++, true);
     return GPUC_OK;
 }
 

@@ -17,6 +17,8 @@ struct gp_channel_page {
         _Atomic uint64_t count; /* messages that this side's stream has written, or read */
         uint8_t padding[120];
     } done[2];
+    /* 0, until the producer stops waiting for the consumer. Then 1 more than the messages that it had read. */
+    _Atomic uint64_t given_up_at;
 };
 
 enum { GP_CHANNEL_PAGE_SIZE = 65536, GP_SLOT_ALIGNMENT = 512 };
@@ -72,6 +74,9 @@ gpuc_status gp_token_send(int lifeline, const struct gp_token *token);
 
 /* Starts the thread that frees the stream when the peer goes. */
 gpuc_status gp_watchdog_start(struct gp_channel *channel);
+
+/* Until the stream waits for the peer no more. It hangs up on one that makes no progress, which frees the stream. */
+void gp_channel_await_peer(struct gp_channel *channel);
 
 /* Hangs up and joins the thread, if there is one. */
 void gp_watchdog_stop(struct gp_channel *channel);

@@ -62,8 +62,9 @@ static gpuc_status export_pool(const struct gp_pointer *pointer, struct gp_share
     return CU(cuMemPoolExportPointer, (CUmemPoolPtrExportData *)header->handle, pointer->base);
 }
 
-/* A legacy handle names a whole allocation, whatever pointer it is made from. */
-static gpuc_status export_legacy(const struct gp_pointer *pointer, struct gp_share_header *header)
+/* A legacy handle names a whole allocation, whatever pointer it is made from, and maps the whole block around that. */
+static gpuc_status export_legacy(const struct gp_buffer *buffer, const struct gp_pointer *pointer,
+                                 struct gp_share_header *header)
 {
     REFUSE_IF(!pointer->has_legacy, "%s cannot be shared; create the buffer with GPUC_MEMORY_SHAREABLE%s",
               pointer->kind == GPUC_MEMORY_DEVICE ? "this device memory" : gp_kind_name(pointer->kind),
@@ -72,6 +73,13 @@ static gpuc_status export_legacy(const struct gp_pointer *pointer, struct gp_sha
                      GPUC_ERROR_NOT_SUPPORTED,
                      "the driver cannot share this memory: it is imported, or a module's variable; "
                      "copy it to a buffer with GPUC_MEMORY_SHAREABLE");
+    CHECK((buffer->address == pointer->block && header->size == pointer->block_size) ||
+              buffer->root->allowed & GPUC_ALLOW_EXPOSING_NEIGHBORS,
+          GPUC_ERROR_NOT_PERMITTED,
+          "the importer would get the driver's whole block of %zu bytes, of which the buffer has only %zu. Create it "
+          "with GPUC_MEMORY_SHAREABLE; or, for an importer that may see other buffers, first call gpuc_buffer_allow() "
+          "with GPUC_ALLOW_EXPOSING_NEIGHBORS",
+          pointer->block_size, (size_t)header->size);
     return GPUC_OK;
 }
 
@@ -91,7 +99,7 @@ static gpuc_status describe(struct gp_buffer *buffer, gpuc_descriptor *descripto
         TRY(export_pool(&pointer, &header, descriptor));
     } else {
         header.kind = GPUC_SHARE_LEGACY;
-        TRY(export_legacy(&pointer, &header));
+        TRY(export_legacy(buffer, &pointer, &header));
     }
     TRY(CU(cuDeviceGetUuid, (CUuuid *)header.uuid,
            gp_kind_is_host(pointer.kind) ? buffer->context->device : pointer.device));
@@ -104,6 +112,8 @@ gpuc_status gp_buffer_export(struct gp_buffer *buffer, gpuc_descriptor *descript
     gpuc_status status = describe(buffer, descriptor);
     if (status != GPUC_OK)
         gpuc_descriptor_close(descriptor);
+    else
+        gp_buffer_note_shared(buffer);
     return status;
 }
 

@@ -58,20 +58,30 @@ static gpuc_status take_part(struct gp_buffer *whole, const struct gp_share_head
     return gp_buffer_slice(whole, header->offset, header->size, out);
 }
 
-/* The driver has many ways to refuse a handle that is wrong or stale. */
-static gpuc_status check_open(CUresult result, const char *call, const char *what)
+/*
+ * The driver has many ways to refuse a handle that is wrong or stale. It knows the exporter of a legacy handle or an
+ * event by its PID, and keeps an event in /dev/shm.
+ */
+static gpuc_status check_open(CUresult result, const char *call, const char *what, bool goes_by_pid)
 {
     gpuc_status status = gp_status_of(result);
     if (result == CUDA_ERROR_INVALID_CONTEXT) {
-        gp_report_driver(GPUC_ERROR_NOT_SUPPORTED, call, result,
-                         "this %s cannot be imported by the process that exported it, or by two contexts of one device",
-                         what);
+        gp_report_driver(
+            GPUC_ERROR_NOT_SUPPORTED, call, result,
+            "this %s cannot be imported by the process that exported it, or by two contexts of one device%s", what,
+            goes_by_pid ? ". Otherwise the two processes are in different PID namespaces, as in "
+                          "containers, and have the same PID: use one namespace, or GPUC_MEMORY_SHAREABLE and a channel"
+                        : "");
         return GPUC_ERROR_NOT_SUPPORTED;
     }
     if (status != GPUC_ERROR_INVALID_ARGUMENT && status != GPUC_ERROR_SYSTEM && status != GPUC_ERROR_NOT_FOUND)
         return gp_driver_check(result, call);
     gp_report_driver(GPUC_ERROR_PROTOCOL, call, result,
-                     "the descriptor names no %s: it is damaged, or the exporter has let it go", what);
+                     "the descriptor names no %s: it is damaged, or the exporter has let it go%s", what,
+                     goes_by_pid
+                         ? ". Otherwise the exporter is in another PID namespace or has another /dev/shm, as in "
+                           "containers: share those, or use GPUC_MEMORY_SHAREABLE and a channel"
+                         : "");
     return GPUC_ERROR_PROTOCOL;
 }
 
@@ -96,7 +106,7 @@ static gpuc_status import_legacy(struct gp_context *context, const struct gp_sha
     CUdeviceptr address = 0;
     memcpy(&handle, header->handle, sizeof handle);
     TRY(check_open(RAW(cuIpcOpenMemHandle, &address, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS), "cuIpcOpenMemHandle",
-                   "GPUC_MEMORY_DEVICE buffer"));
+                   "GPUC_MEMORY_DEVICE buffer", true));
     whole->address = address;
     return take_part(whole, header, out);
 }
@@ -112,12 +122,12 @@ static gpuc_status import_pool(struct gp_context *context, int fd, struct gp_sha
     TRY(gp_pool_new(context, GPUC_MEMORY_POOL, &pool));
     TRY(check_open(RAW(cuMemPoolImportFromShareableHandle, &native, gp_as_pointer(fd),
                        CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0),
-                   "cuMemPoolImportFromShareableHandle", "pool"));
+                   "cuMemPoolImportFromShareableHandle", "pool", false));
     pool->native = native;
     TRY(gp_pool_grant(pool));
     TRY(gp_pool_buffer_new(pool, &whole));
     TRY(check_open(RAW(cuMemPoolImportPointer, &address, native, (CUmemPoolPtrExportData *)header->handle),
-                   "cuMemPoolImportPointer", "buffer of that pool"));
+                   "cuMemPoolImportPointer", "buffer of that pool", false));
     whole->address = address;
     return take_part(whole, header, out);
 }
@@ -167,7 +177,9 @@ gpuc_status gpuc_event_import(gpuc_context handle, const gpuc_descriptor *descri
     event->is_exposed = true;
     CUipcEventHandle native;
     memcpy(&native, header.handle, sizeof native);
-    TRY(check_open(RAW(cuIpcOpenEventHandle, &event->native, native), "cuIpcOpenEventHandle", "event"));
+    CUevent opened = NULL;
+    TRY(check_open(RAW(cuIpcOpenEventHandle, &opened, native), "cuIpcOpenEventHandle", "event", true));
+    event->native = opened;
     event->owned = true;
     return gp_handle_publish(&event, &out->id);
 }

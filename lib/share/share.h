@@ -1,6 +1,7 @@
 /* Export and import, for objects that have no handle. */
 #pragma once
 
+#include "memory/exports.h"
 #include "memory/pointer.h"
 #include "share/descriptor.h"
 

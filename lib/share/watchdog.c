@@ -9,7 +9,7 @@
 /* A bit that makes a counter satisfy every wait, and leaves the count readable. */
 #define FORCED ((uint64_t)1 << 62)
 
-enum { FORCE_EVERY_MS = 20 };
+enum { FORCE_EVERY_MS = 20, HANG_UP_MS = 200 };
 
 static struct {
     pthread_mutex_t lock;
@@ -18,7 +18,11 @@ static struct {
 
 uint64_t gp_channel_whole(const struct gp_channel *channel)
 {
-    return channel->gone ? channel->whole : channel->page->done[GP_PRODUCER].count % FORCED;
+    if (channel->gone)
+        return channel->whole;
+    /* In this order: the producer gives up before its stream can overwrite a slot, and count that. */
+    uint64_t written = channel->page->done[GP_PRODUCER].count % FORCED, given_up_at = channel->page->given_up_at;
+    return given_up_at && given_up_at <= written ? given_up_at - 1 : written;
 }
 
 static void mark_torn(const struct gp_channel *channel)
@@ -52,6 +56,42 @@ static void *watch(void *data)
         pthread_cond_timedwait(&channel->closed, &channel->lock, &until);
     }
     return NULL;
+}
+
+/* The first message for which this side's stream needs more of the peer than it has done. */
+static uint64_t first_awaited(const struct gp_channel *channel)
+{
+    return channel->page->done[!channel->side].count + (channel->side == GP_PRODUCER ? channel->slot_count : 0);
+}
+
+/* The peer is told first, and gets a moment to take note: once the stream runs on, it overwrites unread slots. */
+static void give_up(struct gp_channel *channel)
+{
+    struct gp_channel_page *page = channel->page;
+    gp_warn("a channel's peer has made no progress for %d ms, so the destroy gives up on it", GPUC_CHANNEL_PATIENCE_MS);
+    if (channel->side == GP_PRODUCER)
+        page->given_up_at = page->done[GP_CONSUMER].count % FORCED + 1;
+    shutdown(channel->lifeline, SHUT_WR);
+    struct gp_deadline deadline = gp_deadline_after(HANG_UP_MS);
+    while (!(page->done[channel->side].count & FORCED) && gp_deadline_left(deadline))
+        usleep(1000);
+    shutdown(channel->lifeline, SHUT_RD); /* which our own watchdog takes for the peer's going */
+}
+
+void gp_channel_await_peer(struct gp_channel *channel)
+{
+    struct gp_deadline deadline = GP_NO_DEADLINE;
+    for (uint64_t awaited, last = UINT64_MAX; (awaited = first_awaited(channel)) < channel->acquired; usleep(200)) {
+        /* The peer is not late while it may be waiting for this side's own work. */
+        bool is_late = channel->page->done[channel->side].count + channel->slot_count > awaited;
+        if (awaited != last || !is_late)
+            deadline = gp_deadline_after(GPUC_CHANNEL_PATIENCE_MS);
+        last = awaited;
+        if (!gp_deadline_left(deadline))
+            return give_up(channel);
+        if (!gp_stream_has_wait(channel->stream)) /* a fault or a reset has ended its work */
+            return;
+    }
 }
 
 static void lock_watched(void)

@@ -51,10 +51,11 @@ gpuc_status gpuc_array_create(gpuc_context handle, const gpuc_array_desc *given,
     uint64_t extent[3];
     gp_shape_extent(&shape, extent);
     bool is_mipmap = shape.levels > 1;
-    TRY(gp_check_allocation(is_mipmap ? RAW(cuMipmappedArrayCreate, &array->mipmapped, &native, shape.levels)
-                                      : RAW(cuArray3DCreate, &array->native, &native),
-                            is_mipmap ? "cuMipmappedArrayCreate" : "cuArray3DCreate", context, GPUC_MEMORY_DEVICE,
-                            extent[0] * extent[1] * extent[2]));
+    CUresult result = ALLOCATING(context, GPUC_MEMORY_DEVICE,
+                                 is_mipmap ? RAW(cuMipmappedArrayCreate, &array->mipmapped, &native, shape.levels)
+                                           : RAW(cuArray3DCreate, &array->native, &native));
+    TRY(gp_check_allocation(result, is_mipmap ? "cuMipmappedArrayCreate" : "cuArray3DCreate", context,
+                            GPUC_MEMORY_DEVICE, extent[0] * extent[1] * extent[2]));
     array->owned = true;
     if (is_mipmap)
         TRY(CU(cuMipmappedArrayGetLevel, &array->native, array->mipmapped, 0));
@@ -132,7 +133,8 @@ gpuc_status gpuc_array_create_from_plane(gpuc_array handle, uint32_t plane, gpuc
     OUTPUT(out);
     RESOLVE(array, array, handle);
     REQUIRE(gp_is_planar(&array->shape), "the array's format is not a planar one");
-    CHECK(plane < 2, GPUC_ERROR_OUT_OF_BOUNDS, "there is no plane %u; the array has 2", plane);
+    uint32_t count = gp_format_of(&array->shape)->planes;
+    CHECK(plane < count, GPUC_ERROR_OUT_OF_BOUNDS, "there is no plane %u; the array has %u", plane, count);
     TRY(gp_array_check(array, "array"));
     IN_CONTEXT(array->resource.context);
     CUarray native;

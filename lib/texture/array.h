@@ -23,9 +23,10 @@ enum { GP_ARRAY_FLAGS = GPUC_ARRAY_SURFACE | GPUC_ARRAY_CUBE | GPUC_ARRAY_GATHER
 struct gp_format_traits {
     uint32_t format; /* 0 for a plain array */
     const char *name;
-    uint32_t channels, block_size; /* the latter in bytes; 0 unless it is compressed */
-    uint32_t step[2];              /* of which the width and the height are multiples */
-    bool is_srgb;
+    uint32_t channels, planes;
+    uint32_t element_size; /* in bytes, as copies count; 0 if it has planes */
+    uint32_t block;        /* the texels of an element, in width and in height */
+    bool is_video, is_srgb;
     int driver;
 };
 
@@ -36,7 +37,7 @@ size_t gp_element_size(const gpuc_array_desc *shape);
 
 static inline bool gp_is_planar(const gpuc_array_desc *shape)
 {
-    return shape->format && !gp_element_size(shape);
+    return gp_format_of(shape)->planes;
 }
 
 gpuc_status gp_require_single_plane(const gpuc_array_desc *shape, const char *role);

@@ -127,9 +127,9 @@ gpuc_status gp_shape_read(CUarray array, gpuc_array_desc *shape)
 void gp_shape_extent(const gpuc_array_desc *shape, uint64_t extent[3])
 {
     uint64_t slices = shape->depth + shape->layers;
-    const uint32_t *step = gp_format_of(shape)->step;
-    extent[0] = (shape->width + (uint64_t)step[0] - 1) / step[0] * gp_element_size(shape);
-    extent[1] = (shape->height + (uint64_t)!shape->height + step[1] - 1) / step[1];
+    uint64_t block = gp_format_of(shape)->block;
+    extent[0] = (shape->width + block - 1) / block * gp_element_size(shape);
+    extent[1] = (shape->height + !shape->height + block - 1) / block;
     extent[2] = (slices + !slices) * (shape->flags & GPUC_ARRAY_CUBE ? FACES : 1);
 }
 

@@ -41,6 +41,8 @@ static void destroy_native(struct gp_texture *it)
 static void finalize_texture(void *object)
 {
     struct gp_texture *it = object;
+    if (it->resource.buffer)
+        it->resource.buffer->textures--;
     if (!it->resource.value)
         return;
     /* The driver would give its number to the next one at once. */
@@ -112,6 +114,8 @@ static gpuc_status check_sampling(const gpuc_texture_desc *desc, const gpuc_arra
                                   CUDA_TEXTURE_DESC *native)
 {
     TRY(gp_require_single_plane(shape, "array"));
+    CHECK(!gp_format_of(shape)->is_video, GPUC_ERROR_NOT_SUPPORTED,
+          "the driver makes no texture of %s; copy it to an array of plain elements", gp_format_of(shape)->name);
     bool is_srgb = desc->flags & GPUC_TEXTURE_SRGB || gp_format_of(shape)->is_srgb;
     bool is_float = shape->format || gp_type_is_float(shape->type),
          is_wide = !is_float && gp_type_size(shape->type) == 4;
@@ -266,6 +270,7 @@ gpuc_status gpuc_texture_create_from_buffer(gpuc_buffer handle, const gpuc_textu
     TRY(gp_buffer_use(buffer, GP_PLAIN_WORK(buffer->context), GP_READ, 0, span, "buffer"));
     OWNED(struct gp_texture) texture = NULL;
     TRY(gp_resource_create(&texture_class, buffer, span, &texture));
+    buffer->textures++;
     return finish(&texture, &memory, &sampling, &out->id);
 }
 
@@ -304,14 +309,23 @@ gpuc_status gpuc_surface_destroy(gpuc_surface handle)
     return gp_handle_destroy(handle.id, GP_SURFACE);
 }
 
+static gpuc_status destroy_async(gpuc_stream stream, uint64_t id, enum gp_kind kind)
+{
+    if (!id)
+        return GPUC_OK;
+    struct gp_object *object;
+    TRY(gp_handle_resolve(id, kind, gp_handle_name(kind), &object));
+    return gp_destroy_async(stream, id, kind, object->references == 1, free_unused);
+}
+
 gpuc_status gpuc_texture_destroy_async(gpuc_stream stream, gpuc_texture texture)
 {
-    return gp_destroy_async(stream, texture.id, GP_TEXTURE, free_unused);
+    return destroy_async(stream, texture.id, GP_TEXTURE);
 }
 
 gpuc_status gpuc_surface_destroy_async(gpuc_stream stream, gpuc_surface surface)
 {
-    return gp_destroy_async(stream, surface.id, GP_SURFACE, free_unused);
+    return destroy_async(stream, surface.id, GP_SURFACE);
 }
 
 static gpuc_status get_native(const struct gp_texture *it, unsigned long long *native)

@@ -70,6 +70,7 @@ TEST(descriptors_of_version_1_open)
     NEW(buffer, vmm, context, 1, GPUC_DESC(gpuc_buffer_desc, .flags = GPUC_MEMORY_SHAREABLE, .capacity = 6 * MIB));
     OK(gpuc_buffer_resize(vmm, 6 * MIB));
     NEW(buffer, plain, context, 305, NULL);
+    OK(gpuc_buffer_allow(plain, GPUC_ALLOW_EXPOSING_NEIGHBORS));
     NEW(pool, pool, context, GPUC_DESC(gpuc_pool_desc, .flags = GPUC_MEMORY_SHAREABLE));
     GET(buffer, pooled, gpuc_pool_alloc, stream, pool, 305);
     NEW(event, event, context, GPUC_DESC(gpuc_event_desc, .flags = GPUC_EVENT_SHAREABLE));

@@ -75,7 +75,9 @@ TEST(each_level_of_a_mipmap_is_an_array_of_its_own)
 TEST(a_region_lands_where_it_is_told_also_in_a_graph)
 {
     enum { X = 9, Y = 7, Z = 5 };
-    uint32_t all[Z][Y][X] = {{{0}}}, patch[2][3][4];
+    static uint32_t all[Z][Y][X];
+    uint32_t patch[2][3][4];
+    pin(all, sizeof all);
     make_pattern(patch, sizeof patch, 1);
     NEW(array, volume, context, WORDS(.width = X, .height = Y, .depth = Z));
     GET(buffer, pitched, gpuc_buffer_create_pitched, context, 16, 3, 2, NULL);

@@ -1,4 +1,5 @@
 /* One side of a channel is killed, at a seeded random moment or at the worst one. */
+#include "support/thread.h"
 #include "support/traffic.h"
 
 #include <pthread.h>
@@ -181,4 +182,73 @@ TEST(a_half_written_message_is_never_reported_as_good)
 {
     for (way = 0; way < WAY_COUNT; way++)
         run_and_clean_up(lose_the_producer_midway);
+}
+
+ROLE(publishes_and_stands_still)
+{
+    gpuc_kernel fill = kernel_named("pattern", "pattern_fill");
+    NEW(channel, channel, stream, PEER, SLOT_SIZE, NULL, PATIENCE_MS);
+    struct word gate = park(stream);
+    OK(produce(channel, fill, 1));
+    await_nudge(PEER);
+    *gate.value = 1;
+}
+
+/* It reads message 0 only after the producer has given up on it, and written message 1 over that. */
+ROLE(acquires_and_stands_still)
+{
+    gpuc_kernel check = kernel_named("pattern", "pattern_check");
+    NEW(buffer, tallies, context, 8, SHAREABLE);
+    GET(channel, channel, gpuc_channel_open, stream, PEER, PATIENCE_MS);
+    struct word gate = park(stream);
+    OK(consume(channel, check, tallies, 1, 1));
+    await_nudge(PEER);
+    *gate.value = 1;
+    FAILS(PEER_GONE, "had not finished", gpuc_stream_sync(stream));
+    INFO(channel, info, channel);
+    MUST(info.whole == 0 && get_word(tallies, 0) > 0);
+}
+
+static gpuc_status destroy_channel_at(void *channel)
+{
+    return gpuc_channel_destroy(*(gpuc_channel *)channel);
+}
+
+TEST(a_destroy_gives_up_on_a_peer_that_stands_still_and_no_torn_message_counts_as_whole)
+{
+    expect_no_hang();
+    gpuc_kernel fill = kernel_named("pattern", "pattern_fill");
+    NEW(stream, reader, context, NULL);
+    struct child producer = spawn("publishes_and_stands_still", NULL),
+                 consumer = spawn("acquires_and_stands_still", NULL);
+    GET(channel, in, gpuc_channel_open, reader, producer.socket, PATIENCE_MS);
+    NEW(channel, out, stream, consumer.socket, SLOT_SIZE, GPUC_DESC(gpuc_channel_desc, .slot_count = 1), PATIENCE_MS);
+    OK(gpuc_channel_acquire(in, PATIENCE_MS, &slot) || produce(out, fill, 2));
+    struct thread *other = start_thread(destroy_channel_at, &in);
+    OK(gpuc_channel_destroy(out));
+    OK(join_thread(other));
+    assert_int_equal(warnings, 2);
+    warnings = 0;
+    FAILS(PEER_GONE, "had not finished", gpuc_stream_sync(reader));
+    OK(gpuc_stream_sync(stream));
+    nudge(producer.socket);
+    nudge(consumer.socket);
+    join(producer);
+    join(consumer);
+}
+
+TEST(a_slot_that_was_handed_on_is_refused_until_it_is_acquired_again)
+{
+    int pair[2];
+    socket_pair(pair);
+    gpuc_kernel step = kernel_named("chain", "chain_step");
+    NEW(channel, out, stream, pair[0], 4, GPUC_DESC(gpuc_channel_desc, .slot_count = 1), PATIENCE_MS);
+    GET(channel, in, gpuc_channel_open, stream, pair[1], PATIENCE_MS);
+    for (int turn = 0; turn < 4; turn++) {
+        OK(gpuc_channel_acquire(turn % 2 ? in : out, PATIENCE_MS, &slot));
+        OK(gpuc_launch(stream, step, STEP_ARGS(slot.buffer, 1)));
+        OK(turn % 2 ? gpuc_channel_release(in) : gpuc_channel_publish(out, 4, NULL, 0));
+        FAILS(INVALID_STATE, "acquire it first", gpuc_launch(stream, step, STEP_ARGS(slot.buffer, 1)));
+        FAILS(INVALID_STATE, "acquire it first", gpuc_buffer_fill(stream, slot.buffer, 0, 4, "", 1));
+    }
 }

@@ -54,6 +54,103 @@ static size_t scatter(gpuc_copy_run *runs, size_t most, struct modelled to, stru
     return count;
 }
 
+TEST(tens_of_thousands_of_uneven_runs_arrive_through_the_driver)
+{
+    enum { COUNT = 20000, SLOT = 1024 };
+    NEW(copier, copier, context, NO_KERNEL);
+    NEW(buffer, host, context, COUNT * SLOT, OF_KIND(PINNED));
+    NEW(buffer, device, context, COUNT * SLOT, NULL);
+    gpuc_copy_run *runs = scratch(COUNT * sizeof *runs);
+    char *from, *expected = scratch(COUNT * SLOT), *got = scratch(COUNT * SLOT);
+    OK(gpuc_buffer_get_pointer(host, (void **)&from));
+    make_pattern(from, COUNT * SLOT, 1);
+    for (size_t i = 0; i < COUNT; i++) {
+        runs[i] = (gpuc_copy_run){device, (COUNT - 1 - i) * SLOT, host, i * SLOT, 64 + i * 331 % (SLOT - 64)};
+        memcpy(expected + runs[i].to_offset, from + i * SLOT, runs[i].size);
+    }
+    OK(gpuc_buffer_fill(stream, device, 0, COUNT * SLOT, "", 1) || gpuc_buffer_copy_list(stream, copier, runs, COUNT));
+    OK(gpuc_buffer_read(stream, device, 0, got, COUNT * SLOT) || gpuc_stream_sync(stream));
+    INFO(copier, info, copier);
+    MUST(memcmp(got, expected, COUNT * SLOT) == 0 && info.by_batched_copy == COUNT);
+}
+
+TEST(every_kind_arrives_on_the_stream_of_a_partition)
+{
+    GET(partition, partition, gpuc_partition_create, context, &(uint32_t){4}, 1);
+    NEW(stream, own, context, GPUC_DESC(gpuc_stream_desc, .partition = partition));
+    GET(stream, wrapped, gpuc_stream_wrap, context, native_of(own));
+    NEW(copier, with_kernel, context, NULL);
+    NEW(copier, without, context, NO_KERNEL);
+    NEW(pool, pool, context, NULL);
+    NEW(pool, host_pool, context, GPUC_DESC(gpuc_pool_desc, .kind = GPUC_MEMORY_HOST_POOL));
+    GET(buffer, pooled, gpuc_pool_alloc, stream, pool, ROOM);
+    GET(buffer, host_pooled, gpuc_pool_alloc, stream, host_pool, ROOM);
+    struct modelled all[] = {new_modelled(GPUC_MEMORY_DEVICE, 1),
+                             new_modelled(GPUC_MEMORY_PINNED, 2),
+                             new_modelled(GPUC_MEMORY_MANAGED, 3),
+                             new_modelled(GPUC_MEMORY_VMM, 4),
+                             new_modelled(GPUC_MEMORY_HOST_VMM, 5),
+                             modelled(pooled, 6),
+                             modelled(host_pooled, 7)};
+    uint64_t seed = 25;
+    gpuc_copy_run runs[MOST_RUNS] = {0};
+    for (size_t to = 0; to < COUNT(all); to++)
+        for (size_t i = 0; i < 2 * COUNT(all); i++) {
+            size_t count = i / 2 == to ? 0 : scatter(runs, 6, all[to], all[i / 2], &seed);
+            OK(gpuc_buffer_copy_list(to % 2 ? own : wrapped, i % 2 ? without : with_kernel, runs, count));
+            OK(gpuc_stream_sync(own));
+            expect_as_modelled(all[to]);
+        }
+}
+
+ROLE(lacks_concurrent_managed_access)
+{
+    NEW(copier, copier, context, NULL);
+    struct modelled managed = new_modelled(GPUC_MEMORY_MANAGED, 1), plain = new_modelled(GPUC_MEMORY_DEVICE, 2);
+    gpuc_copy_run runs[20] = {0};
+    uint64_t seed = 25;
+    OK(gpuc_buffer_copy_list(stream, copier, runs, scatter(runs, COUNT(runs), managed, plain, &seed)));
+    OK(gpuc_buffer_copy_list(stream, copier, runs, scatter(runs, COUNT(runs), plain, managed, &seed)));
+    expect_as_modelled(managed);
+    expect_as_modelled(plain);
+    INFO(copier, info, copier);
+    assert_int_equal(info.by_kernel, 0);
+}
+
+TEST(the_kernel_gets_no_managed_memory_where_the_cpu_would_fault_on_it)
+{
+    if (!sim)
+        skip();
+    _Static_assert(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS == 89, "the setting names it");
+    join(spawn("lacks_concurrent_managed_access", "GPUC_SIM_LACK=89"));
+}
+
+TEST(a_page_that_has_moved_overlaps_only_what_it_is_now)
+{
+    NEW(copier, copier, context, NULL);
+    for (int has_wrapper = 0; has_wrapper < 2; has_wrapper++) {
+        NEW(range, range, context, 3 * GRANULE, NULL);
+        GET(buffer, all, gpuc_range_slice, range, 0, 3 * GRANULE);
+        NEW(physical, moved, context, GRANULE, NULL);
+        NEW(physical, other, context, GRANULE, NULL);
+        NEW(mapping, first, range, 0, moved, NULL);
+        NEW(mapping, second, range, GRANULE, moved, NULL);
+        NEW(mapping, third, range, 2 * GRANULE, moved, NULL);
+        GET(buffer, wrapper, gpuc_buffer_wrap, context, address_of(all) + GRANULE, has_wrapper ? 16 : 0);
+        OK(gpuc_mapping_destroy(first));
+        NEW(mapping, in_its_place, range, 0, other, NULL);
+        put_word(all, GRANULE, 7);
+        OK(gpuc_buffer_copy_list(stream, copier, LIST({all, 0, all, GRANULE, 16})));
+        OK(gpuc_buffer_copy_list(stream, copier, LIST({all, 0, wrapper, 0, has_wrapper ? 16 : 0})));
+        assert_int_equal(get_word(all, 0), 7);
+        FAILS(INVALID_ARGUMENT, "overlaps",
+              gpuc_buffer_copy_list(stream, copier, LIST({all, 2 * GRANULE, all, GRANULE, 16})));
+        if (has_wrapper)
+            FAILS(INVALID_ARGUMENT, "overlaps",
+                  gpuc_buffer_copy_list(stream, copier, LIST({all, 2 * GRANULE, wrapper, 0, 16})));
+    }
+}
+
 TEST(runs_of_any_size_and_alignment_arrive_between_all_kinds)
 {
     NEW(copier, with_kernel, context, NULL);

@@ -2,6 +2,8 @@
 #include "support/gpu.h"
 #include "support/thread.h"
 
+#include <dlpack/dlpack.h>
+
 static bool is_mapped(gpuc_address address)
 {
     gpuc_address_info info = {.struct_size = sizeof info};
@@ -95,6 +97,64 @@ TEST(a_graph_that_holds_the_buffer_keeps_it)
     assert_int_equal(get_word(result, 0), 9);
     OK(gpuc_exec_destroy(exec));
     MUST(!is_mapped(address));
+}
+
+enum holder { SLICE, EXEC, TENSOR, TEXTURE, TEXTURE_IN_ORDER, HOLDER_COUNT };
+
+TEST(work_that_a_holder_queues_after_the_destroy_keeps_its_memory)
+{
+    gpuc_kernel copy = kernel_named("probe", "probe_copy_late");
+    NEW(stream, other, context, NULL);
+    for (enum holder holder = 0; holder < HOLDER_COUNT; holder++) {
+        struct word result = new_word();
+        NEW(buffer, buffer, context, 4096, OF_KIND(VMM));
+        gpuc_address address = address_of(buffer);
+        put_word(buffer, 0, 7);
+        gpuc_buffer slice = {0};
+        gpuc_exec exec = {0};
+        gpuc_texture texture = {0};
+        DLManagedTensorVersioned *tensor = NULL;
+        NEW(graph, graph, context, NULL);
+        NODE(node, launch, graph, NULL, 0, copy, ONE_THREAD, GPUC_VALUES(result.buffer, buffer, LATE));
+        OK(holder == SLICE    ? gpuc_buffer_slice(buffer, 0, 4, &slice)
+           : holder == EXEC   ? gpuc_exec_create(graph, NULL, &exec)
+           : holder == TENSOR ? gpuc_buffer_export_dlpack(buffer, NULL, &tensor)
+                              : gpuc_texture_create_from_buffer(buffer, TEXTURE(.type = GPUC_TYPE_U32), &texture));
+        OK(gpuc_graph_destroy(graph) || gpuc_buffer_destroy_async(other, buffer));
+        OK(exec.id ? gpuc_exec_launch(stream, exec)
+                   : GPUC_LAUNCH(stream, copy, ONE_THREAD, result.buffer, address, LATE));
+        OK(gpuc_buffer_destroy(slice) || gpuc_exec_destroy(exec));
+        OK(holder == TEXTURE_IN_ORDER ? gpuc_texture_destroy_async(stream, texture) : gpuc_texture_destroy(texture));
+        if (tensor)
+            tensor->deleter(tensor);
+        OK(gpuc_stream_sync(other) || gpuc_stream_sync(stream) || gpuc_context_sync(context));
+        MUST(*result.value == 7 && !is_mapped(address));
+    }
+}
+
+TEST(so_does_a_texture_that_an_exec_held)
+{
+    static const char text[] =
+        ".version 7.0\n.target sm_52\n.address_size 64\n"
+        ".entry fetch(.param .u64 out, .param .u64 texture) { .reg .u32 v<4>, i; .reg .b64 o, t;\n"
+        "ld.param.u64 o, [out]; ld.param.u64 t, [texture]; mov.u32 i, 0;\n"
+        "tex.1d.v4.u32.s32 {v0, v1, v2, v3}, [t, {i}]; st.u32 [o], v0; ret; }";
+    GET(module, module, gpuc_module_load, context, text, sizeof text, NULL);
+    gpuc_kernel fetch, copy = kernel_named("probe", "probe_copy_late");
+    OK(gpuc_module_get_kernel(module, "fetch", &fetch));
+    NEW(stream, other, context, NULL);
+    struct word result = new_word(), spare = new_word();
+    gpuc_buffer buffer = new_zero();
+    put_word(buffer, 0, 7);
+    GET(texture, texture, gpuc_texture_create_from_buffer, buffer, TEXTURE(.type = GPUC_TYPE_U32));
+    NEW(graph, graph, context, NULL);
+    NODE(node, launch, graph, NULL, 0, fetch, ONE_THREAD, GPUC_VALUES(result.buffer, texture));
+    NEW(exec, exec, graph, NULL);
+    OK(gpuc_graph_destroy(graph) || gpuc_texture_destroy_async(other, texture));
+    copy_late(copy, spare, buffer);
+    OK(gpuc_exec_launch(stream, exec) || gpuc_exec_destroy(exec));
+    OK(gpuc_stream_sync(other) || gpuc_stream_sync(stream));
+    assert_int_equal(*result.value, 7);
 }
 
 TEST(nothing_is_left_whichever_handle_goes_last)

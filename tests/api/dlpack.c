@@ -120,19 +120,52 @@ TEST(a_tensor_must_fit_in_its_buffer)
     MUST(!tensor);
 }
 
-TEST(a_shrink_below_a_tensor_is_logged)
+TEST(no_shrink_or_sleep_takes_bytes_from_under_a_tensor)
 {
     NEW(buffer, buffer, context, 4096, GPUC_DESC(gpuc_buffer_desc, .capacity = GRANULE));
     GET(buffer, slice, gpuc_buffer_slice, buffer, 1000, 1000);
-    DLManagedTensor *tensor;
-    OK(gpuc_buffer_export_dlpack_unversioned(slice, TENSOR(.dimensions = 1, .shape = (int64_t[]){24}), &tensor));
+    GET(buffer, wrapper, gpuc_buffer_wrap, context, address_of(buffer), 4096);
+    DLManagedTensor *small;
+    DLManagedTensorVersioned *large, *loose;
+    OK(gpuc_buffer_export_dlpack_unversioned(slice, TENSOR(.dimensions = 1, .shape = (int64_t[]){24}), &small));
+    OK(gpuc_buffer_export_dlpack(buffer, NULL, &large) || gpuc_buffer_export_dlpack(wrapper, NULL, &loose));
+    FAILS(INVALID_STATE, "under a DLPack tensor", gpuc_buffer_resize(buffer, 4095));
+    large->deleter(large);
     OK(gpuc_buffer_resize(buffer, 1024));
-    assert_int_equal(warnings, 0);
-    OK(gpuc_buffer_resize(buffer, 1023));
-    assert_int_equal(warnings, 1);
-    warnings = 0;
+    put_word(buffer, 1020, 7);
+    FAILS(INVALID_STATE, "under a DLPack tensor", gpuc_buffer_resize(buffer, 1023));
+    FAILS(INVALID_STATE, "gpuc_buffer_wrap()", gpuc_buffer_sleep(buffer, GPUC_SLEEP_DROP));
+    assert_int_equal(get_word(buffer, 1020), 7);
+    small->deleter(small);
+    OK(gpuc_buffer_resize(buffer, 1) || gpuc_buffer_sleep(buffer, GPUC_SLEEP_DROP));
+    loose->deleter(loose);
+}
+
+TEST(nor_does_an_unmap_or_the_free_of_a_graphs_allocation)
+{
+    DLManagedTensorVersioned *tensor;
+    NEW(range, range, context, 2 * GRANULE, NULL);
+    NEW(physical, physical, context, GRANULE, NULL);
+    NEW(mapping, beside, range, 0, physical, NULL);
+    NEW(mapping, under, range, GRANULE, physical, NULL);
+    GET(buffer, slice, gpuc_range_slice, range, GRANULE, 4);
+    OK(gpuc_buffer_export_dlpack(slice, NULL, &tensor));
+    OK(gpuc_mapping_destroy(beside));
+    FAILS(INVALID_STATE, "cannot unmap under", gpuc_mapping_destroy(under));
+    FAILS(INVALID_STATE, "cannot unmap under", gpuc_mapping_destroy_nowait(under));
     tensor->deleter(tensor);
-    OK(gpuc_buffer_resize(buffer, 1));
+    OK(gpuc_mapping_destroy(under));
+
+    NEW(pool, pool, context, NULL);
+    OK(gpuc_capture_begin(stream));
+    GET(buffer, kept, gpuc_pool_alloc, stream, pool, 4);
+    GET(graph, graph, gpuc_capture_end, stream);
+    NEW(exec, exec, graph, GPUC_DESC(gpuc_exec_desc, .flags = GPUC_EXEC_KEEP_ALLOCATIONS));
+    run_exec(exec);
+    OK(gpuc_buffer_export_dlpack(kept, NULL, &tensor));
+    FAILS(INVALID_STATE, "cannot free the buffer under", gpuc_pool_free(stream, kept));
+    tensor->deleter(tensor);
+    OK(gpuc_pool_free(stream, kept));
 }
 
 static void delete_tensor(void *tensor)
@@ -140,29 +173,21 @@ static void delete_tensor(void *tensor)
     ((DLManagedTensorVersioned *)tensor)->deleter(tensor);
 }
 
-BARE_ROLE(deletes_in_a_host_function)
+TEST(a_tensor_that_a_host_function_deletes_is_freed_later)
 {
-    gpuc_buffer buffer;
     DLManagedTensorVersioned *tensor;
-    static void *volatile kept; /* so that it is no leak to a sanitizer */
-    OK(gpuc_context_create(NULL, &context));
-    OK(gpuc_stream_create(context, NULL, &stream));
-    OK(gpuc_buffer_create(context, 4, NULL, &buffer));
+    NEW(buffer, buffer, context, 4, OF_KIND(VMM));
     gpuc_address address = address_of(buffer);
-    OK(gpuc_buffer_export_dlpack(buffer, NULL, &tensor));
-    MUST(kept = tensor->manager_ctx);
-    OK(gpuc_buffer_destroy(buffer));
-    OK(gpuc_stream_call(stream, delete_tensor, tensor, NULL));
-    OK(gpuc_stream_sync(stream));
+    OK(gpuc_buffer_export_dlpack(buffer, NULL, &tensor) || gpuc_buffer_destroy(buffer));
+    OK(gpuc_stream_call(stream, delete_tensor, tensor, NULL) || gpuc_context_sync(context));
     INFO(address, info, context, address);
-    assert_int_equal(info.kind, GPUC_MEMORY_DEVICE);
+    assert_int_equal(info.kind, GPUC_MEMORY_PAGEABLE);
 }
 
-TEST(what_cannot_be_held_or_let_go_is_left_alone)
+TEST(what_cannot_be_held_is_not_exported)
 {
-    join(spawn("deletes_in_a_host_function", NULL));
     if (!sim) /* which needs no OpenGL */
-        return;
+        skip();
     gpuc_buffer lent;
     DLManagedTensorVersioned *tensor;
     GET(graphics, graphics, gpuc_graphics_register_gl_buffer, context, 1, NULL);

@@ -143,6 +143,18 @@ TEST(so_they_do_with_direct_io)
           gpuc_staging_load_file(stream, staging, fd, ONE(buffer, 0, ROOM + 2, 5000), NULL));
 }
 
+TEST(a_direct_save_keeps_the_callers_lock_on_the_file)
+{
+    int fd = new_file(ROOM, 1);
+    if (fcntl(fd, F_SETFL, O_DIRECT) != 0)
+        skip();
+    NEW(buffer, buffer, context, 5000, SHAREABLE);
+    MUST(fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0);
+    OK(gpuc_staging_save_file(stream, new_staging(), fd, ONE(buffer, 0, 1, 5000), NULL));
+    struct flock seen = {.l_type = F_WRLCK}; /* to this query, the process's own lock is another's */
+    MUST(fcntl(fd, F_OFD_GETLK, &seen) == 0 && seen.l_type == F_WRLCK && fcntl(fd, F_GETFL) & O_DIRECT);
+}
+
 TEST(lists_of_host_memory_take_the_same_path)
 {
     gpuc_staging staging = new_staging();

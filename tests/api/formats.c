@@ -64,6 +64,57 @@ TEST(planar_arrays_are_copied_and_sampled_through_their_planes)
     }
 }
 
+TEST(full_chroma_has_planes_as_large_as_the_image)
+{
+    const struct {
+        uint32_t format, bytes, planes;
+    } cases[] = {
+        {GPUC_FORMAT_NV24, 1, 2}, {GPUC_FORMAT_P416, 2, 2}, {GPUC_FORMAT_YUV444P, 1, 3}, {GPUC_FORMAT_YUV444P10, 2, 3}};
+    for (size_t i = 0; i < 2 * COUNT(cases); i++) {
+        uint32_t planes = cases[i / 2].planes, layers = i % 2 ? 3 : 0;
+        NEW(array, frame, context, ARRAY(.format = cases[i / 2].format, .width = 66, .height = 34, .layers = layers));
+        FAILS(OUT_OF_BOUNDS, "no plane", gpuc_array_create_from_plane(frame, planes, &(gpuc_array){0}));
+        for (uint32_t pass = 0; pass < 2 * planes; pass++) {
+            GET(array, plane, gpuc_array_create_from_plane, frame, pass % planes);
+            size_t channels = planes == 2 && pass % planes ? 2 : 1;
+            gpuc_array_desc shape = desc_of(plane);
+            MUST(shape.width == 66 && shape.height == 34 && shape.channels == channels && shape.layers == layers);
+            (pass < planes ? put_array_pattern : expect_array_pattern)(
+                plane, 66 * 34 * channels * cases[i / 2].bytes * (layers ?: 1), pass % planes);
+        }
+    }
+}
+
+TEST(packed_formats_are_copied_whole_and_wrapped)
+{
+    const uint32_t formats[] = {GPUC_FORMAT_YUY2, GPUC_FORMAT_Y210, GPUC_FORMAT_Y216,     GPUC_FORMAT_AYUV,
+                                GPUC_FORMAT_Y410, GPUC_FORMAT_Y416, GPUC_FORMAT_RGB10_A2, CU_AD_FORMAT_UNORM_INT8X4};
+    for (size_t i = 0; i < COUNT(formats); i++) {
+        size_t size = 66 * 34 * (formats[i] == GPUC_FORMAT_Y416 ? 8 : 4);
+        NEW(array, frame, context, ARRAY(.format = formats[i], .width = 66, .height = 34));
+        CUarray native;
+        OK(gpuc_array_get_native(frame, &native));
+        GET(array, wrapped, gpuc_array_wrap, context, native);
+        gpuc_array_desc desc = desc_of(wrapped);
+        NEW(array, like, context, &desc);
+        put_array_pattern(frame, size, i);
+        OK(gpuc_array_copy(stream, like, wrapped, NULL));
+        expect_array_pattern(like, size, i);
+        FAILS(INVALID_ARGUMENT, "not a planar", gpuc_array_create_from_plane(frame, 0, &(gpuc_array){0}));
+        if (desc.flags & GPUC_ARRAY_VIDEO)
+            FAILS(NOT_SUPPORTED, "makes no texture of", gpuc_texture_create(frame, NULL, &(gpuc_texture){0}));
+        else if (!sim) /* which does not decode them */
+            MUST(sample(frame, 0, 0.5F, 0.5F) <= 1);
+    }
+}
+
+TEST(compressed_arrays_of_any_size_end_in_partial_blocks)
+{
+    NEW(array, array, context, ARRAY(.format = GPUC_FORMAT_BC1, .width = 1366, .height = 7));
+    put_array_pattern(array, 342 * 2 * 8, 1);
+    expect_array_pattern(array, 342 * 2 * 8, 1);
+}
+
 TEST(compressed_arrays_are_copied_by_blocks)
 {
     for (uint32_t format = GPUC_FORMAT_BC1; format <= GPUC_FORMAT_BC7_SRGB; format++) {
@@ -106,9 +157,11 @@ TEST(impossible_formats_are_refused)
     FAILS(INVALID_ARGUMENT, words, gpuc_array_create(context, ARRAY(__VA_ARGS__), &(gpuc_array){0}))
     REFUSED("not a gpuc_format", .format = 1, .width = 4, .height = 4);
     REFUSED("has its own type", .format = GPUC_FORMAT_NV12, .type = GPUC_TYPE_U8, .width = 4, .height = 4);
-    REFUSED("NV12 needs multiples of 2 x 2", .format = GPUC_FORMAT_NV12, .width = 4, .height = 3);
-    REFUSED("BC7 needs multiples of 4 x 4", .format = GPUC_FORMAT_BC7, .width = 6, .height = 4);
-    REFUSED("one 2D image", .format = GPUC_FORMAT_P010, .width = 4, .height = 4, .levels = 2);
+    REFUSED("NV12 only with an even width and height", .format = GPUC_FORMAT_NV12, .width = 4, .height = 3);
+    REFUSED("P210 only with an even width and height", .format = GPUC_FORMAT_P210, .width = 4, .height = 3);
+    REFUSED("AYUV only with an even width and height", .format = GPUC_FORMAT_AYUV, .width = 3, .height = 4);
+    REFUSED("BC7 needs one", .format = GPUC_FORMAT_BC7, .width = 8);
+    REFUSED("is for 2D images", .format = GPUC_FORMAT_P010, .width = 4, .height = 4, .levels = 2);
     REFUSED("takes no surface", .flags = GPUC_ARRAY_SURFACE, .format = GPUC_FORMAT_BC1, .width = 4, .height = 4);
 }
 

@@ -19,11 +19,11 @@ TEST(every_kind_of_work_is_captured_and_runs_only_with_the_graph)
     struct word flag = new_word(), result = new_word();
     static struct tally tally;
     tally = (struct tally){0};
-    uint32_t in = 5, out[2] = {0};
+    _Atomic uint32_t *in = new_word().value, *out = new_word().value;
 
     OK(gpuc_capture_begin(stream));
     OK(gpuc_stream_wait_value32(stream, flag.buffer, 0, GPUC_COMPARE_AT_LEAST, 0));
-    OK(gpuc_buffer_write(stream, words, 0, &in, 4));
+    OK(gpuc_buffer_write(stream, words, 0, in, 4));
     OK(gpuc_buffer_fill(stream, words, 4, 4, "\1", 1));
     GET(buffer, temporary, gpuc_pool_alloc, stream, pool, 4);
     OK(gpuc_buffer_copy(stream, temporary, 0, words, 0, 4));
@@ -39,13 +39,66 @@ TEST(every_kind_of_work_is_captured_and_runs_only_with_the_graph)
     MUST(!tally.calls && !*flag.value && !out[0]);
 
     OK(gpuc_exec_upload(stream, exec));
-    for (; in < 8; in++) {
+    for (*in = 5; *in < 8; ++*in) {
         run_exec(exec);
-        MUST(out[0] == STEPPED(in, 2) && out[1] == 0x01010101 && *result.value == out[0] && *flag.value == 9);
+        MUST(out[0] == STEPPED(*in, 2) && out[1] == 0x01010101 && *result.value == out[0] && *flag.value == 9);
     }
     MUST(tally.calls == 3 && !tally.releases);
     OK(gpuc_exec_destroy(exec));
     await_release(&tally);
+}
+
+TEST(no_capture_keeps_a_pointer_to_pageable_memory)
+{
+    gpuc_buffer buffer = new_zero();
+    NEW(array, array, context, WORDS(.width = 1));
+    uint32_t word = 0;
+    for (int is_ours = 0; is_ours < 2; is_ours++) {
+        if (is_ours)
+            OK(gpuc_capture_begin(stream));
+        else
+            begin_capture(native_of(stream));
+        FAILS(CAPTURE, "gpuc_buffer_register()", gpuc_buffer_write(stream, buffer, 0, &word, 4));
+        FAILS(CAPTURE, "pageable", gpuc_buffer_read(stream, buffer, 0, &word, 4));
+        FAILS(CAPTURE, "pageable", gpuc_address_copy(stream, address_of(buffer), (uintptr_t)&word, 4));
+        FAILS(CAPTURE, "pageable", gpuc_address_copy(stream, (uintptr_t)&word, address_of(buffer), 4));
+        FAILS(CAPTURE, "pageable", gpuc_buffer_write_box(stream, buffer, &word, 4, BOX(.width = 4)));
+        FAILS(CAPTURE, "pageable", gpuc_buffer_read_box(stream, buffer, &word, 4, BOX(.width = 4)));
+        FAILS(CAPTURE, "pageable", gpuc_array_write(stream, array, &word, 4, NULL));
+        FAILS(CAPTURE, "pageable", gpuc_array_read(stream, array, &word, 4, NULL));
+        OK(gpuc_buffer_fill(stream, buffer, 0, 4, "\1", 1));
+        if (is_ours)
+            run_exec(finish(stream));
+        else
+            MUST(end_capture(native_of(stream)));
+    }
+    assert_int_equal(get_word(buffer, 0), 0x01010101);
+}
+
+TEST(an_exec_is_refused_once_a_shrink_has_taken_marked_bytes)
+{
+    gpuc_kernel step = kernel_named("chain", "chain_step");
+    for (int way = 0; way < 8; way++) {
+        size_t at = way & 1 ? GRANULE : 4096; /* the smaller shrink unmaps nothing */
+        NEW(buffer, cache, context, 2 * GRANULE, OF_KIND(VMM));
+        GET(buffer, slice, gpuc_buffer_slice, cache, at, 4);
+        gpuc_arg mark = way & 2 ? gpuc_arg_writes(slice, 0, 4) : gpuc_arg_writes(cache, at, 4);
+        put_word(cache, at, 0);
+        OK(gpuc_capture_begin(stream));
+        OK(way & 4 ? GPUC_LAUNCH(stream, step, SHAPE(.grid = {1}, .block = {1}, .marks = &mark, .mark_count = 1),
+                                 address_of(slice), 1)
+                   : GPUC_LAUNCH(stream, step, ONE_THREAD, mark, 1));
+        gpuc_exec exec = finish(stream);
+        OK(gpuc_buffer_resize(cache, at + 4));
+        run_exec(exec);
+        OK(gpuc_buffer_resize(cache, at));
+        if (way & 2) {
+            FAILS(INVALID_STATE, "its buffer shrank", gpuc_exec_launch(stream, exec));
+            FAILS(INVALID_STATE, "its buffer shrank", gpuc_buffer_fill(stream, slice, 0, 4, "", 1));
+        } else {
+            FAILS(OUT_OF_BOUNDS, "has shrunk to", gpuc_exec_launch(stream, exec));
+        }
+    }
 }
 
 TEST(the_graph_keeps_all_that_a_fork_used)

@@ -79,6 +79,30 @@ TEST(batches_captures_and_built_graphs_stay_inside)
     assert_int_equal(count_marks(stream), info.multiprocessors);
 }
 
+static gpuc_status launch_clusters(gpuc_stream on, uint32_t size)
+{
+    return gpuc_launch(on, where, SHAPE(.grid = {64}, .block = {32}, .cluster = {size}),
+                       GPUC_ARGS(gpuc_arg_buffer(marks), gpuc_arg_i64(0)));
+}
+
+TEST(large_clusters_run_on_each_partition_that_is_large_enough)
+{
+    prepare();
+    INFO(device, device, 0);
+    if (!(device.flags & GPUC_DEVICE_CLUSTERS))
+        skip();
+    /* The simulator's clusters share multiprocessors. */
+    uint32_t large = sim ? 8 : 32, count = sim ? 1 : 4;
+    gpuc_partition parts[4];
+    OK(gpuc_partition_create(context, (uint32_t[]){large, 8, 24, 0}, count, parts));
+    for (uint32_t i = 0; i < count; i++) {
+        later_destroy(parts[i].id, destroy_partition);
+        NEW(stream, own, context, GPUC_DESC(gpuc_stream_desc, .partition = parts[i]));
+        OK(launch_clusters(own, i == 1 ? 8 : 16) || gpuc_stream_sync(own));
+    }
+    MUST(count_marks(stream) >= 4);
+}
+
 TEST(freeing_waits_for_work_in_a_partition)
 {
     prepare();

@@ -401,6 +401,96 @@ TEST(a_job_that_is_last_to_hold_a_buffer_holds_up_no_other)
     *other_gate.value = 1;
 }
 
+static int count_job(gpuc_stream on, void *tally)
+{
+    (void)on;
+    count_call(tally);
+    return 0;
+}
+
+enum awaited { ONE_EVENT, ONE_RECORD_EACH, ONE_EVENT_EACH, OTHER_CODES_EVENT, AWAITED_COUNT };
+
+TEST(a_job_runs_beside_a_thousand_tasks_that_wait_for_events)
+{
+    prepare();
+    static gpuc_task tasks[GPUC_MAX_TASKS];
+    for (size_t i = 0; i < COUNT(tasks); i++) {
+        NEW(task, task, scheduler, TASK(.budget_us = 100, .period_us = 1000000));
+        tasks[i] = task;
+    }
+    NEW(stream, idle, context, NULL);
+    struct stepper free_to_go = {.word = new_zero()};
+    for (enum awaited way = 0; way < AWAITED_COUNT; way++) {
+        struct tally tally = {0};
+        struct word gate = park(stream);
+        gpuc_event event = {0};
+        uint64_t job = 0;
+        for (size_t i = 1; i < COUNT(tasks); i++) {
+            if (!event.id || way == ONE_EVENT_EACH) {
+                NEW(event, created, context, NULL);
+                event = created;
+            }
+            if (way == OTHER_CODES_EVENT)
+                OK(gpuc_event_get_native(event, &(CUevent){NULL}));
+            if (i == 1 || ((way == ONE_RECORD_EACH || way == ONE_EVENT_EACH) && i < 500)) /* the queue is not filled */
+                OK(gpuc_event_record(stream, event));
+            OK(gpuc_task_submit(tasks[i], JOB(.function = count_job, .data = &tally, .after = event), 0, &job));
+        }
+        OK(gpuc_event_record(idle, event) || gpuc_event_sync(event));
+        OK(gpuc_task_wait(tasks[0], submit(tasks[0], &free_to_go), PATIENCE_MS));
+        FAILS(TIMEOUT, "has not started", gpuc_task_wait(tasks[1], job, 20));
+        MUST(way == ONE_EVENT_EACH ? tally.calls <= GPUC_MAX_TASKS - 500 : !tally.calls);
+        *gate.value = 1;
+        for (size_t i = 1; i < COUNT(tasks); i++)
+            OK(gpuc_task_wait(tasks[i], job, PATIENCE_MS));
+        assert_int_equal(tally.calls, COUNT(tasks) - 1);
+    }
+}
+
+TEST(each_job_waits_for_its_own_record_of_an_event_that_is_then_given_out)
+{
+    prepare();
+    NEW(event, event, context, NULL);
+    gpuc_task tasks[3];
+    struct word gates[3];
+    struct tally tally = {0};
+    for (size_t i = 0; i < COUNT(tasks); i++) {
+        NEW(task, task, scheduler, PERCENT(1));
+        NEW(stream, producer, context, NULL);
+        gates[i] = park(producer);
+        OK(gpuc_event_record(producer, event));
+        OK(gpuc_task_submit(tasks[i] = task, JOB(.function = count_job, .data = &tally, .after = event), 0,
+                            &(uint64_t){0}));
+    }
+    CUevent native;
+    OK(gpuc_event_get_native(event, &native));
+    RAW(ERROR_NOT_READY, cuEventQuery(native));
+    RAW(SUCCESS, cuEventRecord(native, native_of(stream)));
+    for (const int *which = (int[]){1, 0, 2, -1}; *which >= 0; which++) {
+        FAILS(TIMEOUT, "has not started", gpuc_task_wait(tasks[*which], 1, 20));
+        *gates[*which].value = 1;
+        OK(gpuc_task_wait(tasks[*which], 1, PATIENCE_MS));
+    }
+}
+
+TEST(a_submit_keeps_to_its_timeout_when_too_many_jobs_wait_for_other_codes_events)
+{
+    prepare();
+    NEW(task, task, scheduler, PERCENT(1, .queue_size = 4096));
+    NEW(event, event, context, GPUC_DESC(gpuc_event_desc, .flags = GPUC_EVENT_SHAREABLE));
+    struct tally tally = {0};
+    struct word gate = park(stream);
+    const gpuc_job_desc *desc = JOB(.function = count_job, .data = &tally, .after = event);
+    uint64_t job;
+    OK(gpuc_event_record(stream, event));
+    for (int i = 0; i < 1600; i++)
+        OK(gpuc_task_submit(task, desc, 0, &job));
+    FAILS(TIMEOUT, "1600 jobs are waiting", gpuc_task_submit(task, desc, 5, &job));
+    *gate.value = 1;
+    OK(gpuc_task_submit(task, desc, PATIENCE_MS, &job) || gpuc_task_wait(task, job, PATIENCE_MS));
+    assert_int_equal(tally.calls, 1601);
+}
+
 static int dawdle(gpuc_stream on, void *unused)
 {
     (void)on, (void)unused;

@@ -59,6 +59,8 @@ static void share_three_ways(struct child child, gpuc_buffer buffer, gpuc_share_
 {
     GET(buffer, slice, gpuc_buffer_slice, buffer, GRANULE - 5, 777);
     GET(buffer, wrapper, gpuc_buffer_wrap, context, address_of(buffer) + GRANULE + 64, 1000);
+    OK(gpuc_buffer_allow(slice, GPUC_ALLOW_EXPOSING_NEIGHBORS) ||
+       gpuc_buffer_allow(wrapper, GPUC_ALLOW_EXPOSING_NEIGHBORS));
     round_trip(child, buffer, mechanism);
     round_trip(child, slice, mechanism);
     round_trip(child, wrapper, mechanism);
@@ -137,9 +139,54 @@ TEST(memory_that_cannot_be_shared_names_the_option)
     NEW(event, event, context, NULL);
     FAILS(NOT_SUPPORTED, "GPUC_EVENT_SHAREABLE", gpuc_event_export(event, &descriptor));
     FAILS(NOT_SUPPORTED, "GPUC_EVENT_SHAREABLE", gpuc_event_send(PEER, event, NULL, 0, 0));
-    NEW(buffer, plain, context, 4, NULL);
+    NEW(buffer, plain, context, GRANULE, NULL);
+    gpuc_buffer imported;
     OK(gpuc_buffer_export(plain, &descriptor));
-    FAILS(NOT_SUPPORTED, "process that exported it", gpuc_buffer_import(context, &descriptor, &plain));
+    FAILS(NOT_SUPPORTED, "process that exported it", gpuc_buffer_import(context, &descriptor, &imported));
+    FAILS(NOT_SUPPORTED, "different PID namespaces",
+          gpuc_error_peek()); /* the driver gives the same for an equal PID */
+}
+
+TEST(a_legacy_handle_exposes_no_neighbours_unasked)
+{
+    gpuc_descriptor descriptor;
+    int pair[2];
+    socket_pair(pair);
+    NEW(buffer, small, context, 4, NULL);
+    NEW(buffer, uneven, context, 3 * MIB, NULL);
+    NEW(buffer, whole, context, 2 * GRANULE, NULL);
+    GET(buffer, half, gpuc_buffer_slice, whole, 0, GRANULE);
+    GET(buffer, wrapped_half, gpuc_buffer_wrap, context, address_of(whole) + GRANULE, GRANULE);
+    GET(buffer, wrapped, gpuc_buffer_wrap, context, address_of(whole), 2 * GRANULE);
+    OK(gpuc_buffer_export(whole, &descriptor) || gpuc_buffer_export(wrapped, &descriptor));
+    for (const gpuc_buffer *it = (gpuc_buffer[]){small, uneven, half, wrapped_half, {0}}; it->id; it++) {
+        FAILS(NOT_PERMITTED, "GPUC_ALLOW_EXPOSING_NEIGHBORS", gpuc_buffer_export(*it, &descriptor));
+        FAILS(NOT_PERMITTED, "whole block", gpuc_buffer_send(pair[0], *it, NULL, 0, 0));
+        MUST(!descriptor.size);
+        OK(gpuc_buffer_allow(*it, GPUC_ALLOW_EXPOSING_NEIGHBORS) || gpuc_buffer_export(*it, &descriptor));
+    }
+}
+
+TEST(a_sleep_or_shrink_parts_no_buffer_from_its_importers_unasked)
+{
+    for (int way = 0; way < 2; way++) {
+        NEW(buffer, buffer, context, GRANULE,
+            GPUC_DESC(gpuc_buffer_desc, .flags = GPUC_MEMORY_SHAREABLE, .capacity = 2 * GRANULE));
+        OK(gpuc_buffer_sleep(buffer, GPUC_SLEEP_DROP) || gpuc_buffer_wake(buffer));
+        GET(buffer, slice, gpuc_buffer_slice, buffer, 0, 4);
+        gpuc_descriptor descriptor = {0};
+        gpuc_external_desc external = {.struct_size = sizeof external};
+        OK(way ? gpuc_buffer_export_external(slice, descriptor.fds, &external)
+               : gpuc_buffer_export(slice, &descriptor));
+        later_close(descriptor.fds[0]);
+        put_word(buffer, 0, 7);
+        OK(gpuc_buffer_resize(buffer, 2 * GRANULE) || gpuc_buffer_resize(buffer, 4)); /* that piece was not exported */
+        FAILS(INVALID_STATE, "GPUC_ALLOW_UNSHARING", gpuc_buffer_sleep(buffer, GPUC_SLEEP_KEEP));
+        FAILS(INVALID_STATE, "cannot shrink", gpuc_buffer_resize(buffer, 0));
+        assert_int_equal(get_word(buffer, 0), 7);
+        OK(gpuc_buffer_allow(buffer, GPUC_ALLOW_UNSHARING) || gpuc_buffer_sleep(buffer, GPUC_SLEEP_KEEP));
+        OK(gpuc_buffer_allow(buffer, 0) || gpuc_buffer_wake(buffer) || gpuc_buffer_resize(buffer, 0));
+    }
 }
 
 TEST(a_shared_piece_is_not_swapped_by_a_shrink)
@@ -220,6 +267,7 @@ TEST(legacy_and_pool_descriptors_cannot_lie_either)
     NEW(pool, pool, context, GPUC_DESC(gpuc_pool_desc, .flags = GPUC_MEMORY_SHAREABLE));
     GET(buffer, pooled, gpuc_pool_alloc, stream, pool, SIZE);
     OK(gpuc_stream_sync(stream));
+    OK(gpuc_buffer_allow(plain, GPUC_ALLOW_EXPOSING_NEIGHBORS));
     OK(gpuc_buffer_send(child.socket, plain, NULL, 0, PATIENCE_MS));
     OK(gpuc_buffer_send(child.socket, pooled, NULL, 0, PATIENCE_MS));
     join(child);
@@ -285,6 +333,7 @@ TEST(a_thousand_rounds_leave_fds_and_memory_unchanged)
         OK(round % 3 ? gpuc_buffer_create(context, SIZE, round % 3 == 1 ? SHAREABLE : NULL, &buffer)
                      : gpuc_pool_alloc(stream, pool, SIZE, &buffer));
         put_word(buffer, 0, round);
+        OK(gpuc_buffer_allow(buffer, GPUC_ALLOW_EXPOSING_NEIGHBORS));
         OK(gpuc_buffer_send(child.socket, buffer, NULL, 0, PATIENCE_MS));
         await_nudge(child.socket);
         OK(gpuc_buffer_destroy(buffer));

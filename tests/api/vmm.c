@@ -192,3 +192,34 @@ TEST(an_unmap_waits_for_a_context_that_is_being_destroyed)
     pthread_join(threads[1], NULL);
     MUST(status == GPUC_OK && seen == 7);
 }
+
+TEST(access_is_lowered_only_after_the_work_that_needs_it)
+{
+    gpuc_kernel copy = kernel_named("probe", "probe_copy_late");
+    struct word source = new_word();
+    NEW(range, range, context, GRANULE, NULL);
+    NEW(physical, physical, context, GRANULE, NULL);
+    NEW(mapping, mapping, range, 0, physical, NULL);
+    GET(buffer, mapped, gpuc_range_slice, range, 0, 4);
+    NEW(buffer, exported, context, 4, SHAREABLE);
+    gpuc_descriptor descriptor;
+    OK(gpuc_buffer_export(exported, &descriptor));
+    GET(buffer, imported, gpuc_buffer_import, context, &descriptor);
+    OK(gpuc_descriptor_close(&descriptor));
+    for (uint32_t way = 0; way < 8; way++) {
+        gpuc_buffer buffer = way & 1 ? imported : mapped;
+        *source.value = way + 1;
+        OK(way & 2 ? gpuc_batch_begin(stream) : GPUC_OK);
+        OK(GPUC_LAUNCH(stream, copy, ONE_THREAD, buffer, source.buffer, LATE));
+        for (int raises = 0; raises < 2; raises++) {
+            gpuc_access access = raises ? GPUC_ACCESS_READ_WRITE : way & 4 ? GPUC_ACCESS_NONE : GPUC_ACCESS_READ;
+            OK(way & 1 ? gpuc_buffer_set_access(imported, 0, access) : gpuc_mapping_set_access(mapping, 0, access));
+            OK(way & 2 && !raises ? gpuc_batch_end(stream) : GPUC_OK);
+            OK(gpuc_stream_sync(stream));
+        }
+        assert_int_equal(get_word(buffer, 0), way + 1);
+    }
+    struct word gate = park(stream); /* raising it, or leaving it, waits for nothing */
+    OK(gpuc_mapping_set_access(mapping, 0, GPUC_ACCESS_READ_WRITE));
+    *gate.value = 1;
+}

@@ -122,6 +122,11 @@ struct word new_word(void)
     return word;
 }
 
+void pin(void *data, size_t size)
+{
+    GET(buffer, pinned, gpuc_buffer_register, context, data, size, NULL);
+}
+
 struct word park(gpuc_stream subject)
 {
     struct word gate = new_word();

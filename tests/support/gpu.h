@@ -52,6 +52,9 @@ struct word {
 
 struct word new_word(void);
 
+/* Pins the memory until the test ends. */
+void pin(void *data, size_t size);
+
 /* Parks the stream until a new word is set to 1. */
 struct word park(gpuc_stream subject);
 

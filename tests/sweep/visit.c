@@ -92,6 +92,7 @@ ROLE(exports_two_objects)
     NEW(event, event, context, GPUC_DESC(gpuc_event_desc, .flags = GPUC_EVENT_SHAREABLE));
     gpuc_buffer buffer = new_zero();
     put_word(buffer, 0, 7);
+    OK(gpuc_buffer_allow(buffer, GPUC_ALLOW_EXPOSING_NEIGHBORS));
     OK(gpuc_event_send(PEER, event, NULL, 0, PATIENCE_MS));
     OK(gpuc_buffer_send(PEER, buffer, NULL, 0, PATIENCE_MS));
     OK(gpuc_socket_receive(PEER, NULL, NULL, GPUC_FOREVER, NULL)); /* for as long as the sweep takes */

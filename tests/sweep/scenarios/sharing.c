@@ -10,6 +10,7 @@ SCENARIO(descriptors)
     int pair[2];
     socket_pair(pair);
     gpuc_descriptor sent, received;
+    gpuc_buffer_allow(buffer, GPUC_ALLOW_UNSHARING);
     gpuc_buffer_export(buffer, &sent);
     gpuc_socket_send(pair[0], &sent, "a", 1, 0);
     gpuc_descriptor_close(&sent);
