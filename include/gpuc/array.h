@@ -132,7 +132,7 @@ GPUC_API gpuc_status gpuc_array_create_from_plane(gpuc_array array, uint32_t pla
  *
  * CUDA: cuMemcpy3DAsync
  * Blocks: for the stream at most, if the host's side is not pinned
- * Capture: captured
+ * Capture: captured, if the host memory is pinned
  * Batch: submits it
  * Since: 1.0
  */
@@ -144,7 +144,7 @@ GPUC_API gpuc_status gpuc_array_write(gpuc_stream stream, gpuc_array array, cons
  *
  * CUDA: cuMemcpy3DAsync
  * Blocks: for the stream at most, if the host's side is not pinned
- * Capture: captured
+ * Capture: captured, if the host memory is pinned
  * Batch: submits it
  * Since: 1.0
  */

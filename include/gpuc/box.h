@@ -50,7 +50,7 @@ GPUC_API gpuc_status gpuc_buffer_copy_box(gpuc_stream stream, gpuc_buffer to, gp
  *
  * CUDA: cuMemcpy3DAsync
  * Blocks: for the stream at most, if the host's side is not pinned
- * Capture: captured
+ * Capture: captured, if the host memory is pinned
  * Batch: submits it
  * Since: 1.0
  */
@@ -63,7 +63,7 @@ GPUC_API gpuc_status gpuc_buffer_write_box(gpuc_stream stream, gpuc_buffer buffe
  *
  * CUDA: cuMemcpy3DAsync
  * Blocks: for the stream at most, if the host's side is not pinned
- * Capture: captured
+ * Capture: captured, if the host memory is pinned
  * Batch: submits it
  * Since: 1.0
  */

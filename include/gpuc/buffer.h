@@ -139,7 +139,7 @@ GPUC_API gpuc_status gpuc_buffer_get_pointer(gpuc_buffer buffer, void **pointer)
  *
  * CUDA: cuMemcpyAsync
  * Blocks: for the stream at most, if the host's side is not pinned
- * Capture: captured
+ * Capture: captured, if the host memory is pinned
  * Batch: submits it
  * Since: 1.0
  */
@@ -152,7 +152,7 @@ GPUC_API gpuc_status gpuc_buffer_write(gpuc_stream stream, gpuc_buffer buffer, s
  *
  * CUDA: cuMemcpyAsync
  * Blocks: for the stream at most, if the host's side is not pinned
- * Capture: captured
+ * Capture: captured, if the host memory is pinned
  * Batch: submits it
  * Since: 1.0
  */
@@ -190,7 +190,7 @@ GPUC_API gpuc_status gpuc_buffer_fill(gpuc_stream stream, gpuc_buffer buffer, si
  *
  * CUDA: cuMemcpyAsync
  * Blocks: for the stream at most, if the host's side is not pinned
- * Capture: captured
+ * Capture: captured, if the host memory is pinned
  * Batch: submits it
  * Since: 1.0
  */

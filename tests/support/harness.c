@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
-enum { MAX_TESTS = 128, MAX_LATER = 2048, ROLE_SECONDS = 240 };
+enum { MAX_TESTS = 128, MAX_LATER = 4096, ROLE_SECONDS = 240 };
 
 gpuc_context context;
 gpuc_stream stream;
