@@ -41,6 +41,9 @@ if not cc.has_header('nvtx3/nvToolsExtCuda.h', args: cuda_args)
   error('The toolkit in @0@ lacks the NVTX headers (the package cuda-nvtx).'.format(toolkit_root))
 endif
 
+lz4 = dependency('liblz4')
+zstd = dependency('libzstd')
+
 subdir('include')
 subdir('lib')
 if not meson.is_subproject()
@@ -64,12 +67,7 @@ else
 endif
 
 # The tests need the simulator, whether it is installed or not.
-simulator = get_option('simulator').disable_auto_if(meson.is_subproject())
-lz4 = dependency('liblz4', required: build_tests ? tests : simulator)
-zstd = dependency('libzstd', required: build_tests ? tests : simulator)
-can_simulate = lz4.found() and zstd.found()
-build_tests = build_tests and can_simulate
-install_simulator = simulator.require(can_simulate, error_message: 'liblz4 or libzstd was not found').allowed()
+install_simulator = get_option('simulator').disable_auto_if(meson.is_subproject()).allowed()
 for_parent = []
 if build_tests or install_simulator
   subdir('sim')

@@ -6,7 +6,7 @@ package = {
   'BINDIR': get_option('prefix') / get_option('bindir'),
   'KIND': is_static ? 'STATIC' : 'SHARED',
   'FILE': is_static ? 'libgpuc.a' : 'libgpuc.so.2',
-  'LIBRARIES': is_static ? '-pthread;dl' : '',
+  'LIBRARIES': is_static ? '-pthread;dl;lz4;zstd' : '',
 }
 foreach name : ['gpuc-config.cmake', 'gpuc-config-version.cmake']
   configure_file(input: name + '.in', output: name, configuration: package,

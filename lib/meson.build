@@ -20,17 +20,23 @@ if cc.get_id() == 'gcc' and get_option('default_library') == 'shared' and get_op
 endif
 
 # nodelete: the driver's threads and fork() keep pointers into the library.
-libgpuc = library('gpuc', sources, signatures,
-  include_directories: [public_include, third_party_include],
-  c_args: cuda_args + inlining + ['-fno-strict-aliasing', '-fno-plt'],
-  dependencies: system_deps,
-  gnu_symbol_visibility: 'hidden',
-  link_args: inlining + ['-Wl,--version-script=' + version_script.full_path(), '-Wl,--no-undefined-version',
+how = {
+  'include_directories': [public_include, third_party_include],
+  'c_args': cuda_args + inlining + ['-fno-strict-aliasing', '-fno-plt'],
+  'dependencies': [system_deps, lz4, zstd],
+  'gnu_symbol_visibility': 'hidden',
+  'link_args': inlining + ['-Wl,--version-script=' + version_script.full_path(), '-Wl,--no-undefined-version',
     '-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'],
-  link_depends: version_script,
-  soversion: 2,
-  install: true,
-)
+  'link_depends': version_script,
+  'soversion': 2,
+  'install': true,
+}
+# Only a static library needs gpuc.pc to name liblz4 and libzstd, which makes every user install their headers.
+if get_option('default_library') == 'shared'
+  libgpuc = shared_library('gpuc', sources, signatures, kwargs: how)
+else
+  libgpuc = library('gpuc', sources, signatures, kwargs: how)
+endif
 
 gpuc_dep = declare_dependency(link_with: libgpuc, include_directories: public_include)
 

@@ -76,9 +76,9 @@ foreach name, more_sources : {'threads': 'support/load.c', 'model': []}
     depends: [sim_built, image_named['chain.cubin']], timeout: 120, is_parallel: not has_gpu)
 endforeach
 
+subdir('images')
 if cc.get_id() == 'clang' and get_option('b_sanitize').contains('address')
   subdir('fuzz')
 endif
-subdir('images')
 subdir('sweep')
 subdir('abi')

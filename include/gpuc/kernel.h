@@ -8,7 +8,10 @@ GPUC_BEGIN_DECLS
 
 /* Bits of gpuc_kernel_info.flags. */
 enum {
-    /* Its image is compressed, or Tile IR, so only the driver knows of a required block or a largest cluster. */
+    /*
+     * Only the driver knows of a required block or a largest cluster: the kernel is wrapped or Tile IR, or its fatbin
+     * leaves open which entry is used.
+     */
     GPUC_KERNEL_SHAPE_UNKNOWN = 1 << 0,
     GPUC_KERNEL_GRID_OF_CLUSTERS = 1 << 1, /* __block_size__: a launch's grid counts clusters, not blocks */
     GPUC_KERNEL_NEEDS_CLUSTER = 1 << 2     /* __cluster_dims__() with no size: each launch must name one */
@@ -16,7 +19,7 @@ enum {
 
 typedef struct gpuc_kernel_info {
     GPUC_STRUCT_SIZE(gpuc_kernel_info);
-    int32_t arg_count; /* -1 on drivers before 12.4, which cannot tell, so that arguments go unchecked */
+    int32_t arg_count; /* -1, with arguments unchecked, if its shape is unknown and the driver is older than 12.4 */
     const char *name;  /* lasts as long as the module */
     uint32_t max_block_threads;
     uint32_t registers;
@@ -39,6 +42,33 @@ typedef struct gpuc_kernel_info {
  * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_kernel_get_info(gpuc_kernel kernel, gpuc_kernel_info *info);
+
+/* What a parameter is, as far as the kernel's PTX and its C++ name tell. Later releases may add kinds. Since 2.0. */
+typedef enum gpuc_param_kind {
+    GPUC_PARAM_UNKNOWN = 0, /* it takes any argument of its size */
+    GPUC_PARAM_INTEGER = 1, /* also a bool, an enum, a texture or a surface. One of 8 bytes takes a buffer too */
+    GPUC_PARAM_POINTER = 2,
+    GPUC_PARAM_INTEGER_OR_POINTER = 3, /* of 8 bytes, which PTX often does not tell apart */
+    GPUC_PARAM_FLOAT = 4,              /* by its size a __half, a float or a double */
+    GPUC_PARAM_BFLOAT16 = 5,
+    GPUC_PARAM_STRUCT = 6 /* it takes any argument of its size. In PTX, a __half is one too */
+} gpuc_param_kind;
+
+typedef struct gpuc_param_info {
+    GPUC_STRUCT_SIZE(gpuc_param_info);
+    uint32_t kind; /* a gpuc_param_kind */
+    uint64_t size; /* in bytes */
+} gpuc_param_info;
+
+/*
+ * Gives the size and the kind of a parameter, by which a binding can convert its own values. `index` counts from 0, and
+ * is below the `arg_count` of gpuc_kernel_info.
+ *
+ * CUDA: cuFuncGetParamInfo
+ * Blocks: no
+ * Since: 2.0
+ */
+GPUC_API gpuc_status gpuc_kernel_get_param_info(gpuc_kernel kernel, uint32_t index, gpuc_param_info *info);
 
 /*
  * Gives any CUfunction_attribute, by its number in cuda.h.

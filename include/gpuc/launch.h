@@ -114,15 +114,6 @@ GPUC_API gpuc_arg gpuc_arg_f32(float value);
 GPUC_API gpuc_arg gpuc_arg_f64(double value);
 
 /*
- * The same argument, which a launch now refuses if it is an integer and the kernel takes a float, or the reverse. That
- * needs an image with PTX that is not compressed. GPUC_LAUNCH() checks every argument so.
- *
- * Blocks: no
- * Since: 1.1
- */
-GPUC_API gpuc_arg gpuc_arg_checked(gpuc_arg arg);
-
-/*
  * A pointer to the buffer's first byte. The handle is checked at each launch; what the kernel reaches is not.
  *
  * Blocks: no
@@ -165,7 +156,7 @@ GPUC_API gpuc_arg gpuc_arg_writes(gpuc_buffer buffer, size_t offset, size_t size
 GPUC_API gpuc_arg gpuc_arg_address(gpuc_address address);
 
 /*
- * A struct, or a value of any other size. The bytes are read during each launch, not now.
+ * A struct, or the raw bits of any parameter: only their size is checked. They are read during each launch, not now.
  *
  * Blocks: no
  * Since: 1.0
@@ -205,7 +196,7 @@ enum {
     /*
      * In place of a grid: enough blocks along x for one thread to each of `items`, so the kernel must skip the threads
      * past the end. A block of zeros means the one that the kernel requires, or else up to 256 threads. With no items,
-     * gpuc_launch() does nothing. Since 1.1.
+     * gpuc_launch() makes its checks and queues nothing. Since 1.1.
      */
     GPUC_LAUNCH_FOR_ITEMS = 1 << 5
 };
@@ -241,9 +232,10 @@ typedef struct gpuc_launch_desc {
 } gpuc_launch_desc;
 
 /*
- * Queues a kernel on a stream of the same context. The number and sizes of the arguments are checked against the
- * kernel's signature, and the grid, block and cluster against its limits and what it states of them (gpuc_kernel_info).
- * GPUC_ERROR_NOT_SUPPORTED names what the device lacks. GPUC_LAUNCH() of gpuc/values.h is the same with plain values.
+ * Queues a kernel on a stream of the same context. The number, sizes and types of the arguments are checked against the
+ * kernel's parameters (gpuc_param_info), and the grid, block and cluster against its limits and what it states of them
+ * (gpuc_kernel_info). GPUC_ERROR_NOT_SUPPORTED names what the device lacks. GPUC_LAUNCH() of gpuc/values.h is the same
+ * with plain values.
  *
  * CUDA: cuLaunchKernel, cuLaunchKernelEx
  * Blocks: no

@@ -38,9 +38,9 @@ typedef struct gpuc_module_desc {
 } gpuc_module_desc;
 
 /*
- * Loads PTX, a cubin, a fatbin or Tile IR. The data is copied; PTX needs no NUL, and may have CRLF line ends, a
+ * Loads PTX, a cubin, a fatbin or Tile IR. The data is not kept; PTX needs no NUL, and may have CRLF line ends, a
  * byte-order mark and any text in its comments. GPUC_ERROR_BAD_IMAGE says what is wrong, with the compiler's log. An
- * image that is cut short never reaches the driver, except Tile IR (CUDA 13.1), whose length goes unchecked.
+ * image that is cut short never reaches the driver, nor does compressed code that is damaged.
  *
  * CUDA: cuModuleLoadDataEx
  * Blocks: for the context
@@ -81,7 +81,8 @@ GPUC_API gpuc_status gpuc_module_link(gpuc_context context, const gpuc_source *i
 
 /*
  * Links as gpuc_module_link() does, for an architecture such as "sm_90" or "sm_90a", with no driver and no device. The
- * module is not loaded: it gives its image, its log and its JIT options, and is yours to destroy.
+ * cubin runs wherever that name says, so code for sm_120a is refused for "sm_120". The module is not loaded: it gives
+ * its image, its log and its JIT options, and is yours to destroy.
  *
  * CUDA: nvJitLinkCreate, nvJitLinkAddData, nvJitLinkComplete
  * Blocks: while it links, and never for a device
@@ -92,7 +93,8 @@ GPUC_API gpuc_status gpuc_module_link_for(const char *architecture, const gpuc_s
 
 /*
  * Gives what a module was linked or compiled to, to store and load another time: a cubin, or PTX if NVRTC gave that.
- * With -dlto it is LTO IR, to link. It lasts as long as the module.
+ * With -dlto it is LTO IR, to link. It lasts as long as the module. The types of a cubin's kernels follow its ELF file,
+ * within `size`, so launches are checked after a later load or link too.
  *
  * Blocks: no
  * Since: 1.0
@@ -127,10 +129,10 @@ GPUC_API gpuc_status gpuc_module_get_log(gpuc_module module, const char **log);
 GPUC_API gpuc_status gpuc_module_get_jit_option(gpuc_module module, uint64_t option, double *value);
 
 /*
- * Finds a kernel by its name in the image, or by its name in C++ source: "ns::scale<float>", with the parameters' types
- * if it has overloads. The same kernel always has the same handle, which belongs to the module. It is loaded now, not
- * at its first launch. GPUC_ERROR_NOT_FOUND lists the names that exist, and GPUC_ERROR_BAD_IMAGE means that it needs
- * linking. A name that fits several kernels is refused, with the candidates.
+ * Finds a kernel by its name in the image, or by its name in C++ source: "ns::scale<uint8_t>", with the parameters if
+ * it has overloads. The same kernel always has the same handle, which belongs to the module. It is loaded now, not at
+ * its first launch. GPUC_ERROR_NOT_FOUND lists the names that exist. GPUC_ERROR_BAD_IMAGE means that it needs linking,
+ * or that the PTX with its types is damaged. A name that fits several kernels is refused, with the candidates.
  *
  * CUDA: cuModuleGetFunction, cuFuncLoad
  * Blocks: for the context at most, the first time
@@ -150,7 +152,8 @@ GPUC_API gpuc_status gpuc_module_list_kernels(gpuc_module module, gpuc_kernel *k
 
 /*
  * Makes a new buffer over a __device__, __constant__ or __managed__ variable; the last is of the kind
- * GPUC_MEMORY_MANAGED. It keeps the module loaded until it is destroyed.
+ * GPUC_MEMORY_MANAGED. It is named as a kernel is, and GPUC_ERROR_NOT_FOUND lists the names that exist. The buffer
+ * keeps the module loaded until it is destroyed.
  *
  * CUDA: cuModuleGetGlobal
  * Blocks: no

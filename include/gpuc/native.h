@@ -164,8 +164,8 @@ GPUC_API gpuc_status gpuc_module_get_native(gpuc_module module, struct CUmod_st 
 
 /*
  * Wraps a CUfunction, as from cudaGetFuncBySymbol() or cuKernelGetFunction(). Launches check the number and sizes of
- * its arguments, and its limits, but not their types or a block that it requires. Keep the wrapper: a batch knows a
- * kernel by its handle.
+ * its arguments, its limits, and the types that a C++ name tells, but not a block that it requires. Keep the wrapper: a
+ * batch knows a kernel by its handle.
  *
  * CUDA: cuFuncLoad, cuFuncGetParamInfo
  * Blocks: as gpuc_module_get_kernel() does

@@ -3,8 +3,8 @@
  *
  *     GPUC_LAUNCH(stream, saxpy, GPUC_ITEMS(n), y, x, 2.0f, n);
  *
- * Each argument's kind comes from its type, and any other type fails to compile. An integer for a float, or the
- * reverse, is refused where the kernel's image has PTX that is not compressed.
+ * Each argument's kind comes from its type, and any other type fails to compile. Nothing is converted: an
+ * integer for a float is refused, as in any launch.
  *
  * The types are bool, the integers, float, double and _Float16; gpuc_buffer, gpuc_texture, gpuc_surface and
  * gpuc_tensor_map; and gpuc_arg, for marks, structs and the rest. An unsigned long long counts as a gpuc_address. Each
@@ -30,10 +30,58 @@
 /* The shape with one thread for each of `count` items: see GPUC_LAUNCH_FOR_ITEMS. It lasts for the statement. */
 #define GPUC_ITEMS(count) GPUC_SHAPE_(GPUC_LAUNCH_FOR_ITEMS, 0, 0, count)
 
-/* The shape <<<blocks, threads>>>, likewise. */
+/* The shape <<<blocks, threads>>>, likewise. A count that is negative, or beyond 32 bits, is refused at the launch. */
 #define GPUC_GRID(blocks, threads) GPUC_SHAPE_(0, blocks, threads, 0)
 
 /* \cond Names that end in an underscore, and those in gpuc_detail, are not for use. */
+
+/* The commonest arguments are made here, since a call for each would cost as much as all the checks. */
+#define GPUC_KIND_BUFFER_ 2
+#define GPUC_KIND_I32_ 0x80001
+#define GPUC_KIND_I64_ 0x100001
+#define GPUC_KIND_F32_ 0x800001
+#define GPUC_KIND_F64_ 0x1000001
+
+#define GPUC_MAKER_(name, type, kind, size)               \
+    static __inline__ gpuc_arg name(type value)           \
+    {                                                     \
+        gpuc_arg it = {kind, size, 0};                    \
+        __builtin_memcpy(&it.bits, &value, sizeof value); \
+        return it;                                        \
+    }
+GPUC_MAKER_(gpuc_buffer_, gpuc_buffer, GPUC_KIND_BUFFER_, 0)
+GPUC_MAKER_(gpuc_i32_, int32_t, GPUC_KIND_I32_, 4)
+GPUC_MAKER_(gpuc_u32_, uint32_t, GPUC_KIND_I32_, 4)
+GPUC_MAKER_(gpuc_i64_, int64_t, GPUC_KIND_I64_, 8)
+GPUC_MAKER_(gpuc_u64_, uint64_t, GPUC_KIND_I64_, 8)
+GPUC_MAKER_(gpuc_f32_, float, GPUC_KIND_F32_, 4)
+GPUC_MAKER_(gpuc_f64_, double, GPUC_KIND_F64_, 8)
+
+static __inline__ gpuc_arg gpuc_same_(gpuc_arg arg)
+{
+    return arg;
+}
+
+/*
+ * Field by field, since gcc clears a struct of this size with an instruction that takes longer than all the checks. A
+ * count that does not fit becomes one that no device takes, and goes into `items` for the message.
+ */
+static __inline__ gpuc_launch_desc gpuc_shape_(uint32_t flags, uint64_t blocks, uint64_t threads, uint64_t items)
+{
+    gpuc_launch_desc it;
+    it.struct_size = sizeof it;
+    it.flags = flags;
+    it.grid[0] = blocks < UINT32_MAX ? blocks & UINT32_MAX : UINT32_MAX;
+    it.block[0] = threads < UINT32_MAX ? threads & UINT32_MAX : UINT32_MAX;
+    it.grid[1] = it.grid[2] = it.block[1] = it.block[2] = it.cluster[0] = it.cluster[1] = it.cluster[2] = 0;
+    it.shared_size = it.l2_window.id = it.mark_count = it.attribute_count = 0;
+    it.priority = 0;
+    it.l2_hit_ratio = 0;
+    it.attributes = NULL;
+    it.marks = NULL;
+    it.items = blocks >= UINT32_MAX ? blocks : threads >= UINT32_MAX ? threads : items;
+    return it;
+}
 
 #ifdef __FLT16_MAX__
 #define GPUC_FLOAT16_(X) X(_Float16, gpuc_arg_f16)
@@ -44,11 +92,11 @@
 /* clang-format off */
 #define GPUC_TYPES_(X) \
     X(char, gpuc_arg_i8) X(signed char, gpuc_arg_i8) X(unsigned char, gpuc_arg_u8) \
-    X(short, gpuc_arg_i16) X(unsigned short, gpuc_arg_u16) X(int, gpuc_arg_i32) X(unsigned, gpuc_arg_u32) \
-    X(long, gpuc_arg_i64) X(unsigned long, gpuc_arg_u64) X(long long, gpuc_arg_i64) \
-    X(unsigned long long, gpuc_arg_address) X(float, gpuc_arg_f32) X(double, gpuc_arg_f64) GPUC_FLOAT16_(X) \
-    X(gpuc_buffer, gpuc_arg_buffer) X(gpuc_texture, gpuc_arg_texture) X(gpuc_surface, gpuc_arg_surface) \
-    X(gpuc_tensor_map, gpuc_arg_tensor_map) X(gpuc_arg, gpuc_arg_checked)
+    X(short, gpuc_arg_i16) X(unsigned short, gpuc_arg_u16) X(int, gpuc_i32_) X(unsigned, gpuc_u32_) \
+    X(long, gpuc_i64_) X(unsigned long, gpuc_u64_) X(long long, gpuc_i64_) \
+    X(unsigned long long, gpuc_arg_address) X(float, gpuc_f32_) X(double, gpuc_f64_) GPUC_FLOAT16_(X) \
+    X(gpuc_buffer, gpuc_buffer_) X(gpuc_texture, gpuc_arg_texture) X(gpuc_surface, gpuc_arg_surface) \
+    X(gpuc_tensor_map, gpuc_arg_tensor_map) X(gpuc_arg, gpuc_same_)
 /* clang-format on */
 
 #ifdef __cplusplus
@@ -62,7 +110,7 @@ namespace gpuc_detail
 #define GPUC_OVERLOAD_(type, make)                \
     __extension__ inline gpuc_arg arg(type value) \
     {                                             \
-        return gpuc_arg_checked(make(value));     \
+        return make(value);                       \
     }
 GPUC_OVERLOAD_(bool, gpuc_arg_u8)
 GPUC_TYPES_(GPUC_OVERLOAD_)
@@ -95,12 +143,8 @@ gpuc_status launch(gpuc_stream stream, gpuc_kernel kernel, const gpuc_launch_des
 }
 
 struct shape : gpuc_launch_desc {
-    shape(uint32_t its_flags, uint32_t blocks, uint32_t threads, uint64_t count) : gpuc_launch_desc()
+    explicit shape(const gpuc_launch_desc &desc) : gpuc_launch_desc(desc)
     {
-        flags = its_flags;
-        grid[0] = blocks;
-        block[0] = threads;
-        items = count;
     }
 
     const gpuc_launch_desc *get() const
@@ -112,45 +156,17 @@ struct shape : gpuc_launch_desc {
 } // namespace gpuc_detail
 }
 
-#define GPUC_SHAPE_(...) (gpuc_detail::shape(__VA_ARGS__).get())
+#define GPUC_SHAPE_(...) (gpuc_detail::shape(gpuc_shape_(__VA_ARGS__)).get())
 #define GPUC_LAUNCH_(...) gpuc_detail::launch(__VA_ARGS__)
 #define GPUC_VALUES_(...) \
     gpuc_detail::values(__VA_ARGS__).data(), sizeof(gpuc_detail::values(__VA_ARGS__)) / sizeof(gpuc_arg) - 1
 
 #else
 
-/* Field by field, since gcc clears a struct of this size with an instruction that takes longer than all the checks. */
-static __inline__ gpuc_launch_desc gpuc_shape_(uint32_t flags, uint32_t blocks, uint32_t threads, uint64_t items)
-{
-    gpuc_launch_desc it;
-    it.struct_size = sizeof it;
-    it.flags = flags;
-    it.grid[0] = blocks;
-    it.block[0] = threads;
-    it.grid[1] = it.grid[2] = it.block[1] = it.block[2] = it.cluster[0] = it.cluster[1] = it.cluster[2] = 0;
-    it.shared_size = it.l2_window.id = it.mark_count = it.attribute_count = 0;
-    it.priority = 0;
-    it.l2_hit_ratio = 0;
-    it.attributes = NULL;
-    it.marks = NULL;
-    it.items = items;
-    return it;
-}
-
-static __inline__ gpuc_arg gpuc_same_(gpuc_arg arg)
-{
-    return arg;
-}
-
 #define GPUC_SHAPE_(...) ((const gpuc_launch_desc[]){gpuc_shape_(__VA_ARGS__)})
 
 #define GPUC_CASE_(type, make) , type : make /* NOLINT(bugprone-macro-parentheses) */
-#define GPUC_VALUE_(value)                        \
-    (__extension__ _Generic((value), gpuc_buffer  \
-                            : gpuc_same_, default \
-                            : gpuc_arg_checked))( \
-        (__extension__ _Generic((value), _Bool    \
-                                : gpuc_arg_u8 GPUC_TYPES_(GPUC_CASE_)))(value))
+#define GPUC_VALUE_(value) (__extension__ _Generic((value), _Bool : gpuc_arg_u8 GPUC_TYPES_(GPUC_CASE_)))(value)
 
 /* clang-format off */
 #define GPUC_EACH_1_(first) GPUC_VALUE_(first)

@@ -42,22 +42,45 @@ static gpuc_status next_member(const struct gp_image *archive, size_t *offset, s
     return GPUC_OK;
 }
 
-/* The linkers pass over members with no relocatable device code. */
+/* The linkers pass over members that are not ELF. At the end, `elf` is left empty. */
+static gpuc_status next_object(const struct gp_image *archive, size_t *offset, struct gp_elf *elf)
+{
+    *elf = (struct gp_elf){0};
+    while (*offset < archive->bytes.size) {
+        struct member member;
+        TRY(next_member(archive, offset, &member));
+        if (!member.is_table && GP_STARTS_WITH(member.bytes, ELFMAG))
+            return gp_elf_open(member.bytes, archive, elf);
+    }
+    return GPUC_OK;
+}
+
 gpuc_status gp_archive_check(struct gp_image *image)
 {
     for (size_t offset = SARMAG; offset < image->bytes.size;) {
-        struct member member;
-        TRY(next_member(image, &offset, &member));
-        if (member.is_table || !GP_STARTS_WITH(member.bytes, ELFMAG))
-            continue;
         struct gp_elf elf;
-        TRY(gp_elf_open(member.bytes, image, &elf));
+        TRY(next_object(image, &offset, &elf));
         TRY(gp_fatbins_check(gp_elf_find(&elf, GP_RELOCATABLE_SECTION), image));
         if (elf.header.e_machine == EM_CUDA)
             gp_image_add_target(image, gp_cubin_target(&elf));
     }
     BAD_IMAGE_UNLESS(*image->targets,
                      "%s is an archive with no relocatable device code; build its objects with nvcc -dc", image->name);
+    return GPUC_OK;
+}
+
+gpuc_status gp_archive_visit(const struct gp_image *image, gp_part_fn visit, void *data)
+{
+    for (size_t offset = SARMAG; offset < image->bytes.size;) {
+        struct gp_elf elf;
+        TRY(next_object(image, &offset, &elf));
+        TRY(gp_fatbins_visit(gp_elf_find(&elf, GP_RELOCATABLE_SECTION), image, visit, data));
+        if (elf.header.e_machine != EM_CUDA)
+            continue;
+        struct gp_image part = {.name = image->name, .architecture = image->architecture};
+        gp_cubin_describe(&elf, &part);
+        TRY(visit(&part, data));
+    }
     return GPUC_OK;
 }
 

@@ -4,73 +4,77 @@
 #include "compute/mark.h"
 #include "memory/resource.h"
 
-#include <gpuc/tensor_map.h>
-#include <gpuc/texture.h>
+#include <gpuc/values.h>
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
 
 enum { MAX_HIGH_BITS = UINT32_MAX >> 8 };
 
-static gpuc_arg by_value(const void *value, uint32_t size, uint32_t traits)
+_Static_assert(GPUC_KIND_I32_ == GP_VALUE_KIND(GP_I32) && GPUC_KIND_I64_ == GP_VALUE_KIND(GP_I64) &&
+                   GPUC_KIND_F32_ == GP_VALUE_KIND(GP_F32) && GPUC_KIND_F64_ == GP_VALUE_KIND(GP_F64) &&
+                   GPUC_KIND_BUFFER_ == GP_ARG_BUFFER,
+               "gpuc/values.h makes these itself");
+
+static gpuc_arg by_value(const void *value, uint32_t size, uint32_t type)
 {
-    gpuc_arg arg = {GP_ARG_VALUE | traits, size, 0};
+    gpuc_arg arg = {GP_VALUE_KIND(type), size, 0};
     memcpy(&arg.bits, value, size);
     return arg;
 }
 
 gpuc_arg gpuc_arg_i8(int8_t value)
 {
-    return by_value(&value, sizeof value, GP_VALUE_IS_CHECKED);
+    return by_value(&value, sizeof value, GP_I8);
 }
 
 gpuc_arg gpuc_arg_u8(uint8_t value)
 {
-    return by_value(&value, sizeof value, GP_VALUE_IS_CHECKED);
+    return by_value(&value, sizeof value, GP_I8);
 }
 
 gpuc_arg gpuc_arg_i16(int16_t value)
 {
-    return by_value(&value, sizeof value, GP_VALUE_IS_CHECKED);
+    return by_value(&value, sizeof value, GP_I16);
 }
 
 gpuc_arg gpuc_arg_u16(uint16_t value)
 {
-    return by_value(&value, sizeof value, GP_VALUE_IS_CHECKED);
+    return by_value(&value, sizeof value, GP_U16);
 }
 
 gpuc_arg gpuc_arg_i32(int32_t value)
 {
-    return by_value(&value, sizeof value, 0);
+    return by_value(&value, sizeof value, GP_I32);
 }
 
 gpuc_arg gpuc_arg_u32(uint32_t value)
 {
-    return by_value(&value, sizeof value, 0);
+    return by_value(&value, sizeof value, GP_I32);
 }
 
 gpuc_arg gpuc_arg_i64(int64_t value)
 {
-    return by_value(&value, sizeof value, 0);
+    return by_value(&value, sizeof value, GP_I64);
 }
 
 gpuc_arg gpuc_arg_u64(uint64_t value)
 {
-    return by_value(&value, sizeof value, 0);
+    return by_value(&value, sizeof value, GP_I64);
 }
 
 gpuc_arg gpuc_arg_f32(float value)
 {
-    return by_value(&value, sizeof value, GP_VALUE_IS_FLOAT);
+    return by_value(&value, sizeof value, GP_F32);
 }
 
 gpuc_arg gpuc_arg_f64(double value)
 {
-    return by_value(&value, sizeof value, GP_VALUE_IS_FLOAT);
+    return by_value(&value, sizeof value, GP_F64);
 }
 
 /* A float of 16 bits, with that many of them for the fraction. Ties go to even. */
-static gpuc_arg narrowed(float value, int fraction_bits)
+static gpuc_arg narrowed(float value, int fraction_bits, uint32_t type)
 {
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
@@ -81,28 +85,22 @@ static gpuc_arg narrowed(float value, int fraction_bits)
     uint64_t result = (whole + (1ULL << (dropped - 1)) - 1 + (whole >> dropped & 1)) >> dropped;
     result += (uint64_t)MAX(exponent - 1, 0) << fraction_bits;
     result = isnan(value) ? infinity | 1U << (fraction_bits - 1) : MIN(result, infinity);
-    return by_value(&(uint16_t){result | bits >> 31 << 15}, 2, GP_VALUE_IS_FLOAT | GP_VALUE_IS_CHECKED);
+    return by_value(&(uint16_t){result | bits >> 31 << 15}, 2, type);
 }
 
 gpuc_arg gpuc_arg_f16(float value)
 {
-    return narrowed(value, 10);
+    return narrowed(value, 10, GP_F16);
 }
 
 gpuc_arg gpuc_arg_bf16(float value)
 {
-    return narrowed(value, 7);
-}
-
-gpuc_arg gpuc_arg_checked(gpuc_arg arg)
-{
-    arg.kind |= gp_arg_is_value(&arg) ? GP_VALUE_IS_CHECKED : 0;
-    return arg;
+    return narrowed(value, 7, GP_BF16);
 }
 
 gpuc_arg gpuc_arg_address(gpuc_address address)
 {
-    return (gpuc_arg){GP_ARG_VALUE | GP_VALUE_IS_ADDRESS, sizeof address, address};
+    return (gpuc_arg){GP_VALUE_KIND(GP_I64) | GP_VALUE_IS_ADDRESS, sizeof address, address};
 }
 
 gpuc_arg gpuc_arg_buffer(gpuc_buffer buffer)
@@ -161,22 +159,36 @@ static __attribute__((noinline)) gpuc_status find_resource(const gpuc_arg *arg, 
     return gp_submission_hold(work, resource);
 }
 
-static gpuc_status check_size(const struct gp_kernel *kernel, size_t index, uint32_t size)
+static COLD gpuc_status wrong_type(const struct gp_kernel *kernel, size_t index, uint32_t type)
 {
-    const uint32_t *sizes = kernel->arg_sizes;
-    REQUIRE(GP_UNLIKELY(!sizes) || size == sizes[index], "%s: argument %zu is %u bytes, the kernel takes %u",
-            kernel->name, index + 1, size, sizes[index]);
-    return GPUC_OK;
+    const struct gp_param *param = &kernel->params[index];
+    const char *given = type == GP_POINTER         ? "a buffer"
+                        : type == GP_OBJECT_ID     ? "a texture or a surface"
+                        : type == GP_F16           ? "a __half"
+                        : type == GP_BF16          ? "a __nv_bfloat16"
+                        : type & (GP_F32 | GP_F64) ? "a float"
+                                                   : "an integer";
+    const char *taken = param->kind == GPUC_PARAM_INTEGER              ? "an integer"
+                        : param->kind == GPUC_PARAM_POINTER            ? "a pointer"
+                        : param->kind == GPUC_PARAM_INTEGER_OR_POINTER ? "an integer or a pointer"
+                        : param->kind == GPUC_PARAM_BFLOAT16           ? "a __nv_bfloat16"
+                        : param->size == 2                             ? "a __half"
+                        : param->size == 8                             ? "a float (a double)"
+                                                                       : "a float";
+    return FAIL(GPUC_ERROR_INVALID_ARGUMENT,
+                "%s: argument %zu is %s, the kernel takes %s; convert it, or for raw bits use gpuc_arg_bytes()",
+                kernel->name, index + 1, given, taken);
 }
 
-static gpuc_status check_type(const struct gp_kernel *kernel, size_t index, const gpuc_arg *value)
+/* `type` is 0 for bytes, which may be anything. */
+static gpuc_status check_param(const struct gp_kernel *kernel, size_t index, uint32_t size, uint32_t type)
 {
-    bool is_float = value->kind & GP_VALUE_IS_FLOAT;
-    REQUIRE(GP_UNLIKELY(!(value->kind & GP_VALUE_IS_CHECKED) || !kernel->signature) ||
-                kernel->signature[index] != (is_float ? GP_INTEGER_PARAM : GP_FLOAT_PARAM),
-            "%s: argument %zu is %s, the kernel takes %s", kernel->name, index + 1, is_float ? "a float" : "an integer",
-            is_float ? "an integer or a pointer" : "a float");
-    return GPUC_OK;
+    if (GP_UNLIKELY(!kernel->params))
+        return GPUC_OK;
+    const struct gp_param *param = &kernel->params[index];
+    REQUIRE(size == param->size, "%s: argument %zu is %u bytes, the kernel takes %u", kernel->name, index + 1, size,
+            param->size);
+    return GP_UNLIKELY(type & ~param->types) ? wrong_type(kernel, index, type) : GPUC_OK;
 }
 
 static gpuc_status find_address(const gpuc_arg *arg, struct gp_arg_place place, const struct gp_submission *work,
@@ -211,22 +223,22 @@ static gpuc_status find_other(const gpuc_arg *arg, const char *kernel, size_t nu
     return find_resource(arg, kernel, number, &copy, value);
 }
 
-/* Each kind checks its own size, so that buffers and values take one straight path each. */
+/* Each kind checks its own parameter, so that buffers and values take one straight path each. */
 static gpuc_status check_arg(const struct gp_kernel *kernel, size_t index, const gpuc_arg *arg,
                              const struct gp_submission *work, void **value, CUdeviceptr *address)
 {
     if (GP_LIKELY(gp_arg_is_buffer(arg))) {
         TRY(find_address(arg, (struct gp_arg_place){kernel->name, "argument", index + 1}, work, address));
         *value = address;
-        return check_size(kernel, index, sizeof *address);
+        return check_param(kernel, index, sizeof *address, GP_POINTER);
     }
     if (GP_LIKELY(gp_arg_is_value(arg) && arg->size <= sizeof arg->bits)) {
         *value = (void *)&arg->bits;
-        TRY(check_size(kernel, index, arg->size));
-        return check_type(kernel, index, arg);
+        return check_param(kernel, index, arg->size, arg->kind >> GP_TYPE_SHIFT);
     }
     TRY(find_other(arg, kernel->name, index + 1, work, value, address));
-    return check_size(kernel, index, gp_arg_size(arg));
+    bool is_id = arg->kind == GP_ARG_RESOURCE + GP_TEXTURE || arg->kind == GP_ARG_RESOURCE + GP_SURFACE;
+    return check_param(kernel, index, gp_arg_size(arg), gp_arg_is_mark(arg) ? GP_POINTER : is_id ? GP_OBJECT_ID : 0);
 }
 
 gpuc_status gp_args_check(const struct gp_kernel *kernel, const gpuc_arg *args, size_t count,

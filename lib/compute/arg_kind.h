@@ -11,8 +11,27 @@
 enum { GP_ARG_VALUE = 1, GP_ARG_BUFFER, GP_ARG_BYTES, GP_ARG_RESOURCE = 0x40 };
 enum { GP_ARG_MARK = 0x80, GP_ARG_WRITES = 0x40 };
 
-/* In the rest of a value's `kind`. */
-enum { GP_VALUE_IS_ADDRESS = 1 << 8, GP_VALUE_IS_FLOAT = 1 << 9, GP_VALUE_IS_CHECKED = 1 << 10 };
+/*
+ * In the rest of a value's `kind`: this bit, and from GP_TYPE_SHIFT on one of the types. Programs have some of these
+ * built in, through gpuc/values.h, so they never change. The last two types stand for buffers and marks, and for
+ * textures and surfaces.
+ */
+enum { GP_VALUE_IS_ADDRESS = 1 << 8, GP_TYPE_SHIFT = 16 };
+enum {
+    GP_I8 = 1 << 0,
+    GP_I16 = 1 << 1,
+    GP_U16 = 1 << 2, /* which may be the bits of a 16-bit float */
+    GP_I32 = 1 << 3,
+    GP_I64 = 1 << 4,
+    GP_F16 = 1 << 5,
+    GP_BF16 = 1 << 6,
+    GP_F32 = 1 << 7,
+    GP_F64 = 1 << 8,
+    GP_POINTER = 1 << 9,
+    GP_OBJECT_ID = 1 << 10,
+};
+
+#define GP_VALUE_KIND(type) (GP_ARG_VALUE | (type) << GP_TYPE_SHIFT)
 
 static inline bool gp_arg_is_value(const gpuc_arg *arg)
 {

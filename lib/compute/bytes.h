@@ -22,3 +22,9 @@ static inline bool gp_bytes_equal(struct gp_bytes bytes, const char *text)
 {
     return bytes.size == strlen(text) && memcmp(bytes.data, text, bytes.size) == 0;
 }
+
+/* What follows the prefix, or null if the text does not begin with it. */
+static inline const char *gp_after(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}

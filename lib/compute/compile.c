@@ -175,11 +175,22 @@ static gpuc_status compile(struct job *job)
     return gp_nvrtc_check(&job->nvrtc, result, "nvrtcCompileProgram");
 }
 
+/* NVRTC has made PTX on the way to the cubin. */
+static gpuc_status keep_signatures(struct job *job)
+{
+    AUTO_FREE char *ptx = NULL;
+    GP_CLEANUP(gp_notes_clear) struct gp_notes notes = {0};
+    TRY(FETCH(job, PTX, &ptx, &(size_t){0}));
+    TRY(gp_ptx_read(ptx ? ptx : "", false, &notes));
+    return gp_signatures_append(&job->output, &job->output_size, &notes);
+}
+
 static gpuc_status fetch_output(struct job *job)
 {
     TRY(FETCH(job, CUBIN, &job->output, &job->output_size));
-    if (!job->output)
-        TRY(FETCH(job, PTX, &job->output, &job->output_size));
+    if (job->output)
+        return keep_signatures(job);
+    TRY(FETCH(job, PTX, &job->output, &job->output_size));
     job->is_lto = !job->output;
     if (job->is_lto)
         TRY(FETCH(job, LTOIR, &job->output, &job->output_size));
@@ -210,7 +221,7 @@ static gpuc_status build(struct job *job, struct gp_context *context, struct gp_
     return wrap_output(job, context, out);
 }
 
-/* A driver may refuse machine code for its own device, as under CUDA_FORCE_PTX_JIT. NVRTC has made PTX on the way. */
+/* A driver may refuse machine code for its own device, as under CUDA_FORCE_PTX_JIT. */
 static gpuc_status load_as_ptx(struct job *job, struct gp_context *context, gpuc_module *out)
 {
     free(job->output);

@@ -36,3 +36,6 @@ struct gp_bytes gp_elf_find(const struct gp_elf *elf, const char *name);
 /* cubin.c */
 
 struct gp_target gp_cubin_target(const struct gp_elf *elf);
+
+/* Fills in an image that has only its name and architecture. */
+void gp_cubin_describe(const struct gp_elf *elf, struct gp_image *image);

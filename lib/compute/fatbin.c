@@ -4,7 +4,8 @@
 #include <stdlib.h>
 
 enum { KIND_PTX = 1, KIND_CUBIN = 2, KIND_LTO = 8 };
-enum { FLAGS_COMPRESSED = 0xf000, FLAG_SPECIFIC = 1 << 20, FLAG_FAMILY = 1 << 21 };
+enum { FLAGS_COMPRESSED = 0xf000, FLAG_LZ4 = 0x2000, FLAG_ZSTD = 0x8000 };
+enum { FLAG_SPECIFIC = 1 << 20, FLAG_FAMILY = 1 << 21 };
 
 struct header {
     uint32_t magic;
@@ -20,28 +21,51 @@ struct entry {
     uint32_t architecture;
     uint32_t name_offset, name_size;
     uint64_t flags;
+    uint64_t obfuscation_key;
+    uint64_t unpacked_size;
 };
 
 /* The entry of one kind that suits the device best. */
 struct choice {
     int rank; /* 0 if there is none */
     int architecture;
-    struct gp_bytes payload; /* empty if it is compressed, or another is as good */
+    struct gp_payload payload; /* empty if only the driver can read it, or another is as good */
 };
 
 struct contents {
     struct choice best[GP_LTO_CODE + 1];
-    bool has_unknown_kind;
+    struct gp_payload any_ptx; /* one that fits, if any does. A kernel has the same parameters on all architectures */
+    char widest_suffix;        /* of the entries that fit */
+    bool any_fits, has_unknown_kind;
 };
 
-static void consider(struct choice *best, struct gp_target target, struct gp_bytes payload)
+static void consider(struct contents *contents, struct gp_target target, struct gp_payload payload)
 {
+    struct choice *best = &contents->best[target.code];
     int rank = 3 * target.architecture + (target.suffix == 'a' ? 3 : target.suffix ? 2 : 1);
-    if (rank >= best->rank)
-        *best = (struct choice){rank, target.architecture, rank > best->rank ? payload : (struct gp_bytes){0}};
+    if (rank >= best->rank && target.code == GP_PTX_CODE && payload.bytes.size)
+        contents->any_ptx = payload;
+    if (rank > best->rank)
+        *best = (struct choice){rank, target.architecture, payload};
+    else if (rank == best->rank)
+        best->payload.bytes.size = 0;
+    if (!contents->any_fits || gp_narrower_suffix(contents->widest_suffix, target.suffix) != target.suffix)
+        contents->widest_suffix = target.suffix;
+    contents->any_fits = true;
 }
 
-static gpuc_status check_entry(const struct entry *entry, struct gp_bytes payload, struct gp_image *image,
+static struct gp_payload payload_of(const struct entry *entry, struct gp_bytes bytes)
+{
+    uint64_t packing = entry->flags & FLAGS_COMPRESSED;
+    if (!entry->compressed_size && !packing && !entry->obfuscation_key)
+        return (struct gp_payload){.bytes = bytes};
+    if (entry->obfuscation_key || (packing != FLAG_LZ4 && packing != FLAG_ZSTD))
+        return (struct gp_payload){0};
+    return (struct gp_payload){
+        {bytes.data, entry->compressed_size}, packing == FLAG_LZ4 ? GP_LZ4 : GP_ZSTD, entry->unpacked_size};
+}
+
+static gpuc_status check_entry(const struct entry *entry, struct gp_bytes bytes, struct gp_image *image,
                                struct contents *contents)
 {
     if (entry->kind != KIND_PTX && entry->kind != KIND_CUBIN && entry->kind != KIND_LTO) {
@@ -59,16 +83,19 @@ static gpuc_status check_entry(const struct entry *entry, struct gp_bytes payloa
                                                : 0,
     };
     gp_image_add_target(image, target);
-    bool fits = gp_target_fits(target, image->architecture), is_elf = GP_STARTS_WITH(payload, ELFMAG);
-    if (entry->kind == KIND_CUBIN && is_elf) {
+    bool fits = gp_target_fits(target, image->architecture);
+    struct gp_payload payload = payload_of(entry, bytes);
+    if (target.code != GP_LTO_CODE) /* which NVIDIA's tools encode further */
+        TRY(gp_payload_check(&payload, image->name));
+    if (entry->kind == KIND_CUBIN && GP_STARTS_WITH(bytes, ELFMAG)) {
         struct gp_elf elf;
-        TRY(gp_elf_open(payload, image, &elf));
+        TRY(gp_elf_open(bytes, image, &elf));
         image->is_final |= fits && elf.header.e_type == ET_EXEC;
     }
-    bool is_plain = !entry->compressed_size && !(entry->flags & FLAGS_COMPRESSED);
     if (fits)
-        consider(&contents->best[target.code], target,
-                 is_plain && is_elf == (entry->kind == KIND_CUBIN) ? payload : (struct gp_bytes){0});
+        consider(contents, target, payload);
+    else if (target.code == GP_PTX_CODE && !contents->any_ptx.bytes.size)
+        contents->any_ptx = payload;
     return GPUC_OK;
 }
 
@@ -90,16 +117,17 @@ static gpuc_status check_entries(struct gp_bytes fatbin, size_t offset, struct g
 }
 
 /* Between a cubin for an earlier device of the family and PTX for another, only the driver knows. */
-static struct gp_bytes choose(const struct contents *contents, int architecture)
+static void choose(const struct contents *contents, struct gp_image *image)
 {
     const struct choice *cubin = &contents->best[GP_MACHINE_CODE], *ptx = &contents->best[GP_PTX_CODE];
     const char *forced = getenv("CUDA_FORCE_PTX_JIT");
-    if (contents->has_unknown_kind)
-        return (struct gp_bytes){0};
-    if (!cubin->rank || (forced && *forced == '1'))
-        return ptx->payload;
-    bool is_clear = cubin->architecture == architecture || !ptx->rank || ptx->architecture == cubin->architecture;
-    return is_clear ? cubin->payload : (struct gp_bytes){0};
+    image->code_is_cubin = cubin->rank && !(forced && *forced == '1');
+    bool is_clear = !image->code_is_cubin || cubin->architecture == image->architecture || !ptx->rank ||
+                    ptx->architecture == cubin->architecture;
+    if (is_clear && !contents->has_unknown_kind)
+        image->code = image->code_is_cubin ? cubin->payload : ptx->payload;
+    if (image->code_is_cubin || (!image->code.bytes.size && contents->any_fits))
+        image->ptx = contents->any_ptx;
 }
 
 /* Skips the padding before the next fatbin. The driver ignores whatever else may follow one. */
@@ -124,10 +152,9 @@ gpuc_status gp_fatbins_check(struct gp_bytes fatbins, struct gp_image *image)
         TRY(check_entries(fatbin, header.header_size, image, &contents));
         const struct choice *best = contents.best;
         image->needs_lto |= best[GP_LTO_CODE].rank && !best[GP_MACHINE_CODE].rank && !best[GP_PTX_CODE].rank;
-        if (!image->fatbin_count++ && image->format == GP_FATBIN) {
-            image->readable = choose(&contents, image->architecture);
-            image->ptx = best[GP_PTX_CODE].payload;
-        }
+        image->needed_suffix = gp_narrower_suffix(image->needed_suffix, contents.widest_suffix);
+        if (!image->fatbin_count++ && image->format == GP_FATBIN)
+            choose(&contents, image);
         rest = gp_bytes_from(rest, fatbin.size);
     }
     return GPUC_OK;
@@ -142,4 +169,15 @@ bool gp_fatbins_next(struct gp_bytes *rest, struct gp_bytes *fatbin)
         *rest = gp_bytes_from(*rest, fatbin->size);
     }
     return header.size;
+}
+
+gpuc_status gp_fatbins_visit(struct gp_bytes fatbins, const struct gp_image *image, gp_part_fn visit, void *data)
+{
+    for (struct gp_bytes fatbin; gp_fatbins_next(&fatbins, &fatbin);) {
+        struct gp_image part = {
+            .name = image->name, .architecture = image->architecture, .format = GP_FATBIN, .bytes = fatbin};
+        TRY(gp_fatbins_check(fatbin, &part));
+        TRY(visit(&part, data));
+    }
+    return GPUC_OK;
 }

@@ -43,7 +43,9 @@ void gp_image_add_target(struct gp_image *image, struct gp_target target)
     if (!gp_target_fits(target, image->architecture))
         return;
     *(target.code == GP_LTO_CODE ? &image->has_lto : &image->has_code) = true;
-    image->is_specific |= target.suffix != 0;
+    image->best_suffix = gp_narrower_suffix(image->best_suffix, target.suffix);
+    if (image->format == GP_PTX || image->format == GP_CUBIN)
+        image->needed_suffix = target.suffix;
 }
 
 gpuc_status gp_image_check(char *data, size_t size, const char *name, int architecture, struct gp_image *image)
@@ -73,7 +75,7 @@ gpuc_status gp_image_check(char *data, size_t size, const char *name, int archit
         gp_names_add(image->targets, "Tile IR");
     } else if (GP_STARTS_WITH(bytes, LTO_IR_MAGIC)) { /* only nvJitLink knows what it is for */
         image->format = GP_LTO_IR;
-        image->has_lto = image->needs_lto = image->is_specific = true;
+        image->has_lto = image->needs_lto = true;
         gp_names_add(image->targets, "LTO");
     } else {
         image->format = GP_PTX;
@@ -89,27 +91,12 @@ gpuc_status gp_image_require_loadable(const struct gp_image *image)
                        : image->format == GP_ARCHIVE ? "an archive"
                                                      : NULL;
     BAD_IMAGE_UNLESS(!what, "%s is %s, and needs linking; give it to gpuc_module_link()", image->name, what);
-    return GPUC_OK;
+    return image->format == GP_TILE_IR ? gp_tile_ir_check(image) : GPUC_OK;
 }
 
-gpuc_status gp_shape_add(struct gp_name_map *shapes, struct gp_bytes kernel, const struct gp_shape *shape)
+gpuc_status gp_image_visit_parts(const struct gp_image *image, gp_part_fn visit, void *data)
 {
-    bool states_any = shape->block[0] || shape->max_cluster || shape->grid_of_clusters;
-    return states_any ? gp_name_map_add(shapes, kernel, shape, sizeof *shape) : GPUC_OK;
-}
-
-gpuc_status gp_image_read_kernels(const struct gp_image *image, struct gp_kernel_notes *notes)
-{
-    if (!GP_STARTS_WITH(image->readable, ELFMAG))
-        return image->readable.size ? gp_ptx_read_kernels(image->readable, &notes->shapes, &notes->signatures)
-                                    : GPUC_OK;
-    TRY(gp_cubin_read_kernels(image, notes));
-    return image->ptx.size ? gp_ptx_read_kernels(image->ptx, NULL, &notes->ptx_signatures) : GPUC_OK;
-}
-
-void gp_kernel_notes_clear(struct gp_kernel_notes *notes)
-{
-    gp_name_map_clear(&notes->shapes);
-    gp_name_map_clear(&notes->signatures);
-    gp_name_map_clear(&notes->ptx_signatures);
+    return image->format == GP_ARCHIVE ? gp_archive_visit(image, visit, data)
+           : image->fatbin_count       ? gp_fatbins_visit(image->fatbins, image, visit, data)
+                                       : visit(image, data);
 }

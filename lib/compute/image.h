@@ -4,15 +4,15 @@
  */
 #pragma once
 
-#include "compute/name_map.h"
+#include "compute/payload.h"
 #include "compute/target.h"
 
-#include <gpuc/launch.h>
 #include <gpuc/module.h>
 
 #define GP_FATBIN_MAGIC "\x50\xed\x55\xba"
 #define GP_ARCHIVE_MAGIC "!<arch>\n"
 #define GP_THIN_ARCHIVE_MAGIC "!<thin>\n"
+#define GP_SIGNATURES_MAGIC "\nlibgpuc signatures 1\n"
 
 enum gp_format { GP_PTX, GP_CUBIN, GP_FATBIN, GP_TILE_IR, GP_LTO_IR, GP_OBJECT, GP_ARCHIVE };
 
@@ -27,33 +27,21 @@ struct gp_image {
     bool has_suffix;             /* one of those does */
 
     /* These count only code that fits the architecture. */
-    bool has_code;    /* that the driver takes */
-    bool has_lto;     /* code that only nvJitLink takes */
-    bool needs_lto;   /* some part has nothing else */
-    bool is_specific; /* it may use what only this architecture has */
-    bool is_final;    /* a cubin that is not relocatable */
+    bool has_code;      /* that the driver takes */
+    bool has_lto;       /* code that only nvJitLink takes */
+    bool needs_lto;     /* some part has nothing else */
+    bool is_final;      /* a cubin that is not relocatable */
+    char best_suffix;   /* the narrowest that any has */
+    char needed_suffix; /* the narrowest that some part has on all its code */
 
     struct gp_bytes fatbins; /* of a fatbin or an object: all of them, one after another */
     size_t fatbin_count;
-    struct gp_bytes readable; /* the cubin or PTX that a load will use; empty if that is compressed, or in doubt */
-    struct gp_bytes ptx;      /* of a fatbin: PTX that fits and is not compressed, which has the arguments' types */
-};
 
-/* A kernel's signature is a string with one of these for each parameter. A pointer is an integer. */
-enum { GP_INTEGER_PARAM = 'i', GP_FLOAT_PARAM = 'f', GP_ANY_PARAM = '?' };
-
-/* What an image says of its kernels, by their names. */
-struct gp_kernel_notes {
-    struct gp_name_map shapes;         /* a gp_shape for each that states one */
-    struct gp_name_map signatures;     /* of the code that is loaded */
-    struct gp_name_map ptx_signatures; /* of the PTX beside a cubin */
-};
-
-/* What a kernel's code states about its launches, and the driver does not tell. */
-struct gp_shape {
-    uint32_t block[3];     /* or zeros */
-    uint32_t max_cluster;  /* in blocks, or 0 */
-    bool grid_of_clusters; /* a launch's grid counts clusters, not blocks */
+    /* For notes.h. */
+    struct gp_payload code; /* the cubin or PTX that a load will use; empty if that is in doubt */
+    bool code_is_cubin;
+    struct gp_payload ptx;      /* of a fatbin, unless it is that code: PTX, which has the parameters' types */
+    struct gp_bytes signatures; /* that follow a cubin, from their magic on */
 };
 
 /* source.c */
@@ -67,20 +55,20 @@ gpuc_status gp_text_check(char *text, size_t size, const char *name, const char 
 
 /* image.c */
 
-/* `data` is followed by a NUL, and PTX may be changed in place. The image points into it, and to `name`. */
+/* A NUL follows all but a fatbin, and PTX may be changed in place. The image points into `data`, and to `name`. */
 gpuc_status gp_image_check(char *data, size_t size, const char *name, int architecture, struct gp_image *image);
 
-/* Refuses what only a linker takes. */
+/* Refuses what only a linker takes, and checks what only a load takes. */
 gpuc_status gp_image_require_loadable(const struct gp_image *image);
 
-gpuc_status gp_image_read_kernels(const struct gp_image *image, struct gp_kernel_notes *notes);
-void gp_kernel_notes_clear(struct gp_kernel_notes *notes);
+/* Calls `visit` with each part that a linker may take: itself; or each fatbin, and each cubin of an archive. */
+typedef gpuc_status (*gp_part_fn)(const struct gp_image *part, void *data);
+gpuc_status gp_image_visit_parts(const struct gp_image *image, gp_part_fn visit, void *data);
 
 /* For the formats. `part` reads as "the cubin's header". */
 gpuc_status gp_image_check_part(const struct gp_image *image, uint64_t offset, uint64_t length, size_t size,
                                 const char *part);
 void gp_image_add_target(struct gp_image *image, struct gp_target target);
-gpuc_status gp_shape_add(struct gp_name_map *shapes, struct gp_bytes kernel, const struct gp_shape *shape);
 
 /* Appends to a list such as "a, b", unless the item is in it. A full one ends in "...". */
 void gp_names_add(char list[GP_NAMES_SIZE], const char *item);
@@ -88,17 +76,11 @@ void gp_names_add(char list[GP_NAMES_SIZE], const char *item);
 /* ptx.c */
 
 gpuc_status gp_ptx_check(char *text, size_t size, struct gp_image *image);
-/* `shapes` may be null. */
-gpuc_status gp_ptx_read_kernels(struct gp_bytes text, struct gp_name_map *shapes, struct gp_name_map *signatures);
 
 /* cubin.c */
 
 /* Checks any ELF file that is not in another, which may also be a host's object. */
 gpuc_status gp_elf_check(struct gp_image *image);
-gpuc_status gp_cubin_read_kernels(const struct gp_image *image, struct gp_kernel_notes *notes);
-
-/* Lists the symbols that the readable cubin, if there is one, leaves to a linker. */
-gpuc_status gp_cubin_list_undefined(const struct gp_image *image, char list[GP_NAMES_SIZE]);
 
 /* fatbin.c */
 
@@ -107,9 +89,16 @@ gpuc_status gp_fatbins_check(struct gp_bytes fatbins, struct gp_image *image);
 /* Takes the next one that is not empty off checked fatbins. */
 bool gp_fatbins_next(struct gp_bytes *rest, struct gp_bytes *fatbin);
 
+gpuc_status gp_fatbins_visit(struct gp_bytes fatbins, const struct gp_image *image, gp_part_fn visit, void *data);
+
+/* tile_ir.c */
+
+gpuc_status gp_tile_ir_check(const struct gp_image *image);
+
 /* archive.c */
 
 gpuc_status gp_archive_check(struct gp_image *image);
+gpuc_status gp_archive_visit(const struct gp_image *image, gp_part_fn visit, void *data);
 
 /* Replaces a thin archive, which only names its members, by one that holds them. `path` is where it lay. */
 gpuc_status gp_archive_fill(const char *path, char **data, size_t *size);

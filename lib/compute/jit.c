@@ -95,9 +95,8 @@ static gpuc_status explain_tile_ir(CUresult result, const char *call, const stru
                          GP_VERSION_PARTS(cu.version));
         return GPUC_ERROR_DRIVER_TOO_OLD;
     }
-    gp_report_driver(GPUC_ERROR_BAD_IMAGE, call, result,
-                     "the driver refused %s, which is Tile IR; its length goes unchecked, so it may be cut short\n%s",
-                     image->name, log);
+    gp_report_driver(GPUC_ERROR_BAD_IMAGE, call, result, "the driver refused %s, which is Tile IR\n%s", image->name,
+                     log);
     return GPUC_ERROR_BAD_IMAGE;
 }
 

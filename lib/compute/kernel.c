@@ -7,15 +7,13 @@
 
 #include <gpuc/launch.h>
 #include <gpuc/native.h>
-#include <stdio.h>
 #include <string.h>
 
 static void finalize_kernel(void *object)
 {
     struct gp_kernel *kernel = object;
     free(kernel->name);
-    free(kernel->arg_sizes);
-    free(kernel->signature);
+    free(kernel->params);
     if (kernel->is_wrapped)
         gp_batches_submit_on(GP_DEVICE_BIT(kernel->context->device));
 }
@@ -61,82 +59,39 @@ static gpuc_status needs_linking(const struct gp_module *module, const char *nam
                 name, gp_remark_on_runtime(undefined), *undefined ? ". Undefined: " : "", undefined);
 }
 
+/* An old driver cannot list them, and the image can. Call with the module locked. */
+static gpuc_status read_source_names(struct gp_module *module)
+{
+    AUTO_FREE const char **symbols = NULL;
+    unsigned listed = 0;
+    size_t noted = 0;
+    if (module->kernel_names.is_read)
+        return GPUC_OK;
+    TRY(can_list() ? list_names(module, &symbols, &listed) : gp_name_map_list(&module->notes.sizes, &symbols, &noted));
+    return gp_source_names_read(&module->kernel_names, symbols, listed + noted);
+}
+
+/* Gives null unless it is the name of a kernel, in the image or in the source. */
+static gpuc_status find_symbol(struct gp_module *module, const char *name, const char **symbol)
+{
+    LOCK(&module->lock);
+    TRY(read_source_names(module));
+    return gp_source_names_find(&module->kernel_names, name, "kernels", symbol);
+}
+
 static gpuc_status no_such_kernel(const struct gp_module *module, const char *name)
 {
-    const char *hint =
-        "C++ mangles the name of a kernel that is not declared extern \"C\", and finding it by its source name "
-        "needs its namespace, libstdc++ and a driver for CUDA 12.4";
-    CHECK(can_list(), GPUC_ERROR_NOT_FOUND, "the module has no kernel \"%s\"%s%s%s; %s", name, module->left_out.text,
-          *module->undefined ? ", or needs linking with what defines " : "", module->undefined, hint);
-    AUTO_FREE const char **names = NULL;
-    unsigned count = 0;
-    TRY(list_names(module, &names, &count));
-    if (count && bsearch(&name, names, count, sizeof *names, by_name))
-        return needs_linking(module, name);
-
-    /* Names that contain the one asked for come first, so that they survive a list that is too long. */
-    char list[GP_MESSAGE_SIZE] = "";
-    size_t length = 0;
-    bool mangled = false;
-    for (int similar = 1; similar >= 0; similar--)
-        for (unsigned i = 0; i < count && length < sizeof list; i++) {
-            if ((strstr(names[i], name) != NULL) != similar)
-                continue;
-            mangled |= similar && strncmp(names[i], "_Z", 2) == 0;
-            length += snprintf(list + length, sizeof list - length, "%s%s", length ? ", " : ": ", names[i]);
-        }
-    return FAIL(GPUC_ERROR_NOT_FOUND, "the module has no kernel \"%s\"%s%s%s. It has %u%s", name, module->left_out.text,
-                mangled ? "; " : "", mangled ? hint : "", count, list);
-}
-
-/* With no signature from the image, it asks for one parameter too many, which compute-sanitizer reports. */
-static gpuc_status read_sizes(struct gp_kernel *kernel, const char *signature)
-{
-    if (!HAS(cuFuncGetParamInfo)) {
-        gp_warn("%s: its arguments will not be checked, which needs a driver for CUDA 12.4", kernel->name);
-        kernel->arg_count = -1;
-        return GPUC_OK;
-    }
-    uint32_t sizes[GPUC_MAX_ARGS];
-    for (; !signature || signature[kernel->arg_count]; kernel->arg_count++) {
-        size_t offset, size;
-        CUresult result = RAW(cuFuncGetParamInfo, kernel->native, kernel->arg_count, &offset, &size);
-        if (result == CUDA_ERROR_INVALID_VALUE) /* past the last one */
-            break;
-        TRY(gp_driver_check(result, "cuFuncGetParamInfo"));
-        CHECK(kernel->arg_count < GPUC_MAX_ARGS, GPUC_ERROR_LIMIT, "%s takes more than %d arguments", kernel->name,
-              GPUC_MAX_ARGS);
-        sizes[kernel->arg_count] = size;
-    }
-    ALLOCATE(kernel->arg_sizes, kernel->arg_count + 1);
-    memcpy(kernel->arg_sizes, sizes, kernel->arg_count * sizeof *sizes);
-    return GPUC_OK;
-}
-
-static gpuc_status read_signature(struct gp_kernel *kernel, struct gp_kernel_notes *notes)
-{
-    TRY(read_sizes(kernel, gp_name_map_find(&notes->signatures, kernel->name)));
-    const char *typed =
-        gp_name_map_find(&notes->ptx_signatures, kernel->name) ?: gp_name_map_find(&notes->signatures, kernel->name);
-    return typed && (int)strlen(typed) == kernel->arg_count ? gp_copy_text(typed, &kernel->signature) : GPUC_OK;
-}
-
-/* Leaves the name alone, unless it is no symbol of the module's and is a C++ kernel's in the source. */
-static gpuc_status find_symbol(struct gp_module *module, const char **name)
-{
-    if (!can_list() || gp_name_map_find(&module->notes.signatures, *name) || strncmp(*name, "_Z", 2) == 0)
-        return GPUC_OK;
-    LOCK(&module->lock);
-    if (!module->source_names.is_read) {
-        AUTO_FREE const char **symbols = NULL;
-        unsigned count = 0;
-        TRY(list_names(module, &symbols, &count));
-        TRY(gp_source_names_read(&module->source_names, symbols, count));
-    }
-    const char *symbol;
-    TRY(gp_source_names_find(&module->source_names, *name, &symbol));
-    *name = symbol ? symbol : *name;
-    return GPUC_OK;
+    const struct gp_source_names *names = &module->kernel_names;
+    for (size_t i = 0; i < names->count; i++)
+        if (strcmp(names->items[i].symbol, name) == 0)
+            return needs_linking(module, name);
+    char list[GP_MESSAGE_SIZE] = "; with no image to read, finding it by its C++ name needs a driver for CUDA 12.4";
+    if (can_list() || module->notes.has_code)
+        gp_source_names_list(names, name, list);
+    bool may_need_link = *module->undefined && !can_list();
+    return FAIL(GPUC_ERROR_NOT_FOUND, "the module has no kernel \"%s\"%s%s%s%s", name, module->left_out.text,
+                may_need_link ? ", or needs linking with what defines " : "", may_need_link ? module->undefined : "",
+                list);
 }
 
 /* Gives a null handle if the driver has no such symbol. */
@@ -162,10 +117,10 @@ static gpuc_status find_kernel(struct gp_module *module, const char *name, gpuc_
     if (result == CUDA_ERROR_NOT_FOUND)
         return GPUC_OK;
     TRY(gp_driver_check(result, "cuModuleGetFunction"));
-    TRY(read_signature(kernel, &module->notes));
+    TRY(gp_kernel_read_params(kernel, &module->notes));
     const struct gp_shape *shape = gp_name_map_find(&module->notes.shapes, name);
     kernel->shape = shape ? *shape : (struct gp_shape){0};
-    kernel->knows_shape = module->knows_shapes;
+    kernel->knows_shape = module->notes.has_code;
     TRY(gp_kernel_read_limits(kernel));
     struct gp_kernel *added = kernel;
     TRY(gp_handle_publish(&kernel, &out->id));
@@ -185,12 +140,16 @@ gpuc_status gpuc_module_get_kernel(gpuc_module handle, const char *name, gpuc_ke
     IN_CONTEXT(module->context);
     name = gp_module_symbol(module, name);
     /* Where the image can be read, the driver is not asked for a name that it would refuse. */
-    if (!module->knows_shapes || !can_list() || gp_name_map_find(&module->notes.signatures, name))
+    bool is_asked = !module->notes.has_code || gp_name_map_find(&module->notes.sizes, name);
+    if (is_asked)
         TRY(find_kernel(module, name, out));
-    if (!out->id) {
-        TRY(find_symbol(module, &name));
+    if (out->id)
+        return GPUC_OK;
+    const char *symbol;
+    TRY(find_symbol(module, name, &symbol));
+    name = symbol ? symbol : name;
+    if (symbol || (!is_asked && !can_list()))
         TRY(find_kernel(module, name, out));
-    }
     return out->id ? GPUC_OK : no_such_kernel(module, name);
 }
 
@@ -235,7 +194,7 @@ gpuc_status gpuc_kernel_wrap(gpuc_context handle, CUfunction native, gpuc_kernel
     TRY(gp_prepare_to_load_kernel(context));
     if (HAS(cuFuncLoad))
         TRY(CU(cuFuncLoad, native));
-    TRY(read_sizes(kernel, NULL));
+    TRY(gp_kernel_read_params(kernel, NULL));
     TRY(gp_kernel_read_limits(kernel));
     kernel->is_wrapped = true;
     struct gp_kernel *published = kernel;

@@ -1,34 +1,24 @@
 #include "compute/launch.h"
 
 #include "base/desc.h"
-#include "compute/launch_options.h"
+#include "compute/launch_direct.h"
 #include "compute/launch_record.h"
-#include "compute/launch_shape.h"
 #include "core/wait_idle.h"
-
-enum { FEW_ARGS = 32 };
-
-static gpuc_status check_basics(const struct gp_kernel *kernel, uint32_t grid[3], uint32_t block[3],
-                                const gpuc_arg *args, size_t arg_count, const struct gp_submission *work, void **values,
-                                CUdeviceptr *addresses)
-{
-    REQUIRE(kernel->context->id == work->context->id,
-            "%s: the kernel and the stream or graph belong to different contexts", kernel->name);
-    TRY(gp_launch_shape_check(kernel, grid, block));
-    return gp_args_check(kernel, args, arg_count, work, values, addresses);
-}
 
 gpuc_status gp_launch_check(struct gp_kernel *kernel, gpuc_launch_desc *desc, const gpuc_arg *args, size_t arg_count,
                             const struct gp_submission *work, struct gp_launch *launch)
 {
     if (GP_UNLIKELY(desc->flags & GPUC_LAUNCH_FOR_ITEMS || desc->items))
         TRY(gp_launch_shape_for_items(kernel, desc));
-    TRY(check_basics(kernel, desc->grid, desc->block, args, arg_count, work, launch->values, launch->addresses));
+    REQUIRE(kernel->context->id == work->context->id,
+            "%s: the kernel and the stream or graph belong to different contexts", kernel->name);
+    TRY(gp_launch_shape_check(kernel, desc->grid, desc->block));
+    TRY(gp_args_check(kernel, args, arg_count, work, launch->values, launch->addresses));
     launch->function = kernel->native;
     launch->is_programmatic = desc->flags & GPUC_LAUNCH_PROGRAMMATIC;
     gp_launch_configure(&launch->config, desc->grid, desc->block, desc->shared_size);
     launch->config.attrs = launch->attributes;
-    if (gp_has_options(kernel, desc))
+    if (desc->flags || gp_has_options_beyond_flags(kernel, desc))
         TRY(gp_options_check(kernel, desc, work, launch));
     return gp_submission_hold(work, kernel);
 }
@@ -39,13 +29,16 @@ gpuc_status gp_launch_queue(CUstream stream, struct gp_launch *launch)
     return CU(cuLaunchKernelEx, &launch->config, launch->function, launch->values, NULL);
 }
 
-static HOT __attribute__((noinline)) gpuc_status launch_with_care(struct gp_stream *stream, struct gp_kernel *kernel,
+static HOT __attribute__((noinline)) gpuc_status launch_with_care(gpuc_stream stream_handle, gpuc_kernel kernel_handle,
                                                                   const gpuc_launch_desc *given, const gpuc_arg *args,
                                                                   size_t arg_count)
 {
+    RESOLVE(stream, stream, stream_handle);
+    RESOLVE(kernel, kernel, kernel_handle);
     READ_DESC(gpuc_launch_desc, desc, given, GP_LAUNCH_FLAGS);
-    if (desc.flags & GPUC_LAUNCH_FOR_ITEMS && !desc.items)
-        return GPUC_OK;
+    /* A launch for no items is checked as one for a single item, so that a mistake shows whatever the data. */
+    bool is_empty = desc.flags & GPUC_LAUNCH_FOR_ITEMS && !desc.items;
+    desc.items += is_empty;
     bool may_grow_stack = atomic_load_explicit(&kernel->may_grow_stack, memory_order_relaxed);
     /* In a graph, priorities hold for all nodes or for none, and a raw attribute may mean anything. */
     bool recordable = !gp_has_priority(&desc) && !desc.attribute_count && !may_grow_stack;
@@ -56,7 +49,7 @@ static HOT __attribute__((noinline)) gpuc_status launch_with_care(struct gp_stre
                                        : "launch with a priority or attributes on"));
     struct gp_launch launch;
     TRY(gp_launch_check(kernel, &desc, args, arg_count, &work, &launch));
-    if (gp_launch_record(&work, kernel->id, &desc, &launch, args, arg_count))
+    if (is_empty || gp_launch_record(&work, kernel->id, &desc, &launch, args, arg_count))
         return GPUC_OK;
     if (may_grow_stack && !work.capture) { /* for which the driver waits for the whole context */
         gp_prepare_to_block(stream->context);
@@ -66,30 +59,46 @@ static HOT __attribute__((noinline)) gpuc_status launch_with_care(struct gp_stre
     return gp_launch_queue(work.native, &launch);
 }
 
+static COLD gpuc_status report_refusal(gpuc_stream stream, gpuc_kernel kernel, CUresult result)
+{
+    MENTION(stream, stream.id);
+    MENTION(kernel, kernel.id);
+    return gp_driver_failed(result, "cuLaunchKernel");
+}
+
+/* For marks, structs and the rest, and to say what is wrong. */
+static HOT __attribute__((noinline)) gpuc_status check_all_args(gpuc_stream stream, const struct gp_kernel *kernel,
+                                                                const gpuc_arg *args, void **values,
+                                                                CUdeviceptr *addresses)
+{
+    MENTION(stream, stream.id);
+    MENTION(kernel, kernel->id);
+    return gp_args_check(kernel, args, kernel->arg_count, GP_PLAIN_WORK(kernel->context), values, addresses);
+}
+
 HOT gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle, const gpuc_launch_desc *desc,
                             const gpuc_arg *args, size_t arg_count)
 {
-    RESOLVE(stream, stream, stream_handle);
-    RESOLVE(kernel, kernel, kernel_handle);
-    gpuc_launch_desc whole;
-    if (GP_UNLIKELY(!desc || desc->struct_size != sizeof *desc)) {
-        TRY(gp_desc_read(&whole, sizeof whole, GP_FIRST_SIZE(gpuc_launch_desc), desc, GP_LAUNCH_FLAGS,
-                         "gpuc_launch_desc"));
-        whole.struct_size = sizeof whole;
-        desc = &whole;
-    }
-    if (desc->items) {
-        whole = *desc;
-        TRY(gp_launch_shape_for_items(kernel, &whole));
-        desc = &whole;
-    }
-    if (GP_UNLIKELY(!gp_stream_is_direct(stream) || gp_has_options(kernel, desc) || arg_count > FEW_ARGS))
-        return launch_with_care(stream, kernel, desc, args, arg_count);
-    uint32_t grid[3] = {desc->grid[0], desc->grid[1], desc->grid[2]};
-    uint32_t block[3] = {desc->block[0], desc->block[1], desc->block[2]};
-    void *values[FEW_ARGS];
-    CUdeviceptr addresses[FEW_ARGS];
-    TRY(check_basics(kernel, grid, block, args, arg_count, GP_PLAIN_WORK(stream->context), values, addresses));
-    return SUBMIT_DIRECTLY(stream, cuLaunchKernel, kernel->native, grid[0], grid[1], grid[2], block[0], block[1],
-                           block[2], desc->shared_size, gp_direct_native(stream), arg_count ? values : NULL, NULL);
+    const struct gp_slot *of_stream = gp_handle_find(stream_handle.id, GP_STREAM);
+    const struct gp_slot *of_kernel = gp_handle_find(kernel_handle.id, GP_KERNEL);
+    if (GP_UNLIKELY(!of_stream || !of_kernel || !desc || desc->struct_size != sizeof *desc))
+        goto with_care;
+    struct gp_stream *stream = of_stream->object;
+    const struct gp_kernel *kernel = of_kernel->object;
+    uint32_t sizes[6];
+    if (GP_UNLIKELY(atomic_load_explicit(&gp_guard_alerts, memory_order_relaxed)) ||
+        GP_UNLIKELY(!gp_stream_is_direct(stream)) || GP_UNLIKELY(stream->context != kernel->context) ||
+        GP_UNLIKELY(arg_count != (size_t)kernel->arg_count) || GP_UNLIKELY(arg_count > GP_FEW_ARGS) ||
+        GP_UNLIKELY(gp_has_options_beyond_flags(kernel, desc)) || GP_UNLIKELY(!gp_direct_shape_of(kernel, desc, sizes)))
+        goto with_care;
+    void *values[GP_FEW_ARGS];
+    CUdeviceptr addresses[GP_FEW_ARGS];
+    if (GP_UNLIKELY(!args) || GP_UNLIKELY(!gp_direct_args_of(kernel, args, arg_count, values)))
+        TRY(check_all_args(stream_handle, kernel, args, values, addresses));
+    CUresult result = gp_submitted_directly(stream, RAW(cuLaunchKernel, kernel->native, sizes[0], sizes[1], sizes[2],
+                                                        sizes[3], sizes[4], sizes[5], desc->shared_size,
+                                                        gp_direct_native(stream), arg_count ? values : NULL, NULL));
+    return GP_UNLIKELY(result != CUDA_SUCCESS) ? report_refusal(stream_handle, kernel_handle, result) : GPUC_OK;
+with_care:
+    return launch_with_care(stream_handle, kernel_handle, desc, args, arg_count);
 }

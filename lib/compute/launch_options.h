@@ -12,9 +12,9 @@ static inline bool gp_has_cluster(const struct gp_kernel *kernel, const gpuc_lau
            atomic_load_explicit(&kernel->is_clustered, memory_order_relaxed);
 }
 
-static inline bool gp_has_options(const struct gp_kernel *kernel, const gpuc_launch_desc *desc)
+static inline bool gp_has_options_beyond_flags(const struct gp_kernel *kernel, const gpuc_launch_desc *desc)
 {
-    return gp_has_cluster(kernel, desc) | desc->flags | desc->priority | desc->l2_window.id | desc->attribute_count |
+    return gp_has_cluster(kernel, desc) | desc->priority | desc->l2_window.id | desc->attribute_count |
            desc->mark_count | atomic_load_explicit(&kernel->may_grow_stack, memory_order_relaxed) |
            (desc->shared_size > (uint64_t)atomic_load_explicit(&kernel->shared_size, memory_order_relaxed));
 }

@@ -69,13 +69,17 @@ gpuc_status gp_launch_shape_check(const struct gp_kernel *kernel, uint32_t grid[
 
 gpuc_status gp_launch_shape_for_items(const struct gp_kernel *kernel, gpuc_launch_desc *desc)
 {
-    enum { USUAL_BLOCK = 256 };
+    /* GPUC_GRID() leaves a count there that 32 bits cannot hold. */
+    REQUIRE(desc->flags & GPUC_LAUNCH_FOR_ITEMS || (desc->grid[0] != UINT32_MAX && desc->block[0] != UINT32_MAX),
+            "%s: %s[0] is %lld, and the device allows 1 to %d", kernel->name,
+            desc->grid[0] == UINT32_MAX ? "grid" : "block", (long long)desc->items,
+            desc->grid[0] == UINT32_MAX ? kernel->context->max_grid[0] : kernel->context->max_block[0]);
     REQUIRE(desc->flags & GPUC_LAUNCH_FOR_ITEMS, "%s: `items` needs GPUC_LAUNCH_FOR_ITEMS", kernel->name);
     REQUIRE(!(desc->grid[0] | desc->grid[1] | desc->grid[2]), "%s: a launch for items has no grid of its own",
             kernel->name);
     REQUIRE(desc->items, "%s: `items` is 0, which a node cannot have", kernel->name);
     if (!(desc->block[0] | desc->block[1] | desc->block[2] | kernel->shape.block[0]))
-        desc->block[0] = kernel->max_block_threads < USUAL_BLOCK ? kernel->max_block_threads : USUAL_BLOCK;
+        desc->block[0] = gp_usual_block(kernel);
     TRY(gp_block_check(kernel, desc->block));
     uint32_t cluster = desc->cluster[0] ?: (uint32_t)kernel->cluster[0] ?: 1;
     uint64_t clusters = (desc->items - 1) / ((uint64_t)desc->block[0] * cluster) + 1;

@@ -6,16 +6,28 @@
 
 #include <stdio.h>
 
-static gpuc_status read_input(struct gp_link_input *input, const gpuc_source *source, size_t number, int architecture)
+static gpuc_status read_part(const struct gp_image *part, void *notes)
 {
-    snprintf(input->numbered, sizeof input->numbered, "input %zu", number);
+    if (!part->has_code && !part->has_lto)
+        return GPUC_OK;
+    TRY(gp_notes_read(notes, part, NULL));
+    return gp_notes_read_ptx(notes, part->name);
+}
+
+static gpuc_status read_input(struct gp_link_job *link, const gpuc_source *source)
+{
+    struct gp_link_input *input = &link->inputs[link->input_count++];
+    snprintf(input->numbered, sizeof input->numbered, "input %zu", link->input_count);
     const char *name = source->name ? source->name : input->numbered;
     size_t size;
     TRY(gp_source_read(source, name, &input->data, &size));
     if (GP_STARTS_WITH(((struct gp_bytes){input->data, size}), GP_THIN_ARCHIVE_MAGIC))
         TRY(gp_archive_fill(name, &input->data, &size));
-    TRY(gp_image_check(input->data, size, name, architecture, &input->image));
+    TRY(gp_image_check(input->data, size, name, link->target.architecture, &input->image));
     BAD_IMAGE_UNLESS(input->image.format != GP_TILE_IR, "%s is Tile IR, which can be loaded but not linked", name);
+    link->notes.is_final = false;
+    TRY(gp_image_visit_parts(&input->image, read_part, &link->notes));
+    input->image.is_final |= link->notes.is_final; /* which a compressed cubin shows only now */
     return GPUC_OK;
 }
 
@@ -30,7 +42,7 @@ gpuc_status gp_link_begin(struct gp_link_job *link, struct gp_target target, con
     ALLOCATE(link->inputs, count);
     bool has_code = false;
     for (size_t i = 0; i < count; i++) {
-        TRY(read_input(&link->inputs[link->input_count++], &inputs[i], i + 1, target.architecture));
+        TRY(read_input(link, &inputs[i]));
         const struct gp_image *image = &link->inputs[i].image;
         link->uses_lto |= image->needs_lto || (image->has_lto && link->jit->prefers_lto);
         has_code |= image->has_code || image->has_lto;
@@ -48,6 +60,7 @@ void gp_link_end(struct gp_link_job *link)
     while (link->input_count)
         free(link->inputs[--link->input_count].data);
     free(link->inputs);
+    gp_notes_clear(&link->notes);
     free(link->jit);
     free(link->cubin);
 }
@@ -108,7 +121,8 @@ static gpuc_status run_driver(struct gp_link_job *link, struct gp_context *conte
     if (result != CUDA_SUCCESS && *jit->error_log)
         return gp_link_failed(link, "cuLinkComplete", result);
     TRY(gp_driver_check(result, "cuLinkComplete"));
-    return gp_image_copy(cubin, link->cubin_size, "the linked cubin", &link->cubin);
+    TRY(gp_image_copy(cubin, link->cubin_size, "the linked cubin", &link->cubin));
+    return gp_signatures_append(&link->cubin, &link->cubin_size, &link->notes);
 }
 
 /* With no context, the module only holds the cubin. */
@@ -144,7 +158,7 @@ gpuc_status gpuc_module_link_for(const char *architecture, const gpuc_source *in
     TRY(gp_target_read(architecture, &target));
     REQUIRE(target.code == GP_MACHINE_CODE, "a link gives a cubin, so it is for sm_%d, not for %s", target.architecture,
             architecture);
-    GP_CLEANUP(gp_link_end) struct gp_link_job link = {0};
+    GP_CLEANUP(gp_link_end) struct gp_link_job link = {.is_named = true};
     TRY(gp_link_begin(&link, target, inputs, input_count, desc));
     TRY(gp_nvjitlink_run(&link, GP_NEWEST_TOOLKIT, NULL));
     return publish(&link, NULL, out);

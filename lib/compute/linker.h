@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compute/jit.h"
+#include "compute/notes.h"
 
 struct gp_link_input {
     char *data;
@@ -11,16 +12,18 @@ struct gp_link_input {
 
 struct gp_link_job {
     struct gp_target target;
+    bool is_named; /* by the caller, who expects the cubin to run wherever that name says */
     struct gp_jit *jit;
     struct gp_link_input *inputs;
     size_t input_count;
     bool uses_lto;
+    struct gp_notes notes;     /* of the inputs */
     struct gp_remark left_out; /* "; b.o was built for ...", of the first input that has no code for the target */
-    char *cubin;               /* the result, followed by a NUL */
+    char *cubin;               /* the result, with its signatures; a NUL follows */
     size_t cubin_size;
 };
 
-/* Reads and checks the inputs. The link starts zeroed, and is ended after a failure too. */
+/* Reads and checks the inputs. The link starts zeroed but for `is_named`, and is ended after a failure too. */
 gpuc_status gp_link_begin(struct gp_link_job *link, struct gp_target target, const gpuc_source *inputs, size_t count,
                           const gpuc_module_desc *desc);
 void gp_link_end(struct gp_link_job *link);

@@ -2,13 +2,20 @@
 parser_sources = files(
   'archive.c',
   'cubin.c',
+  'demangle.c',
   'elf_file.c',
   'fatbin.c',
   'image.c',
+  'kept_signatures.c',
   'name_map.c',
+  'notes.c',
+  'payload.c',
   'ptx.c',
   'source.c',
+  'source_name.c',
+  'spelling.c',
   'target.c',
+  'tile_ir.c',
 )
 
 sources += parser_sources
@@ -28,7 +35,8 @@ sources += files(
   'module.c',
   'nvjitlink.c',
   'nvrtc.c',
-  'source_name.c',
+  'params.c',
   'tensor_map.c',
   'tuning.c',
+  'variable.c',
 )

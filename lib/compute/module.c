@@ -1,7 +1,8 @@
 #include "compute/module.h"
 
+#include "core/batch_queue.h"
+#include "core/scope.h"
 #include "core/wait_idle.h"
-#include "memory/buffer.h"
 
 #include <elf.h>
 #include <gpuc/compile.h>
@@ -14,8 +15,9 @@ static void finalize_module(void *object)
     free(module->image);
     free(module->results);
     gp_name_map_clear(&module->symbols);
-    gp_kernel_notes_clear(&module->notes);
-    gp_source_names_clear(&module->source_names);
+    gp_notes_clear(&module->notes);
+    gp_source_names_clear(&module->kernel_names);
+    gp_source_names_clear(&module->variable_names);
     pthread_mutex_destroy(&module->lock);
     if (module->is_wrapped)
         gp_batches_submit_on(GP_DEVICE_BIT(module->context->device));
@@ -54,9 +56,7 @@ gpuc_status gp_module_keep_results(struct gp_module *module, const struct gp_jit
 static gpuc_status load_image(struct gp_module *module, const struct gp_image *image, struct gp_jit *jit)
 {
     TRY(gp_image_require_loadable(image));
-    TRY(gp_image_read_kernels(image, &module->notes));
-    TRY(gp_cubin_list_undefined(image, module->undefined));
-    module->knows_shapes = image->readable.size;
+    TRY(gp_notes_read(&module->notes, image, module->undefined));
     module->left_out = gp_remark_on_fatbins(image);
 
     IN_CONTEXT(module->context);
@@ -117,9 +117,13 @@ gpuc_status gpuc_module_load(gpuc_context handle, const void *data, size_t size,
     OUTPUT(out);
     RESOLVE(context, context, handle);
     REQUIRE_POINTER(data);
+    /* A fatbin has its own lengths and is never changed, so an aligned one needs no copy. */
+    bool is_usable = size <= GPUC_MAX_IMAGE_SIZE && (uintptr_t)data % sizeof(uint64_t) == 0 &&
+                     GP_STARTS_WITH(((struct gp_bytes){data, size}), GP_FATBIN_MAGIC);
     AUTO_FREE char *copy = NULL;
-    TRY(gp_image_copy(data, size, "the image", &copy));
-    return load(context, copy, size, "the image", desc, out);
+    if (!is_usable)
+        TRY(gp_image_copy(data, size, "the image", &copy));
+    return load(context, is_usable ? (char *)data : copy, size, "the image", desc, out);
 }
 
 gpuc_status gpuc_module_load_file(gpuc_context handle, const char *path, const gpuc_module_desc *desc, gpuc_module *out)
@@ -210,27 +214,4 @@ gpuc_status gpuc_module_get_lowered_name(gpuc_module handle, const char *express
     CHECK(*name, GPUC_ERROR_NOT_FOUND, "\"%s\" was not among the expressions that the module was compiled with",
           expression);
     return GPUC_OK;
-}
-
-gpuc_status gpuc_buffer_create_from_global(gpuc_module handle, const char *name, gpuc_buffer *out)
-{
-    OUTPUT(out);
-    RESOLVE(module, module, handle);
-    REQUIRE_POINTER(name);
-    TRY(gp_module_require_loaded(module));
-    IN_CONTEXT(module->context);
-    CUdeviceptr address;
-    size_t size;
-    TRY_CU_EXPLAINED(cuModuleGetGlobal, (&address, &size, module->native, gp_module_symbol(module, name)),
-                     CUDA_ERROR_NOT_FOUND, GPUC_ERROR_NOT_FOUND,
-                     "the module has no __device__, __constant__ or __managed__ variable \"%s\"%s; one in a namespace "
-                     "has a mangled name",
-                     name, module->left_out.text);
-    unsigned is_managed = 0;
-    TRY(CU(cuPointerGetAttributes, 1, &(CUpointer_attribute){CU_POINTER_ATTRIBUTE_IS_MANAGED}, &(void *){&is_managed},
-           address));
-    OWNED(struct gp_buffer) buffer = NULL;
-    TRY(gp_buffer_view(module, module->context, is_managed ? GPUC_MEMORY_MANAGED : GPUC_MEMORY_DEVICE, address, size,
-                       &buffer));
-    return gp_handle_publish(&buffer, &out->id);
 }

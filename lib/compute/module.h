@@ -1,7 +1,10 @@
 #pragma once
 
 #include "compute/jit.h"
+#include "compute/notes.h"
 #include "compute/source_name.h"
+
+#define GP_MODULE_IMAGE "the module's image" /* for messages, once it is loaded */
 
 struct gp_jit_result {
     CUjit_option option;
@@ -18,9 +21,8 @@ struct gp_module {
     struct gp_jit_result *results; /* of the caller's JIT options */
     size_t result_count;
     struct gp_name_map symbols; /* that NVRTC made of C++ names */
-    struct gp_kernel_notes notes;
+    struct gp_notes notes;      /* what can grow in them is under the lock */
     bool is_wrapped;
-    bool knows_shapes; /* the image could be read */
 
     /* Why a kernel may be missing. */
     struct gp_remark left_out;
@@ -29,22 +31,32 @@ struct gp_module {
     pthread_mutex_t lock;      /* guards what follows */
     struct gp_kernel *kernels; /* those looked up so far; each is held by its handle, and holds the module */
     struct gp_table kernels_by_name;
-    struct gp_source_names source_names; /* from the first name that is no symbol on */
+    struct gp_source_names kernel_names, variable_names; /* from the first name that is no symbol on */
+};
+
+enum { GP_FEW_ARGS = 32 };
+
+struct gp_param {
+    uint32_t size;
+    uint16_t types; /* of arg_kind.h: those that have its size and suit its kind */
+    uint16_t kind;  /* a gpuc_param_kind */
 };
 
 struct gp_kernel {
     struct gp_object object;
+    /* What the usual launch reads comes first, to share cache lines. */
     struct gp_context *context;
     CUfunction native;
-    int arg_count;         /* -1 if the driver cannot tell */
-    int launch_threads;    /* the most in a block: max_block_threads, or 0 if no launch can work */
-    struct gp_shape shape; /* zeroed if the module does not know */
-    uint32_t *arg_sizes;
-    char *signature; /* as in image.h, of arg_count letters; or null */
+    int arg_count;                     /* -1 if neither the driver nor the image can tell */
+    int launch_threads;                /* the most in a block: max_block_threads, or 0 if no launch can work */
+    atomic_int shared_size;            /* the dynamic shared memory that it has opted in to */
+    atomic_bool is_clustered;          /* even if the launch names no cluster */
+    atomic_bool may_grow_stack;        /* it needs more than the context had, and has not been launched */
+    struct gp_shape shape;             /* zeroed if the module does not know */
+    uint16_t first_types[GP_FEW_ARGS]; /* as in `params` */
+
+    struct gp_param *params; /* null with that count of -1 */
     bool is_wrapped;
-    atomic_int shared_size;     /* the dynamic shared memory that it has opted in to */
-    atomic_bool is_clustered;   /* even if the launch names no cluster */
-    atomic_bool may_grow_stack; /* it needs more than the context had, and has not been launched */
     atomic_bool large_clusters; /* it has opted in to them */
     atomic_int cluster[3];      /* if the kernel itself fixes one */
     bool needs_cluster;         /* its own, or the launch's */
@@ -75,3 +87,6 @@ const char *gp_module_symbol(struct gp_module *module, const char *name);
 /* Ask the driver what launches are checked against: all of it, or what can be set. The context must be current. */
 gpuc_status gp_kernel_read_limits(struct gp_kernel *kernel);
 gpuc_status gp_kernel_read_settings(struct gp_kernel *kernel);
+
+/* Likewise. `notes` is null, or its module's, with that locked. */
+gpuc_status gp_kernel_read_params(struct gp_kernel *kernel, struct gp_notes *notes);

@@ -15,5 +15,9 @@ gpuc_status gp_name_map_add(struct gp_name_map *map, struct gp_bytes name, const
 
 /* Null if the name is not there. */
 const void *gp_name_map_find(struct gp_name_map *map, const char *name);
+void *gp_name_map_find_bytes(struct gp_name_map *map, struct gp_bytes name);
+
+/* The caller frees the array; the names are the map's. */
+gpuc_status gp_name_map_list(const struct gp_name_map *map, const char ***names, size_t *count);
 
 void gp_name_map_clear(struct gp_name_map *map);

@@ -1,6 +1,7 @@
 /* Linking with nvJitLink, which needs no driver, and is the only linker of LTO code. Not every toolkit has its header.
  */
 #include "base/object.h"
+#include "compute/demangle.h"
 #include "compute/linker.h"
 #include "compute/toolkit.h"
 
@@ -16,6 +17,8 @@ typedef struct gp_nvjitlink *gp_nvjitlink;
     X(Complete, gp_nvjitlink)                                         \
     X(GetLinkedCubinSize, gp_nvjitlink, size_t *)                     \
     X(GetLinkedCubin, gp_nvjitlink, char *)                           \
+    X(GetLinkedPtxSize, gp_nvjitlink, size_t *)                       \
+    X(GetLinkedPtx, gp_nvjitlink, char *)                             \
     X(GetErrorLogSize, gp_nvjitlink, size_t *)                        \
     X(GetErrorLog, gp_nvjitlink, char *)                              \
     X(GetInfoLogSize, gp_nvjitlink, size_t *)                         \
@@ -96,11 +99,7 @@ static gpuc_status translate(struct options *options, CUjit_option option, unsig
 
 static gpuc_status make_options(const struct gp_link_job *link, struct options *options)
 {
-    enum { FIRST_WITH_SUFFIX = 90 };
-    struct gp_target target = link->target;
-    for (size_t i = 0; i < link->input_count && !target.suffix && target.architecture >= FIRST_WITH_SUFFIX; i++)
-        target.suffix = link->inputs[i].image.is_specific ? 'a' : 0;
-    add_option(options, "-arch=", gp_target_name(target).text);
+    add_option(options, "-arch=", gp_target_name(link->target).text);
     if (link->uses_lto)
         add_option(options, "-lto", "");
     for (unsigned i = 0; i < link->jit->count; i++)
@@ -161,11 +160,12 @@ static gpuc_status open_linker(struct gp_link_job *link, int newest, struct link
                 gp_target_name(link->target).text, link->jit->error_log);
 }
 
+static const int input_types[] = {
+    [GP_CUBIN] = 1, [GP_PTX] = 2, [GP_LTO_IR] = 3, [GP_FATBIN] = 4, [GP_OBJECT] = 5, [GP_ARCHIVE] = 6};
+
 static gpuc_status add_input(struct gp_link_job *link, void *data, const struct gp_image *image, enum gp_format format,
                              struct gp_bytes bytes)
 {
-    static const int types[] = {
-        [GP_CUBIN] = 1, [GP_PTX] = 2, [GP_LTO_IR] = 3, [GP_FATBIN] = 4, [GP_OBJECT] = 5, [GP_ARCHIVE] = 6};
     const struct linker *linker = data;
     bool gives_lto = image->has_lto && link->uses_lto;
     /* It would leave that out, and say nothing. */
@@ -174,7 +174,7 @@ static gpuc_status add_input(struct gp_link_job *link, void *data, const struct 
     if (!image->has_code && !gives_lto && (format == GP_OBJECT || format == GP_ARCHIVE))
         return GPUC_OK;
     BAD_IMAGE_UNLESS(image->has_code || gives_lto, "%s", gp_remark_on_targets(image).text);
-    int result = linker->AddData(linker->native, types[format], bytes.data, bytes.size, image->name);
+    int result = linker->AddData(linker->native, input_types[format], bytes.data, bytes.size, image->name);
     if (!result)
         return GPUC_OK;
     TRY(fetch_errors(linker, link->jit, result));
@@ -191,30 +191,147 @@ static void set_wall_time(struct gp_jit *jit, struct timespec start)
             memcpy(&jit->values[i], &ms, sizeof ms);
 }
 
+/* For the types in LTO code, which nvJitLink gives only as PTX, and only where a link has no other kind of input. */
+struct lto_reader {
+    struct gp_link_job *link;
+    struct linker *linker;
+    struct gp_notes of_cubin;
+    const char **kernels; /* of the cubin. The first `count` may still lack a signature */
+    size_t count;
+};
+
+static void end_reader(struct lto_reader *reader)
+{
+    gp_notes_clear(&reader->of_cubin);
+    free(reader->kernels);
+}
+
+/* Compiling again takes long, so it is not done for a kernel whose name tells all its types. */
+static gpuc_status skip_known_kernels(struct lto_reader *reader)
+{
+    for (; reader->count; reader->count--) {
+        const char *kernel = reader->kernels[reader->count - 1];
+        const uint32_t *param_count = gp_name_map_find(&reader->of_cubin.sizes, kernel);
+        char signature[GPUC_MAX_ARGS + 1];
+        if (gp_name_map_find(&reader->link->notes.signatures, kernel))
+            continue;
+        TRY(gp_symbol_read_signature(kernel, *param_count, signature));
+        if (strchr(signature, GP_LETTER_OF(GPUC_PARAM_UNKNOWN)))
+            break;
+    }
+    return GPUC_OK;
+}
+
+static gpuc_status read_lto_part(const struct gp_image *part, void *data)
+{
+    struct lto_reader *reader = data;
+    struct linker *linker = reader->linker;
+    TRY(skip_known_kernels(reader));
+    if (!part->has_lto || !reader->count)
+        return GPUC_OK;
+    struct options options = {0};
+    add_option(&options, "-arch=", gp_target_name(reader->link->target).text);
+    add_option(&options, "-lto", "");
+    add_option(&options, "-ptx", "");
+    close_linker(linker);
+    size_t size = 0;
+    AUTO_FREE char *ptx = NULL;
+    int result =
+        linker->Create(&linker->native, options.count, options.list)
+            ?: linker->AddData(linker->native, input_types[part->format], part->bytes.data, part->bytes.size, part->name)
+            ?: linker->Complete(linker->native) ?: linker->GetLinkedPtxSize(linker->native, &size);
+    ALLOCATE(ptx, size + 1);
+    result = result ?: linker->GetLinkedPtx(linker->native, ptx);
+    if (result)
+        gp_warn("nvJitLink gave error %d for the PTX of %s, which has the types of its kernels", result, part->name);
+    return result ? GPUC_OK : gp_ptx_read(ptx, false, &reader->link->notes);
+}
+
+static gpuc_status read_lto_signatures(struct gp_link_job *link, struct linker *linker)
+{
+    GP_CLEANUP(end_reader) struct lto_reader reader = {.link = link, .linker = linker};
+    struct gp_image cubin = {.name = "the linked cubin", .bytes = {link->cubin, link->cubin_size}};
+    TRY(gp_cubin_read(cubin.bytes, &cubin, &reader.of_cubin, NULL));
+    TRY(gp_name_map_list(&reader.of_cubin.sizes, &reader.kernels, &reader.count));
+    for (size_t i = 0; i < link->input_count; i++)
+        TRY(gp_image_visit_parts(&link->inputs[i].image, read_lto_part, &reader));
+    return GPUC_OK;
+}
+
+enum { FIRST_WITH_SUFFIX = 90 };
+
+/* 9.0 is alone in its family, so sm_90a runs wherever sm_90 does. The suffix f never narrows where a cubin runs. */
+static bool may_be_specific(const struct gp_link_job *link)
+{
+    int architecture = link->target.architecture;
+    return architecture == FIRST_WITH_SUFFIX || link->target.suffix == 'a' ||
+           (architecture > FIRST_WITH_SUFFIX && !link->is_named);
+}
+
+/* A device gets the best code that the inputs have for it, and a named architecture no more than they need. */
+static gpuc_status choose_suffix(struct gp_link_job *link)
+{
+    for (size_t i = 0; i < link->input_count; i++) {
+        const struct gp_image *image = &link->inputs[i].image;
+        const char *suffix = link->is_named ? &image->needed_suffix : &image->best_suffix;
+        BAD_IMAGE_UNLESS(*suffix != 'a' || may_be_specific(link),
+                         "%s was built for %s, so the cubin would not run on all that %s names; link for sm_%da",
+                         image->name, image->targets, gp_target_name(link->target).text, link->target.architecture);
+        link->target.suffix = gp_narrower_suffix(link->target.suffix, *suffix);
+    }
+    return GPUC_OK;
+}
+
+static bool lacks_symbols(const char *log)
+{
+    return strstr(log, "Undefined reference") || strstr(log, "Unresolved extern");
+}
+
+/* Leaves what nvJitLink said in `result`. */
+static gpuc_status complete(struct gp_link_job *link, int newest, struct linker *linker, int *result)
+{
+    struct timespec start;
+    close_linker(linker);
+    TRY(open_linker(link, newest, linker));
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    TRY(gp_link_add_inputs(link, linker, add_input));
+    *result = linker->Complete(linker->native);
+    if (*result)
+        return fetch_errors(linker, link->jit, *result);
+    set_wall_time(link->jit, start);
+    return fetch_log(linker->native, linker->GetInfoLogSize, linker->GetInfoLog, link->jit->info_log);
+}
+
 gpuc_status gp_nvjitlink_run(struct gp_link_job *link, int newest, bool *is_incomplete)
 {
-    struct gp_jit *jit = link->jit;
-    struct timespec start;
     GP_CLEANUP(close_linker) struct linker linker = {0};
-    TRY(open_linker(link, newest, &linker));
-    clock_gettime(CLOCK_MONOTONIC, &start);
-    TRY(gp_link_add_inputs(link, &linker, add_input));
-    int result = linker.Complete(linker.native);
+    int result;
+    TRY(choose_suffix(link));
+    TRY(complete(link, newest, &linker, &result));
+    /* Bare LTO IR does not show its suffix: only the refusal of one of its instructions does. */
+    const char *log = link->jit->error_log;
+    if (result && link->uses_lto && link->target.suffix != 'a' && !lacks_symbols(log)) {
+        if (may_be_specific(link)) {
+            link->target.suffix = 'a';
+            TRY(complete(link, newest, &linker, &result));
+        } else if (link->target.architecture > FIRST_WITH_SUFFIX && strstr(log, ".target")) {
+            snprintf(link->left_out.text, sizeof link->left_out.text,
+                     "; if one was built with a suffix, link for sm_%da", link->target.architecture);
+        }
+    }
     if (result) {
-        TRY(fetch_errors(&linker, jit, result));
-        bool lacks = strstr(jit->error_log, "Undefined reference") || strstr(jit->error_log, "Unresolved extern");
-        if (!lacks || !is_incomplete)
+        if (!is_incomplete || !lacks_symbols(log))
             return gp_link_failed(link, NULL, 0);
         *is_incomplete = true;
         return GPUC_OK;
     }
-    set_wall_time(jit, start);
-    TRY(fetch_log(linker.native, linker.GetInfoLogSize, linker.GetInfoLog, jit->info_log));
     result = linker.GetLinkedCubinSize(linker.native, &link->cubin_size);
     if (!result) {
         ALLOCATE(link->cubin, link->cubin_size + 1);
         result = linker.GetLinkedCubin(linker.native, link->cubin);
     }
     CHECK(!result, GPUC_ERROR_SYSTEM, "nvJitLink gave error %d for the linked cubin", result);
-    return GPUC_OK;
+    if (link->uses_lto)
+        TRY(read_lto_signatures(link, &linker));
+    return gp_signatures_append(&link->cubin, &link->cubin_size, &link->notes);
 }

@@ -1,8 +1,8 @@
 /*
  * Just enough of PTX to tell it from other text, to see that it is whole, and to read what kernels state about their
- * launches. The driver does the real parsing.
+ * parameters and launches. The driver does the real parsing.
  */
-#include "compute/image.h"
+#include "compute/notes.h"
 
 #include <stdlib.h>
 
@@ -150,8 +150,7 @@ gpuc_status gp_ptx_check(char *text, size_t size, struct gp_image *image)
     }
     BAD_IMAGE_UNLESS(is_whole(all), "%s is cut short: the PTX ends in the middle of a definition, after %zu bytes",
                      name, length);
-    image->readable = all;
-    image->bytes = (struct gp_bytes){text, all.size + 1};
+    image->bytes = image->code.bytes = (struct gp_bytes){text, all.size + 1};
     return read_target(all, image);
 }
 
@@ -183,57 +182,103 @@ static void take_extent(struct gp_bytes *rest, uint32_t extent[3])
         memset(extent, 0, 3 * sizeof *extent);
 }
 
-static char class_of(struct gp_bytes token)
+struct params {
+    struct gp_param_sizes sizes;
+    char signature[GPUC_MAX_ARGS + 1];
+};
+
+/* Untyped bits, such as .b32, may be a float or an integer: newer compilers write both so. */
+static void read_type(struct gp_bytes token, uint32_t *size, char *letter)
 {
-    bool is_type = token.size > 2 && *token.data == '.' && token.data[2] >= '0' && token.data[2] <= '9';
-    char letter = is_type ? token.data[1] : 'b';
-    return (char)(letter == 'f' ? GP_FLOAT_PARAM : letter == 'u' || letter == 's' ? GP_INTEGER_PARAM : GP_ANY_PARAM);
+    if (gp_bytes_equal(token, ".ptr"))
+        *letter = GP_LETTER_OF(GPUC_PARAM_POINTER);
+    if (token.size < 3 || *token.data != '.' || !strchr("bfsu", token.data[1]))
+        return;
+    uint32_t bits = read_number(gp_bytes_from(token, 2));
+    if (!bits)
+        return;
+    *size = bits / 8;
+    if (token.data[1] != 'b')
+        *letter = GP_LETTER_OF(token.data[1] == 'f' ? GPUC_PARAM_FLOAT
+                               : bits == 64         ? GPUC_PARAM_INTEGER_OR_POINTER
+                                                    : GPUC_PARAM_INTEGER);
 }
 
-/* From what follows a kernel's name. False if it has too many parameters. */
-static bool read_signature(struct gp_bytes rest, char signature[GPUC_MAX_ARGS + 1])
+/* Takes the list that may follow a kernel's name. False if it has too many. */
+static bool take_params(struct gp_bytes *rest, struct params *params)
 {
-    size_t count = 0;
-    struct gp_bytes token = take(&rest);
-    for (bool is_list = gp_bytes_equal(token, "("); is_list && (token = take(&rest)).size && !nesting_of(token);) {
-        if (gp_bytes_equal(token, ".param") && count == GPUC_MAX_ARGS)
-            return false;
-        if (gp_bytes_equal(token, ".param"))
-            signature[count++] = GP_ANY_PARAM;
-        else if (count && (*token.data == '[' || class_of(token) != GP_ANY_PARAM))
-            signature[count - 1] = class_of(token);
+    uint32_t count = 0;
+    bool fits = true;
+    struct gp_bytes ahead = *rest, token = take(&ahead);
+    for (bool is_list = gp_bytes_equal(token, "("); is_list && (token = take(&ahead)).size; *rest = ahead) {
+        is_list = *token.data != ')';
+        if (gp_bytes_equal(token, ".param")) {
+            fits &= count < GPUC_MAX_ARGS;
+            count %= GPUC_MAX_ARGS;
+            params->sizes.of[count] = 0;
+            params->signature[count++] = GP_LETTER_OF(GPUC_PARAM_UNKNOWN);
+        } else if (count && *token.data == '[') {
+            uint32_t length = read_number(take(&ahead));
+            params->sizes.of[count - 1] *= gp_bytes_equal(take(&ahead), "]") ? length : 0;
+            params->signature[count - 1] = GP_LETTER_OF(GPUC_PARAM_STRUCT);
+        } else if (count) {
+            read_type(token, &params->sizes.of[count - 1], &params->signature[count - 1]);
+        }
     }
-    signature[count] = '\0';
-    return true;
+    params->signature[count] = '\0';
+    params->sizes.count = count;
+    return fits;
+}
+
+/* From after an opening brace. Bodies are most of the text, so only what may nest, or hide a brace, is looked at. */
+static void skip_body(struct gp_bytes *rest)
+{
+    for (long depth = 1; depth && rest->size;) {
+        *rest = gp_bytes_from(*rest, strcspn(rest->data, "{}/\""));
+        struct gp_bytes token = take_any(rest);
+        depth += token.size ? nesting_of(token) : 0;
+    }
+}
+
+/* After a state space: the name comes after the attributes, the alignment and the type. */
+static struct gp_bytes take_variable(struct gp_bytes *rest)
+{
+    struct gp_bytes token;
+    do
+        token = take(rest);
+    while (token.size && strchr(".(,)0123456789", *token.data));
+    return token;
 }
 
 /* The directives stand between a kernel's parameters and its body. A prototype has no body, and does not count. */
-gpuc_status gp_ptx_read_kernels(struct gp_bytes text, struct gp_name_map *shapes, struct gp_name_map *signatures)
+gpuc_status gp_ptx_read(const char *text, bool is_code, struct gp_notes *notes)
 {
-    long depth = 0;
-    struct gp_bytes kernel = {0};
+    struct gp_bytes rest = {text, strlen(text)}, kernel = {0};
     struct gp_shape shape = {0};
-    text.size = strnlen(text.data, text.size);
-    for (struct gp_bytes token; (token = take(&text)).size; depth += nesting_of(token)) {
-        if (depth)
-            continue;
-        if (starts_definition(token)) {
-            kernel = gp_bytes_equal(token, ".entry") ? take(&text) : (struct gp_bytes){0};
+    struct params params;
+    bool has_params = false;
+    for (struct gp_bytes token; (token = take(&rest)).size;) {
+        if (gp_bytes_equal(token, ".entry")) {
+            kernel = take(&rest);
             shape = (struct gp_shape){0};
+            has_params = take_params(&rest, &params);
+        } else if (*token.data == '{') {
+            if (kernel.size && has_params)
+                TRY(gp_notes_add_signature(notes, kernel, params.signature));
+            if (kernel.size && is_code)
+                TRY(gp_notes_add_kernel(notes, kernel, &shape, has_params ? &params.sizes : NULL));
+            kernel.size = 0;
+            skip_body(&rest);
         } else if (gp_bytes_equal(token, ".reqntid")) {
-            take_extent(&text, shape.block);
+            take_extent(&rest, shape.block);
         } else if (gp_bytes_equal(token, ".maxclusterrank")) {
-            shape.max_cluster = read_number(take(&text));
+            shape.max_cluster = read_number(take(&rest));
         } else if (gp_bytes_equal(token, ".blocksareclusters")) {
             shape.grid_of_clusters = true;
-        } else if (*token.data == '{' && kernel.size) {
-            char signature[GPUC_MAX_ARGS + 1];
-            const char *parameters = kernel.data + kernel.size;
-            if (read_signature((struct gp_bytes){parameters, token.data - parameters}, signature))
-                TRY(gp_name_map_add(signatures, kernel, signature, strlen(signature) + 1));
-            if (shapes)
-                TRY(gp_shape_add(shapes, kernel, &shape));
+        } else if (starts_definition(token)) {
             kernel.size = 0;
+            if ((is_code || !notes->has_code) && (gp_bytes_equal(token, ".global") || gp_bytes_equal(token, ".const")))
+                TRY(gp_notes_add_variable(notes, take_variable(&rest)));
         }
     }
     return GPUC_OK;

@@ -1,4 +1,4 @@
-/* Finding C++ kernels by the names that their source gives them. */
+/* Finding C++ kernels and variables by the names that their source gives them. */
 #pragma once
 
 #include "base/error.h"
@@ -14,10 +14,14 @@ struct gp_source_names {
     bool is_read;
 };
 
-/* Keeps the pointers. It is left empty if no symbol is mangled, or there is no libstdc++ to ask. */
+/* Keeps the pointers. */
 gpuc_status gp_source_names_read(struct gp_source_names *names, const char *const *symbols, size_t count);
 
-/* Gives a null symbol if none fits, and an error that lists them if several do. */
-gpuc_status gp_source_names_find(const struct gp_source_names *names, const char *name, const char **symbol);
+/* Gives a null symbol if none fits, and an error that lists them if several do. `plural` reads as "kernels". */
+gpuc_status gp_source_names_find(const struct gp_source_names *names, const char *name, const char *plural,
+                                 const char **symbol);
+
+/* For a name that was not found: ". It has 2: a, b". Names like it come first, so that they survive a long list. */
+void gp_source_names_list(const struct gp_source_names *names, const char *name, char list[GP_MESSAGE_SIZE]);
 
 void gp_source_names_clear(struct gp_source_names *names);

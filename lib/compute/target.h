@@ -24,3 +24,9 @@ struct gp_target_name {
 
 /* A device of that architecture can run the code, or have it compiled. */
 bool gp_target_fits(struct gp_target target, int architecture);
+
+/* Of two suffixes, the one that leaves code fewer devices to run on. */
+static inline char gp_narrower_suffix(char one, char other)
+{
+    return (char)(one == 'a' || !other ? one : other);
+}

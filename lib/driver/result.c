@@ -90,7 +90,7 @@ static const char *advice_on_launch(CUresult result)
     case CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE:
         return "; not all blocks of the grid can run at once";
     case CUDA_ERROR_INVALID_VALUE:
-        return "; the kernel may require another block, if its image is compressed, or take nearly 512 KiB of local "
+        return "; the kernel may require another block, if its image is unknown, or take nearly 512 KiB of local "
                "memory, or an attribute may be wrong";
     default:
         return "";

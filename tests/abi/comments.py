@@ -6,7 +6,9 @@ import sys
 from pathlib import Path
 
 root = Path(sys.argv[1])
-FORM = r"(?: \*.*\n)+ \*\n(?: \* CUDA: (.+)\n)? \* Blocks: .+\n(?: \* Capture: .+\n \* Batch: .+\n)? \* Since: \d+\.\d+\n"
+FORM = (
+    r"(?: \*.*\n)+ \*\n(?: \* CUDA: (.+)\n)? \* Blocks: .+\n(?: \* Capture: .+\n \* Batch: .+\n)? \* Since: \d+\.\d+\n"
+)
 used = set(re.findall(r"\w+", "".join(path.read_text() for path in (root / "lib").rglob("*.[ch]"))))
 
 faults, count = [], 0

@@ -48,12 +48,14 @@ TEST(ranges_nest_to_their_limit)
         OK(gpuc_trace_pop());
 }
 
-/* A driver that knows the signature refuses the count for not matching it. */
+/* Where a driver or an image tells the signature, the count is refused for not matching it. */
 ROLE(cannot_count_arguments)
 {
     static gpuc_arg args[GPUC_MAX_ARGS + 1];
-    FAILS(LIMIT, "the limit is 1024",
-          gpuc_launch(stream, kernel_named("chain", "chain_step"), ONE_THREAD, args, COUNT(args)));
+    CUfunction native;
+    OK(gpuc_kernel_get_native(kernel_named("chain", "chain_step"), &native));
+    GET(kernel, wrapped, gpuc_kernel_wrap, context, native);
+    FAILS(LIMIT, "the limit is 1024", gpuc_launch(stream, wrapped, ONE_THREAD, args, COUNT(args)));
     warnings = 0;
 }
 

@@ -183,7 +183,7 @@ TEST(kernels_are_listed_and_an_unknown_name_lists_them_too)
     for (const char **path = (const char *[]){PTX_DIR "probe.ptx", PTX_DIR "probe.cubin", NULL}; *path; path++) {
         GET(module, probe, gpuc_module_load_file, context, *path, NULL);
         gpuc_kernel kernel, kernels[2];
-        FAILS(NOT_FOUND, "It has 7: _Z15probe_add_tablei, probe_copy_late, ",
+        FAILS(NOT_FOUND, "It has 7: probe_add_table(int), probe_copy_late, ",
               gpuc_module_get_kernel(probe, "probe_add_tables", &kernel));
         OK(gpuc_module_get_kernel(probe, "_Z15probe_add_tablei", &kernel));
         CUfunction native;

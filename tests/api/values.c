@@ -63,21 +63,17 @@ static void each_type_arrives_and_is_evaluated_once(void **unused)
     assert_int_equal(calls, -4);
 }
 
-static void a_float_for_an_integer_is_refused_where_the_image_tells(void **unused)
+static void a_float_for_an_integer_is_refused(void **unused)
 {
     (void)unused;
     const char *const paths[] = {PTX_DIR "typed.ptx", PTX_DIR "typed.fatbin", PTX_DIR "typed.cubin"};
     for (int i = 0; i < 3; i++) {
         load(paths[i]);
         gpuc_kernel scale = kernel_of("maths::scale<float>");
-        const gpuc_arg as_before[] = {gpuc_arg_buffer(buffer), gpuc_arg_i32(2), gpuc_arg_f32(0)};
-        OK(gpuc_launch(stream, scale, GPUC_GRID(1, 1), as_before, 3));
+        const gpuc_arg swapped[] = {gpuc_arg_buffer(buffer), gpuc_arg_i32(2), gpuc_arg_f32(0)};
+        REFUSED("argument 2 is an integer", gpuc_launch(stream, scale, GPUC_GRID(1, 1), swapped, 3));
         OK(GPUC_LAUNCH(stream, scale, GPUC_ITEMS(4), gpuc_arg_writes(buffer, 0, 16), 2.0F, 4));
         REFUSED("argument 2 is 8 bytes", GPUC_LAUNCH(stream, scale, GPUC_ITEMS(4), buffer, 2.0, 4));
-        if (i == 2) {
-            OK(GPUC_LAUNCH(stream, scale, GPUC_ITEMS(4), buffer, 2, 0.0F));
-            continue;
-        }
         REFUSED("argument 2 is an integer, the kernel takes a float",
                 GPUC_LAUNCH(stream, scale, GPUC_ITEMS(4), buffer, 2, 4));
         REFUSED("argument 3 is a float, the kernel takes an integer",
@@ -101,6 +97,12 @@ static void items_make_a_grid_in_streams_batches_and_graphs(void **unused)
     assert_int_equal(first_word(), 5 * 4 * 96 + 96);
     REFUSED("was the count negative", GPUC_LAUNCH(stream, count, GPUC_ITEMS(-1), buffer));
     REFUSED("more than a grid has", GPUC_LAUNCH(stream, count, GPUC_ITEMS(96ULL << 32 | 1), buffer));
+    REFUSED("argument 1 is a float", GPUC_LAUNCH(stream, count, GPUC_ITEMS(0), 1.0));
+    REFUSED("0 arguments were given", GPUC_LAUNCH(stream, count, GPUC_ITEMS(0)));
+    REFUSED("grid[0] is 4294967297,", GPUC_LAUNCH(stream, count, GPUC_GRID((1ULL << 32) + 1, 1), buffer));
+    REFUSED("grid[0] is -4294967295,", GPUC_LAUNCH(stream, count, GPUC_GRID(1 - (1LL << 32), 1), buffer));
+    REFUSED("block[0] is 4294967328,", GPUC_LAUNCH(stream, count, GPUC_GRID(1, (1ULL << 32) + 32), buffer));
+    REFUSED("block[0] is -1,", GPUC_LAUNCH(stream, count, GPUC_GRID(1, -1), buffer));
 
     gpuc_graph graph;
     gpuc_node node;
@@ -170,7 +172,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_type_arrives_and_is_evaluated_once),
-        cmocka_unit_test(a_float_for_an_integer_is_refused_where_the_image_tells),
+        cmocka_unit_test(a_float_for_an_integer_is_refused),
         cmocka_unit_test(items_make_a_grid_in_streams_batches_and_graphs),
         cmocka_unit_test(kernels_are_found_by_their_source_names),
         cmocka_unit_test(halves_round_to_the_nearest_and_ties_to_even),

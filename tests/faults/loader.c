@@ -78,6 +78,14 @@ ROLE(works_with_what_there_is)
     assert_int_equal(get_word(buffer, 0), 7);
     INFO(device, device, 0);
     INFO(kernel, info, store);
+    MUST(info.arg_count == 3 && warnings == 0);
+    FAILS(INVALID_ARGUMENT, "the kernel takes 8", GPUC_LAUNCH(stream, store, ONE_THREAD, buffer, 7, 0));
+    FAILS(INVALID_ARGUMENT, "is a float", GPUC_LAUNCH(stream, store, ONE_THREAD, buffer, 7.0F, 0L));
+    OK(gpuc_module_get_kernel(module, "probe_add_table", &(gpuc_kernel){0}));
+    CUfunction function;
+    OK(gpuc_kernel_get_native(store, &function));
+    GET(kernel, wrapped, gpuc_kernel_wrap, context, function);
+    OK(gpuc_kernel_get_info(wrapped, &info));
     MUST(raw.cuFuncGetParamInfo ? info.arg_count == 3 && warnings == 0 : info.arg_count == -1 && warnings == 1);
     warnings = 0;
     if (raw.cuFuncGetName && raw.cuModuleEnumerateFunctions && raw.cuModuleGetFunctionCount)

@@ -1,6 +1,7 @@
 instrumented = static_library('gpuc_fuzzed', sources, signatures,
   include_directories: [public_include, private_include, third_party_include],
   c_args: cuda_args + ['-fno-strict-aliasing', '-fsanitize=fuzzer-no-link'],
+  dependencies: [lz4, zstd],
   build_by_default: false,
 )
 
@@ -11,6 +12,7 @@ seed_images = stated + packed
 foreach name : ['vector_add.ptx', 'vector_add.fatbin', 'link_main.cubin', 'link_main.dlto.o', 'link_part.lto.o']
   seed_images += image_named[name]
 endforeach
+seed_images += [own_images['params.lz4.fatbin'], own_images['params.zstd.fatbin']]
 seeds = [stated_ptx]
 foreach image : seed_images
   seeds += image.full_path()

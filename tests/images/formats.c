@@ -1,5 +1,5 @@
 /* The parsers alone, with no driver: what they take, what they refuse, and what they read. */
-#include "compute/image.h"
+#include "compute/notes.h"
 #include "support/check.h"
 
 #include <elf.h>
@@ -10,16 +10,17 @@
 #define KERNEL ".visible .entry k()\n{\nret;\n}\n"
 
 static struct gp_image image;
-static struct gp_kernel_notes notes;
-static char *checked;
+static struct gp_notes notes;
+static char *checked, undefined[GP_NAMES_SIZE];
 
 static gpuc_status check_for(int architecture, const void *data, size_t size)
 {
     free(checked);
-    gp_kernel_notes_clear(&notes);
+    *undefined = '\0';
+    gp_notes_clear(&notes);
     assert_int_equal(gp_image_copy(data, size, "it", &checked), GPUC_OK);
     gpuc_status status = gp_image_check(checked, size, "it", architecture, &image);
-    return status ? status : gp_image_read_kernels(&image, &notes);
+    return status ? status : gp_notes_read(&notes, &image, undefined);
 }
 
 static void accept_for(int architecture, const void *data, size_t size)
@@ -100,7 +101,14 @@ static void other_formats_are_named(void **state)
     REFUSE_TEXT("!<thin>\n", "is an archive");
     REFUSE_TEXT("\x50\xed\x55\xba\1\0\x10\0\0\0\0\0\0\0\0\0", "nothing in it");
     ACCEPT_TEXT("\x7fTileIR\0\15\1\0\0");
-    assert_true(image.format == GP_TILE_IR && !image.readable.size && !gp_image_require_loadable(&image));
+    assert_true(image.format == GP_TILE_IR && !image.code.bytes.size && !gp_image_require_loadable(&image));
+    /* A section of 3 bytes that is aligned to 8, and one of 2. */
+    static const char tile[] = "\x7fTileIR\0\15\1\0\0\x82\3\10\xcbxyz\6\2xy";
+    ACCEPT(tile, sizeof tile);
+    assert_int_equal(gp_image_require_loadable(&image), GPUC_OK);
+    for (size_t size = strlen(tile) + 1; size < sizeof tile - 1; size++)
+        if (size != 12 && size != 19) /* where it is a smaller module */
+            refuse(tile, size, "cut short");
 
     read_file(PTX_DIR "link_part.o");
     refuse(file.data, file.size, "give it to gpuc_module_link()");
@@ -131,21 +139,76 @@ static void the_entry_that_the_device_would_use_is_read(void **state)
 {
     (void)state;
     accept_file(ARCHITECTURE, PTX_DIR "stated.fatbin");
-    assert_true(GP_STARTS_WITH(image.readable, ELFMAG));
+    assert_true(GP_STARTS_WITH(image.code.bytes, ELFMAG));
     expect_block("tile", 32, 4, 1);
     accept_file(990, PTX_DIR "stated.fatbin");
-    assert_true(image.has_code && !GP_STARTS_WITH(image.readable, ELFMAG));
+    assert_true(image.has_code && !GP_STARTS_WITH(image.code.bytes, ELFMAG));
     expect_block("row", 128, 1, 1);
     accept_file(ARCHITECTURE, PTX_DIR "compressed.fatbin");
-    assert_true(image.has_code && !image.readable.size);
+    assert_true(image.code_is_cubin && image.code.packing != GP_PLAIN);
+    expect_block("tile", 32, 4, 1);
     accept_file(100, PTX_DIR "suffixed.fatbin");
-    assert_true(!image.has_code && !image.readable.size);
+    assert_true(!image.has_code && !image.code.bytes.size);
     accept_file(100, PTX_DIR "suffixed.cubin");
     assert_string_equal(image.targets, "sm_90a");
     accept_file(ARCHITECTURE, PTX_DIR "link_part.lto.o");
     assert_true(image.needs_lto && !image.has_code);
     accept_file(ARCHITECTURE, PTX_DIR "both.o");
     assert_true(image.fatbin_count == 2 && image.has_code && !image.has_lto);
+}
+
+static void damage_to_compressed_code_is_named(void **state)
+{
+    (void)state;
+    const char *paths[] = {TEST_DIR "params.zstd.fatbin", TEST_DIR "params.lz4.fatbin"};
+    for (int is_lz4 = 0; is_lz4 < 2; is_lz4++) {
+        accept_file(ARCHITECTURE, paths[is_lz4]);
+        struct gp_payload code = image.code, ptx = image.ptx;
+        assert_true(code.packing == (is_lz4 ? GP_LZ4 : GP_ZSTD) && ptx.packing == code.packing);
+        size_t code_at = code.bytes.data - checked, ptx_at = ptx.bytes.data - checked;
+        char *claim = memmem(file.data, code_at, &code.size, sizeof code.size);
+        const uint64_t sizes[] = {UINT64_MAX, 1ULL << 31, (1ULL << 31) - 1, code.size + 1, code.size - 1, 0};
+        for (size_t i = 0; i < GP_COUNT(sizes); i++) {
+            memcpy(claim, &sizes[i], sizeof *sizes);
+            refuse(file.data, file.size, i < 3 || !is_lz4 ? "claims to unpack to" : "does not unpack");
+        }
+        memcpy(claim, &code.size, sizeof code.size);
+
+        /* The PTX beside a cubin is read only when it is needed. */
+        memset(file.data + ptx_at + 16, 0xff, ptx.bytes.size - 16);
+        ACCEPT(file.data, file.size);
+        assert_int_equal(gp_notes_read_ptx(&notes, "it"), GPUC_ERROR_BAD_IMAGE);
+        memset(file.data + code_at + 16, 0xff, code.bytes.size - 16);
+        refuse(file.data, file.size, is_lz4 ? "with LZ4 does not unpack" : "with Zstandard does not unpack");
+    }
+}
+
+static void expect_sizes(const char *kernel, const uint32_t *count_and_sizes)
+{
+    const void *sizes = gp_name_map_find(&notes.sizes, kernel);
+    assert_non_null(sizes);
+    assert_memory_equal(sizes, count_and_sizes, (1 + *count_and_sizes) * sizeof *count_and_sizes);
+}
+
+static void parameters_and_variables_are_read(void **state)
+{
+    (void)state;
+    ACCEPT_TEXT(HEAD ".global .attribute(.managed) .align 4 .u32 v[2] = {1, 2};\n"
+                     ".func (.param .f32 r) f(.param .f32 x) { { /* } */ .pragma \"}\"; } ret; }\n"
+                     ".entry k(.param .u64 .ptr .global .align 8 a, .param .b32 b, .param .align 4 .b8 c[0x10],\n"
+                     ".param .f64 d, .param .s16 e, .param .u64 f, .param .texref g) { ret; }\n.const .u8 w;");
+    assert_string_equal(gp_name_map_find(&notes.signatures, "k"), "2064130");
+    expect_sizes("k", (uint32_t[]){7, 8, 4, 16, 8, 2, 8, 0});
+    assert_true(notes.variables.table.count == 2 && gp_name_map_find(&notes.variables, "v") &&
+                gp_name_map_find(&notes.variables, "w") && !gp_name_map_find(&notes.sizes, "f"));
+    assert_int_equal(gp_ptx_read(".entry k(.param .f32 a) { ret; }", false, &notes), GPUC_OK);
+    assert_string_equal(gp_name_map_find(&notes.signatures, "k"), "");
+
+    accept_file(ARCHITECTURE, TEST_DIR "params.lz4.fatbin");
+    expect_sizes("plain", (uint32_t[]){4, 8, 4, 8, 4});
+    assert_null(gp_name_map_find(&notes.signatures, "plain"));
+    assert_int_equal(gp_notes_read_ptx(&notes, "it"), GPUC_OK);
+    assert_string_equal((const char *)gp_name_map_find(&notes.signatures, "plain") + 1, "441");
 }
 
 static void suffixes_narrow_where_code_runs(void **state)
@@ -210,9 +273,8 @@ static void cubins_are_read_by_the_elf_specification(void **state)
 static void undefined_symbols_are_listed(void **state)
 {
     (void)state;
-    char list[GP_NAMES_SIZE] = "", name[16];
+    char *list = undefined, name[16];
     accept_file(ARCHITECTURE, PTX_DIR "link_main.cubin");
-    assert_int_equal(gp_cubin_list_undefined(&image, list), GPUC_OK);
     assert_string_equal(list, "_Z13link_functionj");
     for (int i = 0; i < 100; i++) {
         snprintf(name, sizeof name, "f%d", i / 2 * 1000);
@@ -235,7 +297,7 @@ static void many_kernels_take_linear_time(void **state)
         snprintf(name, sizeof name, "k%d", i);
         expect_block(name, 1 + i % 1000, 1, 1);
     }
-    gp_kernel_notes_clear(&notes);
+    gp_notes_clear(&notes);
     assert_true(clock() - start < 10 * CLOCKS_PER_SEC);
     free(text);
 }
@@ -247,6 +309,8 @@ int main(void)
         cmocka_unit_test(other_formats_are_named),
         cmocka_unit_test(directives_are_read_as_the_compiler_reads_them),
         cmocka_unit_test(the_entry_that_the_device_would_use_is_read),
+        cmocka_unit_test(damage_to_compressed_code_is_named),
+        cmocka_unit_test(parameters_and_variables_are_read),
         cmocka_unit_test(suffixes_narrow_where_code_runs),
         cmocka_unit_test(only_a_cubins_last_zero_may_be_missing),
         cmocka_unit_test(cubins_are_read_by_the_elf_specification),

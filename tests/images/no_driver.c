@@ -100,6 +100,42 @@ BARE_TEST(lto_keeps_the_instructions_of_one_architecture)
     expect_kernel(linked, "fence");
 }
 
+static gpuc_source built(const char *architecture, const char *option, const char *body)
+{
+    char text[256];
+    int size = snprintf(text, sizeof text, "extern \"C\" __global__ void k(int *p) { %s; }", body);
+    GET(module, module, gpuc_module_compile_for, architecture, &(gpuc_source){"k.cu", text, size},
+        WITH_OPTIONS(option));
+    return image_of(module);
+}
+
+/* A cubin has the options that it was made with. */
+static void expect_link_to_give(const char *named, gpuc_source input, const char *target)
+{
+    char option[32];
+    snprintf(option, sizeof option, "-arch %s ", target);
+    GET(module, linked, gpuc_module_link_for, named, &input, 1, NULL);
+    MUST(has_text(image_of(linked), option));
+}
+
+BARE_TEST(a_cubin_runs_wherever_its_named_architecture_does)
+{
+    SKIP_BECAUSE(!dlopen("libnvJitLink.so.13", RTLD_LAZY), "the suffix f needs CUDA 12.9");
+    const char *of_family = "asm volatile(\"tcgen05.fence::before_thread_sync;\")";
+    const char *of_one = "asm volatile(\"cvt.rs.f16x2.f32 %0, 1.0, 2.0, %0;\" : \"+r\"(*p))";
+    gpuc_source portable = built("sm_100", "-dlto", "*p = 1"), specific = built("sm_100a", "-dlto", of_one);
+    expect_link_to_give("sm_100", portable, "sm_100");
+    expect_link_to_give("sm_103", portable, "sm_103");
+    expect_link_to_give("sm_100a", portable, "sm_100a");
+    expect_link_to_give("sm_100a", specific, "sm_100a");
+    expect_link_to_give("sm_100", built("compute_100f", "-rdc=true", of_family), "sm_100f");
+    gpuc_module module;
+    FAILS(BAD_IMAGE, "link for sm_100a", gpuc_module_link_for("sm_100", &specific, 1, NULL, &module));
+    gpuc_source inputs[] = {built("sm_120a", "-rdc=true", "*p = 1"), built("compute_120a", "-rdc=true", "*p = 1")};
+    FAILS(BAD_IMAGE, "link for sm_120a", gpuc_module_link_for("sm_120", &inputs[0], 1, NULL, &module));
+    FAILS(BAD_IMAGE, "link for sm_120a", gpuc_module_link_for("sm_120f", &inputs[1], 1, NULL, &module));
+}
+
 /* link_main.dlto.o is from `nvcc -dlto`, and has PTX beside its LTO code. */
 BARE_TEST(lto_is_a_choice_where_there_is_other_code_too)
 {
@@ -123,6 +159,8 @@ BARE_TEST(what_would_link_to_nothing_is_refused)
           gpuc_module_link_for(OWN_TARGET, FILES(PTX_DIR "stated.cubin"), NULL, &module));
     FAILS(BAD_IMAGE, "stated.fatbin is not relocatable",
           gpuc_module_link_for(OWN_TARGET, FILES(PTX_DIR "stated.fatbin"), NULL, &module));
+    FAILS(BAD_IMAGE, "compressed.fatbin is not relocatable",
+          gpuc_module_link_for(OWN_TARGET, FILES(PTX_DIR "compressed.fatbin"), NULL, &module));
     FAILS(BAD_IMAGE, "suffixed.fatbin was built for sm_90a, compute_90a, and the device is sm_100 (the suffix a",
           gpuc_module_link_for("sm_100", FILES(PTX_DIR "suffixed.fatbin"), NULL, &module));
     FAILS(BAD_IMAGE, "needs libcudadevrt.a",

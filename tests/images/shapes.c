@@ -27,6 +27,7 @@ static void make_seen(void)
 {
     NEW(buffer, buffer, context, 8, NULL);
     seen = buffer;
+    OK(gpuc_buffer_fill(stream, seen, 0, 8, "", 1));
 }
 
 static void expect_seen(uint32_t first, uint32_t second)
@@ -106,11 +107,56 @@ TEST(no_block_means_the_required_one_however_it_is_launched)
     expect_seen(32, 4);
 }
 
-TEST(of_a_compressed_image_the_driver_decides)
+static void launch_both_ways(gpuc_kernel kernel, const gpuc_launch_desc *desc)
+{
+    gpuc_launch_desc with_priority = *desc;
+    with_priority.priority = -1;
+    gpuc_status status = launch(kernel, desc);
+    uint32_t first = get_word(seen, 0), second = get_word(seen, 4);
+    OK(gpuc_buffer_fill(stream, seen, 0, 8, "", 1));
+    assert_int_equal(launch(kernel, &with_priority), status);
+    expect_seen(first, second);
+}
+
+/* The usual launch has quick checks of its own. A priority sends it through the full ones. */
+TEST(the_quick_checks_agree_with_the_full_ones)
+{
+    static const uint32_t blocks[][3] = {{0},        {1},         {0, 1},    {0, 4},        {32},
+                                         {32, 4},    {32, 4, 1},  {96},      {97},          {2, 3, 4},
+                                         {1, 1, 65}, {128, 0, 1}, {1, 1025}, {1U << 31, 2}, {65537, 65535}};
+    static const uint32_t grids[][3] = {{0}, {1}, {0, 1}, {2, 0, 3}, {1, 65536}, {1, 1, 65536}, {1U << 31}};
+    static const uint64_t items[] = {0, 1, 257, 1ULL << 60};
+    make_seen();
+    gpuc_kernel kernels[] = {kernel_named("typed", "typed_count"), stated(STATED_PTX, "tile"),
+                             stated(STATED_PTX, "row")};
+    for (size_t i = 0; i < COUNT(kernels) * COUNT(blocks); i++)
+        for (size_t j = 0; j < COUNT(grids) * COUNT(items) * 2; j++) {
+            gpuc_launch_desc desc =
+                *SHAPE(.flags = j % 2 ? GPUC_LAUNCH_FOR_ITEMS : 0, .items = items[j / 2 % COUNT(items)]);
+            memcpy(desc.block, blocks[i % COUNT(blocks)], sizeof desc.block);
+            memcpy(desc.grid, grids[j / 2 / COUNT(items)], sizeof desc.grid);
+            launch_both_ways(kernels[i / COUNT(blocks)], &desc);
+        }
+}
+
+TEST(a_compressed_image_gives_its_required_block)
 {
     SKIP_ON_SIMULATOR("this image has only machine code");
     make_seen();
     gpuc_kernel row = stated(PTX_DIR "compressed.fatbin", "row");
+    INFO(kernel, info, row);
+    MUST(!info.flags && info.required_block[0] == 128);
+    OK(launch(row, SHAPE(.grid = {1})));
+    expect_seen(128, 1);
+    FAILS(INVALID_ARGUMENT, "requires 128 x 1 x 1", launch(row, SHAPE(.grid = {1}, .block = {64})));
+}
+
+TEST(of_a_wrapped_kernel_the_driver_decides)
+{
+    make_seen();
+    CUfunction native;
+    OK(gpuc_kernel_get_native(stated(STATED_PTX, "row"), &native));
+    GET(kernel, row, gpuc_kernel_wrap, context, native);
     INFO(kernel, info, row);
     MUST(info.flags == GPUC_KERNEL_SHAPE_UNKNOWN && !info.required_block[0]);
     OK(launch(row, SHAPE(.grid = {1}, .block = {128})));

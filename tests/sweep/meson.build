@@ -9,7 +9,8 @@ endforeach
 sweep = executable('api-sweep', tried, 'drivers.c', 'faults.c', 'misuse.c', 'streams.c', 'visit.c',
   'scenarios/compute.c', 'scenarios/core.c', 'scenarios/interop.c', 'scenarios/memory.c', 'scenarios/native.c',
   'scenarios/sharing.c',
-  objects: libgpuc.extract_all_objects(recursive: false), link_args: inlining + wrapped, dependencies: harness_dep)
+  objects: libgpuc.extract_all_objects(recursive: false), link_args: inlining + wrapped,
+  dependencies: [harness_dep, lz4, zstd])
 
 foreach name, test : {
   'sweep': 'the_sweep_reaches_every_public_function',

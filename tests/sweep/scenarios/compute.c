@@ -32,6 +32,9 @@ SCENARIO(lists_of_kernels)
     gpuc_kernel kernels[1];
     gpuc_module_list_kernels(module, kernels, 1, &count);
     INFO(kernel, info, kernels[0]);
+    gpuc_param_info param = {.struct_size = sizeof param};
+    gpuc_kernel_get_param_info(kernels[0], 3, &param);
+    MUST(param.kind == GPUC_PARAM_INTEGER && param.size == 4);
     MUST(registers == 32 && count == 1 && strcmp(info.name, "vector_add") == 0);
 }
 
