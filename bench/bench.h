@@ -44,6 +44,7 @@ void report(struct comparison comparison, struct medians seconds);
 void compare(struct comparison comparison);
 
 void bench_launch(size_t unused);
+void bench_module_load(size_t unused);
 void bench_event_record(size_t unused);
 void bench_context_sync(size_t flags);
 void bench_exec_threads(size_t unused);

@@ -18,6 +18,7 @@ static const struct benchmark {
     size_t argument;
 } benchmarks[] = {
     {"launch", bench_launch, 0},
+    {"module_load", bench_module_load, 0},
     {"event_record", bench_event_record, 0},
     {"context_sync", bench_context_sync, 0},
     {"context_sync_plain", bench_context_sync, GPUC_CONTEXT_NO_FOREIGN_CAPTURES},
