@@ -13,7 +13,7 @@ int main(void)
     int wrong = 0;
     for (int early = 0; early < 2; early++) {
         const gpuc_launch_desc *shape =
-            GPUC_DESC(gpuc_launch_desc, .flags = early ? GPUC_LAUNCH_DEPENDENT : 0, .grid = {1}, .block = {1});
+            GPUC_DESC(gpuc_launch_desc, .flags = early ? GPUC_LAUNCH_PROGRAMMATIC : 0, .grid = {1}, .block = {1});
         gpuc_buffer word = zeros(context, stream, sizeof(uint32_t));
         uint32_t result, expected = 0;
         double begun = now_ms();

@@ -1,6 +1,6 @@
 subdir('base')
 sources = base_sources
-foreach layer : ['driver', 'core', 'memory', 'texture', 'compute', 'graph', 'share', 'interop', 'comm', 'trace', 'schedule']
+foreach layer : ['driver', 'core', 'memory', 'texture', 'compute', 'graph', 'batch', 'share', 'interop', 'comm', 'trace', 'schedule']
   subdir(layer)
 endforeach
 

@@ -21,7 +21,7 @@ extern "C" __global__ void chain_mix(unsigned *to, const unsigned *from, unsigne
         to[i] = to[i] * 33 + (from[i] ^ (unsigned)(salt >> i % 32)) + threadIdx.x;
 }
 
-/* A step that is busy for a while before it needs the word, which GPUC_LAUNCH_DEPENDENT lets it do early. */
+/* A step that is busy for a while before it needs the word, which GPUC_LAUNCH_PROGRAMMATIC lets it do early. */
 extern "C" __global__ void chain_overlap(unsigned *word, unsigned value, long long cycles)
 {
     for (long long start = clock64(); clock64() - start < cycles / 2;)

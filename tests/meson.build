@@ -8,7 +8,7 @@ add_test_setup('gpu', env: {'GPUC_TEST_DRIVER': 'gpu'}, is_default: has_gpu)
 test_include = [include_directories('.', '..'), private_include, third_party_include]
 raw_dep = declare_dependency(sources: 'support/raw.c', include_directories: test_include,
   compile_args: cuda_args + image_args, dependencies: [gpuc_dep, system_deps])
-harness = static_library('harness', 'support/gpu.c', 'support/harness.c', 'support/thread.c',
+harness = static_library('harness', 'support/foreign.c', 'support/gpu.c', 'support/harness.c', 'support/thread.c',
   'support/traffic.c', dependencies: [raw_dep, cmocka])
 nvtx_tool = shared_module('nvtx_tool', 'support/nvtx_tool.c', c_args: cuda_args)
 harness_dep = declare_dependency(link_with: harness,
@@ -18,16 +18,16 @@ harness_dep = declare_dependency(link_with: harness,
     cc.find_library('m')])
 test_needs = images + [sim_built, nvtx_tool]
 
-foreach name, more_sources : {'data_order': data_order_source, 'desc': [], 'handle': [], 'policy': policy_source}
+foreach name, more_sources : {'cache': cache_source, 'data_order': data_order_source, 'desc': [], 'handle': [], 'policy': policy_source}
   test(name, executable('unit-' + name, 'unit' / name + '.c', c_args: cuda_args,
     objects: libgpuc.extract_objects(base_sources, more_sources),
     include_directories: [test_include, public_include], dependencies: [cmocka, system_deps]), suite: 'unit')
 endforeach
 
 suites = {
-  'api': ['array', 'batch', 'batch_beside', 'batch_model', 'box', 'buffer', 'capture', 'channel', 'channel_kill',
+  'api': ['array', 'batch', 'batch_beside', 'batch_memory', 'batch_model', 'box', 'buffer', 'capture', 'channel', 'channel_kill',
     'channel_many', 'comm', 'comm_capture', 'compile', 'context', 'copy_list', 'destroy_async', 'device', 'dlpack', 'elastic', 'errors', 'exec_update',
-    'external', 'files', 'fills', 'foreign', 'formats', 'graph_build', 'graph_capture', 'graph_memory', 'graph_nodes', 'hopper', 'ladders', 'launch', 'limits', 'link',
+    'external', 'files', 'fills', 'foreign', 'foreign_threads', 'formats', 'graph_build', 'graph_capture', 'graph_memory', 'graph_nodes', 'hopper', 'ladders', 'launch', 'limits', 'link',
     'marks', 'module', 'output', 'partition', 'pool', 'reclaim', 'sampling', 'scheduler', 'share', 'socket', 'staging', 'stream', 'texture', 'trace', 'two_devices', 'vmm', 'vmm_model',
     'waits', 'wire', 'wrap'],
   'driver': ['blocking', 'capture', 'context', 'external', 'graph', 'memory'],

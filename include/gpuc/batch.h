@@ -5,9 +5,10 @@
  * differs; any other goes call by call.
  *
  * gpuc_launch(), gpuc_launch_foreign(), gpuc_buffer_copy(), _copy_list() and _fill() are recorded. The shape is their
- * order, their kernels, launch flags, clusters and L2 windows, the foreign calls' keys, and the kinds of memory.
- * Arguments, marks, grids, blocks, buffers and sizes may vary. gpuc_buffer_write() is not recorded: to bring in a few
- * bytes midway, use a fill, or copy from a pinned buffer.
+ * order, their kernels, launch flags, clusters and L2 windows, and the kinds of memory. Arguments, marks, grids,
+ * blocks, buffers, sizes and the kernels that foreign calls pick may vary. gpuc_pool_alloc() and _free() may come in
+ * between. gpuc_buffer_write() is not recorded: to bring in a few bytes midway, use a fill, or copy from a pinned
+ * buffer.
  *
  * Results are those of the plain calls. Two calls may run at once only if libgpuc knows all the bytes of both, and
  * neither writes any of the other's. It knows those of a copy or fill of more than 8 bytes, and those of a launch whose
@@ -31,12 +32,25 @@ enum {
      * legacy or blocking, or whose native handle was given out. During the batch, other code queues work on it, or on a
      * stream that takes turns with it, only from gpuc_launch_foreign(), or right after gpuc_stream_get_native().
      */
-    GPUC_BATCH_FOREIGN_WORK_IS_MARKED = 1 << 0
+    GPUC_BATCH_FOREIGN_WORK_IS_MARKED = 1 << 0,
+
+    /*
+     * The batch captures no foreign call, so that other code's device-wide syncs cannot fail. Keys that have come up
+     * three times are replayed, and no longer checked. The others go plain. Since 2.0.
+     */
+    GPUC_BATCH_NO_CAPTURES = 1 << 1
 };
 
 typedef struct gpuc_batch_desc {
     GPUC_STRUCT_SIZE(gpuc_batch_desc);
     uint32_t flags;
+
+    /*
+     * Bounds of the stream's caches in bytes, from this batch on. Past them, what does not fit goes plain. 0 leaves a
+     * bound as it is. Since 2.0.
+     */
+    size_t graph_cache_size; /* device memory, of which the host needs three times as much. At first 64 MiB */
+    size_t key_cache_size;   /* host memory, for the work of foreign calls. At first 128 MiB */
 } gpuc_batch_desc;
 
 /* Counts of parts, over all handles of the stream. */
@@ -51,6 +65,9 @@ typedef struct gpuc_batch_info {
     uint32_t branches;     /* the most that ran side by side in a graph of the latest batch; 0 if it had none */
     uint32_t foreign_keys; /* whose work is captured now */
     char reason[504];      /* what kept the latest batch from the cache, or cut it; for people. Empty if nothing did */
+
+    /* Since 2.0. In bytes, as the desc's bounds count them. */
+    size_t graph_cache_used, key_cache_used;
 } gpuc_batch_info;
 
 /*

@@ -8,7 +8,7 @@ GPUC_BEGIN_DECLS
 
 #define GPUC_MAX_ARGS 1024
 #define GPUC_MAX_LAUNCH_ATTRIBUTES 16
-#define GPUC_MAX_MARKS 64
+#define GPUC_MAX_MARKS 4096
 
 /* One argument of a kernel. Make it with the functions below; the fields are not for use. */
 typedef struct gpuc_arg {
@@ -173,20 +173,14 @@ enum {
     /* All blocks run at once, so the kernel may sync the whole grid. gpuc_occupancy_info tells how many fit. */
     GPUC_LAUNCH_COOPERATIVE = 1 << 0,
 
-    /*
-     * May start while the stream's previous kernel still runs, and must call cudaGridDependencySynchronize() before it
-     * reads that kernel's results. In a batch or an added node, it starts afterwards, so prefer
-     * GPUC_LAUNCH_PROGRAMMATIC. Compute capability 9.0.
-     */
-    GPUC_LAUNCH_DEPENDENT = 1 << 1,
-
-    /* Its fences do not hold up those of ordinary kernels: for kernels that write to other devices. Likewise 9.0. */
+    /* Its fences do not hold up those of ordinary kernels: for kernels that write to other devices. Compute
+       capability 9.0. */
     GPUC_LAUNCH_REMOTE_DOMAIN = 1 << 2,
 
     /*
-     * A programmatic dependent launch: GPUC_LAUNCH_DEPENDENT, but in batches and added nodes too, from a CUDA 12.3
-     * driver on. There it may overlap any kernels before it. So it must always call cudaGridDependencySynchronize(),
-     * and do so before it writes memory, or reads what they write. Since 1.1.
+     * A programmatic dependent launch: it may start while the kernels before it still run. So it must always call
+     * cudaGridDependencySynchronize(), and do so before it writes memory, or reads what they write. Compute capability
+     * 9.0. In batches and added nodes it starts early from a CUDA 12.3 driver on. Since 1.1.
      */
     GPUC_LAUNCH_PROGRAMMATIC = 1 << 3,
 
@@ -198,7 +192,14 @@ enum {
      * past the end. A block of zeros means the one that the kernel requires, or else up to 256 threads. With no items,
      * gpuc_launch() makes its checks and queues nothing. Since 1.1.
      */
-    GPUC_LAUNCH_FOR_ITEMS = 1 << 5
+    GPUC_LAUNCH_FOR_ITEMS = 1 << 5,
+
+    /*
+     * The marks also cover the __device__, __managed__ and __constant__ variables that it uses, but for those that
+     * nothing in the batch writes. Otherwise a batch takes it to write all its module's variables, and to read the
+     * constant ones; and a wrapped kernel, whose module is unknown, stays in order with all other calls. Since 2.0.
+     */
+    GPUC_LAUNCH_VARIABLES_ARE_MARKED = 1 << 6
 };
 
 /* Any CUlaunchAttribute: its number in cuda.h, and the bytes of its CUlaunchAttributeValue. */

@@ -63,7 +63,7 @@ GPUC_API gpuc_status gpuc_pool_get_info(gpuc_pool pool, gpuc_pool_info *info);
  * CUDA: cuMemAllocFromPoolAsync
  * Blocks: no
  * Capture: captured, if the capture is libgpuc's
- * Batch: submits it
+ * Batch: left alone, if the pool is not shareable
  * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_pool_alloc(gpuc_stream stream, gpuc_pool pool, size_t size, gpuc_buffer *buffer);
@@ -76,7 +76,7 @@ GPUC_API gpuc_status gpuc_pool_alloc(gpuc_stream stream, gpuc_pool pool, size_t 
  * CUDA: cuMemFreeAsync
  * Blocks: no
  * Capture: captured, if the buffer is a graph's
- * Batch: submits it, and may submit others
+ * Batch: recorded, if it is 64 MiB or less; may submit others
  * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_pool_free(gpuc_stream stream, gpuc_buffer buffer);

@@ -4,8 +4,8 @@
 enum {
     GP_FIRST_SIZE_OF_gpuc_address_info = 32,
     GP_FIRST_SIZE_OF_gpuc_array_desc = 48,
-    GP_FIRST_SIZE_OF_gpuc_batch_desc = 8,
-    GP_FIRST_SIZE_OF_gpuc_batch_info = 544,
+    GP_FIRST_SIZE_OF_gpuc_batch_desc = 24,
+    GP_FIRST_SIZE_OF_gpuc_batch_info = 560,
     GP_FIRST_SIZE_OF_gpuc_box_desc = 112,
     GP_FIRST_SIZE_OF_gpuc_buffer_desc = 32,
     GP_FIRST_SIZE_OF_gpuc_buffer_info = 56,

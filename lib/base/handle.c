@@ -1,7 +1,5 @@
 #include "base/handle.h"
 
-#include "base/spin.h"
-
 #define GENERATION_ONE ((uint64_t)1 << GP_SLOT_BITS)
 #define GENERATION_MASK ((uint64_t)UINT32_MAX << GP_SLOT_BITS)
 #define NO_SLOT UINT32_MAX
@@ -9,12 +7,12 @@
 struct gp_slot *_Atomic gp_handle_chunks[GP_MAX_HANDLES / GP_CHUNK_SLOTS];
 
 static struct {
-    atomic_bool locked;
+    pthread_mutex_t lock;
     uint32_t first_free;
     uint32_t used; /* slots below this have been handed out at least once */
     atomic_size_t live;
     gp_handle_observer observer;
-} table = {.first_free = NO_SLOT};
+} table = {.lock = PTHREAD_MUTEX_INITIALIZER, .first_free = NO_SLOT};
 
 static struct gp_slot *slot_at(uint32_t index)
 {
@@ -78,10 +76,10 @@ static uint64_t insert(struct gp_object *object)
 
 gpuc_status gp_handle_publish(void *object, uint64_t *id)
 {
-    gp_spin_lock(&table.locked);
+    pthread_mutex_lock(&table.lock);
     *id = insert(*(void **)object);
     bool full = table.used == GP_MAX_HANDLES;
-    gp_spin_unlock(&table.locked);
+    pthread_mutex_unlock(&table.lock);
     CHECK(*id || !full, GPUC_ERROR_LIMIT, "all %d handles are in use", GP_MAX_HANDLES);
     CHECK(*id, GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
     *(void **)object = NULL;
@@ -90,7 +88,7 @@ gpuc_status gp_handle_publish(void *object, uint64_t *id)
 
 void *gp_handle_retain(uint64_t id, enum gp_kind kind)
 {
-    SPIN_LOCK(&table.locked);
+    LOCK(&table.lock);
     struct gp_slot *slot = gp_handle_find(id, kind);
     return slot ? gp_retain(slot->object) : NULL;
 }
@@ -107,7 +105,7 @@ static void visit_all(gp_handle_visitor visit, void *data)
 
 void gp_handle_visit_all(gp_handle_visitor visit, void *data)
 {
-    SPIN_LOCK(&table.locked);
+    LOCK(&table.lock);
     visit_all(visit, data);
 }
 
@@ -118,7 +116,7 @@ static void tell_observer(uint64_t id, const void *object, void *is_live)
 
 void gp_handle_observe(gp_handle_observer observer)
 {
-    SPIN_LOCK(&table.locked);
+    LOCK(&table.lock);
     if (table.observer)
         visit_all(tell_observer, &(bool){false});
     table.observer = observer;
@@ -152,9 +150,9 @@ gpuc_status gp_handle_take(uint64_t id, enum gp_kind kind, void *object)
         return GPUC_OK;
     TRY(gp_guard());
     MENTION(handle, id);
-    gp_spin_lock(&table.locked);
+    pthread_mutex_lock(&table.lock);
     *(void **)object = retire(id, kind);
-    gp_spin_unlock(&table.locked);
+    pthread_mutex_unlock(&table.lock);
     CHECK(*(void **)object, GPUC_ERROR_INVALID_HANDLE, "the %s %s", gp_handle_name(kind), gp_handle_problem(id, kind));
     return GPUC_OK;
 }
@@ -167,31 +165,31 @@ gpuc_status gp_handle_destroy(uint64_t id, enum gp_kind kind)
 
 void gp_free_list_put(struct gp_free_list *list, uint64_t id, enum gp_kind kind)
 {
-    gp_spin_lock(&table.locked);
+    pthread_mutex_lock(&table.lock);
     OWNED(void) object = retire(id, kind);
     if (object && !list->closed && list->count < GP_COUNT(list->objects)) {
         list->objects[list->count++] = object;
         object = NULL;
     }
-    gp_spin_unlock(&table.locked);
+    pthread_mutex_unlock(&table.lock);
 }
 
 void *gp_free_list_take(struct gp_free_list *list, uint64_t *id)
 {
-    gp_spin_lock(&table.locked);
+    pthread_mutex_lock(&table.lock);
     *id = list->count ? insert(list->objects[list->count - 1]) : 0;
     void *object = *id ? list->objects[--list->count] : NULL;
-    gp_spin_unlock(&table.locked);
+    pthread_mutex_unlock(&table.lock);
     return object;
 }
 
 void gp_free_list_close(struct gp_free_list *list)
 {
-    gp_spin_lock(&table.locked);
+    pthread_mutex_lock(&table.lock);
     size_t count = list->count;
     list->count = 0;
     list->closed = true;
-    gp_spin_unlock(&table.locked);
+    pthread_mutex_unlock(&table.lock);
     while (count)
         gp_release(list->objects[--count]);
 }

@@ -26,8 +26,9 @@ struct gp_comm_operation {
     /* Once it is checked. */
     struct gp_stream *stream;
     CUstream native;
-    uint64_t capture; /* its id, or 0 */
-    size_t size;      /* of `count` elements */
+    struct gp_stream_use use; /* while NCCL is called */
+    uint64_t capture;         /* its id, or 0 */
+    size_t size;              /* of `count` elements */
 };
 
 static const int native_types[] = {
@@ -94,7 +95,9 @@ static gpuc_status check(struct gp_comm *comm, struct gp_comm_operation *call)
     /* NCCL may block for ranks that are waiting for this thread's recorded calls. */
     SUBMISSION(work);
     TRY(gp_submit_begin(&work, stream,
-                        GP_MAY_BLOCK | (call->capture ? GP_CAPTURABLE | GP_MANY_NODES | GP_QUEUES_WAIT : 0), ACTION));
+                        GP_MAY_BLOCK | GP_NEEDS_STREAM_ITSELF |
+                            (call->capture ? GP_CAPTURABLE | GP_MANY_NODES | GP_QUEUES_WAIT : 0),
+                        ACTION));
     TRY(check_parts(comm, call, &work));
     if (work.refs)
         TRY(gp_graph_refs_add(work.refs, (struct gp_graph_ref){.object = &comm->object, .hook = &gp_comm_run_hook}));
@@ -126,7 +129,7 @@ static int issue(gp_nccl_comm comm, const struct gp_comm_operation *it)
     }
 }
 
-static gpuc_status start(struct gp_comm *comm, const struct gp_comm_operation *calls, size_t count, uint64_t *lanes)
+static gpuc_status start(struct gp_comm *comm, const struct gp_comm_operation *calls, size_t count, uint64_t *tallies)
 {
     LOCK(&comm->lock);
     TRY(gp_comm_require_alive(comm));
@@ -134,11 +137,11 @@ static gpuc_status start(struct gp_comm *comm, const struct gp_comm_operation *c
         CHECK(calls[i].capture == calls->capture, GPUC_ERROR_CAPTURE,
               "a group's streams must all be in one capture, or in none");
         if (!calls->capture && !comm->is_wrapped)
-            TRY(gp_lane_claim(comm, calls[i].stream, calls[i].native, lanes));
+            TRY(gp_tally_claim(comm, calls[i].stream, calls[i].native, tallies));
     }
     if (calls->capture && !comm->is_wrapped && !gp_comm_unfinished(comm))
         gp_comm_restart_clock(comm);
-    gp_lanes_begin(comm, *lanes);
+    gp_tallies_begin(comm, *tallies);
     int result = gp_nccl.ncclGroupStart();
     for (size_t i = 0; i < count && (!result || result == GP_NCCL_IN_PROGRESS); i++)
         result = issue(comm->native, &calls[i]);
@@ -148,31 +151,45 @@ static gpuc_status start(struct gp_comm *comm, const struct gp_comm_operation *c
     return GPUC_OK;
 }
 
-/* This stands for the operation as a wait, since NCCL's own call may block for too long to hold the gate. */
-static gpuc_status queue_count(const struct gp_comm *comm, struct gp_stream *stream, const struct gp_lane *lane)
+/* This stands for the operation as a wait, since NCCL's own call may block for too long to hold `wait_queuing`. */
+static gpuc_status queue_count(const struct gp_comm *comm, struct gp_stream *stream, const struct gp_tally *tally)
 {
     SUBMISSION(work);
     TRY(gp_submit_begin(&work, stream, GP_QUEUES_WAIT | GP_QUICK, ACTION));
-    return lane ? gp_lane_queue_count(comm, lane, &work) : gp_submit_prepare(&work);
+    return tally ? gp_tally_queue_count(comm, tally, &work) : gp_submit_prepare(&work);
 }
 
-static gpuc_status queue(struct gp_comm *comm, const struct gp_comm_operation *calls, size_t count)
+static gpuc_status start_and_count(struct gp_comm *comm, const struct gp_comm_operation *calls, size_t count)
 {
     IN_CONTEXT(comm->context);
     if (!calls->capture && !comm->is_wrapped)
-        gp_lanes_await_room(comm);
-    uint64_t lanes = 0;
-    TRY(start(comm, calls, count, &lanes));
+        gp_tallies_await_room(comm);
+    uint64_t tallies = 0;
+    TRY(start(comm, calls, count, &tallies));
     for (size_t i = 0; comm->is_wrapped && !calls->capture && i < count; i++)
         if (!i || calls[i].stream != calls[i - 1].stream)
             TRY(queue_count(comm, calls[i].stream, NULL));
-    FOR_EACH_LANE (lane, comm, lanes) {
-        if (queue_count(comm, lane->caller, lane) != GPUC_OK) {
+    FOR_EACH_TALLY(tally, comm, tallies)
+    {
+        if (queue_count(comm, tally->caller, tally) != GPUC_OK) {
             LOCK(&comm->lock);
             return gp_comm_fail(comm);
         }
     }
     return GPUC_OK;
+}
+
+/* No batch of another thread may capture the streams meanwhile. */
+static gpuc_status queue(struct gp_comm *comm, struct gp_comm_operation *calls, size_t count)
+{
+    gpuc_status status = GPUC_OK;
+    for (size_t i = 0; i < count && status == GPUC_OK; i++)
+        status = gp_stream_use_begin(&calls[i].use, &calls[i].stream->origin->hidden, GP_STREAM_ITSELF);
+    if (status == GPUC_OK)
+        status = start_and_count(comm, calls, count);
+    for (size_t i = 0; i < count; i++)
+        gp_stream_use_end(&calls[i].use);
+    return status;
 }
 
 static gpuc_status perform(gpuc_comm handle, struct gp_comm_operation call)

@@ -27,22 +27,23 @@ gpuc_status gp_comm_require_alive(const struct gp_comm *comm)
 uint64_t gp_comm_unfinished(const struct gp_comm *comm)
 {
     uint64_t count = 0;
-    for (const struct gp_lane *lane = comm->lanes; lane < comm->lanes + GPUC_MAX_COMM_STREAMS; lane++)
-        count += lane->queued - *gp_lane_word(comm, lane);
+    for (const struct gp_tally *tally = comm->tallies; tally < comm->tallies + GPUC_MAX_COMM_STREAMS; tally++)
+        count += tally->queued - *gp_tally_word(comm, tally);
     return count;
 }
 
-void gp_comm_mark_torn(const struct gp_comm *comm)
+void gp_comm_note_lost_peer(const struct gp_comm *comm)
 {
     struct gp_shared_context *shared = comm->context->shared;
     LOCK(&shared->lock);
-    for (const struct gp_lane *lane = comm->lanes; lane < comm->lanes + GPUC_MAX_COMM_STREAMS; lane++) {
-        struct gp_stream *origin = gp_lane_is_busy(comm, lane) ? gp_stream_find(shared, lane->stream) : NULL;
+    for (const struct gp_tally *tally = comm->tallies; tally < comm->tallies + GPUC_MAX_COMM_STREAMS; tally++) {
+        struct gp_stream *origin = gp_tally_is_busy(comm, tally) ? gp_stream_find(shared, tally->stream) : NULL;
         if (origin)
-            gp_stream_mark_torn(origin,
-                                "an operation of a communicator was cut short, and its results are undefined: a rank "
-                                "has gone or was too late, or this one aborted",
-                                origin->waits_done + 1);
+            gp_stream_note_lost_peer(
+                origin,
+                "an operation of a communicator was cut short, and its results are undefined: a rank "
+                "has gone or was too late, or this one aborted",
+                origin->waits_done + 1);
     }
 }
 
@@ -75,7 +76,7 @@ static void abort_for(struct gp_comm *comm, const char *cause)
     if (!comm->native)
         return;
     note_cause(comm, cause);
-    gp_comm_mark_torn(comm);
+    gp_comm_note_lost_peer(comm);
     abort_native(comm);
 }
 
@@ -104,8 +105,8 @@ static bool has_time(struct gp_comm *comm)
     if (comm->is_wrapped)
         return true;
     uint64_t finished = 0;
-    for (const struct gp_lane *lane = comm->lanes; lane < comm->lanes + GPUC_MAX_COMM_STREAMS; lane++)
-        finished += *gp_lane_word(comm, lane);
+    for (const struct gp_tally *tally = comm->tallies; tally < comm->tallies + GPUC_MAX_COMM_STREAMS; tally++)
+        finished += *gp_tally_word(comm, tally);
     if (finished != comm->seen)
         gp_comm_restart_clock(comm);
     comm->seen = finished;
@@ -232,7 +233,7 @@ gpuc_status gpuc_comm_create(gpuc_context handle, const gpuc_comm_id *id, int ra
     TRY(gp_buffer_create(context, size, (gpuc_buffer_desc){.kind = GPUC_MEMORY_PINNED}, &comm->words));
     memset(comm->words->pointer, 0, size);
 
-    gp_prepare_to_block(context);
+    FLUSH_BATCHES(.waits_for = context);
     gp_comm_restart_clock(comm);
     struct gp_nccl_config config = {sizeof config, 0xcafebeef, GP_OLDEST_NCCL, false, INT_MIN, INT_MIN, INT_MIN};
     TRY(gp_comm_await(comm, gp_nccl.ncclCommInitRankConfig(&comm->native, rank_count, *id, rank, &config),

@@ -9,7 +9,7 @@
 #include "memory/buffer.h"
 
 /* A stream that has had operations. */
-struct gp_lane {
+struct gp_tally {
     CUstream stream;
     struct gp_stream *caller; /* not held, and used only by the call that queues on it */
     uint64_t queued;          /* what its word will come to */
@@ -20,7 +20,7 @@ struct gp_comm {
     struct gp_context *context;
     int rank, rank_count, timeout_ms;
     bool is_capturable, is_wrapped;
-    struct gp_buffer *words; /* pinned, one for each lane. A wrapper has no use for lanes */
+    struct gp_buffer *words; /* pinned, one for each tally. A wrapper has no use for tallies */
 
     /* The open group. */
     bool in_group;
@@ -37,7 +37,7 @@ struct gp_comm {
     bool is_given_out;    /* so only the caller may abort it */
     pthread_t aborter;    /* of a capturable one */
     bool has_aborter;
-    struct gp_lane lanes[GPUC_MAX_COMM_STREAMS];
+    struct gp_tally tallies[GPUC_MAX_COMM_STREAMS];
     uint64_t seen; /* the count of finished operations when `deadline` was set */
     struct gp_deadline deadline;
 };
@@ -55,35 +55,35 @@ gpuc_status gp_comm_await(struct gp_comm *comm, int result, const char *action);
 gpuc_status gp_comm_fail(struct gp_comm *comm);
 
 /* Tells the streams that have unfinished operations that those are cut short. */
-void gp_comm_mark_torn(const struct gp_comm *comm);
+void gp_comm_note_lost_peer(const struct gp_comm *comm);
 
-/* Over all the lanes. */
+/* Over all the tallies. */
 uint64_t gp_comm_unfinished(const struct gp_comm *comm);
 
-static inline _Atomic uint64_t *gp_lane_word(const struct gp_comm *comm, const struct gp_lane *lane)
+static inline _Atomic uint64_t *gp_tally_word(const struct gp_comm *comm, const struct gp_tally *tally)
 {
-    return (_Atomic uint64_t *)comm->words->pointer + (lane - comm->lanes);
+    return (_Atomic uint64_t *)comm->words->pointer + (tally - comm->tallies);
 }
 
-static inline bool gp_lane_is_busy(const struct gp_comm *comm, const struct gp_lane *lane)
+static inline bool gp_tally_is_busy(const struct gp_comm *comm, const struct gp_tally *tally)
 {
-    return *gp_lane_word(comm, lane) != lane->queued;
+    return *gp_tally_word(comm, tally) != tally->queued;
 }
 
-/* lane.c. A set of lanes is a mask. */
+/* tally.c. A set of tallies is a mask. */
 
-#define FOR_EACH_LANE(lane, comm, mask)                                                              \
-    for (struct gp_lane *lane = (comm)->lanes; lane < (comm)->lanes + GPUC_MAX_COMM_STREAMS; lane++) \
-        if ((mask) >> (lane - (comm)->lanes) & 1)
+#define FOR_EACH_TALLY(tally, comm, mask)                                                                    \
+    for (struct gp_tally *tally = (comm)->tallies; tally < (comm)->tallies + GPUC_MAX_COMM_STREAMS; tally++) \
+        if ((mask) >> (tally - (comm)->tallies) & 1)
 
-/* With the lock held: adds the stream's lane to the mask. One that is idle, and not in the mask, can change hands. */
-gpuc_status gp_lane_claim(struct gp_comm *comm, struct gp_stream *caller, CUstream stream, uint64_t *lanes);
+/* With the lock held: adds the stream's tally to the mask. One that is idle, and not in the mask, can change hands. */
+gpuc_status gp_tally_claim(struct gp_comm *comm, struct gp_stream *caller, CUstream stream, uint64_t *tallies);
 
 /* With the lock held: they turn busy, so that an abort marks their streams. */
-void gp_lanes_begin(struct gp_comm *comm, uint64_t lanes);
+void gp_tallies_begin(struct gp_comm *comm, uint64_t tallies);
 
-gpuc_status gp_lane_queue_count(const struct gp_comm *comm, const struct gp_lane *lane, struct gp_submission *work);
-void gp_lanes_await_room(struct gp_comm *comm);
+gpuc_status gp_tally_queue_count(const struct gp_comm *comm, const struct gp_tally *tally, struct gp_submission *work);
+void gp_tallies_await_room(struct gp_comm *comm);
 
 /* For graphs that hold the communicator: each run counts as one operation. */
 extern const struct gp_run_hook gp_comm_run_hook;

@@ -1,6 +1,6 @@
 sources += files(
   'collective.c',
   'comm.c',
-  'lane.c',
+  'tally.c',
   'nccl.c',
 )

@@ -2,7 +2,6 @@
 #include "base/desc.h"
 #include "compute/copy_kernel.h"
 #include "compute/launch.h"
-#include "compute/launch_record.h"
 #include "core/wait_idle.h"
 #include "memory/copy.h"
 #include "memory/copy_list.h"
@@ -50,14 +49,15 @@ static gpuc_status launch_kernel(struct gp_submission *work, const struct gp_cop
     gpuc_launch_desc desc = {.grid = {blocks < most ? blocks : most, 1, 1}, .block = {32 * GP_COPY_WARPS, 1, 1}};
     struct gp_launch launch;
     launch.function = copier->functions[which];
-    launch.is_programmatic = false;
+    launch.variables = NULL;
+    launch.is_programmatic = launch.is_packed = false;
     gp_launch_configure(&launch.config, desc.grid, desc.block, 0);
     launch.values[0] = argument;
     gpuc_arg bytes = gpuc_arg_bytes(argument, (char *)(argument->entries + capacity) - (char *)argument);
-    if (!work->native && gp_launch_record(work, gp_hash(handle.id, which), &desc, &launch, &bytes, 1))
+    if (gp_batch_record_launch(work, gp_hash(handle.id, which), &desc, &launch, &bytes, 1))
         return GPUC_OK;
     TRY(gp_submit_prepare(work));
-    return gp_launch_queue(work->native, &launch);
+    return gp_driver_check(gp_launch_queue(work->native, &launch), "cuLaunchKernelEx");
 }
 
 static gpuc_status submit_to_kernel(struct gp_submission *work, const struct gp_copier *copier, gpuc_copier handle,

@@ -177,8 +177,11 @@ static gpuc_status read_symbols(const struct gp_elf *elf, Elf64_Shdr section, co
         const char *name = gp_elf_string(names, symbol.st_name);
         int type = ELF64_ST_TYPE(symbol.st_info);
         if (symbol.st_shndx != SHN_UNDEF && (type == STT_OBJECT || type == STT_CUDA_OBJECT)) {
+            const char *home = gp_elf_string(elf->section_names, gp_elf_section(elf, symbol.st_shndx).sh_name);
             TRY(count_bytes(&total, strlen(name), elf, image));
-            TRY(gp_notes_add_variable(notes, (struct gp_bytes){name, strlen(name)}));
+            if (!gp_after(home, ".nv.shared"))
+                TRY(gp_notes_add_variable(notes, (struct gp_bytes){name, strlen(name)},
+                                          gp_after(home, ".nv.constant")));
         }
         if (undefined && elf->header.e_type == ET_REL && symbol.st_shndx == SHN_UNDEF &&
             ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL && !is_from_the_driver(name))

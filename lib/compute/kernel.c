@@ -1,7 +1,7 @@
 /* Finding kernels, and what a launch will need to know about them. */
 #include "base/hash.h"
 #include "compute/module.h"
-#include "core/batch_queue.h"
+#include "core/batch_hook.h"
 #include "core/scope.h"
 #include "core/wait_idle.h"
 
@@ -15,7 +15,7 @@ static void finalize_kernel(void *object)
     free(kernel->name);
     free(kernel->params);
     if (kernel->is_wrapped)
-        gp_batches_submit_on(GP_DEVICE_BIT(kernel->context->device));
+        FLUSH_BATCHES(.frees_on = GP_DEVICE_BIT(kernel->context->device));
 }
 
 static const struct gp_class kernel_class = {GP_KERNEL, sizeof(struct gp_kernel), finalize_kernel};
@@ -122,6 +122,9 @@ static gpuc_status find_kernel(struct gp_module *module, const char *name, gpuc_
     kernel->shape = shape ? *shape : (struct gp_shape){0};
     kernel->knows_shape = module->notes.has_code;
     TRY(gp_kernel_read_limits(kernel));
+    if (module->notes.has_code && !module->kernels)
+        TRY(gp_module_place_variables(module));
+    kernel->variables = module->notes.has_code ? &module->variables : NULL;
     struct gp_kernel *added = kernel;
     TRY(gp_handle_publish(&kernel, &out->id));
     added->id = out->id;

@@ -2,7 +2,6 @@
 
 #include "base/desc.h"
 #include "compute/launch_direct.h"
-#include "compute/launch_record.h"
 #include "core/wait_idle.h"
 
 gpuc_status gp_launch_check(struct gp_kernel *kernel, gpuc_launch_desc *desc, const gpuc_arg *args, size_t arg_count,
@@ -15,6 +14,8 @@ gpuc_status gp_launch_check(struct gp_kernel *kernel, gpuc_launch_desc *desc, co
     TRY(gp_launch_shape_check(kernel, desc->grid, desc->block));
     TRY(gp_args_check(kernel, args, arg_count, work, launch->values, launch->addresses));
     launch->function = kernel->native;
+    launch->variables = kernel->variables;
+    launch->is_packed = false;
     launch->is_programmatic = desc->flags & GPUC_LAUNCH_PROGRAMMATIC;
     gp_launch_configure(&launch->config, desc->grid, desc->block, desc->shared_size);
     launch->config.attrs = launch->attributes;
@@ -23,10 +24,11 @@ gpuc_status gp_launch_check(struct gp_kernel *kernel, gpuc_launch_desc *desc, co
     return gp_submission_hold(work, kernel);
 }
 
-gpuc_status gp_launch_queue(CUstream stream, struct gp_launch *launch)
+CUresult gp_launch_queue(CUstream stream, struct gp_launch *launch)
 {
     launch->config.hStream = stream;
-    return CU(cuLaunchKernelEx, &launch->config, launch->function, launch->values, NULL);
+    return RAW(cuLaunchKernelEx, &launch->config, launch->function, launch->is_packed ? NULL : launch->values,
+               launch->is_packed ? launch->values : NULL);
 }
 
 static HOT __attribute__((noinline)) gpuc_status launch_with_care(gpuc_stream stream_handle, gpuc_kernel kernel_handle,
@@ -49,14 +51,14 @@ static HOT __attribute__((noinline)) gpuc_status launch_with_care(gpuc_stream st
                                        : "launch with a priority or attributes on"));
     struct gp_launch launch;
     TRY(gp_launch_check(kernel, &desc, args, arg_count, &work, &launch));
-    if (is_empty || gp_launch_record(&work, kernel->id, &desc, &launch, args, arg_count))
+    if (is_empty || (stream->is_in_batch && gp_batch_record_launch(&work, kernel->id, &desc, &launch, args, arg_count)))
         return GPUC_OK;
     if (may_grow_stack && !work.capture) { /* for which the driver waits for the whole context */
-        gp_prepare_to_block(stream->context);
+        FLUSH_BATCHES(.waits_for = stream->context);
         kernel->may_grow_stack = false;
     }
     TRY(gp_submit_prepare(&work));
-    return gp_launch_queue(work.native, &launch);
+    return gp_driver_check(gp_launch_queue(work.native, &launch), "cuLaunchKernelEx");
 }
 
 static COLD gpuc_status report_refusal(gpuc_stream stream, gpuc_kernel kernel, CUresult result)

@@ -7,7 +7,7 @@
 
 #include "compute/launch_options.h"
 #include "compute/launch_shape.h"
-#include "memory/buffer.h"
+#include "compute/mark.h"
 
 enum { GP_MAX_GRID_X = INT32_MAX, GP_MAX_GRID_YZ = 65535, GP_MAX_BLOCK_XY = 1024, GP_MAX_BLOCK_Z = 64 }; /* anywhere */
 
@@ -50,13 +50,6 @@ static inline bool gp_direct_shape_of(const struct gp_kernel *kernel, const gpuc
         sizes[3 + i] = desc->block[i] | 1;
     }
     return GP_LIKELY(sizes[0] - 1 < GP_MAX_GRID_X && sizes[3] - 1 < (uint32_t)kernel->launch_threads);
-}
-
-/* Outside batches and graphs, gp_arg_use_buffer() has nothing to check or to note of such a buffer. */
-static inline bool gp_buffer_is_plain(const struct gp_buffer *buffer, const struct gp_context *context)
-{
-    return !buffer->elastic && !atomic_load_explicit(&buffer->is_handed_on, memory_order_relaxed) && !buffer->graph &&
-           buffer->context == context;
 }
 
 /* As gp_args_check(), for a kernel that takes `count` arguments, and at most GP_FEW_ARGS. */

@@ -121,6 +121,18 @@ static gpuc_status check_cooperative(const struct gp_kernel *kernel, const gpuc_
     return GPUC_OK;
 }
 
+/* A partition's multiprocessors may lie too far apart for the cluster. Asking is slow, so only a capture does. */
+static gpuc_status check_cluster_fits(const struct gp_kernel *kernel, const gpuc_launch_desc *desc,
+                                      const struct gp_submission *work, CUlaunchAttribute *cluster)
+{
+    IN_PARTITION(work->context, work->partition);
+    uint32_t room;
+    TRY(gp_cluster_room(kernel, desc, cluster, &room));
+    REQUIRE(room, "%s: a cluster of %u blocks does not fit into the partition's %u multiprocessors", kernel->name,
+            gp_cluster_blocks(cluster), work->partition->multiprocessors);
+    return GPUC_OK;
+}
+
 /* Zeroed whole, since a batch compares the bytes. */
 static CUlaunchAttributeValue *add(struct gp_launch *launch, CUlaunchAttributeID id)
 {
@@ -178,12 +190,14 @@ __attribute__((noinline)) gpuc_status gp_options_check(struct gp_kernel *kernel,
     TRY(gp_marks_check(kernel->name, desc->marks, desc->mark_count, work));
     const gpuc_launch_attribute *taken = NULL;
     TRY(add_cluster(kernel, desc, launch, &taken));
+    if (launch->config.numAttrs && work->partition && work->capture)
+        TRY(check_cluster_fits(kernel, desc, work, launch->attributes));
     if (desc->flags & GPUC_LAUNCH_COOPERATIVE) {
         TRY(check_cooperative(kernel, desc, work, launch->config.numAttrs ? launch->attributes : NULL));
         add(launch, CU_LAUNCH_ATTRIBUTE_COOPERATIVE)->cooperative = 1;
     }
-    if (desc->flags & (GPUC_LAUNCH_DEPENDENT | GPUC_LAUNCH_PROGRAMMATIC)) {
-        TRY(require_hopper(kernel, launch->is_programmatic ? "GPUC_LAUNCH_PROGRAMMATIC" : "GPUC_LAUNCH_DEPENDENT"));
+    if (desc->flags & GPUC_LAUNCH_PROGRAMMATIC) {
+        TRY(require_hopper(kernel, "GPUC_LAUNCH_PROGRAMMATIC"));
         add(launch, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)->programmaticStreamSerializationAllowed = 1;
     }
     if (desc->flags & GPUC_LAUNCH_REMOTE_DOMAIN) {

@@ -5,15 +5,17 @@
 #include "compute/arg.h"
 
 enum {
-    GP_LAUNCH_FLAGS = GPUC_LAUNCH_COOPERATIVE | GPUC_LAUNCH_DEPENDENT | GPUC_LAUNCH_REMOTE_DOMAIN |
-                      GPUC_LAUNCH_PROGRAMMATIC | GPUC_LAUNCH_PRIORITY_IS_SET | GPUC_LAUNCH_FOR_ITEMS,
+    GP_LAUNCH_FLAGS = GPUC_LAUNCH_COOPERATIVE | GPUC_LAUNCH_REMOTE_DOMAIN | GPUC_LAUNCH_PROGRAMMATIC |
+                      GPUC_LAUNCH_PRIORITY_IS_SET | GPUC_LAUNCH_FOR_ITEMS | GPUC_LAUNCH_VARIABLES_ARE_MARKED,
     GP_OWN_ATTRIBUTES = 6, /* that the desc has flags and fields for */
     GP_HOPPER = 90,
 };
 
 struct gp_launch {
     CUfunction function;
-    bool is_programmatic; /* as a node too */
+    const struct gp_variables *variables; /* as in gp_kernel */
+    bool is_programmatic;                 /* as a node too */
+    bool is_packed; /* `values` is the driver's `extra` list, which leads to all the arguments in one buffer */
     CUlaunchConfig config;
     CUlaunchAttribute attributes[GP_OWN_ATTRIBUTES + GPUC_MAX_LAUNCH_ATTRIBUTES];
     void *values[GPUC_MAX_ARGS];

@@ -1,23 +1,16 @@
-/*
- * A mark has the 128 bits of any argument. They hold an offset and a size of 41 bits each, and so only the slot of the
- * handle and 20 bits of its generation: a destroyed handle passes if its slot has been used again exactly 2^20 times.
- */
 #include "compute/mark.h"
 
-enum { ID_BITS = 44, NUMBER_BITS = 41, LOW_OFFSET_BITS = 64 - ID_BITS, TAG_BITS = 2 };
+#define LARGEST GP_LOW_BITS(GP_MARK_NUMBER_BITS)
+#define ID_MASK GP_LOW_BITS(GP_MARK_ID_BITS)
 
-#define MASK(bits) (((uint64_t)1 << (bits)) - 1)
-#define LARGEST MASK(NUMBER_BITS)
-
-/* The tag lies in bits 6 and 7 of the word that `kind` and `size` make. */
 static gpuc_arg pack(gpuc_buffer buffer, size_t offset, size_t size, uint32_t tag)
 {
     if (buffer.id >> GP_KIND_SHIFT != GP_BUFFER) /* the launch will say what it is */
         return gpuc_arg_buffer(buffer);
     offset = offset < LARGEST ? offset : LARGEST;
-    uint64_t rest = (offset >> LOW_OFFSET_BITS) << NUMBER_BITS | (size < LARGEST ? size : LARGEST);
-    uint64_t word = rest >> 6 << (6 + TAG_BITS) | tag | (rest & MASK(6));
-    return (gpuc_arg){(uint32_t)word, word >> 32, offset << ID_BITS | (buffer.id & MASK(ID_BITS))};
+    uint64_t rest = (offset >> GP_MARK_LOW_OFFSET_BITS) << GP_MARK_NUMBER_BITS | (size < LARGEST ? size : LARGEST);
+    uint64_t word = rest >> 6 << 8 | tag | (rest & GP_LOW_BITS(6));
+    return (gpuc_arg){(uint32_t)word, word >> 32, offset << GP_MARK_ID_BITS | (buffer.id & ID_MASK)};
 }
 
 gpuc_arg gpuc_arg_reads(gpuc_buffer buffer, size_t offset, size_t size)
@@ -30,17 +23,20 @@ gpuc_arg gpuc_arg_writes(gpuc_buffer buffer, size_t offset, size_t size)
     return pack(buffer, offset, size, GP_ARG_MARK | GP_ARG_WRITES);
 }
 
-/* Gives the handle, with the rest of its generation from its slot. */
-static uint64_t unpack(const gpuc_arg *arg, struct gp_mark *mark)
+/* With the rest of its generation from its slot. */
+static uint64_t handle_of(const gpuc_arg *arg)
 {
-    uint64_t word = (uint64_t)arg->size << 32 | arg->kind, rest = word >> (6 + TAG_BITS) << 6 | (word & MASK(6));
-    mark->offset = (rest >> NUMBER_BITS) << LOW_OFFSET_BITS | arg->bits >> ID_BITS;
-    mark->size = rest & LARGEST;
-    mark->use = arg->kind & GP_ARG_WRITES ? GP_WRITE : GP_READ;
     const struct gp_slot *slot = gp_handle_slot(arg->bits);
     uint64_t now = slot ? atomic_load_explicit(&slot->id, memory_order_relaxed) : 0;
-    return (uint64_t)GP_BUFFER << GP_KIND_SHIFT | (now & MASK(GP_KIND_SHIFT) & ~MASK(ID_BITS)) |
-           (arg->bits & MASK(ID_BITS));
+    return (uint64_t)GP_BUFFER << GP_KIND_SHIFT | (now & GP_LOW_BITS(GP_KIND_SHIFT) & ~ID_MASK) | (arg->bits & ID_MASK);
+}
+
+/* True only for what needs no more checks or notes. A launch may have thousands. */
+static inline bool is_plainly_right(const struct gp_mark *mark, const struct gp_submission *work)
+{
+    const struct gp_buffer *buffer = mark->buffer;
+    return buffer && !work->refs && buffer->kind == GPUC_MEMORY_DEVICE && gp_buffer_is_plain(buffer, work->context) &&
+           !(buffer->flags & GPUC_MEMORY_READ_ONLY) && mark->offset + mark->size <= gp_buffer_size(buffer);
 }
 
 gpuc_status gp_arg_find_buffer(uint64_t id, struct gp_arg_place place, struct gp_buffer **buffer)
@@ -73,7 +69,10 @@ gpuc_status gp_arg_use_buffer(struct gp_buffer *buffer, size_t start, size_t end
 gpuc_status gp_mark_check(const gpuc_arg *arg, struct gp_arg_place place, const struct gp_submission *work,
                           struct gp_mark *mark)
 {
-    uint64_t id = unpack(arg, mark);
+    *mark = gp_mark_unpack(arg);
+    if (is_plainly_right(mark, work))
+        return GPUC_OK;
+    uint64_t id = handle_of(arg);
     MENTION(buffer, id);
     TRY(gp_arg_find_buffer(id, place, &mark->buffer));
     CHECK(mark->offset < LARGEST && mark->size < LARGEST, GPUC_ERROR_OUT_OF_BOUNDS,
@@ -91,8 +90,10 @@ gpuc_status gp_marks_check(const char *owner, const gpuc_arg *marks, size_t coun
           GPUC_MAX_MARKS);
     REQUIRE(marks || !count, "%s: `marks` is a null pointer", owner);
     for (size_t i = 0; i < count; i++) {
+        struct gp_mark mark = gp_mark_unpack(&marks[i]);
+        if (gp_arg_is_mark(&marks[i]) && is_plainly_right(&mark, work))
+            continue;
         struct gp_arg_place place = {owner, "mark", i + 1};
-        struct gp_mark mark;
         if (gp_arg_is_buffer(&marks[i]))
             TRY(gp_arg_find_buffer(marks[i].bits, place, &mark.buffer));
         REQUIRE(gp_arg_is_mark(&marks[i]), "%s: mark %zu was not made by gpuc_arg_reads() or gpuc_arg_writes()", owner,
@@ -100,28 +101,4 @@ gpuc_status gp_marks_check(const char *owner, const gpuc_arg *marks, size_t coun
         TRY(gp_mark_check(&marks[i], place, work, &mark));
     }
     return GPUC_OK;
-}
-
-static struct gp_buffer *buffer_or_null(uint64_t id)
-{
-    const struct gp_slot *slot = gp_handle_find(id, GP_BUFFER);
-    return slot ? slot->object : NULL;
-}
-
-bool gp_marks_name(const gpuc_arg *marks, size_t count, uint64_t id)
-{
-    const struct gp_buffer *buffer = buffer_or_null(id);
-    for (size_t i = 0; buffer && i < count; i++) {
-        const struct gp_buffer *marked = buffer_or_null(unpack(&marks[i], &(struct gp_mark){0}));
-        if (marked && marked->root == buffer->root)
-            return true;
-    }
-    return false;
-}
-
-bool gp_mark_add_to(const gpuc_arg *arg, struct gp_call_bytes *bytes)
-{
-    struct gp_mark mark;
-    const struct gp_buffer *buffer = buffer_or_null(unpack(arg, &mark));
-    return buffer && gp_buffer_add_to(buffer, mark.use, mark.offset, mark.size, bytes);
 }

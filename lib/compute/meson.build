@@ -28,7 +28,6 @@ sources += files(
   'kernel.c',
   'launch.c',
   'launch_options.c',
-  'launch_record.c',
   'launch_shape.c',
   'link.c',
   'mark.c',

@@ -1,6 +1,6 @@
 #include "compute/module.h"
 
-#include "core/batch_queue.h"
+#include "core/reclaim.h"
 #include "core/scope.h"
 #include "core/wait_idle.h"
 
@@ -20,7 +20,7 @@ static void finalize_module(void *object)
     gp_source_names_clear(&module->variable_names);
     pthread_mutex_destroy(&module->lock);
     if (module->is_wrapped)
-        gp_batches_submit_on(GP_DEVICE_BIT(module->context->device));
+        FLUSH_BATCHES(.frees_on = GP_DEVICE_BIT(module->context->device));
     if (!module->native || module->is_wrapped)
         return;
     IN_CONTEXT_TO_FREE(module->context);
@@ -62,7 +62,9 @@ static gpuc_status load_image(struct gp_module *module, const struct gp_image *i
     IN_CONTEXT(module->context);
     TRY(gp_prepare_to_load_module(module->context));
     CUmodule native = NULL;
-    CUresult result = RAW(cuModuleLoadDataEx, &native, image->bytes.data, jit->count, jit->options, jit->values);
+    CUresult result =
+        RECLAIMING(GP_DEVICE_BIT(module->context->device), GP_RECLAIM_AT_ONCE,
+                   RAW(cuModuleLoadDataEx, &native, image->bytes.data, jit->count, jit->options, jit->values));
     TRY(gp_jit_explain(result, "cuModuleLoadDataEx", image, jit->error_log));
     module->native = native;
     return GPUC_OK;

@@ -11,6 +11,14 @@ struct gp_jit_result {
     double value;
 };
 
+/* Where a module's variables lie, all of which any of its kernels may use. Each range takes in all of its kind. */
+struct gp_variables {
+    struct gp_variable_range {
+        CUdeviceptr start, end;
+    } constant, writable;
+    bool has_unplaced; /* some writable one has no address that the host could find */
+};
+
 struct gp_module {
     struct gp_object object;
     struct gp_context *context; /* null if it was built for a named architecture */
@@ -31,6 +39,7 @@ struct gp_module {
     pthread_mutex_t lock;      /* guards what follows */
     struct gp_kernel *kernels; /* those looked up so far; each is held by its handle, and holds the module */
     struct gp_table kernels_by_name;
+    struct gp_variables variables;                       /* from the first of them on */
     struct gp_source_names kernel_names, variable_names; /* from the first name that is no symbol on */
 };
 
@@ -55,7 +64,8 @@ struct gp_kernel {
     struct gp_shape shape;             /* zeroed if the module does not know */
     uint16_t first_types[GP_FEW_ARGS]; /* as in `params` */
 
-    struct gp_param *params; /* null with that count of -1 */
+    struct gp_param *params;              /* null with that count of -1 */
+    const struct gp_variables *variables; /* its module's; null if they are not known */
     bool is_wrapped;
     atomic_bool large_clusters; /* it has opted in to them */
     atomic_int cluster[3];      /* if the kernel itself fixes one */
@@ -80,6 +90,9 @@ gpuc_status gp_module_load_built(struct gp_module *module, char *data, size_t si
 
 /* Refuses a module that only holds an image. */
 gpuc_status gp_module_require_loaded(const struct gp_module *module);
+
+/* For one whose image could be read. Call with it locked, and its context current. */
+gpuc_status gp_module_place_variables(struct gp_module *module);
 
 /* The name under which the driver knows a kernel or variable. */
 const char *gp_module_symbol(struct gp_module *module, const char *name);

@@ -23,10 +23,10 @@ gpuc_status gp_notes_add_kernel(struct gp_notes *notes, struct gp_bytes kernel, 
 }
 
 /* The compiler's own begin with a dot or a dollar sign. */
-gpuc_status gp_notes_add_variable(struct gp_notes *notes, struct gp_bytes name)
+gpuc_status gp_notes_add_variable(struct gp_notes *notes, struct gp_bytes name, bool is_constant)
 {
     bool is_of_source = name.size && *name.data != '.' && *name.data != '$';
-    return is_of_source ? gp_name_map_add(&notes->variables, name, "", 0) : GPUC_OK;
+    return is_of_source ? gp_name_map_add(&notes->variables, name, &is_constant, sizeof is_constant) : GPUC_OK;
 }
 
 static gpuc_status read_code(struct gp_notes *notes, const struct gp_image *image, char undefined[GP_NAMES_SIZE])

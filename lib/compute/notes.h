@@ -37,7 +37,7 @@ struct gp_notes {
 
     /* These grow with gp_notes_read_ptx(). */
     struct gp_name_map signatures;
-    struct gp_name_map variables; /* with no values */
+    struct gp_name_map variables; /* a byte each: whether it is constant */
     struct gp_payload unread_ptx; /* a copy of the PTX that came with a cubin */
 };
 
@@ -53,7 +53,7 @@ void gp_notes_clear(struct gp_notes *notes);
 gpuc_status gp_notes_add_signature(struct gp_notes *notes, struct gp_bytes kernel, const char *signature);
 gpuc_status gp_notes_add_kernel(struct gp_notes *notes, struct gp_bytes kernel, const struct gp_shape *shape,
                                 const struct gp_param_sizes *sizes);
-gpuc_status gp_notes_add_variable(struct gp_notes *notes, struct gp_bytes name);
+gpuc_status gp_notes_add_variable(struct gp_notes *notes, struct gp_bytes name, bool is_constant);
 
 /* ptx.c */
 

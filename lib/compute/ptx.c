@@ -278,7 +278,7 @@ gpuc_status gp_ptx_read(const char *text, bool is_code, struct gp_notes *notes)
         } else if (starts_definition(token)) {
             kernel.size = 0;
             if ((is_code || !notes->has_code) && (gp_bytes_equal(token, ".global") || gp_bytes_equal(token, ".const")))
-                TRY(gp_notes_add_variable(notes, take_variable(&rest)));
+                TRY(gp_notes_add_variable(notes, take_variable(&rest), gp_bytes_equal(token, ".const")));
         }
     }
     return GPUC_OK;

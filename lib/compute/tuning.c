@@ -86,7 +86,7 @@ gpuc_status gpuc_kernel_get_attribute(gpuc_kernel handle, int attribute, int *va
 gpuc_status gpuc_kernel_set_attribute(gpuc_kernel handle, int attribute, int value)
 {
     RESOLVE(kernel, kernel, handle);
-    gp_batches_submit_on(GP_DEVICE_BIT(kernel->context->device));
+    FLUSH_BATCHES(.frees_on = GP_DEVICE_BIT(kernel->context->device));
     /* recorded launches were checked against the old value */
     IN_CONTEXT(kernel->context);
     TRY_CU_EXPLAINED(cuFuncSetAttribute, (kernel->native, attribute, value), CUDA_ERROR_INVALID_VALUE,

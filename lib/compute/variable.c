@@ -60,6 +60,38 @@ static gpuc_status find_variable(struct gp_module *module, const char *given, CU
     return GPUC_ERROR_NOT_FOUND;
 }
 
+/* Tables of the math library, texts of assertions, virtual tables, and the empty objects of libcu++ and Thrust. */
+static bool is_never_written(const char *symbol)
+{
+    return gp_after(symbol, "__cudart_") || gp_after(symbol, "__unnamed_") || gp_after(symbol, "_ZTV") ||
+           (gp_after(symbol, "_ZN") && (strstr(symbol, "4cuda3std") || strstr(symbol, "6thrust")) &&
+            strstr(symbol, "_INTERNAL_"));
+}
+
+gpuc_status gp_module_place_variables(struct gp_module *module)
+{
+    AUTO_FREE const char **symbols = NULL;
+    size_t count;
+    TRY(gp_name_map_list(&module->notes.variables, &symbols, &count));
+    for (size_t i = 0; i < count; i++) {
+        if (is_never_written(symbols[i]))
+            continue;
+        bool is_constant = *(const bool *)gp_name_map_find(&module->notes.variables, symbols[i]);
+        CUdeviceptr address;
+        size_t size;
+        CUresult result = RAW(cuModuleGetGlobal, &address, &size, module->native, symbols[i]);
+        if (result == CUDA_ERROR_NOT_FOUND) {
+            module->variables.has_unplaced |= !is_constant;
+            continue;
+        }
+        TRY(gp_driver_check(result, "cuModuleGetGlobal"));
+        struct gp_variable_range *range = is_constant ? &module->variables.constant : &module->variables.writable;
+        range->start = range->end && range->start < address ? range->start : address;
+        range->end = range->end > address + size ? range->end : address + size;
+    }
+    return GPUC_OK;
+}
+
 gpuc_status gpuc_buffer_create_from_global(gpuc_module handle, const char *name, gpuc_buffer *out)
 {
     OUTPUT(out);

@@ -1,7 +1,5 @@
 #include "core/capture.h"
 
-#include <sched.h>
-
 static struct {
     pthread_mutex_t lock;
     struct gp_capture *first;
@@ -23,7 +21,7 @@ gpuc_status gp_stream_capture_id(const struct gp_stream *stream, uint64_t *id)
     TRY(gp_stream_reach(&scope, stream));
     CUstreamCaptureStatus status;
     cuuint64_t found = 0;
-    TRY(CU(cuStreamGetCaptureInfo, stream->native, &status, &found, NULL, NULL, NULL));
+    TRY(gp_driver_check(gp_visible_capture(&stream->origin->hidden, &status, &found), "cuStreamGetCaptureInfo"));
     *id = status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? found : 0;
     return GPUC_OK;
 }
@@ -58,28 +56,32 @@ static void close_capture(struct gp_capture *capture)
     while (*link != capture)
         link = &(*link)->next;
     *link = capture->next;
-    ((struct gp_stream *)capture->object.parent)->context->shared->captures--;
+    gp_needed_end(&((struct gp_stream *)capture->object.parent)->context->shared->captures);
     gp_open_counts -= GP_ONE_CAPTURE;
 }
 
-CUresult gp_capture_begin_native(const struct gp_stream *stream, CUstreamCaptureMode mode)
+/* Relaxed, so that any thread may end it, and other code's allocations do not. */
+static gpuc_status begin_native(const struct gp_stream *stream)
 {
-    struct gp_shared_context *shared = stream->context->shared;
-    WITHOUT_VISITORS(lock, stream);
-    gp_stream_mark_work(stream);
-    shared->captures++;
-    while (shared->context_records) /* it does not wait for the device */
-        sched_yield();
-    CUresult result = RAW(cuStreamBeginCapture, stream->native, mode);
-    shared->captures -= result != CUDA_SUCCESS;
-    return result;
+    WITHOUT_CONTEXT_WAITERS(lock, stream);
+    gp_stream_add_marker(stream);
+    return CU(cuStreamBeginCapture, stream->native, CU_STREAM_CAPTURE_MODE_RELAXED);
 }
 
-CUresult gp_capture_end_native(const struct gp_stream *stream, CUgraph *graph)
+static CUresult end_native(const struct gp_stream *stream, CUgraph *graph)
 {
-    CUresult result = RAW(cuStreamEndCapture, stream->native, graph);
-    stream->context->shared->captures--;
-    return result;
+    LOCK(&stream->origin->hidden.lock);
+    return RAW(cuStreamEndCapture, stream->native, graph);
+}
+
+static gpuc_status begin_and_identify(const struct gp_stream *stream, uint64_t *id)
+{
+    TRY(begin_native(stream));
+    gpuc_status status = gp_stream_capture_id(stream, id);
+    CUgraph empty;
+    if (status != GPUC_OK && end_native(stream, &empty) == CUDA_SUCCESS)
+        RAW(cuGraphDestroy, empty);
+    return status;
 }
 
 gpuc_status gp_capture_begin(struct gp_stream *stream)
@@ -87,13 +89,10 @@ gpuc_status gp_capture_begin(struct gp_stream *stream)
     OWNED(struct gp_capture) capture = NULL;
     TRY(gp_object_create(&capture_class, stream, &capture));
     TRY(gp_graph_refs_create(gp_graph_serial(), &capture->refs));
-    /* Relaxed, so that any thread may end it, and other code's allocations do not. */
-    TRY(gp_driver_check(gp_capture_begin_native(stream, CU_STREAM_CAPTURE_MODE_RELAXED), "cuStreamBeginCapture"));
-    gpuc_status status = gp_stream_capture_id(stream, &capture->id);
+    gp_needed_begin(&stream->context->shared->captures);
+    gpuc_status status = begin_and_identify(stream, &capture->id);
     if (status != GPUC_OK) {
-        CUgraph empty;
-        if (gp_capture_end_native(stream, &empty) == CUDA_SUCCESS)
-            RAW(cuGraphDestroy, empty);
+        gp_needed_end(&stream->context->shared->captures);
         return status;
     }
     LOCK(&captures.lock);
@@ -124,7 +123,7 @@ CUresult gp_capture_end(struct gp_capture *capture, CUgraph *graph)
     gp_mute_errors();
     gp_stream_reach(&scope, stream);
     gp_unmute_errors();
-    CUresult result = stream->context->lost ? CUDA_SUCCESS : RAW(cuStreamEndCapture, stream->native, graph);
+    CUresult result = stream->context->lost ? CUDA_SUCCESS : end_native(stream, graph);
     close_capture(capture);
     return result;
 }

@@ -40,8 +40,6 @@ static inline gpuc_status gp_capture_find(const struct gp_stream *stream, struct
 /* The stream has been reached, and is in no capture. */
 gpuc_status gp_capture_begin(struct gp_stream *stream);
 
-/* Likewise, for a capture that holds nothing, and that libgpuc's calls take for other code's. */
-CUresult gp_capture_begin_native(const struct gp_stream *stream, CUstreamCaptureMode mode);
 CUresult gp_capture_end_native(const struct gp_stream *stream, CUgraph *graph);
 
 /* Says that these of the capture's refs are those of the node that the stream has just been given. */

@@ -57,8 +57,13 @@ gpuc_status gp_context_register(struct gp_context *context, unsigned event_flags
         context->shared = (*place)->shared;
         place = context->all_work ? place : &(*place)->next;
     } else {
-        *fresh = (struct gp_shared_context){.native = context->native, .id = context->id, .event_flags = event_flags};
-        pthread_rwlock_init(&fresh->wait_gate, NULL);
+        *fresh = (struct gp_shared_context){.native = context->native,
+                                            .id = context->id,
+                                            .event_flags = event_flags,
+                                            .captures = GP_EXCLUSION_INITIALIZER,
+                                            .stuck_calls = GP_EXCLUSION_INITIALIZER,
+                                            .context_waiter_left = PTHREAD_COND_INITIALIZER};
+        pthread_rwlock_init(&fresh->wait_queuing, NULL);
         pthread_mutex_init(&fresh->lock, NULL);
         context->shared = fresh;
         fresh = NULL;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/exclusion.h"
 #include "base/handle.h"
 #include "base/table.h"
 #include "core/device.h"
@@ -15,18 +16,24 @@ struct gp_shared_context {
     _Atomic CUdeviceptr spare_byte; /* see wait_idle.c */
 
     /* Held for reading while a wait is queued, and for writing during a driver call that stops other threads. */
-    pthread_rwlock_t wait_gate;
+    pthread_rwlock_t wait_queuing;
     _Atomic uint64_t waits_begun, waits_queued, waits_done; /* as in gp_stream, over all streams */
 
-    /* Our open captures, and the calls of cuCtxRecordEvent under way, which would end them. One side is always 0. */
-    atomic_int captures, context_records;
+    /* Needed: our open captures. Optional: calls of cuCtxRecordEvent, which would end them. */
+    struct gp_exclusion captures;
 
-    atomic_int calls_that_may_stick, unasked_changes; /* see stuck.h */
+    /*
+     * While a thread is stuck in a full queue, the driver also blocks whoever creates or destroys an object in the
+     * context. A program that creates none may count on another thread to end the wait. Needed: calls on a stream that
+     * is behind a wait. Optional: what libgpuc creates or destroys unasked, such as a batch's graph.
+     */
+    struct gp_exclusion stuck_calls;
 
     atomic_bool has_unreported; /* some stream may have a failure for gpuc_context_sync() to report */
     atomic_size_t deferred_count;
 
-    pthread_mutex_t lock;   /* guards what follows. No call that waits for the device is made under it */
+    pthread_mutex_t lock; /* guards what follows. No call that waits for the device is made under it */
+    pthread_cond_t context_waiter_left;
     struct gp_list streams; /* origins */
     struct gp_table streams_by_native;
     struct gp_list markers; /* behind work whose stream has gone, or is being captured */

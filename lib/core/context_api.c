@@ -1,6 +1,6 @@
 /* The public calls of a context. */
 #include "base/desc.h"
-#include "core/batch_queue.h"
+#include "core/batch_hook.h"
 #include "core/reclaim.h"
 #include "core/wait_idle.h"
 
@@ -209,8 +209,7 @@ gpuc_status gpuc_context_set_limit(gpuc_context handle, int limit, size_t value)
 
 static bool has_unreported(const struct gp_stream *stream)
 {
-    const struct gp_batch_queue *queue = stream->batch;
-    return (stream->torn_untold | (queue ? queue->failure_untold : 0)) & GP_TELL_CONTEXT;
+    return stream->lost_peer_untold & GP_TELL_CONTEXT || gp_batch_has_unreported(stream);
 }
 
 static struct gp_stream *retain_unreported(struct gp_shared_context *shared)
@@ -228,9 +227,9 @@ static struct gp_stream *retain_unreported(struct gp_shared_context *shared)
 static COLD gpuc_status report_failures(struct gp_shared_context *shared)
 {
     OWNED(struct gp_stream) stream = retain_unreported(shared);
-    const char *cause = stream ? gp_stream_take_torn(stream, GP_TELL_CONTEXT) : NULL;
+    const char *cause = stream ? gp_stream_take_lost_peer(stream, GP_TELL_CONTEXT) : NULL;
     CHECK(!cause, GPUC_ERROR_PEER_GONE, "%s", cause);
-    return stream && stream->batch ? gp_batch_tell_context(stream->batch) : GPUC_OK;
+    return stream ? gp_batch_tell_context(stream) : GPUC_OK;
 }
 
 gpuc_status gpuc_context_sync(gpuc_context handle)

@@ -1,7 +1,5 @@
 #include "core/deferred.h"
 
-#include "core/stuck.h"
-
 void gp_deferred_add(struct gp_shared_context *shared, struct gp_deferred *deferred)
 {
     LOCK(&shared->lock);
@@ -79,7 +77,7 @@ void gp_deferred_collect_now(struct gp_shared_context *shared, bool may_wait)
         collect(shared, true);
         return;
     }
-    UNASKED_CHANGE(may_free, shared);
+    OPTIONAL_WORK(may_free, &shared->stuck_calls);
     if (may_free)
         collect(shared, false);
 }

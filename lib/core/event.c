@@ -164,25 +164,20 @@ static bool may_be_behind_wait(const struct gp_event *event)
     return event->is_exposed || gp_stream_place_is_behind_wait(&event->last_record, event->context);
 }
 
-/* What a submission does for a call that blocks on a stream. */
-static void submit_awaited_batches(const struct gp_event *event)
+static gpuc_status submit_awaited_batches(const struct gp_event *event)
 {
-    gp_batches_submit_own(GP_DEVICE_BIT(event->context->device));
-    if (!gp_batches_are_pending())
-        return;
-    if (event->is_exposed ? gp_context_has_wait(event->context) : may_be_behind_wait(event))
-        gp_batches_submit_for_wait();
+    return FLUSH_BATCHES(.waits_for = event->context, .up_to = event->is_exposed ? NULL : &event->last_record);
 }
 
-/* And for one that tells the caller that work is done. */
+/* What a submission does for a call that tells the caller that work is done. */
 static gpuc_status report_done(const struct gp_event *event)
 {
     gp_deferred_collect(event->context->shared, false);
     if (!event->last_record.waits)
         return GPUC_OK;
     OWNED(struct gp_stream) stream = gp_handle_retain(event->last_record.stream, GP_STREAM);
-    bool comes_after = stream && event->last_record.waits >= stream->origin->torn_wait;
-    const char *cause = comes_after ? gp_stream_take_torn(stream, GP_TELL_EVENT) : NULL;
+    bool comes_after = stream && event->last_record.waits >= stream->origin->lost_peer_wait;
+    const char *cause = comes_after ? gp_stream_take_lost_peer(stream, GP_TELL_EVENT) : NULL;
     CHECK(!cause, GPUC_ERROR_PEER_GONE, "%s", cause);
     return GPUC_OK;
 }
@@ -194,10 +189,8 @@ gpuc_status gpuc_event_query(gpuc_event handle, bool *done)
     IN_CONTEXT(event->context);
     TRY(refuse_captured(event));
     CUresult result = RAW(cuEventQuery, event->native);
-    if (result == CUDA_ERROR_NOT_READY) {
-        submit_awaited_batches(event);
-        return GPUC_OK;
-    }
+    if (result == CUDA_ERROR_NOT_READY)
+        return submit_awaited_batches(event);
     TRY(check_wait(result, "cuEventQuery"));
     *done = true;
     return report_done(event);
@@ -250,10 +243,11 @@ gpuc_status gpuc_stream_wait_event(gpuc_stream stream_handle, gpuc_event event_h
     bool joins = !of_stream && is_ours(event->capture);
     if (!of_stream && !joins && may_be_behind_wait(event))
         work.traits |= GP_QUEUES_WAIT;
+    work.traits |= joins ? GP_NEEDS_STREAM_ITSELF : 0;
     TRY(gp_submit_prepare(&work));
-    WITHOUT_VISITORS(lock, stream);
+    WITHOUT_CONTEXT_WAITERS(lock, stream);
     if (joins)
-        gp_stream_mark_work(stream);
+        gp_stream_add_marker(stream);
     return check_wait(RAW(cuStreamWaitEvent, work.native, event->native, 0), "cuStreamWaitEvent");
 }
 

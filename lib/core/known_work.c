@@ -81,11 +81,12 @@ static void gather_work(struct gp_shared_context *shared, struct awaited_list *l
             continue;
         }
         struct awaited whole = {NULL, stream->native, stream->serial, gp_stream_progress(stream)};
-        stream->visitors++;
+        stream->context_waiters++;
         pthread_mutex_unlock(&shared->lock);
-        whole.marker = gp_stream_mark_as_visitor(stream);
+        whole.marker = gp_stream_marker_for_context_wait(stream);
         pthread_mutex_lock(&shared->lock);
-        stream->visitors--;
+        if (!--stream->context_waiters && stream->is_closing)
+            pthread_cond_broadcast(&shared->context_waiter_left);
         add(list, whole);
     }
     /* Last, as a stream that was captured or closed meanwhile has left one here. */

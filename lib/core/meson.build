@@ -1,5 +1,4 @@
 sources += files(
-  'batch_queue.c',
   'capture.c',
   'context.c',
   'context_api.c',
@@ -8,8 +7,10 @@ sources += files(
   'event.c',
   'event_hold.c',
   'graph_refs.c',
+  'hidden_capture.c',
   'host_call.c',
-  'known_work.c', 'marker.c',
+  'known_work.c',
+  'marker.c',
   'partition.c',
   'partition_api.c',
   'reclaim.c',

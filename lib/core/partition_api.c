@@ -151,7 +151,7 @@ gpuc_status gpuc_partition_create(gpuc_context handle, const uint32_t *multiproc
         REQUIRE(multiprocessors[i], "multiprocessors[%zu] is 0, which only the last may be", i);
     IN_CONTEXT(context);
     TRY(check_support(context));
-    gp_prepare_to_block(context); /* cuGreenCtxCreate waits for the context */
+    FLUSH_BATCHES(.waits_for = context); /* cuGreenCtxCreate waits for the context */
 
     struct unused unused = {0};
     gpuc_status status = CU(cuDeviceGetDevResource, context->device, &unused.resource, CU_DEV_RESOURCE_TYPE_SM);

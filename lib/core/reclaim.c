@@ -1,6 +1,6 @@
 #include "core/reclaim.h"
 
-#include "core/batch_queue.h"
+#include "core/batch_hook.h"
 #include "core/deferred.h"
 #include "core/known_work.h"
 
@@ -48,8 +48,8 @@ static bool collect(struct gp_context *context, bool syncs, bool for_pools)
     SCOPE(scope);
     if (!(had_deferred || for_pools) || gp_shared_context_is_lost(shared) || !gp_scope_try_push(&scope, shared->native))
         return false;
-    bool is_idle =
-        syncs && !shared->calls_that_may_stick && gp_sync_known_streams(shared, gp_deadline_after(PATIENCE_MS));
+    bool is_idle = syncs && !gp_has_needed_work(&shared->stuck_calls) &&
+                   gp_sync_known_streams(shared, gp_deadline_after(PATIENCE_MS));
     gp_deferred_collect(shared, is_idle);
     return had_deferred;
 }
@@ -72,9 +72,9 @@ bool gp_reclaim(uint64_t devices, enum gp_reclaim_effort effort)
     SCOPE(scope);
     if (!gp_scope_try_relax(&scope))
         return false;
-    if (effort == GP_RECLAIM_AFTER_STREAMS)
-        gp_batches_submit_on(devices);
-    bool has_found = false;
+    bool has_found = effort == GP_RECLAIM_AFTER_STREAMS && gp_any_batch_is_open(); /* it may keep freed pool memory */
+    if (has_found)
+        FLUSH_BATCHES(.frees_on = devices);
     for (int device = 0; device < cu.device_count; device++)
         if (devices & GP_DEVICE_BIT(device))
             has_found |= reclaim_device(device, effort == GP_RECLAIM_AFTER_STREAMS);

@@ -1,7 +1,5 @@
 #include "core/stream.h"
 
-#include <sched.h>
-
 _Atomic uint64_t gp_open_counts;
 
 struct gp_stream *gp_stream_find(struct gp_shared_context *shared, CUstream native)
@@ -27,16 +25,26 @@ void gp_stream_register(struct gp_stream *stream)
     if (earlier && !stream->owned && gp_try_retain(earlier)) {
         stream->origin = earlier;
         stream->needs_care = GP_CARE_ALWAYS;
-        stream->torn_told = earlier->torn_told;
+        stream->lost_peer_told = earlier->lost_peer_told;
         return;
     }
     if (earlier) /* it is being finalized, or wraps a stream that has gone */
         unlist(earlier);
     stream->origin = stream;
     pthread_mutex_init(&stream->capture_lock, NULL);
+    gp_hidden_capture_init(&stream->hidden, stream->context, stream->partition, stream->native);
     stream->serial = ++last_serial;
     gp_list_add(&shared->streams, &stream->link);
     gp_table_add(&shared->streams_by_native, &stream->by_native, (uintptr_t)stream->native);
+}
+
+static void close_to_context_waiters(struct gp_stream *origin)
+{
+    struct gp_shared_context *shared = origin->context->shared;
+    LOCK(&shared->lock);
+    for (origin->is_closing = true; origin->context_waiters;)
+        pthread_cond_wait(&shared->context_waiter_left, &shared->lock);
+    unlist(origin);
 }
 
 void gp_stream_unregister(struct gp_stream *stream)
@@ -44,17 +52,13 @@ void gp_stream_unregister(struct gp_stream *stream)
     struct gp_shared_context *shared = stream->context->shared;
     bool has_wait = stream->waits_begun != stream->waits_done;
     if (stream->owned && !stream->context->lost)
-        gp_stream_mark_work(stream);
+        gp_stream_add_marker(stream);
     if (stream->last_call)
         gp_markers_add(shared, gp_retain(stream->last_call), false);
     if (has_wait)
         gp_markers_add(shared, gp_retain(stream->last_wait), true);
-    LOCK(&shared->lock);
-    for (stream->is_closing = true; stream->visitors; pthread_mutex_lock(&shared->lock)) {
-        pthread_mutex_unlock(&shared->lock);
-        sched_yield();
-    }
-    unlist(stream);
+    close_to_context_waiters(stream);
+    gp_hidden_capture_free(&stream->hidden);
     pthread_mutex_destroy(&stream->capture_lock);
 }
 
@@ -67,8 +71,13 @@ gpuc_status gp_stream_reach(struct gp_scope *scope, const struct gp_stream *stre
 gpuc_status gp_stream_is_capturing(const struct gp_stream *stream, bool *capturing)
 {
     CUstreamCaptureStatus status;
-    TRY_CU_EXPLAINED(cuStreamIsCapturing, (stream->native, &status), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
-                     GPUC_ERROR_CAPTURE, "the legacy stream cannot be used while a blocking stream is being captured");
+    CUresult result = gp_visible_capture(&stream->origin->hidden, &status, NULL);
+    if (GP_UNLIKELY(result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)) {
+        gp_report_driver(GPUC_ERROR_CAPTURE, "cuStreamIsCapturing", result,
+                         "the legacy stream cannot be used while a blocking stream is being captured");
+        return GPUC_ERROR_CAPTURE;
+    }
+    TRY(gp_driver_check(result, "cuStreamIsCapturing"));
     *capturing = status != CU_STREAM_CAPTURE_STATUS_NONE;
     return GPUC_OK;
 }
@@ -81,6 +90,16 @@ gpuc_status gp_stream_refuse_capture(const struct gp_stream *stream, const char 
     return GPUC_OK;
 }
 
+void gp_stream_expect_hidden_captures(struct gp_stream *origin)
+{
+    if (gp_stream_is_default(origin->kind)) /* the one cannot be captured, and the other records nothing */
+        return;
+    origin->needs_care |= GP_CARE_ALWAYS;
+    LOCK(&origin->hidden.lock);
+    origin->hidden.is_possible = true;
+    origin->hidden.is_marker_last &= origin->hidden.state != GP_NOT_HIDING;
+}
+
 void gp_stream_note_done(struct gp_stream *origin, struct gp_progress progress)
 {
     if (origin->kind == GPUC_STREAM_PER_THREAD) /* it was only this thread's */
@@ -89,7 +108,7 @@ void gp_stream_note_done(struct gp_stream *origin, struct gp_progress progress)
     gp_raise_to(&origin->waits_done, progress.waits);
 }
 
-void gp_stream_mark_work(const struct gp_stream *stream)
+void gp_stream_add_marker(const struct gp_stream *stream)
 {
     struct gp_shared_context *shared = stream->context->shared;
     SCOPE(scope);
@@ -97,7 +116,7 @@ void gp_stream_mark_work(const struct gp_stream *stream)
         gp_markers_add(shared, gp_marker_record(shared, stream->native, &(bool){0}), false);
 }
 
-/* A thread's default stream has no visitor but that thread. */
+/* A thread's default stream has no context waiter but that thread. */
 pthread_mutex_t *gp_stream_lock_for_capture(const struct gp_stream *stream)
 {
     return gp_stream_is_default(stream->kind) ? NULL : gp_lock(&stream->origin->capture_lock);
@@ -114,24 +133,36 @@ void gp_stream_unlock_for_capture(pthread_mutex_t **lock)
  * there is one is safe. Our own captures begin under the lock. Other code's would have to begin and end between the
  * question and the record, so a stream that has been seen in a capture is left alone for a while.
  */
-struct gp_marker *gp_stream_mark_as_visitor(struct gp_stream *origin)
+struct gp_marker *gp_stream_marker_for_context_wait(struct gp_stream *origin)
 {
-    enum { SHUN_NS = 1000000000 };
+    enum { SKIP_NS = 1000000000 };
     const struct gp_shared_context *shared = origin->context->shared;
     bool is_captured;
     if (gp_stream_is_default(origin->kind))
         return gp_marker_record(shared, origin->native, &is_captured);
+    STREAM_USE(use);
+    gp_mute_errors();
+    gpuc_status status = gp_stream_use_begin(&use, &origin->hidden, GP_UNCAPTURED);
+    gp_unmute_errors();
+    if (status != GPUC_OK)
+        return NULL;
     LOCK(&origin->capture_lock);
     struct gp_marker *marker = NULL;
-    if (origin->shunned_until && gp_now() < origin->shunned_until)
-        is_captured = !gp_is_free_of_captures(origin->native);
+    if (origin->skip_until && gp_now() < origin->skip_until)
+        is_captured = !gp_is_free_of_captures(use.native);
     else
-        marker = gp_marker_record(shared, origin->native, &is_captured);
+        marker = gp_marker_record(shared, use.native, &is_captured);
     if (is_captured && origin->is_exposed)
-        origin->shunned_until = gp_now() + SHUN_NS;
+        origin->skip_until = gp_now() + SKIP_NS;
     return marker;
 }
 
+/*
+ * Queuing a wait raises `waits_begun` before the driver's call, and `waits_queued` once `last_wait` is recorded behind
+ * it. This reads the two in the opposite order. So if they are equal, no wait was under way between the reads, and
+ * the marker lies behind all that they count: once it is reached, those are done. A later record only moves it on.
+ * The context's three counters sum up those of its streams, and work in the same way.
+ */
 static bool has_own_wait(struct gp_stream *origin)
 {
     uint64_t queued = origin->waits_queued, begun = origin->waits_begun;
@@ -153,7 +184,7 @@ gpuc_status gp_stream_make_wait_marker(struct gp_stream *origin)
     return GPUC_OK;
 }
 
-gpuc_status gp_stream_begin_wait(const struct gp_stream *stream, bool *gated)
+gpuc_status gp_stream_begin_wait(const struct gp_stream *stream, bool *has_lock)
 {
     enum { ASK_EVERY = 32 }; /* calls; asking costs about as much as the wait itself */
     struct gp_stream *origin = stream->origin;
@@ -163,23 +194,23 @@ gpuc_status gp_stream_begin_wait(const struct gp_stream *stream, bool *gated)
     bool asks = origin->calls - origin->calls_before_wait >= ASK_EVERY;
     if (asks ? !has_own_wait(origin) : origin->waits_done == origin->waits_begun)
         origin->calls_before_wait = origin->calls;
-    *gated = pthread_rwlock_rdlock(&shared->wait_gate) == 0;
+    *has_lock = pthread_rwlock_rdlock(&shared->wait_queuing) == 0;
     shared->waits_begun++;
     origin->waits_begun++;
-    origin->needs_care |= GP_CARE_BEHIND_WAIT;
+    origin->needs_care |= GP_CARE_BEHIND_WAIT; /* after the count: see note_if_behind_wait() */
     return GPUC_OK;
 }
 
-void gp_stream_end_wait(const struct gp_stream *stream, bool gated)
+void gp_stream_end_wait(const struct gp_stream *stream, CUstream native, bool has_lock)
 {
     struct gp_stream *origin = stream->origin;
     struct gp_shared_context *shared = stream->context->shared;
-    if (gp_is_free_of_captures(stream->native)) /* by waiting for another's event, it may have joined one */
-        gp_marker_record_again(origin->last_wait, stream->native);
+    if (gp_is_free_of_captures(native)) /* by waiting for another's event, it may have joined one */
+        gp_marker_record_again(origin->last_wait, native);
     origin->waits_queued++;
     shared->waits_queued++;
-    if (gated)
-        pthread_rwlock_unlock(&shared->wait_gate);
+    if (has_lock)
+        pthread_rwlock_unlock(&shared->wait_queuing);
 }
 
 static bool any_has_wait(struct gp_shared_context *shared, bool only_blocking)
@@ -226,24 +257,26 @@ bool gp_stream_place_is_behind_wait(const struct gp_stream_place *place, const s
     return !is_past && gp_stream_has_wait(stream);
 }
 
-void gp_stream_mark_torn(struct gp_stream *origin, const char *cause, uint64_t first_wait)
+void gp_stream_note_lost_peer(struct gp_stream *origin, const char *cause, uint64_t first_wait)
 {
-    if (!origin->torn_untold || first_wait < origin->torn_wait)
-        origin->torn_wait = first_wait;
-    origin->torn = cause;
-    origin->torn_untold = GP_TELL_EVENT | GP_TELL_CONTEXT;
-    origin->torn_count++;
+    if (!origin->lost_peer_untold || first_wait < origin->lost_peer_wait)
+        origin->lost_peer_wait = first_wait;
+    origin->lost_peer = cause;
+    origin->lost_peer_untold = GP_TELL_EVENT | GP_TELL_CONTEXT;
+    origin->lost_peer_count++;
     origin->context->shared->has_unreported = true;
 }
 
-const char *gp_stream_take_torn(struct gp_stream *stream, unsigned whom)
+const char *gp_stream_take_lost_peer(struct gp_stream *stream, unsigned whom)
 {
     struct gp_stream *origin = stream->origin;
     if (whom != GP_TELL_STREAM)
-        return origin->torn_untold & whom && atomic_fetch_and(&origin->torn_untold, ~whom) & whom ? origin->torn : NULL;
-    unsigned count = origin->torn_count;
-    if (stream->torn_told == count || atomic_exchange(&stream->torn_told, count) == count)
+        return origin->lost_peer_untold & whom && atomic_fetch_and(&origin->lost_peer_untold, ~whom) & whom
+                   ? origin->lost_peer
+                   : NULL;
+    unsigned count = origin->lost_peer_count;
+    if (stream->lost_peer_told == count || atomic_exchange(&stream->lost_peer_told, count) == count)
         return NULL;
-    origin->torn_untold = 0;
-    return origin->torn;
+    origin->lost_peer_untold = 0;
+    return origin->lost_peer;
 }

@@ -7,15 +7,16 @@
  */
 #pragma once
 
-#include "core/marker.h"
-#include "core/partition.h"
+#include "core/hidden_capture.h"
 
 #include <gpuc/stream.h>
 
 /* Who has yet to be told of a failure. */
 enum { GP_TELL_STREAM = 1, GP_TELL_EVENT = 2, GP_TELL_CONTEXT = 4 };
 
-/* Why calls cannot go straight to the driver. Always: unless it is non-blocking, its own origin, and needs no context.
+/*
+ * Why calls cannot go straight to the driver. Always: unless it is non-blocking, its own origin, needs no context, and
+ * can have no hidden capture.
  */
 enum { GP_CARE_ALWAYS = 1, GP_CARE_BEHIND_WAIT = 2 };
 
@@ -26,39 +27,41 @@ struct gp_stream {
     CUstream native;
     gpuc_stream_kind kind;
     bool owned, is_lent;
-    bool needs_context;             /* its context must be current for work to be queued */
-    atomic_uchar needs_care;        /* GP_CARE_ALWAYS and _BEHIND_WAIT */
-    atomic_bool is_in_batch;        /* through this handle */
-    atomic_bool marks_foreign_work; /* that batch's caller has promised to */
-    _Atomic uint64_t calls;         /* of an origin: changes with each call. Racing threads may lose a count */
-    _Atomic uint64_t waits_begun;   /* of an origin */
+    bool needs_context;           /* its context must be current for work to be queued */
+    atomic_uchar needs_care;      /* GP_CARE_ALWAYS and _BEHIND_WAIT */
+    atomic_bool is_in_batch;      /* through this handle */
+    atomic_uchar batch_flags;     /* of that batch */
+    _Atomic uint64_t calls;       /* of an origin: changes with each call. Racing threads may lose a count */
+    _Atomic uint64_t waits_begun; /* of an origin */
 
     struct gp_partition *partition; /* or null */
     struct gp_stream *origin;       /* held, unless it is this one */
-    atomic_uint torn_told;          /* the origin's `torn_count` when this handle was last told */
+    atomic_uint lost_peer_told;     /* the origin's `lost_peer_count` when this handle was last told */
 
     /* The rest is used only in an origin. */
     atomic_bool is_exposed;      /* other code, or another thread's default stream, may have work that `calls` misses */
     _Atomic uint64_t idle_calls; /* `calls` when it was last known to have nothing to do */
-    _Atomic uint64_t waits_queued, waits_done; /* of those begun: the ones that have their marker; those it is past */
+    _Atomic uint64_t waits_queued, waits_done; /* of those begun: see has_own_wait() */
     _Atomic uint64_t calls_before_wait;        /* `calls` at the oldest wait that may be outstanding */
     struct gp_marker *_Atomic last_wait;       /* in a wrapper, only from its first wait on */
     struct gp_marker *last_call;               /* of the legacy stream, on which a later record would order others */
 
-    const char *_Atomic torn;   /* why it ran on without a peer's data */
-    _Atomic uint64_t torn_wait; /* the number of the first wait that this may concern, from 1 */
-    atomic_uint torn_count;
-    atomic_uint torn_untold; /* GP_TELL_EVENT and _CONTEXT */
+    const char *_Atomic lost_peer;   /* why it ran on without a peer's data */
+    _Atomic uint64_t lost_peer_wait; /* the number of the first wait that this may concern, from 1 */
+    atomic_uint lost_peer_count;
+    atomic_uint lost_peer_untold; /* GP_TELL_EVENT and _CONTEXT */
 
-    struct gp_batch_queue *_Atomic batch; /* from its first batch on */
+    struct gp_batch *_Atomic batch; /* from its first batch on */
+    atomic_uint foreign_functions;  /* that are running. Meanwhile it records nothing */
+    struct gp_hidden_capture hidden;
 
-    /* Held while it enters a capture through us, and while a visitor records on it. */
+    /* Held while it enters a capture through us, and while a context waiter records on it. */
     pthread_mutex_t capture_lock;
-    int64_t shunned_until; /* by visitors; under that lock */
+    int64_t skip_until; /* for context waiters; under that lock */
 
-    /* In the shared context, and under its lock. A visitor is a thread that waits for the context. */
+    /* In the shared context, and under its lock. A context waiter is a thread that waits for the whole context. */
     uint64_t serial;
-    unsigned visitors;
+    unsigned context_waiters;
     bool is_closing;
     struct gp_link link;
     struct gp_table_link by_native;
@@ -95,10 +98,14 @@ struct gp_stream *gp_stream_find(struct gp_shared_context *shared, CUstream nati
 /* What it takes to ask about a stream: usually only the check that it still exists. */
 gpuc_status gp_stream_reach(struct gp_scope *scope, const struct gp_stream *stream);
 
+/* Neither this nor the next sees another thread's hidden capture. */
 gpuc_status gp_stream_is_capturing(const struct gp_stream *stream, bool *capturing);
 
 /* For calls that the driver would answer by ending the capture. `action` reads as "wait for". */
 gpuc_status gp_stream_refuse_capture(const struct gp_stream *stream, const char *action);
+
+/* From now on its calls are counted. Other code may have queued work on it since the last. */
+void gp_stream_expect_hidden_captures(struct gp_stream *origin);
 
 /* Knowing whether it has work */
 
@@ -134,25 +141,25 @@ static inline struct gp_progress gp_stream_progress(const struct gp_stream *orig
 void gp_stream_note_done(struct gp_stream *origin, struct gp_progress progress);
 
 /* Before it is captured, during which its earlier work cannot be waited for through the stream itself. */
-void gp_stream_mark_work(const struct gp_stream *stream);
+void gp_stream_add_marker(const struct gp_stream *stream);
 
 /* Around a call that may put the stream into a capture. */
 pthread_mutex_t *gp_stream_lock_for_capture(const struct gp_stream *stream);
 void gp_stream_unlock_for_capture(pthread_mutex_t **lock);
-#define WITHOUT_VISITORS(name, stream)       \
-    GP_CLEANUP(gp_stream_unlock_for_capture) \
+#define WITHOUT_CONTEXT_WAITERS(name, stream) \
+    GP_CLEANUP(gp_stream_unlock_for_capture)  \
     __attribute__((unused)) pthread_mutex_t *name = gp_stream_lock_for_capture(stream)
 
-/* A new marker behind its work, or null if that is not safe now. The caller counts among its visitors. */
-struct gp_marker *gp_stream_mark_as_visitor(struct gp_stream *origin);
+/* A new marker behind its work, or null if that is not safe now. The caller counts among its context waiters. */
+struct gp_marker *gp_stream_marker_for_context_wait(struct gp_stream *origin);
 
 /* Waits */
 
 gpuc_status gp_stream_make_wait_marker(struct gp_stream *origin);
 
-/* Around the driver's call that queues one, outside a capture. `gated` goes from the first to the second. */
-gpuc_status gp_stream_begin_wait(const struct gp_stream *stream, bool *gated);
-void gp_stream_end_wait(const struct gp_stream *stream, bool gated);
+/* Around the driver's call that queues one, outside a capture. `has_lock` goes from the first to the second. */
+gpuc_status gp_stream_begin_wait(const struct gp_stream *stream, bool *has_lock);
+void gp_stream_end_wait(const struct gp_stream *stream, CUstream native, bool has_lock);
 
 /* False only if gp_stream_has_wait() would be. It does not ask the driver. */
 static inline bool gp_stream_may_have_wait(const struct gp_stream *origin)
@@ -182,10 +189,10 @@ static inline void gp_stream_place_set(struct gp_stream_place *place, gpuc_strea
 
 bool gp_stream_place_is_behind_wait(const struct gp_stream_place *place, const struct gp_context *context);
 
-/* Torn data */
+/* Lost peers */
 
 /* The stream has run on, or will, without its peer's data. `cause` is static. Makes no driver call. */
-void gp_stream_mark_torn(struct gp_stream *origin, const char *cause, uint64_t first_wait);
+void gp_stream_note_lost_peer(struct gp_stream *origin, const char *cause, uint64_t first_wait);
 
 /* The cause, or null. It comes once to each handle; and once to an event and to the context, if they ask first. */
-const char *gp_stream_take_torn(struct gp_stream *stream, unsigned whom);
+const char *gp_stream_take_lost_peer(struct gp_stream *stream, unsigned whom);

@@ -54,7 +54,7 @@ static gpuc_status create(struct gp_context *context, const gpuc_stream_desc *de
     IN_CONTEXT(context);
     OWNED(struct gp_stream) stream = NULL;
     TRY(new_stream(context, partition, desc->kind, &stream));
-    TRY(gp_stream_make_wait_marker(stream)); /* later, that could block: see stuck.h */
+    TRY(gp_stream_make_wait_marker(stream)); /* later, that could block: see `stuck_calls` */
     unsigned flags = desc->kind == GPUC_STREAM_BLOCKING ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING;
     if (partition)
         TRY(CU(cuGreenCtxStreamCreate, &stream->native, partition->green, flags, desc->priority));
@@ -144,8 +144,11 @@ gpuc_status gpuc_stream_get_native(gpuc_stream handle, CUstream *native)
     OUTPUT(native);
     RESOLVE(stream, stream, handle);
     atomic_store_explicit(&stream->origin->is_exposed, true, memory_order_relaxed);
-    if (gp_any_batch_is_open())
-        TRY(gp_batches_submit_before(stream, (struct gp_cut){.function = __func__}));
+    if (stream->origin->batch)
+        gp_batch_note_native(stream);
+    STREAM_USE(use);
+    TRY(gp_stream_use_begin(&use, &stream->origin->hidden, GP_STREAM_ITSELF));
+    TRY(FLUSH_BATCHES(.uses = stream, .function = __func__));
     *native = stream->native;
     return GPUC_OK;
 }

@@ -9,7 +9,7 @@ gpuc_status gp_stream_create(struct gp_context *context, struct gp_stream **out)
 /* The same with a handle, which only gp_handle_destroy() ends. */
 gpuc_status gp_stream_create_lent(struct gp_context *context, int priority, gpuc_stream *out);
 
-/* Leaves torn data for the caller's own sync to report. */
+/* Leaves a lost peer for the caller's own sync to report. */
 gpuc_status gp_stream_sync(struct gp_stream *stream);
 
 /* A sync for work on memory that is about to be let go: if the wait fails, it waits for the whole context instead. */

@@ -1,35 +1,11 @@
 #include "core/submission.h"
 
 #include "core/deferred.h"
-#include "core/stuck.h"
-
-_Thread_local const struct gp_shared_context *gp_own_unasked_change;
 
 gpuc_status gp_submit_find_capture(struct gp_submission *work)
 {
     TRY(gp_capture_find(work->stream, &work->capture));
     return work->capture ? gp_graph_refs_create(work->capture->refs->graph, &work->refs) : GPUC_OK;
-}
-
-/*
- * Any call blocks once the stream's queue is full, and the driver never says that it is. That lasts only while the
- * stream has a wait outstanding, which a recorded call anywhere may be the one to end. Nor may a new wait overtake
- * such a call, as their streams may share a hardware queue. A kernel that spins on a word is no wait that we know of,
- * so a call that is sure to block submits its own thread's calls in any case.
- */
-static gpuc_status submit_batches(struct gp_submission *work)
-{
-    struct gp_batch_queue *queue = work->stream->origin->batch;
-    if (queue && queue->may_be_held && !work->is_counted) {
-        gp_batch_enter_plain_call(queue);
-        work->is_counted = true;
-    }
-    TRY(gp_batches_submit_before(work->stream, (struct gp_cut){.function = work->function, .action = work->action}));
-    if (gp_batches_are_pending() && (work->traits & GP_QUEUES_WAIT || gp_stream_has_wait(work->stream)))
-        gp_batches_submit_for_wait();
-    if (work->traits & GP_MAY_BLOCK)
-        gp_batches_submit_own(GP_DEVICE_BIT(work->context->device));
-    return GPUC_OK;
 }
 
 static gpuc_status hand_to_capture(struct gp_submission *work)
@@ -40,6 +16,7 @@ static gpuc_status hand_to_capture(struct gp_submission *work)
     return gp_graph_refs_append(work->capture->refs, work->refs, &work->refs->first_in_capture);
 }
 
+/* A thread that begins a wait counts it, and then sets the bit. This clears the bit, and then looks at the count. */
 static void note_if_behind_wait(struct gp_submission *work)
 {
     struct gp_stream *origin = work->stream->origin;
@@ -48,17 +25,23 @@ static void note_if_behind_wait(struct gp_submission *work)
         if (gp_stream_may_have_wait(origin)) /* another thread has just begun one */
             origin->needs_care |= GP_CARE_BEHIND_WAIT;
     }
-    work->may_stick = gp_stream_may_have_wait(origin);
-    if (work->may_stick)
-        gp_may_stick_begin(work->context->shared);
+    work->is_behind_wait = gp_stream_may_have_wait(origin);
+    if (work->is_behind_wait)
+        gp_needed_begin(&work->context->shared->stuck_calls);
 }
 
 gpuc_status gp_submit_prepare_with_care(struct gp_submission *work)
 {
     struct gp_stream *stream = work->stream;
     unsigned traits = work->traits;
-    if (gp_any_batch_is_open())
-        TRY(submit_batches(work));
+    CUstream native;
+    TRY(gp_hidden_capture_enter(&stream->origin->hidden,
+                                traits & GP_NEEDS_STREAM_ITSELF ? GP_STREAM_ITSELF : GP_ANY_ORDER_KEEPER, &native,
+                                &work->is_counted));
+    if (!(traits & GP_OVERTAKES) || gp_stream_may_have_wait(stream->origin))
+        TRY(FLUSH_BATCHES(.uses = stream, .queues_wait = traits & GP_QUEUES_WAIT,
+                          .blocks_on = traits & GP_MAY_BLOCK ? GP_DEVICE_BIT(work->context->device) : 0,
+                          .function = work->function, .action = work->action));
     if (!(traits & GP_QUICK) || stream->needs_context || stream->context->lost)
         TRY(gp_context_check(stream->context));
     if (traits & GP_NEEDS_CONTEXT || stream->needs_context)
@@ -73,30 +56,39 @@ gpuc_status gp_submit_prepare_with_care(struct gp_submission *work)
     if (traits & GP_NEEDS_RELAXED_MODE)
         TRY(gp_scope_relax(&work->scope));
 
-    if (work->capture)
-        return hand_to_capture(work);
-    if (traits & GP_QUEUES_WAIT && !capturing) {
-        TRY(gp_stream_begin_wait(stream, &work->is_gated));
-        work->has_begun_wait = true;
+    if (work->capture) {
+        TRY(hand_to_capture(work));
+    } else {
+        if (traits & GP_QUEUES_WAIT && !capturing) {
+            TRY(gp_stream_begin_wait(stream, &work->has_lock));
+            work->has_begun_wait = true;
+        }
+        note_if_behind_wait(work);
     }
-    note_if_behind_wait(work);
+    work->native = native;
     return GPUC_OK;
 }
 
 static void cannot_stick(struct gp_submission *work)
 {
-    if (work->may_stick)
-        gp_may_stick_end(work->context->shared);
-    work->may_stick = false;
+    if (work->is_behind_wait)
+        gp_needed_end(&work->context->shared->stuck_calls);
+    work->is_behind_wait = false;
+}
+
+static void stop_counting(struct gp_submission *work)
+{
+    if (work->is_counted)
+        gp_hidden_capture_leave(&work->stream->origin->hidden);
+    work->is_counted = false;
 }
 
 void gp_submit_leave_with_care(struct gp_submission *work)
 {
     if (work->has_begun_wait)
-        gp_stream_end_wait(work->stream, work->is_gated);
+        gp_stream_end_wait(work->stream, work->native, work->has_lock);
     cannot_stick(work);
-    if (work->is_counted)
-        work->stream->origin->batch->plain_calls--;
+    stop_counting(work);
     if (!work->capture)
         return;
     if (work->call_count == 1 && work->refs->count && !(work->traits & GP_MANY_NODES))
@@ -110,6 +102,20 @@ gpuc_status gp_submit_reach(struct gp_submission *work)
     TRY(gp_submit_prepare(work));
     work->call_count--;
     cannot_stick(work);
+    return GPUC_OK;
+}
+
+/* The end of a hidden capture waits for the calls on its stand-in. On the stream itself, they only prevent one. */
+static void release_stand_in(struct gp_submission *work)
+{
+    if (work->native != work->stream->native)
+        stop_counting(work);
+}
+
+gpuc_status gp_submit_reach_to_wait(struct gp_submission *work)
+{
+    TRY(gp_submit_reach(work));
+    release_stand_in(work);
     return GPUC_OK;
 }
 
@@ -128,7 +134,7 @@ gpuc_status gp_submit_done(struct gp_submission *work)
         return GPUC_OK;
     cannot_stick(work);
     gp_deferred_collect(work->context->shared, false);
-    const char *cause = gp_stream_take_torn(work->stream, GP_TELL_STREAM);
+    const char *cause = gp_stream_take_lost_peer(work->stream, GP_TELL_STREAM);
     CHECK(!cause, GPUC_ERROR_PEER_GONE, "%s", cause);
     return GPUC_OK;
 }
@@ -137,6 +143,7 @@ gpuc_status gp_submit_sync(struct gp_submission *work)
 {
     TRY(gp_submit_reach(work));
     struct gp_progress progress = gp_stream_progress(work->stream->origin);
+    release_stand_in(work);
     TRY(CU(cuStreamSynchronize, work->native));
     gp_stream_note_done(work->stream->origin, progress);
     return gp_submit_done(work);
@@ -148,10 +155,8 @@ gpuc_status gp_submit_query(struct gp_submission *work, bool *done)
     TRY(gp_submit_reach(work));
     struct gp_progress progress = gp_stream_progress(work->stream->origin);
     CUresult result = RAW(cuStreamQuery, work->native);
-    if (result == CUDA_ERROR_NOT_READY) {
-        gp_batches_submit_own(GP_DEVICE_BIT(work->context->device));
-        return GPUC_OK;
-    }
+    if (result == CUDA_ERROR_NOT_READY)
+        return FLUSH_BATCHES(.blocks_on = GP_DEVICE_BIT(work->context->device));
     TRY(gp_driver_check(result, "cuStreamQuery"));
     gp_stream_note_done(work->stream->origin, progress);
     *done = true;

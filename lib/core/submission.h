@@ -10,11 +10,11 @@
  */
 #pragma once
 
-#include "core/batch_queue.h"
+#include "core/batch_hook.h"
 #include "core/capture.h"
 
 enum gp_trait {
-    /* An open batch takes it, through gp_submit_record(). Any other call first submits the batch. */
+    /* An open batch may take it, through batch_hook.h. Any other call first submits the batch. */
     GP_RECORDABLE = 1 << 0,
     /* A capture takes it, and holds what it uses. Any other call is refused, with the capture intact. */
     GP_CAPTURABLE = 1 << 1,
@@ -24,7 +24,7 @@ enum gp_trait {
     GP_NEEDS_CONTEXT = 1 << 3,
     /* In the thread's usual capture mode, the driver's call would end a capture elsewhere. */
     GP_NEEDS_RELAXED_MODE = 1 << 4,
-    /* Its success tells the caller that work is done, so it reports torn data. */
+    /* Its success tells the caller that work is done, so it reports a lost peer. */
     GP_TELLS_DONE = 1 << 5,
     /* It queues a wait, as stream.h defines one. */
     GP_QUEUES_WAIT = 1 << 6,
@@ -32,6 +32,10 @@ enum gp_trait {
     GP_QUICK = 1 << 7,
     /* In a capture it may add any number of nodes, so what it uses belongs to no one of them. */
     GP_MANY_NODES = 1 << 8,
+    /* It may come before the stream's recorded calls, so it does not submit them. */
+    GP_OVERTAKES = 1 << 9,
+    /* The stand-in of a hidden capture will not do, as the driver or other code remembers the stream. */
+    GP_NEEDS_STREAM_ITSELF = 1 << 10,
 
     GP_IN_CONTEXT = GP_NEEDS_CONTEXT | GP_NEEDS_RELAXED_MODE,
 };
@@ -46,7 +50,7 @@ struct gp_submission {
 
     /* These belong to submission.c. Above 80 bytes in all, gcc clears the struct in a slower way. */
     uint16_t call_count; /* stops at its maximum */
-    bool has_begun_wait : 1, may_stick : 1, is_counted : 1, is_gated;
+    bool has_begun_wait : 1, is_behind_wait : 1, is_counted, has_lock;
     const char *action, *function;
     struct gp_capture *capture;
     struct gp_scope scope;
@@ -94,7 +98,7 @@ static inline void gp_submit_leave(struct gp_submission *work)
 {
     if (work->call_count)
         gp_stream_note_calls(work->stream, work->call_count);
-    if (GP_UNLIKELY(work->capture || work->may_stick || work->has_begun_wait || work->is_counted))
+    if (GP_UNLIKELY(work->capture || work->is_behind_wait || work->has_begun_wait || work->is_counted))
         gp_submit_leave_with_care(work);
     gp_scope_leave(&work->scope);
 }
@@ -117,29 +121,19 @@ static inline gpuc_status gp_submit_begin_in(const char *function, struct gp_sub
     return GP_UNLIKELY(may_be_ours) ? gp_submit_find_capture(work) : GPUC_OK;
 }
 
-/* Room in an open batch, to be filled in before gp_submit_commit(). Null if the driver must be called. */
-static inline void *gp_submit_record(const struct gp_submission *work, struct gp_recorded_call head)
-{
-    bool may_record = work->traits & GP_RECORDABLE && !work->refs;
-    return may_record ? gp_batch_append(work->stream, head, work->traits & GP_MAY_BLOCK) : NULL;
-}
-
-/* With no spans, the call stays in order with all others. */
-static inline void gp_submit_commit(const struct gp_submission *work, const struct gp_span *spans, size_t span_count)
-{
-    gp_batch_commit(work->stream, spans, span_count);
-}
-
 /* Comes after the checks, and before each call of the driver that takes `native`. */
 static inline gpuc_status gp_submit_prepare(struct gp_submission *work)
 {
-    unsigned simple = GP_QUICK | GP_CAPTURABLE, also_simple = GP_RECORDABLE | GP_MAY_BLOCK | GP_NEEDS_RELAXED_MODE;
+    unsigned simple = GP_QUICK | GP_CAPTURABLE,
+             also_simple = GP_RECORDABLE | GP_OVERTAKES | GP_MAY_BLOCK | GP_NEEDS_RELAXED_MODE;
     if (!work->native) {
-        if ((work->traits & ~also_simple) != simple || GP_UNLIKELY(work->refs || !gp_stream_is_direct(work->stream)))
+        if ((work->traits & ~also_simple) != simple || GP_UNLIKELY(work->refs || !gp_stream_is_direct(work->stream))) {
             TRY(gp_submit_prepare_with_care(work));
-        else if (work->traits & GP_NEEDS_RELAXED_MODE)
-            TRY(gp_scope_relax(&work->scope));
-        work->native = work->stream->native;
+        } else {
+            if (work->traits & GP_NEEDS_RELAXED_MODE)
+                TRY(gp_scope_relax(&work->scope));
+            work->native = work->stream->native;
+        }
     }
     work->call_count += work->call_count < UINT16_MAX;
     return GPUC_OK;
@@ -151,6 +145,9 @@ static inline gpuc_status gp_submit_prepare(struct gp_submission *work)
 /* Prepares the work for a call that queues nothing: a question, or a change of the stream's settings. */
 gpuc_status gp_submit_reach(struct gp_submission *work);
 
+/* Likewise, for a call that then queues nothing through this submission, and may take long. */
+gpuc_status gp_submit_reach_to_wait(struct gp_submission *work);
+
 /* Whether the work goes into a capture, ours or other code's. It may be asked before the work is prepared. */
 gpuc_status gp_submit_is_captured(struct gp_submission *work, bool *is_captured);
 
@@ -158,5 +155,5 @@ gpuc_status gp_submit_is_captured(struct gp_submission *work, bool *is_captured)
 gpuc_status gp_submit_sync(struct gp_submission *work);
 gpuc_status gp_submit_query(struct gp_submission *work, bool *done);
 
-/* For a call that has waited for the stream's work. Frees what was destroyed behind it, and reports torn data. */
+/* For a call that has waited for the stream's work. Frees what was destroyed behind it, and reports a lost peer. */
 gpuc_status gp_submit_done(struct gp_submission *work);

@@ -1,6 +1,6 @@
 #include "core/wait_idle.h"
 
-#include "core/batch_queue.h"
+#include "core/batch_hook.h"
 #include "core/deferred.h"
 #include "core/known_work.h"
 
@@ -15,11 +15,7 @@ enum {
 
 static void submit_batches(struct gp_context *context)
 {
-    if (!gp_batches_are_pending())
-        return;
-    gp_batches_submit_on(GP_DEVICE_BIT(context->device));
-    if (gp_batches_are_pending() && gp_context_has_wait(context))
-        gp_batches_submit_for_wait();
+    FLUSH_BATCHES(.frees_on = GP_DEVICE_BIT(context->device), .waits_for = context);
 }
 
 /* Until a pass is brief, or a few have not been. Gives the count of the context's waits that are surely over. */
@@ -39,23 +35,26 @@ static uint64_t wait_for_known_to_settle(struct gp_context *context)
  * Waits for the streams that we do not know too, and stops nobody. The record would end any capture: the caller has
  * promised that other code has none, and one of ours cannot begin during it. False if one of ours is open.
  */
-static bool wait_through_context_event(struct gp_context *context, gpuc_status *status)
+static bool record_context_event(struct gp_context *context, CUresult *result)
 {
-    struct gp_shared_context *shared = context->shared;
-    if (!context->all_work)
-        return false;
-    shared->context_records++;
-    bool may_record = !shared->captures;
-    CUresult result = may_record ? RAW(cuCtxRecordEvent, context->native, context->all_work) : CUDA_SUCCESS;
-    shared->context_records--;
+    OPTIONAL_WORK(may_record, &context->shared->captures);
     if (may_record)
-        *status = result ? gp_driver_check(result, "cuCtxRecordEvent") : CU(cuEventSynchronize, context->all_work);
+        *result = RAW(cuCtxRecordEvent, context->native, context->all_work);
     return may_record;
 }
 
+static bool wait_through_context_event(struct gp_context *context, gpuc_status *status)
+{
+    CUresult result;
+    if (!context->all_work || !record_context_event(context, &result))
+        return false;
+    *status = result ? gp_driver_check(result, "cuCtxRecordEvent") : CU(cuEventSynchronize, context->all_work);
+    return true;
+}
+
 /*
- * Other threads may queue waits all the time, and then the streams have to catch up while the gate is shut. One of
- * those threads may be needed to end a wait, so the gate stays shut only for a while, which grows.
+ * Other threads may queue waits all the time, and then the streams have to catch up while no new one may be queued.
+ * One of those threads may be needed to end a wait, so they are held up only for a while, which grows.
  */
 struct gp_idle gp_idle_begin(struct gp_context *context)
 {
@@ -67,25 +66,25 @@ struct gp_idle gp_idle_begin(struct gp_context *context)
     for (int pause_ms = 1;; pause_ms *= pause_ms < LONGEST_PAUSE_MS ? 2 : 1) {
         uint64_t waits = wait_for_known_to_settle(context);
         struct timespec until = gp_wall_time_after(pause_ms);
-        int error = pthread_rwlock_timedwrlock(&shared->wait_gate, &until);
+        int error = pthread_rwlock_timedwrlock(&shared->wait_queuing, &until);
         if (error == ETIMEDOUT)
             continue;
-        idle.is_gated = !error; /* otherwise this is a log callback, and its thread has the gate already */
+        idle.has_lock = !error; /* otherwise this is a log callback, and its thread has the lock already */
         if (error || shared->waits_begun == waits || gp_await_known_waits(shared, gp_deadline_after(pause_ms)))
             return idle;
-        pthread_rwlock_unlock(&shared->wait_gate);
+        pthread_rwlock_unlock(&shared->wait_queuing);
     }
 }
 
-static void open_gate(struct gp_idle *idle)
+static void allow_waits(struct gp_idle *idle)
 {
-    if (idle->is_gated)
-        pthread_rwlock_unlock(&idle->context->shared->wait_gate);
+    if (idle->has_lock)
+        pthread_rwlock_unlock(&idle->context->shared->wait_queuing);
 }
 
 void gp_idle_end(struct gp_idle *idle)
 {
-    open_gate(idle);
+    allow_waits(idle);
     gp_deferred_collect(idle->context->shared, true);
 }
 
@@ -125,7 +124,7 @@ static gpuc_status wait_idle(struct gp_context *context)
     if (wait_through_context_event(context, &status))
         return status;
     IN_CONTEXT(context);
-    GP_CLEANUP(open_gate) struct gp_idle idle = gp_idle_begin(context);
+    GP_CLEANUP(allow_waits) struct gp_idle idle = gp_idle_begin(context);
     return gp_idle_wait_for_rest(&idle);
 }
 
@@ -139,7 +138,7 @@ gpuc_status gp_context_wait_idle(struct gp_context *context)
 gpuc_status gp_devices_wait_idle(uint64_t devices)
 {
     gpuc_status failure = GPUC_OK;
-    gp_batches_submit_on(devices);
+    FLUSH_BATCHES(.frees_on = devices);
     for (int device = 0; device < cu.device_count; device++) {
         struct gp_context *context = devices & GP_DEVICE_BIT(device) ? gp_context_retain_next(device, NULL) : NULL;
         while (context) {
@@ -166,14 +165,7 @@ void gp_context_finish_deferred(struct gp_context *context)
     gp_unmute_errors();
 }
 
-void gp_prepare_to_block(struct gp_context *context)
-{
-    gp_batches_submit_own(GP_DEVICE_BIT(context->device));
-    if (gp_batches_are_pending() && gp_context_has_wait(context))
-        gp_batches_submit_for_wait();
-}
-
-/* The gate stays open: the driver may compile for seconds before it waits. */
+/* Waits may be queued meanwhile: the driver may compile for seconds before it waits. */
 gpuc_status gp_prepare_to_load_module(struct gp_context *context)
 {
     wait_for_known_to_settle(context);
@@ -182,8 +174,7 @@ gpuc_status gp_prepare_to_load_module(struct gp_context *context)
 
 gpuc_status gp_prepare_to_load_kernel(struct gp_context *context)
 {
-    gp_prepare_to_block(context);
-    return GPUC_OK;
+    return FLUSH_BATCHES(.waits_for = context);
 }
 
 void gp_wait_idle_start(struct gp_context *context)
@@ -194,7 +185,7 @@ void gp_wait_idle_start(struct gp_context *context)
 static void wait_for_last_time(struct gp_context *context)
 {
     IN_CONTEXT_TO_FREE(context);
-    GP_CLEANUP(open_gate) struct gp_idle idle = gp_idle_begin(context);
+    GP_CLEANUP(allow_waits) struct gp_idle idle = gp_idle_begin(context);
     gp_idle_wait_for_rest(&idle);
 }
 
@@ -214,7 +205,7 @@ void gp_wait_idle_stop(struct gp_context *context)
         return;
     free_spare_byte(context);
     gp_markers_prune(shared, true);
-    pthread_rwlock_destroy(&shared->wait_gate);
+    pthread_rwlock_destroy(&shared->wait_queuing);
     pthread_mutex_destroy(&shared->lock);
     free(shared);
 }

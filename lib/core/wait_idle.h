@@ -7,12 +7,12 @@
  */
 #pragma once
 
-#include "core/scope.h"
+#include "core/batch_hook.h"
 
 /* While this lasts, the known streams have no outstanding wait and get none, so a stop cannot become a deadlock. */
 struct gp_idle {
     struct gp_context *context;
-    bool is_gated;
+    bool has_lock;
     bool has_seen_all; /* the work of streams that we do not know has been waited for too */
 };
 
@@ -36,9 +36,6 @@ gpuc_status gp_devices_wait_idle(uint64_t devices);
 
 /* After a handle has gone: deferred objects hold the context, so with no handle of it left they cannot stay. */
 void gp_context_finish_deferred(struct gp_context *context);
-
-/* Before a driver call that may wait for the context's work, but stops nobody: submits what that may be waiting for. */
-void gp_prepare_to_block(struct gp_context *context);
 
 /* Call these before the driver loads code, with the context current. */
 gpuc_status gp_prepare_to_load_module(struct gp_context *context);

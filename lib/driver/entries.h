@@ -161,6 +161,7 @@
     X(cuGraphNodeGetType, 10000)                               \
     X(cuGraphNodeGetDependencies, 10000)                       \
     X(cuGraphMemsetNodeGetParams, 10000)                       \
+    X(cuGraphMemcpyNodeGetParams, 10000)                       \
     X(cuGraphChildGraphNodeGetGraph, 10000)                    \
     X(cuGraphDebugDotPrint, 11030)                             \
     X(cuGraphAddKernelNode, 12000)                             \

@@ -7,7 +7,7 @@ gpuc_status gpuc_capture_begin(gpuc_stream handle)
     RESOLVE(stream, stream, handle);
     CHECK(stream->kind != GPUC_STREAM_LEGACY, GPUC_ERROR_CAPTURE, "the legacy stream cannot be captured");
     SUBMISSION(work);
-    TRY(gp_submit_begin(&work, stream, 0, "begin a capture on"));
+    TRY(gp_submit_begin(&work, stream, GP_NEEDS_STREAM_ITSELF, "begin a capture on"));
     TRY(gp_submit_reach(&work));
     return gp_capture_begin(stream);
 }

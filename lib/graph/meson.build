@@ -1,14 +1,9 @@
-data_order_source = files('data_order.c') # it needs no driver
-sources += data_order_source + files(
-  'batch.c',
-  'batch_miss.c',
+sources += files(
   'branch.c',
   'capture.c',
   'exec.c',
   'exec_run.c',
   'exec_update.c',
-  'foreign.c',
-  'foreign_cache.c',
   'graph.c',
   'node_add.c',
   'node_list.c',
@@ -16,5 +11,4 @@ sources += data_order_source + files(
   'node_params.c',
   'node_update.c',
   'nodes.c',
-  'replay.c',
 )

@@ -71,6 +71,21 @@ static gpuc_status read_level(CUgraph graph, struct level *level)
     return GPUC_OK;
 }
 
+/* The driver lists those of a capture in the order of the calls, but does not promise to. */
+gpuc_status gp_graph_list_in_order(CUgraph graph, CUgraphNode **nodes, size_t *count)
+{
+    GP_CLEANUP(free_level) struct level level = {0};
+    TRY(read_level(graph, &level));
+    for (size_t i = 0; i < level.count; i++)
+        for (size_t edge = level.edge_starts[i]; edge < level.edge_starts[i + 1]; edge++)
+            CHECK(gp_node_number_of(level.numbers, level.count, level.edges[edge]) < i, GPUC_ERROR_NOT_SUPPORTED,
+                  "the driver lists a node before one that it depends on");
+    *nodes = level.nodes;
+    *count = level.count;
+    level.nodes = NULL;
+    return GPUC_OK;
+}
+
 /* Appends the sinks, and then breadth first what each comes after. */
 static gpuc_status add_level(CUgraph graph, struct gp_node_order *order)
 {

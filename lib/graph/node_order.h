@@ -25,6 +25,9 @@ gpuc_status gp_graph_number_nodes(const struct gp_graph *graph, struct gp_node_n
 /* Gives `count` for one that is not there. */
 size_t gp_node_number_of(const struct gp_node_number *sorted, size_t count, CUgraphNode native);
 
+/* The nodes of a native graph, each after all that it depends on. Free the array after a failure too. */
+gpuc_status gp_graph_list_in_order(CUgraph graph, CUgraphNode **nodes, size_t *count);
+
 struct gp_node_order {
     struct gp_ordered_node *nodes;
     size_t count, room;

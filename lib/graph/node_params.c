@@ -12,7 +12,8 @@ static CUDA_KERNEL_NODE_PARAMS kernel_params(struct gp_launch *launch)
         .blockDimY = config->blockDimY,
         .blockDimZ = config->blockDimZ,
         .sharedMemBytes = config->sharedMemBytes,
-        .kernelParams = launch->values,
+        .kernelParams = launch->is_packed ? NULL : launch->values,
+        .extra = launch->is_packed ? launch->values : NULL,
     };
 }
 

@@ -171,19 +171,6 @@ gpuc_status gp_buffer_use(struct gp_buffer *buffer, const struct gp_submission *
     return gp_buffer_note_use(buffer, work, offset, offset + size);
 }
 
-bool gp_buffer_add_to(const struct gp_buffer *buffer, enum gp_use use, size_t offset, size_t size,
-                      struct gp_call_bytes *bytes)
-{
-    CUdeviceptr address = buffer->address + offset;
-    int64_t distance = buffer->range ? gp_range_distance_home(buffer->range, address, size)
-                                     : gp_aliases_distance(&buffer->root->aliases);
-    if (distance == GP_NO_HOME || buffer->root->imported || bytes->count == GP_COUNT(bytes->spans))
-        return false;
-    address = size ? address + distance : 0;
-    bytes->spans[bytes->count++] = (struct gp_span){address, address + size, 0, use == GP_WRITE};
-    return true;
-}
-
 gpuc_status gpuc_buffer_slice(gpuc_buffer handle, size_t offset, size_t size, gpuc_buffer *out)
 {
     OUTPUT(out);

@@ -92,10 +92,6 @@ gpuc_status gp_buffer_use(struct gp_buffer *buffer, const struct gp_submission *
 /* The second half of that: has a graph hold the bytes from `start` to `end`, or notes that a batch may. */
 gpuc_status gp_buffer_note_use(struct gp_buffer *buffer, const struct gp_submission *work, size_t start, size_t end);
 
-/* Adds checked bytes to those of a recorded call. False if the call must stay in order with all others. */
-bool gp_buffer_add_to(const struct gp_buffer *buffer, enum gp_use use, size_t offset, size_t size,
-                      struct gp_call_bytes *bytes);
-
 /* Counts the times that bytes of some buffer or range have gone: by an unmap, a shrink or the return of borrowed
  * memory. */
 extern _Atomic uint64_t gp_unmap_count;

@@ -4,44 +4,21 @@
 #include "core/stream_api.h"
 #include "memory/pointer.h"
 
-/*
- * A node that fills with 2-byte elements writes wrong bytes once it has been patched (tests/driver/graph.c). So a batch
- * takes such a fill only if it is as good as one with 4-byte elements.
- */
-static bool record(const struct gp_submission *work, struct gp_transfer transfer, const struct gp_call_bytes *bytes)
+/* Of a handle that has been checked. */
+static const struct gp_buffer *buffer_or_null(gpuc_buffer handle)
 {
-    if (transfer.pattern_size == 2) {
-        if (transfer.to % 4 || transfer.size % 4)
-            return false;
-        transfer.pattern_size = 4;
-        transfer.pattern *= 0x10001;
-    }
-    struct gp_transfer *call = gp_submit_record(work, transfer.head);
-    if (call) {
-        *call = transfer;
-        gp_submit_commit(work, bytes ? bytes->spans : NULL, bytes ? bytes->count : 0);
-    }
-    return call;
+    const struct gp_slot *slot = gp_handle_find(handle.id, GP_BUFFER);
+    return slot ? slot->object : NULL;
 }
 
-/*
- * A transfer of one word may be a flag, which tells the host or another stream that all before it is done. So only
- * larger ones are ordered by their bytes alone. The handles have been checked.
- */
-static bool find_bytes(const struct gp_submission *work, gpuc_buffer handle, enum gp_use use, size_t offset,
-                       size_t size, struct gp_call_bytes *bytes)
-{
-    const struct gp_slot *slot = work->stream->is_in_batch ? gp_handle_find(handle.id, GP_BUFFER) : NULL;
-    return slot && size > sizeof(uint64_t) && gp_buffer_add_to(slot->object, use, offset, size, bytes);
-}
-
-gpuc_status gp_transfer_submit(struct gp_submission *work, struct gp_transfer rest, const struct gp_call_bytes *bytes)
+gpuc_status gp_transfer_submit(struct gp_submission *work, struct gp_transfer rest, const struct gp_buffer *to,
+                               const struct gp_buffer *from)
 {
     work->traits |= rest.is_on_host ? GP_MAY_BLOCK : 0;
     while (rest.size) {
         struct gp_transfer part;
         TRY(gp_transfer_take_part(work->context, &rest, &part));
-        if (!work->native && record(work, part, bytes))
+        if (work->stream->is_in_batch && gp_batch_record_transfer(work, &part, to, from))
             continue;
         TRY(gp_submit_prepare(work));
         TRY(gp_transfer_queue(work->context, work->native, &part));
@@ -52,7 +29,8 @@ gpuc_status gp_transfer_submit(struct gp_submission *work, struct gp_transfer re
 static gpuc_status submit_copy(struct gp_submission *work, CUdeviceptr to, CUdeviceptr from, size_t size, uint8_t cuts)
 {
     TRY(gp_check_apart(to, from, size));
-    return gp_transfer_submit(work, (struct gp_transfer){.to = to, .from = from, .size = size, .cuts = cuts}, NULL);
+    return gp_transfer_submit(work, (struct gp_transfer){.to = to, .from = from, .size = size, .cuts = cuts}, NULL,
+                              NULL);
 }
 
 gpuc_status gp_refuse_captured_pageable(struct gp_submission *work, CUdeviceptr address)
@@ -122,11 +100,7 @@ gpuc_status gpuc_buffer_copy(gpuc_stream handle, gpuc_buffer to, size_t to_offse
     TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS | GP_RECORDABLE, "copy on"));
     struct gp_transfer copy;
     TRY(gp_copy_check(&work, to, to_offset, from, from_offset, size, &copy));
-    struct gp_call_bytes bytes;
-    bytes.count = 0;
-    bool is_known = find_bytes(&work, to, GP_WRITE, to_offset, size, &bytes) &&
-                    find_bytes(&work, from, GP_READ, from_offset, size, &bytes);
-    return gp_transfer_submit(&work, copy, is_known ? &bytes : NULL);
+    return gp_transfer_submit(&work, copy, buffer_or_null(to), buffer_or_null(from));
 }
 
 gpuc_status gpuc_address_copy(gpuc_stream handle, gpuc_address to, gpuc_address from, size_t size)
@@ -148,7 +122,5 @@ gpuc_status gpuc_buffer_fill(gpuc_stream handle, gpuc_buffer buffer, size_t offs
     TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS | GP_RECORDABLE, "fill on"));
     struct gp_transfer fill;
     TRY(gp_fill_check(&work, buffer, offset, size, pattern, pattern_size, &fill));
-    struct gp_call_bytes bytes;
-    bytes.count = 0;
-    return gp_transfer_submit(&work, fill, find_bytes(&work, buffer, GP_WRITE, offset, size, &bytes) ? &bytes : NULL);
+    return gp_transfer_submit(&work, fill, buffer_or_null(buffer), NULL);
 }

@@ -12,8 +12,9 @@ enum { GP_SMALL_UPLOAD = 64 << 10 };
  */
 gpuc_status gp_refuse_captured_pageable(struct gp_submission *work, CUdeviceptr address);
 
-/* Records or queues it. With null `bytes`, it stays in order with all other calls of a batch. */
-gpuc_status gp_transfer_submit(struct gp_submission *work, struct gp_transfer rest, const struct gp_call_bytes *bytes);
+/* Records or queues it. The buffers are as for gp_batch_record_transfer(). */
+gpuc_status gp_transfer_submit(struct gp_submission *work, struct gp_transfer rest, const struct gp_buffer *to,
+                               const struct gp_buffer *from);
 
 /* For the library's own copies, which no batch records. `cuts` is as in gp_transfer. */
 gpuc_status gp_copy(struct gp_stream *stream, CUdeviceptr to, CUdeviceptr from, size_t size, uint8_t cuts);

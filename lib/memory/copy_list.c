@@ -194,7 +194,7 @@ gpuc_status gp_copy_list_submit(struct gp_submission *work, const gpuc_copy_run 
         bool may_record = work->stream->is_in_batch && !work->native && !work->refs;
         if (may_record || it->has_cuts) {
             TRY(gp_copy_check(work, runs[i].to, runs[i].to_offset, runs[i].from, runs[i].from_offset, it->size, &copy));
-            TRY(gp_transfer_submit(work, copy, NULL));
+            TRY(gp_transfer_submit(work, copy, NULL, NULL));
         } else {
             TRY(gp_submit_prepare(work));
             TRY(gp_transfer_queue(work->context, work->native, &copy));

@@ -28,7 +28,7 @@ gpuc_status gpuc_stream_set_l2_window(gpuc_stream handle, gpuc_buffer buffer, fl
     if (buffer.id)
         TRY(gp_l2_window(GP_PLAIN_WORK(stream->context), buffer, hit_ratio, &value.accessPolicyWindow));
     SUBMISSION(work);
-    TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_IN_CONTEXT, "set a window on"));
+    TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_IN_CONTEXT | GP_NEEDS_STREAM_ITSELF, "set a window on"));
     TRY(gp_submit_reach(&work));
     return CU(cuStreamSetAttribute, work.native, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW, &value);
 }

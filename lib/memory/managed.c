@@ -56,7 +56,7 @@ gpuc_status gpuc_buffer_attach(gpuc_stream stream_handle, gpuc_buffer handle, gp
     REQUIRE(attachment != GPUC_ATTACH_STREAM || stream->kind != GPUC_STREAM_LEGACY,
             "memory cannot be attached to the legacy stream");
     SUBMISSION(work);
-    TRY(gp_submit_begin(&work, stream, GP_IN_CONTEXT, "attach memory to"));
+    TRY(gp_submit_begin(&work, stream, GP_IN_CONTEXT | GP_NEEDS_STREAM_ITSELF, "attach memory to"));
     TRY(gp_submit_prepare(&work));
     TRY_CU_EXPLAINED(cuStreamAttachMemAsync, (work.native, buffer->address, gp_buffer_size(buffer), flags[attachment]),
                      CUDA_ERROR_INVALID_VALUE, GPUC_ERROR_INVALID_ARGUMENT,

@@ -43,6 +43,8 @@ gpuc_status gp_pool_new(struct gp_context *context, gpuc_memory_kind kind, struc
 {
     TRY(gp_device_require(context->device, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, "memory pools"));
     TRY(gp_object_create(&pool_class, context, out));
+    static _Atomic uint64_t last_serial;
+    (*out)->serial = ++last_serial;
     (*out)->context = context;
     (*out)->kind = kind;
     (*out)->users = GP_DEVICE_BIT(context->device);
@@ -183,10 +185,13 @@ static gpuc_status give_memory(struct gp_buffer *buffer, size_t size, struct gp_
 {
     const struct gp_pool *pool = pool_of(buffer);
     CUstream stream = work->native;
-    CUdeviceptr address;
+    CUdeviceptr address = 0;
+    if (work->traits & GP_OVERTAKES && work->stream->is_in_batch)
+        address = gp_batch_take_freed(work, pool->serial, size);
     TRY(gp_submit_reach(work)); /* a call that may stick would keep its own reclaim from freeing anything */
-    CUresult result =
-        ALLOCATING(pool->context, pool->kind, RAW(cuMemAllocFromPoolAsync, &address, size, pool->native, stream));
+    CUresult result = address ? CUDA_SUCCESS
+                              : ALLOCATING(pool->context, pool->kind,
+                                           RAW(cuMemAllocFromPoolAsync, &address, size, pool->native, stream));
     if (result != CUDA_SUCCESS)
         return gp_check_allocation(result, "cuMemAllocFromPoolAsync", pool->context, pool->kind, size);
     gp_buffer_place(buffer, address, size);
@@ -223,7 +228,7 @@ static COLD gpuc_status free_graph_allocation(struct gp_stream *stream, struct g
     TRY(gp_graph_allocation_check_free(&work, buffer));
     if (!work.refs) {
         work.traits &= ~GP_CAPTURABLE; /* other code's graph would free it unseen */
-        gp_batches_submit_on(GP_DEVICE_BIT(buffer->device) | buffer->guests);
+        FLUSH_BATCHES(.frees_on = GP_DEVICE_BIT(buffer->device) | buffer->guests);
     }
     TRY(SUBMIT(&work, cuMemFreeAsync, buffer->address, work.native));
     gp_graph_allocation_note_free(&work, buffer);
@@ -237,7 +242,9 @@ HOT gpuc_status gpuc_pool_alloc(gpuc_stream stream_handle, gpuc_pool pool_handle
     RESOLVE(pool, pool, pool_handle);
     TRY(gp_check_size(size));
     SUBMISSION(work);
-    TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_QUICK | GP_NEEDS_RELAXED_MODE, "allocate a buffer on"));
+    unsigned overtakes = pool->flags & GPUC_MEMORY_SHAREABLE ? 0 : GP_OVERTAKES; /* such memory gets a fill */
+    TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_QUICK | GP_NEEDS_RELAXED_MODE | overtakes,
+                        "allocate a buffer on"));
     TRY(gp_submit_prepare(&work));
     bool capturing = false;
     TRY(gp_stream_is_capturing(stream, &capturing));
@@ -259,6 +266,23 @@ HOT gpuc_status gpuc_pool_alloc(gpuc_stream stream_handle, gpuc_pool pool_handle
     return status;
 }
 
+static gpuc_status free_in_order(struct gp_submission *work, const struct gp_buffer *buffer)
+{
+    const struct gp_pool *pool = pool_of(buffer);
+    uint64_t recorded_on = atomic_load_explicit(&buffer->recorded_on, memory_order_relaxed);
+    bool is_elsewhere = recorded_on && recorded_on != work->stream->origin->serial;
+    if (GP_UNLIKELY(is_elsewhere)) /* the driver would refuse those calls afterwards */
+        TRY(FLUSH_BATCHES(.frees_on = pool->users | buffer->guests, .spares = work->stream));
+    if (work->stream->is_in_batch && gp_batch_record_free(work, pool->serial, buffer->address, gp_buffer_size(buffer)))
+        return GPUC_OK;
+    work->traits |= GP_MAY_BLOCK;
+    TRY(gp_submit_prepare(work));
+    CUresult result = RAW(cuMemFreeAsync, buffer->address, work->native);
+    if (result == CUDA_ERROR_INVALID_VALUE) /* the driver's answer during a capture, which it leaves intact */
+        TRY(gp_stream_refuse_capture(work->stream, "free a buffer from outside the capture on"));
+    return gp_driver_check(result, "cuMemFreeAsync");
+}
+
 HOT gpuc_status gpuc_pool_free(gpuc_stream stream_handle, gpuc_buffer handle)
 {
     if (!handle.id)
@@ -272,16 +296,9 @@ HOT gpuc_status gpuc_pool_free(gpuc_stream stream_handle, gpuc_buffer handle)
     CHECK(buffer->object.references == 1, GPUC_ERROR_INVALID_STATE,
           "slices, graphs or other objects still hold the buffer; destroy them first");
     SUBMISSION(work);
-    TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_QUICK | GP_NEEDS_RELAXED_MODE | GP_MAY_BLOCK,
+    TRY(gp_submit_begin(&work, stream, GP_RECORDABLE | GP_CAPTURABLE | GP_QUICK | GP_NEEDS_RELAXED_MODE,
                         "free a buffer on"));
-    uint64_t recorded_on = atomic_load_explicit(&buffer->recorded_on, memory_order_relaxed);
-    if (GP_UNLIKELY(recorded_on) && recorded_on != stream->origin->serial) /* the driver would refuse them afterwards */
-        gp_batches_submit_on(pool_of(buffer)->users | buffer->guests);
-    TRY(gp_submit_prepare(&work));
-    CUresult result = RAW(cuMemFreeAsync, buffer->address, work.native);
-    if (result == CUDA_ERROR_INVALID_VALUE) /* the driver's answer during a capture, which it leaves intact */
-        TRY(gp_stream_refuse_capture(stream, "free a buffer from outside the capture on"));
-    TRY(gp_driver_check(result, "cuMemFreeAsync"));
+    TRY(free_in_order(&work, buffer));
     buffer->address = 0;
     atomic_store_explicit(&buffer->recorded_on, 0, memory_order_relaxed);
     atomic_store_explicit(&buffer->guests, 0, memory_order_relaxed);

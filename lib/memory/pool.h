@@ -9,6 +9,7 @@ struct gp_pool {
     struct gp_object object;
     struct gp_context *context;
     CUmemoryPool native;
+    uint64_t serial;
     gpuc_memory_kind kind;
     uint32_t flags;
     bool is_wrapped;

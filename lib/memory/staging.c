@@ -11,7 +11,9 @@
 
 #define DEFAULT_THREADS 16
 #define DEFAULT_PINNED_SIZE (128 * MIB)
-#define MAX_SLOT (4 * MIB)    /* each chunk costs the driver about 10 us, during which the other lanes cannot call it */
+#define MAX_SLOT                                                                                        \
+    (4 * MIB) /* each chunk costs the driver about 10 us, during which the other workers cannot call it \
+               */
 #define PLAIN_WRITE (4 * MIB) /* below this, the driver's own path is as fast */
 
 gpuc_status gp_staging_begin(struct gp_submission *work, struct gp_stream *stream, const struct gp_staging *staging,
@@ -68,7 +70,7 @@ static gpuc_status transfer(gpuc_stream stream_handle, gpuc_staging handle, gpuc
     TRY(gp_buffer_use(buffer, &work, upload ? GP_WRITE : GP_READ, offset, size, "buffer"));
     if (size) {
         REQUIRE_POINTER(data);
-        TRY(gp_submit_reach(&work));
+        TRY(gp_submit_reach_to_wait(&work));
         uint8_t cuts = upload ? gp_copy_cuts(buffer, NULL) : gp_copy_cuts(NULL, buffer);
         struct gp_staged_run run = {buffer->address + offset, (uintptr_t)data, size, cuts};
         TRY(choose_and_run(&(struct gp_staged_copy){
@@ -93,13 +95,13 @@ static void finalize_staging(void *object)
 {
     struct gp_staging *staging = object;
     gp_thread_pool_destroy(staging->threads);
-    for (int i = 0; i < staging->lane_count; i++) {
-        gp_release(staging->lanes[i].stream);
-        gp_release(staging->lanes[i].moved[0]);
-        gp_release(staging->lanes[i].moved[1]);
+    for (int i = 0; i < staging->worker_count; i++) {
+        gp_release(staging->workers[i].stream);
+        gp_release(staging->workers[i].moved[0]);
+        gp_release(staging->workers[i].moved[1]);
     }
     gp_release(staging->pinned);
-    free(staging->lanes);
+    free(staging->workers);
     pthread_mutex_destroy(&staging->lock);
 }
 
@@ -126,13 +128,13 @@ gpuc_status gpuc_staging_create(gpuc_context handle, const gpuc_staging_desc *gi
     staging->slot_size = gp_clamp(pinned_size / (2 * threads) / GP_MIN_SLOT * GP_MIN_SLOT, GP_MIN_SLOT, MAX_SLOT);
     TRY(gp_buffer_create(context, 2 * threads * staging->slot_size, (gpuc_buffer_desc){.kind = GPUC_MEMORY_PINNED},
                          &staging->pinned));
-    ALLOCATE(staging->lanes, threads);
-    staging->lane_count = (int)threads;
-    for (struct gp_lane *lane = staging->lanes; lane < staging->lanes + threads; lane++) {
-        if (lane != staging->lanes)
-            TRY(gp_stream_create(context, &lane->stream));
-        TRY(gp_event_create(context, 0, &lane->moved[0]));
-        TRY(gp_event_create(context, 0, &lane->moved[1]));
+    ALLOCATE(staging->workers, threads);
+    staging->worker_count = (int)threads;
+    for (struct gp_staging_worker *worker = staging->workers; worker < staging->workers + threads; worker++) {
+        if (worker != staging->workers)
+            TRY(gp_stream_create(context, &worker->stream));
+        TRY(gp_event_create(context, 0, &worker->moved[0]));
+        TRY(gp_event_create(context, 0, &worker->moved[1]));
     }
     TRY(gp_thread_pool_create((int)threads - 1, &staging->threads));
     return gp_handle_publish(&staging, &out->id);
@@ -147,7 +149,7 @@ gpuc_status gpuc_staging_get_info(gpuc_staging handle, gpuc_staging_info *out)
 {
     OUTPUT_INFO(gpuc_staging_info, out);
     RESOLVE(staging, staging, handle);
-    gpuc_staging_info info = {.threads = staging->lane_count, .pinned_size = gp_buffer_size(staging->pinned)};
+    gpuc_staging_info info = {.threads = staging->worker_count, .pinned_size = gp_buffer_size(staging->pinned)};
     WRITE_INFO(out, info);
     return GPUC_OK;
 }

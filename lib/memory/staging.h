@@ -13,7 +13,7 @@
 #define GP_MIN_SLOT (64 * KIB) /* slots are multiples of it */
 
 /* A thread with a stream and two pinned slots: while the bus moves one slot, the CPU fills or empties the other. */
-struct gp_lane {
+struct gp_staging_worker {
     struct gp_stream *stream;
     struct gp_event *moved[2]; /* the bus is done with the slot */
 };
@@ -26,8 +26,8 @@ struct gp_staging {
     struct gp_thread_pool *threads;
     struct gp_buffer *pinned;
     size_t slot_size;
-    int lane_count;
-    struct gp_lane *lanes;
+    int worker_count;
+    struct gp_staging_worker *workers;
 };
 
 struct gp_staged_run {
@@ -39,7 +39,7 @@ struct gp_staged_run {
 
 struct gp_staged_copy {
     struct gp_staging *staging;
-    struct gp_stream *stream; /* the caller's, which lane 0 uses as its own */
+    struct gp_stream *stream; /* the caller's, which worker 0 uses as its own */
     bool upload;
     struct gp_file *file; /* or null */
     const struct gp_staged_run *runs;

@@ -1,4 +1,5 @@
-/* A copy is cut into chunks, which lanes take from a common pile. A chunk fills a slot with pieces of one or more runs.
+/* A copy is cut into chunks, which workers take from a common pile. A chunk fills a slot with pieces of one or more
+ * runs.
  */
 #include "core/stream_api.h"
 #include "memory/copy.h"
@@ -11,9 +12,9 @@
 #endif
 
 #define MIN_CHUNK (256 * KIB)
-#define LANE_SHARE (512 * KIB)  /* it does not pay to wake a helper for less */
-#define UNCACHED_WRITE MIB      /* for chunks from here on, memcpy fills a slot faster than streaming stores do */
-#define UNCACHED_READ (8 * MIB) /* from here on, the caller would not find the bytes in the cache anyway */
+#define WORKER_SHARE (512 * KIB) /* it does not pay to wake a helper for less */
+#define UNCACHED_WRITE MIB       /* for chunks from here on, memcpy fills a slot faster than streaming stores do */
+#define UNCACHED_READ (8 * MIB)  /* from here on, the caller would not find the bytes in the cache anyway */
 
 enum { MOST_PIECES = 64, CACHE_LINE = 64 };
 
@@ -30,7 +31,7 @@ struct job {
     size_t chunk_size;
     _Atomic uint64_t done;
 
-    atomic_bool lock; /* guards what follows */
+    pthread_mutex_t lock; /* guards what follows */
     struct place next;
     /* The first byte that failed. All chunks before it have been taken, and so will arrive. */
     struct place end;
@@ -72,7 +73,7 @@ static void take_chunk(struct job *job, struct chunk *chunk)
 {
     bool is_direct = job->copy.file && job->copy.file->is_direct;
     struct place *next = &job->next;
-    SPIN_LOCK(&job->lock);
+    LOCK(&job->lock);
     chunk->count = 0;
     for (size_t used = 0; next->position < job->end.position && chunk->count < MOST_PIECES;) {
         for (; next->offset == next->run->size; next->run++)
@@ -91,7 +92,7 @@ static void take_chunk(struct job *job, struct chunk *chunk)
 
 static void end_at(struct job *job, const struct place *place, int error)
 {
-    SPIN_LOCK(&job->lock);
+    LOCK(&job->lock);
     place = place ? place : &job->next;
     if (place->position < job->end.position) {
         job->end = *place;
@@ -152,31 +153,31 @@ static void report_progress(struct job *job, int member)
 
 static gpuc_status upload(struct job *job, int member, struct gp_stream *stream, char *slots[2])
 {
-    const struct gp_lane *lane = &job->copy.staging->lanes[member];
+    const struct gp_staging_worker *worker = &job->copy.staging->workers[member];
     struct chunk chunk;
     for (size_t turn = 0;; turn++) {
         if (turn >= 2)
-            TRY(CU(cuEventSynchronize, lane->moved[turn % 2]->native));
+            TRY(CU(cuEventSynchronize, worker->moved[turn % 2]->native));
         take_chunk(job, &chunk);
         if (!chunk.count)
             return GPUC_OK;
         move_on_cpu(job, &chunk, slots[turn % 2]);
-        TRY(move_on_bus(job, &chunk, slots[turn % 2], stream, lane->moved[turn % 2]));
+        TRY(move_on_bus(job, &chunk, slots[turn % 2], stream, worker->moved[turn % 2]));
         report_progress(job, member);
     }
 }
 
 static gpuc_status download(struct job *job, int member, struct gp_stream *stream, char *slots[2])
 {
-    const struct gp_lane *lane = &job->copy.staging->lanes[member];
+    const struct gp_staging_worker *worker = &job->copy.staging->workers[member];
     struct chunk chunks[2];
     chunks[1].count = 0;
     for (int slot = 0;; slot = !slot) {
         take_chunk(job, &chunks[slot]);
         if (chunks[slot].count)
-            TRY(move_on_bus(job, &chunks[slot], slots[slot], stream, lane->moved[slot]));
+            TRY(move_on_bus(job, &chunks[slot], slots[slot], stream, worker->moved[slot]));
         if (chunks[!slot].count) {
-            TRY(CU(cuEventSynchronize, lane->moved[!slot]->native));
+            TRY(CU(cuEventSynchronize, worker->moved[!slot]->native));
             move_on_cpu(job, &chunks[!slot], slots[!slot]);
             report_progress(job, member);
         }
@@ -185,11 +186,11 @@ static gpuc_status download(struct job *job, int member, struct gp_stream *strea
     }
 }
 
-static gpuc_status run_lane(void *data, int member)
+static gpuc_status run_worker(void *data, int member)
 {
     struct job *job = data;
     struct gp_staging *staging = job->copy.staging;
-    struct gp_stream *stream = member ? staging->lanes[member].stream : job->copy.stream;
+    struct gp_stream *stream = member ? staging->workers[member].stream : job->copy.stream;
     char *first = (char *)staging->pinned->pointer + 2 * staging->slot_size * member;
     char *slots[2] = {first, first + staging->slot_size};
     IN_CONTEXT(staging->context);
@@ -224,14 +225,15 @@ static gpuc_status report_end(const struct job *job)
 gpuc_status gp_staged_copy_run(const struct gp_staged_copy *copy)
 {
     struct gp_staging *staging = copy->staging;
-    struct job job = {.copy = *copy, .next.run = copy->runs, .end.position = copy->total};
-    size_t lanes = gp_clamp(copy->total / LANE_SHARE, 1, staging->lane_count);
-    job.chunk_size = gp_clamp(copy->total / (4 * lanes) / GP_MIN_SLOT * GP_MIN_SLOT, MIN_CHUNK, staging->slot_size);
+    struct job job = {
+        .copy = *copy, .lock = PTHREAD_MUTEX_INITIALIZER, .next.run = copy->runs, .end.position = copy->total};
+    size_t workers = gp_clamp(copy->total / WORKER_SHARE, 1, staging->worker_count);
+    job.chunk_size = gp_clamp(copy->total / (4 * workers) / GP_MIN_SLOT * GP_MIN_SLOT, MIN_CHUNK, staging->slot_size);
     job.uncached = copy->upload ? job.chunk_size < UNCACHED_WRITE : copy->total >= UNCACHED_READ;
     /* The helpers have streams of their own, and the stream's work may be writing what the CPU is about to read. */
-    if (lanes > 1 || copy->upload)
+    if (workers > 1 || copy->upload)
         TRY(gp_stream_sync(copy->stream));
     LOCK(&staging->lock);
-    TRY(gp_thread_pool_run(staging->threads, (int)lanes - 1, run_lane, &job));
+    TRY(gp_thread_pool_run(staging->threads, (int)workers - 1, run_worker, &job));
     return report_end(&job);
 }

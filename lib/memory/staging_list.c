@@ -91,7 +91,7 @@ static gpuc_status transfer(gpuc_stream stream_handle, gpuc_staging handle, stru
         copy.total += runs[i].size; /* destinations that do not overlap cannot overflow it */
     if (list.is_of_file)
         TRY(gp_file_open(&file, list.fd, !list.upload));
-    TRY(gp_submit_reach(&work));
+    TRY(gp_submit_reach_to_wait(&work));
     WITHOUT_WRITE_SIGNALS(signals);
     TRY(gp_staged_copy_run(&copy));
     return gp_submit_done(&work);

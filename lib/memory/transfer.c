@@ -34,8 +34,8 @@ static void add_side(struct gp_transfer *transfer, const struct gp_buffer *buffe
 {
     bool has_rights = buffer->range || buffer->kind == GPUC_MEMORY_POOL || buffer->kind == GPUC_MEMORY_HOST_POOL;
     uint64_t revoked = has_rights ? gp_revoke_count : 0;
-    transfer->head.shape =
-        gp_hash(transfer->head.shape, revoked << 40 ^ buffer->context->id << 16 ^ buffer->device << 8 ^ buffer->kind);
+    transfer->sort =
+        gp_hash(transfer->sort, revoked << 40 ^ buffer->context->id << 16 ^ buffer->device << 8 ^ buffer->kind);
     transfer->backing = gp_hash(transfer->backing + (buffer->range ? gp_unmap_count : 0), handle.id);
 }
 
@@ -47,7 +47,6 @@ gpuc_status gp_copy_check(const struct gp_submission *work, gpuc_buffer to, size
     TRY(gp_buffer_use(destination, work, GP_WRITE, to_offset, size, "destination"));
     TRY(gp_buffer_use(source, work, GP_READ, from_offset, size, "source"));
     *out = (struct gp_transfer){
-        .head = {sizeof *out, GP_RECORDED_TRANSFER, 0},
         .to = destination->address + to_offset,
         .from = source->address + from_offset,
         .size = size,
@@ -74,7 +73,7 @@ gpuc_status gp_fill_check(const struct gp_submission *work, gpuc_buffer handle, 
             "the start (%#llx) and the size (%zu) must be multiples of the pattern's %zu bytes", to, size,
             pattern_size);
     *out = (struct gp_transfer){
-        .head = {sizeof *out, GP_RECORDED_TRANSFER, pattern_size},
+        .sort = pattern_size,
         .to = to,
         .size = size,
         .pattern_size = pattern_size,

@@ -10,7 +10,7 @@
 enum { GP_TO = 1, GP_FROM = 2 };
 
 struct gp_transfer {
-    struct gp_recorded_call head;
+    uint64_t sort; /* a hash of what no patch of a node can change */
     CUdeviceptr to, from;
     uint64_t size;
     uint32_t pattern;

@@ -1,5 +1,5 @@
 /* The scheduler's thread: it finds the jobs that have ended, tells the policy, and starts those that it chooses. */
-#include "core/batch_queue.h"
+#include "core/batch_hook.h"
 #include "core/stream_api.h"
 #include "core/wait_idle.h"
 #include "graph/exec.h"
@@ -134,13 +134,16 @@ static gpuc_status find_ended(struct gp_scheduler *scheduler, int *found)
 }
 
 /* A function must not leave a batch or a capture open for the next job. */
-static gpuc_status call_function(gpuc_stream stream, const struct gp_job *job)
+static gpuc_status call_function(gpuc_stream stream, struct gp_task *task, const struct gp_job *job)
 {
+    RESOLVE(stream, lent, stream);
     gpuc_error_clear();
+    /* Only this task's code can reach the stream during its job. The event after the job covers its raw work. */
+    lent->is_exposed = task->has_exposed_stream;
     int result = job->function(stream, job->data);
+    task->has_exposed_stream = lent->is_exposed;
     struct gp_saved_error last;
     gp_error_save(&last);
-    RESOLVE(stream, lent, stream);
     bool is_captured = gp_batches_and_captures() >= GP_ONE_CAPTURE && gp_stream_refuse_capture(lent, "end a job on");
     if (is_captured)
         TRY(gpuc_capture_abort(stream));
@@ -184,7 +187,7 @@ static gpuc_status start_job(struct gp_scheduler *scheduler, struct gp_task *tas
         TRY(gp_event_record(stream, flight->start));
     }
     struct gp_saved_error failure;
-    failure.status = job->exec ? gp_exec_run(stream, job->exec) : call_function(stream, job);
+    failure.status = job->exec ? gp_exec_run(stream, job->exec) : call_function(stream, task, job);
     if (failure.status != GPUC_OK)
         gp_error_save(&failure);
     TRY(gp_event_record(stream, flight->end));

@@ -49,7 +49,7 @@ static gpuc_status begin_wait(const struct gp_task *task, int timeout_ms, int64_
     struct gp_deadline deadline;
     TRY(gp_deadline_in(timeout_ms, &deadline));
     *until = timeout_ms == GPUC_FOREVER ? GP_NEVER : deadline.ms * 1000000;
-    gp_batches_submit_own(GP_DEVICE_BIT(task->scheduler->context->device));
+    FLUSH_BATCHES(.blocks_on = GP_DEVICE_BIT(task->scheduler->context->device));
     return GPUC_OK;
 }
 

@@ -3,7 +3,7 @@
 
 #include "base/desc.h"
 #include "base/thread_pool.h"
-#include "core/batch_queue.h"
+#include "core/batch_hook.h"
 #include "core/stream_api.h"
 
 #include <errno.h>
@@ -111,7 +111,7 @@ gpuc_status gpuc_scheduler_destroy(gpuc_scheduler handle)
     TRY(gp_scheduler_refuse_own_thread(scheduler, "destroy its scheduler"));
     OWNED(struct gp_scheduler) taken = NULL;
     TRY(gp_handle_take(handle.id, GP_SCHEDULER, &taken));
-    gp_batches_submit_own(GP_DEVICE_BIT(scheduler->context->device)); /* which a job may be waiting for */
+    FLUSH_BATCHES(.blocks_on = GP_DEVICE_BIT(scheduler->context->device)); /* which a job may be waiting for */
     close_scheduler(taken);
     return GPUC_OK;
 }

@@ -16,8 +16,8 @@ struct gp_relay {
     atomic_uint jobs;
 };
 
-/* A stream's queue takes about 1,000 calls, and a job needs two. */
-enum { GP_RELAYS = 4, GP_MOST_RELAYED_JOBS = 400 * GP_RELAYS };
+/* A stream's queue takes about 1,000 calls, and a job needs three. */
+enum { GP_RELAYS = 4, GP_MOST_RELAYED_JOBS = 300 * GP_RELAYS };
 
 struct gp_job {
     struct gp_exec *exec; /* held, after the job too if nothing else holds it; or null */
@@ -44,6 +44,7 @@ struct gp_task {
     uint64_t id;
     unsigned serial;
     size_t queue_size;
+    bool has_exposed_stream; /* some job has given its stream to other code. For the scheduler's thread */
 
     /* Under the scheduler's lock. */
     pthread_cond_t changed;

@@ -1,6 +1,6 @@
 /* Tasks: admitting, changing and ending them. */
 #include "base/desc.h"
-#include "core/batch_queue.h"
+#include "core/batch_hook.h"
 #include "schedule/scheduler.h"
 
 #include <inttypes.h>
@@ -116,7 +116,7 @@ gpuc_status gpuc_task_destroy(gpuc_task handle)
     TRY(gp_scheduler_refuse_own_thread(task->scheduler, "destroy a task"));
     OWNED(struct gp_task) taken = NULL;
     TRY(gp_handle_take(handle.id, GP_TASK, &taken));
-    gp_batches_submit_own(GP_DEVICE_BIT(task->scheduler->context->device)); /* which a job may be waiting for */
+    FLUSH_BATCHES(.blocks_on = GP_DEVICE_BIT(task->scheduler->context->device)); /* which a job may be waiting for */
     leave(taken);
     gp_task_sweep(taken);
     return GPUC_OK;

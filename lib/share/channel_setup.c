@@ -51,7 +51,7 @@ static void finalize_channel(void *object)
     struct gp_channel *channel = object;
     /* Before the hang-up, which tells the peer that this stream has done all that it ever will. */
     if (channel->has_handle) {
-        gp_prepare_to_block(channel->stream->context);
+        FLUSH_BATCHES(.waits_for = channel->stream->context);
         gp_channel_await_peer(channel);
         gp_stream_finish(channel->stream);
     }

@@ -25,14 +25,15 @@ uint64_t gp_channel_whole(const struct gp_channel *channel)
     return given_up_at && given_up_at <= written ? given_up_at - 1 : written;
 }
 
-static void mark_torn(const struct gp_channel *channel)
+static void note_lost_peer(const struct gp_channel *channel)
 {
     struct gp_stream *origin = channel->stream->origin;
     bool is_remembered = channel->acquired - channel->whole <= channel->slot_count;
-    gp_stream_mark_torn(origin,
-                        "the stream read a channel's slots that the producer had not finished when it went; "
-                        "gpuc_channel_get_info() tells how many messages were whole",
-                        is_remembered ? channel->waits[channel->whole % channel->slot_count] : origin->waits_done + 1);
+    gp_stream_note_lost_peer(origin,
+                             "the stream read a channel's slots that the producer had not finished when it went; "
+                             "gpuc_channel_get_info() tells how many messages were whole",
+                             is_remembered ? channel->waits[channel->whole % channel->slot_count]
+                                           : origin->waits_done + 1);
 }
 
 static void *watch(void *data)
@@ -46,7 +47,7 @@ static void *watch(void *data)
     channel->whole = gp_channel_whole(channel);
     channel->gone = true;
     if (channel->side == GP_CONSUMER && channel->acquired > channel->whole)
-        mark_torn(channel);
+        note_lost_peer(channel);
 
     /* Again and again, since a dead process's work can still run for a moment and write a true count over ours. */
     _Atomic uint64_t *awaited = &channel->page->done[!channel->side].count;

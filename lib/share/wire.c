@@ -4,7 +4,7 @@
  */
 #include "share/wire.h"
 
-#include "core/batch_queue.h"
+#include "core/batch_hook.h"
 #include <errno.h>
 #include <gpuc/socket.h>
 #include <poll.h>
@@ -44,8 +44,8 @@ gpuc_status gp_wait_fd(int fd, short events, struct gp_deadline deadline, const 
     struct pollfd request = {.fd = fd, .events = events};
     int ready;
     /* The peer may be waiting, through shared memory, for what this thread has recorded. */
-    if (gp_batches_are_pending() && gp_guard_allows() && poll(&request, 1, 0) <= 0)
-        gp_batches_submit_own(GP_ALL_DEVICES);
+    if (gp_any_batch_is_open() && gp_guard_allows() && poll(&request, 1, 0) <= 0)
+        FLUSH_BATCHES(.blocks_on = GP_ALL_DEVICES);
     while ((ready = poll(&request, 1, gp_deadline_left(deadline))) < 0)
         if (errno != EINTR)
             return gp_report_errno("cannot wait for %s", what);

@@ -47,7 +47,7 @@ static void finalize_texture(void *object)
         return;
     /* The driver would give its number to the next one at once. */
     if (it->is_wrapped)
-        gp_batches_submit_on(GP_DEVICE_BIT(it->resource.context->device));
+        FLUSH_BATCHES(.frees_on = GP_DEVICE_BIT(it->resource.context->device));
     else if (gp_context_wait_idle(it->resource.context) != GPUC_ERROR_CONTEXT_LOST)
         destroy_native(it);
 }

@@ -105,6 +105,7 @@ int main(int argc, char **argv)
     if (optind == argc)
         fail(OWN_FAILURE, "name a program to run, as in: gpuc-sim ./program");
     put_first_on_library_path(find_folder());
+    setenv("GPUC_CHECK_KEYS", "1", 0); /* libgpuc then compares the work of a foreign call at every use of its key */
 
     struct rlimit files; /* each allocation holds a file open */
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)

@@ -1,6 +1,6 @@
 #include "support/gpu.h"
 
-enum { CACHED_SHAPES = 32, LARGEST_PART = 2048 }; /* as docs/batches.md has them */
+enum { LARGEST_PART = 2048 }; /* as docs/batches.md has it */
 
 #include <pthread.h>
 
@@ -61,24 +61,51 @@ TEST(a_shape_is_built_when_it_comes_back_and_then_patched)
 
 TEST(more_shapes_than_the_cache_holds_do_not_thrash_it)
 {
-    enum { SHAPES = CACHED_SHAPES + 8, ROUNDS = 6 };
+    enum { SHAPES = 40, ROUNDS = 6, BOUND = 4 << 20 };
     prepare();
     nothing = kernel_named("probe", "probe_nothing");
+    FAILS(INVALID_ARGUMENT, "count bytes",
+          gpuc_batch_begin_with(stream, GPUC_DESC(gpuc_batch_desc, .graph_cache_size = 32)));
+    OK(gpuc_batch_begin_with(stream, GPUC_DESC(gpuc_batch_desc, .graph_cache_size = BOUND)) || gpuc_batch_end(stream));
     for (int i = 0; i < ROUNDS * SHAPES; i++)
         batch_numbered(i % SHAPES);
     INFO(batch, cycling, stream);
-    MUST(cycling.shapes == CACHED_SHAPES && cycling.builds == cycling.shapes);
+    MUST(cycling.shapes > SHAPES / 2 && cycling.shapes < SHAPES && cycling.builds == cycling.shapes);
+    MUST(cycling.graph_cache_used > BOUND / 2 && cycling.graph_cache_used <= BOUND && strstr(cycling.reason, "call"));
     assert_int_equal(cycling.hits, (ROUNDS - 2) * cycling.shapes);
 
-    for (int i = 0; i < 40; i++) /* shapes that come twice and never again */
-        batch_numbered(SHAPES + i / 2);
-    INFO(batch, fleeting, stream);
-    MUST(fleeting.builds <= cycling.builds + 1);
     for (int i = 0; i < 20; i++)
         batch_numbered(127);
     INFO(batch, steady, stream);
-    MUST(steady.shapes == CACHED_SHAPES && steady.hits >= fleeting.hits + 10);
+    MUST(steady.shapes <= cycling.shapes && steady.hits == cycling.hits + 18);
+    OK(gpuc_batch_begin_with(stream, GPUC_DESC(gpuc_batch_desc, .graph_cache_size = 256 << 10)) ||
+       gpuc_batch_end(stream));
+    batch_numbered(127);
+    INFO(batch, shrunk, stream);
+    MUST(shrunk.shapes == 1 && shrunk.hits == steady.hits + 1);
     assert_int_equal(get_word(word, 0), expected);
+}
+
+static void batch_of_fills(int number)
+{
+    OK(gpuc_batch_begin(stream));
+    for (int bit = 0; bit < 31; bit++)
+        OK(gpuc_buffer_fill(stream, word, 0, 4, &bit, number >> bit & 1 ? 1 : 4));
+    OK(gpuc_batch_end(stream));
+}
+
+TEST(graphs_that_are_never_used_again_soon_stop_being_built)
+{
+    enum { SHAPES = 2000 };
+    prepare();
+    for (int i = 0; i < 2 * SHAPES; i++)
+        batch_of_fills(i / 2);
+    INFO(batch, fleeting, stream);
+    MUST(fleeting.builds < 1200 && fleeting.graph_cache_used <= 64 * MIB);
+    for (int i = 0; i < 100; i++)
+        batch_of_fills(SHAPES);
+    INFO(batch, steady, stream);
+    MUST(steady.hits > 30);
 }
 
 static void expect_reason(const char *words)
@@ -92,7 +119,7 @@ TEST(the_info_says_what_cut_a_batch_or_what_changed)
     prepare();
     nothing = kernel_named("probe", "probe_nothing");
     batch_numbered(0);
-    expect_reason("calls 1 to 7 have not come up often enough for a graph");
+    expect_reason("calls 1 to 7 have not come up before");
     batch_numbered(0);
     expect_reason("calls 1 to 7 have come up again, and get a graph");
     batch_numbered(0);

@@ -1,10 +1,14 @@
 /*
  * Random programs leave the same bytes in a batch as without one. A round's calls come from one of a few seeds, so that
  * shapes come back, and their arguments from another, so that all that may change does. Several rounds are in flight.
- * Most launches are marked, some calls are foreign, and the buffers of one kind are two mappings of the same memory.
+ * Most launches are marked, and the buffers of one kind are two mappings of the same memory. Some calls are foreign:
+ * their work changes with their keys, and they may copy pageable memory, call libgpuc, or take a lock that a second
+ * thread holds while it uses the same stream.
  */
 #include "support/gpu.h"
+#include "support/thread.h"
 
+#include <pthread.h>
 #include <stdio.h>
 
 enum { KINDS = 5, ALIASED = 4, EACH = 2, WORD_COUNT = 600, SIZE = 4 * WORD_COUNT, ROUNDS = 150, MAX_CALLS = 70 };
@@ -79,15 +83,57 @@ static void interrupt(struct world *world, gpuc_buffer buffer, size_t what, uint
     }
 }
 
+static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* It is its own key. */
 struct foreign_step {
     CUdeviceptr word;
-    uint64_t value;
+    uint64_t value, manner;
+    gpuc_stream stream;
+    gpuc_buffer buffer; /* with the word at `offset` */
+    size_t offset;
 };
 
 static int queue_step(CUstream native, void *data)
 {
     struct foreign_step *it = data;
-    return raw.cuLaunchKernel(native_step, 1, 1, 1, 1, 1, 1, 0, native, (void *[]){&it->word, &it->value}, NULL);
+    uint32_t on_stack = it->value;
+    int result = 0;
+    pthread_mutex_lock(&library_lock);
+    if (it->manner == 0)
+        result = raw.cuMemcpyAsync(it->word, (uintptr_t)&on_stack, 4, native);
+    else if (it->manner == 1)
+        result = gpuc_launch(it->stream, step, ONE_THREAD,
+                             GPUC_ARGS(gpuc_arg_writes(it->buffer, it->offset, 4), gpuc_arg_u32(3)));
+    else if (it->manner == 2 && it->value % 3 == 0)
+        result = raw.cuMemsetD32Async(it->word, it->value, 1, native);
+    for (uint64_t left = it->manner == 3 ? it->value % 3 : 1; left && !result; left--)
+        result = raw.cuLaunchKernel(native_step, 1, 1, 1, 1, 1, 1, 0, native, (void *[]){&it->word, &it->value}, NULL);
+    pthread_mutex_unlock(&library_lock);
+    return result;
+}
+
+struct neighbour {
+    gpuc_stream stream;
+    gpuc_event earlier;
+    gpuc_buffer word;
+    uint32_t expected;
+    _Atomic bool stops;
+};
+
+static gpuc_status use_stream_with_lock(void *data)
+{
+    struct neighbour *it = data;
+    for (uint32_t i = 0; !it->stops; i++) {
+        pthread_mutex_lock(&library_lock);
+        usleep(50);
+        OK(gpuc_event_sync(it->earlier));
+        OK(gpuc_launch(it->stream, step, STEP_ARGS(it->word, i)));
+        it->expected = STEPPED(it->expected, i);
+        pthread_mutex_unlock(&library_lock);
+        usleep(200);
+    }
+    return GPUC_OK;
 }
 
 /* Where it works follows from the shape, or one time in eight moves, so that the graph's edges may no longer do. */
@@ -104,7 +150,8 @@ static void marked_call(struct world *world, uint64_t *shape, uint64_t *values)
     }
     size_t moved = what && value % 8 == 0 ? 4 * pick(values, 250) : to_at;
     gpuc_arg word = gpuc_arg_writes(to, moved % 64 + (to.id == world->buffers[ALIASED][0].id ? SIZE / 2 : 0), 4);
-    struct foreign_step job = {address_of(to) + to_at % 64, count};
+    struct foreign_step job = {
+        address_of(to) + to_at % 64, count + value % 2, pick(shape, 24), world->stream, to, to_at % 64};
     if (what == 0)
         OK(gpuc_launch_foreign(world->stream, queue_step, &job,
                                GPUC_DESC(gpuc_foreign_desc, .flags = count % 2, .key = &job, .key_size = sizeof job,
@@ -149,7 +196,7 @@ static void call(struct world *world, uint64_t *shape, uint64_t *values)
     }
 }
 
-static struct world *play(uint64_t seed, bool batched)
+static struct world *play(uint64_t seed, bool batched, bool has_neighbour)
 {
     NEW(stream, own, context, NULL);
     NEW(stream, side, context, NULL);
@@ -164,6 +211,11 @@ static struct world *play(uint64_t seed, bool batched)
         (struct world){own, side, event, pool, ring, .next_seen = world->seen, .info.struct_size = sizeof world->info};
     for (int i = 0; i < KINDS * EACH; i++)
         renew(world, i / EACH, i % EACH, seed * 2654435761U + i);
+
+    NEW(event, earlier, context, NULL);
+    OK(gpuc_event_record(own, earlier));
+    struct neighbour neighbour = {own, earlier, new_zero(), 0, !has_neighbour};
+    struct thread *thread = start_thread(use_stream_with_lock, &neighbour);
 
     uint64_t values = seed;
     for (int round = 0; round < ROUNDS; round++) {
@@ -182,6 +234,9 @@ static struct world *play(uint64_t seed, bool batched)
         if (pick(&values, 10) == 0)
             OK(gpuc_stream_sync(own));
     }
+    neighbour.stops = true;
+    OK(join_thread(thread) || gpuc_stream_sync(own));
+    assert_int_equal(get_word(neighbour.word, 0), neighbour.expected);
     for (int i = 0; i < KINDS * EACH; i++) {
         OK(gpuc_buffer_read(own, world->buffers[i / EACH][i % EACH], 0, world->end[i / EACH][i % EACH], SIZE));
         OK(gpuc_buffer_destroy(world->buffers[i / EACH][i % EACH]));
@@ -198,14 +253,15 @@ TEST(batched_calls_leave_the_same_bytes_as_plain_ones)
     OK(gpuc_kernel_get_native(step, &native_step));
     INFO(device, device, 0);
     has_programmatic = device.compute_major >= 9;
-    for (uint64_t seed = 1; seed <= 12; seed++) {
-        const struct world *plain = play(seed, false), *batched = play(seed, true);
+    for (uint64_t seed = 1; seed <= 15; seed++) {
+        bool has_neighbour = seed > 12; /* whose calls change the shapes */
+        const struct world *plain = play(seed, false, false), *batched = play(seed, true, has_neighbour);
         if (memcmp(plain->end, batched->end, sizeof plain->end) != 0 ||
             memcmp(plain->seen, batched->seen, sizeof plain->seen) != 0)
             fail_at(__FILE__, __LINE__, "the results differ for seed %d", (int)seed);
         printf("    seed %d: %d hits, %d builds, %d plain; %d rounds with branches\n", (int)seed,
                (int)batched->info.hits, (int)batched->info.builds, (int)batched->info.plain, batched->forked_rounds);
-        MUST(batched->info.hits > ROUNDS / 3 && batched->info.builds > 2 && batched->info.plain);
-        MUST(seed % 3 == 0 || batched->forked_rounds > ROUNDS / 10);
+        MUST(has_neighbour || (batched->info.hits > ROUNDS / 3 && batched->info.builds > 2 && batched->info.plain));
+        MUST(has_neighbour || seed % 3 == 0 || (batched->forked_rounds > ROUNDS / 10 && batched->info.foreign_keys));
     }
 }

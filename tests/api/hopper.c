@@ -69,7 +69,7 @@ TEST(dependent_launches_keep_their_results_plain_captured_and_batched)
         if (way)
             OK(way == 1 ? gpuc_capture_begin(stream) : gpuc_batch_begin(stream));
         for (uint32_t i = 1; i <= 20; i++) {
-            OK(gpuc_launch(stream, step, SHAPE(.flags = GPUC_LAUNCH_DEPENDENT, .grid = {1}, .block = {1}),
+            OK(gpuc_launch(stream, step, SHAPE(.flags = GPUC_LAUNCH_PROGRAMMATIC, .grid = {1}, .block = {1}),
                            GPUC_ARGS(gpuc_arg_buffer(word), gpuc_arg_u32(i + way), gpuc_arg_i64(40000))));
             expected = STEPPED(expected, i + way);
         }
@@ -130,8 +130,7 @@ TEST(only_a_programmatic_launch_starts_early_in_batches_and_built_graphs)
     for (int way = 0; way < 4; way++) {
         bool is_programmatic = way % 2, is_built = way / 2;
         const gpuc_launch_desc *shape =
-            SHAPE(.flags = is_programmatic ? GPUC_LAUNCH_PROGRAMMATIC : GPUC_LAUNCH_DEPENDENT, .grid = {1},
-                  .block = {1});
+            SHAPE(.flags = is_programmatic ? GPUC_LAUNCH_PROGRAMMATIC : 0, .grid = {1}, .block = {1});
 #define WITNESS(i) \
     witness, shape, GPUC_ARGS(gpuc_arg_buffer(words), gpuc_arg_buffer_at(words, 4 * (i)), gpuc_arg_i64(4000000))
         for (int round = 0; round < 3 && !is_built; round++) {

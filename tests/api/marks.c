@@ -54,7 +54,7 @@ TEST(a_mark_is_checked_in_and_out_of_batches_and_graphs)
         FAILS(OUT_OF_BOUNDS, "mark 1 reaches to byte 17", WITH_MARKS(GPUC_ARGS(gpuc_arg_reads(words, 0, 17))));
         FAILS(INVALID_ARGUMENT, "mark 1 was not made by", WITH_MARKS(args, 1));
         FAILS(INVALID_ARGUMENT, "null pointer", WITH_MARKS(NULL, 1));
-        FAILS(LIMIT, "65 marks", WITH_MARKS(args, GPUC_MAX_MARKS + 1));
+        FAILS(LIMIT, "4097 marks", WITH_MARKS(args, GPUC_MAX_MARKS + 1));
         OK(way == 1 ? gpuc_batch_end(stream) : gpuc_capture_abort(stream));
     }
     MUST(get_word(words, 12) == STEPPED(1, 1) && get_word(words, 0) == 0);
@@ -240,7 +240,23 @@ TEST(other_codes_aliases_count_as_one_memory_too)
         RAW(SUCCESS, cuMemMap(base + i * GRANULE, GRANULE, 0, allocation, 0));
     RAW(SUCCESS, cuMemRelease(allocation));
     RAW(SUCCESS, cuMemSetAccess(base, 2 * GRANULE, &(CUmemAccessDesc){device, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}, 1));
-    expect_one_memory(wrapped(base + GRANULE), wrapped(base), 2);
+    gpuc_buffer high = wrapped(base + GRANULE), low = wrapped(base);
+    expect_one_memory(high, low, 2);
+
+    /* The address by which a batch knows the memory goes away in the middle of one. */
+    put_word(low, 0, 0);
+    uint32_t expected = 0;
+    for (uint32_t round = 0; round < 4; round++) {
+        OK(gpuc_batch_begin(stream));
+        for (uint32_t i = 0; i < 4; i++) {
+            OK(step_at(low, 0, i));
+            OK(round == 3 && i == 1 ? gpuc_buffer_destroy(high) : GPUC_OK);
+            expected = STEPPED(expected, i);
+        }
+        OK(gpuc_batch_end(stream));
+    }
+    INFO(batch, info, stream);
+    MUST(get_word(low, 0) == expected && strstr(info.reason, "several addresses"));
     RAW(SUCCESS, cuMemUnmap(base, 2 * GRANULE));
     RAW(SUCCESS, cuMemAddressFree(base, 2 * GRANULE));
 }

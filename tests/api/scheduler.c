@@ -483,12 +483,12 @@ TEST(a_submit_keeps_to_its_timeout_when_too_many_jobs_wait_for_other_codes_event
     const gpuc_job_desc *desc = JOB(.function = count_job, .data = &tally, .after = event);
     uint64_t job;
     OK(gpuc_event_record(stream, event));
-    for (int i = 0; i < 1600; i++)
+    for (int i = 0; i < 1200; i++)
         OK(gpuc_task_submit(task, desc, 0, &job));
-    FAILS(TIMEOUT, "1600 jobs are waiting", gpuc_task_submit(task, desc, 5, &job));
+    FAILS(TIMEOUT, "1200 jobs are waiting", gpuc_task_submit(task, desc, 5, &job));
     *gate.value = 1;
     OK(gpuc_task_submit(task, desc, PATIENCE_MS, &job) || gpuc_task_wait(task, job, PATIENCE_MS));
-    assert_int_equal(tally.calls, 1601);
+    assert_int_equal(tally.calls, 1201);
 }
 
 static int dawdle(gpuc_stream on, void *unused)

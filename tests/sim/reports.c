@@ -176,8 +176,9 @@ BARE_ROLE(batch_with_a_wrong_mark)
     for (int round = 0; round < 2; round++) {
         OK(gpuc_batch_begin(stream));
         OK(gpuc_buffer_fill(stream, data, 0, 16, "a", 1));
-        OK(gpuc_launch(stream, copy, ONE_THREAD, GPUC_ARGS(out, gpuc_arg_reads(data, 12, *mistake == 'r' ? 0 : 4))));
-        OK(gpuc_launch(stream, copy, ONE_THREAD, GPUC_ARGS(gpuc_arg_writes(data, 48, 4), gpuc_arg_reads(data, 32, 4))));
+        const gpuc_launch_desc *one = SHAPE(.flags = GPUC_LAUNCH_VARIABLES_ARE_MARKED, .grid = {1}, .block = {1});
+        OK(gpuc_launch(stream, copy, one, GPUC_ARGS(out, gpuc_arg_reads(data, 12, *mistake == 'r' ? 0 : 4))));
+        OK(gpuc_launch(stream, copy, one, GPUC_ARGS(gpuc_arg_writes(data, 48, 4), gpuc_arg_reads(data, 32, 4))));
         OK(gpuc_batch_end(stream));
         assert_int_equal(gpuc_stream_sync(stream), round ? GPUC_ERROR_FATAL : GPUC_OK);
     }

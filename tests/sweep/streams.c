@@ -29,6 +29,11 @@ static bool says(const char *line, const char *words)
     return strcmp(line, words) == 0;
 }
 
+static bool begins(const char *line, const char *words)
+{
+    return strncmp(line, words, strlen(words)) == 0;
+}
+
 static gpuc_buffer word;
 static gpuc_stream bystander;
 static bool is_tried[512]; /* by the place in `functions` */
@@ -74,7 +79,7 @@ static gpuc_status plainly(const struct function *function, const uint64_t *word
 static gpuc_status in_a_batch(const struct function *function, uint64_t *words)
 {
     gpuc_stream subject = stream_of(function, words);
-    bool submitted, should_submit = !says(function->batch, "recorded") && !says(function->batch, "left alone");
+    bool submitted, should_submit = !begins(function->batch, "recorded") && !begins(function->batch, "left alone");
     if (!subject.id || !call_beside(subject, function, words, &submitted))
         return plainly(function, words);
     if (submitted != should_submit)
@@ -94,7 +99,7 @@ static gpuc_status through_a_second_handle(const struct function *function, uint
     others[0] = takes_stream ? twin.id : words[0];
     if (!call_beside(takes_stream ? subject : twin, function, others, &submitted))
         plainly(function, others);
-    else if (!submitted && !says(function->batch, "left alone"))
+    else if (!submitted && !begins(function->batch, "left alone"))
         complain(function, GPUC_OK, "should submit the batch of the stream's other handle");
     return GPUC_OK;
 }

@@ -1,5 +1,5 @@
 /* The order of a part's calls, against a comparison of every pair. */
-#include "graph/data_order.h"
+#include "batch/data_order.h"
 
 #include "support/check.h"
 
@@ -9,8 +9,20 @@ enum { MOST_CALLS = 200, SPANS_EACH = 3 };
 
 static uint64_t seed = 1;
 static struct gp_span spans[GP_LARGEST_PART * SPANS_EACH];
-static struct gp_recorded_calls calls = {.spans = spans};
+static struct {
+    size_t count, span_count;
+} calls;
 static bool reaches[MOST_CALLS][MOST_CALLS]; /* by edges alone: from the second to the first */
+
+/* A copy, since the order takes spans out of it. */
+static struct gp_part *part(void)
+{
+    static struct gp_span copy[sizeof spans / sizeof *spans];
+    static struct gp_part it;
+    memcpy(copy, spans, calls.span_count * sizeof *spans);
+    it = (struct gp_part){.calls.count = calls.count, .spans = copy, .span_count = calls.span_count};
+    return &it;
+}
 
 static uint64_t below(uint64_t limit)
 {
@@ -39,10 +51,10 @@ static void follow_edges(const struct gp_data_order *order)
 {
     memset(reaches, 0, sizeof reaches);
     for (size_t call = 0; call < calls.count; call++)
-        for (int lane = 0; lane < GP_LANES; lane++) {
-            if (!(order->calls[call].edges >> lane & 1))
+        for (int branch = 0; branch < GP_BRANCHES; branch++) {
+            if (!(order->calls[call].edges >> branch & 1))
                 continue;
-            size_t before = order->calls[call].after.calls[lane] - 1;
+            size_t before = order->calls[call].after.calls[branch] - 1;
             assert_true(before < call);
             reaches[call][before] = true;
             for (size_t i = 0; i < before; i++)
@@ -73,7 +85,7 @@ static void the_check_agrees_with_the_edges_as_spans_move(void **state)
         uint64_t room = 20 << below(10);
         struct gp_data_order order, rebuilt;
         draw(3 + below(MOST_CALLS - 2), room);
-        assert_true(gp_data_order_create(&order, &calls, NULL, false));
+        assert_true(gp_data_order_create(&order, part(), NULL, false));
         follow_edges(&order);
         assert_true(edges_cover_conflicts());
         for (int round = 0; round < 8; round++) {
@@ -81,16 +93,18 @@ static void the_check_agrees_with_the_edges_as_spans_move(void **state)
                 spans[i].start += spans[i].end ? 7 : 0;
                 spans[i].end += spans[i].end ? 7 : 0;
             }
+            for (size_t i = 0; (round == 2 || round == 3) && i < calls.span_count; i++) /* many grow */
+                spans[i].end += spans[i].end && !below(trial % 20 + 1);
             if (round == 7)
                 draw(calls.count, room);
             for (uint64_t moves = below(3); moves && calls.span_count; moves--)
                 place(&spans[below(calls.span_count)], room);
             bool covers = edges_cover_conflicts();
-            assert_int_equal(gp_data_order_check(&order, &calls) == 0, covers);
+            assert_int_equal(gp_data_order_check(&order, part()) == 0, covers);
             verdicts[covers]++;
             if (covers)
                 continue;
-            assert_true(gp_data_order_create(&rebuilt, &calls, &order, false));
+            assert_true(gp_data_order_create(&rebuilt, part(), &order, false));
             static bool reached[MOST_CALLS][MOST_CALLS];
             memcpy(reached, reaches, sizeof reached);
             gp_data_order_free(&order);
@@ -118,7 +132,7 @@ static void the_check_agrees_with_the_edges_as_buffers_trade_places(void **state
             owners[i] = below(buffers);
             spans[i] = (struct gp_span){8 + 8 * owners[i], 16 + 8 * owners[i], i, below(2)};
         }
-        assert_true(gp_data_order_create(&order, &calls, NULL, false));
+        assert_true(gp_data_order_create(&order, part(), NULL, false));
         follow_edges(&order);
         for (uint64_t round = 1; round < 8; round++) {
             uint64_t places = buffers - (round == 3), size = 8 + (round == 5);
@@ -128,7 +142,7 @@ static void the_check_agrees_with_the_edges_as_buffers_trade_places(void **state
                 spans[i].writes |= round == 7 && !below(20);
             }
             bool covers = edges_cover_conflicts();
-            assert_int_equal(gp_data_order_check(&order, &calls) == 0, covers);
+            assert_int_equal(gp_data_order_check(&order, part()) == 0, covers);
             verdicts[covers]++;
         }
         gp_data_order_free(&order);
@@ -145,15 +159,15 @@ static void edges_grow_with_the_calls_and_not_with_their_conflicts(void **state)
         spans[i] =
             i < GP_LARGEST_PART / 2 ? (struct gp_span){8 + i, 9 + i, i, true} : (struct gp_span){8, 9999, i, false};
     struct gp_data_order order;
-    assert_true(gp_data_order_create(&order, &calls, NULL, false));
+    assert_true(gp_data_order_create(&order, part(), NULL, false));
     int edges = 0;
     for (size_t i = 0; i < GP_LARGEST_PART; i++)
         edges += __builtin_popcount(order.calls[i].edges);
-    assert_int_equal(order.lanes, GP_LANES);
-    assert_in_range(edges, GP_LARGEST_PART - GP_LANES, GP_LARGEST_PART + GP_LANES * GP_LANES);
+    assert_int_equal(order.branches, GP_BRANCHES);
+    assert_in_range(edges, GP_LARGEST_PART - GP_BRANCHES, GP_LARGEST_PART + GP_BRANCHES * GP_BRANCHES);
     gp_data_order_free(&order);
-    assert_true(gp_data_order_create(&order, &calls, NULL, true));
-    assert_int_equal(order.lanes, 1);
+    assert_true(gp_data_order_create(&order, part(), NULL, true));
+    assert_int_equal(order.branches, 1);
     gp_data_order_free(&order);
 }
 

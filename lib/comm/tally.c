@@ -4,31 +4,31 @@
 /* Older NCCL launches on the caller's thread, and so under the lock. The stream's queue must not be full by then. */
 enum { MOST_UNFINISHED = 64, ROOM_POLL_US = 20 };
 
-gpuc_status gp_lane_claim(struct gp_comm *comm, struct gp_stream *caller, CUstream stream, uint64_t *lanes)
+gpuc_status gp_tally_claim(struct gp_comm *comm, struct gp_stream *caller, CUstream stream, uint64_t *tallies)
 {
-    struct gp_lane *found = NULL;
+    struct gp_tally *found = NULL;
     for (int i = GPUC_MAX_COMM_STREAMS - 1; i >= 0 && !(found && found->stream == stream); i--)
-        if (comm->lanes[i].stream == stream || !(*lanes >> i & 1 || gp_lane_is_busy(comm, &comm->lanes[i])))
-            found = &comm->lanes[i];
+        if (comm->tallies[i].stream == stream || !(*tallies >> i & 1 || gp_tally_is_busy(comm, &comm->tallies[i])))
+            found = &comm->tallies[i];
     CHECK(found, GPUC_ERROR_LIMIT, "the communicator has unfinished operations on %d streams", GPUC_MAX_COMM_STREAMS);
     found->stream = stream;
     found->caller = caller;
-    *lanes |= (uint64_t)1 << (found - comm->lanes);
+    *tallies |= (uint64_t)1 << (found - comm->tallies);
     return GPUC_OK;
 }
 
-void gp_lanes_begin(struct gp_comm *comm, uint64_t lanes)
+void gp_tallies_begin(struct gp_comm *comm, uint64_t tallies)
 {
-    if (lanes && !gp_comm_unfinished(comm))
+    if (tallies && !gp_comm_unfinished(comm))
         gp_comm_restart_clock(comm);
-    FOR_EACH_LANE (lane, comm, lanes)
-        lane->queued++;
+    FOR_EACH_TALLY(tally, comm, tallies)
+    tally->queued++;
 }
 
-gpuc_status gp_lane_queue_count(const struct gp_comm *comm, const struct gp_lane *lane, struct gp_submission *work)
+gpuc_status gp_tally_queue_count(const struct gp_comm *comm, const struct gp_tally *tally, struct gp_submission *work)
 {
-    CUdeviceptr word = comm->words->address + (lane - comm->lanes) * sizeof lane->queued;
-    return SUBMIT(work, cuStreamWriteValue64, work->native, word, lane->queued, 0);
+    CUdeviceptr word = comm->words->address + (tally - comm->tallies) * sizeof tally->queued;
+    return SUBMIT(work, cuStreamWriteValue64, work->native, word, tally->queued, 0);
 }
 
 static bool has_room(struct gp_comm *comm)
@@ -37,7 +37,7 @@ static bool has_room(struct gp_comm *comm)
     return *comm->cause || comm->context->lost || gp_comm_unfinished(comm) < MOST_UNFINISHED;
 }
 
-void gp_lanes_await_room(struct gp_comm *comm)
+void gp_tallies_await_room(struct gp_comm *comm)
 {
     while (!has_room(comm))
         usleep(ROOM_POLL_US);
@@ -49,27 +49,27 @@ static gpuc_status before_run(void *object, struct gp_submission *work)
     LOCK(&comm->lock);
     TRY(gp_comm_require_alive(comm));
     REQUIRE(work->stream->kind != GPUC_STREAM_PER_THREAD, "a communicator cannot watch the per-thread stream");
-    return comm->is_wrapped ? GPUC_OK : gp_lane_claim(comm, work->stream, work->native, &(uint64_t){0});
+    return comm->is_wrapped ? GPUC_OK : gp_tally_claim(comm, work->stream, work->native, &(uint64_t){0});
 }
 
-static gpuc_status count_run(struct gp_comm *comm, const struct gp_submission *work, uint64_t *lanes)
+static gpuc_status count_run(struct gp_comm *comm, const struct gp_submission *work, uint64_t *tallies)
 {
     LOCK(&comm->lock);
-    TRY(gp_lane_claim(comm, work->stream, work->native, lanes));
-    gp_lanes_begin(comm, *lanes);
+    TRY(gp_tally_claim(comm, work->stream, work->native, tallies));
+    gp_tallies_begin(comm, *tallies);
     if (!comm->native) /* it was aborted while the run was being queued */
-        gp_comm_mark_torn(comm);
+        gp_comm_note_lost_peer(comm);
     return GPUC_OK;
 }
 
 static gpuc_status after_run(void *object, struct gp_submission *work)
 {
     struct gp_comm *comm = object;
-    uint64_t lanes = 0;
+    uint64_t tallies = 0;
     if (comm->is_wrapped)
         return GPUC_OK;
-    TRY(count_run(comm, work, &lanes));
-    if (gp_lane_queue_count(comm, &comm->lanes[__builtin_ctzll(lanes)], work) == GPUC_OK)
+    TRY(count_run(comm, work, &tallies));
+    if (gp_tally_queue_count(comm, &comm->tallies[__builtin_ctzll(tallies)], work) == GPUC_OK)
         return GPUC_OK;
     LOCK(&comm->lock);
     return gp_comm_fail(comm);

@@ -1,7 +1,6 @@
-#include "graph/batch_miss.h"
+#include "batch/miss.h"
 
-#include "compute/launch_record.h"
-#include "graph/replay.h"
+#include "batch/call.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -10,65 +9,67 @@ enum { MOST_KEPT = 1 << 16 };
 
 static CUfunction function_of(const struct gp_recorded_call *call)
 {
-    return call->kind == GP_RECORDED_LAUNCH ? gp_launch_function(call) : NULL;
+    const struct gp_recorded_launch *launch = gp_as_launch(call);
+    return launch && !launch->key_serial ? launch->function : NULL;
 }
 
-void gp_earlier_calls_keep(struct gp_earlier_calls *earlier, const struct gp_batch_queue *queue)
+void gp_earlier_calls_keep(struct gp_earlier_calls *earlier, size_t place, const struct gp_calls *calls)
 {
-    size_t place = queue->notes.calls, end = place + queue->calls.count;
+    size_t end = place + calls->count;
     if (place > earlier->count || end > MOST_KEPT ||
         !gp_grow(end, sizeof *earlier->items, &earlier->room, &earlier->items))
         return;
-    FOR_EACH_CALL (call, &queue->calls)
-        earlier->items[place++] = (struct gp_earlier_call){*call, function_of(call)};
+    FOR_EACH_CALL (call, calls)
+        earlier->items[place++] = (struct gp_earlier_call){call->kind, call->shape, function_of(call)};
     earlier->count = end > earlier->count ? end : earlier->count;
 }
 
-void gp_note_miss(struct gp_batch_queue *queue, const char *why)
+void gp_note_miss(struct gp_batch_notes *notes, const struct gp_calls *calls, const char *why)
 {
-    struct gp_batch_notes *notes = &queue->notes;
     if (!*notes->miss)
-        snprintf(notes->miss, sizeof notes->miss, "calls %zu to %zu %s", notes->calls + 1,
-                 notes->calls + queue->calls.count, why);
+        snprintf(notes->miss, sizeof notes->miss, "calls %zu to %zu %s", notes->calls + 1, notes->calls + calls->count,
+                 why);
 }
 
-static void note_call(struct gp_batch_queue *queue, size_t number, const struct gp_recorded_call *call, const char *why)
+static void note_call(struct gp_batch_notes *notes, size_t number, const struct gp_recorded_call *call, const char *why)
 {
     char name[80];
-    gp_recorded_call_name(call, name, sizeof name);
-    snprintf(queue->notes.miss, sizeof queue->notes.miss, "call %zu (%s) %s", number, name, why);
+    gp_call_name(call, name, sizeof name);
+    snprintf(notes->miss, sizeof notes->miss, "call %zu (%s) %s", number, name, why);
 }
 
 static const char *difference(const struct gp_earlier_call *earlier, const struct gp_recorded_call *call)
 {
-    if (earlier->head.kind != call->kind || earlier->function != function_of(call))
+    if (earlier->kind != call->kind || earlier->function != function_of(call))
         return "stands where the batch before had another call";
-    if (memcmp(&earlier->head, call, sizeof *call) == 0)
+    if (earlier->shape == call->shape)
         return NULL;
-    return call->kind == GP_RECORDED_LAUNCH     ? "has other flags, cluster or L2 window than in the batch before"
+    return earlier->function                    ? "has other flags, cluster or L2 window than in the batch before"
+           : call->kind == GP_RECORDED_LAUNCH   ? "has another function or cluster than in the batch before"
            : call->kind == GP_RECORDED_TRANSFER ? "has other kinds of memory, or of pattern, than in the batch before"
-                                                : "has another key, or other marks, than in the batch before";
+                                                : "differs from that of the batch before";
 }
 
-void gp_note_new_shape(struct gp_batch_queue *queue, const struct gp_earlier_calls *earlier, const char *otherwise)
+void gp_note_new_shape(struct gp_batch_notes *notes, const struct gp_calls *calls,
+                       const struct gp_earlier_calls *earlier, const char *otherwise)
 {
-    size_t place = queue->notes.calls;
-    FOR_EACH_CALL (call, &queue->calls) {
-        if (*queue->notes.miss || place >= earlier->count)
+    size_t place = notes->calls;
+    FOR_EACH_CALL (call, calls) {
+        if (*notes->miss || place >= earlier->count)
             break;
         const char *why = difference(&earlier->items[place++], call);
         if (why)
-            note_call(queue, place, call, why);
+            note_call(notes, place, call, why);
     }
-    gp_note_miss(queue, otherwise);
+    gp_note_miss(notes, calls, otherwise);
 }
 
-void gp_note_new_conflict(struct gp_batch_queue *queue, size_t number)
+void gp_note_new_conflict(struct gp_batch_notes *notes, const struct gp_calls *calls, size_t number)
 {
     size_t at = 0;
-    FOR_EACH_CALL (call, &queue->calls)
-        if (++at == number && !*queue->notes.miss)
-            note_call(queue, queue->notes.calls + number, call, "now conflicts with a call that ran beside it before");
+    FOR_EACH_CALL (call, calls)
+        if (++at == number && !*notes->miss)
+            note_call(notes, notes->calls + number, call, "now conflicts with a call that ran beside it before");
 }
 
 GP_PRINTF(3) static void add_sentence(char *text, size_t size, const char *format, ...)

@@ -1,0 +1,74 @@
+/*
+ * A capture that libgpuc begins unasked, on a stream that other threads may go on using. To them the stream is in no
+ * capture. Their calls go to a stand-in stream, which starts behind the stream's earlier work, and which the stream
+ * waits for once the capture is over. So no such call waits for the capturing thread, which runs the program's code.
+ */
+#pragma once
+
+#include "core/marker.h"
+#include "core/partition.h"
+
+/* Part of a stream's origin. */
+struct gp_hidden_capture {
+    atomic_bool is_possible; /* from then on, every call that uses the stream is counted */
+    struct gp_context *context;
+    struct gp_partition *partition;
+    CUstream native;
+
+    /* Guards what follows. It is also held while any capture of ours ends, which a question must not overlap. */
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    unsigned calls; /* under way. A capture begins, and its stand-in is joined, only while there are none */
+    enum { GP_NOT_HIDING, GP_HIDING, GP_JOINING } state;
+    pthread_t thread;         /* that captures */
+    struct gp_marker *marker; /* for the fork and the join */
+    bool is_marker_last;      /* no work has come after it */
+    bool has_forked;
+    CUstream stand_in;
+};
+
+void gp_hidden_capture_init(struct gp_hidden_capture *it, struct gp_context *context, struct gp_partition *partition,
+                            CUstream native);
+void gp_hidden_capture_free(struct gp_hidden_capture *it);
+
+/* False if the stream is in use, or the driver refuses. It may add one call to the stream. Needs the context. */
+bool gp_hidden_capture_begin(struct gp_hidden_capture *it);
+
+/* Gives the graph, or null. Waits for the calls on the stand-in to return. */
+CUgraph gp_hidden_capture_end(struct gp_hidden_capture *it);
+
+enum gp_stream_need {
+    GP_ANY_ORDER_KEEPER, /* the stream or its stand-in; but the capturing thread's own call goes into its capture */
+    GP_UNCAPTURED,       /* the same, for work that has no part in the calling thread's capture */
+    GP_STREAM_ITSELF,    /* so it waits for another thread's capture to end */
+};
+
+/* Gives the stream that a call is to use, until gp_hidden_capture_leave() if it `is_counted`. */
+gpuc_status gp_hidden_capture_enter(struct gp_hidden_capture *it, enum gp_stream_need need, CUstream *native,
+                                    bool *is_counted);
+void gp_hidden_capture_leave(struct gp_hidden_capture *it);
+
+/* The same pair for a block: declare one with STREAM_USE(). */
+struct gp_stream_use {
+    struct gp_hidden_capture *of;
+    CUstream native;
+    bool is_counted;
+};
+
+static inline gpuc_status gp_stream_use_begin(struct gp_stream_use *use, struct gp_hidden_capture *it,
+                                              enum gp_stream_need need)
+{
+    use->of = it;
+    return gp_hidden_capture_enter(it, need, &use->native, &use->is_counted);
+}
+
+static inline void gp_stream_use_end(struct gp_stream_use *use)
+{
+    if (use->is_counted)
+        gp_hidden_capture_leave(use->of);
+}
+
+#define STREAM_USE(name) GP_CLEANUP(gp_stream_use_end) struct gp_stream_use name = {0}
+
+/* The stream's capture, as the calling thread is to see it. `id` may be null. */
+CUresult gp_visible_capture(struct gp_hidden_capture *it, CUstreamCaptureStatus *status, cuuint64_t *id);

@@ -1,0 +1,180 @@
+/* A batch's captures, as other threads and tasks see them: not at all. */
+#include "support/foreign.h"
+#include "support/thread.h"
+
+static gpuc_status capturing_round(void *unused)
+{
+    (void)unused;
+    struct job job = {address_of(foreign.word), 7, TAKES_LOCK};
+    OK(gpuc_batch_begin_with(stream, MARKED));
+    OK(gpuc_launch(stream, foreign.step, STEP_ARGS(foreign.word, 1)));
+    OK(gpuc_launch_foreign(stream, queue_job, &job, GPUC_DESC(gpuc_foreign_desc, .key = &job, .key_size = sizeof job)));
+    return gpuc_batch_end(stream);
+}
+
+/* Returns with the lock held, and the thread's function waiting for it in a capture. A step of 1 is recorded. */
+static struct thread *stop_in_capture(void)
+{
+    expect_no_hang();
+    OK(capturing_round(NULL));
+    pthread_mutex_lock(&foreign.lock);
+    struct thread *thread = start_thread(capturing_round, NULL);
+    while (foreign.inside < 2)
+        usleep(100);
+    foreign.expected = STEPPED(STEPPED(1, 7), 1);
+    return thread;
+}
+
+static void finish(struct thread *thread, uint32_t keys)
+{
+    pthread_mutex_unlock(&foreign.lock);
+    OK(join_thread(thread));
+    foreign.expected = STEPPED(foreign.expected, 7);
+    INFO(batch, info, stream);
+    assert_int_equal(info.foreign_keys, keys);
+}
+
+TEST(a_thread_that_holds_the_functions_lock_can_use_any_stream)
+{
+    prepare_foreign();
+    NEW(event, earlier, context, NULL);
+    NEW(stream, other, context, NULL);
+    NEW(pool, pool, context, NULL);
+    GET(stream, twin, gpuc_stream_wrap, context, native_of(stream));
+    OK(gpuc_event_record(stream, earlier));
+    struct thread *thread = stop_in_capture();
+
+    bool is_done;
+    INFO(stream, info, stream);
+    OK(gpuc_event_sync(earlier) || gpuc_event_query(earlier, &is_done) || gpuc_stream_wait_event(other, earlier));
+    MUST(is_done && !info.flags);
+    struct word gate = park(other);
+    OK(gpuc_launch(other, foreign.step, STEP_ARGS(foreign.table, 1)));
+    *gate.value = 1;
+
+    own_step(stream);
+    own_step(twin);
+    assert_int_equal(get_word(foreign.word, 0), foreign.expected);
+    gpuc_buffer scratch;
+    OK(gpuc_pool_alloc(stream, pool, 4, &scratch) || gpuc_pool_free(stream, scratch));
+    OK(gpuc_buffer_destroy(new_zero()));
+    expect_word();
+    gate = park(twin); /* what the capturing thread queues later must wait for this too */
+    own_step(twin);
+    finish(thread, 1);
+    OK(gpuc_stream_query(stream, &is_done));
+    MUST(!is_done);
+    *gate.value = 1;
+    expect_word();
+}
+
+static gpuc_status unkeyed_step(void *job)
+{
+    return gpuc_launch_foreign(stream, queue_job, job, NULL);
+}
+
+TEST(another_threads_foreign_call_on_the_stream_waits_for_the_capture_but_not_for_ever)
+{
+    prepare_foreign();
+    struct job job = {address_of(foreign.table), 5, LAUNCHES};
+    struct thread *thread = stop_in_capture();
+    FAILS(TIMEOUT, "a lock that this thread holds", unkeyed_step(&job));
+    struct thread *second = start_thread(unkeyed_step, &job);
+    expect_blocked(second);
+    finish(thread, 1);
+    OK(join_thread(second));
+    expect_word();
+    assert_int_equal(get_word(foreign.table, 0), 5);
+}
+
+TEST(a_key_whose_capture_other_code_has_spoiled_is_captured_again)
+{
+    prepare_foreign();
+    struct thread *thread = stop_in_capture();
+    OK(gpuc_context_push(context));
+    MUST(raw.cuCtxSynchronize() != CUDA_SUCCESS);
+    OK(gpuc_context_pop());
+    finish(thread, 0);
+    expect_reason(stream, "other code spoiled");
+    for (int round = 0; round < 5; round++) {
+        OK(capturing_round(NULL));
+        foreign.expected = STEPPED(STEPPED(foreign.expected, 1), 7);
+    }
+    assert_int_equal(foreign.calls, 5);
+    expect_word();
+}
+
+static int library_job(gpuc_stream lent, void *unused)
+{
+    (void)unused;
+    return foreign_step(lent, 7, LAUNCHES);
+}
+
+static int batch_job(gpuc_stream lent, void *info)
+{
+    OK(gpuc_batch_begin(lent));
+    for (int i = 0; i < 5; i++)
+        own_step(lent);
+    return gpuc_batch_end(lent) || gpuc_batch_get_info(lent, info);
+}
+
+TEST(one_tasks_foreign_call_ends_only_its_own_batches)
+{
+    prepare_foreign();
+    NEW(scheduler, scheduler, context, NULL);
+    const gpuc_task_desc *desc = GPUC_DESC(gpuc_task_desc, .budget_us = 100000, .period_us = 1000000);
+    NEW(task, library, scheduler, desc);
+    NEW(task, batched, scheduler, desc);
+    gpuc_batch_info info = {.struct_size = sizeof info};
+    uint64_t job;
+    for (int round = 0; round < 6; round++) {
+        gpuc_task task = round < 5 ? batched : library;
+        OK(gpuc_task_submit(library, GPUC_DESC(gpuc_job_desc, .function = library_job), 0, &job) ||
+           gpuc_task_wait(library, job, GPUC_FOREVER));
+        OK(gpuc_task_submit(task, GPUC_DESC(gpuc_job_desc, .function = batch_job, .data = &info), 0, &job) ||
+           gpuc_task_wait(task, job, GPUC_FOREVER));
+        MUST((strstr(info.reason, "given out") != NULL) == (round == 5));
+    }
+    MUST(info.hits && warnings-- == 1);
+    expect_word();
+}
+
+struct neighbour {
+    gpuc_buffer total;
+    gpuc_kernel add;
+    gpuc_stream twin;
+    gpuc_event earlier;
+    _Atomic bool stops;
+    uint32_t count;
+};
+
+static gpuc_status keep_using_the_stream(void *data)
+{
+    struct neighbour *it = data;
+    for (; !it->stops; it->count++) {
+        OK(gpuc_launch(it->count % 2 ? stream : it->twin, it->add, STEP_ARGS(it->total, 1)));
+        OK(it->count % 16 == 5   ? gpuc_stream_sync(it->twin)
+           : it->count % 16 == 9 ? gpuc_context_sync(context)
+                                 : gpuc_event_sync(it->earlier));
+        usleep(50);
+    }
+    return GPUC_OK;
+}
+
+TEST(another_threads_calls_on_the_stream_stay_out_of_the_capture)
+{
+    prepare_foreign();
+    expect_no_hang();
+    GET(stream, twin, gpuc_stream_wrap, context, native_of(stream));
+    NEW(event, earlier, context, NULL);
+    OK(gpuc_event_record(stream, earlier));
+    struct neighbour it = {new_zero(), kernel_named("chain", "chain_add"), twin, earlier, false, 0};
+    struct thread *thread = start_thread(keep_using_the_stream, &it);
+    for (uint32_t round = 0; round < 400; round++)
+        round_with(stream, round / 8, DAWDLES);
+    it.stops = true;
+    OK(join_thread(thread));
+    expect_word();
+    INFO(batch, info, stream);
+    MUST(get_word(it.total, 0) == it.count && info.foreign_keys);
+}
