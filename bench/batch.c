@@ -45,7 +45,7 @@ static void plain(uint32_t round)
 {
     for (uint32_t i = 0; i < length; i++) {
         void *args[] = {&(CUdeviceptr){word + offset_of(round, i)}, &(uint32_t){round * length + i}};
-        RAW(cuLaunchKernel(native_kernels[pick(round, i)], 1, 1, 1, 32, 1, 1, 0, native_stream, args, NULL));
+        launch_raw(native_kernels[pick(round, i)], 1, 32, flags, native_stream, args);
     }
     RAW(cuStreamSynchronize(native_stream));
 }

@@ -17,6 +17,18 @@ _Noreturn void give_up(const char *what, const char *why);
 #define RAW(call) (raw.call == CUDA_SUCCESS ? (void)0 : give_up(#call, "the driver refused"))
 #define MUST(condition) ((condition) ? (void)0 : give_up(#condition, "false"))
 
+/* The baseline's launch. It is programmatic if `flags` has GPUC_LAUNCH_PROGRAMMATIC. */
+static inline void launch_raw(CUfunction function, unsigned grid, unsigned block, uint32_t flags, CUstream on,
+                              void **args)
+{
+    CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                               .value.programmaticStreamSerializationAllowed = 1};
+    if (flags & GPUC_LAUNCH_PROGRAMMATIC)
+        RAW(cuLaunchKernelEx(&(CUlaunchConfig){grid, 1, 1, block, 1, 1, 0, on, &early, 1}, function, args, NULL));
+    else
+        RAW(cuLaunchKernel(function, grid, 1, 1, block, 1, 1, 0, on, args, NULL));
+}
+
 double now(void); /* in seconds */
 double median(double *values, int count);
 
@@ -56,8 +68,11 @@ void bench_batch_by_hand(size_t count);
 void bench_batch_unique(size_t count);
 void bench_batch_lanes(size_t count);
 void bench_batch_dependent(size_t count);
-enum { DECODE_LAUNCHES, DECODE_GRAPH, DECODE_CUBLAS };
+enum { DECODE_LAUNCHES, DECODE_GRAPH, DECODE_CUBLAS, DECODE_POOL };
 void bench_decode(size_t against);
+enum { SERVE_WARM, SERVE_COLD, SERVE_GRAPHS, SERVE_PADDED, SERVE_UNIQUE, SERVE_KEYS };
+void bench_serve(size_t which);
+void bench_batch_marks(size_t unused);
 void bench_vector_add(size_t unused);
 void bench_sum(size_t unused);
 void bench_sgemm(size_t unused);

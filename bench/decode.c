@@ -27,7 +27,7 @@ static struct {
 static void fork_raw(enum kernel kernel, unsigned grid, unsigned block, void **args)
 {
     if (!base.graph) {
-        RAW(cuLaunchKernel(base.kernels[kernel], grid, 1, 1, block, 1, 1, 0, base.stream, args, NULL));
+        launch_raw(base.kernels[kernel], grid, block, decoders[0].launch_flags, base.stream, args);
         return;
     }
     CUgraphEdgeData edge = {.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
@@ -57,7 +57,8 @@ static void fork_product(enum vector out, struct weights matrix, enum vector x)
     CUdeviceptr pointers[] = {base.vectors[out], base.weights + HALF * matrix.at, base.vectors[x]};
 #ifdef HAS_CUBLAS
     if (decoders[1].blas) {
-        struct blas_product call = {.blas = decoders[1].blas, .rows = matrix.rows, matrix.columns, 1, out == X};
+        struct blas_product call = {
+            .blas = decoders[1].blas, .rows = (int16_t)matrix.rows, (int16_t)matrix.columns, 1, 1, out == X};
         memcpy(&call.out, &pointers[0], sizeof call.out);
         memcpy(&call.matrix, &pointers[1], sizeof call.matrix);
         memcpy(&call.x, &pointers[2], sizeof call.x);
@@ -133,7 +134,8 @@ static double take_turn(int which)
     double begun = now();
     for (int i = 0; i < (sim ? 1 : TOKENS_A_TURN); i++) {
         int token = progress[which].token, position = progress[which].position++ % model.positions;
-        progress[which].token = which ? decode_raw(token, position) : decode(&decoders[0], true, token, position);
+        progress[which].token = which && !decoders[0].pool.id ? decode_raw(token, position)
+                                                              : decode(&decoders[which], true, token, position);
         progress[which].hash = stepped(progress[which].hash, progress[which].token);
     }
     return now() - begun;
@@ -163,10 +165,8 @@ static void build_by_hand(void)
 
 static void prepare(gpuc_buffer weights)
 {
-    memset(&base, 0, sizeof base);
-    memset(progress, 0, sizeof progress);
     for (int i = 0; i < 2; i++)
-        decoders[i] = make_decoder(context, &model, weights);
+        decoders[i] = make_decoder(context, &model, weights, 1, 1);
     OK(gpuc_stream_get_native(decoders[1].stream, &base.stream));
     OK(gpuc_buffer_get_address(weights, &base.weights));
     for (enum kernel i = 0; i < KERNELS; i++)
@@ -186,16 +186,16 @@ static bool start_cublas(void)
 
 void bench_decode(size_t against)
 {
-    static const char *const names[] = {
-        [DECODE_LAUNCHES] = "decode", [DECODE_GRAPH] = "decode_vs_graph", [DECODE_CUBLAS] = "decode_cublas"};
+    static const char *const names[] = {[DECODE_LAUNCHES] = "decode",
+                                        [DECODE_GRAPH] = "decode_vs_graph",
+                                        [DECODE_CUBLAS] = "decode_cublas",
+                                        [DECODE_POOL] = "decode_pool"};
     model = make_model(sim);
-    gpuc_buffer weights = zeros(context, stream, HALF * model.count);
-    OK(gpuc_buffer_write(stream, weights, 0, model.all, HALF * model.count));
-    OK(gpuc_stream_sync(stream));
-    free(model.all);
-    prepare(weights);
+    prepare(upload_weights(context, stream, &model));
+    if (against == DECODE_POOL)
+        OK(gpuc_pool_create(context, NULL, &decoders[0].pool));
     if (against != DECODE_CUBLAS && has_programmatic_launches())
-        decoders[0].launch_flags = GPUC_LAUNCH_PROGRAMMATIC;
+        decoders[0].launch_flags = decoders[1].launch_flags = GPUC_LAUNCH_PROGRAMMATIC;
     if (against == DECODE_GRAPH && decoders[0].launch_flags)
         build_by_hand();
     if (against == DECODE_CUBLAS ? !start_cublas() : against == DECODE_GRAPH && !base.exec) {
@@ -206,7 +206,4 @@ void bench_decode(size_t against)
                                     true});
         MUST(progress[0].hash == progress[1].hash && progress[0].hash);
     }
-    for (int i = 0; i < 2 * VECTORS; i++)
-        OK(gpuc_buffer_destroy(decoders[i / VECTORS].vectors[i % VECTORS]));
-    OK(gpuc_buffer_destroy(weights));
 }

@@ -3,33 +3,15 @@
 #include "llama.h"
 
 static struct model model;
-static float *expected; /* the logits after the prompt */
-
-static int prompt(int position)
-{
-    return (7 + 7919 * position) % model.vocabulary;
-}
-
-/* As a part of the largest logit. */
-static float error_of_logits(const struct decoder *decoder)
-{
-    static uint16_t logits[32000];
-    fetch(decoder->stream, decoder->vectors[LOGITS], logits, decoder->sizes[LOGITS]);
-    float error = 0, largest = 0;
-    for (int i = 0; i < model.vocabulary; i++) {
-        error = fmaxf(error, fabsf(from_half(logits[i]) - expected[i]));
-        largest = fmaxf(largest, fabsf(expected[i]));
-    }
-    return error / largest;
-}
+static const float *expected;
 
 /* Gives a hash of the tokens. */
-static uint32_t generate(const struct decoder *decoder, bool is_batched)
+static uint32_t generate(struct decoder *decoder, bool is_batched)
 {
     int token = 0;
     for (int position = 0; position < REFERENCE_TOKENS; position++)
-        token = decode(decoder, is_batched, prompt(position), position);
-    float error = error_of_logits(decoder);
+        token = decode(decoder, is_batched, reference_token(&model, position), position);
+    float error = error_of_logits(decoder, 0, expected);
     uint32_t hash = token;
     double begun = now_ms();
     for (int position = REFERENCE_TOKENS; position < model.positions; position++)
@@ -56,19 +38,10 @@ int main(void)
     gpuc_stream stream;
     start(&context, &stream);
     model = make_model(is_simulated());
-    gpuc_buffer weights = zeros(context, stream, HALF * model.count);
-    check(gpuc_buffer_write(stream, weights, 0, model.all, HALF * model.count));
-    check(gpuc_stream_sync(stream));
-
-    static struct reference reference;
-    static float logits[32000];
-    for (int position = 0; position < REFERENCE_TOKENS; position++)
-        host_decode(&model, &reference, prompt(position), position, expected = logits);
-    free(model.all);
-
-    struct decoder decoder = make_decoder(context, &model, weights);
-    uint32_t plain = generate(&decoder, false);
+    expected = reference_logits(&model);
+    struct decoder decoder = make_decoder(context, &model, upload_weights(context, stream, &model), 1, 1);
     decoder.launch_flags = has_programmatic_launches() ? GPUC_LAUNCH_PROGRAMMATIC : 0;
+    uint32_t plain = generate(&decoder, false);
     bool differs = generate(&decoder, true) != plain;
 #ifdef HAS_CUBLAS
     if (!is_simulated()) {

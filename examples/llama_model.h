@@ -129,6 +129,11 @@ static inline void host_attend(const struct model *model, float *out, const floa
     }
 }
 
+static inline int reference_token(const struct model *model, int position)
+{
+    return (7 + 7919 * position) % model->vocabulary;
+}
+
 /* For positions from 0 on, below REFERENCE_TOKENS. */
 static inline void host_decode(const struct model *model, struct reference *cache, int token, int position,
                                float *logits)
@@ -156,4 +161,14 @@ static inline void host_decode(const struct model *model, struct reference *cach
     }
     host_norm(model, normed, model->final_norm, x);
     host_product(model, logits, model->classifier, normed, false);
+}
+
+/* The logits after all the reference tokens. */
+static inline const float *reference_logits(const struct model *model)
+{
+    static struct reference cache;
+    static float logits[32000];
+    for (int position = 0; position < REFERENCE_TOKENS; position++)
+        host_decode(model, &cache, reference_token(model, position), position, logits);
+    return logits;
 }

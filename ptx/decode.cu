@@ -1,4 +1,4 @@
-/* The kernels of a Llama decoder, for one token at a time, in fp16. Heads are 64 wide. */
+/* The kernels of a Llama decoder, in fp16. Heads are 64 wide. A vector has a row for each token of the step. */
 #include <cuda_fp16.h>
 
 enum { HEAD = 64, THREADS = 256 };
@@ -46,11 +46,13 @@ extern "C" __global__ void decode_embed(half *x, const half *table, int width, i
     embed(x, table, width, token);
 }
 
-/* RMS norm. One block, and at most 2,048 elements. */
+/* RMS norm. A block for each token, of at most 2,048 elements. */
 extern "C" __global__ void decode_norm(eight *out, const eight *x, const eight *weights, int width)
 {
     __shared__ float sums[THREADS / 32];
     take_turn();
+    out += blockIdx.x * (width / 8);
+    x += blockIdx.x * (width / 8);
     bool has_part = threadIdx.x < width / 8;
     eight part = has_part ? x[threadIdx.x] : eight{}, weight = has_part ? weights[threadIdx.x] : eight{};
     float sum = sum_of_lanes(dot(part, part), 32);
@@ -66,10 +68,12 @@ extern "C" __global__ void decode_norm(eight *out, const eight *x, const eight *
         out[threadIdx.x] = part;
 }
 
-/* out = matrix x, or with `adds` out += matrix x. A warp for each row. */
+/* out = matrix x, or with `adds` out += matrix x. A warp for each row of the matrix, and a y for each token. */
 extern "C" __global__ void decode_product(half *out, const eight *matrix, const eight *x, int columns, int adds)
 {
     take_turn();
+    out += blockIdx.y * gridDim.x * (THREADS / 32);
+    x += blockIdx.y * (columns / 8);
     size_t row = (blockIdx.x * THREADS + threadIdx.x) / 32;
     float sum = 0;
 #pragma unroll 4
@@ -154,7 +158,7 @@ extern "C" __global__ void decode_swiglu(half *gate, const half *up)
     gate[i] = value / (1 + __expf(-value)) * __half2float(up[i]);
 }
 
-/* Of at most 65,536 logits, the first of the highest. One block of 1,024. */
+/* Of at most 65,536 logits, the first of the highest. A block of 1,024 for each token. */
 static __device__ void pick(int *token, const eight *logits, int count)
 {
     __shared__ unsigned best;
@@ -181,7 +185,39 @@ static __device__ void pick(int *token, const eight *logits, int count)
 extern "C" __global__ void decode_pick(int *token, const eight *logits, int count)
 {
     take_turn();
-    pick(token, logits, count);
+    pick(token + blockIdx.x, logits + blockIdx.x * (count / 8), count);
+}
+
+/* For a step with tokens of many requests, with a y for each token. */
+
+struct row {
+    int token, position, request;
+};
+
+extern "C" __global__ void serve_embed(half *x, const half *table, int width, const row *rows)
+{
+    take_turn();
+    embed(x + blockIdx.y * width, table, width, rows[blockIdx.y].token);
+}
+
+/* `stride` is the rows from one request's cache to the next. */
+extern "C" __global__ void serve_rope(half2 *q, const half2 *k, const half2 *v, half2 *keys, half2 *values,
+                                      const row *rows, int stride)
+{
+    take_turn();
+    row it = rows[blockIdx.y];
+    size_t width = gridDim.x * (HEAD / 2), own = blockIdx.y * width,
+           cached = (it.request * stride + it.position) * width;
+    rotate(q + own, k + own, v + own, keys + cached, values + cached, it.position);
+}
+
+extern "C" __global__ void serve_attend(half *out, const eight *q, const eight *keys, const eight *values,
+                                        const row *rows, int stride)
+{
+    take_turn();
+    row it = rows[blockIdx.y];
+    size_t width = gridDim.x * (HEAD / 8), cached = it.request * stride * width;
+    attend(out + blockIdx.y * width * 8, q + blockIdx.y * width, keys + cached, values + cached, it.position);
 }
 
 /* For a graph whose arguments never change: these keep the token and the position in `state`. */

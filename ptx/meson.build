@@ -33,8 +33,10 @@ endforeach
 images += custom_target(input: 'buggy.cu', output: 'buggy.ptx', build_by_default: true,
   command: [nvcc, formats['ptx'], '-lineinfo', '-Werror=all-warnings', '@INPUT@', '-o', '@OUTPUT@'])
 
-images += custom_target(input: 'decode.cu', output: 'decode.fatbin', build_by_default: true,
-  command: [nvcc, formats['fatbin'], '-Werror=all-warnings', '@INPUT@', '-o', '@OUTPUT@'])
+foreach name : ['blend', 'decode']
+  images += custom_target(input: name + '.cu', output: name + '.fatbin', build_by_default: true,
+    command: [nvcc, formats['fatbin'], '-Werror=all-warnings', '@INPUT@', '-o', '@OUTPUT@'])
+endforeach
 
 # For the tests of images that do not fit the device.
 foreign_code = '-gencode=arch=compute_@0@,code=sm_@0@'.format(architecture == '75' ? '90' : '75')
