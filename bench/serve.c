@@ -174,6 +174,18 @@ static void report_steps(const char *name, double ours, double theirs, int steps
     report((struct comparison){.name = name, .unit = "us", .scale = 1e6 / steps}, (struct medians){ours, theirs});
 }
 
+static void report_memory(const char *name, double used, double limit, const char *unit)
+{
+    report((struct comparison){.name = name, .unit = unit, .scale = 1}, (struct medians){used, limit});
+}
+
+static double free_on_device(void)
+{
+    size_t left, total;
+    RAW(cuMemGetInfo(&left, &total));
+    return (double)left;
+}
+
 static void compare_cold(void)
 {
     enum { STARTS = 5 };
@@ -194,7 +206,7 @@ static void compare_cold(void)
 
 static void compare_warm(const char *name, bool tells_more)
 {
-    double ours = 0, theirs = 0;
+    double ours = 0, theirs = 0, before = free_on_device();
     for (int pass = 0; pass < 3; pass++, traffic_seed = 2) {
         ours = our_pass();
         theirs = their_pass();
@@ -203,6 +215,7 @@ static void compare_warm(const char *name, bool tells_more)
     if (tells_more) {
         report_steps("serve_p99", servers[0].slow_step, servers[1].slow_step, 1);
         report_steps("serve_second_time", ours, theirs, STEPS);
+        report_memory("serve_device", (before - free_on_device()) / MIB, 64, "MiB");
     }
 }
 
@@ -218,22 +231,17 @@ static double resident_bytes(void)
 static void measure_keys(void)
 {
     enum { SIZES = 96 };
-    size_t free_before, free_after, total;
-    RAW(cuMemGetInfo(&free_before, &total));
-    double before = resident_bytes();
+    double free_before = free_on_device(), before = resident_bytes();
     for (int i = 0; i < 4 * SIZES; i++)
         take_step(&servers[0], 1 + i % SIZES);
-    double host = resident_bytes() - before;
-    RAW(cuMemGetInfo(&free_after, &total));
+    double host = resident_bytes() - before, device = free_before - free_on_device();
     for (int i = 0; i < 4 * SIZES; i++)
         take_step(&servers[1], 1 + i % SIZES);
     gpuc_batch_info info = {.struct_size = sizeof info};
     OK(gpuc_batch_get_info(servers[0].own.stream, &info));
     MUST(info.foreign_keys == 7 * LAYERS * SIZES);
-    report((struct comparison){.name = "serve_keys_device", .unit = "MiB", .scale = 1},
-           (struct medians){(double)(free_before - free_after) / MIB, 64});
-    report((struct comparison){.name = "serve_keys_host", .unit = "KiB", .scale = 1},
-           (struct medians){host / KIB / info.foreign_keys, 8});
+    report_memory("serve_keys_device", device / MIB, 64, "MiB");
+    report_memory("serve_keys_host", host / KIB / info.foreign_keys, 8, "KiB");
 }
 
 static void compare_servers(size_t which)

@@ -49,7 +49,7 @@ class LaunchDesc(Desc):
         ("flags", c_uint32),
         ("grid", c_uint32 * 3),
         ("block", c_uint32 * 3),
-        ("defaults", c_uint64 * 6),
+        ("defaults", c_uint64 * 9),
     )
 
 

@@ -1,6 +1,7 @@
 /*
  * Giving a part to the driver. Building a graph costs several times the plain calls, so a shape gets one only once it
- * has come back, and only while graphs are seen to pay.
+ * has come back, and only while graphs are seen to pay. That graph is patched for all sizes, until some have cost more
+ * in patches than a graph of their own would.
  */
 #include "batch/batch.h"
 #include "batch/replay.h"
@@ -14,6 +15,7 @@ enum {
     NODE_SIZE = 4 << 10,
     FEWEST_CALLS = 3, /* that a graph is faster for */
     HITS_THAT_PAY = 8,
+    PATCHES_THAT_PAY = 10, /* of each call; a build costs about seven */
     /* A graph that is rebuilt for a new conflict keeps its old edges. If that goes on, it becomes a chain. */
     MOST_REBUILDS = 3,
     HITS_THAT_FORGIVE = 64,
@@ -24,6 +26,12 @@ enum {
  * to the plain calls, once the first credit is gone. That is enough for some 0.2 s of builds.
  */
 enum { PLAIN_EARNS = 1, HIT_EARNS = 16, BUILD_COSTS = 64, MOST_CREDIT = 32768 * BUILD_COSTS };
+
+/* For a shape, or for a shape at some sizes. Its value is a gp_replay. */
+struct graph_entry {
+    struct gp_cache_entry entry;
+    size_t patches; /* of the shape's graph, for these sizes */
+};
 
 static void earn(struct gp_batch *batch, int64_t for_each_call)
 {
@@ -38,7 +46,7 @@ static void drop_replay(struct gp_cache *cache, void *replay)
 
 void gp_graphs_init(struct gp_batch *batch)
 {
-    batch->graphs = (struct gp_cache){DEFAULT_BOUND, sizeof(struct gp_cache_entry), .drop = drop_replay};
+    batch->graphs = (struct gp_cache){DEFAULT_BOUND, sizeof(struct graph_entry), .drop = drop_replay};
     batch->build_credit = MOST_CREDIT;
 }
 
@@ -55,6 +63,7 @@ static struct gp_replay *build(struct gp_batch *batch, const struct gp_replay *o
     if (!replay)
         return NULL;
     earn(batch, -BUILD_COSTS);
+    replay->sizes = batch->part.sizes;
     replay->rebuilds = !old ? 0 : old->hits >= HITS_THAT_FORGIVE ? 1 : old->rebuilds + 1;
     if (gp_data_order_create(&replay->order, &batch->part, old ? &old->order : NULL,
                              replay->rebuilds > MOST_REBUILDS) &&
@@ -78,6 +87,22 @@ static const char *obstacle_to_graph(const struct gp_batch *batch, const struct 
                                      : NULL;
 }
 
+/* Gives the entry whose graph the part is to use, and sets `borrower` if that is the shape's, for other sizes. */
+static struct gp_cache_entry *choose_entry(struct gp_batch *batch, uint64_t shape, struct graph_entry **borrower)
+{
+    const struct gp_part *part = &batch->part;
+    struct gp_cache_entry *of_shape = gp_cache_visit(&batch->graphs, shape);
+    const struct gp_replay *replay = of_shape ? of_shape->value : NULL;
+    if (!replay || replay->sizes == part->sizes)
+        return of_shape;
+    struct graph_entry *sized = gp_cache_visit(&batch->graphs, gp_hash(shape, part->sizes));
+    if (sized && (sized->entry.value ||
+                  (sized->patches >= PATCHES_THAT_PAY * part->calls.count && !obstacle_to_graph(batch, &sized->entry))))
+        return &sized->entry;
+    *borrower = sized;
+    return of_shape;
+}
+
 /* A graph that now stands for the part, or null. A graph does not take its stream's window, so that is in the shape. */
 static struct gp_replay *prepare(struct gp_batch *batch, struct gp_cache_entry **visited)
 {
@@ -95,18 +120,24 @@ static struct gp_replay *prepare(struct gp_batch *batch, struct gp_cache_entry *
     uint64_t shape = gp_hash(gp_hash(part->shape + part->calls.count, (uintptr_t)window->base_ptr),
                              window->num_bytes << 16 | (int)(1e4F * window->hitRatio));
     gp_cache_trim(&batch->graphs);
-    struct gp_cache_entry *entry = *visited = gp_cache_visit(&batch->graphs, shape);
+    struct graph_entry *borrower = NULL;
+    struct gp_cache_entry *entry = *visited = choose_entry(batch, shape, &borrower);
     struct gp_replay *replay = entry ? entry->value : NULL;
     if (!entry || (replay && replay->calls.count != part->calls.count))
         return NULL;
 
     size_t unordered = replay ? gp_data_order_check(&replay->order, part) : 0;
     if (replay && !unordered) {
+        size_t patches;
+        if (!gp_replay_patch(replay, &part->calls, stream, &patches)) {
+            gp_cache_set(&batch->graphs, entry, NULL, 0);
+            return NULL;
+        }
+        if (borrower)
+            borrower->patches += patches;
+        replay->sizes = part->sizes;
         replay->hits++;
-        if (gp_replay_patch(replay, &part->calls, stream))
-            return replay;
-        gp_cache_set(&batch->graphs, entry, NULL, 0);
-        return NULL;
+        return replay;
     }
     const char *obstacle = replay ? NULL : obstacle_to_graph(batch, entry);
     if (obstacle) {

@@ -39,6 +39,8 @@ struct gp_span {
 struct gp_part {
     struct gp_calls calls;
     uint64_t shape;
+    uint64_t sizes;        /* a hash of its launches' grids and foreign keys */
+    size_t foreign_count;  /* of launches */
     struct gp_span *spans; /* in the order of their calls. A call that has none stays in order with all others */
     size_t span_count, span_room;
     uint64_t home_moves; /* the count of them before any of the spans was found */

@@ -11,6 +11,8 @@ enum {
     /* With this many branches the device outruns the host, for which a graph's launch costs as much as 30 calls. */
     WIDE = 8,
     WIDE_FIRST_PART = 128,
+    /* Libraries' launches take as long to patch as to run, so the device waits for the host, and ends a part behind. */
+    MOST_FOREIGN = 36,
     MAX_BYTES = 1 << 20,
     MAX_SPANS = 1 << 16,
     /*
@@ -61,7 +63,7 @@ void gp_batch_submit(struct gp_batch *batch, const struct gp_cut *cut)
         batch->stream->context->shared->has_unreported = true;
     }
     notes->calls += part->calls.count;
-    part->calls.size = part->calls.count = part->span_count = part->shape = 0;
+    part->calls.size = part->calls.count = part->span_count = part->foreign_count = part->shape = part->sizes = 0;
     gp_batch_unlist(batch);
     atomic_store_explicit(&batch->is_submitting, false, memory_order_relaxed);
 }
@@ -195,7 +197,7 @@ static uint64_t *wide_start_of(struct gp_batch *batch)
 
 static bool is_at_limit(const struct gp_part *part)
 {
-    return part->calls.size >= MAX_BYTES || part->span_count >= MAX_SPANS;
+    return part->calls.size >= MAX_BYTES || part->span_count >= MAX_SPANS || part->foreign_count >= MOST_FOREIGN;
 }
 
 static __attribute__((noinline)) void submit_full_part(struct gp_batch *batch)
@@ -244,6 +246,11 @@ void gp_batch_commit(struct gp_batch *batch, size_t size, const struct gp_spans 
     FOR_EACH_CALL (call, (&(struct gp_calls){.bytes = part->calls.bytes + part->calls.size, .size = size})) {
         part->calls.count++;
         part->shape = gp_hash(part->shape + call->kind, call->shape);
+        const struct gp_recorded_launch *launch = gp_as_launch(call);
+        if (launch) {
+            part->sizes = gp_hash(part->sizes + launch->key_serial, (uint64_t)launch->grid[1] << 32 | launch->grid[0]);
+            part->foreign_count += launch->key_serial != 0;
+        }
         add_spans(part, spans);
         gp_stream_count_calls(batch->stream, 1);
     }

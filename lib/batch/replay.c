@@ -32,23 +32,24 @@ bool gp_replay_build(struct gp_replay *replay, const struct gp_calls *calls, con
     return RAW(cuGraphInstantiateWithFlags, &replay->exec, replay->graph, 0) == CUDA_SUCCESS;
 }
 
-HOT bool gp_replay_patch(struct gp_replay *replay, const struct gp_calls *calls, const struct gp_stream *stream)
+HOT bool gp_replay_patch(struct gp_replay *replay, const struct gp_calls *calls, const struct gp_stream *stream,
+                         size_t *patch_count)
 {
     CUcontext context = gp_native_context(stream->context, stream->partition);
     const CUgraphNode *node = replay->nodes;
     const struct gp_recorded_call *old = (const struct gp_recorded_call *)replay->calls.bytes;
-    bool has_changed = false;
+    *patch_count = 0;
     FOR_EACH_CALL (call, calls) {
         if (old->kind != call->kind || old->shape != call->shape) /* two shapes with one hash */
             return false;
         bool differs = old->size != call->size || memcmp(old, call, call->size) != 0;
         if (differs && gp_call_patch_node(call, replay->exec, *node, context) != CUDA_SUCCESS)
             return false;
-        has_changed |= differs;
+        *patch_count += differs;
         old = gp_next_call(old);
         node++;
     }
-    return !has_changed || keep_calls(replay, calls);
+    return !*patch_count || keep_calls(replay, calls);
 }
 
 void gp_replay_free(struct gp_replay *replay, bool is_lost)

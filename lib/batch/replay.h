@@ -10,6 +10,7 @@ struct gp_replay {
     CUgraphExec exec;
     CUgraphNode *nodes;
     struct gp_data_order order;
+    uint64_t sizes; /* of the part that it last stood for */
     uint64_t hits;
     unsigned rebuilds; /* in a row, for new conflicts */
 };
@@ -17,7 +18,8 @@ struct gp_replay {
 /* The replay has only its order so far. Free it after a failure of either. */
 bool gp_replay_build(struct gp_replay *replay, const struct gp_calls *calls, const struct gp_stream *stream,
                      const CUstreamAttrValue *window);
-bool gp_replay_patch(struct gp_replay *replay, const struct gp_calls *calls, const struct gp_stream *stream);
+bool gp_replay_patch(struct gp_replay *replay, const struct gp_calls *calls, const struct gp_stream *stream,
+                     size_t *patch_count);
 
 /* Queued runs still finish. The driver has freed its objects with a context that `is_lost`, and would hang on them. */
 void gp_replay_free(struct gp_replay *replay, bool is_lost);

@@ -4,6 +4,9 @@
 #include "core/stream_api.h"
 #include "memory/pointer.h"
 
+#include <errno.h>
+#include <sys/uio.h>
+
 /* Of a handle that has been checked. */
 static const struct gp_buffer *buffer_or_null(gpuc_buffer handle)
 {
@@ -103,14 +106,27 @@ gpuc_status gpuc_buffer_copy(gpuc_stream handle, gpuc_buffer to, size_t to_offse
     return gp_transfer_submit(&work, copy, buffer_or_null(to), buffer_or_null(from));
 }
 
+/* The driver knows as little of a graph's allocation, until the graph runs, as of pageable memory. */
+static bool is_beyond_cpu(CUdeviceptr address)
+{
+    char byte;
+    const struct iovec here = {&byte, 1}, there = {gp_as_pointer(address), 1};
+    return process_vm_readv(getpid(), &here, 1, &there, 1, 0) < 0 && errno == EFAULT;
+}
+
 gpuc_status gpuc_address_copy(gpuc_stream handle, gpuc_address to, gpuc_address from, size_t size)
 {
     RESOLVE(stream, stream, handle);
     REQUIRE((to && from) || !size, "the %s address is 0", to ? "source" : "destination");
     SUBMISSION(work);
     TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS | GP_MAY_BLOCK, "copy on"));
+    bool is_captured = false;
     if (size)
-        TRY(gp_refuse_captured_pageable(&work, to) ?: gp_refuse_captured_pageable(&work, from));
+        TRY(gp_submit_is_captured(&work, &is_captured));
+    if (is_captured && !is_beyond_cpu(to))
+        TRY(gp_refuse_captured_pageable(&work, to));
+    if (is_captured && !is_beyond_cpu(from))
+        TRY(gp_refuse_captured_pageable(&work, from));
     return submit_copy(&work, to, from, size, 0);
 }
 

@@ -109,6 +109,22 @@ TEST(another_key_is_a_patch_even_if_it_has_another_kernel)
     expect_word();
 }
 
+TEST(sizes_that_keep_coming_back_get_graphs_of_their_own)
+{
+    prepare_foreign();
+    for (uint32_t round = 0; round < 120; round++) {
+        OK(gpuc_batch_begin_with(stream, MARKED));
+        for (uint32_t i = 0; i < 4; i++)
+            OK(foreign_step(stream, 4 * (round % 3) + i, LAUNCHES));
+        own_step(stream);
+        OK(gpuc_batch_end(stream));
+        INFO(batch, info, stream);
+        MUST(round < 6 || round > 30 || info.shapes == 1);
+        MUST(round < 60 || (info.shapes >= 3 && !*info.reason));
+    }
+    expect_word();
+}
+
 TEST(what_cannot_be_replayed_gives_the_plain_results_and_is_seldom_tried)
 {
     enum { ROUNDS = 30, TRIES = 4 };

@@ -106,7 +106,7 @@ TEST(cublas_goes_along_in_a_batch_and_is_not_overtaken_by_one)
         }
         OK(gpuc_buffer_read(stream, y, SIZE - 4, &seen, 4));
         OK(gpuc_stream_sync(stream));
-        MUST(seen == expected && axpy_calls == (is_marked ? 4 : ROUNDS));
+        MUST(seen == expected && axpy_calls == (is_marked ? 6 : ROUNDS));
     }
     warnings--; /* the note that the first batches went plain */
     MUST(cublasDestroy(call.blas) == CUBLAS_STATUS_SUCCESS);
