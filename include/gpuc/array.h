@@ -152,7 +152,8 @@ GPUC_API gpuc_status gpuc_array_read(gpuc_stream stream, gpuc_array array, void 
                                      const gpuc_box_desc *desc);
 
 /*
- * Queues a copy between arrays. The box is as in gpuc_array_write(); by default it is all of the source.
+ * Queues a copy between arrays. The box is as in gpuc_array_write(); by default it is all of the source. Packed video
+ * is refused, and must go through a buffer.
  *
  * CUDA: cuMemcpy3DAsync
  * Blocks: no

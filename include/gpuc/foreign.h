@@ -39,10 +39,13 @@ typedef struct gpuc_foreign_desc {
  * Has `function` queue its work after the stream's earlier calls. Outside a batch it is simply called. This gives out
  * the native stream, so begin batches with GPUC_BATCH_FOREIGN_WORK_IS_MARKED.
  *
- * In a batch, it is called the first time that its key comes up, and captured the second time. From then on that work
- * is replayed, and it is not called. If the capture fails, it is called again for the real work, and always from then
- * on. So it may run twice or not at all: it must have no effect on the host, and use no stream that does not join this
- * one. What the work uses must stay where it is for as long as that key is used. docs/batches.md shows it with cuBLAS.
+ * In a batch, it is called the first time that its key comes up, and captured the next two times. From then on that
+ * work is replayed, but for a capture at growing intervals. If two captures differ, the log gets a warning and the key
+ * is no longer replayed. If a capture is of no use, the function is called again for the real work. So it may run twice
+ * or not at all: it must have no effect on the host, and use no stream that does not join this one. What the work uses
+ * must stay where it is for as long as that key is used. docs/batches.md shows it with cuBLAS.
+ *
+ * While any capture is open, the driver fails other code's device-wide syncs; see GPUC_BATCH_NO_CAPTURES.
  *
  * GPUC_ERROR_CALLBACK, with the number in the message, if the function fails.
  *

@@ -14,6 +14,7 @@ enum {
     EXEC_SIZE = 100 << 10,
     NODE_SIZE = 4 << 10,
     FEWEST_CALLS = 3, /* that a graph is faster for */
+    LONG_AGO = 256,   /* in parts. A shape that comes back later than that must do so twice */
     HITS_THAT_PAY = 8,
     PATCHES_THAT_PAY = 10, /* of each call; a build costs about seven */
     /* A graph that is rebuilt for a new conflict keeps its old edges. If that goes on, it becomes a chain. */
@@ -81,7 +82,9 @@ static size_t size_of_graph(const struct gp_batch *batch)
 /* Why a shape that has no graph gets none now, or null. */
 static const char *obstacle_to_graph(const struct gp_batch *batch, const struct gp_cache_entry *entry)
 {
-    return entry->uses == 1                                                ? "have not come up before"
+    bool is_chance = entry->uses == 2 && entry->last_use - entry->use_before > LONG_AGO;
+    return is_chance                                                       ? "have come up only once before, long ago"
+           : entry->uses == 1                                              ? "have not come up before"
            : !gp_cache_admits(&batch->graphs, entry, size_of_graph(batch)) ? "have no graph, and the cache is full"
            : batch->build_credit < 0 ? "have no graph yet, as too many were built in vain"
                                      : NULL;

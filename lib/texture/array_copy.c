@@ -69,6 +69,10 @@ static gpuc_status copy(gpuc_stream handle, struct gp_array *to, struct gp_array
         TRY(gp_require_single_plane(&to->shape, "destination"));
     if (from)
         TRY(gp_require_single_plane(&from->shape, "source"));
+    CHECK(!to || !from || !(gp_format_of(&to->shape)->is_video || gp_format_of(&from->shape)->is_video),
+          GPUC_ERROR_NOT_SUPPORTED,
+          "the driver loses the bytes of a copy between arrays of packed video; go through a buffer, with "
+          "gpuc_array_copy_to_buffer() and gpuc_array_copy_from_buffer()");
     if (!box.width && !box.height && !box.depth) {
         uint64_t extent[3];
         gp_shape_extent(&(from ? from : to)->shape, extent);

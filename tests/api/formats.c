@@ -57,8 +57,13 @@ TEST(planar_arrays_are_copied_and_sampled_through_their_planes)
         MUST(shape.width == 32 && shape.height == rows && shape.channels == 2 && !shape.format);
         put_array_pattern(luma, 64 * 32 * bytes, 1);
         put_array_pattern(chroma, 64 * rows * bytes, 2);
+        NEW(array, other, context, &shape);
+        OK(gpuc_array_copy(stream, other, chroma, NULL));
+        expect_array_pattern(other, 64 * rows * bytes, 2);
+        put_array_pattern(other, 64 * rows * bytes, 3);
+        OK(gpuc_array_copy(stream, chroma, other, NULL));
         expect_array_pattern(luma, 64 * 32 * bytes, 1);
-        expect_array_pattern(chroma, 64 * rows * bytes, 2);
+        expect_array_pattern(chroma, 64 * rows * bytes, 3);
         OK(gpuc_array_write(stream, chroma, "\xff\xff\0\0", 2 * bytes, BOX(.width = 2 * bytes, .height = 1)));
         MUST(sample(chroma, 0, 0.01F, 0.01F) == 1);
     }
@@ -98,7 +103,14 @@ TEST(packed_formats_are_copied_whole_and_wrapped)
         gpuc_array_desc desc = desc_of(wrapped);
         NEW(array, like, context, &desc);
         put_array_pattern(frame, size, i);
-        OK(gpuc_array_copy(stream, like, wrapped, NULL));
+        NEW(buffer, between, context, size, NULL);
+        if (desc.flags & GPUC_ARRAY_VIDEO) {
+            FAILS(NOT_SUPPORTED, "go through a buffer", gpuc_array_copy(stream, like, wrapped, NULL));
+            OK(gpuc_array_copy_to_buffer(stream, between, wrapped, NULL) ||
+               gpuc_array_copy_from_buffer(stream, like, between, NULL));
+        } else {
+            OK(gpuc_array_copy(stream, like, wrapped, NULL));
+        }
         expect_array_pattern(like, size, i);
         FAILS(INVALID_ARGUMENT, "not a planar", gpuc_array_create_from_plane(frame, 0, &(gpuc_array){0}));
         if (desc.flags & GPUC_ARRAY_VIDEO)

@@ -103,6 +103,25 @@ TEST(large_clusters_run_on_each_partition_that_is_large_enough)
     MUST(count_marks(stream) >= 4);
 }
 
+TEST(a_cluster_that_is_too_large_for_a_partition_leaves_its_capture_intact)
+{
+    prepare();
+    INFO(device, device, 0);
+    if (sim || !(device.flags & GPUC_DEVICE_CLUSTERS))
+        skip();
+    gpuc_partition small;
+    OK(gpuc_partition_create(context, (uint32_t[]){8}, 1, &small));
+    later_destroy(small.id, destroy_partition);
+    NEW(stream, own, context, GPUC_DESC(gpuc_stream_desc, .partition = small));
+    OK(gpuc_capture_begin(own));
+    MUST(launch_clusters(own, 16) != GPUC_OK);
+    OK(launch_clusters(own, 4));
+    GET(graph, graph, gpuc_capture_end, own);
+    NEW(exec, exec, graph, NULL);
+    OK(gpuc_exec_launch(own, exec) || gpuc_stream_sync(own));
+    MUST(count_marks(stream) >= 4);
+}
+
 TEST(freeing_waits_for_work_in_a_partition)
 {
     prepare();
