@@ -40,7 +40,9 @@ for page in pages:
         titles = re.findall(r"^#+ (.*)", target.read_text(), flags=re.MULTILINE) if anchor and target.exists() else []
         if not target.exists() or (anchor and anchor not in [anchor_of(title) for title in titles]):
             faults.append(f"{page.name} links to {path}#{anchor}")
-    names = re.findall(r"\b(?:gpuc|GPUC)_\w*", text)
+    # The changelog also names what is gone, in the first column of its upgrade steps.
+    current = re.sub(r"(?m)^\| [a-z][^|]*", "", text) if page.name == "CHANGELOG.md" else text
+    names = re.findall(r"\b(?:gpuc|GPUC)_\w*", current)
     faults += [f"{page.name} names {it}" for it in names if it not in known and not re.fullmatch(NOT_OF_THE_API, it)]
 
 faults += [f"a header names {it}" for it in re.findall(r"\b(gpuc_\w+)\(\)", headers) if it not in known]

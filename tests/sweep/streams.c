@@ -82,6 +82,11 @@ static gpuc_status in_a_batch(const struct function *function, uint64_t *words)
     bool submitted, should_submit = !begins(function->batch, "recorded") && !begins(function->batch, "left alone");
     if (!subject.id || !call_beside(subject, function, words, &submitted))
         return plainly(function, words);
+    gpuc_pool_info pool = {.struct_size = sizeof pool};
+    if (is_among(function, " pool_alloc ")) {
+        OK(gpuc_pool_get_info((gpuc_pool){words[1]}, &pool));
+        should_submit = pool.flags & GPUC_MEMORY_SHAREABLE;
+    }
     if (submitted != should_submit)
         complain(function, GPUC_OK, submitted ? "should not submit the batch" : "should submit the batch first");
     return GPUC_OK;
