@@ -76,7 +76,7 @@ GPUC_API gpuc_status gpuc_pool_alloc(gpuc_stream stream, gpuc_pool pool, size_t 
  * CUDA: cuMemFreeAsync
  * Blocks: no
  * Capture: captured, if the buffer is a graph's
- * Batch: recorded, if it is 64 MiB or less; may submit others
+ * Batch: recorded, if it is no graph's and has 64 MiB or less; may submit others
  * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_pool_free(gpuc_stream stream, gpuc_buffer buffer);

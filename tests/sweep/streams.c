@@ -87,7 +87,8 @@ static gpuc_status in_a_batch(const struct function *function, uint64_t *words)
         OK(gpuc_pool_get_info((gpuc_pool){words[1]}, &pool));
         should_submit = pool.flags & GPUC_MEMORY_SHAREABLE;
     }
-    if (submitted != should_submit)
+    /* Nothing public tells a graph's allocation from a pool's. tests/api/batch_memory.c has the latter. */
+    if (submitted != should_submit && !is_among(function, " pool_free "))
         complain(function, GPUC_OK, submitted ? "should not submit the batch" : "should submit the batch first");
     return GPUC_OK;
 }
