@@ -4,11 +4,11 @@
  * early, and the last part at the end. A part whose shape has come up before goes as one cached graph, patched where it
  * differs; any other goes call by call.
  *
- * gpuc_launch(), gpuc_launch_foreign(), gpuc_buffer_copy(), _copy_list() and _fill() are recorded. The shape is their
- * order, their kernels, launch flags, clusters and L2 windows, and the kinds of memory. Arguments, marks, grids,
- * blocks, buffers, sizes and the kernels that foreign calls pick may vary. gpuc_pool_alloc() and _free() may come in
- * between. gpuc_buffer_write() is not recorded: to bring in a few bytes midway, use a fill, or copy from a pinned
- * buffer.
+ * gpuc_launch(), gpuc_launch_foreign(), gpuc_buffer_copy(), _copy_list() and _fill() are recorded, and gpuc_pool_free()
+ * takes effect behind them. The shape is their order, their kernels, launch flags, clusters and L2 windows, and the
+ * kinds of memory. Arguments, marks, grids, blocks, buffers, sizes and the kernels that foreign calls pick may vary.
+ * gpuc_pool_alloc() may come in between. gpuc_buffer_write() is not recorded: to bring in a few bytes midway, use a
+ * fill, or copy from a pinned buffer.
  *
  * Results are those of the plain calls. Two calls may run at once only if libgpuc knows all the bytes of both, and
  * neither writes any of the other's. It knows those of a copy or fill of more than 8 bytes, and those of a launch whose
@@ -30,7 +30,8 @@ enum {
     /*
      * A promise, without which a batch records nothing on a stream that other code can reach: one that is wrapped,
      * legacy or blocking, or whose native handle was given out. During the batch, other code queues work on it, or on a
-     * stream that takes turns with it, only from gpuc_launch_foreign(), or right after gpuc_stream_get_native().
+     * stream that takes turns with it, only from gpuc_launch_foreign(), or right after gpuc_stream_get_native(). No
+     * other thread is in a call on the stream when its first such batch begins.
      */
     GPUC_BATCH_FOREIGN_WORK_IS_MARKED = 1 << 0,
 

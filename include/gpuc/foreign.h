@@ -49,7 +49,7 @@ typedef struct gpuc_foreign_desc {
  *
  * GPUC_ERROR_CALLBACK, with the number in the message, if the function fails.
  *
- * Blocks: if the function does
+ * Blocks: if the function does, or another thread's is being captured
  * Capture: captured
  * Batch: recorded, if it has a key
  * Since: 1.1

@@ -2,7 +2,10 @@
 #include "base/desc.h"
 #include "batch/keys.h"
 
-enum { SMALLEST_CACHE = 1 << 10 };
+enum {
+    SMALLEST_CACHE = 1 << 10,
+    RIGHT_AFTER_NS = 1000000000, /* in which a thread that has taken the native stream has promised to use it */
+};
 
 static void finalize_batch(void *object)
 {
@@ -45,12 +48,14 @@ static bool open_batch(struct gp_stream *stream, const gpuc_batch_desc *desc)
     LOCK(&batch->lock);
     if (stream->is_in_batch)
         return false;
+    bool shrinks = desc->graph_cache_size && desc->graph_cache_size < batch->graphs.bound;
     batch->graphs.bound = desc->graph_cache_size ? desc->graph_cache_size : batch->graphs.bound;
+    if (shrinks)
+        gp_graphs_trim(batch);
     batch->keys.bound = desc->key_cache_size ? desc->key_cache_size : batch->keys.bound;
     gp_cache_trim(&batch->keys);
     if (!batch->part.calls.count)
         gp_batch_restart(batch);
-    batch->is_native_given_out = false;
     if (desc->flags & GPUC_BATCH_FOREIGN_WORK_IS_MARKED)
         gp_stream_expect_hidden_captures(batch->stream);
     gp_open_counts++;
@@ -87,6 +92,7 @@ static gpuc_status close_batch(struct gp_stream *stream)
     CHECK(atomic_exchange(&stream->is_in_batch, false), GPUC_ERROR_INVALID_STATE,
           "the stream has no gpuc_batch_begin() to end");
     gpuc_status status = gp_batch_submit_and_report(stream->origin->batch, NULL);
+    gp_hidden_capture_await_join(&stream->origin->hidden);
     gp_open_counts--;
     return status;
 }
@@ -97,14 +103,20 @@ gpuc_status gpuc_batch_end(gpuc_stream handle)
     return close_batch(stream);
 }
 
-/* The work of its keys may still be running, so the finalizer could not free them. */
-static void retire_keys(struct gp_batch *batch)
+/* Behind the stream's work, which the finalizer cannot wait for. Pool memory is left only by a part that failed. */
+static void release_in_order(struct gp_batch *batch)
 {
     LOCK(&batch->lock);
     gp_cache_clear(&batch->keys);
     SCOPE(scope);
-    if (batch->retired && !batch->part.calls.count && gp_scope_enter(&scope, batch->stream->context) == GPUC_OK)
-        gp_keys_release_retired(batch, batch->stream->hidden.native);
+    if (!(batch->retired || batch->freed_count) || batch->part.calls.count ||
+        gp_scope_enter(&scope, batch->stream->context) != GPUC_OK)
+        return;
+    STREAM_USE(use);
+    if (gp_stream_use_begin(&use, &batch->stream->hidden, GP_UNCAPTURED) != GPUC_OK)
+        return;
+    gp_scratch_free(batch, &use.native);
+    gp_keys_release_retired(batch, use.native);
 }
 
 void gp_batch_abandon(struct gp_stream *stream)
@@ -113,18 +125,23 @@ void gp_batch_abandon(struct gp_stream *stream)
     gp_mute_errors();
     if (stream->is_in_batch)
         close_batch(stream);
-    if (origin->batch && origin->object.references == 1)
-        retire_keys(origin->batch);
+    if (origin->batch && (stream == origin || origin->object.references == 1))
+        release_in_order(origin->batch);
     gp_unmute_errors();
+}
+
+bool gp_batch_has_raw_neighbour(const struct gp_batch *batch)
+{
+    return batch->native_taken_at && !pthread_equal(batch->native_taker, pthread_self()) &&
+           gp_now() - batch->native_taken_at < RIGHT_AFTER_NS;
 }
 
 void gp_batch_note_native(const struct gp_stream *stream)
 {
     struct gp_batch *batch = stream->origin->batch;
     LOCK(&batch->lock);
-    bool has_other = batch->is_native_given_out && !pthread_equal(batch->native_taker, pthread_self());
-    batch->native_taker = has_other ? 0 : pthread_self();
-    batch->is_native_given_out = true;
+    batch->native_taker = gp_batch_has_raw_neighbour(batch) ? 0 : pthread_self();
+    batch->native_taken_at = gp_now();
 }
 
 gpuc_status gpuc_batch_get_info(gpuc_stream handle, gpuc_batch_info *out)

@@ -17,7 +17,7 @@
 #include <gpuc/batch.h>
 
 struct gp_freed {
-    uint64_t pool; /* its handle */
+    uint64_t pool; /* its serial */
     CUdeviceptr address;
     size_t size;
 };
@@ -46,8 +46,8 @@ struct gp_batch {
     uint64_t last_key_serial;
     struct gp_calls captured;    /* room for reading a capture */
     struct gp_captured *retired; /* work that has left the cache, and may still be recorded or running */
-    bool is_native_given_out;    /* in this batch */
-    pthread_t native_taker;      /* or, if there were several, 0 */
+    int64_t native_taken_at;     /* when the stream was last given out */
+    pthread_t native_taker;      /* or 0, if several threads have taken it lately */
 
     /* In its device's list while it has calls. These are also read without the lock, to choose what to submit. */
     struct gp_link link;
@@ -59,6 +59,11 @@ struct gp_batch {
     atomic_uint failure_untold; /* GP_TELL_STREAM and _CONTEXT */
     struct gp_saved_error failure;
 };
+
+/* api.c */
+
+/* Another thread has just taken the native stream, and may be about to use it. Call with the lock held. */
+bool gp_batch_has_raw_neighbour(const struct gp_batch *batch);
 
 /* queue.c */
 
@@ -89,7 +94,7 @@ void gp_batch_note_branches(struct gp_batch *batch, unsigned branches, bool is_s
 
 /* flush.c */
 
-/* Counts the calls on streams that this thread has made through libgpuc while any batch was open. */
+/* Counts this thread's calls of libgpuc that queue work or wait for it, while any batch is open. */
 extern _Thread_local uint64_t gp_own_call_count;
 
 /* Around the life of a part. The first is false if a stream that takes turns with this one has a part. */
@@ -102,6 +107,7 @@ void gp_batch_claim(struct gp_batch *batch);
 /* graphs.c. The context is current, here and below. */
 
 void gp_graphs_init(struct gp_batch *batch);
+void gp_graphs_trim(struct gp_batch *batch); /* this one enters the context itself */
 gpuc_status gp_graphs_submit(struct gp_batch *batch, CUstream native);
 
 /* scratch.c */

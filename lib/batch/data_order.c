@@ -12,7 +12,7 @@ enum { FEW_MOVED = 128 };
 /* With more moved spans than this, it pays to see first whether their ranges have only traded places. */
 enum { VERY_FEW_MOVED = 8, MOST_TRADED = 64 };
 
-_Static_assert(GP_LARGEST_PART <= INT16_MAX, "a clock holds the number of any call");
+_Static_assert(GP_LARGEST_PART + GP_LARGEST_FOREIGN_WORK <= INT16_MAX, "a clock holds the number of any call");
 
 static void merge(struct gp_clock *restrict clock, const struct gp_clock *restrict other)
 {

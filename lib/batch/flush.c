@@ -136,7 +136,6 @@ static gpuc_status submit_stream(const struct gp_flush *flush)
     if (partners >= 0)
         submit_list(pending_beside(stream), partners, shares_context, stream,
                     "a call on a stream that takes turns with this one");
-    gp_own_call_count += flush->action != NULL;
     struct gp_batch *batch = stream->origin->batch;
     struct gp_cut cut = {.function = flush->function, .action = flush->action};
     return batch ? gp_batch_submit_and_report(batch, &cut) : GPUC_OK;
@@ -168,6 +167,7 @@ static bool meets_wait(const struct gp_flush *flush)
  */
 gpuc_status gp_batches_flush(const struct gp_flush *flush)
 {
+    gp_own_call_count += !flush->uses || flush->action;
     if (flush->uses)
         TRY(submit_stream(flush));
     if (flush->frees_on)

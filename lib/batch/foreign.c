@@ -6,7 +6,7 @@
 #include "batch/keys.h"
 #include "core/deferred.h"
 
-#define USES_LIBGPUC GP_FOREIGN_PLAIN("its function calls libgpuc on a stream")
+#define USES_LIBGPUC GP_FOREIGN_PLAIN("its function calls libgpuc to queue work or wait for it")
 
 enum { WARNING_SIZE = 400 };
 
@@ -60,8 +60,15 @@ static void record(struct call *call, const struct gp_calls *calls)
     if (!(call->is_done = place))
         return;
     memcpy(place, calls->bytes, calls->size);
+    /* Other buffers may have come to lie at the marked addresses, for which a copy's node needs a patch. */
+    const gpuc_foreign_desc *desc = call->identity.desc;
+    FOR_EACH_CALL (it, (&(struct gp_calls){.bytes = place, .size = calls->size}))
+        if (it->kind == GP_RECORDED_TRANSFER) {
+            uint64_t *backing = &((struct gp_recorded_transfer *)it)->transfer.backing;
+            *backing = gp_hash_bytes(*backing, desc->marks, desc->mark_count * sizeof *desc->marks);
+        }
     /* One span that its operations all write keeps them in order. */
-    bool is_alone = call->identity.desc->flags & GPUC_FOREIGN_WORKSPACE_IS_MARKED;
+    bool is_alone = desc->flags & GPUC_FOREIGN_WORKSPACE_IS_MARKED;
     gp_spans_add(call->spans, is_alone ? GP_FOREIGN_CALLS + batch->part.calls.count : GP_FOREIGN_WORKSPACES, 1,
                  GP_WRITE);
     gp_batch_commit(batch, calls->size, call->spans);
@@ -89,10 +96,11 @@ static const char *begin_capture(const struct call *call, const struct gp_key *k
         return GP_FOREIGN_PLAIN("the legacy stream is in use, beside which a blocking one cannot be captured");
     if (!gp_batch_has_room(batch, 2, 0, false))
         return GP_FOREIGN_PLAIN("the stream is behind a wait that is not over");
-    bool has_raw_neighbour = batch->is_native_given_out && !pthread_equal(batch->native_taker, pthread_self());
-    if (has_raw_neighbour || gp_shared_context_is_lost(stream->context->shared) ||
-        !gp_scope_try_push(scope, stream->context->native) || !gp_hidden_capture_begin(&batch->stream->hidden))
-        return GP_FOREIGN_PLAIN("another thread, or a capture, was using the stream");
+    if (gp_batch_has_raw_neighbour(batch))
+        return GP_FOREIGN_PLAIN("another thread has just taken the native stream");
+    if (gp_shared_context_is_lost(stream->context->shared) || !gp_scope_try_push(scope, stream->context->native) ||
+        !gp_hidden_capture_begin(&batch->stream->hidden))
+        return GP_FOREIGN_PLAIN("the stream could not be captured just then, as when another thread uses it");
     return NULL;
 }
 
@@ -206,8 +214,12 @@ static gpuc_status call_plainly(struct call *call)
     work->traits |= GP_MAY_BLOCK | GP_NEEDS_STREAM_ITSELF;
     TRY(gp_submit_prepare(work));
     int result = run(call, work->native);
-    if (call->has_used_libgpuc && call->batch && call->identity.desc->key)
-        settle(call, &(CUgraph){NULL}, result);
+    if (call->has_used_libgpuc && call->batch && call->identity.desc->key) {
+        LOCK(&call->batch->lock);
+        struct gp_key *key = gp_keys_find(call->batch, &call->identity);
+        if (key)
+            gp_key_give_up(call->batch, key, USES_LIBGPUC);
+    }
     CHECK(!result, GPUC_ERROR_CALLBACK, "the foreign function returned %d", result);
     return GPUC_OK;
 }
@@ -237,7 +249,7 @@ gpuc_status gpuc_launch_foreign(gpuc_stream handle, gpuc_foreign_fn function, vo
         try_to_record(&call);
     if (GP_UNLIKELY(*warning))
         gp_warn("the key of a foreign call (function %#llx, %zu bytes) leaves out something that its work depends on: "
-                "%s. Any replays so far may have been wrong. From now on the function is called for this key",
+                "%s. Any replays so far may have been wrong. This key now goes plain",
                 (unsigned long long)(uintptr_t)function, desc.key_size, warning);
     return call.is_done ? GPUC_OK : call_plainly(&call);
 }

@@ -51,6 +51,16 @@ void gp_graphs_init(struct gp_batch *batch)
     batch->build_credit = MOST_CREDIT;
 }
 
+void gp_graphs_trim(struct gp_batch *batch)
+{
+    SCOPE(scope);
+    OPTIONAL_WORK(may_destroy, &batch->stream->context->shared->stuck_calls);
+    gp_mute_errors();
+    if (may_destroy && gp_scope_enter(&scope, batch->stream->context) == GPUC_OK)
+        gp_cache_trim(&batch->graphs);
+    gp_unmute_errors();
+}
+
 static void *miss(struct gp_batch *batch, const char *why)
 {
     gp_note_miss(&batch->notes, &batch->part.calls, why);

@@ -11,9 +11,20 @@ enum {
     LONGEST_INTERVAL = 2048,
 };
 
+/* A mark counts by its bytes and not by its handle, which for scratch memory is new in each round. */
+struct placed_mark {
+    uint64_t address, size_and_use;
+};
+
+static struct placed_mark place(const gpuc_arg *arg)
+{
+    struct gp_mark mark = gp_mark_unpack(arg);
+    return (struct placed_mark){mark.buffer ? mark.buffer->address + mark.offset : 0, mark.size << 1 | mark.use};
+}
+
 static size_t marks_size(const gpuc_foreign_desc *desc)
 {
-    return desc->mark_count * sizeof *desc->marks;
+    return desc->mark_count * sizeof(struct placed_mark);
 }
 
 /* What is kept of an identity begins with this. The marks and the key follow. */
@@ -33,7 +44,11 @@ struct gp_identity gp_identity_of(gpuc_foreign_fn function, const gpuc_foreign_d
     uint64_t tail = 0;
     memcpy(&tail, (const char *)desc->key + whole, desc->key_size - whole);
     uint64_t hash = gp_hash_bytes(gp_hash((uintptr_t)function + desc->key_size, tail), desc->key, whole);
-    return (struct gp_identity){function, desc, gp_hash_bytes(hash, desc->marks, marks_size(desc))};
+    for (size_t i = 0; i < desc->mark_count; i++) {
+        struct placed_mark mark = place(&desc->marks[i]);
+        hash = gp_hash(hash + mark.size_and_use, mark.address);
+    }
+    return (struct gp_identity){function, desc, hash};
 }
 
 static bool matches(const struct gp_captured *captured, const struct gp_identity *identity)
@@ -41,9 +56,14 @@ static bool matches(const struct gp_captured *captured, const struct gp_identity
     const gpuc_foreign_desc *desc = identity->desc;
     const struct identity_head head = {identity->function, desc->key_size};
     const char *marks = captured->identity + sizeof head;
-    return captured->identity_size == size_of(identity) && memcmp(captured->identity, &head, sizeof head) == 0 &&
-           (!desc->mark_count || memcmp(marks, desc->marks, marks_size(desc)) == 0) &&
-           memcmp(marks + marks_size(desc), desc->key, desc->key_size) == 0;
+    if (captured->identity_size != size_of(identity) || memcmp(captured->identity, &head, sizeof head) != 0)
+        return false;
+    for (size_t i = 0; i < desc->mark_count; i++) {
+        struct placed_mark mark = place(&desc->marks[i]);
+        if (memcmp(marks + i * sizeof mark, &mark, sizeof mark) != 0)
+            return false;
+    }
+    return memcmp(marks + marks_size(desc), desc->key, desc->key_size) == 0;
 }
 
 static void write_identity(struct gp_captured *captured, const struct gp_identity *identity)
@@ -51,8 +71,10 @@ static void write_identity(struct gp_captured *captured, const struct gp_identit
     const gpuc_foreign_desc *desc = identity->desc;
     const struct identity_head head = {identity->function, desc->key_size};
     char *marks = mempcpy(captured->identity, &head, sizeof head);
-    if (desc->mark_count)
-        memcpy(marks, desc->marks, marks_size(desc));
+    for (size_t i = 0; i < desc->mark_count; i++) {
+        struct placed_mark mark = place(&desc->marks[i]);
+        memcpy(marks + i * sizeof mark, &mark, sizeof mark);
+    }
     memcpy(marks + marks_size(desc), desc->key, desc->key_size);
 }
 
@@ -158,12 +180,6 @@ static void finalize_retired(void *object)
 
 static const struct gp_class retired_class = {GP_NO_HANDLE, sizeof(struct retired), finalize_retired};
 
-static void *nothing_else(void *object)
-{
-    (void)object;
-    return NULL;
-}
-
 void gp_keys_release_retired(struct gp_batch *batch, CUstream native)
 {
     if (!batch->retired)
@@ -179,7 +195,6 @@ void gp_keys_release_retired(struct gp_batch *batch, CUstream native)
     }
     retired->first = batch->retired;
     batch->retired = NULL;
-    *deferred =
-        (struct gp_deferred){&retired->object, nothing_else, gp_retain(marker), .stream_serial = batch->stream->serial};
+    *deferred = (struct gp_deferred){&retired->object, NULL, gp_retain(marker), .stream_serial = batch->stream->serial};
     gp_deferred_add(context->shared, deferred);
 }

@@ -10,8 +10,8 @@ void gp_spans_begin(struct gp_spans *spans, size_t most)
     spans->home_moves = gp_home_moves;
 }
 
-static inline void add_bytes(struct gp_spans *spans, const struct gp_buffer *buffer, CUdeviceptr address, size_t size,
-                             enum gp_use use)
+void gp_spans_add_bytes(struct gp_spans *spans, const struct gp_buffer *buffer, CUdeviceptr address, size_t size,
+                        enum gp_use use)
 {
     int64_t distance = buffer->range ? gp_range_distance_home(buffer->range, address, size)
                                      : gp_aliases_distance(&buffer->root->aliases);
@@ -20,18 +20,12 @@ static inline void add_bytes(struct gp_spans *spans, const struct gp_buffer *buf
     gp_spans_add(spans, address + distance, size, use);
 }
 
-void gp_spans_add_bytes(struct gp_spans *spans, const struct gp_buffer *buffer, CUdeviceptr address, size_t size,
-                        enum gp_use use)
-{
-    add_bytes(spans, buffer, address, size, use);
-}
-
-HOT void gp_spans_add_marks(struct gp_spans *spans, const gpuc_arg *marks, size_t count)
+HOT __attribute__((flatten)) void gp_spans_add_marks(struct gp_spans *spans, const gpuc_arg *marks, size_t count)
 {
     for (size_t i = 0; i < count && spans->are_known; i++) {
         struct gp_mark mark = gp_mark_unpack(&marks[i]);
         if (mark.buffer)
-            add_bytes(spans, mark.buffer, mark.buffer->address + mark.offset, mark.size, mark.use);
+            gp_spans_add_bytes(spans, mark.buffer, mark.buffer->address + mark.offset, mark.size, mark.use);
         else /* another thread has just destroyed it */
             spans->are_known = false;
     }

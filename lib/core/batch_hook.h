@@ -15,7 +15,10 @@ struct gp_flush {
     const char *function, *action;       /* as in a submission, to say what cut the batch of `uses` */
 };
 
-/* Only with `uses` can it fail: with a recorded call of that stream that the driver has refused. */
+/*
+ * Only with `uses` can it fail: with a recorded call of that stream that the driver has refused. It also notes that a
+ * foreign function which is running on this thread does more than a replay would, unless that only takes the stream.
+ */
 gpuc_status gp_batches_flush(const struct gp_flush *flush);
 
 #define FLUSH_BATCHES(...) (gp_any_batch_is_open() ? gp_batches_flush(&(const struct gp_flush){__VA_ARGS__}) : GPUC_OK)

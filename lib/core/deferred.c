@@ -58,7 +58,7 @@ static void collect(struct gp_shared_context *shared, bool may_wait)
         /* A texture that still holds the object may use it again, and waits for that before it lets go. */
         if (!gp_release_unless_last(it->object)) {
             gp_mute_errors();
-            void *rest = it->marker ? it->free_unused(it->object) : NULL;
+            void *rest = it->free_unused ? it->free_unused(it->object) : NULL;
             gp_unmute_errors();
             gp_release(it->object);
             if (may_wait)

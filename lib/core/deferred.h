@@ -11,8 +11,8 @@ typedef void *(*gp_free_unused)(void *object);
 
 struct gp_deferred {
     struct gp_object *object;
-    gp_free_unused free_unused;
-    struct gp_marker *marker; /* null: its release has to wait for the whole context */
+    gp_free_unused free_unused; /* or null */
+    struct gp_marker *marker;   /* null: its release has to wait for the whole context */
     struct gp_deferred *next;
 
     /* Each stream's are in order of their markers, and the oldest is in the shared context's list. */

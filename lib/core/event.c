@@ -192,6 +192,7 @@ gpuc_status gpuc_event_query(gpuc_event handle, bool *done)
     if (result == CUDA_ERROR_NOT_READY)
         return submit_awaited_batches(event);
     TRY(check_wait(result, "cuEventQuery"));
+    TRY(FLUSH_BATCHES(.function = __func__)); /* none; but a foreign function may be polling */
     *done = true;
     return report_done(event);
 }

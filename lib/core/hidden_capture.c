@@ -49,16 +49,20 @@ bool gp_hidden_capture_begin(struct gp_hidden_capture *it)
         return false;
     }
     it->state = GP_HIDING;
+    it->has_forked = false;
     it->thread = pthread_self();
     return true;
 }
 
 static void join(struct gp_hidden_capture *it)
 {
-    if (RAW(cuEventRecord, it->marker->event, it->stand_in) != CUDA_SUCCESS ||
-        RAW(cuStreamWaitEvent, it->native, it->marker->event, 0) != CUDA_SUCCESS)
+    SCOPE(scope);
+    if (it->has_forked && gp_scope_try_push(&scope, it->context->native) &&
+        (RAW(cuEventRecord, it->marker->event, it->stand_in) != CUDA_SUCCESS ||
+         RAW(cuStreamWaitEvent, it->native, it->marker->event, 0) != CUDA_SUCCESS))
         RAW(cuStreamSynchronize, it->stand_in);
-    it->has_forked = false;
+    it->state = GP_NOT_HIDING;
+    pthread_cond_broadcast(&it->changed);
 }
 
 CUgraph gp_hidden_capture_end(struct gp_hidden_capture *it)
@@ -67,13 +71,39 @@ CUgraph gp_hidden_capture_end(struct gp_hidden_capture *it)
     CUgraph graph = NULL;
     CUresult result = RAW(cuStreamEndCapture, it->native, &graph);
     gp_needed_end(&it->context->shared->captures);
-    for (it->state = GP_JOINING; it->calls;)
-        pthread_cond_wait(&it->changed, &it->lock);
-    if (it->has_forked)
-        join(it);
-    it->state = GP_NOT_HIDING;
+    it->state = GP_JOINING;
     pthread_cond_broadcast(&it->changed);
+    if (!it->calls)
+        join(it);
     return result == CUDA_SUCCESS ? graph : NULL;
+}
+
+static void await_join(struct gp_hidden_capture *it)
+{
+    while (it->state == GP_JOINING)
+        pthread_cond_wait(&it->changed, &it->lock);
+}
+
+void gp_hidden_capture_await_idle(struct gp_hidden_capture *it)
+{
+    SCOPE(scope);
+    if (!gp_scope_try_relax(&scope) || !gp_scope_try_push(&scope, it->context->native))
+        return;
+    LOCK(&it->lock);
+    struct gp_deadline deadline = gp_deadline_after(PATIENCE_MS);
+    while (it->state != GP_NOT_HIDING && gp_deadline_left(deadline) &&
+           RAW(cuStreamQuery, it->stand_in) == CUDA_ERROR_NOT_READY) {
+        struct timespec until = gp_wall_time_after(1);
+        pthread_cond_timedwait(&it->changed, &it->lock, &until);
+    }
+}
+
+void gp_hidden_capture_await_join(struct gp_hidden_capture *it)
+{
+    if (!it->is_possible)
+        return;
+    LOCK(&it->lock);
+    await_join(it);
 }
 
 /* Only programs whose threads share a stream ever get a stand-in. */
@@ -93,6 +123,14 @@ static gpuc_status fork_stand_in(struct gp_hidden_capture *it)
     return GPUC_OK;
 }
 
+static bool has_stand_in(struct gp_hidden_capture *it)
+{
+    gp_mute_errors();
+    bool has_one = it->has_forked || fork_stand_in(it) == GPUC_OK;
+    gp_unmute_errors();
+    return has_one;
+}
+
 static bool is_capturing_thread(const struct gp_hidden_capture *it)
 {
     return it->state == GP_HIDING && pthread_equal(it->thread, pthread_self());
@@ -100,13 +138,13 @@ static bool is_capturing_thread(const struct gp_hidden_capture *it)
 
 static gpuc_status await_end(struct gp_hidden_capture *it)
 {
-    struct timespec until = gp_wall_time_after(PATIENCE_MS);
-    while (it->state != GP_NOT_HIDING)
-        CHECK(!pthread_cond_timedwait(&it->changed, &it->lock, &until) || it->state == GP_NOT_HIDING,
-              GPUC_ERROR_TIMEOUT,
+    for (await_join(it); it->state == GP_HIDING; await_join(it)) {
+        struct timespec until = gp_wall_time_after(PATIENCE_MS);
+        CHECK(!pthread_cond_timedwait(&it->changed, &it->lock, &until) || it->state != GP_HIDING, GPUC_ERROR_TIMEOUT,
               "another thread's foreign function has been in a batch's capture of this stream for %d ms; does it wait "
               "for a lock that this thread holds?",
               PATIENCE_MS);
+    }
     return GPUC_OK;
 }
 
@@ -119,13 +157,13 @@ gpuc_status gp_hidden_capture_enter(struct gp_hidden_capture *it, enum gp_stream
     LOCK(&it->lock);
     if (need != GP_UNCAPTURED && is_capturing_thread(it))
         return GPUC_OK;
-    if (need == GP_STREAM_ITSELF && it->state != GP_NOT_HIDING)
+    if (it->state != GP_NOT_HIDING && (need == GP_STREAM_ITSELF || !has_stand_in(it))) {
+        CHECK(!is_capturing_thread(it), GPUC_ERROR_CAPTURE,
+              "the driver gave no second stream during a foreign function's capture");
         TRY(await_end(it));
-    if (it->state != GP_NOT_HIDING) {
-        if (!it->has_forked)
-            TRY(fork_stand_in(it));
-        *native = it->stand_in;
     }
+    if (it->state != GP_NOT_HIDING)
+        *native = it->stand_in;
     it->is_marker_last = false;
     it->calls++;
     *is_counted = true;
@@ -135,8 +173,9 @@ gpuc_status gp_hidden_capture_enter(struct gp_hidden_capture *it, enum gp_stream
 void gp_hidden_capture_leave(struct gp_hidden_capture *it)
 {
     LOCK(&it->lock);
-    if (!--it->calls && it->state == GP_JOINING)
-        pthread_cond_broadcast(&it->changed);
+    it->calls--;
+    if (it->state == GP_JOINING && !it->calls)
+        join(it);
 }
 
 /* The driver can crash if it is asked for a capture's id while another thread ends that capture. */

@@ -34,8 +34,11 @@ void gp_hidden_capture_free(struct gp_hidden_capture *it);
 /* False if the stream is in use, or the driver refuses. It may add one call to the stream. Needs the context. */
 bool gp_hidden_capture_begin(struct gp_hidden_capture *it);
 
-/* Gives the graph, or null. Waits for the calls on the stand-in to return. */
+/* Gives the graph, or null. The stand-in stays in use until the calls that are under way on it have returned. */
 CUgraph gp_hidden_capture_end(struct gp_hidden_capture *it);
+
+/* Waits for that, before other code may use the stream unannounced. */
+void gp_hidden_capture_await_join(struct gp_hidden_capture *it);
 
 enum gp_stream_need {
     GP_ANY_ORDER_KEEPER, /* the stream or its stand-in; but the capturing thread's own call goes into its capture */
@@ -48,7 +51,13 @@ gpuc_status gp_hidden_capture_enter(struct gp_hidden_capture *it, enum gp_stream
                                     bool *is_counted);
 void gp_hidden_capture_leave(struct gp_hidden_capture *it);
 
-/* The same pair for a block: declare one with STREAM_USE(). */
+/*
+ * A call that blocked on the stand-in would hold up the join, and so the capturing thread, which may be the one to end
+ * its wait. Between a leave and a new enter, this waits until the stand-in is idle or the capture is over.
+ */
+void gp_hidden_capture_await_idle(struct gp_hidden_capture *it);
+
+/* An enter and a leave for a block: declare one with STREAM_USE(). */
 struct gp_stream_use {
     struct gp_hidden_capture *of;
     CUstream native;

@@ -30,18 +30,39 @@ static void note_if_behind_wait(struct gp_submission *work)
         gp_needed_begin(&work->context->shared->stuck_calls);
 }
 
+static void stop_counting(struct gp_submission *work)
+{
+    if (work->is_counted)
+        gp_hidden_capture_leave(&work->stream->origin->hidden);
+    work->is_counted = false;
+}
+
+/* Gives the stream or its stand-in, which then has all that was recorded before this call. */
+static gpuc_status enter_and_flush(struct gp_submission *work, CUstream *native)
+{
+    struct gp_stream *stream = work->stream;
+    unsigned traits = work->traits;
+    TRY(gp_hidden_capture_enter(&stream->origin->hidden,
+                                traits & GP_NEEDS_STREAM_ITSELF ? GP_STREAM_ITSELF : GP_ANY_ORDER_KEEPER, native,
+                                &work->is_counted));
+    if (traits & GP_OVERTAKES && !gp_stream_may_have_wait(stream->origin))
+        return GPUC_OK;
+    return FLUSH_BATCHES(.uses = stream, .queues_wait = traits & GP_QUEUES_WAIT,
+                         .blocks_on = traits & GP_MAY_BLOCK ? GP_DEVICE_BIT(work->context->device) : 0,
+                         .function = work->function, .action = work->action);
+}
+
 gpuc_status gp_submit_prepare_with_care(struct gp_submission *work)
 {
     struct gp_stream *stream = work->stream;
     unsigned traits = work->traits;
     CUstream native;
-    TRY(gp_hidden_capture_enter(&stream->origin->hidden,
-                                traits & GP_NEEDS_STREAM_ITSELF ? GP_STREAM_ITSELF : GP_ANY_ORDER_KEEPER, &native,
-                                &work->is_counted));
-    if (!(traits & GP_OVERTAKES) || gp_stream_may_have_wait(stream->origin))
-        TRY(FLUSH_BATCHES(.uses = stream, .queues_wait = traits & GP_QUEUES_WAIT,
-                          .blocks_on = traits & GP_MAY_BLOCK ? GP_DEVICE_BIT(work->context->device) : 0,
-                          .function = work->function, .action = work->action));
+    TRY(enter_and_flush(work, &native));
+    if (GP_UNLIKELY(native != stream->native) && traits & GP_MAY_BLOCK) {
+        stop_counting(work);
+        gp_hidden_capture_await_idle(&stream->origin->hidden);
+        TRY(enter_and_flush(work, &native));
+    }
     if (!(traits & GP_QUICK) || stream->needs_context || stream->context->lost)
         TRY(gp_context_check(stream->context));
     if (traits & GP_NEEDS_CONTEXT || stream->needs_context)
@@ -76,13 +97,6 @@ static void cannot_stick(struct gp_submission *work)
     work->is_behind_wait = false;
 }
 
-static void stop_counting(struct gp_submission *work)
-{
-    if (work->is_counted)
-        gp_hidden_capture_leave(&work->stream->origin->hidden);
-    work->is_counted = false;
-}
-
 void gp_submit_leave_with_care(struct gp_submission *work)
 {
     if (work->has_begun_wait)
@@ -105,7 +119,7 @@ gpuc_status gp_submit_reach(struct gp_submission *work)
     return GPUC_OK;
 }
 
-/* The end of a hidden capture waits for the calls on its stand-in. On the stream itself, they only prevent one. */
+/* A stand-in is joined only once its calls have left. On the stream itself, they only prevent a hidden capture. */
 static void release_stand_in(struct gp_submission *work)
 {
     if (work->native != work->stream->native)

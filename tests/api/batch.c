@@ -80,9 +80,10 @@ TEST(more_shapes_than_the_cache_holds_do_not_thrash_it)
     MUST(steady.shapes <= cycling.shapes && steady.hits == cycling.hits + 18);
     OK(gpuc_batch_begin_with(stream, GPUC_DESC(gpuc_batch_desc, .graph_cache_size = 256 << 10)) ||
        gpuc_batch_end(stream));
-    batch_numbered(127);
     INFO(batch, shrunk, stream);
-    MUST(shrunk.shapes == 1 && shrunk.hits == steady.hits + 1);
+    batch_numbered(127);
+    INFO(batch, last, stream);
+    MUST(shrunk.shapes == 1 && last.hits == steady.hits + 1);
     assert_int_equal(get_word(word, 0), expected);
 }
 

@@ -133,9 +133,10 @@ TEST(what_cannot_be_replayed_gives_the_plain_results_and_is_seldom_tried)
         int more_calls;
         const char *reason;
     } cases[] = {
-        {SYNCS, TRIES, "cannot be captured"},     {FAILS_AFTERWARDS, TRIES, "failed in a capture"},
-        {CALLS_BACK, TRIES, "more than kernels"}, {UPLOADS_FROM_STACK, TRIES, "pageable memory"},
-        {DOES_NOTHING, 0, "queues nothing"},      {USES_LIBGPUC, 0, "calls libgpuc"},
+        {SYNCS, TRIES, "cannot be captured"},        {FAILS_AFTERWARDS, TRIES, "failed in a capture"},
+        {CALLS_BACK, TRIES, "more than kernels"},    {UPLOADS_FROM_STACK, TRIES, "pageable memory"},
+        {DOES_NOTHING, 0, "queues nothing"},         {USES_LIBGPUC, 0, "calls libgpuc"},
+        {WAITS_THROUGH_LIBGPUC, 0, "calls libgpuc"}, {POLLS_THROUGH_LIBGPUC, 0, "calls libgpuc"},
     };
     prepare_foreign();
     for (size_t i = 0; i < COUNT(cases); i++) {
@@ -248,6 +249,27 @@ TEST(a_batch_that_may_not_capture_replays_only_what_has_been_checked)
     assert_int_equal(foreign.calls, 100 * 10);
     expect_reason(stream, "GPUC_BATCH_NO_CAPTURES");
     expect_word();
+}
+
+/* As with a pool's scratch memory. */
+TEST(a_mark_with_a_new_handle_for_the_same_bytes_keeps_its_key)
+{
+    prepare_foreign();
+    for (int round = 0; round < 10; round++) {
+        gpuc_buffer scratch;
+        OK(gpuc_batch_begin_with(stream, MARKED));
+        OK(gpuc_buffer_slice(foreign.table, 0, 4, &scratch));
+        struct job job = {address_of(scratch), 7, LAUNCHES};
+        OK(gpuc_buffer_fill(stream, scratch, 0, 4, &round, 4));
+        OK(gpuc_launch_foreign(stream, queue_job, &job,
+                               GPUC_DESC(gpuc_foreign_desc, .key = &job, .key_size = sizeof job,
+                                         .marks = GPUC_ARGS(gpuc_arg_writes(scratch, 0, 4)))));
+        OK(gpuc_buffer_copy(stream, foreign.word, 0, scratch, 0, 4) || gpuc_buffer_destroy(scratch));
+        OK(gpuc_batch_end(stream));
+        assert_int_equal(get_word(foreign.word, 0), STEPPED(round, 7));
+    }
+    INFO(batch, info, stream);
+    MUST(foreign.calls == 3 && info.hits == 7);
 }
 
 struct several {

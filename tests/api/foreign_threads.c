@@ -44,7 +44,7 @@ TEST(a_thread_that_holds_the_functions_lock_can_use_any_stream)
     OK(gpuc_event_record(stream, earlier));
     struct thread *thread = stop_in_capture();
 
-    bool is_done;
+    bool is_done = false;
     INFO(stream, info, stream);
     OK(gpuc_event_sync(earlier) || gpuc_event_query(earlier, &is_done) || gpuc_stream_wait_event(other, earlier));
     MUST(is_done && !info.flags);
@@ -65,6 +65,54 @@ TEST(a_thread_that_holds_the_functions_lock_can_use_any_stream)
     OK(gpuc_stream_query(stream, &is_done));
     MUST(!is_done);
     *gate.value = 1;
+    expect_word();
+}
+
+static gpuc_status read_table(void *seen)
+{
+    return gpuc_buffer_read(stream, foreign.table, 0, seen, 4);
+}
+
+static gpuc_status round_that_tells(void *has_returned)
+{
+    struct job job = {address_of(foreign.word), 7, TAKES_LOCK};
+    OK(gpuc_batch_begin_with(stream, MARKED));
+    OK(gpuc_launch_foreign(stream, queue_job, &job, GPUC_DESC(gpuc_foreign_desc, .key = &job, .key_size = sizeof job)));
+    *(_Atomic uint32_t *)has_returned = 1;
+    return gpuc_batch_end(stream);
+}
+
+TEST(a_capture_ends_though_another_thread_is_blocked_on_the_stream)
+{
+    prepare_foreign();
+    expect_no_hang();
+    struct word gate = new_word();
+    uint32_t seen = 1;
+    OK(round_that_tells(&(_Atomic uint32_t){0}));
+    pthread_mutex_lock(&foreign.lock);
+    struct thread *capturer = start_thread(round_that_tells, (void *)gate.value);
+    while (foreign.inside < 2)
+        usleep(100);
+    OK(gpuc_stream_wait_value32(stream, gate.buffer, 0, GPUC_COMPARE_AT_LEAST, 1));
+    struct thread *reader = start_thread(read_table, &seen);
+    expect_blocked(reader);
+    pthread_mutex_unlock(&foreign.lock);
+    OK(join_thread(capturer) || join_thread(reader) || gpuc_stream_sync(stream));
+    MUST(!seen && get_word(foreign.word, 0) == STEPPED(7, 7));
+}
+
+static gpuc_status take_native(void *native)
+{
+    return gpuc_stream_get_native(stream, native);
+}
+
+TEST(no_capture_begins_just_after_another_thread_has_taken_the_stream)
+{
+    prepare_foreign();
+    round_with(stream, 7, LAUNCHES);
+    OK(join_thread(start_thread(take_native, &(CUstream){NULL})));
+    round_with(stream, 7, LAUNCHES);
+    expect_reason(stream, "has just taken the native stream");
     expect_word();
 }
 

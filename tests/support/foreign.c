@@ -8,6 +8,8 @@ void prepare_foreign(void)
     OK(gpuc_kernel_get_native(foreign.step, &foreign.native_step));
     foreign.word = new_zero();
     foreign.table = new_zero();
+    NEW(event, event, context, NULL);
+    foreign.event = event;
     foreign.expected = 0;
     foreign.calls = foreign.inside = 0;
 }
@@ -43,6 +45,10 @@ int queue_job(CUstream native, void *data)
         return (int)launch(native, job) ?: 13;
     case USES_LIBGPUC:
         return gpuc_launch(stream, foreign.step, STEP_ARGS(foreign.word, 1)) || launch(native, job);
+    case WAITS_THROUGH_LIBGPUC:
+        return gpuc_event_sync(foreign.event) || launch(native, job);
+    case POLLS_THROUGH_LIBGPUC:
+        return gpuc_event_query(foreign.event, &(bool){false}) || launch(native, job);
     case UPLOADS_FROM_STACK:
         return (int)(raw.cuMemcpyAsync(address_of(foreign.table), (uintptr_t)&table, 4, native) ?: launch(native, job));
     case TAKES_LOCK:

@@ -13,6 +13,8 @@ enum manner {
     DOES_NOTHING,
     CALLS_BACK,
     USES_LIBGPUC,
+    WAITS_THROUGH_LIBGPUC,
+    POLLS_THROUGH_LIBGPUC,
     UPLOADS_FROM_STACK,
     TAKES_LOCK,
     DAWDLES,
@@ -29,6 +31,7 @@ extern struct foreign {
     gpuc_kernel step;
     CUfunction native_step;
     gpuc_buffer word, table;
+    gpuc_event event;
     uint32_t expected;
     _Atomic int calls, inside; /* of the function; that have come to the lock */
     pthread_mutex_t lock;

@@ -79,7 +79,7 @@ static gpuc_status plainly(const struct function *function, const uint64_t *word
 static gpuc_status in_a_batch(const struct function *function, uint64_t *words)
 {
     gpuc_stream subject = stream_of(function, words);
-    bool submitted, should_submit = !begins(function->batch, "recorded") && !begins(function->batch, "left alone");
+    bool submitted, should_submit = !says(function->batch, "recorded") && !says(function->batch, "left alone");
     if (!subject.id || !call_beside(subject, function, words, &submitted))
         return plainly(function, words);
     gpuc_pool_info pool = {.struct_size = sizeof pool};
