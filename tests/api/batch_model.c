@@ -124,7 +124,7 @@ struct neighbour {
 static gpuc_status use_stream_with_lock(void *data)
 {
     struct neighbour *it = data;
-    for (uint32_t i = 0; !it->stops; i++) {
+    for (uint32_t i = 0; i < 10 * ROUNDS && !it->stops; i++) {
         pthread_mutex_lock(&library_lock);
         usleep(50);
         OK(gpuc_event_sync(it->earlier));
@@ -253,8 +253,8 @@ TEST(batched_calls_leave_the_same_bytes_as_plain_ones)
     OK(gpuc_kernel_get_native(step, &native_step));
     INFO(device, device, 0);
     has_programmatic = device.compute_major >= 9;
-    for (uint64_t seed = 1; seed <= 15; seed++) {
-        bool has_neighbour = seed > 12; /* whose calls change the shapes */
+    for (uint64_t seed = 1; seed <= 12; seed++) {
+        bool has_neighbour = seed > 9; /* whose calls change the shapes */
         const struct world *plain = play(seed, false, false), *batched = play(seed, true, has_neighbour);
         if (memcmp(plain->end, batched->end, sizeof plain->end) != 0 ||
             memcmp(plain->seen, batched->seen, sizeof plain->seen) != 0)

@@ -88,7 +88,7 @@ TEST(a_capture_ends_though_another_thread_is_blocked_on_the_stream)
     expect_no_hang();
     struct word gate = new_word();
     uint32_t seen = 1;
-    OK(round_that_tells(&(_Atomic uint32_t){0}));
+    OK(round_that_tells((void *)new_word().value));
     pthread_mutex_lock(&foreign.lock);
     struct thread *capturer = start_thread(round_that_tells, (void *)gate.value);
     while (foreign.inside < 2)
