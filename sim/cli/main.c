@@ -88,10 +88,11 @@ int main(int argc, char **argv)
         [FOLDER] = {"folder", no_argument, NULL, FOLDER},
     };
     for (int i = 0; i < SETTING_COUNT; i++)
-        options[i] = (struct option){sim_setting_list[i].option, required_argument, NULL, i};
+        options[i] = (struct option){sim_setting_list[i].option,
+                                     *sim_setting_list[i].argument ? required_argument : no_argument, NULL, i};
     for (int option; (option = getopt_long(argc, argv, "+h", options, NULL)) != -1;) {
         if (option < SETTING_COUNT) {
-            take_setting(&sim_setting_list[option], optarg);
+            take_setting(&sim_setting_list[option], *sim_setting_list[option].argument ? optarg : "1");
             continue;
         }
         if (option == HELP || option == 'h')

@@ -63,6 +63,8 @@ __attribute__((constructor)) static void read_environment(void)
     sim_version = sim_settings[SETTING_VERSION] ? (int)sim_settings[SETTING_VERSION] : DEFAULT_VERSION;
     if (!sim_settings[SETTING_THREADS])
         sim_settings[SETTING_THREADS] = count_cores();
+    if (sim_settings[SETTING_FAST])
+        sim_settings[SETTING_ALLOW] = UINT64_MAX;
     sim_fail_call((long)sim_settings[SETTING_FAIL]);
     is_stub = getenv("GPUC_SIM_STUB");
 }

@@ -83,6 +83,8 @@ const struct setting sim_setting_list[SETTING_COUNT] = {
                           "a whole number of seconds, up to 86400", parse_whole, 0, 86400, 5},
     [SETTING_ALLOW] = {"allow", "GPUC_SIM_ALLOW", "CHECKS", "do not report these: races, barriers, or races,barriers",
                        "races, barriers, or races,barriers", parse_checks, 0, ALLOW_RACES | ALLOW_BARRIERS, 0},
+    [SETTING_FAST] = {"fast", "GPUC_SIM_FAST", "", "check only the bounds and the alignment of accesses", "0 or 1",
+                      parse_whole, 0, 1, 0},
 };
 
 bool sim_parse_setting(const struct setting *setting, const char *text, uint64_t *value)

@@ -15,6 +15,7 @@ enum setting_id {
     SETTING_THREADS,
     SETTING_PATIENCE,
     SETTING_ALLOW,
+    SETTING_FAST,
     SETTING_COUNT
 };
 
@@ -22,7 +23,7 @@ enum setting_id {
 enum { ALLOW_RACES = 1, ALLOW_BARRIERS = 2 };
 
 extern const struct setting {
-    const char *option, *variable, *argument, *help;
+    const char *option, *variable, *argument, *help; /* an option with no argument sets its variable to 1 */
     const char *expected; /* for an error message */
     bool (*parse)(const char *text, uint64_t *value);
     uint64_t least, most, initial;

@@ -1,5 +1,7 @@
 /* From an address in a state space to bytes on the host, with every check that an access gets. */
-#include "engine/machine.h"
+#include "engine/access.h"
+
+#include "engine/race.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -43,32 +45,37 @@ static bool ask_for_span(struct grid *grid, uint64_t address, struct ptx_span *s
         return true;
     }
     pthread_mutex_lock(&grid->lock);
-    bool is_found = address >> 48 == HEAP_WINDOW >> 48
+    bool is_found = is_in_heap(address)
                         ? ptx_heap_find(grid->launch.heap, address, span, why, why_size)
                         : grid->launch.host->find_memory(grid->launch.data, address, span, why, why_size);
     pthread_mutex_unlock(&grid->lock);
     return is_found;
 }
 
-static const struct ptx_span *span_at(const struct request *it)
+/* Null, with why, if there is none. */
+static const struct ptx_span *look_up(struct worker *worker, uint64_t address, char *why, size_t why_size)
 {
-    struct worker *worker = it->warp->worker;
-    if (it->address >> 48 == HEAP_WINDOW >> 48) {
+    if (is_in_heap(address)) {
         uint64_t generation = ptx_heap_generation(worker->grid->launch.heap);
         if (generation != worker->heap_generation)
             memset(worker->spans, 0, sizeof worker->spans);
         worker->heap_generation = generation;
     }
     for (const struct ptx_span *span = worker->spans; span < worker->spans + SPANS; span++)
-        if (it->address - span->start < span->size)
+        if (address - span->start < span->size)
             return span;
-    char why[400];
     struct ptx_span found;
-    if (!ask_for_span(worker->grid, it->address, &found, why, sizeof why))
-        refuse(it, PTX_BAD_ADDRESS, "invalid", "global", why);
+    if (!ask_for_span(worker->grid, address, &found, why, why_size))
+        return NULL;
     struct ptx_span *span = &worker->spans[worker->next_span++ % SPANS];
     *span = found;
     return span;
+}
+
+const struct ptx_span *ptx_span_at(struct worker *worker, uint64_t address)
+{
+    char why[1];
+    return look_up(worker, address, why, sizeof why);
 }
 
 static __attribute__((noinline)) void tell_host(const struct request *it, const struct ptx_span *span)
@@ -80,22 +87,22 @@ static __attribute__((noinline)) void tell_host(const struct request *it, const 
         refuse(it, PTX_RACE, "racing", "global", why);
 }
 
-const struct ptx_span *ptx_find_span(struct warp *warp, unsigned lane, uint64_t address, unsigned size, int access)
+static char *access_global(struct warp *warp, unsigned lane, uint64_t address, unsigned size, int access)
 {
+    char why[400];
     const struct request it = {warp, lane, address, size, access};
     check_alignment(&it, "global");
-    const struct ptx_span *span = span_at(&it);
+    const struct ptx_span *span = look_up(warp->worker, address, why, sizeof why);
+    if (!span)
+        refuse(&it, PTX_BAD_ADDRESS, "invalid", "global", why);
     if (address - span->start + size > span->size)
         refuse_overrun(&it, "global", span->start, span->size, "an allocation");
     if (access & ACCESS_WRITE && !span->is_writable)
         refuse(&it, PTX_BAD_ADDRESS, "invalid", "global", "is read-only");
     if (span->watch)
         tell_host(&it, span);
-    if (access & ACCESS_STRONG) {
-        warp->block->cluster->has_polled_global = true;
-        warp->block->cluster->has_polled_external |= span->is_external;
-    }
-    return span;
+    ptx_note_global(warp, span, access);
+    return span->bytes + (address - span->start);
 }
 
 static uint64_t distance(int64_t offset, int64_t start, int64_t size)
@@ -131,8 +138,8 @@ static char *access_shared(struct request it, bool may_be_remote, const void *st
     if (rank < grid->cluster_blocks && may_be_remote)
         owner = &owner->cluster->blocks[rank];
     uint32_t offset = it.address - ((uint64_t)owner->rank << RANK_SHIFT) - SHARED_START;
-    if ((uint64_t)offset + it.size > grid->shared_size || !grid->shared_is_valid[offset] ||
-        !grid->shared_is_valid[offset + it.size - 1])
+    struct extent extent = shared_extent_at(grid, offset);
+    if ((uint64_t)offset - extent.start + it.size > extent.size)
         refuse_shared(it, (int32_t)offset);
     if (!owner->live_warps)
         refuse(&it, PTX_BAD_ADDRESS, "invalid", "shared", "belongs to a block of the cluster that has exited");
@@ -163,13 +170,12 @@ char *ptx_access(struct warp *warp, unsigned lane, enum space space, uint64_t ad
                  const void *stored)
 {
     struct request it = {warp, lane, address, size, access};
-    if (space == SPACE_SHARED || space == SPACE_CLUSTER || (!space && is_in_window(address, SHARED_WINDOW)))
+    if (is_shared_address(space, address))
         return access_shared(it, space != SPACE_SHARED, stored);
-    if (space >= SPACE_LOCAL || (!space && is_in_window(address, LOCAL_WINDOW)))
+    if (is_local_address(space, address))
         return access_local(it);
     if (space == SPACE_CONST)
         address += grid_of(warp)->program->data_address;
-    const struct ptx_span *span = ptx_find_span(warp, lane, address, size, access);
     warp->block->cluster->has_progressed |= stored != NULL;
-    return span->bytes + (address - span->start);
+    return access_global(warp, lane, address, size, access);
 }

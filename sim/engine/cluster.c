@@ -1,5 +1,5 @@
 /* The blocks that run together: their memory, and the turns of their warps. One is used again for later blocks. */
-#include "engine/machine.h"
+#include "engine/race.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,24 +10,40 @@ enum { TURN = 16384 };
 /* Shared memory starts dirty, as it does on a device. */
 enum { DIRT = 0xcd };
 
+static void set_up_warp(struct warp *warp, struct block *block, uint32_t index)
+{
+    const struct grid *grid = block->cluster->grid;
+    const uint32_t *extent = grid->launch.block;
+    warp->block = block;
+    warp->index = index;
+    warp->code = grid->program->code;
+    warp->banks[0] = ptx_zeroed_lines(grid->launch.kernel->rows_size + ROW_BYTES); /* a shortcut may look at any row's upper half */
+    warp->banks[1] = (char *)grid->program->constants;
+    warp->checks_barriers = !grid->launch.allows_divergent_barriers;
+    warp->has_used_stack = grid->launch.kernel->symbol->function.frame_size;
+    uint32_t at[3];
+    coordinates_of(index * WARP_SIZE, extent, at);
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+        for (int axis = 0; axis < 3; axis++)
+            warp->thread_ids[axis][lane] = at[axis];
+        for (int axis = 0; axis < 3 && ++at[axis] == extent[axis]; axis++)
+            at[axis] = 0;
+    }
+}
+
 struct cluster *ptx_cluster_new(struct grid *grid)
 {
-    struct cluster *cluster = ptx_zeroed(1, sizeof *cluster);
+    struct cluster *cluster = ptx_zeroed_lines(sizeof *cluster);
     cluster->grid = grid;
-    cluster->blocks = ptx_zeroed(grid->cluster_blocks, sizeof *cluster->blocks);
+    cluster->blocks = ptx_zeroed_lines(grid->cluster_blocks * sizeof *cluster->blocks);
     for (uint32_t rank = 0; rank < grid->cluster_blocks; rank++) {
         struct block *block = &cluster->blocks[rank];
         *block = (struct block){.cluster = cluster, .rank = rank};
-        block->shared = ptx_zeroed(grid->shared_size, 1);
+        block->shared = ptx_zeroed_lines(grid->shared_size);
         block->shadow = grid->launch.allows_races ? NULL : ptx_shadow_new(grid->shared_size);
-        block->warps = ptx_zeroed(grid->block_warps, sizeof *block->warps);
-        for (uint32_t i = 0; i < grid->block_warps; i++) {
-            struct warp *warp = &block->warps[i];
-            warp->block = block;
-            warp->index = i;
-            warp->banks[0] = ptx_zeroed(grid->launch.kernel->row_count, sizeof(uint64_t[WARP_SIZE]));
-            warp->banks[1] = grid->program->constants[0];
-        }
+        block->warps = ptx_zeroed_lines(grid->block_warps * sizeof *block->warps);
+        for (uint32_t i = 0; i < grid->block_warps; i++)
+            set_up_warp(&block->warps[i], block, i);
     }
     return cluster;
 }
@@ -63,13 +79,14 @@ static void start_warp(struct warp *warp)
     const struct function *kernel = &grid->launch.kernel->symbol->function;
     uint32_t threads = grid->block_threads - warp->index * WARP_SIZE;
     warp->alive = low_bits(UINT32_MAX, threads < WARP_SIZE ? threads : WARP_SIZE);
-    warp->arrived_in_cluster = 0;
+    warp->arrived_in_cluster = warp->in_call = warp->has_stored = 0;
     warp->clock = 0;
-    FOR_EACH_LANE (index, warp->alive) {
+    warp->paths[0] = (struct path){warp->alive, kernel->first, 0};
+    warp->path_count = 1;
+    FOR_EACH_LANE (index, warp->has_used_stack ? warp->alive : 0) {
         struct lane *lane = &warp->lanes[index];
         drop_calls(lane);
         *lane = (struct lane){.stack = lane->stack, .capacity = lane->capacity};
-        warp->pcs[index] = kernel->first;
         ptx_set_stack(warp, index, kernel->frame_size);
     }
 }
@@ -81,8 +98,8 @@ void ptx_cluster_start(struct cluster *cluster, uint64_t number)
                                 .blocks = cluster->blocks,
                                 .live_blocks = grid->cluster_blocks,
                                 .number = number,
-                                .now = cluster->now + 1,
-                                .synced = cluster->now + 1};
+                                .now = cluster->now};
+    cluster->synced = ptx_tick(cluster);
     coordinates_of(number, grid->clusters, cluster->id);
     for (struct block *block = cluster->blocks; block < cluster->blocks + grid->cluster_blocks; block++) {
         coordinates_of(block->rank, grid->launch.cluster, block->id);
@@ -90,7 +107,9 @@ void ptx_cluster_start(struct cluster *cluster, uint64_t number)
             block->id[axis] += cluster->id[axis] * grid->launch.cluster[axis];
         block->live_warps = low_bits(UINT32_MAX, grid->block_warps);
         block->bypass.store = NULL;
-        memset(block->barriers, 0, sizeof block->barriers);
+        FOR_EACH_LANE (id, block->open_barriers)
+            block->barriers[id] = (struct barrier){0};
+        block->open_barriers = 0;
         memset(block->shared, DIRT, grid->shared_size);
         for (uint32_t i = 0; i < grid->block_warps; i++)
             start_warp(&block->warps[i]);
@@ -135,8 +154,8 @@ static void mix_warp(uint64_t *hash, const struct warp *warp)
 {
     uint32_t masks[] = {warp->alive, waiting_lanes(warp), warp->arrived_in_cluster};
     mix(hash, masks, sizeof masks);
-    mix(hash, warp->pcs, sizeof warp->pcs);
-    mix(hash, warp->banks[0], grid_of(warp)->launch.kernel->row_count * sizeof(uint64_t[WARP_SIZE]));
+    mix(hash, warp->paths, warp->path_count * sizeof *warp->paths);
+    mix(hash, warp->banks[0], grid_of(warp)->launch.kernel->rows_size);
     FOR_EACH_LANE (index, warp->alive) {
         const struct lane *lane = &warp->lanes[index];
         mix(hash, lane->stack, lane->top);

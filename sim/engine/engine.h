@@ -52,10 +52,10 @@ struct ptx_host {
 struct ptx_kernel {
     const struct ptx_program *program;
     const struct symbol *symbol;
-    uint32_t row_count;
+    uint32_t rows_size; /* of a warp's registers */
     uint64_t static_shared_size;
     uint32_t dynamic_offset; /* where dynamic shared memory starts */
-    struct ptx_table shared; /* from a shared variable's index to its place */
+    uint32_t *shared_offsets; /* by a shared variable's index */
     struct shared_place {
         const struct symbol *symbol;
         uint32_t offset;

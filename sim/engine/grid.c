@@ -14,6 +14,9 @@
 /* Starting threads costs more than a small launch does. A polling grid gives way to other streams now and then. */
 enum { ALONE_NS = 300000, POLLING_NS = 20000000, QUIET_TURNS = 4 };
 
+/* A thread whose clusters do not poll takes more at once, so that the threads seldom meet at the lock. */
+enum { MOST_TAKEN = 64, TAKES_FOR_EACH_THREAD = 8 };
+
 /* One call of ptx_grid_run(). */
 struct run {
     struct worker worker;
@@ -22,6 +25,8 @@ struct run {
     unsigned helper_count;
     bool may_start_helpers;
     struct cluster *cluster;
+    uint64_t next, end; /* the numbers of clusters that it has taken and not yet started */
+    uint32_t appetite;
 };
 
 static uint64_t now_ns(void)
@@ -31,18 +36,24 @@ static uint64_t now_ns(void)
     return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
-static void mark_valid_shared(struct grid *grid)
+static void add_extent(struct grid *grid, uint32_t start, uint32_t size)
+{
+    for (uint32_t at = start; at < start + size; at += SHARED_GRANULE)
+        grid->shared_extents[at / SHARED_GRANULE] = (struct extent){start, size};
+}
+
+static void map_shared(struct grid *grid)
 {
     const struct ptx_kernel *kernel = grid->launch.kernel;
-    grid->shared_is_valid = ptx_zeroed(grid->shared_size, sizeof(bool));
+    grid->shared_extents = ptx_zeroed(grid->shared_size / SHARED_GRANULE + 1, sizeof *grid->shared_extents);
     for (size_t i = 0; i < kernel->place_count; i++)
-        memset(grid->shared_is_valid + kernel->places[i].offset, true, kernel->places[i].symbol->variable.size);
-    memset(grid->shared_is_valid + kernel->dynamic_offset, true, grid->launch.dynamic_shared_size);
+        add_extent(grid, kernel->places[i].offset, kernel->places[i].symbol->variable.size);
+    add_extent(grid, kernel->dynamic_offset, grid->launch.dynamic_shared_size);
 }
 
 struct grid *ptx_grid_new(const struct ptx_launch *launch)
 {
-    struct grid *grid = ptx_zeroed(1, sizeof *grid);
+    struct grid *grid = ptx_zeroed_lines(sizeof *grid);
     grid->launch = *launch;
     grid->program = launch->kernel->program;
     grid->block_threads = launch->block[0] * launch->block[1] * launch->block[2];
@@ -52,7 +63,7 @@ struct grid *ptx_grid_new(const struct ptx_launch *launch)
     for (int axis = 0; axis < 3; axis++)
         grid->cluster_count *= grid->clusters[axis] = launch->grid[axis] / launch->cluster[axis];
     grid->shared_size = launch->kernel->dynamic_offset + launch->dynamic_shared_size;
-    mark_valid_shared(grid);
+    map_shared(grid);
     size_t params_size = launch->kernel->symbol->function.params_size;
     grid->params = memcpy(ptx_zeroed(params_size, 1), launch->params, params_size);
     pthread_mutex_init(&grid->lock, NULL);
@@ -70,7 +81,7 @@ void ptx_grid_free(struct grid *grid)
     free_clusters(grid->first_parked);
     free_clusters(grid->unused);
     pthread_mutex_destroy(&grid->lock);
-    free(grid->shared_is_valid);
+    free(grid->shared_extents);
     free(grid->params);
     free(grid);
 }
@@ -89,7 +100,8 @@ static bool is_stuck(const struct cluster *cluster)
 static void look_for_cycle(struct cluster *cluster, uint64_t epoch)
 {
     if (cluster->has_progressed || epoch != cluster->epoch) {
-        cluster->grid->epoch += cluster->has_progressed;
+        if (cluster->has_progressed)
+            cluster->grid->epoch++;
         cluster->epoch = epoch;
         cluster->quiet_turns = 0;
         cluster->is_stuck = cluster->has_polled_global = cluster->has_polled_external = false;
@@ -107,6 +119,7 @@ static void put_back(struct grid *grid, struct cluster *cluster)
         cluster->next = grid->unused;
         grid->unused = cluster;
         grid->resident--;
+        grid->epoch++;
         return;
     }
     cluster->next = NULL;
@@ -128,19 +141,32 @@ static bool all_parked_are_stuck(const struct grid *grid)
     return !cluster;
 }
 
+static void take_clusters(struct run *run)
+{
+    struct grid *grid = run->worker.grid;
+    uint64_t share = (grid->cluster_count - grid->started) / (TAKES_FOR_EACH_THREAD * grid->launch.threads) + 1;
+    run->appetite = grid->first_parked || !run->appetite ? 1 : run->appetite < MOST_TAKEN ? 2 * run->appetite : MOST_TAKEN;
+    run->next = grid->started;
+    run->end = grid->started += share < run->appetite ? share : run->appetite;
+}
+
 /* Gives up the run's cluster, and takes the next. False if there is nothing to do for now. */
 static bool change_cluster(struct run *run)
 {
     struct grid *grid = run->worker.grid;
+    if (run->next < run->end && !run->cluster->live_blocks && !grid->fault) {
+        ptx_cluster_start(run->cluster, run->next++);
+        return true;
+    }
     pthread_mutex_lock(&grid->lock);
     if (run->cluster)
         put_back(grid, run->cluster);
     run->cluster = NULL;
     bool goes_on = !grid->fault && !(grid->first_parked && now_ns() - run->start_ns > POLLING_NS);
-    bool starts = goes_on && can_start(grid);
-    uint64_t number = grid->started;
+    if (run->next == run->end && goes_on && can_start(grid))
+        take_clusters(run);
+    bool starts = run->next < run->end && !grid->fault;
     if (starts) {
-        grid->started++;
         grid->resident++;
         if ((run->cluster = grid->unused))
             grid->unused = run->cluster->next;
@@ -151,7 +177,7 @@ static bool change_cluster(struct run *run)
     pthread_mutex_unlock(&grid->lock);
     if (starts) {
         run->cluster = run->cluster ? run->cluster : ptx_cluster_new(grid);
-        ptx_cluster_start(run->cluster, number);
+        ptx_cluster_start(run->cluster, run->next++);
     }
     return run->cluster;
 }
@@ -188,7 +214,8 @@ static void run_cluster(struct run *run)
             start_helpers(run);
         uint64_t epoch = grid->epoch;
         ptx_cluster_take_turn(cluster, &run->worker);
-        look_for_cycle(cluster, epoch);
+        if (cluster->live_blocks)
+            look_for_cycle(cluster, epoch);
     } while (cluster->live_blocks && !cluster->has_polled && !cluster->is_stuck && !grid->fault);
 }
 
@@ -225,7 +252,7 @@ enum ptx_state ptx_grid_run(struct grid *grid)
     fenv_t callers; /* which may round another way, or flush subnormals */
     fegetenv(&callers);
     fesetenv(FE_DFL_ENV);
-    struct run run = {.worker.grid = grid, .start_ns = now_ns(), .may_start_helpers = true};
+    struct run run = {.worker.grid = grid, .start_ns = now_ns(), .may_start_helpers = grid->launch.threads > 1};
     work(&run);
     for (unsigned i = 0; i < run.helper_count; i++)
         pthread_join(run.helpers[i].worker.thread, NULL);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* Shared variables lie apart, so that an overrun of one does not land in the next. */
-enum { GAP = 128, DYNAMIC_ALIGNMENT = 1024 };
+enum { GAP = SHARED_GRANULE, DYNAMIC_ALIGNMENT = 1024 };
 
 struct walk {
     struct ptx_kernel *kernel;
@@ -26,16 +26,16 @@ static void visit(struct walk *walk, const struct symbol *symbol)
         ptx_table_set(&walk->seen, symbol->function.index, no_name, walk);
         PTX_APPEND(walk->functions, walk->count, symbol);
     } else if (symbol->variable.space == SPACE_SHARED && !symbol->variable.is_dynamic &&
-               !ptx_table_find(&kernel->shared, symbol->variable.index, no_name)) {
-        ptx_table_set(&kernel->shared, symbol->variable.index, no_name, walk);
+               !kernel->shared_offsets[symbol->variable.index]) {
+        kernel->shared_offsets[symbol->variable.index] = 1; /* until it is placed */
         PTX_APPEND(kernel->places, kernel->place_count, (struct shared_place){symbol, 0});
     }
 }
 
 static void visit_uses(struct walk *walk, const struct function *function)
 {
-    if (function->row_count > walk->kernel->row_count)
-        walk->kernel->row_count = function->row_count;
+    if (function->rows_size > walk->kernel->rows_size)
+        walk->kernel->rows_size = function->rows_size;
     for (const struct use *use = function->uses; use; use = use->next)
         if (use->symbol)
             visit(walk, use->symbol->definition);
@@ -77,15 +77,19 @@ static void place_shared(struct ptx_kernel *kernel)
         end = it->offset + variable->size + GAP;
         if (it->symbol != kernel->program->reserved_shared)
             kernel->static_shared_size = ptx_align_up(kernel->static_shared_size, variable->alignment) + variable->size;
-        ptx_table_set(&kernel->shared, variable->index, no_name, it);
     }
     kernel->dynamic_offset = ptx_align_up(end, DYNAMIC_ALIGNMENT);
+    for (uint32_t i = 0; i < kernel->program->shared_count; i++)
+        kernel->shared_offsets[i] = kernel->dynamic_offset;
+    for (size_t i = 0; i < kernel->place_count; i++)
+        kernel->shared_offsets[kernel->places[i].symbol->variable.index] = kernel->places[i].offset;
 }
 
 struct ptx_kernel *ptx_kernel_new(const struct ptx_program *program, const struct symbol *symbol)
 {
     struct ptx_kernel *kernel = ptx_zeroed(1, sizeof *kernel);
     *kernel = (struct ptx_kernel){.program = program, .symbol = symbol};
+    kernel->shared_offsets = ptx_zeroed(program->shared_count, sizeof *kernel->shared_offsets);
     struct walk walk = {.kernel = kernel};
     size_t done = 0;
     for (visit(&walk, symbol); done < walk.count; done++)
@@ -106,14 +110,8 @@ void ptx_kernel_free(struct ptx_kernel *kernel)
 {
     if (!kernel)
         return;
-    ptx_table_free(&kernel->shared);
+    free(kernel->shared_offsets);
     free(kernel->places);
     free(kernel->refusal);
     free(kernel);
-}
-
-uint32_t ptx_shared_offset(const struct ptx_kernel *kernel, const struct symbol *symbol)
-{
-    const struct shared_place *place = ptx_table_find(&kernel->shared, symbol->variable.index, no_name);
-    return place ? place->offset : kernel->dynamic_offset;
 }

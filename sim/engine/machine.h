@@ -16,14 +16,14 @@
 #define SHARED_WINDOW ((uint64_t)0x7e << 48)
 #define HEAP_WINDOW ((uint64_t)0x7b << 48)
 #define WORKSPACE_ADDRESS ((uint64_t)0x7a << 48) /* of a cooperative grid's barrier */
-enum { SHARED_START = 1024, RANK_SHIFT = 24, LOCAL_START = 4096, PARAM_START = 1 << 30 };
+enum { SHARED_START = 1024, RANK_SHIFT = 24, LOCAL_START = 4096 };
 
 static inline bool is_in_window(uint64_t address, uint64_t window)
 {
     return address >> 32 == window >> 32;
 }
 
-enum { BARRIERS = 16, SPANS = 8 };
+enum { BARRIERS = 16, SPANS = 16, SPAN_HINTS = 64 };
 
 /* A call that has not returned. */
 struct activation {
@@ -31,45 +31,56 @@ struct activation {
     const struct instruction *call;
     uint32_t frame, top, saved_size; /* as they were before */
     uint32_t row_count;
-    uint64_t rows[]; /* the registers that the callee overwrites */
+    uint32_t rows[]; /* the registers that the callee overwrites */
 };
 
 struct lane {
     char *stack;
-    uint32_t capacity, frame, top, depth, saved_size;
+    uint32_t capacity, frame, top, saved_size;
     struct activation *activation;
-    const struct instruction *waits_at;
-    const struct instruction *last_store; /* since its last barrier */
+};
+
+/* Lanes that are at the same instruction, and equally deep in calls. */
+struct path {
+    uint32_t lanes, pc, depth;
 };
 
 /* For the race check: when a group of threads last made its accesses known to others, and last learnt of theirs. */
 struct ordering {
-    uint64_t released, acquired;
+    uint32_t released, acquired;
 };
 
 /* Masks have a bit for each lane. */
 struct warp {
-    uint64_t *banks[2]; /* registers and constants */
-    uint32_t pc;        /* after the instruction that is running */
+    _Alignas(64) char *banks[2]; /* registers and constants */
+    const struct instruction *code, *instruction;
+    uint32_t pc, depth; /* after the instruction that is running */
     uint32_t group;     /* the lanes that are at it */
     uint32_t active;    /* those of them that its guard lets through */
     uint32_t left;      /* those that it has sent elsewhere, or made to wait */
-    bool is_alone;      /* no lane outside the group can run */
-    bool has_polled;    /* in this slice, the group has looked for another thread's write */
+    uint32_t alive;
     int budget;
-    const struct instruction *instruction;
-
-    uint32_t alive, yielded;
-    uint32_t at_warp_sync, at_barrier, at_cluster_barrier, arrived_in_cluster;
-    uint32_t pcs[WARP_SIZE];
-    struct lane lanes[WARP_SIZE];
-    uint64_t clock;
+    bool is_alone;   /* no lane outside the group can run */
+    bool has_polled; /* in this slice, the group has looked for another thread's write */
+    bool checks_barriers, has_used_stack;
 
     struct block *block;
     struct worker *worker;
     uint32_t index; /* in the block */
+    uint32_t yielded, in_call;
+    uint32_t at_warp_sync, at_barrier, at_cluster_barrier, arrived_in_cluster;
+    uint32_t has_stored; /* since their last barrier, with the instruction in `last_stores` */
+    uint64_t clock;
     struct ordering ordering;
-    uint64_t synced[WARP_SIZE]; /* when each lane last met others of the warp */
+    uint32_t all_synced; /* when all its live lanes last met */
+
+    uint32_t path_count;
+    struct path paths[WARP_SIZE]; /* of the live lanes outside the group */
+
+    _Alignas(64) uint32_t thread_ids[3][WARP_SIZE];
+    uint32_t last_stores[WARP_SIZE];
+    uint32_t synced[WARP_SIZE]; /* when each lane last met a part of the warp */
+    struct lane lanes[WARP_SIZE];
 };
 
 struct barrier {
@@ -89,12 +100,13 @@ struct block {
     struct cluster *cluster;
     struct warp *warps;
     uint32_t id[3], rank, live_warps;
+    uint32_t open_barriers, waiting_warps; /* at which some warp has arrived; that wait at one */
     struct barrier barriers[BARRIERS];
     struct bypass bypass;
     char *shared;
     struct shadow *shadow;
     struct ordering ordering;
-    uint64_t synced; /* when all its threads last met */
+    uint32_t synced; /* when all its threads last met */
 };
 
 /* What is scheduled as one. Without clusters it is a single block. */
@@ -102,7 +114,8 @@ struct cluster {
     struct grid *grid;
     struct block *blocks;
     uint32_t id[3], live_blocks;
-    uint64_t number, now, synced;
+    uint64_t number;
+    uint32_t now, synced; /* the race check's time */
 
     /* What happened in this turn. */
     bool has_progressed, has_polled, has_polled_global, has_polled_external;
@@ -118,6 +131,7 @@ struct worker {
     struct grid *grid;
     jmp_buf on_fault;
     struct ptx_span spans[SPANS];
+    uint8_t span_hints[SPAN_HINTS]; /* by instruction: the span that it used last */
     unsigned next_span;
     uint64_t heap_generation, texture_handle;
     const struct ptx_texture *texture;
@@ -127,44 +141,34 @@ struct worker {
     pthread_t thread;
 };
 
+enum { SHARED_GRANULE = 128 };
+
+struct extent {
+    uint32_t start, size;
+};
+
 struct grid {
     struct ptx_launch launch;
     const struct ptx_program *program;
     uint32_t block_threads, block_warps, cluster_blocks, clusters[3];
     uint32_t shared_size; /* with the gaps between variables */
-    bool *shared_is_valid;
+    struct extent *shared_extents; /* for each SHARED_GRANULE bytes, the variable that starts at or before them */
     char *params;
     uint32_t workspace[2];
     uint64_t cluster_count;
 
-    pthread_mutex_t lock; /* over the rest, and over calls of the host */
+    _Alignas(64) pthread_mutex_t lock; /* over the rest, and over calls of the host */
     uint64_t started;
     uint32_t resident;
     struct cluster *first_parked, *last_parked, *unused;
     _Atomic uint64_t epoch; /* grows when a cluster may have changed what others see */
-    _Atomic enum ptx_state fault;
+    _Alignas(64) _Atomic enum ptx_state fault;
     char report[PTX_REPORT_SIZE];
 };
 
 #define FOR_EACH_LANE(lane, mask)                                                                       \
     for (uint32_t lane##_rest = (mask), lane; lane##_rest && (lane = __builtin_ctz(lane##_rest), true); \
          lane##_rest &= lane##_rest - 1)
-
-static inline uint64_t *row_of(const struct warp *warp, uint32_t row)
-{
-    return warp->banks[row >> 31] + (size_t)(row & ~ROW_CONSTANT) * WARP_SIZE;
-}
-
-/* The values of an instruction's operand, or of one element of it. */
-static inline uint64_t *operand_of(const struct warp *warp, const struct instruction *in, unsigned index)
-{
-    return row_of(warp, in->operands[index].row);
-}
-
-static inline uint64_t *element_of(const struct warp *warp, const struct operand *operand, unsigned index)
-{
-    return row_of(warp, ptx_row_at(operand, index));
-}
 
 static inline uint64_t low_bits(uint64_t value, unsigned bits)
 {
@@ -181,11 +185,6 @@ static inline int64_t sign_extended(uint64_t value, unsigned bits)
 static inline uint64_t extended(uint64_t value, const struct ptx_type *type)
 {
     return type->kind == KIND_SIGNED ? (uint64_t)sign_extended(value, type->bits) : low_bits(value, type->bits);
-}
-
-static inline uint64_t address_in(const struct warp *warp, const struct operand *operand, unsigned lane)
-{
-    return low_bits(row_of(warp, operand->row)[lane] + operand->offset, operand->bits);
 }
 
 static inline uint32_t waiting_lanes(const struct warp *warp)
@@ -211,8 +210,38 @@ static inline void coordinates_of(uint64_t number, const uint32_t extent[3], uin
 /* Runs its lanes until they wait, exit or have had their share. Gives how much of that they used. */
 int ptx_run_warp(struct warp *warp);
 
-/* Sends active lanes elsewhere. */
-void ptx_jump(struct warp *warp, uint32_t lanes, uint32_t target);
+/* Takes lanes out of the group. They go on at that instruction. */
+void ptx_send(struct warp *warp, uint32_t lanes, uint32_t pc, uint32_t depth);
+
+/* The same within a function. A group that goes as a whole keeps running. */
+static inline void ptx_jump(struct warp *warp, uint32_t lanes, uint32_t target)
+{
+    warp->budget -= target < warp->pc;
+    if (lanes == warp->group && warp->is_alone && warp->budget > 0)
+        warp->pc = target;
+    else
+        ptx_send(warp, lanes, target, warp->depth);
+}
+
+/* Of a live lane outside the group. */
+static inline const struct path *path_of(const struct warp *warp, unsigned lane)
+{
+    const struct path *path = warp->paths;
+    while (!(path->lanes >> lane & 1))
+        path++;
+    return path;
+}
+
+/* A lane that waits is past the instruction that it waits at. */
+static inline const struct instruction *last_instruction(const struct warp *warp, const struct path *path)
+{
+    return &warp->code[path->pc - 1];
+}
+
+static inline const struct instruction *ptx_waits_at(const struct warp *warp, unsigned lane)
+{
+    return last_instruction(warp, path_of(warp, lane));
+}
 
 /* Takes the active lanes out of the group, and puts them into one of the masks of those that wait. */
 void ptx_suspend(struct warp *warp, uint32_t *waiting);
@@ -236,57 +265,10 @@ uint64_t ptx_cluster_hash(const struct cluster *cluster);
 
 /* kernel.c */
 
-uint32_t ptx_shared_offset(const struct ptx_kernel *kernel, const struct symbol *symbol);
-
-/* access.c */
-
-enum access {
-    ACCESS_READ = 0,
-    ACCESS_WRITE = 1,
-    ACCESS_STRONG = 2, /* atomic, volatile or relaxed: two such never race */
-};
-
-/* Where the bytes are on the host. `stored` is what a plain write is about to put there, or null. */
-char *ptx_access(struct warp *warp, unsigned lane, enum space space, uint64_t address, unsigned size, int access,
-                 const void *stored);
-
-/* The span that holds a global address, for an instruction that would like to check its lanes itself. */
-const struct ptx_span *ptx_find_span(struct warp *warp, unsigned lane, uint64_t address, unsigned size, int access);
-
-/* Other threads of the host may touch the same bytes. The size is 1, 2, 4 or 8. */
-static inline uint64_t load_bytes(const void *at, unsigned size)
+static inline uint32_t ptx_shared_offset(const struct ptx_kernel *kernel, const struct symbol *symbol)
 {
-    return size == 4   ? __atomic_load_n((const uint32_t *)at, __ATOMIC_RELAXED)
-           : size == 8 ? __atomic_load_n((const uint64_t *)at, __ATOMIC_RELAXED)
-           : size == 2 ? __atomic_load_n((const uint16_t *)at, __ATOMIC_RELAXED)
-                       : __atomic_load_n((const uint8_t *)at, __ATOMIC_RELAXED);
+    return kernel->shared_offsets[symbol->variable.index];
 }
-
-static inline void store_bytes(void *at, unsigned size, uint64_t value)
-{
-    if (size == 4)
-        __atomic_store_n((uint32_t *)at, value, __ATOMIC_RELAXED);
-    else if (size == 8)
-        __atomic_store_n((uint64_t *)at, value, __ATOMIC_RELAXED);
-    else if (size == 2)
-        __atomic_store_n((uint16_t *)at, value, __ATOMIC_RELAXED);
-    else
-        __atomic_store_n((uint8_t *)at, value, __ATOMIC_RELAXED);
-}
-
-/* race.c */
-
-struct shadow *ptx_shadow_new(size_t size);
-void ptx_shadow_free(struct shadow *shadow);
-
-/* `is_unchanged`: it is a write of the bytes that are there already. */
-void ptx_check_race(struct warp *warp, unsigned lane, struct block *owner, uint32_t offset, unsigned size, int access,
-                    bool is_unchanged);
-
-/* What came before a release is ordered before what comes after an acquire. */
-void ptx_release(struct warp *warp);
-void ptx_acquire(struct warp *warp);
-void ptx_order_lanes(struct warp *warp, uint32_t lanes);
 
 /* heap.c: addresses are in HEAP_WINDOW. The caller holds the grid's lock. */
 
@@ -318,3 +300,12 @@ void ptx_report_stall(const struct cluster *cluster, const char *what, char *rep
 
 void ptx_update_barriers(struct warp *warp);
 void ptx_update_collectives(struct warp *warp);
+
+/* Before each store: finds threads that went round a barrier. */
+void ptx_check_store(struct warp *warp, const struct instruction *in);
+
+static inline void ptx_note_store(struct warp *warp, const struct instruction *in)
+{
+    if (warp->checks_barriers)
+        ptx_check_store(warp, in);
+}

@@ -3,40 +3,74 @@
  * An earlier access is ordered before a later one if a barrier came between them, or the earlier side released and
  * the later side acquired. It is not checked that the two used the same object, so a race can hide behind unrelated
  * synchronisation; but what is reported is a race.
+ *
+ * Most reads are of lines that nobody has written since the last barrier. They cannot race with the past, so they only
+ * go into a log, a warp at a time. The next barrier makes the log obsolete; a write to such a line before that first
+ * enters the log into the words.
  */
-#include "engine/machine.h"
+#include "engine/race.h"
+
+#include "engine/rows.h"
 
 #include <stdlib.h>
 
-struct record {
-    uint64_t time; /* 0 if there is none */
-    uint32_t instruction;
-    uint16_t thread; /* the block's rank, the warp and the lane */
-    uint8_t access;
-};
+/*
+ * An access, from the top bit down: the time, the instruction, the kind of access, and the thread (the block's rank,
+ * the warp and the lane). So one comparison says whether it is older than a barrier. 0 stands for none.
+ */
+typedef uint64_t stamp;
+enum { ACCESS_SHIFT = 14, INSTRUCTION_SHIFT = 16, TIME_SHIFT = 40, THREADS_PER_RANK = 1024 };
+enum { THREAD_MASK = (1 << ACCESS_SHIFT) - 1, WARP_MASK = THREAD_MASK & -WARP_SIZE };
+
+/* Times that never become old: that of a write in flight, and that of a word which has cells for its parts. */
+enum { LAST_TIME = (1 << 24) - 3, IN_FLIGHT, SPLIT };
 
 struct cell {
-    struct record writes[2]; /* a plain one and a strong one */
-    struct record reads[2];
+    stamp writes[2]; /* a plain one and a strong one */
+    stamp reads[2];
 };
 
-/* A word gets a cell for each byte once a part of it is accessed. */
+enum { LINE_SIZE = 256, LOG_SIZE = 2048 };
+
+struct line {
+    uint32_t written, logged; /* times */
+    uint32_t writes_in_flight;
+};
+
+struct logged_read {
+    struct shared_access where;
+    stamp first_lane;
+};
+
+struct async_readers {
+    uint32_t count;
+    stamp latest;
+};
+
 struct shadow {
     size_t word_count;
-    struct cell *words, *bytes;
-    bool *is_split;
+    struct cell *words;
+    struct cell *parts; /* four for each word; null until one is split */
+    struct line *lines;
+    struct logged_read *log;
+    uint32_t log_count, log_capacity;
+    struct async_readers *readers; /* null until there is one */
+    uint32_t reads_in_flight;
 };
 
-enum { THREADS_PER_RANK = 1024 };
+static size_t line_count_of(const struct shadow *shadow)
+{
+    return 4 * shadow->word_count / LINE_SIZE + 1;
+}
 
 struct shadow *ptx_shadow_new(size_t size)
 {
     if (!size)
         return NULL;
-    struct shadow *shadow = ptx_zeroed(1, sizeof *shadow);
+    struct shadow *shadow = ptx_zeroed_lines(sizeof *shadow);
     shadow->word_count = (size + 3) / 4;
     shadow->words = ptx_zeroed(shadow->word_count, sizeof *shadow->words);
-    shadow->is_split = ptx_zeroed(shadow->word_count, sizeof(bool));
+    shadow->lines = ptx_zeroed_lines(line_count_of(shadow) * sizeof *shadow->lines);
     return shadow;
 }
 
@@ -45,125 +79,383 @@ void ptx_shadow_free(struct shadow *shadow)
     if (!shadow)
         return;
     free(shadow->words);
-    free(shadow->bytes);
-    free(shadow->is_split);
+    free(shadow->parts);
+    free(shadow->lines);
+    free(shadow->log);
+    free(shadow->readers);
     free(shadow);
+}
+
+/* To forget accesses may hide a race, but never invents one. */
+static void restart_time(struct cluster *cluster)
+{
+    cluster->now = cluster->synced = 1;
+    for (struct block *block = cluster->blocks; block < cluster->blocks + cluster->grid->cluster_blocks; block++) {
+        struct shadow *shadow = block->shadow;
+        block->ordering = (struct ordering){0};
+        block->synced = 0;
+        for (struct warp *warp = block->warps; warp < block->warps + cluster->grid->block_warps; warp++) {
+            warp->ordering = (struct ordering){0};
+            warp->all_synced = 0;
+            fill_lanes(warp->synced, UINT32_MAX, 0);
+        }
+        if (!shadow)
+            continue;
+        memset(shadow->words, 0, shadow->word_count * sizeof *shadow->words);
+        for (struct line *line = shadow->lines; line < shadow->lines + line_count_of(shadow); line++)
+            line->written = line->logged = 0;
+        shadow->log_count = 0;
+    }
+}
+
+uint32_t ptx_tick(struct cluster *cluster)
+{
+    if (cluster->now == LAST_TIME)
+        restart_time(cluster);
+    return ++cluster->now;
 }
 
 void ptx_release(struct warp *warp)
 {
-    warp->ordering.released = warp->block->ordering.released = ++warp->block->cluster->now;
+    uint32_t now = ptx_tick(warp->block->cluster);
+    warp->ordering.released = warp->block->ordering.released = now;
 }
 
 void ptx_acquire(struct warp *warp)
 {
-    warp->ordering.acquired = warp->block->ordering.acquired = ++warp->block->cluster->now;
+    uint32_t now = ptx_tick(warp->block->cluster);
+    warp->ordering.acquired = warp->block->ordering.acquired = now;
 }
 
 void ptx_order_lanes(struct warp *warp, uint32_t lanes)
 {
-    uint64_t now = ++warp->block->cluster->now;
-    FOR_EACH_LANE (lane, lanes)
-        warp->synced[lane] = now;
+    uint32_t now = ptx_tick(warp->block->cluster);
+    if (lanes == UINT32_MAX)
+        warp->all_synced = now;
+    else
+        fill_lanes(warp->synced, lanes, now);
 }
 
-static bool hands_over(const struct ordering *from, const struct ordering *to, uint64_t time)
+static uint32_t time_of(stamp it)
+{
+    return it >> TIME_SHIFT;
+}
+
+static int access_of(stamp it)
+{
+    return (int)(it >> ACCESS_SHIFT & 3);
+}
+
+static stamp at_time(stamp it, uint32_t time)
+{
+    return low_bits(it, TIME_SHIFT) | (stamp)time << TIME_SHIFT;
+}
+
+/* One instruction's accesses of one block's memory. */
+struct check {
+    struct warp *warp;
+    struct shadow *shadow;
+    stamp first_lane; /* the others' follow it */
+    stamp recent;     /* all below it came before a barrier that orders them before anything that follows */
+    bool leaves_no_trace;
+};
+
+static inline struct check begin_check(struct warp *warp, const struct block *owner, int access)
+{
+    const struct cluster *cluster = owner->cluster;
+    bool is_alone = cluster->grid->cluster_blocks == 1;
+    uint32_t synced = is_alone && owner->synced > cluster->synced ? owner->synced : cluster->synced;
+    return (struct check){warp, owner->shadow,
+                          (stamp)cluster->now << TIME_SHIFT |
+                              (stamp)(warp->instruction - warp->code) << INSTRUCTION_SHIFT | access << ACCESS_SHIFT |
+                              (warp->block->rank * THREADS_PER_RANK + warp->index * WARP_SIZE),
+                          (stamp)synced << TIME_SHIFT, false};
+}
+
+static bool hands_over(const struct ordering *from, const struct ordering *to, uint32_t time)
 {
     return from->released > time && to->acquired > time;
 }
 
-static bool is_ordered(const struct record *earlier, const struct warp *warp, const struct record *later)
+static bool is_ordered(stamp earlier, const struct warp *warp, stamp later)
 {
-    const struct cluster *cluster = warp->block->cluster;
-    uint64_t time = earlier->time;
-    if (time < cluster->synced || earlier->thread == later->thread)
+    uint32_t time = time_of(earlier), thread = earlier & THREAD_MASK;
+    if (time == IN_FLIGHT)
+        return time_of(later) == IN_FLIGHT; /* threads may well copy the same bytes to the same place */
+    if (thread == (later & THREAD_MASK))
         return true;
-    const struct block *block = &cluster->blocks[earlier->thread / THREADS_PER_RANK];
+    const struct block *block = &warp->block->cluster->blocks[thread / THREADS_PER_RANK];
     if (block != warp->block)
         return hands_over(&block->ordering, &warp->block->ordering, time);
-    const struct warp *other = &block->warps[earlier->thread % THREADS_PER_RANK / WARP_SIZE];
+    const struct warp *other = &block->warps[thread % THREADS_PER_RANK / WARP_SIZE];
     return time < block->synced || hands_over(&other->ordering, &warp->ordering, time) ||
-           (other == warp && warp->synced[earlier->thread % WARP_SIZE] > time &&
-            warp->synced[later->thread % WARP_SIZE] > time);
+           (other == warp && (warp->all_synced > time ||
+                              (warp->synced[thread % WARP_SIZE] > time && warp->synced[later % WARP_SIZE] > time)));
 }
 
-static bool conflicts(const struct record *earlier, const struct warp *warp, const struct record *later)
+static inline bool conflicts(const struct check *check, stamp earlier, stamp later)
 {
-    return !(earlier->access & later->access & ACCESS_STRONG) && !is_ordered(earlier, warp, later);
+    return earlier >= check->recent && !(access_of(earlier & later) & ACCESS_STRONG) &&
+           !is_ordered(earlier, check->warp, later);
 }
 
-static _Noreturn void report(struct warp *warp, const struct record *earlier, const struct record *later,
-                             uint32_t offset)
+static _Noreturn void report(struct warp *warp, stamp earlier, stamp later, uint32_t offset)
 {
     const struct cluster *cluster = warp->block->cluster;
-    ptx_fault(
-        warp, later->thread % WARP_SIZE, PTX_RACE,
-        "race on shared memory: a %s at shared address 0x%x\n  with no barrier after the %s by %s\n  at %s",
-        later->access & ACCESS_WRITE ? "write" : "read", SHARED_START + offset,
-        earlier->access & ACCESS_WRITE ? "write" : "read",
-        ptx_name_thread(&cluster->blocks[earlier->thread / THREADS_PER_RANK], earlier->thread % THREADS_PER_RANK).text,
-        ptx_name_place(&cluster->grid->program->code[earlier->instruction]).text);
+    uint32_t thread = earlier & THREAD_MASK;
+    ptx_fault(warp, later % WARP_SIZE, PTX_RACE,
+              "race on shared memory: a %s at shared address 0x%x\n  with no %s %s by %s\n  at %s",
+              access_of(later) & ACCESS_WRITE ? "write" : "read", SHARED_START + offset,
+              time_of(earlier) == IN_FLIGHT ? "wait for the asynchronous" : "barrier after the",
+              access_of(earlier) & ACCESS_WRITE ? "write" : "read",
+              ptx_name_thread(&cluster->blocks[thread / THREADS_PER_RANK], thread % THREADS_PER_RANK).text,
+              ptx_name_place(&warp->code[low_bits(earlier, TIME_SHIFT) >> INSTRUCTION_SHIFT]).text);
 }
 
 /* The newest read is kept, and an older one of another thread: of another warp, if one has read since a barrier. */
-static void note_read(struct cell *cell, const struct warp *warp, const struct record *read)
+static inline void note_read(const struct check *check, struct cell *cell, stamp read)
 {
-    const struct record *newest = &cell->reads[0], *older = &cell->reads[1];
-    bool is_other_warp = (newest->thread ^ read->thread) >= WARP_SIZE;
-    bool keeps_older = (older->thread ^ read->thread) >= WARP_SIZE && older->time >= warp->block->synced &&
-                       older->time >= warp->block->cluster->synced;
-    if (newest->thread != read->thread && (is_other_warp || !keeps_older))
-        cell->reads[1] = *newest;
-    cell->reads[0] = *read;
+    stamp newest = cell->reads[0], older = cell->reads[1];
+    if (newest >= check->recent && (newest ^ read) & THREAD_MASK &&
+        ((newest ^ read) & WARP_MASK || older < check->recent || !((older ^ read) & WARP_MASK)))
+        cell->reads[1] = newest;
+    cell->reads[0] = read;
 }
 
 /*
  * A write of the value that is there changes nothing that others can see, in either order. Compilers make threads store
  * the same value on purpose. Any of them may then read it, so the cell forgets who wrote it.
  */
-static inline void check_cell(struct cell *cell, struct warp *warp, const struct record *access, uint32_t offset,
-                              bool is_unchanged)
+static void check_cell(const struct check *check, struct cell *cell, stamp access, uint32_t offset, bool is_unchanged)
 {
-    if (is_unchanged) {
-        for (int i = 0; i < 2; i++)
-            if (conflicts(&cell->writes[i], warp, access))
-                cell->writes[i] = (struct record){0};
+    for (int i = 0; i < 2; i++) {
+        if (!conflicts(check, cell->writes[i], access))
+            continue;
+        if (!is_unchanged)
+            report(check->warp, cell->writes[i], access, offset);
+        if (time_of(cell->writes[i]) != IN_FLIGHT)
+            cell->writes[i] = 0;
+    }
+    if (is_unchanged || check->leaves_no_trace)
+        return;
+    if (!(access_of(access) & ACCESS_WRITE)) {
+        note_read(check, cell, access);
         return;
     }
     for (int i = 0; i < 2; i++)
-        if (conflicts(&cell->writes[i], warp, access))
-            report(warp, &cell->writes[i], access, offset);
-    if (!(access->access & ACCESS_WRITE)) {
-        note_read(cell, warp, access);
-        return;
-    }
-    for (int i = 0; i < 2; i++)
-        if (conflicts(&cell->reads[i], warp, access))
-            report(warp, &cell->reads[i], access, offset);
-    cell->writes[(access->access & ACCESS_STRONG) != 0] = *access;
+        if (conflicts(check, cell->reads[i], access))
+            report(check->warp, cell->reads[i], access, offset);
+    cell->writes[(access_of(access) & ACCESS_STRONG) != 0] = access;
 }
 
-static void split(struct shadow *shadow, uint32_t word)
+/* 4, unless the word is split into halves or bytes. */
+static unsigned part_size_of(const struct cell *word)
 {
-    if (!shadow->bytes)
-        shadow->bytes = ptx_zeroed(4 * shadow->word_count, sizeof *shadow->bytes);
-    for (int i = 0; i < 4; i++)
-        shadow->bytes[4 * word + i] = shadow->words[word];
-    shadow->is_split[word] = true;
+    return time_of(word->writes[0]) == SPLIT ? (uint8_t)word->writes[0] : 4;
+}
+
+static struct cell *cell_at(const struct shadow *shadow, uint32_t offset)
+{
+    struct cell *word = &shadow->words[offset / 4];
+    return part_size_of(word) == 4 ? word : &shadow->parts[offset & -part_size_of(word)];
+}
+
+static void split(struct shadow *shadow, uint32_t offset, unsigned size)
+{
+    if (!shadow->parts)
+        shadow->parts = ptx_zeroed(4 * shadow->word_count, sizeof *shadow->parts);
+    for (uint32_t at = offset & -4; at < (offset & -4) + 4; at += size)
+        shadow->parts[at] = *cell_at(shadow, at);
+    shadow->words[offset / 4].writes[0] = at_time(size, SPLIT);
+}
+
+static __attribute__((noinline)) void check_bytes(const struct check *check, stamp access, uint32_t offset,
+                                                  unsigned size, bool is_unchanged)
+{
+    struct shadow *shadow = check->shadow;
+    if (size < part_size_of(&shadow->words[offset / 4]))
+        split(shadow, offset, size);
+    for (uint32_t at = offset; at < offset + size; at += part_size_of(&shadow->words[at / 4]))
+        check_cell(check, cell_at(shadow, at), access, at, is_unchanged);
+}
+
+static inline bool is_harmless(const struct check *check, stamp earlier, stamp later)
+{
+    return earlier < check->recent || (!((earlier ^ later) & THREAD_MASK) && time_of(earlier) < IN_FLIGHT);
+}
+
+/* It only passes over the cells that need no thought. */
+static inline void check_lane(const struct check *check, stamp access, uint32_t offset, unsigned size, bool writes)
+{
+    struct cell *cell = &check->shadow->words[offset / 4];
+    for (; size >= 4; size -= 4, offset += 4, cell++) {
+        if (!is_harmless(check, cell->writes[0], access) || cell->writes[1] >= check->recent)
+            break;
+        if (!writes)
+            note_read(check, cell, access);
+        else if (is_harmless(check, cell->reads[0], access) && cell->reads[1] < check->recent)
+            cell->writes[(access_of(access) & ACCESS_STRONG) != 0] = access;
+        else
+            break;
+    }
+    if (size)
+        check_bytes(check, access, offset, size, false);
+}
+
+static void drop_obsolete_log(const struct check *check)
+{
+    struct shadow *shadow = check->shadow;
+    if (shadow->log_count && shadow->log[0].first_lane < check->recent)
+        shadow->log_count = 0;
+}
+
+static void enter_read(const struct check *check, stamp read, uint32_t offset, unsigned size)
+{
+    struct shadow *shadow = check->shadow;
+    if (size < part_size_of(&shadow->words[offset / 4]))
+        split(shadow, offset, size);
+    for (uint32_t at = offset; at < offset + size; at += part_size_of(&shadow->words[at / 4]))
+        note_read(check, cell_at(shadow, at), read);
+}
+
+static void enter_log(const struct check *check)
+{
+    struct shadow *shadow = check->shadow;
+    drop_obsolete_log(check);
+    for (const struct logged_read *it = shadow->log; shadow->log_count; it++, shadow->log_count--)
+        FOR_EACH_LANE (lane, it->where.lanes)
+            enter_read(check, it->first_lane + lane, it->where.offsets[lane], it->where.size);
+}
+
+/* The bytes go from `start` up to `end`. */
+static inline void prepare_write(const struct check *check, uint32_t start, uint32_t end)
+{
+    struct line *lines = check->shadow->lines;
+    for (struct line *line = lines + start / LINE_SIZE; line <= lines + (end - 1) / LINE_SIZE; line++) {
+        if (line->logged >= time_of(check->recent))
+            enter_log(check);
+        line->logged = 0;
+        line->written = time_of(check->first_lane);
+    }
+}
+
+static void check_async_readers(const struct check *check, stamp write, uint32_t offset, unsigned size)
+{
+    for (uint32_t at = offset & -ASYNC_READ_SIZE; at < offset + size; at += ASYNC_READ_SIZE) {
+        const struct async_readers *readers = &check->shadow->readers[at / ASYNC_READ_SIZE];
+        if (readers->count)
+            report(check->warp, readers->latest, write, offset);
+    }
+}
+
+static void check_write(const struct check *check, stamp write, uint32_t offset, unsigned size, bool is_unchanged)
+{
+    prepare_write(check, offset, offset + size);
+    if (check->shadow->reads_in_flight && !is_unchanged)
+        check_async_readers(check, write, offset, size);
+    check_bytes(check, write, offset, size, is_unchanged);
 }
 
 void ptx_check_race(struct warp *warp, unsigned lane, struct block *owner, uint32_t offset, unsigned size, int access,
                     bool is_unchanged)
 {
-    const struct cluster *cluster = owner->cluster;
-    struct shadow *shadow = owner->shadow;
-    struct record record = {cluster->now, warp->instruction - cluster->grid->program->code,
-                            warp->block->rank * THREADS_PER_RANK + warp->index * WARP_SIZE + lane, access};
-    if (size < 4 && !shadow->is_split[offset / 4])
-        split(shadow, offset / 4);
-    for (uint32_t at = offset; at < offset + size;) {
-        bool is_split = shadow->is_split[at / 4];
-        check_cell(is_split ? &shadow->bytes[at] : &shadow->words[at / 4], warp, &record, at, is_unchanged);
-        at += is_split ? 1 : 4;
+    const struct check check = begin_check(warp, owner, access);
+    if (access & ACCESS_WRITE)
+        check_write(&check, check.first_lane + lane, offset, size, is_unchanged);
+    else
+        check_lane(&check, check.first_lane + lane, offset, size, false);
+}
+
+static void make_room_in_log(const struct check *check)
+{
+    struct shadow *shadow = check->shadow;
+    if (shadow->log_capacity == LOG_SIZE) {
+        enter_log(check);
+        return;
     }
+    shadow->log_capacity = shadow->log_capacity ? 4 * shadow->log_capacity : LOG_SIZE / 64;
+    struct logged_read *log = ptx_zeroed_lines(shadow->log_capacity * sizeof *log);
+    if (shadow->log)
+        memcpy(log, shadow->log, shadow->log_count * sizeof *log);
+    free(shadow->log);
+    shadow->log = log;
+}
+
+static inline bool is_settled(const struct check *check, const struct line *line)
+{
+    return line->written < time_of(check->recent) && !line->writes_in_flight;
+}
+
+void ptx_check_reads(struct warp *warp, const struct shared_access *it, int access)
+{
+    const struct check check = begin_check(warp, warp->block, access);
+    struct shadow *shadow = check.shadow;
+    struct line *line = shadow->lines + it->least / LINE_SIZE, *last = shadow->lines + it->most / LINE_SIZE;
+    for (; line <= last && is_settled(&check, line); line++)
+        line->logged = time_of(check.first_lane);
+    if (line <= last) {
+        FOR_EACH_LANE (lane, it->lanes)
+            check_lane(&check, check.first_lane + lane, it->offsets[lane], it->size, false);
+        return;
+    }
+    drop_obsolete_log(&check);
+    if (shadow->log_count == shadow->log_capacity)
+        make_room_in_log(&check);
+    struct logged_read *entry = &shadow->log[shadow->log_count++];
+    entry->where = *it;
+    entry->first_lane = check.first_lane;
+}
+
+void ptx_check_writes(struct warp *warp, const struct shared_access *it, int access, uint32_t unchanged_lanes)
+{
+    const struct check check = begin_check(warp, warp->block, access);
+    prepare_write(&check, it->least, it->most + it->size);
+    FOR_EACH_LANE (lane, check.shadow->reads_in_flight ? it->lanes & ~unchanged_lanes : 0)
+        check_async_readers(&check, check.first_lane + lane, it->offsets[lane], it->size);
+    FOR_EACH_LANE (lane, it->lanes & ~unchanged_lanes)
+        check_lane(&check, check.first_lane + lane, it->offsets[lane], it->size, true);
+    FOR_EACH_LANE (lane, it->lanes & unchanged_lanes)
+        check_bytes(&check, check.first_lane + lane, it->offsets[lane], it->size, true);
+}
+
+void ptx_begin_async_write(struct warp *warp, unsigned lane, struct block *owner, uint32_t offset, unsigned size,
+                           bool is_unchanged)
+{
+    const struct check check = begin_check(warp, owner, ACCESS_WRITE);
+    check_write(&check, at_time(check.first_lane + lane, IN_FLIGHT), offset, size, is_unchanged);
+    check.shadow->lines[offset / LINE_SIZE].writes_in_flight++;
+}
+
+/* If another copy has brought the same bytes already, either's thread may read them. */
+void ptx_end_async_write(struct warp *warp, unsigned lane, struct block *owner, uint32_t offset, unsigned size)
+{
+    const struct check check = begin_check(warp, owner, ACCESS_WRITE);
+    struct shadow *shadow = check.shadow;
+    stamp thread = check.first_lane + lane, instruction = (stamp)(PTX_MAX_CODE - 1) << INSTRUCTION_SHIFT;
+    for (uint32_t at = offset; at < offset + size; at += part_size_of(&shadow->words[at / 4])) {
+        stamp *write = &cell_at(shadow, at)->writes[0];
+        *write = time_of(*write) == IN_FLIGHT ? (thread & ~instruction) | (*write & instruction) : 0;
+    }
+    shadow->lines[offset / LINE_SIZE].writes_in_flight--;
+    shadow->lines[offset / LINE_SIZE].written = time_of(thread);
+}
+
+void ptx_begin_async_read(struct warp *warp, unsigned lane, uint32_t offset)
+{
+    struct check check = begin_check(warp, warp->block, ACCESS_READ);
+    struct shadow *shadow = check.shadow;
+    check.leaves_no_trace = true;
+    if (!is_settled(&check, &shadow->lines[offset / LINE_SIZE]))
+        check_bytes(&check, check.first_lane + lane, offset, ASYNC_READ_SIZE, false);
+    if (!shadow->readers)
+        shadow->readers = ptx_zeroed(4 * shadow->word_count / ASYNC_READ_SIZE + 1, sizeof *shadow->readers);
+    struct async_readers *readers = &shadow->readers[offset / ASYNC_READ_SIZE];
+    *readers = (struct async_readers){readers->count + 1, at_time(check.first_lane + lane, IN_FLIGHT)};
+    shadow->reads_in_flight++;
+}
+
+void ptx_end_async_read(struct block *owner, uint32_t offset)
+{
+    owner->shadow->readers[offset / ASYNC_READ_SIZE].count--;
+    owner->shadow->reads_in_flight--;
 }

@@ -81,8 +81,7 @@ static void count_stalls(const struct warp *warp, struct stall *stalls)
 {
     FOR_EACH_LANE (lane, warp->alive) {
         bool waits = waiting_lanes(warp) >> lane & 1;
-        const struct instruction *in =
-            waits ? warp->lanes[lane].waits_at : &grid_of(warp)->program->code[warp->pcs[lane]];
+        const struct instruction *in = &warp->code[path_of(warp, lane)->pc - waits];
         struct stall *stall = stalls;
         while (stall < stalls + MAX_STALLS && stall->count && stall->instruction != in)
             stall++;

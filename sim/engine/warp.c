@@ -4,52 +4,57 @@
  * polls for long yields to the others, which may hold the lock that it wants.
  */
 #include "engine/machine.h"
+#include "vector/unit.h"
 
 #include <string.h>
 
 /* A backward branch costs 1. */
 enum { SLICE = 2048, IDLE_POLL_COST = 64 };
 
+static void place(struct warp *warp, uint32_t lanes, uint32_t pc, uint32_t depth)
+{
+    struct path *path = warp->paths, *end = path + warp->path_count;
+    while (path < end && (path->pc != pc || path->depth != depth))
+        path++;
+    if (path < end)
+        path->lanes |= lanes;
+    else
+        warp->paths[warp->path_count++] = (struct path){lanes, pc, depth};
+}
+
+static bool goes_before(const struct path *one, const struct path *other)
+{
+    return one->depth != other->depth ? one->depth > other->depth : one->pc < other->pc;
+}
+
 /* Gives the next instruction at which other lanes are waiting to join. */
 static uint32_t choose_group(struct warp *warp, uint32_t ready)
 {
-    uint64_t best = UINT64_MAX;
-    uint32_t stop = UINT32_MAX;
-    FOR_EACH_LANE (lane, ready) {
-        uint64_t rank = (uint64_t)(PTX_MAX_CALL_DEPTH - warp->lanes[lane].depth) << 32 | warp->pcs[lane];
-        best = rank < best ? rank : best;
-    }
-    warp->pc = (uint32_t)best;
-    warp->group = 0;
-    FOR_EACH_LANE (lane, ready) {
-        uint32_t pc = warp->pcs[lane];
-        warp->group |= (uint32_t)(pc == warp->pc) << lane;
-        stop = pc > warp->pc && pc < stop ? pc : stop;
-    }
+    struct path *best = warp->paths, *end = warp->paths + warp->path_count;
+    while (!(best->lanes & ready))
+        best++;
+    for (struct path *path = best + 1; path < end; path++)
+        if (path->lanes & ready && goes_before(path, best))
+            best = path;
+    warp->pc = best->pc;
+    warp->depth = best->depth;
+    warp->group = best->lanes & ready;
     warp->is_alone = warp->group == ready;
+    if (!(best->lanes &= ~ready) && best != &warp->paths[--warp->path_count])
+        *best = end[-1];
+    uint32_t stop = UINT32_MAX;
+    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++)
+        if (path->lanes & ready && path->pc > warp->pc && path->pc < stop)
+            stop = path->pc;
     return stop;
-}
-
-static uint32_t guarded_lanes(const struct warp *warp, const struct instruction *in)
-{
-    const uint64_t *guard = row_of(warp, in->guard);
-    uint32_t lanes = 0;
-    FOR_EACH_LANE (lane, warp->group)
-        lanes |= (uint32_t)(guard[lane] & 1) << lane;
-    return in->guard_is_negated ? warp->group & ~lanes : lanes;
 }
 
 static void run_group(struct warp *warp, uint32_t stop)
 {
-    const struct instruction *code = grid_of(warp)->program->code;
     warp->left = 0;
-    do {
-        const struct instruction *in = warp->instruction = &code[warp->pc++];
-        if ((warp->active = in->guard ? guarded_lanes(warp, in) : warp->group))
-            in->op->run(warp, in);
-    } while (!warp->left && warp->pc != stop);
-    FOR_EACH_LANE (lane, warp->group & ~warp->left)
-        warp->pcs[lane] = warp->pc;
+    ptx_vector_unit->run(warp, stop);
+    if (warp->group & ~warp->left)
+        place(warp, warp->group & ~warp->left, warp->pc, warp->depth);
 }
 
 int ptx_run_warp(struct warp *warp)
@@ -73,25 +78,16 @@ int ptx_run_warp(struct warp *warp)
     return used + SLICE - warp->budget;
 }
 
-void ptx_jump(struct warp *warp, uint32_t lanes, uint32_t target)
+void ptx_send(struct warp *warp, uint32_t lanes, uint32_t pc, uint32_t depth)
 {
-    warp->budget -= target < warp->pc;
-    if (lanes == warp->group && warp->is_alone && warp->budget > 0) {
-        warp->pc = target;
-        return;
-    }
-    FOR_EACH_LANE (lane, lanes)
-        warp->pcs[lane] = target;
+    if (lanes)
+        place(warp, lanes, pc, depth);
     warp->left |= lanes;
 }
 
 void ptx_suspend(struct warp *warp, uint32_t *waiting)
 {
-    FOR_EACH_LANE (lane, warp->active) {
-        warp->pcs[lane] = warp->pc;
-        warp->lanes[lane].waits_at = warp->instruction;
-    }
-    warp->left |= warp->active;
+    ptx_send(warp, warp->active, warp->pc, warp->depth);
     *waiting |= warp->active;
 }
 
@@ -126,4 +122,5 @@ void ptx_set_stack(struct warp *warp, unsigned lane, uint64_t top)
         it->capacity = capacity;
     }
     it->top = top;
+    warp->has_used_stack = true;
 }

@@ -87,12 +87,12 @@ static bool update_wide(struct warp *warp, const struct instruction *in, unsigne
     const struct operand *b = &in->operands[2], *value = has(in->op, MOD_cas) ? b + 1 : b;
     atomic_flag *lock = ptx_lock_wide(bytes);
     uint64_t old[2] = {load_bytes(bytes, 8), load_bytes(bytes + 8, 8)};
-    bool writes = value == b || (old[0] == element_of(warp, b, 0)[lane] && old[1] == element_of(warp, b, 1)[lane]);
+    bool writes = value == b || (old[0] == read_element(warp, b, 0, lane) && old[1] == read_element(warp, b, 1, lane));
     for (unsigned i = 0; i < 2 && writes; i++)
-        store_bytes(bytes + 8 * i, 8, element_of(warp, value, i)[lane]);
+        store_bytes(bytes + 8 * i, 8, read_element(warp, value, i, lane));
     ptx_unlock_wide(lock);
     for (unsigned i = 0; i < 2 && i < in->operands[0].count; i++)
-        element_of(warp, &in->operands[0], i)[lane] = old[i];
+        write_element(warp, &in->operands[0], i, lane, old[i]);
     return writes;
 }
 
@@ -113,32 +113,41 @@ static bool update(struct warp *warp, const struct instruction *in, unsigned lan
             struct lane_args x = {op,
                                   op->types[0],
                                   0,
-                                  element_of(warp, b, i)[lane],
-                                  has(op, MOD_cas) ? row_of(warp, b[1].row)[lane] : 0,
+                                  read_element(warp, b, i, lane),
+                                  has(op, MOD_cas) ? read_row(warp, b[1].row, lane) : 0,
                                   is_global};
             has_changed |= update_element(bytes + i * size, size, &x);
             old[i] = x.a;
         }
         for (unsigned i = 0; !has(op, MOD_red) && i < op->vector && i < in->operands[0].count; i++)
-            element_of(warp, &in->operands[0], i)[lane] = old[i];
+            write_element(warp, &in->operands[0], i, lane, old[i]);
     }
     warp->block->cluster->has_progressed |= has_changed && is_global;
     return has_changed;
 }
 
-/* A lock that is made of cas and exch, with no fence, works on a device; so those count as a release. */
-static void run_atomic(struct warp *warp, const struct instruction *in)
+void ptx_before_atomic(struct warp *warp, const struct opcode *op)
 {
-    const struct opcode *op = in->op;
-    bool has_changed = false;
     if (!has(op, MOD_red))
         ptx_acquire(warp);
-    FOR_EACH_LANE (lane, warp->active)
-        has_changed |= update(warp, in, lane);
+}
+
+/* A lock that is made of cas and exch, with no fence, works on a device; so those count as a release. */
+void ptx_after_atomic(struct warp *warp, const struct opcode *op, bool has_changed)
+{
     if (has(op, MOD_release) || has(op, MOD_acq_rel) || has(op, MOD_exch) || has(op, MOD_cas))
         ptx_release(warp);
     if (!has(op, MOD_red))
         ptx_note_poll(warp, !has_changed);
+}
+
+static void run_atomic(struct warp *warp, const struct instruction *in)
+{
+    bool has_changed = false;
+    ptx_before_atomic(warp, in->op);
+    FOR_EACH_LANE (lane, warp->active)
+        has_changed |= update(warp, in, lane);
+    ptx_after_atomic(warp, in->op, has_changed);
 }
 
 #define ATOM "atom relaxed|acquire|release|acq_rel? " SCOPES "? "

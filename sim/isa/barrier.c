@@ -8,21 +8,23 @@ static const struct operand *barrier_operands(const struct instruction *in)
     return in->operands + has(in->op, MOD_red);
 }
 
-static uint32_t number_at(const struct warp *warp, unsigned lane, unsigned operand)
+static uint32_t number_at(const struct warp *warp, const struct instruction *in, unsigned operand, unsigned lane)
 {
-    return row_of(warp, barrier_operands(warp->lanes[lane].waits_at)[operand].row)[lane];
+    return row_of(warp, barrier_operands(in)[operand].row)[lane];
 }
 
 static void let_pass(struct warp *warp, const struct barrier *barrier)
 {
-    FOR_EACH_LANE (lane, warp->at_barrier) {
-        const struct instruction *in = warp->lanes[lane].waits_at;
-        if (has(in->op, MOD_red))
-            operand_of(warp, in, 0)[lane] = has(in->op, MOD_popc)  ? barrier->true_votes
-                                            : has(in->op, MOD_and) ? barrier->true_votes == barrier->votes
-                                                                   : barrier->true_votes != 0;
-        warp->lanes[lane].last_store = NULL;
+    for (const struct path *path = warp->paths; barrier->votes && path < warp->paths + warp->path_count; path++) {
+        uint32_t lanes = path->lanes & warp->at_barrier;
+        const struct instruction *in = lanes ? last_instruction(warp, path) : NULL;
+        if (in && has(in->op, MOD_red))
+            fill_row(warp, in->operands[0].row, lanes,
+                     has(in->op, MOD_popc)  ? barrier->true_votes
+                     : has(in->op, MOD_and) ? barrier->true_votes == barrier->votes
+                                            : barrier->true_votes != 0);
     }
+    warp->has_stored &= ~warp->at_barrier;
     warp->at_barrier = 0;
 }
 
@@ -35,88 +37,118 @@ static bool is_aligned(const struct instruction *in)
 static void look_for_bypass(struct block *block, const struct instruction *barrier)
 {
     const struct grid *grid = block->cluster->grid;
-    for (struct warp *warp = block->warps; warp < block->warps + grid->block_warps; warp++)
-        FOR_EACH_LANE (lane, ~warp->alive) {
-            const struct instruction *store = warp->lanes[lane].last_store;
-            if (store && store > barrier && barrier->function == store->function)
+    for (struct warp *warp = block->warps; warp < block->warps + grid->block_warps; warp++) {
+        FOR_EACH_LANE (lane, warp->has_stored & ~warp->alive) {
+            const struct instruction *store = &warp->code[warp->last_stores[lane]];
+            if (store > barrier && barrier->function == store->function)
                 block->bypass = (struct bypass){store, barrier, warp->index * WARP_SIZE + lane};
-            warp->lanes[lane].last_store = NULL;
         }
+        warp->has_stored &= warp->alive;
+    }
+}
+
+void ptx_check_store(struct warp *warp, const struct instruction *in)
+{
+    const struct bypass *bypass = &warp->block->bypass;
+    if (in->op->space >= SPACE_LOCAL || !in->function->function.is_kernel)
+        return;
+    if (bypass->store == in)
+        ptx_fault(
+            warp, __builtin_ctz(warp->active), PTX_BAD_BARRIER,
+            "a barrier that not all threads reach\n  at %s\n  %s went round it, to the same store that follows it",
+            ptx_name_place(bypass->barrier).text, ptx_name_thread(warp->block, bypass->thread).text);
+    fill_lanes(warp->last_stores, warp->active, in - warp->code);
+    warp->has_stored |= warp->active;
 }
 
 static void complete_if_full(struct block *block, struct barrier *barrier)
 {
-    const struct grid *grid = block->cluster->grid;
     bool all_wait = !(block->live_warps & ~barrier->waiting);
     if (!barrier->arrived || !(barrier->expected ? WARP_SIZE * barrier->arrived >= barrier->expected : all_wait))
         return;
     if (all_wait && barrier->waiting) {
         const struct warp *first = &block->warps[__builtin_ctz(barrier->waiting)];
-        const struct instruction *in = first->lanes[__builtin_ctz(first->at_barrier)].waits_at;
-        if (!barrier->expected && is_aligned(in) && !grid->launch.allows_divergent_barriers)
+        const struct instruction *in = ptx_waits_at(first, __builtin_ctz(first->at_barrier));
+        if (!barrier->expected && is_aligned(in) && first->checks_barriers)
             look_for_bypass(block, in);
-        block->synced = ++block->cluster->now;
+        block->synced = ptx_tick(block->cluster);
     }
     FOR_EACH_LANE (index, barrier->waiting) {
         if (!all_wait)
             ptx_acquire(&block->warps[index]);
         let_pass(&block->warps[index], barrier);
     }
+    block->waiting_warps &= ~barrier->waiting;
+    block->open_barriers &= ~(1U << (barrier - block->barriers));
     *barrier = (struct barrier){0};
 }
 
 static void check_convergence(struct warp *warp, const struct instruction *in)
 {
-    FOR_EACH_LANE (lane, warp->at_barrier) {
-        const struct instruction *other = warp->lanes[lane].waits_at;
+    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
+        const struct instruction *other = last_instruction(warp, path);
         if (other != in && is_aligned(in) && is_aligned(other)) {
             warp->instruction = in;
             ptx_fault(warp, __builtin_ctz(warp->at_barrier), PTX_BAD_BARRIER,
                       "a barrier that not all threads reach\n  %s, of the same warp, is at another\n  at %s",
-                      ptx_name_thread(warp->block, warp->index * WARP_SIZE + lane).text, ptx_name_place(other).text);
+                      ptx_name_thread(warp->block, warp->index * WARP_SIZE + __builtin_ctz(path->lanes)).text,
+                      ptx_name_place(other).text);
         }
     }
 }
 
-static bool has_arrived(const struct warp *warp)
+static bool all_name_barrier(const struct warp *warp, uint32_t id)
 {
-    for (int i = 0; i < BARRIERS; i++)
-        if (warp->block->barriers[i].waiting >> warp->index & 1)
-            return true;
-    return false;
+    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
+        const struct instruction *in = last_instruction(warp, path);
+        FOR_EACH_LANE (lane, ptx_is_constant(barrier_operands(in)) ? 1 : path->lanes)
+            if (number_at(warp, in, 0, lane) != id)
+                return false;
+    }
+    return true;
 }
 
+static void count_votes(const struct warp *warp, struct barrier *barrier)
+{
+    for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
+        const struct instruction *in = last_instruction(warp, path);
+        FOR_EACH_LANE (lane, has(in->op, MOD_red) ? path->lanes : 0) {
+            barrier->votes++;
+            barrier->true_votes += number_at(warp, in, 2, lane) & 1;
+        }
+    }
+}
+
+/* Once it is whole, each of its paths is behind a barrier's instruction. */
 static void arrive_if_whole(struct warp *warp)
 {
-    if (!warp->at_barrier || warp->at_barrier != warp->alive || has_arrived(warp))
+    struct block *block = warp->block;
+    if (!warp->at_barrier || warp->at_barrier != warp->alive || block->waiting_warps >> warp->index & 1)
         return;
     unsigned first = __builtin_ctz(warp->at_barrier);
-    const struct instruction *in = warp->lanes[first].waits_at;
-    uint32_t id = number_at(warp, first, 0), expected = number_at(warp, first, 1);
-    if (!grid_of(warp)->launch.allows_divergent_barriers)
+    const struct instruction *in = ptx_waits_at(warp, first);
+    uint32_t id = number_at(warp, in, 0, first), expected = number_at(warp, in, 1, first);
+    if (warp->checks_barriers)
         check_convergence(warp, in);
-    FOR_EACH_LANE (lane, warp->at_barrier)
-        if (number_at(warp, lane, 0) != id)
-            return; /* for ever */
+    if (!all_name_barrier(warp, id))
+        return; /* for ever */
     if (id >= BARRIERS || expected % WARP_SIZE)
         ptx_fault(warp, first, PTX_BAD_INSTRUCTION,
                   "barrier %u for %u threads: there are %d barriers, and they count whole warps", id, expected,
                   BARRIERS);
-    struct barrier *barrier = &warp->block->barriers[id];
+    struct barrier *barrier = &block->barriers[id];
+    block->open_barriers |= 1U << id;
     barrier->arrived++;
     barrier->expected = expected;
-    FOR_EACH_LANE (lane, warp->at_barrier)
-        if (has(warp->lanes[lane].waits_at->op, MOD_red)) {
-            barrier->votes++;
-            barrier->true_votes += number_at(warp, lane, 2) & 1;
-        }
+    count_votes(warp, barrier);
     if (expected)
         ptx_release(warp);
     if (has(in->op, MOD_arrive))
         warp->at_barrier = 0;
     else
         barrier->waiting |= 1U << warp->index;
-    complete_if_full(warp->block, barrier);
+    block->waiting_warps |= barrier->waiting;
+    complete_if_full(block, barrier);
 }
 
 static void wait_at_barrier(struct warp *warp, const struct instruction *in)
@@ -136,7 +168,7 @@ static void complete_cluster_if_full(struct cluster *cluster)
     for (struct block *block = cluster->blocks; block < cluster->blocks + grid->cluster_blocks; block++)
         FOR_EACH_LANE (index, block->live_warps)
             block->warps[index].arrived_in_cluster = block->warps[index].at_cluster_barrier = 0;
-    cluster->synced = ++cluster->now;
+    cluster->synced = ptx_tick(cluster);
 }
 
 static void arrive_in_cluster(struct warp *warp, const struct instruction *in)
@@ -157,8 +189,8 @@ static void wait_in_cluster(struct warp *warp, const struct instruction *in)
 void ptx_update_barriers(struct warp *warp)
 {
     arrive_if_whole(warp);
-    for (int i = 0; i < BARRIERS && !warp->alive; i++)
-        complete_if_full(warp->block, &warp->block->barriers[i]);
+    FOR_EACH_LANE (id, warp->alive ? 0 : warp->block->open_barriers)
+        complete_if_full(warp->block, &warp->block->barriers[id]);
     if (warp->block->cluster->live_blocks)
         complete_cluster_if_full(warp->block->cluster);
 }

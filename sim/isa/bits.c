@@ -37,10 +37,10 @@ static uint64_t look_up_logic(const struct lane_args *x)
 
 static void look_up_logic_and_test(struct warp *warp, const struct instruction *in)
 {
-    map_lanes(warp, in, look_up_logic, 4);
+    ptx_map_lanes(warp, in, look_up_logic, 4);
     FOR_EACH_LANE (lane, warp->active) {
-        bool is_set = (uint32_t)operand_of(warp, in, 0)[lane], other = operand_of(warp, in, 5)[lane] & 1;
-        row_of(warp, in->second)[lane] = has(in->op, MOD_and) ? is_set && other : is_set || other;
+        bool is_set = (uint32_t)read_operand(warp, in, 0, lane), other = read_operand(warp, in, 5, lane) & 1;
+        write_row(warp, in->second, lane, has(in->op, MOD_and) ? is_set && other : is_set || other);
     }
 }
 
@@ -174,24 +174,19 @@ static uint64_t permute_bytes(const struct lane_args *x)
     return result;
 }
 
-INLINE_HANDLER(bitwise_and, 2)
-INLINE_HANDLER(bitwise_or, 2)
-INLINE_HANDLER(bitwise_xor, 2)
-INLINE_HANDLER(shift_left, 2)
-INLINE_HANDLER(shift_right, 2)
 
 const struct opcode ptx_invert = {.run = ptx_each_lane, .compute = bitwise_not, .text = "not"};
 
 const struct form ptx_bit_forms[] = {
-    {"and pred|" BITS, "=0 0 0", bitwise_and_inline, NULL},
-    {"or pred|" BITS, "=0 0 0", bitwise_or_inline, NULL},
-    {"xor pred|" BITS, "=0 0 0", bitwise_xor_inline, NULL},
+    {"and pred|" BITS, "=0 0 0", ptx_each_lane, bitwise_and},
+    {"or pred|" BITS, "=0 0 0", ptx_each_lane, bitwise_or},
+    {"xor pred|" BITS, "=0 0 0", ptx_each_lane, bitwise_xor},
     {"not pred|" BITS, "=0 0", ptx_each_lane, bitwise_not},
     {"cnot " BITS, "=0 0", ptx_each_lane, logical_not},
     {"lop3 b32", "=0 0 0 0 u8", ptx_each_lane, look_up_logic},
     {"lop3 and|or b32", "=0| 0 0 0 u8 pred", look_up_logic_and_test, NULL},
-    {"shl " BITS, "=0 0 u32", shift_left_inline, NULL},
-    {"shr " BITS "|" INTEGERS, "=0 0 u32", shift_right_inline, NULL},
+    {"shl " BITS, "=0 0 u32", ptx_each_lane, shift_left},
+    {"shr " BITS "|" INTEGERS, "=0 0 u32", ptx_each_lane, shift_right},
     {"shf l|r clamp|wrap b32", "=0 0 0 u32", ptx_each_lane, funnel_shift},
     {"bmsk clamp|wrap b32", "=0 u32 u32", ptx_each_lane, make_mask},
     {"szext clamp|wrap u32|s32", "=0 0 u32", ptx_each_lane, extend_field},

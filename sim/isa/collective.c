@@ -11,28 +11,24 @@ struct meeting {
     uint64_t sources[WARP_SIZE]; /* operand 1 of each, read before any result is written */
 };
 
-static const struct instruction *instruction_of(const struct warp *warp, unsigned lane)
+static uint64_t own_operand(const struct warp *warp, unsigned lane, unsigned operand)
 {
-    return warp->lanes[lane].waits_at;
-}
-
-static uint64_t *own_operand(const struct warp *warp, unsigned lane, unsigned operand)
-{
-    return &operand_of(warp, instruction_of(warp, lane), operand)[lane];
+    return read_operand(warp, ptx_waits_at(warp, lane), operand, lane);
 }
 
 static void give(const struct meeting *meeting, unsigned lane, uint64_t value, bool second)
 {
-    *own_operand(meeting->warp, lane, 0) = value;
-    row_of(meeting->warp, instruction_of(meeting->warp, lane)->second)[lane] = second;
+    const struct instruction *in = ptx_waits_at(meeting->warp, lane);
+    write_operand(meeting->warp, in, 0, lane, value);
+    write_row(meeting->warp, in->second, lane, second);
 }
 
 /* PTX does not say what comes from a lane that takes no part. Here it is 0. */
 static void shuffle(const struct meeting *meeting)
 {
     FOR_EACH_LANE (lane, meeting->lanes) {
-        uint64_t c = *own_operand(meeting->warp, lane, 3);
-        int own = (int)lane, b = (int)(*own_operand(meeting->warp, lane, 2) % WARP_SIZE), segment = (int)(c >> 8 & 31);
+        uint64_t c = own_operand(meeting->warp, lane, 3);
+        int own = (int)lane, b = (int)(own_operand(meeting->warp, lane, 2) % WARP_SIZE), segment = (int)(c >> 8 & 31);
         int first = own & segment, bound = first | ((int)(c & 31) & ~segment);
         bool goes_up = has(meeting->op, MOD_up);
         int source = goes_up                      ? own - b
@@ -44,19 +40,21 @@ static void shuffle(const struct meeting *meeting)
     }
 }
 
+uint32_t ptx_outcome_of_vote(const struct opcode *op, uint32_t lanes, uint32_t ballot)
+{
+    return has(op, MOD_ballot) ? ballot
+           : has(op, MOD_all)  ? ballot == lanes
+           : has(op, MOD_any)  ? ballot != 0
+                               : ballot == lanes || !ballot;
+}
+
 static void vote(const struct meeting *meeting)
 {
     uint32_t ballot = 0;
     FOR_EACH_LANE (lane, meeting->lanes)
         ballot |= (uint32_t)(meeting->sources[lane] & 1) << lane;
-    bool is_all = ballot == meeting->lanes;
     FOR_EACH_LANE (lane, meeting->lanes)
-        give(meeting, lane,
-             has(meeting->op, MOD_ballot) ? ballot
-             : has(meeting->op, MOD_all)  ? is_all
-             : has(meeting->op, MOD_any)  ? ballot != 0
-                                          : is_all || !ballot,
-             false);
+        give(meeting, lane, ptx_outcome_of_vote(meeting->op, meeting->lanes, ballot), false);
 }
 
 static void match(const struct meeting *meeting)
@@ -102,15 +100,15 @@ static void move_matrices(const struct meeting *meeting, bool stores)
     unsigned count = has(meeting->op, MOD_x4) ? 4 : has(meeting->op, MOD_x2) ? 2 : 1;
     uint64_t rows[WARP_SIZE];
     for (unsigned lane = 0; lane < 8 * count; lane++)
-        if ((rows[lane] = address_in(warp, &instruction_of(warp, lane)->operands[!stores], lane)) % 16)
+        if ((rows[lane] = address_in(warp, &ptx_waits_at(warp, lane)->operands[!stores], lane)) % 16)
             ptx_access(warp, lane, meeting->op->space, rows[lane], 16, stores, NULL); /* which reports it */
     ptx_order_lanes(warp, meeting->lanes);
     FOR_EACH_LANE (lane, meeting->lanes) {
-        const struct operand *registers = &instruction_of(warp, lane)->operands[stores];
+        const struct operand *registers = &ptx_waits_at(warp, lane)->operands[stores];
         for (unsigned matrix = 0; matrix < count && matrix < registers->count; matrix++) {
-            uint64_t *word = &element_of(warp, registers, matrix)[lane], loaded = 0;
+            uint64_t word = read_element(warp, registers, matrix, lane), loaded = 0;
             for (unsigned half = 0; half < 2; half++) {
-                uint16_t value = *word >> 16 * half;
+                uint16_t value = word >> 16 * half;
                 char *bytes =
                     ptx_access(warp, lane, meeting->op->space, half_address(meeting, rows, matrix, lane, half), 2,
                                stores ? ACCESS_WRITE : ACCESS_READ, stores ? &value : NULL);
@@ -119,7 +117,7 @@ static void move_matrices(const struct meeting *meeting, bool stores)
                 loaded |= load_bytes(bytes, 2) << 16 * half;
             }
             if (!stores)
-                *word = loaded;
+                write_element(warp, registers, matrix, lane, loaded);
         }
     }
 }
@@ -166,10 +164,10 @@ static void (*action_of(const struct opcode *op))(const struct meeting *)
 /* On a device any of these brings the lanes together, so each orders their accesses, as bar.warp.sync promises to. */
 static void meet(struct warp *warp, uint32_t lanes)
 {
-    const struct instruction *in = instruction_of(warp, __builtin_ctz(lanes));
+    const struct instruction *in = ptx_waits_at(warp, __builtin_ctz(lanes));
     struct meeting meeting = {warp, in->op, lanes, {0}};
     FOR_EACH_LANE (lane, in->operand_count > 1 ? lanes : 0)
-        meeting.sources[lane] = *own_operand(warp, lane, 1);
+        meeting.sources[lane] = own_operand(warp, lane, 1);
     warp->at_warp_sync &= ~lanes;
     action_of(in->op)(&meeting);
     ptx_order_lanes(warp, lanes);
@@ -178,8 +176,8 @@ static void meet(struct warp *warp, uint32_t lanes)
 /* The last operand, where there is one. */
 static uint32_t mask_of(const struct warp *warp, unsigned lane)
 {
-    const struct instruction *in = instruction_of(warp, lane);
-    return has(in->op, MOD_aligned) ? UINT32_MAX : *own_operand(warp, lane, in->operand_count - 1);
+    const struct instruction *in = ptx_waits_at(warp, lane);
+    return has(in->op, MOD_aligned) ? UINT32_MAX : own_operand(warp, lane, in->operand_count - 1);
 }
 
 void ptx_update_collectives(struct warp *warp)
@@ -189,7 +187,7 @@ void ptx_update_collectives(struct warp *warp)
         uint32_t mask = mask_of(warp, first), same = 0;
         FOR_EACH_LANE (lane, left)
             same |= (uint32_t)(mask_of(warp, lane) == mask &&
-                               instruction_of(warp, lane)->op == instruction_of(warp, first)->op)
+                               ptx_waits_at(warp, lane)->op == ptx_waits_at(warp, first)->op)
                     << lane;
         if (same == (mask & warp->alive))
             meet(warp, same);
@@ -212,15 +210,15 @@ static void wait_for_mask(struct warp *warp, const struct instruction *in)
 /* The forms from before sm_70 have no mask, and take the lanes that happen to be there. */
 static void meet_at_once(struct warp *warp, const struct instruction *in)
 {
-    FOR_EACH_LANE (lane, warp->active)
-        warp->lanes[lane].waits_at = in;
+    (void)in;
+    ptx_suspend(warp, &warp->at_warp_sync);
     meet(warp, warp->active);
 }
 
 static void read_active_mask(struct warp *warp, const struct instruction *in)
 {
     FOR_EACH_LANE (lane, warp->active)
-        operand_of(warp, in, 0)[lane] = warp->active;
+        write_operand(warp, in, 0, lane, warp->active);
 }
 
 #define MATRICES "sync aligned m8n8 x1|x2|x4 trans? " OWN_SHARED "? b16"

@@ -2,10 +2,7 @@
 #include "isa/floats.h"
 #include "isa/isa.h"
 
-enum { LESS = 1, EQUAL = 2, GREATER = 4, UNORDERED = 8 };
-
-/* The outcomes for which the opcode's comparison is true. */
-static unsigned outcomes_of(const struct opcode *op)
+unsigned ptx_outcomes_of(const struct opcode *op)
 {
     static const struct {
         enum modifier modifier;
@@ -37,7 +34,7 @@ static unsigned outcomes_of(const struct opcode *op)
 
 bool ptx_compare(const struct opcode *op, int64_t a, int64_t b)
 {
-    return outcomes_of(op) & (a < b ? LESS : a == b ? EQUAL : GREATER);
+    return ptx_outcomes_of(op) & (a < b ? LESS : a == b ? EQUAL : GREATER);
 }
 
 static double float_of(const struct opcode *op, const struct ptx_type *type, uint64_t bits)
@@ -71,16 +68,15 @@ static void set_predicate(struct warp *warp, const struct instruction *in)
 {
     const struct opcode op = *in->op;
     const struct ptx_type *half = op.types[0]->element, type = half ? *half : *op.types[0];
-    const uint64_t *a = operand_of(warp, in, 1), *b = operand_of(warp, in, 2), *c = operand_of(warp, in, 3);
-    uint64_t *first = operand_of(warp, in, 0), *second = row_of(warp, in->second);
-    unsigned outcomes = outcomes_of(&op);
+    unsigned outcomes = ptx_outcomes_of(&op);
     FOR_EACH_LANE (lane, warp->active) {
-        bool holds = outcomes & outcome_of(&op, &type, a[lane], b[lane]);
-        uint64_t other = c[lane];
+        uint64_t a = read_operand(warp, in, 1, lane), b = read_operand(warp, in, 2, lane);
+        uint64_t other = read_operand(warp, in, 3, lane);
+        bool holds = outcomes & outcome_of(&op, &type, a, b);
         if (in->second)
-            second[lane] =
-                combined(&op, half ? outcomes & outcome_of(&op, half, a[lane] >> 16, b[lane] >> 16) : !holds, other);
-        first[lane] = combined(&op, holds, other);
+            write_row(warp, in->second, lane,
+                      combined(&op, half ? outcomes & outcome_of(&op, half, a >> 16, b >> 16) : !holds, other));
+        write_operand(warp, in, 0, lane, combined(&op, holds, other));
     }
 }
 
@@ -90,7 +86,7 @@ static uint64_t set_value(const struct lane_args *x)
     uint64_t truth = result->kind == KIND_FLOAT ? ptx_round(1, result, ROUND_EVEN, false) : UINT64_MAX, value = 0;
     for (unsigned shift = 0; shift <= (source->element ? 16 : 0); shift += 16) {
         unsigned outcome = outcome_of(x->op, source->element ? source->element : source, x->a >> shift, x->b >> shift);
-        if (combined(x->op, outcomes_of(x->op) & outcome, x->c))
+        if (combined(x->op, ptx_outcomes_of(x->op) & outcome, x->c))
             value |= (source->element ? low_bits(truth, 16) : truth) << shift;
     }
     return value;
@@ -106,7 +102,6 @@ static uint64_t select_by_sign(const struct lane_args *x)
     return outcome_of(x->op, x->op->types[1], x->c, 0) & (EQUAL | GREATER) ? x->a : x->b;
 }
 
-INLINE_HANDLER(select_by_predicate, 3)
 
 #define ORDERED "eq|ne|lt|le|gt|ge"
 #define OF_UNSIGNED ORDERED "|lo|ls|hi|hs"
@@ -134,7 +129,7 @@ const struct form ptx_compare_forms[] = {
     {"set " OF_FLOATS COMBINED "ftz? u32|s32|f16x2 f16x2", "=0 1 1 pred?", ptx_each_lane, set_value},
     {"set " OF_FLOATS COMBINED "u32|s32|bf16x2 bf16x2", "=0 1 1 pred?", ptx_each_lane, set_value},
 
-    {"selp " SCALARS, "=0 0 0 pred", select_by_predicate_inline, NULL},
+    {"selp " SCALARS, "=0 0 0 pred", ptx_each_lane, select_by_predicate},
     {"slct " SCALARS " s32", "=0 0 0 1", ptx_each_lane, select_by_sign},
     {"slct ftz? " SCALARS " f32", "=0 0 0 1", ptx_each_lane, select_by_sign},
     {0},

@@ -7,13 +7,13 @@
 
 static void branch(struct warp *warp, const struct instruction *in)
 {
-    ptx_jump(warp, warp->active, in->operands[0].row);
+    ptx_jump(warp, warp->active, in->rows[0]);
 }
 
 static void branch_by_index(struct warp *warp, const struct instruction *in)
 {
     FOR_EACH_LANE (lane, warp->active) {
-        uint32_t index = operand_of(warp, in, 0)[lane], count = in->symbol->targets.count;
+        uint32_t index = read_operand(warp, in, 0, lane), count = in->symbol->targets.count;
         if (index >= count)
             ptx_fault(warp, lane, PTX_BAD_CALL, "a branch to target %u, of only %u", index, count);
         ptx_jump(warp, 1U << lane, in->symbol->targets.labels[index]);
@@ -30,16 +30,18 @@ void ptx_read_passed(const struct warp *warp, unsigned lane, const struct passed
     if (item->variable && size)
         memcpy(bytes, bytes_in_frame(&warp->lanes[lane], warp->lanes[lane].frame, item), size);
     for (unsigned i = 0, count = item->value.count; i < count; i++)
-        memcpy((char *)bytes + i * size / count, &element_of(warp, &item->value, i)[lane], size / count);
+        memcpy((char *)bytes + i * size / count, &(uint64_t){read_element(warp, &item->value, i, lane)}, size / count);
 }
 
 void ptx_write_passed(struct warp *warp, unsigned lane, const struct passed *item, const void *bytes)
 {
     if (item->variable && item->size)
         memcpy(bytes_in_frame(&warp->lanes[lane], warp->lanes[lane].frame, item), bytes, item->size);
-    for (unsigned i = 0, count = item->value.count; i < count; i++)
-        memcpy(&element_of(warp, &item->value, i)[lane], (const char *)bytes + i * item->size / count,
-               item->size / count);
+    for (unsigned i = 0, count = item->value.count; i < count; i++) {
+        uint64_t value = 0;
+        memcpy(&value, (const char *)bytes + i * item->size / count, item->size / count);
+        write_element(warp, &item->value, i, lane, value);
+    }
 }
 
 /* Values wait here while the lane changes frames. Each has the size that the callee gives it. */
@@ -66,12 +68,12 @@ static void scatter(struct warp *warp, unsigned lane, const struct passed *to, u
 static void enter(struct warp *warp, const struct instruction *in, unsigned index, const struct function *callee)
 {
     struct lane *lane = &warp->lanes[index];
-    uint32_t row_count = callee->row_count - ROW_FIRST_REGISTER, results = callee->signature.result_count;
-    uint32_t argument_count = callee->signature.count - results, saved_size = row_count * sizeof(uint64_t);
-    if (lane->depth == PTX_MAX_CALL_DEPTH || lane->saved_size + saved_size > PTX_MAX_SAVED)
+    uint32_t row_count = (callee->rows_size - ROW_FIRST_REGISTER) / ROW_BYTES, results = callee->signature.result_count;
+    uint32_t argument_count = callee->signature.count - results, saved_size = row_count * sizeof(uint32_t);
+    if (warp->depth == PTX_MAX_CALL_DEPTH || lane->saved_size + saved_size > PTX_MAX_SAVED)
         ptx_fault(warp, index, PTX_BAD_ADDRESS,
                   "stack overflow: calls are nested %u deep, and the limits are %d calls and %d MiB of saved registers",
-                  lane->depth + 1, PTX_MAX_CALL_DEPTH, PTX_MAX_SAVED >> 20);
+                  warp->depth + 1, PTX_MAX_CALL_DEPTH, PTX_MAX_SAVED >> 20);
     const struct passed *parameters = callee->signature.items + results;
     const char *arguments = gather(warp, index, in->call->passed.items + results, parameters, argument_count);
     uint32_t top = lane->top, frame = ptx_align_up(top, callee->frame_alignment);
@@ -80,14 +82,13 @@ static void enter(struct warp *warp, const struct instruction *in, unsigned inde
     struct activation *activation = ptx_resize(NULL, sizeof *activation + saved_size);
     *activation = (struct activation){lane->activation, in, lane->frame, top, lane->saved_size, row_count};
     for (uint32_t i = 0; i < row_count; i++)
-        activation->rows[i] = row_of(warp, ROW_FIRST_REGISTER + i)[index];
+        activation->rows[i] = row_of(warp, ROW_FIRST_REGISTER + i * ROW_BYTES)[index];
     lane->activation = activation;
     lane->frame = frame;
     lane->saved_size += saved_size;
-    lane->depth++;
+    warp->in_call |= 1U << index;
     scatter(warp, index, parameters, argument_count, arguments);
-    warp->pcs[index] = callee->first;
-    warp->left |= 1U << index;
+    ptx_send(warp, 1U << index, callee->first, warp->depth + 1);
 }
 
 static void leave(struct warp *warp, unsigned index, const struct signature *signature)
@@ -96,22 +97,21 @@ static void leave(struct warp *warp, unsigned index, const struct signature *sig
     struct activation *activation = lane->activation;
     const char *results = gather(warp, index, signature->items, signature->items, signature->result_count);
     for (uint32_t i = 0; i < activation->row_count; i++)
-        row_of(warp, ROW_FIRST_REGISTER + i)[index] = activation->rows[i];
+        row_of(warp, ROW_FIRST_REGISTER + i * ROW_BYTES)[index] = activation->rows[i];
     lane->activation = activation->caller;
     lane->frame = activation->frame;
     lane->top = activation->top;
     lane->saved_size = activation->saved_size;
-    lane->depth--;
+    warp->in_call &= ~((uint32_t)!lane->activation << index);
     scatter(warp, index, activation->call->call->passed.items, signature->result_count, results);
-    warp->pcs[index] = activation->call + 1 - grid_of(warp)->program->code;
-    warp->left |= 1U << index;
+    ptx_send(warp, 1U << index, activation->call + 1 - grid_of(warp)->program->code, warp->depth - 1);
     free(activation);
 }
 
 static const struct function *function_at(struct warp *warp, const struct call *call, unsigned lane)
 {
     const struct ptx_program *program = grid_of(warp)->program;
-    uint64_t address = row_of(warp, call->target)[lane], index = (address - PTX_FUNCTION_WINDOW) / 16;
+    uint64_t address = read_row(warp, call->target, lane), index = (address - PTX_FUNCTION_WINDOW) / 16;
     const struct symbol *symbol =
         address % 16 == 0 && index < program->function_count ? program->functions[index] : NULL;
     if (!symbol || !symbol->function.is_address_taken || symbol->function.is_kernel || symbol->definition != symbol ||
@@ -174,28 +174,28 @@ static void sleep_a_while(struct warp *warp, const struct instruction *in)
 static void allocate_on_stack(struct warp *warp, const struct instruction *in)
 {
     FOR_EACH_LANE (lane, warp->active) {
-        uint64_t size = low_bits(operand_of(warp, in, 1)[lane], in->op->types[0]->bits);
-        uint32_t alignment = operand_of(warp, in, 2)[lane];
+        uint64_t size = low_bits(read_operand(warp, in, 1, lane), in->op->types[0]->bits);
+        uint32_t alignment = read_operand(warp, in, 2, lane);
         uint64_t address = ptx_align_up(LOCAL_START + warp->lanes[lane].top, alignment > 16 ? alignment : 16);
         ptx_set_stack(warp, lane, size > PTX_MAX_STACK ? size : address - LOCAL_START + size);
-        operand_of(warp, in, 0)[lane] = address;
+        write_operand(warp, in, 0, lane, address);
     }
 }
 
 static void save_stack(struct warp *warp, const struct instruction *in)
 {
     FOR_EACH_LANE (lane, warp->active)
-        operand_of(warp, in, 0)[lane] = LOCAL_START + warp->lanes[lane].top;
+        write_operand(warp, in, 0, lane, LOCAL_START + warp->lanes[lane].top);
 }
 
 static void restore_stack(struct warp *warp, const struct instruction *in)
 {
     FOR_EACH_LANE (index, warp->active) {
         struct lane *lane = &warp->lanes[index];
-        uint32_t top = operand_of(warp, in, 0)[index] - LOCAL_START;
+        uint32_t top = read_operand(warp, in, 0, index) - LOCAL_START;
         if (top > lane->top || top < lane->frame + in->function->function.frame_size)
             ptx_fault(warp, index, PTX_BAD_ADDRESS, "stackrestore was given what stacksave did not give in this call");
-        lane->top = top;
+        ptx_set_stack(warp, index, top);
     }
 }
 

@@ -129,14 +129,13 @@ static uint64_t floats_to_pair(const struct lane_args *x)
     return convert_float(x->op, high, from, to) << to->bits | convert_float(x->op, low, from, to);
 }
 
-INLINE_HANDLER(integer_to_integer, 1)
 
 #define ALL_INTEGERS "u8|s8|" INTEGERS
 #define TO_WHOLE "rni|rzi|rmi|rpi"
 #define ONE "=0+ 1+&"
 
 const struct form ptx_convert_forms[] = {
-    {"cvt " ALL_INTEGERS " " ALL_INTEGERS, ONE, integer_to_integer_inline, NULL},
+    {"cvt " ALL_INTEGERS " " ALL_INTEGERS, ONE, ptx_each_lane, integer_to_integer},
     {"cvt sat u8|u16|u32|u64 s8|s16|s32|s64", ONE, ptx_each_lane, clamp_integer},
     {"cvt sat s8 u8|" INTEGERS, ONE, ptx_each_lane, clamp_integer},
     {"cvt sat u8|s16 u16|u32|u64", ONE, ptx_each_lane, clamp_integer},

@@ -58,11 +58,6 @@ static uint64_t finish_near_zero(const struct lane_args *x, uint64_t bits, doubl
     return finish(x, bits);
 }
 
-static uint64_t plain_f32(float value)
-{
-    return isnan(value) ? INT32_MAX : f32_bits(value);
-}
-
 /* An .f64 NaN passes through. The operands are given in the order in which a device prefers theirs. */
 static uint64_t finish_f64(double value, uint64_t first, uint64_t second, uint64_t third)
 {
@@ -72,26 +67,6 @@ static uint64_t finish_f64(double value, uint64_t first, uint64_t second, uint64
                             : isnan(as_f64(second)) ? second
                             : isnan(as_f64(third))  ? third
                                                     : F64_NAN);
-}
-
-static uint64_t add_plain(const struct lane_args *x)
-{
-    return plain_f32(as_f32(x->a) + as_f32(x->b));
-}
-
-static uint64_t subtract_plain(const struct lane_args *x)
-{
-    return plain_f32(as_f32(x->a) - as_f32(x->b));
-}
-
-static uint64_t multiply_plain(const struct lane_args *x)
-{
-    return plain_f32(as_f32(x->a) * as_f32(x->b));
-}
-
-static uint64_t fuse_plain(const struct lane_args *x)
-{
-    return plain_f32(fmaf(as_f32(x->a), as_f32(x->b), as_f32(x->c)));
 }
 
 uint64_t ptx_float_add(const struct lane_args *x)
@@ -257,16 +232,12 @@ static void each_rounded(struct warp *warp, const struct instruction *in)
         fesetround(FE_TONEAREST);
 }
 
-INLINE_HANDLER(add_plain, 2)
-INLINE_HANDLER(subtract_plain, 2)
-INLINE_HANDLER(multiply_plain, 2)
-INLINE_HANDLER(fuse_plain, 3)
 
 const struct form ptx_float_forms[] = {
-    {"add rn? f32", "=0 0 0", add_plain_inline, NULL},
-    {"sub rn? f32", "=0 0 0", subtract_plain_inline, NULL},
-    {"mul rn? f32", "=0 0 0", multiply_plain_inline, NULL},
-    {"fma|mad rn f32", "=0 0 0 0", fuse_plain_inline, NULL},
+    {"add rn? f32", "=0 0 0", ptx_each_lane, ptx_float_add},
+    {"sub rn? f32", "=0 0 0", ptx_each_lane, ptx_float_add},
+    {"mul rn? f32", "=0 0 0", ptx_each_lane, multiply},
+    {"fma|mad rn f32", "=0 0 0 0", ptx_each_lane, fuse},
 
     {"add|sub " ROUNDINGS "? ftz? sat? f32", "=0 0 0", each_rounded, ptx_float_add},
     {"add|sub " ROUNDINGS "? f64", "=0 0 0", each_rounded, ptx_float_add},

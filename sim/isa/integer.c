@@ -137,38 +137,33 @@ static void add_with_carry(struct warp *warp, const struct instruction *in)
     bool subtracts = has(op, MOD_sub) || has(op, MOD_subc);
     bool takes_carry = has(op, MOD_addc) || has(op, MOD_subc) || has(op, MOD_madc);
     unsigned bits = op->types[0]->bits;
-    uint64_t *carry = row_of(warp, ROW_CARRY);
+    uint32_t *carry = row_of(warp, ROW_CARRY);
     FOR_EACH_LANE (lane, warp->active) {
-        uint64_t a = operand_of(warp, in, 1)[lane], b = operand_of(warp, in, 2)[lane];
+        uint64_t a = read_operand(warp, in, 1, lane), b = read_operand(warp, in, 2, lane);
         if (in->operand_count == 4) {
             a = (has(op, MOD_hi) ? multiply_high : multiply)(&(struct lane_args){op, op->types[0], a, b, 0, 0});
-            b = operand_of(warp, in, 3)[lane];
+            b = read_operand(warp, in, 3, lane);
         }
         unsigned __int128 sum = (unsigned __int128)low_bits(a, bits) + low_bits(subtracts ? ~b : b, bits) +
                                 (takes_carry ? carry[lane] : subtracts);
-        operand_of(warp, in, 0)[lane] = (uint64_t)sum;
+        write_operand(warp, in, 0, lane, (uint64_t)sum);
         if (has(op, MOD_cc))
-            carry[lane] = (uint64_t)(sum >> bits);
+            carry[lane] = (uint32_t)(sum >> bits);
     }
 }
 
-INLINE_HANDLER(add, 2)
-INLINE_HANDLER(subtract, 2)
-INLINE_HANDLER(multiply, 2)
-INLINE_HANDLER(multiply_add, 3)
-INLINE_HANDLER(multiply_wide, 2)
 
 #define WORDS "u32|s32|u64|s64"
 
 const struct form ptx_integer_forms[] = {
-    {"add " INTEGERS, "=0 0 0", add_inline, NULL},
+    {"add " INTEGERS, "=0 0 0", ptx_each_lane, add},
     {"add u16x2|s16x2", "=0 0 0", ptx_each_element, add},
-    {"sub " INTEGERS, "=0 0 0", subtract_inline, NULL},
+    {"sub " INTEGERS, "=0 0 0", ptx_each_lane, subtract},
     {"add|sub sat s32", "=0 0 0", ptx_each_lane, add_saturated},
-    {"mul lo " INTEGERS, "=0 0 0", multiply_inline, NULL},
+    {"mul lo " INTEGERS, "=0 0 0", ptx_each_lane, multiply},
     {"mul hi " INTEGERS, "=0 0 0", ptx_each_lane, multiply_high},
-    {"mul wide u16|u32|s16|s32", "=w 0 0", multiply_wide_inline, NULL},
-    {"mad lo " INTEGERS, "=0 0 0 0", multiply_add_inline, NULL},
+    {"mul wide u16|u32|s16|s32", "=w 0 0", ptx_each_lane, multiply_wide},
+    {"mad lo " INTEGERS, "=0 0 0 0", ptx_each_lane, multiply_add},
     {"mad hi " INTEGERS, "=0 0 0 0", ptx_each_lane, multiply_add_high},
     {"mad hi sat s32", "=0 0 0 0", ptx_each_lane, multiply_add_high},
     {"mad wide u16|u32|s16|s32", "=w 0 0 w", ptx_each_lane, multiply_add_wide},

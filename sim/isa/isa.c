@@ -6,9 +6,29 @@ const struct form *const ptx_forms[] = {
     ptx_video_forms,   ptx_mbarrier_forms, ptx_collective_forms, ptx_texture_forms, NULL,
 };
 
+void ptx_map_lanes(struct warp *warp, const struct instruction *in, ptx_lane_function *compute, unsigned source_count)
+{
+    const uint32_t *low[4], *high[4];
+    for (unsigned i = 0; i < 4; i++) {
+        uint32_t row = i < source_count ? in->operands[i + 1].row : ROW_ZERO;
+        low[i] = row_of(warp, row);
+        high[i] = upper_row_of(warp, row);
+    }
+    const struct opcode *op = in->op;
+    FOR_EACH_LANE (lane, warp->active) {
+        struct lane_args x = {op,
+                              op->types[0],
+                              joined(low[0][lane], high[0][lane]),
+                              joined(low[1][lane], high[1][lane]),
+                              joined(low[2][lane], high[2][lane]),
+                              joined(low[3][lane], high[3][lane])};
+        write_operand(warp, in, 0, lane, compute(&x));
+    }
+}
+
 void ptx_each_lane(struct warp *warp, const struct instruction *in)
 {
-    map_lanes(warp, in, in->op->compute, in->operand_count - 1);
+    ptx_map_lanes(warp, in, in->op->compute, in->operand_count - 1);
 }
 
 static uint64_t compute_halves(const struct lane_args *x)
@@ -22,7 +42,7 @@ static uint64_t compute_halves(const struct lane_args *x)
 
 void ptx_each_element(struct warp *warp, const struct instruction *in)
 {
-    map_lanes(warp, in, in->op->types[0]->element ? compute_halves : in->op->compute, in->operand_count - 1);
+    ptx_map_lanes(warp, in, in->op->types[0]->element ? compute_halves : in->op->compute, in->operand_count - 1);
 }
 
 void ptx_do_nothing(struct warp *warp, const struct instruction *in)

@@ -1,7 +1,9 @@
 /* What the files of instructions share. Each has a list of forms, in the notation of ptx/forms.h. */
 #pragma once
 
-#include "engine/machine.h"
+#include "engine/access.h"
+#include "engine/race.h"
+#include "engine/rows.h"
 #include "ptx/forms.h"
 
 /* The sources of an instruction in one lane. Of a packed type, they are one half, and `type` is that of the half. */
@@ -11,30 +13,11 @@ struct lane_args {
     uint64_t a, b, c, d;
 };
 
-/* Sets operand 0 to a function of the others, in each active lane. */
-__attribute__((always_inline)) static inline void map_lanes(struct warp *warp, const struct instruction *in,
-                                                            ptx_lane_function *compute, unsigned source_count)
-{
-    const uint64_t *sources[4];
-    for (unsigned i = 0; i < 4; i++)
-        sources[i] = operand_of(warp, in, i < source_count ? i + 1 : 0);
-    uint64_t *result = operand_of(warp, in, 0);
-    const struct opcode *op = in->op;
-    const struct ptx_type *type = op->types[0];
-    FOR_EACH_LANE (lane, warp->active)
-        result[lane] = compute(
-            &(struct lane_args){op, type, sources[0][lane], sources[1][lane], sources[2][lane], sources[3][lane]});
-}
+/* Sets operand 0 to a function of the next ones, in each active lane. */
+void ptx_map_lanes(struct warp *warp, const struct instruction *in, ptx_lane_function *compute, unsigned source_count);
 
 /* Handlers that call the form's function: as it is; for each half of a packed type, if the type is one. */
 ptx_handler ptx_each_lane, ptx_each_element;
-
-/* Defines NAME_inline, a handler with the function compiled into it, for the instructions that run most often. */
-#define INLINE_HANDLER(name, source_count)                                      \
-    static void name##_inline(struct warp * warp, const struct instruction *in) \
-    {                                                                           \
-        map_lanes(warp, in, name, source_count);                                \
-    }
 
 ptx_handler ptx_do_nothing;
 
@@ -45,7 +28,9 @@ static inline int64_t saturated(int64_t value, unsigned bits, bool is_signed)
     return value < least ? least : value > most ? most : value;
 }
 
-/* By the opcode's .eq, .lt and so on. */
+/* The outcomes of a comparison for which the opcode's .eq, .lt and so on are true. */
+enum { LESS = 1, EQUAL = 2, GREATER = 4, UNORDERED = 8 };
+unsigned ptx_outcomes_of(const struct opcode *op);
 bool ptx_compare(const struct opcode *op, int64_t a, int64_t b);
 
 /* An argument or a result of a call, in the lane's current frame. */
@@ -54,6 +39,14 @@ void ptx_write_passed(struct warp *warp, unsigned lane, const struct passed *ite
 
 /* add and sub; min and max; the operation of an atom or a redux. */
 ptx_lane_function ptx_float_add, ptx_float_extreme, ptx_combine_integers;
+
+/* What a load, a store and an atomic do besides their accesses. The first gives ACCESS_STRONG or 0. */
+int ptx_strength_of(const struct opcode *op);
+void ptx_before_strong_load(struct warp *warp);
+void ptx_before_atomic(struct warp *warp, const struct opcode *op);
+void ptx_after_atomic(struct warp *warp, const struct opcode *op, bool has_changed);
+
+uint32_t ptx_outcome_of_vote(const struct opcode *op, uint32_t lanes, uint32_t ballot);
 
 /* A fence between threads of the host. */
 void ptx_order_host_accesses(void);

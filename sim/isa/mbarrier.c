@@ -40,7 +40,7 @@ static void write_barrier(char *bytes, struct mbarrier barrier)
 static void initialise(struct warp *warp, const struct instruction *in)
 {
     FOR_EACH_LANE (lane, warp->active) {
-        uint32_t count = operand_of(warp, in, 1)[lane];
+        uint32_t count = read_operand(warp, in, 1, lane);
         if (!count || count > MAX_COUNT)
             ptx_fault(warp, lane, PTX_BAD_BARRIER, "an mbarrier cannot count %u arrivals", count);
         write_barrier(bytes_of(warp, in, 0, lane, ACCESS_WRITE), (struct mbarrier){count, count, 0, 1, 0});
@@ -58,7 +58,7 @@ static void count_transactions(struct warp *warp, const struct instruction *in)
     FOR_EACH_LANE (lane, warp->active) {
         char *bytes = bytes_of(warp, in, 0, lane, ACCESS_WRITE);
         struct mbarrier barrier = read_barrier(warp, lane, bytes);
-        int64_t count = operand_of(warp, in, 1)[lane] & MAX_COUNT;
+        int64_t count = read_operand(warp, in, 1, lane) & MAX_COUNT;
         barrier.transactions += has(in->op, MOD_expect_tx) ? count : -count;
         write_barrier(bytes, barrier);
     }
@@ -84,9 +84,9 @@ static void arrive(struct warp *warp, const struct instruction *in)
 {
     bool expects = has(in->op, MOD_expect_tx);
     FOR_EACH_LANE (lane, warp->active) {
-        uint32_t number = in->operands[2].count ? operand_of(warp, in, 2)[lane] : 1;
-        operand_of(warp, in, 0)[lane] = arrive_at(warp, in, lane, bytes_of(warp, in, 1, lane, ACCESS_WRITE),
-                                                  expects ? 1 : number, expects ? number : 0);
+        uint32_t number = in->operands[2].count ? read_operand(warp, in, 2, lane) : 1;
+        write_operand(warp, in, 0, lane, arrive_at(warp, in, lane, bytes_of(warp, in, 1, lane, ACCESS_WRITE),
+                                                  expects ? 1 : number, expects ? number : 0));
     }
     ptx_release(warp);
 }
@@ -111,11 +111,11 @@ static void test_phase(struct warp *warp, const struct instruction *in)
     bool all_pass = true;
     ptx_acquire(warp);
     FOR_EACH_LANE (lane, warp->active) {
-        uint64_t given = operand_of(warp, in, 2)[lane];
+        uint64_t given = read_operand(warp, in, 2, lane);
         unsigned phase = has(in->op, MOD_parity) ? given & 1 : state_in(given).phase;
         bool is_complete = read_barrier(warp, lane, bytes_of(warp, in, 1, lane, ACCESS_READ)).phase != phase;
         all_pass &= is_complete;
-        operand_of(warp, in, 0)[lane] = is_complete;
+        write_operand(warp, in, 0, lane, is_complete);
     }
     if (!all_pass)
         ptx_note_poll(warp, true);

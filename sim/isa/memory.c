@@ -2,31 +2,25 @@
 #include "isa/isa.h"
 
 /* Code relies on the parts of a vector, such as a flag and its value, arriving together. */
-static inline void read_bytes(const char *from, uint64_t words[2], unsigned size)
+static void read_bytes(const char *from, uint64_t *words, unsigned size)
 {
-    if (size < 16) {
-        words[0] = load_bytes(from, size);
-        return;
-    }
-    atomic_flag *lock = ptx_lock_wide(from);
-    words[0] = load_bytes(from, 8);
-    words[1] = load_bytes(from + 8, 8);
-    ptx_unlock_wide(lock);
+    atomic_flag *lock = size >= 16 ? ptx_lock_wide(from) : NULL;
+    for (unsigned at = 0; at < size; at += 8)
+        words[at / 8] = load_bytes(from + at, size < 8 ? size : 8);
+    if (lock)
+        ptx_unlock_wide(lock);
 }
 
-static inline void write_bytes(char *to, const uint64_t words[2], unsigned size)
+static void write_bytes(char *to, const uint64_t *words, unsigned size)
 {
-    if (size < 16) {
-        store_bytes(to, size, words[0]);
-        return;
-    }
-    atomic_flag *lock = ptx_lock_wide(to);
-    store_bytes(to, 8, words[0]);
-    store_bytes(to + 8, 8, words[1]);
-    ptx_unlock_wide(lock);
+    atomic_flag *lock = size >= 16 ? ptx_lock_wide(to) : NULL;
+    for (unsigned at = 0; at < size; at += 8)
+        store_bytes(to + at, size < 8 ? size : 8, words[at / 8]);
+    if (lock)
+        ptx_unlock_wide(lock);
 }
 
-static int strength_of(const struct opcode *op)
+int ptx_strength_of(const struct opcode *op)
 {
     return has(op, MOD_volatile) || has(op, MOD_relaxed) || has(op, MOD_acquire) || has(op, MOD_release) ? ACCESS_STRONG
                                                                                                          : 0;
@@ -37,64 +31,45 @@ static unsigned element_size_of(const struct opcode *op)
     return op->types[0]->bits == 128 ? 8 : op->types[0]->bits / 8;
 }
 
-/* The most common load of all. Lanes mostly stay in one allocation, and then need only a test of their own. */
-static inline void load_global_scalar(struct warp *warp, const struct instruction *in, unsigned size)
+void ptx_before_strong_load(struct warp *warp)
 {
-    const uint64_t *base = operand_of(warp, in, 1), offset = in->operands[1].offset;
-    uint64_t *result = operand_of(warp, in, 0), start = 0, count = 0;
-    const char *bytes = NULL;
-    unsigned unused_bits = in->op->types[0]->kind == KIND_SIGNED ? 64 - 8 * size : 0;
-    FOR_EACH_LANE (lane, warp->active) {
-        uint64_t address = base[lane] + offset;
-        if (address - start >= count || address % size) {
-            const struct ptx_span *span = ptx_find_span(warp, lane, address, size, ACCESS_READ);
-            start = span->start;
-            count = span->watch ? 0 : span->size - size + 1;
-            bytes = span->bytes;
+    ptx_note_poll(warp, true);
+    ptx_acquire(warp);
+}
+
+/* The compiler widens a load of shared memory to a vector whose other elements it never uses. Those are not read. */
+static void load_used_elements(struct warp *warp, const struct instruction *in, unsigned lane, uint64_t address)
+{
+    const struct opcode *op = in->op;
+    const struct operand *result = &in->operands[0];
+    unsigned size = element_size_of(op);
+    for (unsigned i = 0; i < result->count; i++)
+        if (ptx_row_at(result, i) != ROW_SINK) {
+            const char *bytes = ptx_access(warp, lane, op->space, address + i * size, size, ptx_strength_of(op), NULL);
+            write_element(warp, result, i, lane, extended(load_bytes(bytes, size), op->types[0]));
         }
-        result[lane] = (int64_t)(load_bytes(bytes + (address - start), size) << unused_bits) >> unused_bits;
-    }
 }
 
 static void load(struct warp *warp, const struct instruction *in)
 {
     const struct opcode *op = in->op;
     const struct operand *result = &in->operands[0];
-    unsigned size = element_size_of(op);
-    int strength = strength_of(op);
-    if (op->space == SPACE_GLOBAL && result->count == 1 && !strength && in->operands[1].bits == 64) {
-        if (size == 4)
-            load_global_scalar(warp, in, 4);
-        else
-            load_global_scalar(warp, in, size);
-        return;
-    }
-    if (strength) {
-        ptx_note_poll(warp, true);
-        ptx_acquire(warp);
-    }
+    unsigned size = element_size_of(op), total = size * result->count;
+    int strength = ptx_strength_of(op);
+    if (strength)
+        ptx_before_strong_load(warp);
     FOR_EACH_LANE (lane, warp->active) {
-        const char *bytes = ptx_access(warp, lane, op->space, address_in(warp, &in->operands[1], lane),
-                                       size * result->count, ACCESS_READ | strength, NULL);
-        uint64_t words[2] = {0};
-        read_bytes(bytes, words, size * result->count);
+        uint64_t address = address_in(warp, &in->operands[1], lane), words[MAX_ACCESS / 8] = {0};
+        if (ptx_has_sink(result) && is_shared_address(op->space, address) && address % total == 0) {
+            load_used_elements(warp, in, lane, address);
+            continue;
+        }
+        read_bytes(ptx_access(warp, lane, op->space, address, total, ACCESS_READ | strength, NULL), words, total);
         for (unsigned i = 0; i < result->count; i++)
-            element_of(warp, result, i)[lane] = extended(words[i * size / 8] >> 8 * (i * size % 8), op->types[0]);
+            write_element(warp, result, i, lane, extended(words[i * size / 8] >> 8 * (i * size % 8), op->types[0]));
     }
     if (strength)
         ptx_order_host_accesses();
-}
-
-static void note_store(struct warp *warp, const struct instruction *in)
-{
-    const struct bypass *bypass = &warp->block->bypass;
-    if (bypass->store == in)
-        ptx_fault(
-            warp, __builtin_ctz(warp->active), PTX_BAD_BARRIER,
-            "a barrier that not all threads reach\n  at %s\n  %s went round it, to the same store that follows it",
-            ptx_name_place(bypass->barrier).text, ptx_name_thread(warp->block, bypass->thread).text);
-    FOR_EACH_LANE (lane, warp->active)
-        warp->lanes[lane].last_store = in;
 }
 
 static void store(struct warp *warp, const struct instruction *in)
@@ -102,15 +77,14 @@ static void store(struct warp *warp, const struct instruction *in)
     const struct opcode *op = in->op;
     const struct operand *value = &in->operands[1];
     unsigned size = element_size_of(op), total = size * value->count;
-    int strength = strength_of(op);
-    if (op->space < SPACE_LOCAL && in->function->function.is_kernel)
-        note_store(warp, in);
+    int strength = ptx_strength_of(op);
+    ptx_note_store(warp, in);
     if (strength)
         ptx_order_host_accesses();
     FOR_EACH_LANE (lane, warp->active) {
-        uint64_t words[2] = {0};
+        uint64_t words[MAX_ACCESS / 8] = {0};
         for (unsigned i = 0; i < value->count; i++)
-            words[i * size / 8] |= low_bits(element_of(warp, value, i)[lane], 8 * size) << 8 * (i * size % 8);
+            words[i * size / 8] |= low_bits(read_element(warp, value, i, lane), 8 * size) << 8 * (i * size % 8);
         char *bytes = ptx_access(warp, lane, op->space, address_in(warp, &in->operands[0], lane), total,
                                  ACCESS_WRITE | strength, words);
         write_bytes(bytes, words, total);
@@ -124,14 +98,14 @@ static unsigned bytes_to_read(const struct warp *warp, const struct instruction 
 {
     const struct operand *count = &in->operands[3], *skips = &in->operands[4];
     if (skips->count)
-        return row_of(warp, skips->row)[lane] & 1 ? 0 : size;
-    return count->count && count->bits != 64 ? (uint32_t)row_of(warp, count->row)[lane] : size;
+        return read_row(warp, skips->row, lane) & 1 ? 0 : size;
+    return count->count && count->bits != 64 ? (uint32_t)read_row(warp, count->row, lane) : size;
 }
 
 static void copy_async(struct warp *warp, const struct instruction *in)
 {
     FOR_EACH_LANE (lane, warp->active) {
-        unsigned size = operand_of(warp, in, 2)[lane], count = bytes_to_read(warp, in, lane, size);
+        unsigned size = read_operand(warp, in, 2, lane), count = bytes_to_read(warp, in, lane, size);
         uint64_t from = address_in(warp, &in->operands[1], lane), words[2] = {0};
         if ((size != 4 && size != 8 && size != 16) || count > size)
             ptx_fault(warp, lane, PTX_BAD_INSTRUCTION, "cp.async cannot read %u bytes of %u", count, size);

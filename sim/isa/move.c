@@ -16,16 +16,16 @@ static void move_vector(struct warp *warp, const struct instruction *in)
     FOR_EACH_LANE (lane, warp->active) {
         uint64_t words[4] = {0};
         for (unsigned i = 0; i < from->count; i++)
-            words[i * from_bits / 64] |= low_bits(element_of(warp, from, i)[lane], from_bits) << i * from_bits % 64;
+            words[i * from_bits / 64] |= low_bits(read_element(warp, from, i, lane), from_bits) << i * from_bits % 64;
         for (unsigned i = 0; i < to->count; i++)
-            element_of(warp, to, i)[lane] = words[i * to_bits / 64] >> i * to_bits % 64;
+            write_element(warp, to, i, lane, words[i * to_bits / 64] >> i * to_bits % 64);
     }
 }
 
 static void move(struct warp *warp, const struct instruction *in)
 {
     if (in->operands[0].count == 1 && in->operands[1].count == 1)
-        map_lanes(warp, in, copy, 1);
+        ptx_map_lanes(warp, in, copy, 1);
     else
         move_vector(warp, in);
 }
@@ -44,35 +44,46 @@ static uint64_t window_of(const struct warp *warp, enum space space)
                                   : SHARED_WINDOW;
 }
 
-static void take_address(struct warp *warp, const struct instruction *in)
+static bool is_in_frame(const struct symbol *symbol)
+{
+    return symbol->kind != SYMBOL_FUNCTION && symbol->variable.space >= SPACE_LOCAL && !symbol->variable.is_kernel_param;
+}
+
+/* Of a variable in a frame, it is the address in a frame that starts at 0. */
+static uint64_t address_of(const struct warp *warp, const struct instruction *in)
 {
     const struct grid *grid = grid_of(warp);
     const struct symbol *symbol = in->symbol->definition;
     const struct variable *variable = &symbol->variable;
     enum space space = symbol->kind == SYMBOL_FUNCTION ? SPACE_GLOBAL : variable->space;
-    bool is_in_frame = space >= SPACE_LOCAL && !variable->is_kernel_param;
-    uint64_t address = operand_of(warp, in, 2)[0] + (in->op == &ptx_take_generic_address ? window_of(warp, space) : 0);
+    uint64_t address = read_operand(warp, in, 2, 0) + (in->op == &ptx_take_generic_address ? window_of(warp, space) : 0);
     if (space == SPACE_SHARED)
         address += (warp->block->rank << RANK_SHIFT) + SHARED_START + ptx_shared_offset(grid->launch.kernel, symbol);
     else if (space < SPACE_SHARED)
         address += ptx_generic_address(grid->program, symbol) - window_of(warp, space);
-    else if (is_in_frame)
+    else if (is_in_frame(symbol))
         address += LOCAL_START + variable->offset + (space == SPACE_LOCAL ? in->function->function.locals_offset : 0);
     else
         address += PARAM_START + variable->offset;
-    uint64_t *result = operand_of(warp, in, 0);
-    FOR_EACH_LANE (lane, warp->active)
-        result[lane] = address + (is_in_frame ? warp->lanes[lane].frame : 0);
+    return address;
+}
+
+static void take_address(struct warp *warp, const struct instruction *in)
+{
+    uint64_t address = address_of(warp, in);
+    uint32_t frames = is_in_frame(in->symbol->definition) ? warp->active & warp->in_call : 0;
+    fill_row(warp, in->rows[0], warp->active, address);
+    FOR_EACH_LANE (lane, frames)
+        write_operand(warp, in, 0, lane, address + warp->lanes[lane].frame);
 }
 
 static void convert_address(struct warp *warp, const struct instruction *in)
 {
-    uint64_t window = window_of(warp, in->op->space), *result = operand_of(warp, in, 0);
-    const uint64_t *address = operand_of(warp, in, 1);
+    uint64_t window = window_of(warp, in->op->space);
     bool is_short = in->op->space >= SPACE_SHARED;
     FOR_EACH_LANE (lane, warp->active) {
-        uint64_t at = is_short ? (uint32_t)address[lane] : address[lane];
-        result[lane] = !has(in->op, MOD_to) ? at + window : is_short ? at : at - window;
+        uint64_t at = low_bits(read_operand(warp, in, 1, lane), is_short ? 32 : 64);
+        write_operand(warp, in, 0, lane, !has(in->op, MOD_to) ? at + window : is_short ? at : at - window);
     }
 }
 
@@ -104,7 +115,7 @@ static bool is_in_space(const struct warp *warp, enum space space, uint64_t addr
 static void test_space(struct warp *warp, const struct instruction *in)
 {
     FOR_EACH_LANE (lane, warp->active)
-        operand_of(warp, in, 0)[lane] = is_in_space(warp, in->op->space, operand_of(warp, in, 1)[lane]);
+        write_operand(warp, in, 0, lane, is_in_space(warp, in->op->space, read_operand(warp, in, 1, lane)));
 }
 
 static uint64_t map_to_rank(const struct lane_args *x)
@@ -221,16 +232,10 @@ static uint64_t warp_special(struct warp *warp, enum special special, unsigned a
     }
 }
 
-static uint64_t lane_special(const struct warp *warp, enum special special, unsigned axis, unsigned lane,
-                             uint64_t shared)
+static uint32_t lane_special(enum special special, unsigned lane)
 {
-    const uint32_t *block = grid_of(warp)->launch.block;
-    uint32_t thread = warp->index * WARP_SIZE + lane, own = 1U << lane;
+    uint32_t own = 1U << lane;
     switch (special) {
-    case SPECIAL_tid:
-        return (axis == 0 ? thread : axis == 1 ? thread / block[0] : thread / block[0] / block[1]) % block[axis];
-    case SPECIAL_laneid:
-        return lane;
     case SPECIAL_lanemask_eq:
         return own;
     case SPECIAL_lanemask_le:
@@ -242,17 +247,24 @@ static uint64_t lane_special(const struct warp *warp, enum special special, unsi
     case SPECIAL_lanemask_gt:
         return ~(own | (own - 1));
     default:
-        return shared;
+        return lane;
     }
 }
 
 /* A .w is always 0. */
 static void read_special(struct warp *warp, const struct instruction *in)
 {
-    unsigned code = operand_of(warp, in, 2)[0], axis = code % 4;
-    uint64_t *result = operand_of(warp, in, 0), shared = axis < 3 ? warp_special(warp, code / 4, axis) : 0;
-    FOR_EACH_LANE (lane, warp->active)
-        result[lane] = axis < 3 ? lane_special(warp, code / 4, axis, lane, shared) : 0;
+    unsigned code = read_operand(warp, in, 2, 0), axis = code % 4;
+    enum special special = code / 4;
+    if (axis < 3 && special == SPECIAL_tid) {
+        copy_to_row(warp, in->rows[0], warp->active, warp->thread_ids[axis]);
+    } else if (axis < 3 &&
+               (special == SPECIAL_laneid || (special >= SPECIAL_lanemask_eq && special <= SPECIAL_lanemask_gt))) {
+        FOR_EACH_LANE (lane, warp->active)
+            write_operand(warp, in, 0, lane, lane_special(special, lane));
+    } else {
+        fill_row(warp, in->rows[0], warp->active, axis < 3 ? warp_special(warp, special, axis) : 0);
+    }
 }
 
 const struct opcode ptx_take_address = {.run = take_address, .text = "an address"};

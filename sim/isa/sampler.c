@@ -1,7 +1,7 @@
 /* Addressing and filtering, by the CUDA programming guide: a filter's weights have 8 fractional bits. */
 #include "isa/sampler.h"
 
-#include "engine/machine.h"
+#include "engine/access.h"
 #include "isa/floats.h"
 
 #include <math.h>

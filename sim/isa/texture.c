@@ -39,7 +39,7 @@ static const struct ptx_texture *find(struct warp *warp, const struct operand *o
 
 static uint64_t element_or_zero(const struct warp *warp, const struct operand *operand, unsigned index, unsigned lane)
 {
-    return index < operand->count ? element_of(warp, operand, index)[lane] : 0;
+    return index < operand->count ? read_element(warp, operand, index, lane) : 0;
 }
 
 /* An opcode may have more dimensions than the texture, or fewer: the others are then 0. */
@@ -86,14 +86,14 @@ static void give(struct warp *warp, const struct instruction *in, unsigned lane,
     for (unsigned i = 0; i < 4 && (type == &ptx_f16 || type->element); i++)
         value[i] = ptx_round(as_f32(value[i]), &ptx_f16, ROUND_EVEN, false);
     for (size_t i = 0; i < in->operands[0].count; i++)
-        element_of(warp, &in->operands[0], i)[lane] = type->element ? value[2 * i] | value[2 * i + 1] << 16 : value[i];
-    row_of(warp, in->second)[lane] = true; /* no texture is sparse */
+        write_element(warp, &in->operands[0], i, lane, type->element ? value[2 * i] | value[2 * i + 1] << 16 : value[i]);
+    write_row(warp, in->second, lane, true); /* no texture is sparse */
 }
 
 static void fetch_whole(const struct warp *warp, const struct instruction *in, unsigned lane,
                         const struct ptx_texture *texture, struct sample_point point, uint32_t value[4])
 {
-    int at[3] = {0}, level = has(in->op, MOD_level) ? (int)operand_of(warp, in, 3)[lane] : 0;
+    int at[3] = {0}, level = has(in->op, MOD_level) ? (int)read_operand(warp, in, 3, lane) : 0;
     for (unsigned axis = 0; axis < texture->dimensions; axis++)
         at[axis] = (int)(f32_bits(point.at[axis]) + point.offsets[axis]);
     ptx_fetch(texture, at, point.layer, level, value);
@@ -111,7 +111,7 @@ static void sample(struct warp *warp, const struct instruction *in)
         if (has(op, MOD_1d) && op->types[1]->kind != KIND_FLOAT && !texture->is_linear_memory)
             ptx_fault(warp, lane, PTX_BAD_INSTRUCTION, "tex1Dfetch of a texture that is not over linear memory");
         struct sample_point point = point_of(warp, in, lane, &in->operands[in->operand_count - 1]);
-        point.level = has(op, MOD_level)  ? as_f32(operand_of(warp, in, 3)[lane])
+        point.level = has(op, MOD_level)  ? as_f32(read_operand(warp, in, 3, lane))
                       : has(op, MOD_grad) ? level_for_gradients(warp, in, lane, texture)
                                           : 0;
         uint32_t value[4];
@@ -140,7 +140,7 @@ static void query(struct warp *warp, const struct instruction *in)
     const struct opcode *op = in->op;
     FOR_EACH_LANE (lane, warp->active) {
         const struct ptx_texture *texture = find(warp, &in->operands[1], lane, has(op, MOD_suq));
-        operand_of(warp, in, 0)[lane] = texture->levels[0].extent[has(op, MOD_width) ? 0 : has(op, MOD_height) ? 1 : 2];
+        write_operand(warp, in, 0, lane, texture->levels[0].extent[has(op, MOD_width) ? 0 : has(op, MOD_height) ? 1 : 2]);
     }
 }
 
@@ -180,7 +180,7 @@ static void load_surface(struct warp *warp, const struct instruction *in)
     FOR_EACH_LANE (lane, warp->active) {
         const char *bytes = surface_bytes(warp, in, &in->operands[1], lane);
         for (unsigned i = 0; i < in->op->vector; i++)
-            element_of(warp, &in->operands[0], i)[lane] = bytes ? load_bytes(bytes + i * size, size) : 0;
+            write_element(warp, &in->operands[0], i, lane, bytes ? load_bytes(bytes + i * size, size) : 0);
     }
 }
 
@@ -190,7 +190,7 @@ static void store_surface(struct warp *warp, const struct instruction *in)
     FOR_EACH_LANE (lane, warp->active) {
         char *bytes = surface_bytes(warp, in, &in->operands[0], lane);
         for (unsigned i = 0; i < in->op->vector && bytes; i++)
-            store_bytes(bytes + i * size, size, element_of(warp, &in->operands[2], i)[lane]);
+            store_bytes(bytes + i * size, size, read_element(warp, &in->operands[2], i, lane));
     }
     warp->block->cluster->has_progressed = true;
 }

@@ -87,7 +87,7 @@ static unsigned index_of(const char *selector)
 static int64_t scalar_source(const struct warp *warp, const struct instruction *in, unsigned operand, unsigned lane)
 {
     const char *selector = in->operands[operand].selector;
-    return field_of(operand_of(warp, in, operand)[lane], index_of(selector), width_of(selector),
+    return field_of(read_operand(warp, in, operand, lane), index_of(selector), width_of(selector),
                     is_signed(in->op, operand));
 }
 
@@ -105,7 +105,7 @@ static void run_scalar(struct warp *warp, const struct instruction *in)
             .op = op, .a = scalar_source(warp, in, 1, lane), .b = scalar_source(warp, in, 2, lane)});
         if (has(op, MOD_sat))
             value = saturated((int64_t)value, 32, is_signed(op, 0));
-        operand_of(warp, in, 0)[lane] = value + (has(op, MOD_add) ? operand_of(warp, in, 3)[lane] : 0);
+        write_operand(warp, in, 0, lane, value + (has(op, MOD_add) ? read_operand(warp, in, 3, lane) : 0));
     }
 }
 
@@ -114,9 +114,8 @@ static void multiply_add(struct warp *warp, const struct instruction *in)
     bool negates_product = in->operands[1].is_negated != in->operands[2].is_negated;
     FOR_EACH_LANE (lane, warp->active) {
         uint64_t product = (uint64_t)scalar_source(warp, in, 1, lane) * scalar_source(warp, in, 2, lane);
-        uint64_t c = operand_of(warp, in, 3)[lane];
-        operand_of(warp, in, 0)[lane] =
-            (negates_product ? -product : product) + (in->operands[3].is_negated ? -c : c) + has(in->op, MOD_po);
+        uint64_t c = read_operand(warp, in, 3, lane);
+        write_operand(warp, in, 0, lane, (negates_product ? -product : product) + (in->operands[3].is_negated ? -c : c) + has(in->op, MOD_po));
     }
 }
 
@@ -140,8 +139,8 @@ static void run_parts(struct warp *warp, const struct instruction *in, unsigned 
     const struct opcode *op = in->op;
     unsigned bits = 32 / count;
     FOR_EACH_LANE (lane, warp->active) {
-        uint64_t both = operand_of(warp, in, 2)[lane] << 32 | (uint32_t)operand_of(warp, in, 1)[lane];
-        uint64_t result = operand_of(warp, in, 3)[lane];
+        uint64_t both = read_operand(warp, in, 2, lane) << 32 | (uint32_t)read_operand(warp, in, 1, lane);
+        uint64_t result = read_operand(warp, in, 3, lane);
         for (unsigned part = 0; part < count; part++) {
             uint64_t value = op->compute(
                 &(struct lane_args){.op = op,
@@ -152,7 +151,7 @@ static void run_parts(struct warp *warp, const struct instruction *in, unsigned 
             if (is_written(in->operands[0].selector, part))
                 result = has(op, MOD_add) ? result + value : merged(result, value, part, bits);
         }
-        operand_of(warp, in, 0)[lane] = result;
+        write_operand(warp, in, 0, lane, result);
     }
 }
 

@@ -53,6 +53,8 @@ static bool fits(const struct words *words, struct ptx_text pattern)
         return false;
     unsigned left = (1U << words->count) - 2;
     while (ptx_split(&pattern, ' ', &choices)) {
+        if (ptx_text_is(choices, "..."))
+            return true;
         bool is_optional = take_suffix(&choices, '?'), is_found = false, has_passed_type = false;
         for (unsigned i = 1; i < words->count && !is_found; i++) {
             if (!(left >> i & 1))
@@ -89,15 +91,31 @@ static void describe(const struct words *words, struct opcode *op)
                                                          : ROUND_EVEN;
 }
 
-bool ptx_decode_opcode(const char *text, struct opcode *op)
+/* None if there are too many. */
+static struct words words_of(const char *text)
 {
     struct words words = {0};
     for (struct ptx_text rest = ptx_text_of(text), word; ptx_split(&rest, '.', &word); words.count++) {
         if (words.count == MAX_WORDS)
-            return false;
+            return (struct words){0};
         words.text[words.count] = word;
         words.type[words.count] = ptx_find_type(word);
     }
+    return words;
+}
+
+bool ptx_opcode_fits(const struct opcode *op, const char *pattern)
+{
+    struct ptx_text rest = ptx_text_of(pattern), names;
+    if (!ptx_split(&rest, ' ', &names) || !is_among((struct ptx_text){op->text, strcspn(op->text, ".")}, names))
+        return false;
+    struct words words = words_of(op->text);
+    return fits(&words, ptx_text_of(pattern));
+}
+
+bool ptx_decode_opcode(const char *text, struct opcode *op)
+{
+    struct words words = words_of(text);
     for (const struct form *const *list = ptx_forms; *list && words.count; list++)
         for (const struct form *form = *list; form->pattern; form++)
             if (fits(&words, ptx_text_of(form->pattern))) {
@@ -114,7 +132,8 @@ bool ptx_decode_opcode(const char *text, struct opcode *op)
 
 struct operand_rule ptx_operand_rule(const struct opcode *op, struct ptx_text word)
 {
-    struct operand_rule rule = {.is_destination = take_prefix(&word, '=')};
+    struct operand_rule rule = {.is_updated = take_prefix(&word, '~')};
+    rule.is_destination = rule.is_updated || take_prefix(&word, '=');
     for (const char *shape = "v#*"; *shape; shape++)
         if (take_prefix(&word, *shape))
             rule.shape = *shape;

@@ -10,6 +10,7 @@
  *     #T   a vector of any length      T?   may be left out
  *     *T   a T, or its pieces          T&   may be a variable, a function or a special register
  *     []   an address                  T.   may have a selector and a minus sign, as in -a.b0
+ *     ~T   a destination that is read too
  *     [t   a texture, `[handle,`       T]   the coordinates that follow it
  *
  * The words "label", "targets" and "call" stand for themselves.
@@ -30,6 +31,13 @@ extern const struct form *const ptx_forms[];
 /* False if no form fits. The opcode points to the text. */
 bool ptx_decode_opcode(const char *text, struct opcode *op);
 
+/* This pattern may end in "...", for any other words. */
+bool ptx_opcode_fits(const struct opcode *op, const char *pattern);
+
+/* Gives the opcode its shortcut, if it has one. Then, for each instruction: chooses the handler that runs it. */
+void ptx_find_shortcut(struct opcode *op);
+void ptx_choose_handler(struct instruction *in, const struct ptx_program *program);
+
 /* Takes the next part, up to the separator or the end, off the list. False if the list is empty. */
 bool ptx_split(struct ptx_text *list, char separator, struct ptx_text *part);
 
@@ -38,7 +46,7 @@ struct operand_rule {
     const struct ptx_type *type; /* null for an address, a texture and the plain words */
     struct ptx_text word;        /* without the marks */
     char shape;                  /* 'v', '#', '*' or 0 */
-    bool is_destination, has_second, may_be_wider, is_optional, may_be_symbol, has_selector, ends_bracket;
+    bool is_destination, is_updated, has_second, may_be_wider, is_optional, may_be_symbol, has_selector, ends_bracket;
 };
 
 struct operand_rule ptx_operand_rule(const struct opcode *op, struct ptx_text word);

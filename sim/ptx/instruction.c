@@ -8,6 +8,8 @@ enum { MAX_OPCODE_LENGTH = 255 };
 
 void ptx_emit(struct parser *parser, const struct instruction *in)
 {
+    if (parser->program->code_count == PTX_MAX_CODE)
+        ptx_malformed(parser, "there are more than %d instructions", PTX_MAX_CODE);
     struct instruction placed = *in;
     placed.function = parser->function;
     placed.source = parser->source;
@@ -22,7 +24,8 @@ static const struct opcode *find_opcode(struct ptx_program *program, struct ptx_
     if (!op) {
         op = ptx_arena_take(&program->arena, sizeof *op);
         op->text = ptx_arena_text(&program->arena, text.start, text.length);
-        ptx_decode_opcode(op->text, op);
+        if (ptx_decode_opcode(op->text, op))
+            ptx_find_shortcut(op);
         ptx_table_set(&program->opcodes, 0, ptx_text_of(op->text), op);
     }
     return op;
@@ -51,6 +54,13 @@ static void skip_operands(struct parser *parser, bool is_from_start)
     }
 }
 
+/* As `mov.u32 r, %tid.x` does. The instruction that computes its operand can then write to the register itself. */
+static bool only_moves_scratch(const struct instruction *in)
+{
+    return strncmp(in->op->text, "mov.", 4) == 0 && !in->guard && in->operands[0].count == 1 &&
+           in->operands[1].count == 1 && in->operands[1].row == ROW_SCRATCH;
+}
+
 static void read_rest(struct parser *parser, struct ptx_text name, struct instruction *in)
 {
     in->op = read_opcode(parser, name);
@@ -72,6 +82,11 @@ static void read_rest(struct parser *parser, struct ptx_text name, struct instru
         }
     }
     ptx_expect(parser, ";");
+    if (only_moves_scratch(in)) {
+        struct instruction *last = &parser->program->code[parser->program->code_count - 1];
+        last->operands[0] = in->operands[0];
+        return;
+    }
     ptx_emit(parser, in);
 }
 

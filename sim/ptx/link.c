@@ -2,6 +2,7 @@
 #include "ptx/forms.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Variables lie apart, so that an overrun of one does not land in the next. */
@@ -118,6 +119,16 @@ static void lay_out(struct ptx_program *program, enum space space, bool is_manag
     }
 }
 
+static void prepare_code(struct ptx_program *program)
+{
+    size_t size = program->constant_count * sizeof *program->constants;
+    void *aligned = memcpy(ptx_zeroed_lines(size), program->constants, size);
+    free(program->constants);
+    program->constants = aligned;
+    for (size_t i = 0; i < program->code_count; i++)
+        ptx_choose_handler(&program->code[i], program);
+}
+
 bool ptx_link(struct ptx_program *program)
 {
     struct symbol **lists[] = {program->functions, program->variables};
@@ -143,6 +154,7 @@ bool ptx_link(struct ptx_program *program)
     lay_out(program, SPACE_GLOBAL, false);
     program->data_size = program->managed_offset = ptx_align_up(program->data_size, PAGE);
     lay_out(program, SPACE_GLOBAL, true);
+    prepare_code(program);
     return true;
 }
 

@@ -63,13 +63,14 @@ static unsigned row_count_of(const struct symbol *symbol)
     return symbol->reg.type->bits == 128 ? 2 : symbol->reg.vector;
 }
 
+/* Each register has rows of its own, until ptx_share_rows() has seen the whole function. */
 static void give_rows(struct parser *parser, struct symbol *symbol)
 {
     struct function *function = &parser->function->function;
-    if (function->row_count - ROW_FIRST_REGISTER >= PTX_MAX_REGISTERS)
+    if (parser->register_count++ >= PTX_MAX_REGISTERS)
         ptx_malformed(parser, "%.200s uses more than %d registers", parser->function->name, PTX_MAX_REGISTERS);
-    symbol->reg.row = function->row_count;
-    function->row_count += row_count_of(symbol);
+    symbol->reg.row = function->rows_size | (symbol->reg.type->bits > 32 ? ROW_WIDE : 0);
+    function->rows_size += row_count_of(symbol) * ptx_row_size(symbol->reg.row);
 }
 
 struct symbol *ptx_look_up(struct parser *parser, struct ptx_text name)
@@ -96,11 +97,11 @@ struct symbol *ptx_expect_symbol(struct parser *parser)
 
 struct operand ptx_register_operand(struct parser *parser, const struct symbol *symbol)
 {
-    struct operand operand = {.row = symbol->reg.row, .count = row_count_of(symbol), .bits = symbol->reg.type->bits};
+    struct operand operand = {.row = symbol->reg.row, .count = row_count_of(symbol), .bits = symbol->reg.type->bits, .is_read = true};
     if (operand.count > 1) {
         uint32_t *rows = ptx_arena_take(&parser->program->arena, operand.count * sizeof *rows);
         for (unsigned i = 0; i < operand.count; i++)
-            rows[i] = operand.row + i;
+            rows[i] = operand.row + i * ptx_row_size(operand.row);
         operand.rows = rows;
         operand.bits = operand.bits == 128 ? 64 : operand.bits;
     }

@@ -21,18 +21,20 @@ uint32_t ptx_constant_row(struct ptx_program *program, uint64_t value)
     if (known)
         return known->row;
     known = ptx_arena_take(&program->arena, sizeof *known);
-    *known = (struct constant){value, ROW_CONSTANT | program->constant_count};
+    *known = (struct constant){value, ROW_ZERO | program->constant_count * sizeof *program->constants};
     ptx_table_set(&program->constant_rows, 0, (struct ptx_text){(const char *)&known->value, sizeof value}, known);
     program->constants = ptx_grow(program->constants, program->constant_count, sizeof *program->constants);
-    for (unsigned lane = 0; lane < WARP_SIZE; lane++)
-        program->constants[program->constant_count][lane] = value;
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+        program->constants[program->constant_count][0][lane] = value;
+        program->constants[program->constant_count][1][lane] = value >> 32;
+    }
     program->constant_count++;
     return known->row;
 }
 
 static struct operand scalar(uint32_t row, unsigned bits)
 {
-    return (struct operand){.row = row, .count = 1, .bits = bits};
+    return (struct operand){.row = row, .count = 1, .bits = bits, .is_read = true};
 }
 
 static void *keep(struct parser *parser, const void *data, size_t size)
@@ -46,16 +48,19 @@ static uint32_t compute_first(struct reader *reader, const struct opcode *op, ui
                               const struct symbol *symbol)
 {
     struct parser *parser = reader->parser;
-    if (parser->scratch == ROW_FIRST_REGISTER)
+    if (parser->scratch >= ROW_FIRST_REGISTER)
         ptx_malformed(parser, "too many operands are not plain registers");
     struct operand operands[] = {scalar(parser->scratch, 64), scalar(row, 64),
                                  scalar(ptx_constant_row(parser->program, constant), 64)};
+    operands[0].is_read = false;
+    operands[0].is_written = true;
     ptx_emit(parser, &(struct instruction){.op = op,
                                            .operands = keep(parser, operands, sizeof operands),
                                            .operand_count = 3,
                                            .line = reader->in->line,
                                            .symbol = symbol});
-    return parser->scratch++;
+    parser->scratch += ptx_row_size(ROW_SCRATCH);
+    return operands[0].row;
 }
 
 static uint64_t read_offset(struct parser *parser)
@@ -100,6 +105,8 @@ static struct operand address_of(struct reader *reader, struct symbol *symbol, b
     }
     if (symbol->kind == SYMBOL_FUNCTION || symbol->variable.space < SPACE_LOCAL)
         ptx_use_symbol(parser, symbol);
+    else if (symbol->variable.is_kernel_param && !is_generic)
+        return scalar(ptx_constant_row(parser->program, PARAM_START + symbol->variable.offset + offset), 0);
     return scalar(
         compute_first(reader, is_generic ? &ptx_take_generic_address : &ptx_take_address, ROW_ZERO, offset, symbol), 0);
 }
@@ -163,7 +170,7 @@ static struct operand read_register(struct reader *reader, const struct symbol *
         unsigned component = read_component(parser);
         if (component >= symbol->reg.vector)
             ptx_malformed(parser, "%.200s has only %u elements", symbol->name, symbol->reg.vector);
-        operand = scalar(operand.row + component, operand.bits);
+        operand = scalar(operand.row + component * ptx_row_size(operand.row), operand.bits);
     }
     if (operand.count > 1)
         return operand;
@@ -236,13 +243,13 @@ static struct operand read_list(struct reader *reader, const struct operand_rule
 {
     struct parser *parser = reader->parser;
     const struct ptx_type *type = rule->shape == '*' ? piece_type(reader, rule->type) : rule->type;
-    uint32_t rows[PTX_MAX_VECTOR];
+    uint32_t rows[PTX_MAX_LIST];
     struct operand list = {0};
     ptx_expect(parser, "{");
     do {
         struct operand element = read_single(reader, rule, type);
-        if (list.count == PTX_MAX_VECTOR || element.count > 1)
-            ptx_malformed(parser, "a vector has up to %d scalars", PTX_MAX_VECTOR);
+        if (list.count == PTX_MAX_LIST || element.count > 1)
+            ptx_malformed(parser, "a vector has up to %d scalars", PTX_MAX_LIST);
         check_width(reader, &element, type->bits, rule->may_be_wider);
         rows[list.count++] = element.row;
     } while (ptx_accept(parser, ","));
@@ -266,6 +273,8 @@ static struct operand read_value(struct reader *reader, const struct operand_rul
         ptx_malformed(reader->parser, "%s cannot take an operand of %u elements here", op->text, operand.count);
     bool is_split = operand.count > 1 && (rule->shape == '*' || bits == 128);
     check_width(reader, &operand, is_split ? bits / operand.count : bits, rule->may_be_wider);
+    operand.is_written = rule->is_destination;
+    operand.is_read = !rule->is_destination || rule->is_updated;
     return operand;
 }
 

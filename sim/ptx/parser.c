@@ -216,10 +216,10 @@ static void read_function(struct parser *parser, enum linkage linkage, bool is_k
     struct function *function = &symbol->function;
     *function = (struct function){.index = program->function_count,
                                   .first = program->code_count,
-                                  .row_count = ROW_FIRST_REGISTER,
+                                  .rows_size = ROW_FIRST_REGISTER,
                                   .frame_alignment = 16,
                                   .is_kernel = is_kernel};
-    parser->params_end = parser->locals_end = parser->passed_count = 0;
+    parser->params_end = parser->locals_end = parser->passed_count = parser->register_count = 0;
     parser->source = parser->inlined_into = (struct source_place){0};
     ptx_open_scope(parser);
     if (!is_kernel)
@@ -239,6 +239,7 @@ static void read_function(struct parser *parser, enum linkage linkage, bool is_k
     PTX_APPEND(program->functions, program->function_count, symbol);
     if (ptx_accept(parser, "{")) {
         read_body(parser);
+        ptx_share_rows(program, function);
     } else {
         if (parser->token.kind != TOKEN_DOTTED)
             ptx_expect(parser, ";");

@@ -53,7 +53,7 @@ struct parser {
     uint32_t scope_count;
 
     struct symbol *function; /* that is being read */
-    uint32_t params_end, locals_end, scratch;
+    uint32_t params_end, locals_end, scratch, register_count;
     struct source_place source, inlined_into;
     struct label_use *label_uses;
     size_t label_use_count;
@@ -136,3 +136,8 @@ void ptx_read_call(struct parser *parser, struct instruction *in);
 void ptx_keep_passed(struct parser *parser, struct signature *signature);
 
 uint32_t ptx_constant_row(struct ptx_program *program, uint64_t value);
+
+/* registers.c */
+
+/* Lets registers that are never live together use the same rows. The function's code ends the program's. */
+void ptx_share_rows(struct ptx_program *program, struct function *function);

@@ -7,6 +7,7 @@
 enum {
     PTX_MAX_NESTING = 128,        /* of blocks, of parentheses, and of an initialiser's braces */
     PTX_MAX_REGISTERS = 1 << 18,  /* that a function uses */
+    PTX_MAX_CODE = 1 << 24,       /* instructions of a program */
     PTX_MAX_CALL_DEPTH = 4096,    /* of a thread */
     PTX_MAX_STACK = 512 << 10,    /* bytes of a thread's local memory */
     PTX_MAX_SAVED = 4 << 20,      /* bytes of registers that a thread's calls have saved */
@@ -14,24 +15,37 @@ enum {
     PTX_MAX_INITIALISED = 1 << 28 /* bytes of a program's initialisers */
 };
 
-enum { WARP_SIZE = 32, PTX_MAX_VECTOR = 8, PTX_LOG_SIZE = 2048 };
+enum { WARP_SIZE = 32, PTX_MAX_VECTOR = 8, PTX_MAX_LIST = 128, PTX_LOG_SIZE = 2048 };
 
 /*
- * An operand is a row: 64 bits for each lane of a warp, in the warp's registers or in the program's constants. Bits
- * above a value's width mean nothing. The decoder turns any other operand into an instruction that fills a scratch row.
+ * An operand is a row: 32 bits for each lane of a warp, in the warp's registers or in the program's constants. A wide
+ * row is followed by another, with the upper halves of its 64 bits. Bits above a value's width mean nothing. A row is
+ * named by its offset in bytes, plus these flags. The decoder turns any other operand into an instruction that fills a
+ * scratch row.
  */
-enum { ROW_SINK, ROW_CARRY, ROW_SCRATCH, ROW_FIRST_REGISTER = ROW_SCRATCH + 10 };
-#define ROW_CONSTANT 0x80000000U
-#define ROW_ZERO ROW_CONSTANT
+enum { ROW_CONSTANT = 1, ROW_WIDE = 2, ROW_BYTES = 4 * WARP_SIZE };
+enum {
+    ROW_SINK = 0, /* takes results that nobody reads, wide ones too */
+    ROW_CARRY = 2 * ROW_BYTES,
+    ROW_SCRATCH = 4 * ROW_BYTES | ROW_WIDE,
+    ROW_FIRST_REGISTER = 24 * ROW_BYTES,
+    ROW_ZERO = ROW_CONSTANT | ROW_WIDE,
+};
+
+static inline uint32_t ptx_row_size(uint32_t row)
+{
+    return row & ROW_WIDE ? 2 * ROW_BYTES : ROW_BYTES;
+}
 
 struct operand {
     uint32_t row;  /* the first, if there are several; of a label, the index of its instruction */
     uint8_t count; /* of rows; 0 if the operand was left out. A .b128 has two. */
     uint8_t bits;  /* of the register */
-    bool is_negated;
+    bool is_negated : 1, is_read : 1, is_written : 1;
+    bool is_wide; /* for a shortcut: each row has 64 bits of the value */
     union {
         uint64_t offset;      /* of an address */
-        const uint32_t *rows; /* if there are several */
+        uint32_t *rows;       /* if there are several */
         const char *selector; /* of a video instruction, such as "b0"; or null */
     };
 };
@@ -39,6 +53,7 @@ struct operand {
 struct warp;
 struct instruction;
 struct lane_args;
+struct shortcut;
 struct signature;
 
 typedef void ptx_handler(struct warp *warp, const struct instruction *in);
@@ -49,7 +64,8 @@ typedef uint64_t ptx_lane_function(const struct lane_args *x);
 struct opcode {
     ptx_handler *run;
     ptx_lane_function *compute;
-    const struct ptx_type *types[3];
+    const struct shortcut *shortcut; /* or null */
+    const struct ptx_type *types[4];
     uint64_t modifiers[(MODIFIER_COUNT + 63) / 64];
     enum space space;
     enum rounding rounding;
@@ -62,8 +78,11 @@ struct source_place {
 };
 
 struct instruction {
+    ptx_handler *run; /* the opcode's, or a shortcut that does the same */
+    uint32_t rows[5]; /* of the first operands, where a shortcut finds them sooner */
+    uint32_t detail;  /* what the shortcut has worked out from the opcode */
     const struct opcode *op;
-    const struct operand *operands;
+    struct operand *operands;
     uint32_t guard; /* ROW_SINK if it has none */
     bool guard_is_negated;
     uint8_t operand_count;
@@ -71,7 +90,7 @@ struct instruction {
     uint32_t line;
     union {
         const struct symbol *symbol; /* whose address it takes; the targets of a brx */
-        const struct call *call;
+        struct call *call;
         const char *refusal; /* why it cannot run */
     };
     const struct symbol *function;
@@ -126,7 +145,8 @@ struct use {
 
 struct function {
     struct signature signature;
-    uint32_t index, first, row_count;
+    uint32_t index, first;
+    uint32_t rows_size; /* where its registers end */
     uint32_t locals_offset, frame_size, frame_alignment; /* a frame has .param variables, then .local ones */
     uint32_t params_size;                                /* of a kernel */
     uint32_t max_threads, required_block[3], required_cluster[3], max_cluster;
@@ -175,7 +195,7 @@ struct ptx_program {
     struct unit *units;
     unsigned version, target; /* the highest: 84 for PTX 8.4, 90 for sm_90 */
     struct instruction *code;
-    uint64_t (*constants)[WARP_SIZE];
+    uint32_t (*constants)[2][WARP_SIZE];
     struct symbol **functions, **variables; /* of the variables, those that are not in a frame */
     size_t code_count, constant_count, function_count, variable_count, initialised_size;
     uint32_t shared_count;
@@ -187,6 +207,9 @@ struct ptx_program {
 
     char log[PTX_LOG_SIZE];
 };
+
+/* A kernel's parameters have addresses from here on, in the space of local memory. */
+enum { PARAM_START = 1 << 30 };
 
 /* A function's address is this plus 16 times its index. */
 #define PTX_FUNCTION_WINDOW ((uint64_t)0x7c << 48)
@@ -214,7 +237,28 @@ static inline bool has(const struct opcode *op, enum modifier modifier)
     return op->modifiers[modifier / 64] >> modifier % 64 & 1;
 }
 
+/* False if the operand is a register. */
+static inline bool ptx_is_constant(const struct operand *operand)
+{
+    return operand->count == 1 && operand->row & ROW_CONSTANT;
+}
+
+static inline uint64_t ptx_constant_of(const struct ptx_program *program, const struct operand *operand)
+{
+    uint32_t(*halves)[WARP_SIZE] = program->constants[operand->row / sizeof *program->constants];
+    return (uint64_t)halves[1][0] << 32 | halves[0][0];
+}
+
 static inline uint32_t ptx_row_at(const struct operand *operand, unsigned index)
 {
     return index ? operand->rows[index] : operand->row;
+}
+
+/* Whether it is a vector of which some elements are never read. */
+static inline bool ptx_has_sink(const struct operand *operand)
+{
+    for (unsigned i = 0; operand->count > 1 && i < operand->count; i++)
+        if (operand->rows[i] == ROW_SINK)
+            return true;
+    return false;
 }

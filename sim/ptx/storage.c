@@ -18,6 +18,13 @@ void *ptx_zeroed(size_t count, size_t size)
     return checked(calloc(count ? count : 1, size));
 }
 
+void *ptx_zeroed_lines(size_t size)
+{
+    enum { LINE = 128 };
+    size = ptx_align_up(size + !size, LINE);
+    return memset(checked(aligned_alloc(LINE, size)), 0, size);
+}
+
 void *ptx_resize(void *memory, size_t size)
 {
     return checked(realloc(memory, size ? size : 1));

@@ -1,0 +1,75 @@
+/*
+ * Accesses of memory, one lane at a time. vector/locate.h checks all lanes of a warp at once, and leaves to
+ * ptx_access() whatever is unusual or wrong. So the words of each report are in one place.
+ */
+#pragma once
+
+#include "engine/machine.h"
+
+enum access {
+    ACCESS_READ = 0,
+    ACCESS_WRITE = 1,
+    ACCESS_STRONG = 2, /* atomic, volatile or relaxed: two such never race */
+};
+
+/* The most bytes that one lane loads or stores at once. */
+enum { MAX_ACCESS = 32 };
+
+/* Where the bytes are on the host. `stored` is what a plain write is about to put there, or null. */
+char *ptx_access(struct warp *warp, unsigned lane, enum space space, uint64_t address, unsigned size, int access,
+                 const void *stored);
+
+/* One of the worker's spans, or null if no allocation holds the global address. */
+const struct ptx_span *ptx_span_at(struct worker *worker, uint64_t address);
+
+static inline bool is_shared_address(enum space space, uint64_t address)
+{
+    return space == SPACE_SHARED || space == SPACE_CLUSTER || (!space && is_in_window(address, SHARED_WINDOW));
+}
+
+static inline bool is_local_address(enum space space, uint64_t address)
+{
+    return space >= SPACE_LOCAL || (!space && is_in_window(address, LOCAL_WINDOW));
+}
+
+static inline bool is_in_heap(uint64_t address)
+{
+    return address >> 48 == HEAP_WINDOW >> 48;
+}
+
+/* The only variable that may hold this offset of shared memory. It is empty if there is none. */
+static inline struct extent shared_extent_at(const struct grid *grid, uint32_t offset)
+{
+    return offset < grid->shared_size ? grid->shared_extents[offset / SHARED_GRANULE] : (struct extent){0};
+}
+
+/* For the search for deadlocks. */
+static inline void ptx_note_global(struct warp *warp, const struct ptx_span *span, int access)
+{
+    struct cluster *cluster = warp->block->cluster;
+    if (access & ACCESS_STRONG) {
+        cluster->has_polled_global = true;
+        cluster->has_polled_external |= span->is_external;
+    }
+}
+
+/* Other threads of the host may touch the same bytes. The size is 1, 2, 4 or 8. */
+static inline uint64_t load_bytes(const void *at, unsigned size)
+{
+    return size == 4   ? __atomic_load_n((const uint32_t *)at, __ATOMIC_RELAXED)
+           : size == 8 ? __atomic_load_n((const uint64_t *)at, __ATOMIC_RELAXED)
+           : size == 2 ? __atomic_load_n((const uint16_t *)at, __ATOMIC_RELAXED)
+                       : __atomic_load_n((const uint8_t *)at, __ATOMIC_RELAXED);
+}
+
+static inline void store_bytes(void *at, unsigned size, uint64_t value)
+{
+    if (size == 4)
+        __atomic_store_n((uint32_t *)at, value, __ATOMIC_RELAXED);
+    else if (size == 8)
+        __atomic_store_n((uint64_t *)at, value, __ATOMIC_RELAXED);
+    else if (size == 2)
+        __atomic_store_n((uint16_t *)at, value, __ATOMIC_RELAXED);
+    else
+        __atomic_store_n((uint8_t *)at, value, __ATOMIC_RELAXED);
+}

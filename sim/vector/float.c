@@ -1,0 +1,417 @@
+/* Floating-point arithmetic that rounds to nearest. */
+#include "vector/floats.h"
+
+INLINE uint32_t add(struct sources x)
+{
+    return result_of(float_in(x.a) + float_in(x.b));
+}
+
+INLINE uint32_t subtract(struct sources x)
+{
+    return result_of(float_in(x.a) - float_in(x.b));
+}
+
+INLINE uint32_t multiply(struct sources x)
+{
+    return result_of(float_in(x.a) * float_in(x.b));
+}
+
+INLINE uint32_t fuse(struct sources x)
+{
+    return result_of(fmaf(float_in(x.a), float_in(x.b), float_in(x.c)));
+}
+
+INLINE uint32_t divide(struct sources x)
+{
+    return result_of(float_in(x.a) / float_in(x.b));
+}
+
+INLINE uint32_t reciprocal(struct sources x)
+{
+    return result_of(1 / float_in(x.a));
+}
+
+/* The functions below have `detail` for flushed(). */
+
+INLINE struct sources with_flushed(struct sources x)
+{
+    return (struct sources){flushed(x.a, x.detail), flushed(x.b, x.detail), flushed(x.c, x.detail)};
+}
+
+INLINE uint32_t flushing(narrow_function *function, struct sources x)
+{
+    return flushed(function(with_flushed(x)), x.detail);
+}
+
+INLINE uint32_t add_flushed(struct sources x)
+{
+    return flushing(add, x);
+}
+
+INLINE uint32_t subtract_flushed(struct sources x)
+{
+    return flushing(subtract, x);
+}
+
+INLINE uint32_t multiply_flushed(struct sources x)
+{
+    return flushing(multiply, x);
+}
+
+INLINE uint32_t fuse_flushed(struct sources x)
+{
+    return flushing(fuse, x);
+}
+
+INLINE uint32_t divide_flushed(struct sources x)
+{
+    return flushing(divide, x);
+}
+
+INLINE uint32_t reciprocal_flushed(struct sources x)
+{
+    return flushing(reciprocal, x);
+}
+
+/* A device flushes some of what rounds up to the least normal number. */
+INLINE uint32_t is_least_normal(struct sources x, struct halves result)
+{
+    (void)x;
+    return magnitude_of(result.lower) == F32_LEAST_NORMAL;
+}
+
+INLINE uint32_t divide_fast(struct sources x)
+{
+    return divide_flushed(x);
+}
+
+INLINE uint32_t has_huge_divisor(struct sources x, struct halves result)
+{
+    return is_least_normal(x, result) | (magnitude_of(x.b) > (127 + 126) << 23);
+}
+
+INLINE uint32_t square_root(struct sources x)
+{
+    return result_of(sqrtf(float_in(flushed(x.a, x.detail))));
+}
+
+INLINE uint32_t reciprocal_root(struct sources x)
+{
+    return result_of((float)(1 / sqrt((double)float_in(flushed(x.a, x.detail)))));
+}
+
+/* The series of e^(f ln 2), for the part f that is left of the nearest whole number, is right to 2^-36. */
+INLINE uint32_t power_of_two(struct sources x)
+{
+    float given = float_in(x.a), bounded = given > -200 ? given : -200;
+    bounded = bounded < 200 ? bounded : 200;
+    float whole = bounded + 0x1.8p23F - 0x1.8p23F;
+    double rest = (double)(bounded - whole) * M_LN2, sum = 1;
+    for (int term = 9; term > 0; term--)
+        sum = 1 + sum * (rest * (1.0 / term));
+    int32_t half = (int32_t)whole >> 1;
+    sum *= (double)float_in((uint32_t)(127 + half) << 23) * (double)float_in((uint32_t)(127 + (int32_t)whole - half) << 23);
+    return isunordered(given, given) ? F32_NAN : flushed(word_of((float)sum), x.detail);
+}
+
+INLINE uint32_t logarithm(struct sources x)
+{
+    return result_of(log2f(float_in(flushed(x.a, x.detail))));
+}
+
+INLINE uint32_t sine(struct sources x)
+{
+    return result_of(sinf(float_in(flushed(x.a, 0))));
+}
+
+INLINE uint32_t cosine(struct sources x)
+{
+    return result_of(cosf(float_in(x.a)));
+}
+
+INLINE uint32_t absolute(struct sources x)
+{
+    return result_of(fabsf(float_in(flushed(x.a, x.detail))));
+}
+
+INLINE uint32_t negate(struct sources x)
+{
+    return result_of(-float_in(flushed(x.a, x.detail)));
+}
+
+/* Of two that are equal, only the signs of zeros can differ. */
+INLINE uint32_t least(struct sources x)
+{
+    x = with_flushed(x);
+    float a = float_in(x.a), b = float_in(x.b);
+    return a == b ? x.a | x.b : result_of((a < b) | isunordered(b, b) ? a : b);
+}
+
+INLINE uint32_t most(struct sources x)
+{
+    x = with_flushed(x);
+    float a = float_in(x.a), b = float_in(x.b);
+    return a == b ? x.a & x.b : result_of((a > b) | isunordered(b, b) ? a : b);
+}
+
+INLINE uint32_t copy_sign(struct sources x)
+{
+    return (x.a & ~F32_MAGNITUDE) | (x.b & F32_MAGNITUDE);
+}
+
+/* Which NaN an .f64 gives depends on its sources. Infinities go the same way, as that is cheaper to test. */
+INLINE uint32_t is_not_finite(struct sources x, struct halves result)
+{
+    (void)x;
+    return magnitude_of(result.upper) >= 0x7ff00000;
+}
+
+INLINE struct halves add_64(struct sources x)
+{
+    return halves_of(f64_bits(double_in(x.a, x.upper_a) + double_in(x.b, x.upper_b)));
+}
+
+INLINE struct halves subtract_64(struct sources x)
+{
+    return halves_of(f64_bits(double_in(x.a, x.upper_a) - double_in(x.b, x.upper_b)));
+}
+
+INLINE struct halves multiply_64(struct sources x)
+{
+    return halves_of(f64_bits(double_in(x.a, x.upper_a) * double_in(x.b, x.upper_b)));
+}
+
+INLINE struct halves fuse_64(struct sources x)
+{
+    return halves_of(f64_bits(fma(double_in(x.a, x.upper_a), double_in(x.b, x.upper_b), double_in(x.c, x.upper_c))));
+}
+
+INLINE struct halves divide_64(struct sources x)
+{
+    return halves_of(f64_bits(double_in(x.a, x.upper_a) / double_in(x.b, x.upper_b)));
+}
+
+INLINE struct halves square_root_64(struct sources x)
+{
+    return halves_of(f64_bits(sqrt(double_in(x.a, x.upper_a))));
+}
+
+INLINE struct halves negate_64(struct sources x)
+{
+    return (struct halves){x.a, x.upper_a ^ ~F32_MAGNITUDE};
+}
+
+INLINE struct halves absolute_64(struct sources x)
+{
+    return (struct halves){x.a, x.upper_a & F32_MAGNITUDE};
+}
+
+/*
+ * A float has more than twice the bits of a half, so a sum or a product may be rounded twice. A fused sum may not. If
+ * it is inexact, its neighbour with an odd last bit stands for it, which no tie can be.
+ */
+INLINE float sum_rounded_to_odd(float a, float b)
+{
+    float sum = a + b, of_b = sum - a, error = (a - (sum - of_b)) + (b - of_b);
+    uint32_t word = word_of(sum), is_inexact = (error < 0) | (error > 0);
+    return float_in((word - (is_inexact & (word ^ word_of(error)) >> 31)) | is_inexact);
+}
+
+INLINE uint32_t in_both_halves(narrow_function *function, struct sources x)
+{
+    return function(x) | function((struct sources){x.a >> 16, x.b >> 16, x.c >> 16}) << 16;
+}
+
+INLINE uint32_t add_f16(struct sources x)
+{
+    return to_f16(from_f16(x.a) + from_f16(x.b));
+}
+
+INLINE uint32_t subtract_f16(struct sources x)
+{
+    return to_f16(from_f16(x.a) - from_f16(x.b));
+}
+
+INLINE uint32_t multiply_f16(struct sources x)
+{
+    return to_f16(from_f16(x.a) * from_f16(x.b));
+}
+
+INLINE uint32_t fuse_f16(struct sources x)
+{
+    return to_f16(sum_rounded_to_odd(from_f16(x.a) * from_f16(x.b), from_f16(x.c)));
+}
+
+INLINE uint32_t add_f16x2(struct sources x)
+{
+    return in_both_halves(add_f16, x);
+}
+
+INLINE uint32_t subtract_f16x2(struct sources x)
+{
+    return in_both_halves(subtract_f16, x);
+}
+
+INLINE uint32_t multiply_f16x2(struct sources x)
+{
+    return in_both_halves(multiply_f16, x);
+}
+
+INLINE uint32_t fuse_f16x2(struct sources x)
+{
+    return in_both_halves(fuse_f16, x);
+}
+
+INLINE uint32_t add_bf16(struct sources x)
+{
+    return to_bf16(from_bf16(x.a) + from_bf16(x.b));
+}
+
+INLINE uint32_t subtract_bf16(struct sources x)
+{
+    return to_bf16(from_bf16(x.a) - from_bf16(x.b));
+}
+
+INLINE uint32_t multiply_bf16(struct sources x)
+{
+    return to_bf16(from_bf16(x.a) * from_bf16(x.b));
+}
+
+INLINE uint32_t fuse_bf16(struct sources x)
+{
+    return to_bf16(sum_rounded_to_odd(from_bf16(x.a) * from_bf16(x.b), from_bf16(x.c)));
+}
+
+/* A float does not hold every product of two .bf16. */
+INLINE uint32_t has_extreme_product(struct sources x, struct halves result)
+{
+    (void)result;
+    float a = from_bf16(x.a), b = from_bf16(x.b), product = fabsf(a * b);
+    return (a != 0) & (b != 0) & !((product > 0x1p-100F) & (product < 0x1p100F));
+}
+
+INLINE uint32_t add_bf16x2(struct sources x)
+{
+    return in_both_halves(add_bf16, x);
+}
+
+INLINE uint32_t subtract_bf16x2(struct sources x)
+{
+    return in_both_halves(subtract_bf16, x);
+}
+
+INLINE uint32_t multiply_bf16x2(struct sources x)
+{
+    return in_both_halves(multiply_bf16, x);
+}
+
+INLINE uint32_t fuse_bf16x2(struct sources x)
+{
+    return in_both_halves(fuse_bf16, x);
+}
+
+INLINE uint32_t has_extreme_products(struct sources x, struct halves result)
+{
+    return has_extreme_product(x, result) | has_extreme_product((struct sources){x.a >> 16, x.b >> 16}, result);
+}
+
+NARROW(add)
+NARROW(subtract)
+NARROW(multiply)
+NARROW(fuse)
+NARROW(divide)
+NARROW(add_flushed)
+NARROW(subtract_flushed)
+NARROW_UNLESS(multiply_flushed, is_least_normal)
+NARROW_UNLESS(fuse_flushed, is_least_normal)
+NARROW_UNLESS(divide_flushed, is_least_normal)
+NARROW_UNLESS(reciprocal_flushed, is_least_normal)
+NARROW_UNLESS(divide_fast, has_huge_divisor)
+NARROW(square_root)
+NARROW(reciprocal_root)
+NARROW(power_of_two)
+NARROW(logarithm)
+NARROW(sine)
+NARROW(cosine)
+NARROW(absolute)
+NARROW(negate)
+NARROW(least)
+NARROW(most)
+NARROW(copy_sign)
+WIDE_UNLESS(add_64, is_not_finite)
+WIDE_UNLESS(subtract_64, is_not_finite)
+WIDE_UNLESS(multiply_64, is_not_finite)
+WIDE_UNLESS(fuse_64, is_not_finite)
+WIDE_UNLESS(divide_64, is_not_finite)
+WIDE_UNLESS(square_root_64, is_not_finite)
+WIDE_UNLESS(negate_64, is_not_finite)
+WIDE_UNLESS(absolute_64, is_not_finite)
+NARROW(add_f16)
+NARROW(subtract_f16)
+NARROW(multiply_f16)
+NARROW(fuse_f16)
+NARROW(add_f16x2)
+NARROW(subtract_f16x2)
+NARROW(multiply_f16x2)
+NARROW(fuse_f16x2)
+NARROW(add_bf16)
+NARROW(subtract_bf16)
+NARROW_UNLESS(multiply_bf16, has_extreme_product)
+NARROW_UNLESS(fuse_bf16, has_extreme_product)
+NARROW(add_bf16x2)
+NARROW(subtract_bf16x2)
+NARROW_UNLESS(multiply_bf16x2, has_extreme_products)
+NARROW_UNLESS(fuse_bf16x2, has_extreme_products)
+
+const struct shortcut OWN(float_shortcuts)[] = {
+    {"add rn? f32", add_rows, NULL},
+    {"sub rn? f32", subtract_rows, NULL},
+    {"mul rn? f32", multiply_rows, NULL},
+    {"fma|mad rn f32", fuse_rows, NULL},
+    {"div rn|full f32", divide_rows, NULL},
+    {"add rn? ftz f32", add_flushed_rows, NULL},
+    {"sub rn? ftz f32", subtract_flushed_rows, NULL},
+    {"mul rn? ftz f32", multiply_flushed_rows, NULL},
+    {"fma|mad rn ftz f32", fuse_flushed_rows, NULL},
+    {"div rn|full ftz f32", divide_flushed_rows, NULL},
+    {"div approx ftz? f32", divide_fast_rows, NULL},
+    {"rcp rn|approx ftz? f32", reciprocal_flushed_rows, NULL},
+    {"sqrt rn|approx ftz? f32", square_root_rows, NULL},
+    {"rsqrt approx ftz? f32", reciprocal_root_rows, NULL},
+    {"ex2 approx ftz? f32", power_of_two_rows, NULL},
+    {"lg2 approx ftz? f32", logarithm_rows, NULL},
+    {"sin approx ftz? f32", sine_rows, NULL},
+    {"cos approx ftz? f32", cosine_rows, NULL},
+    {"abs ftz? f32", absolute_rows, NULL},
+    {"neg ftz? f32", negate_rows, NULL},
+    {"min ftz? f32", least_rows, NULL},
+    {"max ftz? f32", most_rows, NULL},
+    {"copysign f32", copy_sign_rows, NULL},
+
+    {"add rn? f64", add_64_rows, NULL},
+    {"sub rn? f64", subtract_64_rows, NULL},
+    {"mul rn? f64", multiply_64_rows, NULL},
+    {"fma|mad rn f64", fuse_64_rows, NULL},
+    {"div rn f64", divide_64_rows, NULL},
+    {"sqrt rn f64", square_root_64_rows, NULL},
+    {"neg f64", negate_64_rows, NULL},
+    {"abs f64", absolute_64_rows, NULL},
+
+    {"add rn? f16", add_f16_rows, NULL},
+    {"sub rn? f16", subtract_f16_rows, NULL},
+    {"mul rn? f16", multiply_f16_rows, NULL},
+    {"fma rn f16", fuse_f16_rows, NULL},
+    {"add rn? f16x2", add_f16x2_rows, NULL},
+    {"sub rn? f16x2", subtract_f16x2_rows, NULL},
+    {"mul rn? f16x2", multiply_f16x2_rows, NULL},
+    {"fma rn f16x2", fuse_f16x2_rows, NULL},
+    {"add rn? bf16", add_bf16_rows, NULL},
+    {"sub rn? bf16", subtract_bf16_rows, NULL},
+    {"mul rn? bf16", multiply_bf16_rows, NULL},
+    {"fma rn bf16", fuse_bf16_rows, NULL},
+    {"add rn? bf16x2", add_bf16x2_rows, NULL},
+    {"sub rn? bf16x2", subtract_bf16x2_rows, NULL},
+    {"mul rn? bf16x2", multiply_bf16x2_rows, NULL},
+    {"fma rn bf16x2", fuse_bf16x2_rows, NULL},
+    {0},
+};

@@ -1,0 +1,300 @@
+/* Loads, stores and atomic sums. */
+#include "vector/floats.h"
+#include "vector/locate.h"
+
+/* `detail` has the access's strength, and for a type of 8 or 16 bits whether it is signed. */
+enum { EXTENDS_SIGN = 4 };
+
+enum { MOST_WORDS = 4 };
+
+/* The rows that hold the words of a value, from the lowest. A part of 8 or 16 bits counts as a word. */
+INLINE uint32_t row_of_word(const struct operand *value, unsigned index)
+{
+    return value->is_wide ? ptx_row_at(value, index / 2) + index % 2 * ROW_BYTES : ptx_row_at(value, index);
+}
+
+INLINE uint32_t word_at(const char *bytes, unsigned size)
+{
+    return size == 4 ? *(const uint32_t *)bytes : size == 2 ? *(const uint16_t *)bytes : *(const uint8_t *)bytes;
+}
+
+/* The lanes of a chunk often read one word, or words that follow each other. */
+INLINE chunk gather_chunk(const struct location *it, unsigned n, unsigned size, unsigned skipped)
+{
+    const uint32_t *offsets = it->at.offsets + n * CHUNK;
+    const char *bytes = it->bytes + skipped;
+    chunk distances = *(const chunk *)offsets - offsets[0], words;
+    if (is_all_zero(distances))
+        return (chunk){0} + word_at(bytes + offsets[0], size);
+    if (size == 4 && is_all_zero(distances ^ 4 * lanes_of_chunk(0)))
+        return *(const chunk *)(bytes + offsets[0]);
+    for (unsigned i = 0; i < CHUNK; i++)
+        words[i] = word_at(bytes + offsets[i], size);
+    return words;
+}
+
+/* Each lane has `count` parts of that size. */
+INLINE void gather(const struct location *it, unsigned size, unsigned count, struct row *parts)
+{
+    if (it->is_consecutive) {
+        const char *bytes = it->bytes + it->at.offsets[0];
+        for (size_t lane = 0; lane < WARP_SIZE; lane++)
+            for (unsigned i = 0; i < count; i++)
+                parts[i].words[lane] = word_at(bytes + (lane * count + i) * size, size);
+        return;
+    }
+    for (unsigned i = 0; i < count; i++)
+        for (unsigned n = 0; n < CHUNKS; n++)
+            chunks_in(&parts[i])[n] = gather_chunk(it, n, size, i * size);
+}
+
+/* Local memory is each lane's own. False unless all lanes are within their stacks. */
+INLINE bool locate_local(struct warp *warp, const struct instruction *in, const struct operand *address, unsigned size,
+                         char **bytes)
+{
+    FOR_EACH_LANE (lane, warp->active) {
+        uint64_t at = address_in(warp, address, lane), offset = (uint32_t)(at - LOCAL_START);
+        if (!is_local_address(in->op->space, at) || offset + size > warp->lanes[lane].top || offset % size)
+            return false;
+        bytes[lane] = warp->lanes[lane].stack + offset;
+    }
+    return true;
+}
+
+INLINE bool gather_local(struct warp *warp, const struct instruction *in, unsigned size, unsigned count,
+                         struct row *parts)
+{
+    char *bytes[WARP_SIZE];
+    if (!locate_local(warp, in, &in->operands[1], size * count, bytes))
+        return false;
+    memset(parts, 0, count * sizeof *parts);
+    FOR_EACH_LANE (lane, warp->active)
+        for (unsigned i = 0; i < count; i++)
+            parts[i].words[lane] = word_at(bytes[lane] + i * size, size);
+    return true;
+}
+
+INLINE void commit_parts(struct warp *warp, const struct instruction *in, unsigned size, unsigned count,
+                         struct row *parts)
+{
+    for (unsigned i = 0; i < count; i++) {
+        for (unsigned n = 0; size < 4 && in->detail & EXTENDS_SIGN && n < CHUNKS; n++)
+            chunks_in(&parts[i])[n] = (chunk)((signed_chunk)(chunks_in(&parts[i])[n] << (32 - 8 * size)) >> (32 - 8 * size));
+        commit(warp, count == 1 ? in->rows[0] : row_of_word(&in->operands[0], i), &parts[i]);
+    }
+}
+
+INLINE void load(struct warp *warp, const struct instruction *in, unsigned size, unsigned count)
+{
+    struct location it;
+    struct row parts[MOST_WORDS];
+    int access = (int)in->detail & ACCESS_STRONG;
+    if (__builtin_expect(!locate(warp, in, &in->operands[1], warp->active, size * count, access, &it), false)) {
+        if (gather_local(warp, in, size, count, parts))
+            commit_parts(warp, in, size, count, parts);
+        else
+            in->op->run(warp, in);
+        return;
+    }
+    if (access)
+        ptx_before_strong_load(warp);
+    if (access && it.span)
+        ptx_note_global(warp, it.span, access);
+    if (is_shadowed(warp, &it))
+        ptx_check_reads(warp, &it.at, access);
+    gather(&it, size, count, parts);
+    commit_parts(warp, in, size, count, parts);
+    if (access && it.span)
+        ptx_order_host_accesses();
+}
+
+/* A kernel's parameter is the same in all lanes, and its bounds were checked when the handler was chosen. */
+static void load_parameter(struct warp *warp, const struct instruction *in)
+{
+    const struct operand *result = &in->operands[0];
+    const struct ptx_type *type = in->op->types[0];
+    const char *bytes = warp->worker->grid->params + in->detail;
+    for (unsigned i = 0; i < result->count; i++, bytes += type->bits / 8) {
+        uint64_t value = extended(load_bytes(bytes, type->bits / 8), type);
+        uint32_t row = ptx_row_at(result, i);
+        for (unsigned half = 0; half < (row & ROW_WIDE ? 2 : 1); half++, value >>= 32) {
+            struct row words;
+            for (unsigned n = 0; n < CHUNKS; n++)
+                chunks_in(&words)[n] = (chunk){0} + (uint32_t)value;
+            commit(warp, row + half * ROW_BYTES, &words);
+        }
+    }
+}
+
+/* Tells whether the bytes were the same before. */
+INLINE bool put_parts(char *bytes, const uint32_t *const *parts, unsigned lane, unsigned size, unsigned count)
+{
+    char value[4 * MOST_WORDS];
+    bool is_same = true;
+    for (unsigned i = 0; i < count; i++) {
+        memcpy(value + i * size, &parts[i][lane], size);
+        is_same &= word_at(value + i * size, size) == word_at(bytes + i * size, size);
+    }
+    memcpy(bytes, value, size * count);
+    return is_same;
+}
+
+INLINE void store(struct warp *warp, const struct instruction *in, unsigned size, unsigned count)
+{
+    struct location it;
+    const uint32_t *parts[MOST_WORDS];
+    char *stacks[WARP_SIZE];
+    int access = ACCESS_WRITE | ((int)in->detail & ACCESS_STRONG);
+    for (unsigned i = 0; i < count; i++)
+        parts[i] = row_of(warp, row_of_word(&in->operands[1], i));
+    if (__builtin_expect(!locate(warp, in, &in->operands[0], warp->active, size * count, access, &it), false)) {
+        if (!locate_local(warp, in, &in->operands[0], size * count, stacks))
+            in->op->run(warp, in);
+        else
+            FOR_EACH_LANE (lane, warp->active)
+                put_parts(stacks[lane], parts, lane, size, count);
+        return;
+    }
+    ptx_note_store(warp, in);
+    if (it.span) {
+        warp->block->cluster->has_progressed = true;
+        ptx_note_global(warp, it.span, access);
+        if (access & ACCESS_STRONG)
+            ptx_order_host_accesses();
+    }
+    if (is_shadowed(warp, &it)) {
+        uint32_t unchanged = 0;
+        FOR_EACH_LANE (lane, warp->active)
+            unchanged |= (uint32_t)put_parts(it.bytes + it.at.offsets[lane], parts, lane, size, count) << lane;
+        ptx_check_writes(warp, &it.at, access, unchanged);
+    } else if (it.is_consecutive && size * count == 4 && count == 1) {
+        memcpy(it.bytes + it.at.offsets[0], parts[0], ROW_BYTES);
+    } else {
+        FOR_EACH_LANE (lane, warp->active)
+            put_parts(it.bytes + it.at.offsets[lane], parts, lane, size, count);
+    }
+    if (access & ACCESS_STRONG)
+        ptx_release(warp);
+}
+
+/* Defines load_SIZE_COUNT and store_SIZE_COUNT. */
+#define LOAD_AND_STORE(size, count)                                                      \
+    static void load_##size##_##count(struct warp * warp, const struct instruction *in)  \
+    {                                                                                    \
+        load(warp, in, size, count);                                                     \
+    }                                                                                    \
+    static void store_##size##_##count(struct warp * warp, const struct instruction *in) \
+    {                                                                                    \
+        store(warp, in, size, count);                                                    \
+    }
+
+LOAD_AND_STORE(1, 1)
+LOAD_AND_STORE(1, 2)
+LOAD_AND_STORE(1, 4)
+LOAD_AND_STORE(2, 1)
+LOAD_AND_STORE(2, 2)
+LOAD_AND_STORE(2, 4)
+LOAD_AND_STORE(4, 1)
+LOAD_AND_STORE(4, 2)
+LOAD_AND_STORE(4, 4)
+
+/* Code that passes a flag with its value in one vector says .cg or more. Those go through the lock of wide accesses. */
+static ptx_handler *choose_access(struct instruction *in, struct operand *value, const struct operand *address,
+                                  ptx_handler *const handlers[3][3])
+{
+    const struct opcode *op = in->op;
+    unsigned bits = op->types[0]->bits, size = bits < 32 ? bits / 8 : 4, count = bits * op->vector / 8 / size;
+    bool is_for_others = ptx_strength_of(op) || has(op, MOD_cg) || has(op, MOD_cv);
+    bool is_shared = op->space == SPACE_SHARED;
+    if (address->bits < 32 || count > MOST_WORDS || (is_for_others && count > 1 && !is_shared))
+        return NULL;
+    value->is_wide = bits >= 64;
+    in->detail = ptx_strength_of(op) | (op->types[0]->kind == KIND_SIGNED ? EXTENDS_SIGN : 0);
+    return handlers[size / 2][count / 2];
+}
+
+static ptx_handler *choose_parameter(struct instruction *in, const struct ptx_program *program)
+{
+    const struct operand *address = &in->operands[1];
+    const struct function *function = &in->function->function;
+    uint64_t offset = ptx_constant_of(program, address) + address->offset - PARAM_START;
+    unsigned size = in->op->types[0]->bits / 8 * in->op->vector;
+    in->detail = offset;
+    return offset < function->params_size && offset + size <= function->params_size && offset % size == 0 &&
+                   in->op->types[0]->bits <= 64
+               ? load_parameter
+               : NULL;
+}
+
+static ptx_handler *choose_load(struct instruction *in, const struct ptx_program *program)
+{
+    static ptx_handler *const handlers[3][3] = {
+        {load_1_1, load_1_2, load_1_4}, {load_2_1, load_2_2, load_2_4}, {load_4_1, load_4_2, load_4_4}};
+    struct operand *result = &in->operands[0];
+    enum space space = in->op->space;
+    if (space == SPACE_PARAM && ptx_is_constant(&in->operands[1]))
+        return choose_parameter(in, program);
+    for (unsigned i = 0; i < result->count; i++)
+        if (ptx_row_at(result, i) & ROW_WIDE && in->op->types[0]->bits < 64)
+            return NULL;
+    if (ptx_has_sink(result) && space != SPACE_GLOBAL && space < SPACE_LOCAL)
+        return NULL;
+    return choose_access(in, result, &in->operands[1], handlers);
+}
+
+static ptx_handler *choose_store(struct instruction *in, const struct ptx_program *program)
+{
+    static ptx_handler *const handlers[3][3] = {
+        {store_1_1, store_1_2, store_1_4}, {store_2_1, store_2_2, store_2_4}, {store_4_1, store_4_2, store_4_4}};
+    (void)program;
+    return choose_access(in, &in->operands[1], &in->operands[0], handlers);
+}
+
+/* Global memory flushes subnormals. */
+INLINE uint32_t sum_of(uint32_t old, uint32_t value, bool is_float, bool is_global)
+{
+    uint32_t kept = is_global ? 0 : F32_MAGNITUDE;
+    return is_float ? flushed(result_of(float_in(flushed(old, kept)) + float_in(flushed(value, kept))), kept)
+                    : old + value;
+}
+
+static void add_atomically(struct warp *warp, const struct instruction *in)
+{
+    const struct opcode *op = in->op;
+    const struct operand *address = &in->operands[!has(op, MOD_red)];
+    struct location it;
+    if (address->bits < 32 || !locate(warp, in, address, warp->active, 4, ACCESS_WRITE, &it)) {
+        op->run(warp, in);
+        return;
+    }
+    ptx_before_atomic(warp, op);
+    if (is_shadowed(warp, &it))
+        ptx_check_writes(warp, &it.at, ACCESS_WRITE | ACCESS_STRONG, 0);
+    const uint32_t *values = row_of(warp, address[1].row);
+    uint32_t *results = row_of(warp, has(op, MOD_red) ? ROW_SINK : in->rows[0]);
+    bool is_float = op->types[0] == &ptx_f32, has_changed = false;
+    FOR_EACH_LANE (lane, warp->active) {
+        uint32_t *word = (uint32_t *)(it.bytes + it.at.offsets[lane]), old = load_bytes(word, 4), sum;
+        if (!it.span)
+            *word = sum = sum_of(old, values[lane], is_float, false);
+        else
+            do
+                sum = sum_of(old, values[lane], is_float, true);
+            while (!__atomic_compare_exchange_n(word, &old, sum, true, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED));
+        has_changed |= sum != old;
+        results[lane] = old;
+    }
+    if (it.span) {
+        warp->block->cluster->has_progressed |= has_changed;
+        ptx_note_global(warp, it.span, ACCESS_STRONG);
+    }
+    ptx_after_atomic(warp, op, has_changed);
+}
+
+const struct shortcut OWN(memory_shortcuts)[] = {
+    {"ld|ldu ...", NULL, choose_load},
+    {"st ...", NULL, choose_store},
+    {"atom|red relaxed|acquire|release|acq_rel? " SCOPES "? global|" OWN_SHARED "? add u32|s32|f32", add_atomically,
+     NULL},
+    {0},
+};
