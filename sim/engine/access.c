@@ -2,6 +2,7 @@
 #include "engine/access.h"
 
 #include "engine/race.h"
+#include "engine/rows.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -72,10 +73,51 @@ static const struct ptx_span *look_up(struct worker *worker, uint64_t address, c
     return span;
 }
 
-const struct ptx_span *ptx_span_at(struct worker *worker, uint64_t address)
+/*
+ * `before` and `after` are the bytes that the allocation or variable has on each side of the lane's address. The window
+ * keeps to where the lower half of the address register does not wrap. Gives how much of `before` that leaves.
+ */
+static uint32_t open_window(struct window *window, uint64_t base, uint64_t before, uint64_t after, unsigned size)
 {
-    char why[1];
-    return look_up(worker, address, why, sizeof why);
+    uint32_t lower = base, above = ~lower;
+    before = (before < lower ? before : lower) & -(uint64_t)size;
+    after -= size;
+    window->lower = lower - before;
+    window->upper = base >> 32;
+    window->reach = before + (after < above ? after : above);
+    return before;
+}
+
+bool ptx_find_window(struct warp *warp, const struct operand *operand, unsigned lane, unsigned size, int access,
+                     struct window *window)
+{
+    const struct grid *grid = warp->worker->grid;
+    enum space space = warp->instruction->op->space;
+    uint64_t base = read_row(warp, operand->row, lane), address = address_in(warp, operand, lane);
+    if (address % size || operand->bits < 32 || is_local_address(space, address))
+        return false;
+    struct window found = {warp->instruction, .rank = warp->block->rank};
+    if (is_shared_address(space, address)) {
+        uint32_t offset = address - (found.rank << RANK_SHIFT) - SHARED_START;
+        struct extent extent = shared_extent_at(grid, offset);
+        uint64_t before = offset - extent.start;
+        if (before + size > extent.size)
+            return false;
+        found.start = offset - open_window(&found, base, before, extent.size - before, size);
+    } else {
+        char why[1];
+        address += space == SPACE_CONST ? grid->program->data_address : 0;
+        const struct ptx_span *span = is_in_heap(address) ? NULL : look_up(warp->worker, address, why, sizeof why);
+        uint64_t before = span ? address - span->start : 0;
+        if (!span || operand->bits < 64 || before + size > span->size || span->watch ||
+            (access & ACCESS_WRITE && !span->is_writable))
+            return false;
+        found.bytes = span->bytes + before - open_window(&found, base, before, span->size - before, size);
+        found.is_global = true;
+        found.is_external = span->is_external;
+    }
+    *window = found;
+    return true;
 }
 
 static __attribute__((noinline)) void tell_host(const struct request *it, const struct ptx_span *span)
@@ -101,7 +143,8 @@ static char *access_global(struct warp *warp, unsigned lane, uint64_t address, u
         refuse(&it, PTX_BAD_ADDRESS, "invalid", "global", "is read-only");
     if (span->watch)
         tell_host(&it, span);
-    ptx_note_global(warp, span, access);
+    if (access & ACCESS_STRONG)
+        ptx_note_global_poll(warp, span->is_external);
     return span->bytes + (address - span->start);
 }
 

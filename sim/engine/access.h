@@ -19,8 +19,9 @@ enum { MAX_ACCESS = 32 };
 char *ptx_access(struct warp *warp, unsigned lane, enum space space, uint64_t address, unsigned size, int access,
                  const void *stored);
 
-/* One of the worker's spans, or null if no allocation holds the global address. */
-const struct ptx_span *ptx_span_at(struct worker *worker, uint64_t address);
+/* Sets the window of the warp's instruction to what holds the lane's address. False if that can have none. */
+bool ptx_find_window(struct warp *warp, const struct operand *address, unsigned lane, unsigned size, int access,
+                     struct window *window);
 
 static inline bool is_shared_address(enum space space, uint64_t address)
 {
@@ -43,14 +44,11 @@ static inline struct extent shared_extent_at(const struct grid *grid, uint32_t o
     return offset < grid->shared_size ? grid->shared_extents[offset / SHARED_GRANULE] : (struct extent){0};
 }
 
-/* For the search for deadlocks. */
-static inline void ptx_note_global(struct warp *warp, const struct ptx_span *span, int access)
+/* Of a strong access of global memory, for the search for deadlocks. */
+static inline void ptx_note_global_poll(struct warp *warp, bool is_external)
 {
-    struct cluster *cluster = warp->block->cluster;
-    if (access & ACCESS_STRONG) {
-        cluster->has_polled_global = true;
-        cluster->has_polled_external |= span->is_external;
-    }
+    warp->block->cluster->has_polled_global = true;
+    warp->block->cluster->has_polled_external |= is_external;
 }
 
 /* Other threads of the host may touch the same bytes. The size is 1, 2, 4 or 8. */

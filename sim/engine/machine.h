@@ -23,7 +23,7 @@ static inline bool is_in_window(uint64_t address, uint64_t window)
     return address >> 32 == window >> 32;
 }
 
-enum { BARRIERS = 16, SPANS = 16, SPAN_HINTS = 64 };
+enum { BARRIERS = 16, SPANS = 16, WINDOWS = 128 };
 
 /* A call that has not returned. */
 struct activation {
@@ -126,12 +126,25 @@ struct cluster {
     struct cluster *next;
 };
 
+/*
+ * Where an instruction found its lanes last time, in the terms of its address register: its upper half is `upper`, and
+ * its lower half is from `lower` to `lower` + `reach`. Most accesses need no other look-up.
+ */
+struct window {
+    const struct instruction *instruction;
+    uint32_t lower, upper, reach;
+    bool is_global, is_external;
+    char *bytes;    /* at `lower`, in global memory */
+    uint32_t start; /* the same as an offset, in shared memory */
+    uint32_t rank;  /* of the block */
+};
+
 /* A thread of the host. */
 struct worker {
     struct grid *grid;
     jmp_buf on_fault;
     struct ptx_span spans[SPANS];
-    uint8_t span_hints[SPAN_HINTS]; /* by instruction: the span that it used last */
+    struct window windows[WINDOWS]; /* by the low bits of the program counter */
     unsigned next_span;
     uint64_t heap_generation, texture_handle;
     const struct ptx_texture *texture;

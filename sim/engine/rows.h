@@ -1,7 +1,7 @@
 /* Operands, one lane at a time. The handlers in vector/ work on whole rows. */
 #pragma once
 
-#include "engine/machine.h"
+#include "vector/unit.h"
 
 #include <string.h>
 
@@ -64,13 +64,7 @@ static inline uint64_t address_in(const struct warp *warp, const struct operand 
 
 static inline void fill_lanes(uint32_t words[WARP_SIZE], uint32_t lanes, uint32_t value)
 {
-    if (lanes == UINT32_MAX) {
-        for (unsigned lane = 0; lane < WARP_SIZE; lane++)
-            words[lane] = value;
-        return;
-    }
-    FOR_EACH_LANE (lane, lanes)
-        words[lane] = value;
+    ptx_vector_unit->fill(words, lanes, value);
 }
 
 static inline void fill_row(struct warp *warp, uint32_t row, uint32_t lanes, uint64_t value)
@@ -78,14 +72,4 @@ static inline void fill_row(struct warp *warp, uint32_t row, uint32_t lanes, uin
     fill_lanes(row_of(warp, row), lanes, value);
     if (row & ROW_WIDE)
         fill_lanes(row_of(warp, row + ROW_BYTES), lanes, value >> 32);
-}
-
-static inline void copy_to_row(struct warp *warp, uint32_t row, uint32_t lanes, const uint32_t words[WARP_SIZE])
-{
-    if (lanes == UINT32_MAX && !(row & ROW_WIDE)) {
-        memcpy(row_of(warp, row), words, ROW_BYTES);
-        return;
-    }
-    FOR_EACH_LANE (lane, lanes)
-        write_row(warp, row, lane, words[lane]);
 }

@@ -257,7 +257,9 @@ static void read_special(struct warp *warp, const struct instruction *in)
     unsigned code = read_operand(warp, in, 2, 0), axis = code % 4;
     enum special special = code / 4;
     if (axis < 3 && special == SPECIAL_tid) {
-        copy_to_row(warp, in->rows[0], warp->active, warp->thread_ids[axis]);
+        ptx_vector_unit->copy(row_of(warp, in->rows[0]), warp->active, warp->thread_ids[axis]);
+        if (in->rows[0] & ROW_WIDE)
+            fill_lanes(row_of(warp, in->rows[0] + ROW_BYTES), warp->active, 0);
     } else if (axis < 3 &&
                (special == SPECIAL_laneid || (special >= SPECIAL_lanemask_eq && special <= SPECIAL_lanemask_gt))) {
         FOR_EACH_LANE (lane, warp->active)

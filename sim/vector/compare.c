@@ -36,10 +36,19 @@ INLINE uint32_t compare_f32(struct sources x)
     return truth(x.detail, a < b, a == b, b < a);
 }
 
-INLINE uint32_t compare_f64(struct sources x)
+static void compare_f64_rows(struct warp *warp, const struct instruction *in)
 {
-    double a = double_in(x.a, x.upper_a), b = double_in(x.b, x.upper_b);
-    return truth(x.detail, a < b, a == b, b < a);
+    struct row result;
+    for (unsigned n = 0; n < CHUNKS; n++) {
+        struct doubles a = doubles_of(warp, in->rows[1], n), b = doubles_of(warp, in->rows[2], n);
+        for (unsigned half = 0; half < 2; half++) {
+            double_chunk left = a.halves[half], right = b.halves[half];
+            chunk outcome = ((chunk)(left < right) & LESS) | ((chunk)(left == right) & EQUAL) | ((chunk)(left > right) & GREATER);
+            a.halves[half] = (double_chunk)(((outcome | ((chunk)(outcome == 0) & UNORDERED)) & in->detail) != 0);
+        }
+        split_doubles(a, &chunks_in(&result)[n], &(chunk){0});
+    }
+    commit(warp, in->rows[0], &result);
 }
 
 INLINE uint32_t choose_word(struct sources x)
@@ -55,7 +64,6 @@ INLINE struct halves choose_64(struct sources x)
 NARROW(compare_integers)
 NARROW(compare_64)
 NARROW(compare_f32)
-NARROW(compare_f64)
 NARROW(choose_word)
 WIDE(choose_64)
 

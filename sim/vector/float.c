@@ -1,5 +1,7 @@
-/* Floating-point arithmetic that rounds to nearest. */
+/* Floating-point arithmetic. */
 #include "vector/floats.h"
+
+#include <fenv.h>
 
 INLINE uint32_t add(struct sources x)
 {
@@ -159,52 +161,73 @@ INLINE uint32_t copy_sign(struct sources x)
     return (x.a & ~F32_MAGNITUDE) | (x.b & F32_MAGNITUDE);
 }
 
-/* Which NaN an .f64 gives depends on its sources. Infinities go the same way, as that is cheaper to test. */
-INLINE uint32_t is_not_finite(struct sources x, struct halves result)
+INLINE double add_64(double a, double b, double c)
 {
-    (void)x;
-    return magnitude_of(result.upper) >= 0x7ff00000;
+    return (void)c, a + b;
 }
 
-INLINE struct halves add_64(struct sources x)
+INLINE double subtract_64(double a, double b, double c)
 {
-    return halves_of(f64_bits(double_in(x.a, x.upper_a) + double_in(x.b, x.upper_b)));
+    return (void)c, a - b;
 }
 
-INLINE struct halves subtract_64(struct sources x)
+INLINE double multiply_64(double a, double b, double c)
 {
-    return halves_of(f64_bits(double_in(x.a, x.upper_a) - double_in(x.b, x.upper_b)));
+    return (void)c, a * b;
 }
 
-INLINE struct halves multiply_64(struct sources x)
+INLINE double fuse_64(double a, double b, double c)
 {
-    return halves_of(f64_bits(double_in(x.a, x.upper_a) * double_in(x.b, x.upper_b)));
+    return fma(a, b, c);
 }
 
-INLINE struct halves fuse_64(struct sources x)
+INLINE double divide_64(double a, double b, double c)
 {
-    return halves_of(f64_bits(fma(double_in(x.a, x.upper_a), double_in(x.b, x.upper_b), double_in(x.c, x.upper_c))));
+    return (void)c, a / b;
 }
 
-INLINE struct halves divide_64(struct sources x)
+INLINE double square_root_64(double a, double b, double c)
 {
-    return halves_of(f64_bits(double_in(x.a, x.upper_a) / double_in(x.b, x.upper_b)));
+    return (void)b, (void)c, sqrt(a);
 }
 
-INLINE struct halves square_root_64(struct sources x)
+INLINE double negate_64(double a, double b, double c)
 {
-    return halves_of(f64_bits(sqrt(double_in(x.a, x.upper_a))));
+    return (void)b, (void)c, -a;
 }
 
-INLINE struct halves negate_64(struct sources x)
+INLINE double absolute_64(double a, double b, double c)
 {
-    return (struct halves){x.a, x.upper_a ^ ~F32_MAGNITUDE};
+    return (void)b, (void)c, fabs(a);
 }
 
-INLINE struct halves absolute_64(struct sources x)
+/* Which NaN an .f64 gives depends on its sources, so the opcode's handler makes those. */
+INLINE void map_doubles(struct warp *warp, const struct instruction *in, double (*function)(double, double, double))
 {
-    return (struct halves){x.a, x.upper_a & F32_MAGNITUDE};
+    struct row lower, upper;
+    uint32_t not_finite = 0;
+    for (unsigned n = 0; n < CHUNKS; n++) {
+        struct doubles a = doubles_of(warp, in->rows[1], n), b = doubles_of(warp, in->rows[2], n),
+                       c = doubles_of(warp, in->rows[3], n);
+        for (unsigned half = 0; half < 2; half++)
+            for (unsigned i = 0; i < CHUNK / 2; i++)
+                a.halves[half][i] = function(a.halves[half][i], b.halves[half][i], c.halves[half][i]);
+        split_doubles(a, &chunks_in(&lower)[n], &chunks_in(&upper)[n]);
+        not_finite |= top_bits((chunks_in(&upper)[n] & F32_MAGNITUDE) + 0x00100000) << n * CHUNK;
+    }
+    if (not_finite & warp->active) {
+        in->op->run(warp, in);
+        return;
+    }
+    commit(warp, in->rows[0], &lower);
+    commit(warp, in->rows[0] + ROW_BYTES, &upper);
 }
+
+#define DOUBLE(name)                                                          \
+    static void name##_rows(struct warp * warp, const struct instruction *in) \
+    {                                                                         \
+        map_doubles(warp, in, name);                                          \
+    }
 
 /*
  * A float has more than twice the bits of a half, so a sum or a product may be rounded twice. A fused sum may not. If
@@ -338,14 +361,14 @@ NARROW(negate)
 NARROW(least)
 NARROW(most)
 NARROW(copy_sign)
-WIDE_UNLESS(add_64, is_not_finite)
-WIDE_UNLESS(subtract_64, is_not_finite)
-WIDE_UNLESS(multiply_64, is_not_finite)
-WIDE_UNLESS(fuse_64, is_not_finite)
-WIDE_UNLESS(divide_64, is_not_finite)
-WIDE_UNLESS(square_root_64, is_not_finite)
-WIDE_UNLESS(negate_64, is_not_finite)
-WIDE_UNLESS(absolute_64, is_not_finite)
+DOUBLE(add_64)
+DOUBLE(subtract_64)
+DOUBLE(multiply_64)
+DOUBLE(fuse_64)
+DOUBLE(divide_64)
+DOUBLE(square_root_64)
+DOUBLE(negate_64)
+DOUBLE(absolute_64)
 NARROW(add_f16)
 NARROW(subtract_f16)
 NARROW(multiply_f16)
@@ -363,6 +386,39 @@ NARROW(subtract_bf16x2)
 NARROW_UNLESS(multiply_bf16x2, has_extreme_products)
 NARROW_UNLESS(fuse_bf16x2, has_extreme_products)
 
+/* The handler is called through a pointer, so that the compiler keeps its arithmetic between the changes of mode. */
+static void round_directed(struct warp *warp, const struct instruction *in, ptx_handler *volatile handler)
+{
+#ifdef __SSE2__ /* fesetround() sets the x87's mode too, which takes long */
+    static const unsigned modes[] = {
+        [ROUND_ZERO] = _MM_ROUND_TOWARD_ZERO, [ROUND_DOWN] = _MM_ROUND_DOWN, [ROUND_UP] = _MM_ROUND_UP};
+    unsigned nearest = _mm_getcsr();
+    _mm_setcsr(nearest | modes[in->op->rounding]);
+    handler(warp, in);
+    _mm_setcsr(nearest);
+#else
+    static const int modes[] = {[ROUND_ZERO] = FE_TOWARDZERO, [ROUND_DOWN] = FE_DOWNWARD, [ROUND_UP] = FE_UPWARD};
+    fesetround(modes[in->op->rounding]);
+    handler(warp, in);
+    fesetround(FE_TONEAREST);
+#endif
+}
+
+static void add_directed(struct warp *warp, const struct instruction *in)
+{
+    round_directed(warp, in, add_flushed_rows);
+}
+
+static void multiply_directed(struct warp *warp, const struct instruction *in)
+{
+    round_directed(warp, in, multiply_flushed_rows);
+}
+
+static void fuse_directed(struct warp *warp, const struct instruction *in)
+{
+    round_directed(warp, in, fuse_flushed_rows);
+}
+
 const struct shortcut OWN(float_shortcuts)[] = {
     {"add rn? f32", add_rows, NULL},
     {"sub rn? f32", subtract_rows, NULL},
@@ -374,6 +430,9 @@ const struct shortcut OWN(float_shortcuts)[] = {
     {"mul rn? ftz f32", multiply_flushed_rows, NULL},
     {"fma|mad rn ftz f32", fuse_flushed_rows, NULL},
     {"div rn|full ftz f32", divide_flushed_rows, NULL},
+    {"add rz|rm|rp ftz? f32", add_directed, NULL},
+    {"mul rz|rm|rp ftz? f32", multiply_directed, NULL},
+    {"fma|mad rz|rm|rp ftz? f32", fuse_directed, NULL},
     {"div approx ftz? f32", divide_fast_rows, NULL},
     {"rcp rn|approx ftz? f32", reciprocal_flushed_rows, NULL},
     {"sqrt rn|approx ftz? f32", square_root_rows, NULL},

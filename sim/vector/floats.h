@@ -32,6 +32,36 @@ INLINE double double_in(uint32_t lower, uint32_t upper)
     return as_f64(joined(lower, upper));
 }
 
+/* A chunk's .f64 values, in the order that the processor finds cheapest. */
+typedef double double_chunk __attribute__((vector_size(4 * CHUNK), aligned(8)));
+struct doubles {
+    double_chunk halves[2];
+};
+
+INLINE struct doubles doubles_of(const struct warp *warp, uint32_t row, unsigned n)
+{
+    chunk lower = chunks_of(warp, row)[n], upper = chunks_of(warp, row)[CHUNKS + n];
+#ifdef FOR_AVX2
+    return (struct doubles){{(double_chunk)_mm256_unpacklo_epi32((__m256i)lower, (__m256i)upper),
+                             (double_chunk)_mm256_unpackhi_epi32((__m256i)lower, (__m256i)upper)}};
+#else
+    return (struct doubles){{(double_chunk)(chunk){lower[0], upper[0], lower[1], upper[1]},
+                             (double_chunk)(chunk){lower[2], upper[2], lower[3], upper[3]}}};
+#endif
+}
+
+INLINE void split_doubles(struct doubles values, chunk *lower, chunk *upper)
+{
+    chunk first = (chunk)values.halves[0], second = (chunk)values.halves[1];
+#ifdef FOR_AVX2
+    *lower = (chunk)_mm256_shuffle_ps((__m256)first, (__m256)second, _MM_SHUFFLE(2, 0, 2, 0));
+    *upper = (chunk)_mm256_shuffle_ps((__m256)first, (__m256)second, _MM_SHUFFLE(3, 1, 3, 1));
+#else
+    *lower = (chunk){first[0], first[2], second[0], second[2]};
+    *upper = (chunk){first[1], first[3], second[1], second[3]};
+#endif
+}
+
 INLINE int32_t magnitude_of(uint32_t word)
 {
     return (int32_t)(word & F32_MAGNITUDE);

@@ -7,109 +7,80 @@
 #include "vector/vector.h"
 
 struct location {
-    struct shared_access at; /* the offsets of lanes that take no part are those of the first that does */
+    struct shared_access at; /* lanes that take no part have the offset of one that does */
     char *bytes;             /* that the offsets count from */
-    const struct ptx_span *span; /* null in shared memory */
-    bool is_consecutive;         /* all 32 lanes take part, and each one's bytes follow the last's */
+    const struct window *window;
 };
 
-/* The offsets, from `bytes`, at which an access may start. The first lane's is among them. */
-struct window {
-    uint32_t first, least, most;
-};
-
-INLINE bool find_shared_window(struct warp *warp, uint32_t address, unsigned size, struct location *it,
-                               struct window *window)
+/* Leaves the offsets from the window's start. */
+INLINE bool is_within(const struct window *window, const uint32_t *bases, bool is_wide, uint32_t lanes, unsigned size,
+                      struct shared_access *at)
 {
-    struct block *block = warp->block;
-    uint32_t offset = address - (block->rank << RANK_SHIFT) - SHARED_START;
-    struct extent extent = shared_extent_at(warp->worker->grid, offset);
-    *window = (struct window){offset, extent.start, extent.start + extent.size - size};
-    it->bytes = block->shared;
-    it->span = NULL;
-    return extent.size >= size;
+    chunk strays = {0}, offsets[CHUNKS], all_bits = {0}, most = {0};
+    for (unsigned n = 0; n < CHUNKS; n++)
+        offsets[n] = ((const chunk *)bases)[n] - window->lower;
+    if (__builtin_expect(lanes == UINT32_MAX, true)) {
+        for (unsigned n = 0; is_wide && n < CHUNKS; n++)
+            strays |= ((const chunk *)bases)[CHUNKS + n] ^ window->upper;
+    } else {
+        chunk first = (chunk){0} + (bases[__builtin_ctz(lanes)] - window->lower);
+        for (unsigned n = 0; n < CHUNKS; n++) {
+            offsets[n] = blended(mask_of_chunk(lanes, n), offsets[n], first);
+            if (is_wide)
+                strays |= (((const chunk *)bases)[CHUNKS + n] ^ window->upper) & mask_of_chunk(lanes, n);
+        }
+    }
+    for (unsigned n = 0; n < CHUNKS; n++) {
+        all_bits |= ((chunk *)at->offsets)[n] = offsets[n];
+        most = greater_of(most, offsets[n]);
+    }
+    chunk reach = (chunk){0} + window->reach;
+    return is_all_zero(strays | (all_bits & (size - 1)) | (greater_of(most, reach) ^ reach));
 }
 
-/* The window keeps within the 4 GiB that the upper half of `base` stands for, where the lower halves cannot wrap. */
-INLINE bool find_global_window(struct warp *warp, const struct instruction *in, uint32_t base, uint64_t address,
-                               unsigned size, int access, struct location *it, struct window *window)
+/* False if ptx_access() must look at each lane. The size is a power of two, and the same each time. */
+INLINE bool locate(struct warp *warp, const struct instruction *in, unsigned operand, uint32_t lanes, unsigned size,
+                   int access, struct location *it)
 {
-    struct worker *worker = warp->worker;
-    uint8_t *hint = &worker->span_hints[(uintptr_t)in / sizeof *in % SPAN_HINTS];
-    const struct ptx_span *span = &worker->spans[*hint];
-    if (__builtin_expect(address - span->start >= span->size || is_in_heap(address), false)) {
-        if (!(span = ptx_span_at(worker, address)))
-            return false;
-        *hint = span - worker->spans;
-    }
-    uint64_t before = address - span->start, after = span->size - before - size;
-    if (span->size - before < size || span->watch || (access & ACCESS_WRITE && !span->is_writable))
+    struct window *window = &warp->worker->windows[warp->pc % WINDOWS];
+    const uint32_t *bases = row_of(warp, in->rows[operand]);
+    bool is_wide = in->rows[operand] & ROW_WIDE;
+    bool is_found = window->instruction == in && window->rank == warp->block->rank &&
+                    is_within(window, bases, is_wide, lanes, size, &it->at);
+    if (__builtin_expect(!is_found, false) &&
+        !(ptx_find_window(warp, &in->operands[operand], __builtin_ctz(lanes), size, access, window) &&
+          is_within(window, bases, is_wide, lanes, size, &it->at)))
         return false;
-    before = before < base ? before : base;
-    after = after < ~base ? after : ~base;
-    *window = (struct window){before, 0, before + after};
-    it->bytes = span->bytes + (address - span->start - before);
-    it->span = span;
+    it->at.lanes = lanes;
+    it->at.size = size;
+    it->window = window;
+    it->bytes = window->is_global ? window->bytes : warp->block->shared + window->start;
     return true;
 }
 
-INLINE void find_extremes(struct shared_access *at)
+/* Whether all 32 lanes take part, and each one's bytes follow the last's. */
+INLINE bool is_consecutive(const struct location *it)
 {
-    at->least = UINT32_MAX;
-    at->most = 0;
-    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
-        at->least = at->offsets[lane] < at->least ? at->offsets[lane] : at->least;
-        at->most = at->offsets[lane] > at->most ? at->offsets[lane] : at->most;
-    }
-}
-
-/* False if ptx_access() must look at each lane. The size is a power of two. */
-INLINE bool locate(struct warp *warp, const struct instruction *in, const struct operand *operand, uint32_t lanes,
-                   unsigned size, int access, struct location *it)
-{
-    const uint32_t *bases = row_of(warp, operand->row);
-    unsigned first = __builtin_ctz(lanes);
-    enum space space = in->op->space;
-    bool is_wide = operand->bits == 64;
-    uint32_t base = bases[first], upper = is_wide ? bases[WARP_SIZE + first] : 0;
-    uint64_t address = joined(base, upper) + operand->offset;
-    struct window window;
-    if (address & (size - 1))
-        return false;
-    if (is_shared_address(space, address)) {
-        if (!find_shared_window(warp, address, size, it, &window))
-            return false;
-    } else {
-        address += space == SPACE_CONST ? warp->worker->grid->program->data_address : 0;
-        if (!is_wide || is_local_address(space, address) ||
-            !find_global_window(warp, in, base, address, size, access, it, &window))
-            return false;
-    }
-
-    chunk wrong = {0}, beyond = {0}, gaps = {0};
-    for (unsigned n = 0; n < CHUNKS; n++) {
-        chunk distances = ((const chunk *)bases)[n] - base;
-        chunk strays = is_wide ? ((const chunk *)bases)[CHUNKS + n] ^ upper : (chunk){0};
-        if (lanes != UINT32_MAX) {
-            distances &= mask_of_chunk(lanes, n);
-            strays &= mask_of_chunk(lanes, n);
-        }
-        wrong |= strays | (distances & (size - 1));
-        beyond |= (chunk)(distances + (window.first - window.least) > window.most - window.least);
-        gaps |= distances ^ lanes_of_chunk(n) * size;
-        ((chunk *)it->at.offsets)[n] = distances + window.first;
-    }
-    it->at.lanes = lanes;
-    it->at.size = size;
-    it->is_consecutive = lanes == UINT32_MAX && is_all_zero(gaps);
-    return is_all_zero(wrong | beyond);
+    chunk gaps = {0};
+    for (unsigned n = 0; n < CHUNKS; n++)
+        gaps |= (((const chunk *)it->at.offsets)[n] - it->at.offsets[0]) ^ lanes_of_chunk(n) * it->at.size;
+    return is_all_zero(gaps);
 }
 
 /* Whether the race check wants to hear of the access. If so, this makes it ready for that. */
 INLINE bool is_shadowed(const struct warp *warp, struct location *it)
 {
-    if (it->span || !warp->block->shadow)
+    struct shared_access *at = &it->at;
+    if (it->window->is_global || !warp->block->shadow)
         return false;
-    find_extremes(&it->at);
+    uint32_t least = UINT32_MAX, most = 0, start = it->window->start;
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+        uint32_t offset = at->offsets[lane] += start;
+        least = offset < least ? offset : least;
+        most = offset > most ? offset : most;
+    }
+    at->least = least;
+    at->most = most;
+    it->bytes -= start;
     return true;
 }

@@ -23,11 +23,11 @@ INLINE chunk gather_chunk(const struct location *it, unsigned n, unsigned size, 
 {
     const uint32_t *offsets = it->at.offsets + n * CHUNK;
     const char *bytes = it->bytes + skipped;
-    chunk distances = *(const chunk *)offsets - offsets[0], words;
+    chunk own = *(const chunk *)offsets, distances = own - own[0], words;
     if (is_all_zero(distances))
-        return (chunk){0} + word_at(bytes + offsets[0], size);
+        return (chunk){0} + word_at(bytes + own[0], size);
     if (size == 4 && is_all_zero(distances ^ 4 * lanes_of_chunk(0)))
-        return *(const chunk *)(bytes + offsets[0]);
+        return *(const chunk *)(bytes + own[0]);
     for (unsigned i = 0; i < CHUNK; i++)
         words[i] = word_at(bytes + offsets[i], size);
     return words;
@@ -36,7 +36,7 @@ INLINE chunk gather_chunk(const struct location *it, unsigned n, unsigned size, 
 /* Each lane has `count` parts of that size. */
 INLINE void gather(const struct location *it, unsigned size, unsigned count, struct row *parts)
 {
-    if (it->is_consecutive) {
+    if (size * count != 4 && is_consecutive(it)) {
         const char *bytes = it->bytes + it->at.offsets[0];
         for (size_t lane = 0; lane < WARP_SIZE; lane++)
             for (unsigned i = 0; i < count; i++)
@@ -84,28 +84,35 @@ INLINE void commit_parts(struct warp *warp, const struct instruction *in, unsign
     }
 }
 
+static __attribute__((noinline)) void load_elsewhere(struct warp *warp, const struct instruction *in, unsigned size,
+                                                     unsigned count)
+{
+    struct row parts[MOST_WORDS];
+    if (size == 4 ? gather_local(warp, in, 4, count, parts) : gather_local(warp, in, size, count, parts))
+        commit_parts(warp, in, size, count, parts);
+    else
+        in->op->run(warp, in);
+}
+
 INLINE void load(struct warp *warp, const struct instruction *in, unsigned size, unsigned count)
 {
     struct location it;
     struct row parts[MOST_WORDS];
     int access = (int)in->detail & ACCESS_STRONG;
-    if (__builtin_expect(!locate(warp, in, &in->operands[1], warp->active, size * count, access, &it), false)) {
-        if (gather_local(warp, in, size, count, parts))
-            commit_parts(warp, in, size, count, parts);
-        else
-            in->op->run(warp, in);
+    if (!locate(warp, in, 1, warp->active, size * count, access, &it)) {
+        load_elsewhere(warp, in, size, count);
         return;
     }
     if (access)
         ptx_before_strong_load(warp);
-    if (access && it.span)
-        ptx_note_global(warp, it.span, access);
     if (is_shadowed(warp, &it))
         ptx_check_reads(warp, &it.at, access);
     gather(&it, size, count, parts);
     commit_parts(warp, in, size, count, parts);
-    if (access && it.span)
+    if (access && it.window->is_global) {
+        ptx_note_global_poll(warp, it.window->is_external);
         ptx_order_host_accesses();
+    }
 }
 
 /* A kernel's parameter is the same in all lanes, and its bounds were checked when the handler was chosen. */
@@ -118,9 +125,7 @@ static void load_parameter(struct warp *warp, const struct instruction *in)
         uint64_t value = extended(load_bytes(bytes, type->bits / 8), type);
         uint32_t row = ptx_row_at(result, i);
         for (unsigned half = 0; half < (row & ROW_WIDE ? 2 : 1); half++, value >>= 32) {
-            struct row words;
-            for (unsigned n = 0; n < CHUNKS; n++)
-                chunks_in(&words)[n] = (chunk){0} + (uint32_t)value;
+            struct row words = row_of_value(value);
             commit(warp, row + half * ROW_BYTES, &words);
         }
     }
@@ -147,7 +152,7 @@ INLINE void store(struct warp *warp, const struct instruction *in, unsigned size
     int access = ACCESS_WRITE | ((int)in->detail & ACCESS_STRONG);
     for (unsigned i = 0; i < count; i++)
         parts[i] = row_of(warp, row_of_word(&in->operands[1], i));
-    if (__builtin_expect(!locate(warp, in, &in->operands[0], warp->active, size * count, access, &it), false)) {
+    if (__builtin_expect(!locate(warp, in, 0, warp->active, size * count, access, &it), false)) {
         if (!locate_local(warp, in, &in->operands[0], size * count, stacks))
             in->op->run(warp, in);
         else
@@ -156,18 +161,19 @@ INLINE void store(struct warp *warp, const struct instruction *in, unsigned size
         return;
     }
     ptx_note_store(warp, in);
-    if (it.span) {
+    if (it.window->is_global) {
         warp->block->cluster->has_progressed = true;
-        ptx_note_global(warp, it.span, access);
-        if (access & ACCESS_STRONG)
+        if (access & ACCESS_STRONG) {
+            ptx_note_global_poll(warp, it.window->is_external);
             ptx_order_host_accesses();
+        }
     }
     if (is_shadowed(warp, &it)) {
         uint32_t unchanged = 0;
         FOR_EACH_LANE (lane, warp->active)
             unchanged |= (uint32_t)put_parts(it.bytes + it.at.offsets[lane], parts, lane, size, count) << lane;
         ptx_check_writes(warp, &it.at, access, unchanged);
-    } else if (it.is_consecutive && size * count == 4 && count == 1) {
+    } else if (size == 4 && count == 1 && is_consecutive(&it)) {
         memcpy(it.bytes + it.at.offsets[0], parts[0], ROW_BYTES);
     } else {
         FOR_EACH_LANE (lane, warp->active)
@@ -199,14 +205,14 @@ LOAD_AND_STORE(4, 2)
 LOAD_AND_STORE(4, 4)
 
 /* Code that passes a flag with its value in one vector says .cg or more. Those go through the lock of wide accesses. */
-static ptx_handler *choose_access(struct instruction *in, struct operand *value, const struct operand *address,
+static ptx_handler *choose_access(struct instruction *in, struct operand *value,
                                   ptx_handler *const handlers[3][3])
 {
     const struct opcode *op = in->op;
     unsigned bits = op->types[0]->bits, size = bits < 32 ? bits / 8 : 4, count = bits * op->vector / 8 / size;
     bool is_for_others = ptx_strength_of(op) || has(op, MOD_cg) || has(op, MOD_cv);
     bool is_shared = op->space == SPACE_SHARED;
-    if (address->bits < 32 || count > MOST_WORDS || (is_for_others && count > 1 && !is_shared))
+    if (count > MOST_WORDS || (is_for_others && count > 1 && !is_shared))
         return NULL;
     value->is_wide = bits >= 64;
     in->detail = ptx_strength_of(op) | (op->types[0]->kind == KIND_SIGNED ? EXTENDS_SIGN : 0);
@@ -239,7 +245,7 @@ static ptx_handler *choose_load(struct instruction *in, const struct ptx_program
             return NULL;
     if (ptx_has_sink(result) && space != SPACE_GLOBAL && space < SPACE_LOCAL)
         return NULL;
-    return choose_access(in, result, &in->operands[1], handlers);
+    return choose_access(in, result, handlers);
 }
 
 static ptx_handler *choose_store(struct instruction *in, const struct ptx_program *program)
@@ -247,7 +253,7 @@ static ptx_handler *choose_store(struct instruction *in, const struct ptx_progra
     static ptx_handler *const handlers[3][3] = {
         {store_1_1, store_1_2, store_1_4}, {store_2_1, store_2_2, store_2_4}, {store_4_1, store_4_2, store_4_4}};
     (void)program;
-    return choose_access(in, &in->operands[1], &in->operands[0], handlers);
+    return choose_access(in, &in->operands[1], handlers);
 }
 
 /* Global memory flushes subnormals. */
@@ -263,7 +269,7 @@ static void add_atomically(struct warp *warp, const struct instruction *in)
     const struct opcode *op = in->op;
     const struct operand *address = &in->operands[!has(op, MOD_red)];
     struct location it;
-    if (address->bits < 32 || !locate(warp, in, address, warp->active, 4, ACCESS_WRITE, &it)) {
+    if (!locate(warp, in, !has(op, MOD_red), warp->active, 4, ACCESS_WRITE, &it)) {
         op->run(warp, in);
         return;
     }
@@ -275,7 +281,7 @@ static void add_atomically(struct warp *warp, const struct instruction *in)
     bool is_float = op->types[0] == &ptx_f32, has_changed = false;
     FOR_EACH_LANE (lane, warp->active) {
         uint32_t *word = (uint32_t *)(it.bytes + it.at.offsets[lane]), old = load_bytes(word, 4), sum;
-        if (!it.span)
+        if (!it.window->is_global)
             *word = sum = sum_of(old, values[lane], is_float, false);
         else
             do
@@ -284,9 +290,9 @@ static void add_atomically(struct warp *warp, const struct instruction *in)
         has_changed |= sum != old;
         results[lane] = old;
     }
-    if (it.span) {
+    if (it.window->is_global) {
         warp->block->cluster->has_progressed |= has_changed;
-        ptx_note_global(warp, it.span, ACCESS_STRONG);
+        ptx_note_global_poll(warp, it.window->is_external);
     }
     ptx_after_atomic(warp, op, has_changed);
 }

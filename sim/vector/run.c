@@ -15,6 +15,17 @@ static void run_group(struct warp *warp, uint32_t stop)
     } while (!warp->left && warp->pc != stop);
 }
 
+static void fill(uint32_t *words, uint32_t lanes, uint32_t value)
+{
+    struct row row = row_of_value(value);
+    write_lanes(words, lanes, lanes == UINT32_MAX, chunks_in(&row));
+}
+
+static void copy(uint32_t *words, uint32_t lanes, const uint32_t *from)
+{
+    write_lanes(words, lanes, lanes == UINT32_MAX, (const chunk *)from);
+}
+
 static const struct shortcut *const shortcuts[] = {
     OWN(integer_shortcuts),
     OWN(float_shortcuts),
@@ -25,4 +36,4 @@ static const struct shortcut *const shortcuts[] = {
     NULL,
 };
 
-const struct vector_unit OWN(vector_unit) = {shortcuts, run_group};
+const struct vector_unit OWN(vector_unit) = {shortcuts, run_group, fill, copy};

@@ -23,6 +23,10 @@ struct vector_unit {
 
     /* Runs the warp's group until some of its lanes leave it, or it comes to `stop`. */
     void (*run)(struct warp *warp, uint32_t stop);
+
+    /* These set some lanes of a row. */
+    void (*fill)(uint32_t *words, uint32_t lanes, uint32_t value);
+    void (*copy)(uint32_t *words, uint32_t lanes, const uint32_t *from);
 };
 
 extern const struct vector_unit ptx_vector_unit_portable, ptx_vector_unit_avx2;

@@ -50,6 +50,15 @@ INLINE chunk blended(chunk mask, chunk chosen, chunk other)
     return (chosen & mask) | (other & ~mask);
 }
 
+INLINE chunk greater_of(chunk a, chunk b)
+{
+#ifdef FOR_AVX2
+    return (chunk)_mm256_max_epu32((__m256i)a, (__m256i)b);
+#else
+    return blended((chunk)(a > b), a, b);
+#endif
+}
+
 /* A bit for each lane, from the top one of its word. */
 INLINE uint32_t top_bits(chunk words)
 {
@@ -92,17 +101,29 @@ INLINE chunk *chunks_in(const struct row *row)
     return (chunk *)row->words;
 }
 
+INLINE void write_lanes(uint32_t *words, uint32_t lanes, bool is_whole, const chunk *from)
+{
+    chunk *to = (chunk *)words;
+    if (__builtin_expect(is_whole, true))
+        for (unsigned n = 0; n < CHUNKS; n++)
+            to[n] = from[n];
+    else
+        for (unsigned n = 0; n < CHUNKS; n++)
+            to[n] = blended(mask_of_chunk(lanes, n), from[n], to[n]);
+}
+
 /* Writes the active lanes, and perhaps those that have exited. */
 INLINE void commit(struct warp *warp, uint32_t row, const struct row *result)
 {
-    chunk *to = chunks_of(warp, row);
-    uint32_t active = warp->active;
-    if (__builtin_expect(active == warp->alive, true))
-        for (unsigned n = 0; n < CHUNKS; n++)
-            to[n] = chunks_in(result)[n];
-    else
-        for (unsigned n = 0; n < CHUNKS; n++)
-            to[n] = blended(mask_of_chunk(active, n), chunks_in(result)[n], to[n]);
+    write_lanes(row_of(warp, row), warp->active, warp->active == warp->alive, chunks_in(result));
+}
+
+INLINE struct row row_of_value(uint32_t value)
+{
+    struct row row;
+    for (unsigned n = 0; n < CHUNKS; n++)
+        chunks_in(&row)[n] = (chunk){0} + value;
+    return row;
 }
 
 /* The sources of an instruction in one lane. The upper halves mean something only in operands of 64 bits. */
