@@ -5,10 +5,11 @@ math = cc.find_library('m')
 
 engine_sources = files(
   'engine/access.c', 'engine/cluster.c', 'engine/grid.c', 'engine/heap.c', 'engine/kernel.c', 'engine/race.c',
-  'engine/report.c', 'engine/warp.c',
-  'isa/atomic.c', 'isa/barrier.c', 'isa/bits.c', 'isa/builtins.c', 'isa/collective.c', 'isa/compare.c',
+  'engine/report.c', 'engine/transfer.c', 'engine/warp.c',
+  'isa/async_copy.c', 'isa/atomic.c', 'isa/barrier.c', 'isa/bits.c', 'isa/builtins.c', 'isa/collective.c', 'isa/compare.c',
   'isa/control.c', 'isa/convert.c', 'isa/float.c', 'isa/floats.c', 'isa/integer.c', 'isa/isa.c', 'isa/mbarrier.c',
-  'isa/memory.c', 'isa/move.c', 'isa/sampler.c', 'isa/texture.c', 'isa/video.c',
+  'isa/matrix.c', 'isa/memory.c', 'isa/move.c', 'isa/sampler.c', 'isa/tensor_copy.c', 'isa/texture.c', 'isa/video.c',
+  'isa/wgmma.c', 'isa/wmma.c',
   'ptx/expression.c', 'ptx/forms.c', 'ptx/instruction.c', 'ptx/lexer.c', 'ptx/link.c', 'ptx/names.c',
   'ptx/operands.c', 'ptx/parser.c', 'ptx/registers.c', 'ptx/storage.c', 'ptx/types.c', 'ptx/variables.c',
   'vector/choose.c',
@@ -19,7 +20,7 @@ engine_args = cc.get_supported_arguments('-fno-fast-math', '-ffp-contract=off', 
 
 # On x86-64 these are built a second time, and vector/choose.c picks one when it is loaded.
 vector_sources = files('vector/collective.c', 'vector/compare.c', 'vector/convert.c', 'vector/float.c',
-  'vector/integer.c', 'vector/memory.c', 'vector/run.c')
+  'vector/integer.c', 'vector/memory.c', 'vector/product.c', 'vector/run.c')
 vector_args = cc.get_supported_arguments('-fno-fast-math', '-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math',
   '-fno-strict-aliasing', '-fno-tree-loop-distribute-patterns', '-Wno-missing-field-initializers')
 vector_options = get_option('optimization') == '2' ? ['optimization=3'] : []
@@ -48,7 +49,7 @@ sim = shared_library('cuda', sim_symbols,
   'driver/graph_memory.c', 'driver/graph_query.c', 'driver/graph_race.c', 'driver/graphics.c', 'driver/green.c',
   'driver/host_call.c', 'driver/image.c', 'driver/launch.c', 'driver/link.c', 'driver/managed.c', 'driver/module.c', 'driver/object.c',
   'driver/pointer.c', 'driver/pool.c', 'driver/queue.c', 'driver/region.c', 'driver/semaphore.c', 'driver/settings.c',
-  'driver/shorthand.c', 'driver/stream.c', 'driver/texture.c', 'driver/vmm.c', 'driver/words.c',
+  'driver/shorthand.c', 'driver/stream.c', 'driver/tensor_map.c', 'driver/texture.c', 'driver/vmm.c', 'driver/words.c',
   c_args: cuda_args,
   include_directories: private_include,
   link_with: engine,

@@ -176,15 +176,3 @@ API(cuDeviceGetTexture1DLinearMaxWidth, 11010, size_t *width, CUarray_format for
     *width = (size_t)1 << 28;
     return CUDA_SUCCESS;
 }
-
-API(cuTensorMapEncodeTiled, 12000, CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank, void *address,
-    const cuuint64_t *extent, const cuuint64_t *stride, const cuuint32_t *tile, const cuuint32_t *step,
-    CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle, CUtensorMapL2promotion fetch,
-    CUtensorMapFloatOOBfill fill)
-{
-    ENTER(NEEDS_CONTEXT);
-    (void)type, (void)interleave, (void)swizzle, (void)fetch, (void)fill;
-    VALID(map && (uintptr_t)map % 64 == 0 && rank && (uintptr_t)address % 16 == 0 && extent && stride && tile && step);
-    memset(map, 0, sizeof *map); /* no kernel that runs here reads one */
-    return CUDA_SUCCESS;
-}

@@ -25,7 +25,7 @@ static _Noreturn void refuse(const struct request *it, enum ptx_state state, con
 
 static void check_alignment(const struct request *it, const char *space)
 {
-    if (it->address & (it->size - 1))
+    if (it->address & (it->size - 1) && !(it->access & ACCESS_UNALIGNED))
         refuse(it, PTX_MISALIGNED, "misaligned", space, "is not a multiple of the size");
 }
 
@@ -171,14 +171,15 @@ static _Noreturn void refuse_shared(struct request it, int64_t offset)
     refuse_overrun(&it, "shared", it.address - offset + start, size, name);
 }
 
-static char *access_shared(struct request it, bool may_be_remote, const void *stored)
+struct shared_bytes ptx_find_shared(struct warp *warp, unsigned lane, enum space space, uint64_t address,
+                                       unsigned size, int access)
 {
+    struct request it = {warp, lane, (uint32_t)address, size, access};
     struct block *owner = it.warp->block;
     const struct grid *grid = owner->cluster->grid;
-    it.address = (uint32_t)it.address;
     check_alignment(&it, "shared");
     uint32_t rank = it.address >> RANK_SHIFT;
-    if (rank < grid->cluster_blocks && may_be_remote)
+    if (rank < grid->cluster_blocks && space != SPACE_SHARED)
         owner = &owner->cluster->blocks[rank];
     uint32_t offset = it.address - ((uint64_t)owner->rank << RANK_SHIFT) - SHARED_START;
     struct extent extent = shared_extent_at(grid, offset);
@@ -186,9 +187,16 @@ static char *access_shared(struct request it, bool may_be_remote, const void *st
         refuse_shared(it, (int32_t)offset);
     if (!owner->live_warps)
         refuse(&it, PTX_BAD_ADDRESS, "invalid", "shared", "belongs to a block of the cluster that has exited");
-    char *bytes = owner->shared + offset;
-    if (owner->shadow)
-        ptx_check_race(it.warp, it.lane, owner, offset, it.size, it.access, stored && !memcmp(bytes, stored, it.size));
+    return (struct shared_bytes){owner, offset};
+}
+
+static char *access_shared(struct request it, enum space space, const void *stored)
+{
+    struct shared_bytes at = ptx_find_shared(it.warp, it.lane, space, it.address, it.size, it.access);
+    char *bytes = at.block->shared + at.offset;
+    if (at.block->shadow)
+        ptx_check_race(it.warp, it.lane, at.block, at.offset, it.size, it.access,
+                       stored && !memcmp(bytes, stored, it.size));
     return bytes;
 }
 
@@ -214,7 +222,7 @@ char *ptx_access(struct warp *warp, unsigned lane, enum space space, uint64_t ad
 {
     struct request it = {warp, lane, address, size, access};
     if (is_shared_address(space, address))
-        return access_shared(it, space != SPACE_SHARED, stored);
+        return access_shared(it, space, stored);
     if (is_local_address(space, address))
         return access_local(it);
     if (space == SPACE_CONST)

@@ -1,5 +1,6 @@
 /* The blocks that run together: their memory, and the turns of their warps. One is used again for later blocks. */
 #include "engine/race.h"
+#include "engine/transfer.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -65,6 +66,7 @@ void ptx_cluster_free(struct cluster *cluster)
             }
             free(warp->banks[0]);
         }
+        ptx_drop_transfers(block);
         ptx_shadow_free(block->shadow);
         free(block->warps);
         free(block->shared);

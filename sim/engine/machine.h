@@ -23,7 +23,7 @@ static inline bool is_in_window(uint64_t address, uint64_t window)
     return address >> 32 == window >> 32;
 }
 
-enum { BARRIERS = 16, SPANS = 16, WINDOWS = 128 };
+enum { BARRIERS = 16, SPANS = 16, WINDOWS = 128, WARPGROUP_SIZE = 4 };
 
 /* A call that has not returned. */
 struct activation {
@@ -50,6 +50,15 @@ struct ordering {
     uint32_t released, acquired;
 };
 
+struct transfer_list {
+    struct transfer *first, *last;
+};
+
+/* A register that holds a result of wgmma: its group, counted from 1, and the instruction. */
+struct awaited {
+    uint32_t group, instruction;
+};
+
 /* Masks have a bit for each lane. */
 struct warp {
     _Alignas(64) char *banks[2]; /* registers and constants */
@@ -68,17 +77,23 @@ struct warp {
     struct worker *worker;
     uint32_t index; /* in the block */
     uint32_t yielded, in_call;
-    uint32_t at_warp_sync, at_barrier, at_cluster_barrier, arrived_in_cluster;
+    uint32_t at_warp_sync, at_barrier, at_warpgroup, at_cluster_barrier, arrived_in_cluster;
     uint32_t has_stored; /* since their last barrier, with the instruction in `last_stores` */
     uint64_t clock;
     struct ordering ordering;
     uint32_t all_synced; /* when all its live lanes last met */
+
+    struct transfer_list transfers;
+    uint64_t transfer_count;
+    uint32_t newest_product, finished_products; /* groups of wgmma */
+    struct awaited *awaited;                    /* by row; null until there is one */
 
     uint32_t path_count;
     struct path paths[WARP_SIZE]; /* of the live lanes outside the group */
 
     _Alignas(64) uint32_t thread_ids[3][WARP_SIZE];
     uint32_t last_stores[WARP_SIZE];
+    uint32_t committed[3][WARP_SIZE]; /* groups, of each kind of transfer that has them */
     uint32_t synced[WARP_SIZE]; /* when each lane last met a part of the warp */
     struct lane lanes[WARP_SIZE];
 };
@@ -104,6 +119,7 @@ struct block {
     struct barrier barriers[BARRIERS];
     struct bypass bypass;
     char *shared;
+    struct transfer_list transfers;
     struct shadow *shadow;
     struct ordering ordering;
     uint32_t synced; /* when all its threads last met */
@@ -116,6 +132,8 @@ struct cluster {
     uint32_t id[3], live_blocks;
     uint64_t number;
     uint32_t now, synced; /* the race check's time */
+
+    bool has_transferred;
 
     /* What happened in this turn. */
     bool has_progressed, has_polled, has_polled_global, has_polled_external;
@@ -202,7 +220,7 @@ static inline uint64_t extended(uint64_t value, const struct ptx_type *type)
 
 static inline uint32_t waiting_lanes(const struct warp *warp)
 {
-    return warp->at_warp_sync | warp->at_barrier | warp->at_cluster_barrier;
+    return warp->at_warp_sync | warp->at_barrier | warp->at_warpgroup | warp->at_cluster_barrier;
 }
 
 static inline struct grid *grid_of(const struct warp *warp)

@@ -167,9 +167,9 @@ static inline struct check begin_check(struct warp *warp, const struct block *ow
     uint32_t synced = is_alone && owner->synced > cluster->synced ? owner->synced : cluster->synced;
     return (struct check){warp, owner->shadow,
                           (stamp)cluster->now << TIME_SHIFT |
-                              (stamp)(warp->instruction - warp->code) << INSTRUCTION_SHIFT | access << ACCESS_SHIFT |
+                              (stamp)(warp->instruction - warp->code) << INSTRUCTION_SHIFT | (access & 3) << ACCESS_SHIFT |
                               (warp->block->rank * THREADS_PER_RANK + warp->index * WARP_SIZE),
-                          (stamp)synced << TIME_SHIFT, false};
+                          (stamp)synced << TIME_SHIFT, access & ACCESS_ASYNC};
 }
 
 static bool hands_over(const struct ordering *from, const struct ordering *to, uint32_t time)
@@ -363,7 +363,7 @@ void ptx_check_race(struct warp *warp, unsigned lane, struct block *owner, uint3
     if (access & ACCESS_WRITE)
         check_write(&check, check.first_lane + lane, offset, size, is_unchanged);
     else
-        check_lane(&check, check.first_lane + lane, offset, size, false);
+        check_bytes(&check, check.first_lane + lane, offset, size, false);
 }
 
 static void make_room_in_log(const struct check *check)
@@ -442,9 +442,8 @@ void ptx_end_async_write(struct warp *warp, unsigned lane, struct block *owner, 
 
 void ptx_begin_async_read(struct warp *warp, unsigned lane, uint32_t offset)
 {
-    struct check check = begin_check(warp, warp->block, ACCESS_READ);
+    const struct check check = begin_check(warp, warp->block, ACCESS_READ | ACCESS_ASYNC);
     struct shadow *shadow = check.shadow;
-    check.leaves_no_trace = true;
     if (!is_settled(&check, &shadow->lines[offset / LINE_SIZE]))
         check_bytes(&check, check.first_lane + lane, offset, ASYNC_READ_SIZE, false);
     if (!shadow->readers)

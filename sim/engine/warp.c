@@ -3,7 +3,7 @@
  * deepest in calls, and then earliest in the code, goes first, so that lanes meet again after a branch. A group that
  * polls for long yields to the others, which may hold the lock that it wants.
  */
-#include "engine/machine.h"
+#include "engine/transfer.h"
 #include "vector/unit.h"
 
 #include <string.h>
@@ -96,8 +96,11 @@ void ptx_exit(struct warp *warp, uint32_t lanes)
     struct block *block = warp->block;
     warp->left |= lanes;
     warp->alive &= ~lanes;
-    if (!warp->alive && !(block->live_warps &= ~(1U << warp->index)))
+    if (!warp->alive && !(block->live_warps &= ~(1U << warp->index))) {
+        if (block->cluster->has_transferred)
+            ptx_finish_transfers(warp);
         block->cluster->live_blocks--;
+    }
     block->cluster->has_progressed = true;
     ptx_update_collectives(warp);
     ptx_update_barriers(warp);

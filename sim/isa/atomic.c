@@ -1,4 +1,5 @@
 /* atom and red. They are atomic on the host too, and so against the program's own threads and other processes. */
+#include "engine/transfer.h"
 #include "isa/floats.h"
 #include "isa/isa.h"
 
@@ -80,6 +81,18 @@ static bool update_element(char *bytes, unsigned size, struct lane_args *x)
         value = low_bits(x->op->compute(x), 8 * size);
     } while (!swap_if_same(bytes, size, x->a, value));
     return value != x->a;
+}
+
+void ptx_reduce_elements(char *to, const char *from, unsigned size, const struct opcode *op,
+                         const struct ptx_type *type, bool is_global)
+{
+    struct opcode reduction = *op;
+    reduction.compute = type->kind == KIND_FLOAT ? update_float : ptx_combine_integers;
+    for (unsigned at = 0, step = type->bits / 8; at < size; at += step) {
+        struct lane_args x = {&reduction, type, .d = is_global};
+        memcpy(&x.b, from + at, step);
+        update_element(to + at, step, &x);
+    }
 }
 
 static bool update_wide(struct warp *warp, const struct instruction *in, unsigned lane, char *bytes)

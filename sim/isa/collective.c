@@ -86,63 +86,6 @@ static void elect(const struct meeting *meeting)
         give(meeting, lane, leader, lane == leader);
 }
 
-/* Matrices are 8 by 8 halves. Lane 4r + c holds halves 2c and 2c + 1 of row r; lane 8m + r names row r of matrix m. */
-static uint64_t half_address(const struct meeting *meeting, const uint64_t *rows, unsigned matrix, unsigned lane,
-                             unsigned half)
-{
-    unsigned row = lane / 4, column = lane % 4 * 2 + half;
-    return has(meeting->op, MOD_trans) ? rows[8 * matrix + column] + 2 * row : rows[8 * matrix + row] + 2 * column;
-}
-
-static void move_matrices(const struct meeting *meeting, bool stores)
-{
-    struct warp *warp = meeting->warp;
-    unsigned count = has(meeting->op, MOD_x4) ? 4 : has(meeting->op, MOD_x2) ? 2 : 1;
-    uint64_t rows[WARP_SIZE];
-    for (unsigned lane = 0; lane < 8 * count; lane++)
-        if ((rows[lane] = address_in(warp, &ptx_waits_at(warp, lane)->operands[!stores], lane)) % 16)
-            ptx_access(warp, lane, meeting->op->space, rows[lane], 16, stores, NULL); /* which reports it */
-    ptx_order_lanes(warp, meeting->lanes);
-    FOR_EACH_LANE (lane, meeting->lanes) {
-        const struct operand *registers = &ptx_waits_at(warp, lane)->operands[stores];
-        for (unsigned matrix = 0; matrix < count && matrix < registers->count; matrix++) {
-            uint64_t word = read_element(warp, registers, matrix, lane), loaded = 0;
-            for (unsigned half = 0; half < 2; half++) {
-                uint16_t value = word >> 16 * half;
-                char *bytes =
-                    ptx_access(warp, lane, meeting->op->space, half_address(meeting, rows, matrix, lane, half), 2,
-                               stores ? ACCESS_WRITE : ACCESS_READ, stores ? &value : NULL);
-                if (stores)
-                    store_bytes(bytes, 2, value);
-                loaded |= load_bytes(bytes, 2) << 16 * half;
-            }
-            if (!stores)
-                write_element(warp, registers, matrix, lane, loaded);
-        }
-    }
-}
-
-static void load_matrices(const struct meeting *meeting)
-{
-    move_matrices(meeting, false);
-}
-
-static void store_matrices(const struct meeting *meeting)
-{
-    move_matrices(meeting, true);
-}
-
-static void transpose(const struct meeting *meeting)
-{
-    FOR_EACH_LANE (lane, meeting->lanes) {
-        uint64_t word = 0;
-        for (unsigned half = 0; half < 2; half++)
-            word |= low_bits(meeting->sources[4 * (lane % 4 * 2 + half) + lane / 8] >> 16 * (lane / 4 % 2), 16)
-                    << 16 * half;
-        give(meeting, lane, word, false);
-    }
-}
-
 static void only_meet(const struct meeting *meeting)
 {
     (void)meeting;
@@ -155,16 +98,32 @@ static void (*action_of(const struct opcode *op))(const struct meeting *)
            : has(op, MOD_match)     ? match
            : has(op, MOD_redux)     ? reduce
            : has(op, MOD_elect)     ? elect
-           : has(op, MOD_ldmatrix)  ? load_matrices
-           : has(op, MOD_stmatrix)  ? store_matrices
-           : has(op, MOD_movmatrix) ? transpose
                                     : only_meet;
+}
+
+static void need_all_lanes(struct warp *warp, const struct instruction *in, bool are_there)
+{
+    warp->instruction = are_there ? warp->instruction : in;
+    if (!are_there)
+        ptx_fault(warp, __builtin_ctz(warp->alive), PTX_BAD_BARRIER,
+                  "%s needs all 32 threads of the warp, at the same instruction", in->op->text);
+}
+
+static void run_again(struct warp *warp, const struct instruction *in)
+{
+    need_all_lanes(warp, in, warp->paths[0].lanes == UINT32_MAX);
+    warp->paths[0].pc--;
+    warp->at_warp_sync = 0;
 }
 
 /* On a device any of these brings the lanes together, so each orders their accesses, as bar.warp.sync promises to. */
 static void meet(struct warp *warp, uint32_t lanes)
 {
     const struct instruction *in = ptx_waits_at(warp, __builtin_ctz(lanes));
+    if (has(in->op, MOD_aligned)) {
+        run_again(warp, in);
+        return;
+    }
     struct meeting meeting = {warp, in->op, lanes, {0}};
     FOR_EACH_LANE (lane, in->operand_count > 1 ? lanes : 0)
         meeting.sources[lane] = own_operand(warp, lane, 1);
@@ -197,14 +156,24 @@ void ptx_update_collectives(struct warp *warp)
 
 static void wait_for_mask(struct warp *warp, const struct instruction *in)
 {
+    (void)in;
     ptx_suspend(warp, &warp->at_warp_sync);
     FOR_EACH_LANE (lane, warp->active) {
         if (!(mask_of(warp, lane) >> lane & 1))
             ptx_fault(warp, lane, PTX_BAD_BARRIER, "lane %u is not in its own mask, 0x%08x", lane, mask_of(warp, lane));
-        if (has(in->op, MOD_aligned) && warp->alive != UINT32_MAX)
-            ptx_fault(warp, lane, PTX_BAD_BARRIER, "%s needs all 32 threads of the warp", in->op->text);
     }
     ptx_update_collectives(warp);
+}
+
+bool ptx_gather_warp(struct warp *warp, const struct instruction *in)
+{
+    if (warp->active == UINT32_MAX) {
+        ptx_order_lanes(warp, UINT32_MAX);
+        return true;
+    }
+    need_all_lanes(warp, in, warp->alive == UINT32_MAX);
+    wait_for_mask(warp, in);
+    return false;
 }
 
 /* The forms from before sm_70 have no mask, and take the lanes that happen to be there. */
@@ -221,8 +190,6 @@ static void read_active_mask(struct warp *warp, const struct instruction *in)
         write_operand(warp, in, 0, lane, warp->active);
 }
 
-#define MATRICES "sync aligned m8n8 x1|x2|x4 trans? " OWN_SHARED "? b16"
-
 const struct form ptx_collective_forms[] = {
     {"shfl sync up|down|bfly|idx b32", "=0| 0 0 0 b32", wait_for_mask, NULL},
     {"shfl up|down|bfly|idx b32", "=0| 0 0 0", meet_at_once, NULL},
@@ -237,8 +204,5 @@ const struct form ptx_collective_forms[] = {
     {"elect sync", "=b32| b32", wait_for_mask, NULL},
     {"bar warp sync", "b32", wait_for_mask, NULL},
     {"activemask b32", "=0", read_active_mask, NULL},
-    {"ldmatrix " MATRICES, "=#b32 []", wait_for_mask, NULL},
-    {"stmatrix " MATRICES, "[] #b32", wait_for_mask, NULL},
-    {"movmatrix sync aligned m8n8 trans b16", "=b32 b32", wait_for_mask, NULL},
     {0},
 };

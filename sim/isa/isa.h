@@ -48,6 +48,15 @@ void ptx_after_atomic(struct warp *warp, const struct opcode *op, bool has_chang
 
 uint32_t ptx_outcome_of_vote(const struct opcode *op, uint32_t lanes, uint32_t ballot);
 
+/*
+ * For an instruction that all 32 lanes run together. False if some are missing: the others then wait, and all run it
+ * again once those have come.
+ */
+bool ptx_gather_warp(struct warp *warp, const struct instruction *in);
+
+/* Before each instruction, while results of wgmma are in flight. */
+void ptx_watch_results(struct warp *warp, const struct instruction *in);
+
 /* A fence between threads of the host. */
 void ptx_order_host_accesses(void);
 
@@ -67,4 +76,4 @@ void ptx_unlock_wide(atomic_flag *lock);
 
 extern const struct form ptx_integer_forms[], ptx_bit_forms[], ptx_float_forms[], ptx_compare_forms[],
     ptx_convert_forms[], ptx_video_forms[], ptx_move_forms[], ptx_memory_forms[], ptx_atomic_forms[],
-    ptx_control_forms[], ptx_barrier_forms[], ptx_mbarrier_forms[], ptx_collective_forms[], ptx_texture_forms[];
+    ptx_control_forms[], ptx_barrier_forms[], ptx_mbarrier_forms[], ptx_collective_forms[], ptx_texture_forms[], ptx_wide_memory_forms[], ptx_async_copy_forms[], ptx_tensor_copy_forms[], ptx_matrix_forms[], ptx_wmma_forms[], ptx_wgmma_forms[];

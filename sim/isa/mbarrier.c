@@ -1,7 +1,10 @@
-/* Barriers in shared memory. PTX leaves their 64 bits opaque. Only one thread of the host runs a cluster. */
-#include "isa/isa.h"
+/*
+ * Barriers in shared memory. PTX leaves their 64 bits opaque. Only one thread of the host runs a cluster. The transfers
+ * that signal a barrier complete when a thread would otherwise fail its test, or find it still in the last phase.
+ */
+#include "isa/async.h"
 
-#include <string.h>
+#include <stdlib.h>
 
 struct mbarrier {
     uint64_t expected : 20, pending : 20, phase : 1, is_valid : 1;
@@ -10,93 +13,21 @@ struct mbarrier {
 
 enum { MAX_COUNT = (1 << 20) - 1 };
 
-static char *bytes_of(struct warp *warp, const struct instruction *in, unsigned operand, unsigned lane, int access)
+static struct shared_bytes find_at(struct warp *warp, unsigned lane, enum space space, uint64_t address, int access)
 {
-    uint64_t address = address_in(warp, &in->operands[operand], lane);
-    if (!in->op->space && !is_in_window(address, SHARED_WINDOW))
+    if (!is_shared_address(space, address))
         ptx_fault(warp, lane, PTX_BAD_SPACE, "an mbarrier at address 0x%llx, outside shared memory",
                   (unsigned long long)address);
-    return ptx_access(warp, lane, in->op->space, address, sizeof(struct mbarrier), access | ACCESS_STRONG, NULL);
+    struct shared_bytes at = ptx_find_shared(warp, lane, space, address, sizeof(struct mbarrier), access);
+    if (at.block->shadow)
+        ptx_check_race(warp, lane, at.block, at.offset, sizeof(struct mbarrier), access | ACCESS_STRONG, false);
+    return at;
 }
 
-static struct mbarrier read_barrier(struct warp *warp, unsigned lane, const char *bytes)
+static struct shared_bytes find(struct warp *warp, const struct instruction *in, unsigned operand, unsigned lane,
+                                int access)
 {
-    struct mbarrier barrier;
-    memcpy(&barrier, bytes, sizeof barrier);
-    if (!barrier.is_valid)
-        ptx_fault(warp, lane, PTX_BAD_BARRIER, "an mbarrier is used that is not initialised");
-    return barrier;
-}
-
-static void write_barrier(char *bytes, struct mbarrier barrier)
-{
-    if (!barrier.pending && !barrier.transactions) {
-        barrier.phase ^= 1;
-        barrier.pending = barrier.expected;
-    }
-    memcpy(bytes, &barrier, sizeof barrier);
-}
-
-static void initialise(struct warp *warp, const struct instruction *in)
-{
-    FOR_EACH_LANE (lane, warp->active) {
-        uint32_t count = read_operand(warp, in, 1, lane);
-        if (!count || count > MAX_COUNT)
-            ptx_fault(warp, lane, PTX_BAD_BARRIER, "an mbarrier cannot count %u arrivals", count);
-        write_barrier(bytes_of(warp, in, 0, lane, ACCESS_WRITE), (struct mbarrier){count, count, 0, 1, 0});
-    }
-}
-
-static void invalidate(struct warp *warp, const struct instruction *in)
-{
-    FOR_EACH_LANE (lane, warp->active)
-        memset(bytes_of(warp, in, 0, lane, ACCESS_WRITE), 0, sizeof(struct mbarrier));
-}
-
-static void count_transactions(struct warp *warp, const struct instruction *in)
-{
-    FOR_EACH_LANE (lane, warp->active) {
-        char *bytes = bytes_of(warp, in, 0, lane, ACCESS_WRITE);
-        struct mbarrier barrier = read_barrier(warp, lane, bytes);
-        int64_t count = read_operand(warp, in, 1, lane) & MAX_COUNT;
-        barrier.transactions += has(in->op, MOD_expect_tx) ? count : -count;
-        write_barrier(bytes, barrier);
-    }
-}
-
-/* Gives the state before. */
-static uint64_t arrive_at(struct warp *warp, const struct instruction *in, unsigned lane, char *bytes, uint32_t count,
-                          uint32_t transactions)
-{
-    struct mbarrier barrier = read_barrier(warp, lane, bytes);
-    uint64_t state = load_bytes(bytes, sizeof barrier);
-    if (count > barrier.pending)
-        ptx_fault(warp, lane, PTX_BAD_BARRIER, "%u arrivals at an mbarrier that expects only %u more", count,
-                  (unsigned)barrier.pending);
-    barrier.transactions += transactions & MAX_COUNT;
-    barrier.expected -= has(in->op, MOD_arrive_drop) ? count : 0;
-    barrier.pending -= count;
-    write_barrier(bytes, barrier);
-    return state;
-}
-
-static void arrive(struct warp *warp, const struct instruction *in)
-{
-    bool expects = has(in->op, MOD_expect_tx);
-    FOR_EACH_LANE (lane, warp->active) {
-        uint32_t number = in->operands[2].count ? read_operand(warp, in, 2, lane) : 1;
-        write_operand(warp, in, 0, lane, arrive_at(warp, in, lane, bytes_of(warp, in, 1, lane, ACCESS_WRITE),
-                                                  expects ? 1 : number, expects ? number : 0));
-    }
-    ptx_release(warp);
-}
-
-/* The copies are done already. Without .noinc, this arrival was not counted on, and so changes nothing. */
-static void arrive_after_copies(struct warp *warp, const struct instruction *in)
-{
-    FOR_EACH_LANE (lane, warp->active)
-        arrive_at(warp, in, lane, bytes_of(warp, in, 0, lane, ACCESS_WRITE), has(in->op, MOD_noinc), 0);
-    ptx_release(warp);
+    return find_at(warp, lane, in->op->space, address_in(warp, &in->operands[operand], lane), access);
 }
 
 static struct mbarrier state_in(uint64_t bits)
@@ -106,18 +37,148 @@ static struct mbarrier state_in(uint64_t bits)
     return state;
 }
 
+static uint64_t bits_at(struct shared_bytes at)
+{
+    return load_bytes(at.block->shared + at.offset, sizeof(struct mbarrier));
+}
+
+static struct mbarrier read_barrier(struct warp *warp, unsigned lane, struct shared_bytes at)
+{
+    struct mbarrier barrier = state_in(bits_at(at));
+    if (!barrier.is_valid)
+        ptx_fault(warp, lane, PTX_BAD_BARRIER, "an mbarrier is used that is not initialised");
+    return barrier;
+}
+
+static void write_barrier(struct shared_bytes at, struct mbarrier barrier)
+{
+    if (barrier.is_valid && !barrier.pending && !barrier.transactions) {
+        barrier.phase ^= 1;
+        barrier.pending = barrier.expected;
+    }
+    memcpy(at.block->shared + at.offset, &barrier, sizeof barrier);
+}
+
+static void count(struct warp *warp, unsigned lane, struct shared_bytes at, uint32_t arrivals, int64_t transactions,
+                  bool drops)
+{
+    struct mbarrier barrier = read_barrier(warp, lane, at);
+    if (arrivals > barrier.pending)
+        ptx_fault(warp, lane, PTX_BAD_BARRIER, "%u arrivals at an mbarrier that expects only %u more", arrivals,
+                  (unsigned)barrier.pending);
+    barrier.transactions += transactions;
+    barrier.expected -= drops ? arrivals : 0;
+    barrier.pending -= arrivals;
+    write_barrier(at, barrier);
+}
+
+/* False if no transfer signals the barrier. */
+static bool complete_one(struct warp *warp, unsigned lane, struct shared_bytes at)
+{
+    struct transfer *it = ptx_complete_next(at.block, at.offset);
+    if (!it)
+        return false;
+    uint32_t arrivals = it->kind == TRANSFER_ARRIVAL ? __builtin_popcount(it->lanes) : 0, bytes = it->bytes;
+    free(it);
+    count(warp, lane, at, arrivals, -(int64_t)bytes, false);
+    return true;
+}
+
+/* A phase that lacks only its transfers may have ended by now, and what follows may count on that. */
+static struct shared_bytes find_to_change(struct warp *warp, const struct instruction *in, unsigned operand,
+                                          unsigned lane)
+{
+    struct shared_bytes at = find(warp, in, operand, lane, ACCESS_WRITE);
+    while (!read_barrier(warp, lane, at).pending && complete_one(warp, lane, at))
+        continue;
+    return at;
+}
+
+struct transfer *ptx_begin_load(struct warp *warp, unsigned lane, uint32_t barrier, uint32_t bytes, size_t most_pieces)
+{
+    struct shared_bytes at = find_at(warp, lane, SPACE_CLUSTER, barrier, ACCESS_WRITE);
+    read_barrier(warp, lane, at);
+    struct transfer *it = ptx_begin_transfer(warp, TRANSFER_LOAD, 1U << lane, at.block, most_pieces);
+    it->barrier = at.offset;
+    it->bytes = bytes;
+    return it;
+}
+
+static void replace(struct warp *warp, const struct instruction *in, unsigned lane, struct mbarrier barrier)
+{
+    struct shared_bytes at = find(warp, in, 0, lane, ACCESS_WRITE);
+    for (struct transfer *it; (it = ptx_complete_next(at.block, at.offset));)
+        free(it);
+    write_barrier(at, barrier);
+}
+
+static void initialise(struct warp *warp, const struct instruction *in)
+{
+    FOR_EACH_LANE (lane, warp->active) {
+        uint32_t arrivals = read_operand(warp, in, 1, lane);
+        if (!arrivals || arrivals > MAX_COUNT)
+            ptx_fault(warp, lane, PTX_BAD_BARRIER, "an mbarrier cannot count %u arrivals", arrivals);
+        replace(warp, in, lane, (struct mbarrier){arrivals, arrivals, 0, 1, 0});
+    }
+}
+
+static void invalidate(struct warp *warp, const struct instruction *in)
+{
+    FOR_EACH_LANE (lane, warp->active)
+        replace(warp, in, lane, (struct mbarrier){0});
+}
+
+static void count_transactions(struct warp *warp, const struct instruction *in)
+{
+    FOR_EACH_LANE (lane, warp->active) {
+        int64_t bytes = (int64_t)(read_operand(warp, in, 1, lane) & MAX_COUNT);
+        bool expects = has(in->op, MOD_expect_tx);
+        count(warp, lane, expects ? find_to_change(warp, in, 0, lane) : find(warp, in, 0, lane, ACCESS_WRITE), 0,
+              expects ? bytes : -bytes, false);
+    }
+}
+
+/* The result is the state before. */
+static void arrive(struct warp *warp, const struct instruction *in)
+{
+    bool expects = has(in->op, MOD_expect_tx);
+    FOR_EACH_LANE (lane, warp->active) {
+        uint32_t number = in->operands[2].count ? read_operand(warp, in, 2, lane) : 1;
+        struct shared_bytes at = find_to_change(warp, in, 1, lane);
+        write_operand(warp, in, 0, lane, bits_at(at));
+        count(warp, lane, at, expects ? 1 : number, expects ? number & MAX_COUNT : 0, has(in->op, MOD_arrive_drop));
+    }
+    ptx_release(warp);
+}
+
+/* Without .noinc, the barrier did not count on this arrival, and now does. */
+static void arrive_after_copies(struct warp *warp, const struct instruction *in)
+{
+    FOR_EACH_LANE (lane, warp->active) {
+        struct shared_bytes at = find_to_change(warp, in, 0, lane);
+        struct mbarrier barrier = read_barrier(warp, lane, at);
+        barrier.pending += !has(in->op, MOD_noinc);
+        write_barrier(at, barrier);
+        ptx_begin_transfer(warp, TRANSFER_ARRIVAL, 1U << lane, at.block, 0)->barrier = at.offset;
+    }
+}
+
 static void test_phase(struct warp *warp, const struct instruction *in)
 {
-    bool all_pass = true;
-    ptx_acquire(warp);
+    uint32_t passing = 0;
     FOR_EACH_LANE (lane, warp->active) {
         uint64_t given = read_operand(warp, in, 2, lane);
         unsigned phase = has(in->op, MOD_parity) ? given & 1 : state_in(given).phase;
-        bool is_complete = read_barrier(warp, lane, bytes_of(warp, in, 1, lane, ACCESS_READ)).phase != phase;
-        all_pass &= is_complete;
-        write_operand(warp, in, 0, lane, is_complete);
+        struct shared_bytes at = find(warp, in, 1, lane, ACCESS_READ);
+        while (read_barrier(warp, lane, at).phase == phase && complete_one(warp, lane, at))
+            continue;
+        passing |= (uint32_t)(read_barrier(warp, lane, at).phase != phase) << lane;
     }
-    if (!all_pass)
+    fill_row(warp, in->rows[0], warp->active, 0);
+    fill_row(warp, in->rows[0], passing, 1);
+    if (passing)
+        ptx_acquire(warp);
+    if (passing != warp->active)
         ptx_note_poll(warp, true);
 }
 

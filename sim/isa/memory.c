@@ -1,4 +1,4 @@
-/* Loads, stores, asynchronous copies and fences. A copy is done at once, which is one of the orders that PTX allows. */
+/* Loads, stores and fences. */
 #include "isa/isa.h"
 
 /* Code relies on the parts of a vector, such as a flag and its value, arriving together. */
@@ -93,33 +93,6 @@ static void store(struct warp *warp, const struct instruction *in)
         ptx_release(warp);
 }
 
-/* The fourth operand is a number of bytes to read, a predicate that says to read none, or else the cache policy. */
-static unsigned bytes_to_read(const struct warp *warp, const struct instruction *in, unsigned lane, unsigned size)
-{
-    const struct operand *count = &in->operands[3], *skips = &in->operands[4];
-    if (skips->count)
-        return read_row(warp, skips->row, lane) & 1 ? 0 : size;
-    return count->count && count->bits != 64 ? (uint32_t)read_row(warp, count->row, lane) : size;
-}
-
-static void copy_async(struct warp *warp, const struct instruction *in)
-{
-    FOR_EACH_LANE (lane, warp->active) {
-        unsigned size = read_operand(warp, in, 2, lane), count = bytes_to_read(warp, in, lane, size);
-        uint64_t from = address_in(warp, &in->operands[1], lane), words[2] = {0};
-        if ((size != 4 && size != 8 && size != 16) || count > size)
-            ptx_fault(warp, lane, PTX_BAD_INSTRUCTION, "cp.async cannot read %u bytes of %u", count, size);
-        if (count && from % size)
-            ptx_access(warp, lane, SPACE_GLOBAL, from, size, ACCESS_READ, NULL); /* which reports it */
-        for (unsigned i = 0, step = count % 4 ? 1 : 4; i < count; i += step)
-            words[i / 8] |= load_bytes(ptx_access(warp, lane, SPACE_GLOBAL, from + i, step, ACCESS_READ, NULL), step)
-                            << 8 * (i % 8);
-        write_bytes(
-            ptx_access(warp, lane, SPACE_SHARED, address_in(warp, &in->operands[0], lane), size, ACCESS_WRITE, words),
-            words, size);
-    }
-}
-
 static void fence(struct warp *warp, const struct instruction *in)
 {
     (void)in;
@@ -138,7 +111,7 @@ static void fence(struct warp *warp, const struct instruction *in)
 #define WEAK_STORE "st weak? " SPACES "? wb|cg|cs|wt|" EVICTION "? L2::cache_hint? "
 #define STRONG_STORE "st relaxed|release " SCOPES " global|" ANY_SHARED "? " EVICTION "? L2::cache_hint? "
 
-/* No access is wider than 16 bytes. */
+/* Up to 16 bytes. */
 #define WIDTHS(start, signature, run)                                                             \
     {start "v2? " TYPES, signature, run, NULL}, {start "v4 " NARROW_TYPES, signature, run, NULL}, \
     {                                                                                             \
@@ -157,10 +130,6 @@ const struct form ptx_memory_forms[] = {
     {"ld mmio relaxed sys global? " TYPES, "=0+ []", load, NULL},
     {"st mmio relaxed sys global? " TYPES, "[] 0+", store, NULL},
 
-    {"cp async ca|cg " OWN_SHARED " global L2::cache_hint? " PREFETCH, "[] [] u32 u32+? pred? b64?", copy_async, NULL},
-    {"cp async commit_group|wait_all", "", ptx_do_nothing, NULL},
-    {"cp async wait_group", "u32", ptx_do_nothing, NULL},
-
     {"membar cta|gl|sys", "", fence, NULL},
     {"fence sc|acq_rel|acquire|release? sync_restrict::shared::cta|sync_restrict::shared::cluster? " SCOPES, "", fence,
      NULL},
@@ -174,5 +143,23 @@ const struct form ptx_memory_forms[] = {
     {"createpolicy fractional " PRIORITIES " " PRIORITIES "? b64", "=0 f32?", ptx_do_nothing, NULL},
     {"createpolicy range global? " PRIORITIES " " PRIORITIES "? b64", "=0 [] u32 u32", ptx_do_nothing, NULL},
     {"createpolicy cvt L2 b64", "=0 0", ptx_do_nothing, NULL},
+    {0},
+};
+
+#define L2_EVICTION "L2::evict_normal|L2::evict_first|L2::evict_last? "
+
+/* 32 bytes, which only global memory takes. */
+#define WIDEST(start, signature, run)                                   \
+    {start L2_EVICTION "v8 b32|u32|s32|f32", signature, run, NULL},     \
+    {                                                                   \
+        start L2_EVICTION "v4 b64|u64|s64|f64", signature, run, NULL    \
+    }
+
+const struct form ptx_wide_memory_forms[] = {
+    WIDEST("ld weak? global? ca|cg|cs|lu|cv|" EVICTION "? nc? L2::cache_hint? " PREFETCH, "=v0 [] b64?", load),
+    WIDEST("ld volatile global? " PREFETCH, "=v0 []", load),
+    WIDEST("ld relaxed|acquire " SCOPES " global? " EVICTION "? L2::cache_hint? " PREFETCH, "=v0 [] b64?", load),
+    WIDEST("st weak|volatile? global? wb|cg|cs|wt|" EVICTION "? L2::cache_hint? ", "[] v0 b64?", store),
+    WIDEST("st relaxed|release " SCOPES " global? " EVICTION "? L2::cache_hint? ", "[] v0 b64?", store),
     {0},
 };

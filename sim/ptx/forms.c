@@ -1,7 +1,9 @@
 /* Finds the form of an opcode. */
 #include "ptx/forms.h"
 
+#include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_WORDS = 16 };
@@ -38,10 +40,31 @@ static bool take_prefix(struct ptx_text *word, char mark)
     return has_mark;
 }
 
+/* False unless the word is one such as m16n8k4. */
+static bool read_shape(struct ptx_text word, unsigned shape[3])
+{
+    for (int i = 0; i < 3; i++) {
+        if (!take_prefix(&word, "mnk"[i]))
+            return false;
+        for (shape[i] = 0; word.length && isdigit(*word.start) && shape[i] < 1000; word.start++, word.length--)
+            shape[i] = 10 * shape[i] + (*word.start - '0');
+    }
+    return !word.length;
+}
+
+static bool is_choice(struct ptx_text word, struct ptx_text choice)
+{
+    unsigned shape[3];
+    if (choice.length > 5 && choice.start[4] == '#')
+        return read_shape(word, shape) && shape[0] == 64 && shape[1] && shape[1] <= 256 && shape[1] % 8 == 0 &&
+               shape[2] == strtoul(choice.start + 6, NULL, 10);
+    return choice.length == word.length && memcmp(choice.start, word.start, word.length) == 0;
+}
+
 static bool is_among(struct ptx_text word, struct ptx_text choices)
 {
     for (struct ptx_text choice; ptx_split(&choices, '|', &choice);)
-        if (choice.length == word.length && memcmp(choice.start, word.start, word.length) == 0)
+        if (is_choice(word, choice))
             return true;
     return false;
 }
@@ -53,6 +76,8 @@ static bool fits(const struct words *words, struct ptx_text pattern)
         return false;
     unsigned left = (1U << words->count) - 2;
     while (ptx_split(&pattern, ' ', &choices)) {
+        if (!choices.length)
+            continue;
         if (ptx_text_is(choices, "..."))
             return true;
         bool is_optional = take_suffix(&choices, '?'), is_found = false, has_passed_type = false;
@@ -71,18 +96,22 @@ static bool fits(const struct words *words, struct ptx_text pattern)
 
 static void describe(const struct words *words, struct opcode *op)
 {
-    unsigned type_count = 0;
+    unsigned type_count = 0, layout_count = 0, shape[3];
     for (unsigned i = 0; i < words->count; i++) {
         struct ptx_text word = words->text[i];
-        enum modifier modifier = ptx_find_modifier(word);
+        enum modifier modifier = ptx_text_is(word, "multicast::cluster") ? MOD_multicast : ptx_find_modifier(word);
+        if (ptx_find_space(word))
+            op->space = ptx_find_space(word);
         if (words->type[i])
             op->types[type_count++] = words->type[i];
         else if (modifier != MODIFIER_COUNT)
             op->modifiers[modifier / 64] |= 1ULL << modifier % 64;
         else if (is_among(word, ptx_text_of("v2|v4|v8")))
             op->vector = word.start[1] - '0';
-        else if (ptx_find_space(word))
-            op->space = ptx_find_space(word);
+        else if (is_among(word, ptx_text_of("row|col")))
+            op->is_column_major[layout_count++] = word.start[0] == 'c';
+        else if (read_shape(word, shape))
+            memcpy(op->shape, shape, sizeof shape);
     }
     op->rounding = has(op, MOD_rz) || has(op, MOD_rzi)   ? ROUND_ZERO
                    : has(op, MOD_rm) || has(op, MOD_rmi) ? ROUND_DOWN

@@ -1,13 +1,14 @@
 /*
  * The instructions that exist. A form's pattern lists the words of its opcodes: "add rn|rz? ftz? f32" has a choice
- * where there is a bar, and may leave out what ends in '?'. Only types must come in the pattern's order.
+ * where there is a bar, and may leave out what ends in '?'. Only types must come in the pattern's order. In
+ * "m64n#k16", the sign stands for a multiple of 8 up to 256.
  *
  * Its signature has a word for each operand: a type, or 0, 1 or 2 for one of the opcode's types, or w for twice the
  * first. Around that:
  *
  *     =T   a destination               T|   with a second one, `d|p`, that may be left out
  *     vT   a vector as long as .vN     T+   the register may be wider
- *     #T   a vector of any length      T?   may be left out
+ *     #T   a list, of some length      T?   may be left out
  *     *T   a T, or its pieces          T&   may be a variable, a function or a special register
  *     []   an address                  T.   may have a selector and a minus sign, as in -a.b0
  *     ~T   a destination that is read too
@@ -50,6 +51,9 @@ struct operand_rule {
 };
 
 struct operand_rule ptx_operand_rule(const struct opcode *op, struct ptx_text word);
+
+/* Whether a list has the length that the opcode needs in its nth operand. */
+bool ptx_list_fits(const struct opcode *op, unsigned index, const struct operand *list);
 
 /* What the decoder makes for operands that are not rows, and for what cannot run. */
 extern const struct opcode ptx_take_address, ptx_take_generic_address, ptx_read_special, ptx_invert, ptx_add_constant,

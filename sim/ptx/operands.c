@@ -10,6 +10,7 @@ struct reader {
     struct parser *parser;
     struct instruction *in;
     const char *refusal;
+    unsigned index; /* of the operand */
 };
 
 uint32_t ptx_constant_row(struct ptx_program *program, uint64_t value)
@@ -266,7 +267,7 @@ static struct operand read_value(struct reader *reader, const struct operand_rul
     struct operand operand =
         ptx_is_at(reader->parser, "{") ? read_list(reader, rule) : read_single(reader, rule, rule->type);
     unsigned bits = rule->type->bits, count = bits == 128 ? 2 : rule->shape == 'v' ? op->vector : 1;
-    bool fits = operand.count == count || rule->shape == '#';
+    bool fits = rule->shape == '#' ? ptx_list_fits(op, reader->index, &operand) : operand.count == count;
     if (rule->shape == '*' && operand.count > 1)
         fits = operand.count != 3 && operand.count <= 4 && bits / operand.count >= 8;
     if (!fits && !reader->refusal)
@@ -278,8 +279,8 @@ static struct operand read_value(struct reader *reader, const struct operand_rul
     return operand;
 }
 
-/* Inside the brackets. */
-static struct operand read_address(struct reader *reader)
+/* Inside the brackets. The address of an object, such as a tensor map, is generic. */
+static struct operand read_address(struct reader *reader, bool is_object)
 {
     struct parser *parser = reader->parser;
     const struct opcode *op = reader->in->op;
@@ -288,9 +289,10 @@ static struct operand read_address(struct reader *reader)
     struct symbol *symbol = ptx_expect_symbol(parser);
     if (symbol->kind != SYMBOL_REGISTER) {
         enum space space = op->space == SPACE_CLUSTER ? SPACE_SHARED : op->space;
-        if (symbol->kind == SYMBOL_VARIABLE && space && space != symbol->variable.space && !strstr(op->text, "async"))
+        bool has_two_spaces = strncmp(op->text, "cp.", 3) == 0 || strstr(op->text, "cp_fenceproxy");
+        if (symbol->kind == SYMBOL_VARIABLE && space && space != symbol->variable.space && !has_two_spaces)
             ptx_malformed(parser, "%.200s is not in the state space of %s", symbol->name, op->text);
-        return scalar(address_of(reader, symbol, !space).row, 64);
+        return scalar(address_of(reader, symbol, !space || is_object).row, 64);
     }
     struct operand address = ptx_register_operand(parser, symbol);
     if (address.count > 1 || address.bits < 16)
@@ -303,9 +305,9 @@ static struct operand read_bracketed(struct reader *reader, bool is_texture)
 {
     struct parser *parser = reader->parser;
     if (parser->token.kind == TOKEN_NAME && !is_texture && parser->next[0] == '[') /* name[index] */
-        return read_address(reader);
+        return read_address(reader, false);
     ptx_expect(parser, "[");
-    struct operand address = read_address(reader);
+    struct operand address = read_address(reader, is_texture);
     if (!is_texture)
         ptx_expect(parser, "]");
     return address;
@@ -341,7 +343,7 @@ static void read_operand(struct reader *reader, const struct operand_rule *rule,
         ptx_expect(parser, "]");
 }
 
-/* An optional number may be left out before a predicate, as in `bar.red d, a, p`. */
+/* An optional number may be left out before a predicate, as in `bar.red d, a, p`, and a predicate before a number. */
 static bool is_before_predicate(struct parser *parser)
 {
     const char *next = parser->next + strspn(parser->next, " \t\r\n");
@@ -352,7 +354,7 @@ static bool is_before_predicate(struct parser *parser)
 
 const char *ptx_read_operands(struct parser *parser, struct instruction *in)
 {
-    struct reader reader = {parser, in, NULL};
+    struct reader reader = {parser, in, NULL, 0};
     struct ptx_text words = ptx_text_of(in->op->signature), word;
     for (struct ptx_text rest = words; ptx_split(&rest, ' ', &word);)
         in->operand_count++;
@@ -361,12 +363,14 @@ const char *ptx_read_operands(struct parser *parser, struct instruction *in)
     for (unsigned i = 0; !reader.refusal && ptx_split(&words, ' ', &word); i++) {
         struct operand_rule rule = ptx_operand_rule(in->op, word);
         operands[i].row = ROW_ZERO;
-        if (rule.is_optional && (ptx_is_at(parser, ";") || (rule.type->bits > 1 && is_before_predicate(parser))))
+        bool is_predicate = rule.type && rule.type->kind == KIND_PREDICATE;
+        if (rule.is_optional && (ptx_is_at(parser, ";") || (words.length && is_predicate != is_before_predicate(parser))))
             continue;
         if (i && ptx_is_at(parser, ";"))
             ptx_malformed(parser, "%s needs more than %u operands", in->op->text, i);
         if (i)
             ptx_expect(parser, ",");
+        reader.index = i;
         read_operand(&reader, &rule, &operands[i]);
     }
     if (!reader.refusal && ptx_is_at(parser, ","))

@@ -70,6 +70,8 @@ struct opcode {
     enum space space;
     enum rounding rounding;
     unsigned vector; /* 1 if it has no .v2, .v4 or .v8 */
+    unsigned shape[3]; /* m, n and k of a matrix product, or 0 */
+    bool is_column_major[2];
     const char *text, *signature;
 };
 

@@ -3,6 +3,7 @@
 const struct ptx_type ptx_f16 = {"f16", KIND_FLOAT, 16, 5, 10, NULL};
 const struct ptx_type ptx_f32 = {"f32", KIND_FLOAT, 32, 8, 23, NULL};
 const struct ptx_type ptx_f64 = {"f64", KIND_FLOAT, 64, 11, 52, NULL};
+const struct ptx_type ptx_tf32 = {"tf32", KIND_FLOAT, 32, 8, 10, NULL};
 const struct ptx_type ptx_e4m3 = {"e4m3", KIND_FLOAT, 8, 4, 3, NULL};
 const struct ptx_type ptx_u32 = {"u32", KIND_UNSIGNED, 32, 0, 0, NULL};
 const struct ptx_type ptx_u64 = {"u64", KIND_UNSIGNED, 64, 0, 0, NULL};
@@ -46,7 +47,9 @@ static const struct ptx_type *const types[] = {
     PLAIN("s8", SIGNED, 8),
     PLAIN("s32", SIGNED, 32),
     PLAIN("s64", SIGNED, 64),
-    &(const struct ptx_type){"tf32", KIND_FLOAT, 32, 8, 10, NULL},
+    &ptx_tf32,
+    &ptx_e4m3,
+    &e5m2,
     PACKED("u16x2", UNSIGNED, 32, &u16),
     PACKED("s16x2", SIGNED, 32, &s16),
     PACKED("f16x2", FLOAT, 32, &ptx_f16),

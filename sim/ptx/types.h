@@ -16,7 +16,7 @@ struct ptx_type {
 /* Null if there is none of that name. */
 const struct ptx_type *ptx_find_type(struct ptx_text name);
 
-extern const struct ptx_type ptx_f16, ptx_f32, ptx_f64, ptx_e4m3, ptx_u32, ptx_u64;
+extern const struct ptx_type ptx_f16, ptx_f32, ptx_f64, ptx_tf32, ptx_e4m3, ptx_u32, ptx_u64;
 
 /* The words that change what an instruction does. The opcode counts as one. Others, such as cache hints, have no flag.
  */
@@ -29,10 +29,11 @@ extern const struct ptx_type ptx_f16, ptx_f32, ptx_f64, ptx_e4m3, ptx_u32, ptx_u
     X(finite) X(infinite) X(number) X(notanumber) X(normal) X(subnormal) \
     X(f4e) X(b4e) X(rc8) X(ecl) X(ecr) X(rc16) X(po) \
     X(up) X(down) X(bfly) X(idx) X(all) X(any) X(uni) X(ballot) X(sync) X(arrive) X(red) X(aligned) X(bar) \
-    X(shfl) X(vote) X(match) X(redux) X(elect) X(ldmatrix) X(stmatrix) X(movmatrix) \
+    X(shfl) X(vote) X(match) X(redux) X(elect) X(ldmatrix) X(stmatrix) X(wmma) X(wgmma) X(mov) \
     X(volatile) X(relaxed) X(acquire) X(release) X(acq_rel) X(to) X(trans) X(x2) X(x4) \
     X(arrive_drop) X(expect_tx) X(complete_tx) X(parity) X(noinc) \
-    X(1d) X(2d) X(3d) X(a1d) X(a2d) X(cube) X(acube) X(level) X(grad) X(zero) \
+    X(1d) X(2d) X(3d) X(4d) X(5d) X(a1d) X(a2d) X(cube) X(acube) X(level) X(grad) X(zero) \
+    X(bulk) X(tensor) X(reduce) X(multicast) X(global) \
     X(cg) X(cv) X(suq) X(width) X(height)
 /* clang-format on */
 

@@ -299,6 +299,7 @@ static void add_atomically(struct warp *warp, const struct instruction *in)
 
 const struct shortcut OWN(memory_shortcuts)[] = {
     {"ld|ldu ...", NULL, choose_load},
+    {"st async ...", NULL, NULL},
     {"st ...", NULL, choose_store},
     {"atom|red relaxed|acquire|release|acq_rel? " SCOPES "? global|" OWN_SHARED "? add u32|s32|f32", add_atomically,
      NULL},

@@ -1,7 +1,7 @@
 /* The interpreter's inner loop. */
-#include "vector/vector.h"
+#include "vector/product.h"
 
-static void run_group(struct warp *warp, uint32_t stop)
+INLINE void run_instructions(struct warp *warp, uint32_t stop, bool is_watched)
 {
     const struct instruction *code = warp->code;
     uint32_t group = warp->group;
@@ -10,9 +10,21 @@ static void run_group(struct warp *warp, uint32_t stop)
         uint32_t active = group;
         if (in->guard)
             active &= true_lanes(warp, in->guard) ^ -(uint32_t)in->guard_is_negated;
-        if ((warp->active = active))
-            in->run(warp, in);
+        if (!(warp->active = active))
+            continue;
+        if (is_watched)
+            ptx_watch_results(warp, in);
+        in->run(warp, in);
     } while (!warp->left && warp->pc != stop);
+}
+
+/* An instruction that makes the warp need watching also ends its group. */
+static void run_group(struct warp *warp, uint32_t stop)
+{
+    if (warp->newest_product > warp->finished_products)
+        run_instructions(warp, stop, true);
+    else
+        run_instructions(warp, stop, false);
 }
 
 static void fill(uint32_t *words, uint32_t lanes, uint32_t value)
@@ -36,4 +48,4 @@ static const struct shortcut *const shortcuts[] = {
     NULL,
 };
 
-const struct vector_unit OWN(vector_unit) = {shortcuts, run_group, fill, copy};
+const struct vector_unit OWN(vector_unit) = {shortcuts, run_group, fill, copy, OWN(decode), OWN(encode), OWN(arrange), OWN(multiply), OWN(find_matrix_rows)};

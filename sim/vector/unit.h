@@ -18,6 +18,24 @@ struct shortcut {
     ptx_handler *(*choose)(struct instruction *in, const struct ptx_program *program);
 };
 
+/* The factors and results of a matrix product, as isa/matrix.h lays them out. A double holds each element exactly. */
+enum { MOST_STEPS = 16 };
+
+/* 8 rows of A or columns of B: for each element of each register, its value in each lane. */
+struct strip {
+    _Alignas(32) double values[MOST_STEPS][WARP_SIZE];
+};
+
+/* A strip of B: for each k, its even columns and its odd ones. */
+struct columns {
+    _Alignas(32) double values[4 * MOST_STEPS][2][4];
+};
+
+/* 8 by 8 results: each lane's even column and its odd one. */
+struct tile {
+    _Alignas(32) double values[2][WARP_SIZE];
+};
+
 struct vector_unit {
     const struct shortcut *const *shortcuts; /* lists that end in an empty one, and a null */
 
@@ -27,6 +45,17 @@ struct vector_unit {
     /* These set some lanes of a row. */
     void (*fill)(uint32_t *words, uint32_t lanes, uint32_t value);
     void (*copy)(uint32_t *words, uint32_t lanes, const uint32_t *from);
+
+    /* Between a register and the values of the elements in it. */
+    void (*decode)(const uint32_t *words, const struct ptx_type *type, double (*values)[WARP_SIZE]);
+    void (*encode)(const double (*values)[WARP_SIZE], const struct ptx_type *type, bool saturates, uint32_t *words);
+
+    /* `steps` counts the strips' elements in a lane. The product is added to the tile. */
+    void (*arrange)(const struct strip *strip, unsigned steps, struct columns *columns);
+    void (*multiply)(const struct strip *a, const struct columns *b, unsigned steps, bool must_fuse, struct tile *tile);
+
+    /* Checks the reads of an ldmatrix, and gives where they are. */
+    void (*find_matrix_rows)(struct warp *warp, const struct instruction *in, uint32_t lanes, const char **rows);
 };
 
 extern const struct vector_unit ptx_vector_unit_portable, ptx_vector_unit_avx2;

@@ -4,6 +4,9 @@
  *     differential record FILE     writes all results; run it on the GPU
  *     differential compare FILE    compares with them; run it under gpuc-sim
  *     differential digest          prints a checksum of the exact results of each instruction
+ *     differential print           prints the cases' PTX, and runs none
+ *
+ * A last argument chooses one group of cases: instructions, textures, matrices or copies.
  *
  * hopper.txt holds an H100's checksums, so that the simulator is held to them where there is no GPU.
  */
@@ -13,6 +16,9 @@
 
 #include <math.h>
 #include <stdlib.h>
+
+static case_visitor *visit;
+static bool only_prints;
 
 void must(CUresult result, const char *call)
 {
@@ -26,13 +32,20 @@ CUdeviceptr upload(const void *data, size_t size)
 {
     CUdeviceptr address;
     DRIVER(cuMemAlloc(&address, size));
-    DRIVER(cuMemcpy(address, (uintptr_t)data, size));
+    if (data)
+        DRIVER(cuMemcpy(address, (uintptr_t)data, size));
+    else
+        DRIVER(cuMemsetD8Async(address, 0, size, NULL));
     return address;
 }
 
 void run_kernel(const char *text, uint64_t first, uint64_t second)
 {
     static char log[4096];
+    if (only_prints) {
+        fputs(text, stdout);
+        return;
+    }
     CUmodule module;
     CUfunction kernel;
     CUresult result = raw.cuModuleLoadDataEx(
@@ -43,6 +56,17 @@ void run_kernel(const char *text, uint64_t first, uint64_t second)
     DRIVER(cuLaunchKernel(kernel, ROWS / 128, 1, 1, 128, 1, 1, 0, NULL, (void *[]){&first, &second}, NULL));
     DRIVER(cuStreamSynchronize(NULL));
     DRIVER(cuModuleUnload(module));
+}
+
+void visit_bytes(const char *name, CUdeviceptr results, size_t size, const struct ptx_type *type, double tolerance)
+{
+    static struct test_case it;
+    for (size_t at = 0, room = sizeof it.outcome.words; at < size; at += room) {
+        it = (struct test_case){.tolerance = tolerance, .type = type};
+        snprintf(it.outcome.name, NAME_SIZE, "%s", name);
+        DRIVER(cuMemcpy((uintptr_t)it.outcome.words, results + at, size - at < room ? size - at : room));
+        visit(&it);
+    }
 }
 
 static bool is_approximate(const struct test_case *it)
@@ -75,7 +99,7 @@ static double allowed_error(const struct opcode *op, const struct ptx_type *type
 
 static bool is_close(const struct test_case *it, int row, const uint64_t *one, const uint64_t *other)
 {
-    const struct ptx_type *whole = it->op ? it->op->types[0] : &ptx_f32,
+    const struct ptx_type *whole = it->op ? it->op->types[0] : it->type ? it->type : &ptx_f32,
                           *type = whole->element ? whole->element : whole;
     for (unsigned bit = 0; bit < (it->op ? whole->bits : 128); bit += type->bits) {
         double a = ptx_float_value(one[bit / 64] >> bit % 64, type),
@@ -150,6 +174,8 @@ static void add_to_digest(struct test_case *it)
     forget_unspecified(it);
     char name[16];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(it->outcome.name, ". "), it->outcome.name);
+    if (!it->op && strstr(it->outcome.name, "async."))
+        snprintf(name, sizeof name, "%s", strstr(it->outcome.name, ".tensor.") ? "tensor" : *name == 'w' ? "wgmma" : "async");
     struct digest *digest = digests;
     while (digest->count && strcmp(digest->name, name) != 0)
         digest++;
@@ -161,20 +187,30 @@ static void add_to_digest(struct test_case *it)
 
 int main(int argc, char **argv)
 {
-    bool records = argc == 3 && strcmp(argv[1], "record") == 0, compares = argc == 3 && strcmp(argv[1], "compare") == 0;
-    if (!records && !compares && (argc != 2 || strcmp(argv[1], "digest") != 0))
-        return fputs("usage: differential record FILE | compare FILE | digest\n", stderr), 2;
-    if (argc == 3 && !(file = fopen(argv[2], records ? "wb" : "rb")))
+    const char *mode = argc > 1 ? argv[1] : "";
+    bool records = strcmp(mode, "record") == 0, compares = strcmp(mode, "compare") == 0;
+    int needed = records || compares ? 3 : 2;
+    only_prints = strcmp(mode, "print") == 0;
+    if (argc < needed || argc > needed + 1 || (needed == 2 && !only_prints && strcmp(mode, "digest") != 0))
+        return fputs("usage: differential (record FILE | compare FILE | digest | print) [GROUP]\n", stderr), 2;
+    if (needed == 3 && !(file = fopen(argv[2], records ? "wb" : "rb")))
         return perror(argv[2]), 1;
     CUcontext context;
     must(!raw_load(), "loading the driver");
     DRIVER(cuInit(0));
     DRIVER(cuDevicePrimaryCtxRetain(&context, 0));
     DRIVER(cuCtxPushCurrent(context));
-    case_visitor *visit = records ? record : compares ? compare : add_to_digest;
-    run_instruction_cases(visit);
-    run_texture_cases(visit);
-    for (const struct digest *it = digests; it->count; it++)
+    visit = records ? record : compares ? compare : add_to_digest;
+    const char *group = argv[needed];
+    if (!group || strcmp(group, "instructions") == 0)
+        run_instruction_cases(visit);
+    if (!group || strcmp(group, "textures") == 0)
+        run_texture_cases(visit);
+    if (!group || strcmp(group, "matrices") == 0)
+        run_matrix_cases();
+    if (!group || strcmp(group, "copies") == 0)
+        run_copy_cases();
+    for (const struct digest *it = digests; it->count && !only_prints; it++)
         printf("%s %u %016llx\n", it->name, it->count, (unsigned long long)it->sum);
     if (compares)
         printf("%u cases of %d rows, %u of them approximate: %u differ\n", case_count, ROWS, approximate_count,

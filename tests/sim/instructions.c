@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BATCH = 64, MAX_TYPES = 40, MAX_GROUPS = 12, MAX_CHOICES = 16, ROW_SIZE = 32 };
+enum { BATCH = 64, MAX_TYPES = 40, MAX_GROUPS = 16, MAX_CHOICES = 16, ROW_SIZE = 32 };
 
 static struct {
     const struct ptx_type *types[MAX_TYPES];
@@ -255,6 +255,14 @@ static void write_operands(struct writer *writer)
     }
 }
 
+uint64_t seed_of(const char *opcode, unsigned variant)
+{
+    uint64_t seed = variant;
+    for (const char *at = opcode; *at; at++)
+        seed = seed * 131 + *at;
+    return seed;
+}
+
 static void add_case(const char *opcode, unsigned variant)
 {
     if (!batch.count)
@@ -266,12 +274,10 @@ static void add_case(const char *opcode, unsigned variant)
     char operands[512], after[2048] = "";
     struct writer writer = {it,
                             it->op = op,
-                            variant,
+                            seed_of(opcode, variant),
                             fmemopen(operands, sizeof operands, "w"),
                             fmemopen(after, sizeof after, "w"),
                             .out = (long)batch.count * ROWS * ROW_SIZE};
-    for (const char *at = opcode; *at; at++)
-        writer.seed = writer.seed * 131 + *at;
     writer.negated = (int)(next_random(&writer.seed) % 4);
     fputs("{\n", batch.out);
     write_operands(&writer);
@@ -296,7 +302,7 @@ static void add_case(const char *opcode, unsigned variant)
 /* The patterns of loads, stores and atomics take some qualifiers together that the assembler does not. */
 static bool is_testable(const char *opcode)
 {
-    bool is_near = has_any(opcode, ".shared .local");
+    bool is_near = has_any(opcode, ".shared .local") && strncmp(opcode, "cp.", 3) != 0;
     return !has_any(opcode, ".param .const") && !(is_near && has_any(opcode, ".L1:: .L2::")) &&
            !(has_any(opcode, ".local") && has_any(opcode, ".volatile"));
 }
@@ -310,11 +316,13 @@ struct group {
 static unsigned read_groups(const char *pattern, struct group *groups)
 {
     unsigned count = 0;
-    for (struct ptx_text rest = ptx_text_of(pattern), text; ptx_split(&rest, ' ', &text); count++) {
-        struct group *group = memset(&groups[count], 0, sizeof *group);
+    for (struct ptx_text rest = ptx_text_of(pattern), text; ptx_split(&rest, ' ', &text);) {
+        if (!text.length)
+            continue;
+        struct group *group = memset(&groups[count++], 0, sizeof *group);
         char copy[256];
         snprintf(copy, sizeof copy, "%.*s", (int)text.length, text.start);
-        group->is_crossed = !has_any(copy, "relaxed| gpu| :: weak xor?");
+        group->is_crossed = !has_any(copy, "relaxed| gpu| :: weak xor? tile?");
         if (text.start[text.length - 1] == '?') {
             text.length--;
             group->choices[group->count++] = ptx_text_of("");
@@ -325,11 +333,10 @@ static unsigned read_groups(const char *pattern, struct group *groups)
     return count;
 }
 
-static void add_form(const struct form *form)
+void spell_form(const struct form *form, unsigned variants, void (*add)(const char *opcode, unsigned variant))
 {
     struct group groups[MAX_GROUPS];
     unsigned count = read_groups(form->pattern, groups), total = 1;
-    unsigned variants = has_any(form->pattern, "lop3 atom") ? 8 : has_any(form->signature, ". []") ? 2 : 1;
     for (unsigned i = 0; i < count; i++)
         total *= groups[i].is_crossed ? groups[i].count : 1;
     for (uint64_t number = 0, seed = total; number < (uint64_t)total * variants;) {
@@ -341,7 +348,7 @@ static void add_form(const struct form *form)
             end += sprintf(end, "%s%.*s", i && word.length ? "." : "", (int)word.length, word.start);
         }
         if (is_testable(opcode))
-            add_case(opcode, number++ % variants);
+            add(opcode, number++ % variants);
     }
 }
 
@@ -349,7 +356,7 @@ static void add_form(const struct form *form)
 static bool computes_value(const struct form *form)
 {
     bool is_legacy = strncmp(form->pattern, "shfl", 4) == 0 || strncmp(form->pattern, "vote", 4) == 0;
-    return has_any(form->signature, "= v0 0+") && !has_any(form->pattern, "createpolicy ldmatrix") &&
+    return has_any(form->signature, "= v0 0+") && !has_any(form->pattern, "createpolicy") &&
            !(is_legacy && !strstr(form->pattern, "sync"));
 }
 
@@ -362,6 +369,7 @@ void run_instruction_cases(case_visitor *visit)
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const struct form *form = lists[i]; form->pattern; form++)
             if (computes_value(form))
-                add_form(form);
+                spell_form(form, has_any(form->pattern, "lop3 atom") ? 8 : has_any(form->signature, ". []") ? 2 : 1, add_case);
+    add_case("movmatrix.sync.aligned.m8n8.trans.b16", 0);
     run_batch();
 }

@@ -20,7 +20,8 @@ endforeach
 test('kernels', executable('sim-kernels', 'kernels.c', c_args: kernel_args, dependencies: harness_dep),
   suite: 'sim', depends: [sim_built, sim_kernels], timeout: 120, is_parallel: not has_gpu)
 
-differential = executable('sim-differential', 'differential.c', 'instructions.c', 'textures.c', 'values.c',
+differential = executable('sim-differential', 'copies.c', 'differential.c', 'instructions.c', 'matrices.c',
+  'textures.c', 'values.c',
   include_directories: sim_include, link_with: engine, dependencies: [raw_dep, math])
 test('checksums', find_program('checksums'), args: [sim_command, differential, files('hopper.txt')], suite: 'sim',
   depends: sim_built, timeout: 120)

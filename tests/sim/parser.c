@@ -81,7 +81,7 @@ static void what_is_not_modelled_stops_only_the_kernels_that_reach_it(void **sta
     (void)state;
     struct ptx_program *program = ptx_program_new();
     assert_true(ptx_parse(program,
-                          HEADER ".func f() { wgmma.fence.sync.aligned; }\n"
+                          HEADER ".func f() { tcgen05.fence::before_thread_sync; }\n"
                                  ".entry through_a_call() { call f; }\n"
                                  ".entry unknown() { .reg .b32 r; frobnicate.b32 {r, r}, [r]; }\n"
                                  ".extern .func cudaLaunchDeviceV2();\n.entry parent() { call cudaLaunchDeviceV2; }\n"
@@ -89,7 +89,7 @@ static void what_is_not_modelled_stops_only_the_kernels_that_reach_it(void **sta
                           "a.ptx") &&
                 ptx_link(program));
     const char *const cases[][2] = {
-        {"through_a_call", "a.ptx, line 4: the simulator does not support wgmma.fence.sync.aligned"},
+        {"through_a_call", "a.ptx, line 4: the simulator does not support tcgen05.fence::before_thread_sync"},
         {"unknown", "a.ptx, line 6: the simulator does not support frobnicate.b32"},
         {"parent", "a.ptx, line 8: the simulator does not support cudaLaunchDeviceV2"},
         {"fine", ""},
