@@ -38,6 +38,9 @@ foreach name : ['blend', 'decode']
     command: [nvcc, formats['fatbin'], '-Werror=all-warnings', '@INPUT@', '-o', '@OUTPUT@'])
 endforeach
 
+images += custom_target(input: 'workloads.cu', output: 'workloads.ptx', build_by_default: true,
+  command: [nvcc, formats['ptx'], '-Werror=all-warnings', '@INPUT@', '-o', '@OUTPUT@'])
+
 # For the tests of images that do not fit the device.
 foreign_code = '-gencode=arch=compute_@0@,code=sm_@0@'.format(architecture == '75' ? '90' : '75')
 foreach suffix : ['cubin', 'fatbin']

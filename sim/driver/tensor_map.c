@@ -23,17 +23,20 @@ API(cuTensorMapEncodeTiled, 12000, CUtensorMap *map, CUtensorMapDataType type, c
     VALID(fetch <= CU_TENSOR_MAP_L2_PROMOTION_L2_256B && fill <= (types[type] >= TENSOR_F16));
     struct tensor_map it = {(uintptr_t)address, .last_dimension = rank - 1, .type = types[type],
                             .interleave = interleave, .swizzle = swizzle, .fills_nan = fill};
+    uint64_t elements = 1;
     for (unsigned axis = 0; axis < rank; axis++) {
         VALID(extent[axis] - 1 <= UINT32_MAX && tile[axis] - 1 < 256 && step[axis] - 1 < 8);
         VALID(!axis || (stride[axis - 1] % alignment == 0 && !(stride[axis - 1] >> 40)));
         it.last_indices[axis] = extent[axis] - 1;
+        elements *= tile[axis] / step[axis];
         it.box[axis] = tile[axis];
         it.steps[axis] = step[axis];
         if (axis)
             it.strides[axis - 1] = stride[axis - 1];
     }
     unsigned row_size = tile[0] * tensor_element_size(it.type);
-    VALID(interleave ? rank >= 3 : row_size % 16 == 0 && (!swizzle || row_size <= 16U << swizzle));
+    VALID(row_size % 16 == 0 && (interleave ? rank >= 3 : !swizzle || row_size <= 16U << swizzle));
+    VALID(elements * tensor_element_size(it.type) <= 228 << 10);
     memcpy(memset(map, 0, sizeof *map), &it, sizeof it);
     return CUDA_SUCCESS;
 }

@@ -43,10 +43,10 @@ void ptx_add_write(struct transfer *it, unsigned lane, uint32_t address, const v
                               memcmp(at.block->shared + at.offset, bytes, size) == 0);
 }
 
-const char *ptx_add_read(struct transfer *it, unsigned lane, uint32_t address, unsigned size, uint64_t destination)
+const char *ptx_add_read(struct transfer *it, unsigned lane, uint32_t address, uint64_t destination)
 {
     struct shared_bytes at = ptx_find_shared(it->warp, lane, SPACE_SHARED, address, PIECE_SIZE, ACCESS_READ);
-    it->pieces[it->count++] = (struct piece){.address = destination, .offset = at.offset, .size = size, .lane = lane};
+    it->pieces[it->count++] = (struct piece){.address = destination, .offset = at.offset, .size = PIECE_SIZE, .lane = lane};
     if (is_shadowed(it))
         ptx_begin_async_read(it->warp, lane, at.offset);
     return at.block->shared + at.offset;
@@ -55,7 +55,7 @@ const char *ptx_add_read(struct transfer *it, unsigned lane, uint32_t address, u
 static void put(const struct transfer *it, char *to, const char *from, unsigned size)
 {
     if (it->type)
-        ptx_reduce_elements(to, from, size, it->instruction->op, it->type, it->kind == TRANSFER_STORE);
+        ptx_reduce_elements(to, from, size, it->instruction->op, it->type, it->flushes);
     else
         memcpy(to, from, size);
 }
@@ -68,7 +68,7 @@ static void store_piece(const struct transfer *it, const struct piece *piece)
     warp->instruction = it->instruction;
     put(it,
         ptx_access(warp, piece->lane, SPACE_GLOBAL, piece->address, piece->size,
-                   ACCESS_WRITE | ACCESS_UNALIGNED | (it->type ? ACCESS_STRONG : 0), from),
+                   ACCESS_WRITE | (it->type ? ACCESS_STRONG : 0), from),
         from, piece->size);
     warp->instruction = current;
 }

@@ -36,6 +36,7 @@ struct transfer {
     uint64_t number;             /* among the warp's transfers */
     uint32_t barrier, bytes;     /* the mbarrier's offset, and what the transfer counts there */
     const struct ptx_type *type; /* if it combines its elements with those that are there, as its opcode says */
+    bool flushes;                /* subnormals, in such a sum of .f32 */
     uint32_t count;
     struct piece pieces[];
 };
@@ -49,7 +50,7 @@ struct transfer *ptx_begin_transfer(struct warp *warp, enum transfer_kind kind, 
 
 /* Each checks the access of shared memory. `address` is in the cluster's space, and must be in the transfer's block. */
 void ptx_add_write(struct transfer *it, unsigned lane, uint32_t address, const void *bytes, unsigned size);
-const char *ptx_add_read(struct transfer *it, unsigned lane, uint32_t address, unsigned size, uint64_t destination);
+const char *ptx_add_read(struct transfer *it, unsigned lane, uint32_t address, uint64_t destination);
 
 /* For the active lanes. A wait leaves that many of the newest groups in flight. */
 void ptx_commit_group(struct warp *warp, enum transfer_kind kind);
@@ -64,4 +65,4 @@ void ptx_drop_transfers(struct block *block);
 
 /* isa/atomic.c: as `red` does, for each element. */
 void ptx_reduce_elements(char *to, const char *from, unsigned size, const struct opcode *op,
-                         const struct ptx_type *type, bool is_global);
+                         const struct ptx_type *type, bool flushes);

@@ -98,10 +98,8 @@ static void copy_to_global(struct warp *warp, const struct instruction *in)
         uint64_t to = address_in(warp, &in->operands[0], lane);
         struct transfer *it = ptx_begin_transfer(warp, TRANSFER_STORE, 1U << lane, warp->block, size / PIECE_SIZE);
         it->type = in->op->types[0];
-        if (to % PIECE_SIZE)
-            ptx_access(warp, lane, SPACE_GLOBAL, to, PIECE_SIZE, ACCESS_WRITE, NULL); /* which reports it */
         for (uint32_t at = 0; at < size; at += PIECE_SIZE)
-            ptx_add_read(it, lane, from + at, PIECE_SIZE, to + at);
+            ptx_add_read(it, lane, from + at, to + at);
     }
 }
 

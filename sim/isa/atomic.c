@@ -84,12 +84,12 @@ static bool update_element(char *bytes, unsigned size, struct lane_args *x)
 }
 
 void ptx_reduce_elements(char *to, const char *from, unsigned size, const struct opcode *op,
-                         const struct ptx_type *type, bool is_global)
+                         const struct ptx_type *type, bool flushes)
 {
     struct opcode reduction = *op;
     reduction.compute = type->kind == KIND_FLOAT ? update_float : ptx_combine_integers;
     for (unsigned at = 0, step = type->bits / 8; at < size; at += step) {
-        struct lane_args x = {&reduction, type, .d = is_global};
+        struct lane_args x = {&reduction, type, .d = flushes || type != &ptx_f32};
         memcpy(&x.b, from + at, step);
         update_element(to + at, step, &x);
     }

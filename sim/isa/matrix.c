@@ -148,7 +148,7 @@ static void multiply_in_quads(struct warp *warp, const struct instruction *in)
         for (unsigned k = 0; k < 4; k++)
             sum += factor_in_quads(warp, in, ROLE_A, quad, row, k) * factor_in_quads(warp, in, ROLE_B, quad, column, k);
         lane = find_in_quads(type, quad, row, column, &n);
-        results[n / each][lane] |= ptx_round(sum, type, ROUND_EVEN, false) << n % each * type->bits;
+        results[n / each][lane] |= ptx_round(type == &ptx_f32 && sum == 0 ? 0 : sum, type, ROUND_EVEN, false) << n % each * type->bits;
     }
     for (unsigned i = 0; i < in->operands[0].count; i++)
         ptx_vector_unit->copy(row_of(warp, ptx_row_at(&in->operands[0], i)), UINT32_MAX, results[i]);

@@ -164,6 +164,7 @@ static const struct ptx_type *type_to_reduce(const struct opcode *op, enum tenso
     return NULL;
 }
 
+/* As on a device, a row that ends within a piece is written up to the end of that. */
 static void store_tile(struct warp *warp, const struct instruction *in)
 {
     FOR_EACH_LANE (lane, warp->active) {
@@ -174,14 +175,14 @@ static void store_tile(struct warp *warp, const struct instruction *in)
                           it.corner[axis], axis);
         struct transfer *transfer =
             ptx_begin_transfer(warp, TRANSFER_STORE, 1U << lane, warp->block, it.row_count * it.row_size / PIECE_SIZE);
+        transfer->flushes = it.map.type == TENSOR_F32_FTZ;
         if (has(in->op, MOD_reduce) && !(transfer->type = type_to_reduce(in->op, it.map.type)))
             ptx_fault(warp, lane, PTX_BAD_INSTRUCTION, "%s does not take elements of the tensor map's type", in->op->text);
         for (uint32_t row = 0; row < it.row_count; row++)
             for (uint32_t at = 0; at < it.row_size; at += PIECE_SIZE) {
                 uint64_t address;
-                unsigned size = find_in_tensor(&it, row, at, &address);
-                if (size)
-                    ptx_add_read(transfer, lane, find_in_tile(&it, row, at), size, address);
+                if (find_in_tensor(&it, row, at, &address))
+                    ptx_add_read(transfer, lane, find_in_tile(&it, row, at), address);
             }
     }
 }

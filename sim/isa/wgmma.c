@@ -46,7 +46,7 @@ static void fetch_strip(struct transfer *reads, const struct descriptor *from, u
         uint32_t words[WARP_SIZE];
         for (unsigned row = 0; row < TILE_SIDE; row++)
             memcpy(words + 4 * row,
-                   ptx_add_read(reads, 0, in_rank(address_of(from, strip, n, row), reads->block->rank), PIECE_SIZE, 0),
+                   ptx_add_read(reads, 0, in_rank(address_of(from, strip, n, row), reads->block->rank), 0),
                    PIECE_SIZE);
         if (from->is_transposed)
             ptx_transpose_halves(words);

@@ -82,7 +82,7 @@ INLINE uint32_t to_s32(double value, double least, double most)
 void OWN(encode)(const double (*restrict values)[WARP_SIZE], const struct ptx_type *type, bool saturates,
                  uint32_t *restrict words)
 {
-    double least = saturates ? INT32_MIN : -INFINITY, most = saturates ? INT32_MAX : INFINITY;
+    double least = saturates ? INT32_MIN : -HUGE_VAL, most = saturates ? INT32_MAX : HUGE_VAL;
     if (type == &ptx_f32)
         for (unsigned lane = 0; lane < WARP_SIZE; lane++)
             words[lane] = result_of((float)values[0][lane] + 0);
