@@ -81,7 +81,12 @@ static const struct benchmark {
     {"vector_add", bench_vector_add, 0},
     {"sum", bench_sum, 0},
     {"sgemm", bench_sgemm, 0},
-    {"sim_sgemm", bench_sim_sgemm, 0},
+    {"sim_saxpy", bench_sim, SIM_SAXPY},
+    {"sim_sgemm", bench_sim, SIM_SGEMM},
+    {"sim_tiled", bench_sim, SIM_TILED},
+    {"sim_reduce", bench_sim, SIM_REDUCE},
+    {"sim_half", bench_sim, SIM_HALF},
+    {"sim_mma", bench_sim, SIM_MMA},
     {"trace_time", bench_trace, false},
     {"trace_cost", bench_trace, true},
     {0},
@@ -164,9 +169,9 @@ static void set_up(void)
 
 static void run_here(const struct benchmark *it, const char *program)
 {
-    bool is_of_simulator = it->run == bench_sim_sgemm;
+    bool is_of_simulator = it->run == bench_sim;
     if (is_of_simulator && !(raw_load() && sim))
-        MUST(execl(SIM_COMMAND, SIM_COMMAND, program, it->name, NULL) != -1);
+        MUST(execl(SIM_COMMAND, SIM_COMMAND, "--threads=1", program, it->name, NULL) != -1);
     set_up();
     if (sim && !is_of_simulator)
         fprintf(stderr, "gpuc-bench: this is the simulator, so the figure of %s means nothing\n", it->name);
