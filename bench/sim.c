@@ -44,14 +44,19 @@ static const struct workload {
     int n, results;
     uint32_t grid[2], block[2];
     bool takes_halves;
-} workloads[] = {
-    [SIM_SAXPY] = {"sim_saxpy", "saxpy", saxpy, COUNT, COUNT, {COUNT / BLOCK, 1}, {BLOCK, 1}, false},
-    [SIM_SGEMM] = {"sim_sgemm", "product_naive", multiply, SIDE, SIDE *SIDE, {SIDE / 16, SIDE / 16}, {16, 16}, false},
-    [SIM_TILED] = {"sim_tiled", "product_tiled", multiply, SIDE, SIDE *SIDE, {SIDE / 16, SIDE / 16}, {16, 16}, false},
-    [SIM_REDUCE] = {"sim_reduce", "sum_blocks", sum_blocks, COUNT, COUNT / BLOCK, {COUNT / BLOCK, 1}, {BLOCK, 1}, false},
-    [SIM_HALF] = {"sim_half", "product_half", multiply, SIDE, SIDE *SIDE, {SIDE / 16, SIDE / 16}, {16, 16}, true},
-    [SIM_MMA] = {"sim_mma", "product_mma", multiply, SIDE, SIDE *SIDE, {SIDE / 16, SIDE / 16}, {32, 1}, true},
-}, *workload;
+} workloads[] =
+    {
+        [SIM_SAXPY] = {"sim_saxpy", "saxpy", saxpy, COUNT, COUNT, {COUNT / BLOCK, 1}, {BLOCK, 1}, false},
+        [SIM_SGEMM] =
+            {"sim_sgemm", "product_naive", multiply, SIDE, SIDE *SIDE, {SIDE / 16, SIDE / 16}, {16, 16}, false},
+        [SIM_TILED] =
+            {"sim_tiled", "product_tiled", multiply, SIDE, SIDE *SIDE, {SIDE / 16, SIDE / 16}, {16, 16}, false},
+        [SIM_REDUCE] =
+            {"sim_reduce", "sum_blocks", sum_blocks, COUNT, COUNT / BLOCK, {COUNT / BLOCK, 1}, {BLOCK, 1}, false},
+        [SIM_HALF] = {"sim_half", "product_half", multiply, SIDE, SIDE *SIDE, {SIDE / 16, SIDE / 16}, {16, 16}, true},
+        [SIM_MMA] = {"sim_mma", "product_mma", multiply, SIDE, SIDE *SIDE, {SIDE / 16, SIDE / 16}, {32, 1}, true},
+},
+  *workload;
 
 static double run_kernel(void)
 {

@@ -41,6 +41,10 @@ endforeach
 images += custom_target(input: 'workloads.cu', output: 'workloads.ptx', build_by_default: true,
   command: [nvcc, formats['ptx'], '-Werror=all-warnings', '@INPUT@', '-o', '@OUTPUT@'])
 
+images += custom_target(input: 'tensor_cores.cu', output: 'tensor_cores.fatbin', build_by_default: true,
+  command: [nvcc, '-fatbin', '-gencode=arch=compute_75,code=compute_75', '-gencode=arch=compute_80,code=compute_80',
+    '-gencode=arch=compute_90a,code=compute_90a', '-Werror=all-warnings', '@INPUT@', '-o', '@OUTPUT@'])
+
 # For the tests of images that do not fit the device.
 foreign_code = '-gencode=arch=compute_@0@,code=sm_@0@'.format(architecture == '75' ? '90' : '75')
 foreach suffix : ['cubin', 'fatbin']

@@ -70,7 +70,8 @@ KERNEL(product_mma, __half)
     int group = threadIdx.x / 4, place = threadIdx.x % 4 * 2, y = blockIdx.y * 16 + group;
     float sums[2][4] = {};
     for (int k = 0; k < n; k += 8) {
-        unsigned upper = *(const unsigned *)&a[y * n + k + place], lower = *(const unsigned *)&a[(y + 8) * n + k + place];
+        unsigned upper = *(const unsigned *)&a[y * n + k + place],
+                 lower = *(const unsigned *)&a[(y + 8) * n + k + place];
         for (int half = 0; half < 2; half++)
             asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
                 : "+f"(sums[half][0]), "+f"(sums[half][1]), "+f"(sums[half][2]), "+f"(sums[half][3])

@@ -8,7 +8,7 @@ engine_sources = files(
   'engine/report.c', 'engine/transfer.c', 'engine/warp.c',
   'isa/async_copy.c', 'isa/atomic.c', 'isa/barrier.c', 'isa/bits.c', 'isa/builtins.c', 'isa/collective.c', 'isa/compare.c',
   'isa/control.c', 'isa/convert.c', 'isa/float.c', 'isa/floats.c', 'isa/integer.c', 'isa/isa.c', 'isa/mbarrier.c',
-  'isa/matrix.c', 'isa/memory.c', 'isa/move.c', 'isa/sampler.c', 'isa/tensor_copy.c', 'isa/texture.c', 'isa/video.c',
+  'isa/matrix.c', 'isa/memory.c', 'isa/move.c', 'isa/sampler.c', 'isa/targets.c', 'isa/tensor_copy.c', 'isa/texture.c', 'isa/video.c',
   'isa/wgmma.c', 'isa/wmma.c',
   'ptx/expression.c', 'ptx/forms.c', 'ptx/instruction.c', 'ptx/lexer.c', 'ptx/link.c', 'ptx/names.c',
   'ptx/operands.c', 'ptx/parser.c', 'ptx/registers.c', 'ptx/storage.c', 'ptx/types.c', 'ptx/variables.c',
@@ -43,12 +43,12 @@ sim_symbols = custom_target(output: ['symbols.h', 'symbols.c'],
   command: [find_program('driver/symbols.py'), cuda_args[1], '@OUTPUT@'])
 
 sim = shared_library('cuda', sim_symbols,
-  'driver/allocate.c', 'driver/array.c', 'driver/branch.c', 'driver/capture.c', 'driver/context.c',
+  'driver/allocate.c', 'driver/arena.c', 'driver/array.c', 'driver/branch.c', 'driver/capability.c', 'driver/capture.c', 'driver/context.c',
   'driver/control.c', 'driver/copy.c', 'driver/device.c', 'driver/egl_stream.c', 'driver/entry.c', 'driver/event.c',
   'driver/exec.c', 'driver/execute.c', 'driver/external.c', 'driver/file.c', 'driver/function.c', 'driver/graph.c',
   'driver/graph_memory.c', 'driver/graph_query.c', 'driver/graph_race.c', 'driver/graphics.c', 'driver/green.c',
   'driver/host_call.c', 'driver/image.c', 'driver/launch.c', 'driver/link.c', 'driver/managed.c', 'driver/module.c', 'driver/object.c',
-  'driver/pointer.c', 'driver/pool.c', 'driver/queue.c', 'driver/region.c', 'driver/semaphore.c', 'driver/settings.c',
+  'driver/pointer.c', 'driver/pool.c', 'driver/queue.c', 'driver/region.c', 'driver/region_tree.c', 'driver/running.c', 'driver/semaphore.c', 'driver/settings.c',
   'driver/shorthand.c', 'driver/stream.c', 'driver/tensor_map.c', 'driver/texture.c', 'driver/vmm.c', 'driver/words.c',
   c_args: cuda_args,
   include_directories: private_include,
@@ -73,7 +73,7 @@ else
   installed_folder = '/'.join(to_prefix) / sim_install_dir
 endif
 
-sim_command = executable('gpuc-sim', 'cli/main.c', 'driver/settings.c',
+sim_command = executable('gpuc-sim', 'cli/main.c', 'driver/capability.c', 'driver/settings.c',
   c_args: ['-DINSTALLED_FOLDER="@0@"'.format(installed_folder),
     '-DPROJECT_VERSION="@0@"'.format(meson.project_version())],
   install: install_simulator,

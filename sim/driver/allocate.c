@@ -6,21 +6,21 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-CUresult sim_create_memory(enum file_kind kind, int device, size_t size, int *fd)
+CUresult sim_charge_memory(enum region_kind kind, size_t size, int device, CUcontext context, struct region **out)
 {
     TRY(sim_charge(device, size));
-    if (sim_create_file(kind, device, size, fd) == CUDA_SUCCESS)
-        return CUDA_SUCCESS;
-    sim_refund(device, size);
-    return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult result = sim_new_memory(kind, size, device, context, out);
+    if (result != CUDA_SUCCESS)
+        sim_refund(device, size);
+    return result;
 }
 
 CUresult sim_allocate(enum region_kind kind, size_t size, CUdeviceptr *address)
 {
-    int device = kind == REGION_DEVICE ? sim_current()->device : ON_HOST, fd;
+    struct region *region;
     VALID(size);
-    TRY(sim_create_memory(FILE_PLAIN, device, size, &fd));
-    *address = sim_map_region(kind, fd, size, device, sim_current())->address;
+    TRY(sim_charge_memory(kind, size, kind == REGION_DEVICE ? sim_current()->device : ON_HOST, sim_current(), &region));
+    *address = region->address;
     return CUDA_SUCCESS;
 }
 
@@ -29,11 +29,13 @@ static CUresult release(CUdeviceptr address, enum region_kind kind, enum region_
 {
     struct region *region = sim_region_at(address);
     if (!region || region->address != address || (region->kind != kind && region->kind != other_kind) ||
-        region->object.implicit)
-        sim_undefined("memory was freed twice, or by the wrong call");
+        region->object.implicit || region->is_leaving)
+        return sim_misuse(CUDA_ERROR_INVALID_VALUE, "memory was freed twice, or by the wrong call");
+    region->is_leaving = true;
     CUcontext context = region->object.context;
     sim_stop_context(context);
-    sim_remove_region(region);
+    if (region->object.alive)
+        sim_remove_region(region);
     return context->fault;
 }
 
@@ -60,8 +62,7 @@ API(cuMemFree, 3020, CUdeviceptr address)
         return sim_free_allocation(region->in_graph, NULL);
     if (!region || !region->pool)
         return release(address, REGION_DEVICE, REGION_MANAGED);
-    sim_free_pool_region(region);
-    return CUDA_SUCCESS;
+    return sim_free_pool_region(region);
 }
 
 API(cuMemHostAlloc, 2020, void **pointer, size_t size, unsigned flags)
@@ -112,9 +113,7 @@ API(cuIpcGetMemHandle, 4010, CUipcMemHandle *handle, CUdeviceptr address)
     ENTER(NEEDS_CONTEXT);
     struct region *region = sim_region_at(address);
     VALID(region && region->kind == REGION_DEVICE && !region->object.implicit);
-    region->is_exported = true;
-    sim_name_file(handle, region->fd, region->size);
-    return CUDA_SUCCESS;
+    return sim_export_region(region, handle);
 }
 
 API(cuIpcOpenMemHandle, 11000, CUdeviceptr *address, CUipcMemHandle handle, unsigned flags)
@@ -123,7 +122,9 @@ API(cuIpcOpenMemHandle, 11000, CUdeviceptr *address, CUipcMemHandle handle, unsi
     VALID(flags == CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
     struct shared_file file;
     TRY(sim_open_named_file(&handle, FILE_PLAIN, &file));
-    *address = sim_map_region(REGION_OPENED, file.fd, file.size, file.device, sim_current())->address;
+    struct region *region;
+    TRY(sim_map_file(REGION_OPENED, file, sim_current(), &region));
+    *address = region->address;
     return CUDA_SUCCESS;
 }
 
@@ -133,7 +134,8 @@ API(cuIpcCloseMemHandle, 4010, CUdeviceptr address)
     ENTER(GIVES_BACK | UNSAFE);
     struct region *region = sim_region_at(address);
     if (!region || region->kind != REGION_OPENED || region->address != address)
-        sim_undefined("cuIpcCloseMemHandle was given an address that cuIpcOpenMemHandle did not return");
+        return sim_misuse(CUDA_ERROR_INVALID_VALUE,
+                          "cuIpcCloseMemHandle was given an address that cuIpcOpenMemHandle did not return");
     sim_remove_region(region);
     return CUDA_SUCCESS;
 }

@@ -130,8 +130,13 @@ CUresult sim_new_mipmap(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels, i
         size += level_of(*shape, i).size;
     VALID(fd < 0 || size <= limit);
     TRY(sim_charge(sim_current()->device, fd < 0 ? size : 0));
+    char *bytes = sim_map(NULL, size, fd, 0, PROT_READ | PROT_WRITE);
+    if (!bytes) {
+        sim_refund(sim_current()->device, fd < 0 ? size : 0);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
     CUmipmappedArray mipmap = *out = sim_new(sizeof *mipmap, sim_current());
-    mipmap->bytes = sim_map(NULL, size, fd, PROT_READ | PROT_WRITE);
+    mipmap->bytes = bytes;
     mipmap->size = size;
     mipmap->charged = fd < 0 ? size : 0;
     for (; mipmap->level_count < levels; offset += mipmap->levels[mipmap->level_count++]->size)
@@ -147,7 +152,8 @@ CUarray sim_first_level(CUmipmappedArray mipmap)
 /* Nothing promises that this waits, so here it does not. */
 CUresult sim_destroy_mipmap(CUmipmappedArray mipmap)
 {
-    sim_use(mipmap);
+    TRY(sim_check_alive(mipmap));
+    sim_interrupt_kernels();
     mipmap->object.alive = false;
     for (unsigned i = 0; i < mipmap->level_count; i++)
         mipmap->levels[i]->object.alive = false;
@@ -176,7 +182,7 @@ API(cuMipmappedArrayGetLevel, 5000, CUarray *out, CUmipmappedArray mipmap, unsig
 API(cuMipmappedArrayDestroy, 5000, CUmipmappedArray mipmap)
 {
     ENTER(GIVES_BACK | UNSAFE);
-    sim_use(mipmap);
+    TRY(sim_check_alive(mipmap));
     sim_stop_context(mipmap->object.context);
     return sim_destroy_mipmap(mipmap);
 }
@@ -194,9 +200,9 @@ API(cuArray3DCreate, 3020, CUarray *out, const CUDA_ARRAY3D_DESCRIPTOR *shape)
 API(cuArrayDestroy, 2000, CUarray array)
 {
     ENTER(GIVES_BACK | UNSAFE);
+    TRY(sim_check_alive(array));
     if (!((struct level *)array)->hidden)
-        sim_undefined("a level of a mipmap was destroyed by itself");
-    sim_use(array);
+        return sim_misuse(CUDA_ERROR_INVALID_VALUE, "a level of a mipmap was destroyed by itself");
     sim_stop_context(array->object.context);
     return sim_destroy_mipmap(((struct level *)array)->hidden);
 }

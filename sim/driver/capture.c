@@ -55,7 +55,7 @@ CUresult sim_join_capture(CUstream stream, const struct frontier *other)
         while (at < own->count && own->nodes[at] != other->nodes[i])
             at++;
         if (at == sizeof own->nodes / sizeof(CUgraphNode))
-            sim_undefined("a capture joins too many streams for the simulator");
+            return sim_break_capture(stream, sim_unmodelled("a capture that joins more than 64 streams"));
         own->nodes[at] = other->nodes[i];
         own->count += at == own->count;
     }

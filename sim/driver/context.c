@@ -56,6 +56,7 @@ static void start(CUcontext context, CUdevice device, unsigned flags)
 static void stop(CUcontext context)
 {
     sim_wait_context(context);
+    sim_interrupt_kernels(); /* which another thread may have launched meanwhile */
     sim_unload_modules_of(context);
     sim_free_regions_of(context);
     ptx_heap_free(context->heap);
@@ -116,15 +117,18 @@ API(cuDevicePrimaryCtxSetFlags, 11000, CUdevice device, unsigned flags)
     return CUDA_SUCCESS;
 }
 
-static void push(CUcontext context)
+static CUresult push(CUcontext context)
 {
     if (stack.depth == sizeof stack.contexts / sizeof(CUcontext))
-        sim_undefined("the context stack overflowed");
-    if (context->green && context->green->pushes++ && !pthread_equal(context->green->thread, pthread_self()))
-        sim_undefined("a green context is current on two threads");
-    if (context->green)
+        return sim_unmodelled("so deep a stack of contexts");
+    if (context->green && context->green->pushes && !pthread_equal(context->green->thread, pthread_self()))
+        return sim_misuse(CUDA_ERROR_INVALID_CONTEXT, "a green context is current on two threads");
+    if (context->green) {
+        context->green->pushes++;
         context->green->thread = pthread_self();
+    }
     stack.contexts[stack.depth++] = context;
+    return CUDA_SUCCESS;
 }
 
 static CUcontext pop(void)
@@ -141,8 +145,9 @@ API(cuCtxCreate, 3020, CUcontext *out, unsigned flags, CUdevice device)
     DEVICE(device);
     *out = sim_new(sizeof **out, NULL);
     start(*out, device, flags);
-    push(*out);
-    return CUDA_SUCCESS;
+    CUresult result = push(*out);
+    (*out)->object.alive = result == CUDA_SUCCESS;
+    return result;
 }
 
 API(cuCtxDestroy, 4000, CUcontext context)
@@ -159,7 +164,7 @@ API(cuCtxPushCurrent, 4000, CUcontext context)
 {
     ENTER(0);
     VALID(context);
-    push(context);
+    TRY(push(context));
     return CUDA_SUCCESS;
 }
 
@@ -179,7 +184,7 @@ API(cuCtxSetCurrent, 4000, CUcontext context)
     if (stack.depth)
         pop();
     if (context)
-        push(context);
+        TRY(push(context));
     return CUDA_SUCCESS;
 }
 

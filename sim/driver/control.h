@@ -27,7 +27,10 @@ struct sim_control {
     long (*fail_call)(long nth, bool from_then_on);
     bool (*has_failed_call)(void); /* since it was last asked */
 
-    /* Contexts, streams, events, modules, pools, allocations, reservations and mappings. */
+    /*
+     * Contexts, streams, events, modules, pools, allocations, reservations and mappings. Each reported misuse counts as
+     * one more, so that a test which ignores its error still fails its check for leaks.
+     */
     size_t (*live_objects)(void);
 
     /* Not a call of the driver, so it is neither counted nor failed. */

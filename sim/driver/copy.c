@@ -20,10 +20,10 @@ static void run_copy(struct op *op)
 {
     struct copy *copy = (struct copy *)op;
     const struct side *to = &copy->to, *from = &copy->from;
-    if (to->array)
-        sim_use(to->array);
-    if (from->array)
-        sim_use(from->array);
+    if ((to->array && sim_check_alive(to->array)) || (from->array && sim_check_alive(from->array))) {
+        op->stream->object.context->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+        return;
+    }
     char *target = to->pageable ? sim_pointer(to->address) : sim_open_bytes(op, to->address, to->span, true);
     const char *source = op->size > sizeof *copy ? copy->staged
                          : from->pageable        ? sim_pointer(from->address)
@@ -47,11 +47,12 @@ static CUresult check_side(struct side *side, const struct copy *shape, CUcontex
     side->span = side->pitch * (shape->height - 1 + side->rows * (shape->depth - 1)) + shape->width;
     side->pageable = !sim_region_at(side->address);
     if (side->pageable && (side->address & DEVICE_TAG || sim_find_reservation(side->address, &base, &size)))
-        sim_undefined("a copy starts at a device address where nothing is mapped");
+        return sim_misuse(CUDA_ERROR_INVALID_VALUE, "a copy starts at a device address where nothing is mapped");
     if (!side->pageable && !write && !sim_is_usable(side->address, 1, context, false))
-        sim_undefined("a copy starts at a mapping that no device may read");
+        return sim_misuse(CUDA_ERROR_INVALID_VALUE, "a copy starts at a mapping that no device may read");
     if (!side->pageable && sim_count_pieces(side->address, side->span).is_mixed)
-        sim_undefined("a copy reaches from a piece on the host into one on the device, or the other way");
+        return sim_misuse(CUDA_ERROR_INVALID_VALUE,
+                          "a copy reaches from a piece on the host into one on the device, or the other way");
     VALID(side->pageable || sim_is_usable(side->address, side->span, context, write));
     if (!side->pageable && !sim_current())
         VALID(sim_region_at(side->address) == sim_region_at(side->address + side->span - 1));
@@ -109,14 +110,18 @@ static CUresult queue_copy(CUstream stream, struct copy shape)
     return CUDA_SUCCESS;
 }
 
+/* A side that is refused has no address, which its check refuses in turn. */
 static struct side side_of(const CUDA_MEMCPY3D *box, CUmemorytype type, struct side side, size_t x, size_t y, size_t z)
 {
     if (type == CU_MEMORYTYPE_ARRAY) {
         CUarray array = side.array;
-        sim_use(array);
+        if (sim_check_alive(array))
+            return (struct side){0};
         if (x + box->WidthInBytes > array->pitch || y + box->Height > array->rows ||
-            (z + box->Depth) * array->pitch * array->rows > array->size)
-            sim_undefined("a copy reaches outside an array");
+            (z + box->Depth) * array->pitch * array->rows > array->size) {
+            sim_misuse(CUDA_ERROR_INVALID_VALUE, "a copy reaches outside an array");
+            return (struct side){0};
+        }
         return (struct side){(uintptr_t)array->bytes + x + array->pitch * (y + array->rows * z),
                              array->pitch,
                              array->rows,
@@ -202,17 +207,22 @@ static bool belongs_to_device(CUdeviceptr address)
     return region && (region->pool || region->kind == REGION_VMM);
 }
 
-static void check_batch(const CUdeviceptr *to, const CUdeviceptr *from, const size_t *sizes, size_t count,
-                        CUstream stream)
+static CUresult check_batch(const CUdeviceptr *to, const CUdeviceptr *from, const size_t *sizes, size_t count,
+                            CUstream stream)
 {
     enum { MOST_UNEVEN = 2000 }; /* that driver 580 is known to take */
     for (size_t i = 0; i < count; i++) {
         if (count > MOST_UNEVEN && sizes[i] != sizes[0])
-            sim_undefined("cuMemcpyBatchAsync was given thousands of runs of uneven sizes, on which the driver faults");
+            return sim_misuse(
+                CUDA_ERROR_INVALID_VALUE,
+                "cuMemcpyBatchAsync was given thousands of runs of uneven sizes, on which the driver faults");
         if (stream->green && (belongs_to_device(to[i]) || belongs_to_device(from[i])))
-            sim_undefined("cuMemcpyBatchAsync was given VMM or pool memory on a green context's stream, on which the "
-                          "driver crashes");
+            return sim_misuse(
+                CUDA_ERROR_INVALID_VALUE,
+                "cuMemcpyBatchAsync was given VMM or pool memory on a green context's stream, on which the "
+                "driver crashes");
     }
+    return CUDA_SUCCESS;
 }
 
 static struct copy row_of(CUdeviceptr to, CUdeviceptr from, size_t size)
@@ -236,7 +246,7 @@ API(cuMemcpyBatchAsync, 12080, CUdeviceptr *to, CUdeviceptr *from, size_t *sizes
     TRY(sim_resolve(&stream));
     VALID(!stream->is_legacy);
     TRY(sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
-    check_batch(to, from, sizes, count, stream);
+    TRY(check_batch(to, from, sizes, count, stream));
     while (count--) {
         VALID(sizes[count]);
         TRY(queue_copy(stream, row_of(to[count], from[count], sizes[count])));

@@ -30,10 +30,13 @@ void sim_report(const char *format, ...)
     va_end(args);
 }
 
-void sim_undefined(const char *what)
+size_t sim_misuse_count;
+
+CUresult sim_misuse(CUresult result, const char *what)
 {
     sim_report("%s", what);
-    abort();
+    sim_misuse_count++;
+    return result;
 }
 
 int sim_unmodelled(const char *what)
@@ -73,9 +76,8 @@ CUresult sim_enter(int flags)
 {
     if (is_forked)
         return CUDA_ERROR_NOT_INITIALIZED;
-    if (sim_in_callback())
-        sim_undefined("a driver call was made from a host function");
     pthread_mutex_lock(&sim_lock);
+    REFUSE_IF(sim_in_callback(), CUDA_ERROR_NOT_PERMITTED, "a driver call was made from a host function");
     sim_calls_made++;
     CHECK(!is_stub, CUDA_ERROR_STUB_LIBRARY);
     CHECK(!sim_is_shut_down, CUDA_ERROR_DEINITIALIZED);

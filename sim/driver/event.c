@@ -34,7 +34,7 @@ static CUevent new_event(unsigned flags, int fd)
     event->flags = flags;
     event->fd = fd;
     if (fd >= 0)
-        event->shared = sim_map(NULL, sizeof *event->shared, fd, PROT_READ | PROT_WRITE);
+        event->shared = sim_map(NULL, sizeof *event->shared, fd, 0, PROT_READ | PROT_WRITE);
     return event;
 }
 
@@ -47,6 +47,7 @@ API(cuEventCreate, 2000, CUevent *out, unsigned flags)
     if (flags & CU_EVENT_INTERPROCESS)
         TRY(sim_create_file(FILE_EVENT, 0, sizeof(struct counts), &fd));
     *out = new_event(flags, fd);
+    CHECK(fd < 0 || (*out)->shared, CUDA_ERROR_OUT_OF_MEMORY);
     return CUDA_SUCCESS;
 }
 
@@ -147,7 +148,7 @@ API(cuEventQuery, 2000, CUevent event)
     TRY(check_waitable(event));
     TRY(sim_check_unsafe_call());
     if (event->mark_count)
-        sim_undefined("a record of a whole context can only be synchronized with");
+        return sim_misuse(CUDA_ERROR_INVALID_VALUE, "a record of a whole context can only be synchronized with");
     sim_want(event->mark);
     bool done = sim_reached(event->mark) && (!event->shared || event->shared->completed >= event->shared->recorded);
     return done ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
@@ -193,7 +194,7 @@ CUresult sim_wait_event(CUstream stream, CUevent event)
 {
     TRY(sim_use(event));
     if (event->mark_count)
-        sim_undefined("a record of a whole context can only be synchronized with");
+        return sim_misuse(CUDA_ERROR_INVALID_VALUE, "a record of a whole context can only be synchronized with");
     if (event->captured.capture && event->captured.capture->status)
         return sim_join_capture(stream, &event->captured);
     if (event->captured.capture) {
@@ -225,7 +226,7 @@ API(cuIpcGetEventHandle, 4010, CUipcEventHandle *handle, CUevent event)
     ENTER(0);
     TRY(sim_use(event));
     CHECK(event->shared, CUDA_ERROR_INVALID_HANDLE);
-    sim_name_file(handle, event->fd, sizeof(struct counts));
+    sim_name_file(handle, event->fd, 0, sizeof(struct counts));
     return CUDA_SUCCESS;
 }
 

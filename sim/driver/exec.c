@@ -58,7 +58,9 @@ static CUresult in_order(CUgraph graph, visitor visit, CUstream stream)
 static CUresult run_now(CUgraphNode node, CUstream stream)
 {
     if (node->event || (node->op && (node->op->is_callback || !node->op->run)))
-        sim_undefined("a branch has a kind of node in its body that the driver does not allow there");
+        return stream->object.context->fault =
+                   sim_misuse(CUDA_ERROR_LAUNCH_FAILED,
+                              "a branch has a kind of node in its body that the driver does not allow there");
     struct op *op = sim_copy_op(node->op);
     if (op) {
         op->stream = stream;
@@ -155,7 +157,7 @@ API(cuGraphInstantiateWithFlags, 11040, CUgraphExec *out, CUgraph graph, unsigne
 API(cuGraphExecDestroy, 10000, CUgraphExec exec)
 {
     ENTER(GIVES_BACK);
-    sim_use(exec);
+    TRY(sim_check_alive(exec));
     exec->object.alive = false;
     sim_delete_graph(exec->graph);
     return CUDA_SUCCESS;

@@ -10,14 +10,14 @@ struct execution {
     struct grid *grid;
     CUcontext context;
     const struct node_watch *watch;
-    struct region **opened; /* VMM mappings, which the host cannot touch outside a run */
-    size_t opened_count;
+    struct region **used; /* in this run */
+    size_t used_count;
     bool is_over;
     double stuck_since; /* 0 if it is not */
     uint64_t ops_run;   /* by then */
 };
 
-static bool find_memory(void *data, uint64_t address, struct ptx_span *span, char *why, size_t why_size)
+static bool find_region(void *data, uint64_t address, struct ptx_span *span, char *why, size_t why_size)
 {
     struct execution *execution = data;
     struct region *region = sim_region_at(address);
@@ -29,10 +29,12 @@ static bool find_memory(void *data, uint64_t address, struct ptx_span *span, cha
         snprintf(why, why_size, "is in memory that device %d has not been given access to", execution->context->device);
         return false;
     }
-    if (region->physical && !region->is_opened) {
-        sim_open_mappings(region->address, region->size, NULL);
-        region->is_opened = true;
-        PTX_APPEND(execution->opened, execution->opened_count, region);
+    if (region->last_user != execution) {
+        if (region->physical)
+            sim_open_mappings(region->address, region->size);
+        region->kernels++;
+        region->last_user = execution;
+        PTX_APPEND(execution->used, execution->used_count, region);
     }
     *span = (struct ptx_span){region->address,
                               region->size,
@@ -44,24 +46,37 @@ static bool find_memory(void *data, uint64_t address, struct ptx_span *span, cha
     return true;
 }
 
+static bool find_memory(void *data, uint64_t address, struct ptx_span *span, char *why, size_t why_size)
+{
+    pthread_mutex_t *lock = sim_lock_for_look_up();
+    bool is_found = find_region(data, address, span, why, why_size);
+    pthread_mutex_unlock(lock);
+    return is_found;
+}
+
 static const struct ptx_texture *find_texture(void *data, uint64_t handle, bool is_surface)
 {
     struct execution *execution = data;
     CUdeviceptr address;
     size_t size;
+    pthread_mutex_t *lock = sim_lock_for_look_up();
     const struct ptx_texture *texture = sim_find_texture(execution->context, handle, is_surface, &address, &size);
     char why[1];
     struct ptx_span span = {address, 0, NULL, false, false, NULL};
     while (texture && span.start + span.size < address + size)
-        if (!find_memory(data, span.start + span.size, &span, why, sizeof why))
-            return NULL;
+        if (!find_region(data, span.start + span.size, &span, why, sizeof why))
+            texture = NULL;
+    pthread_mutex_unlock(lock);
     return texture;
 }
 
 static bool set_condition(void *data, uint64_t handle, uint32_t value)
 {
     (void)data;
-    return sim_set_condition(handle, value);
+    pthread_mutex_t *lock = sim_lock_for_look_up();
+    bool is_valid = sim_set_condition(handle, value);
+    pthread_mutex_unlock(lock);
+    return is_valid;
 }
 
 static void print(void *data, const char *text, size_t size)
@@ -88,7 +103,6 @@ static struct execution *begin(struct launch *launch)
     struct execution *execution = ptx_zeroed(1, sizeof *execution);
     CUcontext context = execution->context = launch->op.stream->object.context;
     execution->watch = launch->op.watch;
-    sim_use(launch->kernel->module);
     if (!context->heap)
         context->heap = ptx_heap_new(context->limits[CU_LIMIT_MALLOC_HEAP_SIZE]);
     struct ptx_launch shape = launch->shape;
@@ -103,6 +117,7 @@ static struct execution *begin(struct launch *launch)
     shape.id = ++last_id;
     shape.params = launch->params;
     shape.heap = context->heap;
+    shape.interrupt = &sim_is_interrupting;
     shape.host = &host;
     shape.data = execution;
     execution->grid = ptx_grid_new(&shape);
@@ -123,7 +138,7 @@ static bool has_waited_too_long(struct execution *execution)
     return now - execution->stuck_since >= (double)sim_settings[SETTING_PATIENCE];
 }
 
-static bool advance(const struct op *op)
+static CUresult result_of(enum ptx_state state)
 {
     static const CUresult results[] = {
         [PTX_STUCK] = CUDA_ERROR_LAUNCH_TIMEOUT,
@@ -138,23 +153,76 @@ static bool advance(const struct op *op)
         [PTX_TRAP] = CUDA_ERROR_LAUNCH_FAILED,
         [PTX_ASSERTION] = CUDA_ERROR_ASSERT,
     };
-    struct launch *launch = (struct launch *)op;
-    struct execution *execution = launch->execution = launch->execution ? launch->execution : begin(launch);
-    if (execution->is_over)
-        return true;
-    enum ptx_state state = ptx_grid_run(execution->grid);
-    while (execution->opened_count) {
-        struct region *region = execution->opened[--execution->opened_count];
-        region->is_opened = false;
-        sim_close_mappings(region->address, region->size);
+    return results[state];
+}
+
+static void let_go_of_regions(struct execution *execution)
+{
+    while (execution->used_count) {
+        struct region *region = execution->used[--execution->used_count];
+        region->kernels--;
+        region->last_user = NULL;
+        if (region->physical && region->object.alive)
+            sim_close_mappings(region->address, region->size);
     }
-    if (state == PTX_POLLING || (state == PTX_STUCK && !has_waited_too_long(execution)))
-        return false;
-    if (state != PTX_DONE) {
-        sim_report("%s", ptx_grid_report(execution->grid));
-        execution->context->fault = results[state];
+}
+
+/* Reports a fault, and gives PTX_DONE once the launch is over in any way. */
+static enum ptx_state run(struct launch *launch, enum ptx_stop stop)
+{
+    CUcontext context = launch->op.stream->object.context;
+    enum ptx_state state = PTX_INTERRUPTED;
+    while (state == PTX_INTERRUPTED) {
+        if (context->fault || (launch->execution && launch->execution->is_over))
+            return PTX_DONE;
+        if (sim_check_alive(launch->kernel->module)) {
+            context->fault = CUDA_ERROR_INVALID_PC;
+            return PTX_DONE;
+        }
+        launch->execution = launch->execution ? launch->execution : begin(launch);
+        sim_unlock_for_kernel();
+        state = ptx_grid_run(launch->execution->grid, stop);
+        sim_lock_after_kernel();
+        let_go_of_regions(launch->execution);
     }
-    return execution->is_over = true;
+    if (state == PTX_POLLING || state == PTX_HELD || state == PTX_TRIGGERED ||
+        (state == PTX_STUCK && (stop || !has_waited_too_long(launch->execution))))
+        return state;
+    if (state != PTX_DONE && !context->fault) {
+        sim_report("%s", ptx_grid_report(launch->execution->grid));
+        context->fault = result_of(state);
+    }
+    launch->execution->is_over = true;
+    return PTX_DONE;
+}
+
+static bool advance(const struct op *op);
+
+/* The launch that follows in the stream, if it may start before this one ends. */
+static struct launch *dependent_of(const struct launch *launch)
+{
+    struct launch *next = (struct launch *)launch->op.next;
+    if (!next || next->op.ready != advance)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(next->prerequisites); i++)
+        if (launch->node && next->prerequisites[i] == launch->node)
+            return next;
+    return next->attributes[CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION]
+                   .programmaticStreamSerializationAllowed
+               ? next
+               : NULL;
+}
+
+/* A dependent launch starts as early as it may, so that what it reads before its wait is not there yet. */
+static bool advance(const struct op *op)
+{
+    struct launch *launch = (struct launch *)op, *dependent = dependent_of(launch);
+    if (dependent && !dependent->execution && !launch->has_triggered) {
+        launch->has_triggered = true;
+        if (run(launch, PTX_STOP_AT_TRIGGER) == PTX_TRIGGERED)
+            run(dependent, PTX_STOP_AT_WAIT);
+    }
+    return run(launch, PTX_NO_STOP) == PTX_DONE;
 }
 
 /* A stream has seen it through already. The body of a conditional node has not. */
@@ -170,7 +238,7 @@ static void end_launch(struct op *op)
     if (!execution)
         return;
     ptx_grid_free(execution->grid);
-    free(execution->opened);
+    free(execution->used);
     free(execution);
 }
 

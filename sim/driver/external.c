@@ -34,9 +34,15 @@ API(cuExternalMemoryGetMappedBuffer, 10000, CUdeviceptr *address, CUexternalMemo
         return sim_unmodelled("mapping external memory from an offset");
     VALID(desc->size <= memory->file.size);
     TRY(sim_charge(memory->file.device, desc->size));
-    int fd = fcntl(memory->file.fd, F_DUPFD_CLOEXEC, 0);
-    *address = sim_map_region(REGION_DEVICE, fd, desc->size, memory->file.device, sim_current())->address;
-    return CUDA_SUCCESS;
+    struct shared_file file = {fcntl(memory->file.fd, F_DUPFD_CLOEXEC, 0), memory->file.device, desc->size, 0};
+    struct region *region;
+    CUresult result =
+        file.fd < 0 ? CUDA_ERROR_OUT_OF_MEMORY : sim_map_file(REGION_DEVICE, file, sim_current(), &region);
+    if (result == CUDA_SUCCESS)
+        *address = region->address;
+    else
+        sim_refund(file.device, file.size);
+    return result;
 }
 
 API(cuExternalMemoryGetMappedMipmappedArray, 10000, CUmipmappedArray *out, CUexternalMemory memory,
@@ -50,7 +56,7 @@ API(cuExternalMemoryGetMappedMipmappedArray, 10000, CUmipmappedArray *out, CUext
 API(cuDestroyExternalMemory, 10000, CUexternalMemory memory)
 {
     ENTER(GIVES_BACK | UNSAFE);
-    sim_use(memory);
+    TRY(sim_check_alive(memory));
     memory->object.alive = false;
     close(memory->file.fd);
     return CUDA_SUCCESS;

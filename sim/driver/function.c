@@ -30,10 +30,10 @@ int sim_max_dynamic_shared(CUfunction kernel)
 
 int sim_occupancy(CUfunction kernel, unsigned threads, size_t shared_size)
 {
-    if (threads > (unsigned)sim_max_threads(kernel) || shared_size > SIM_SHARED_SIZE ||
+    if (threads > (unsigned)sim_max_threads(kernel) || shared_size > (size_t)sim_capability()->shared_size ||
         (int)shared_size > sim_max_dynamic_shared(kernel))
         return 0;
-    return threads > 512 || shared_size + static_shared(kernel) > SIM_SHARED_SIZE / 2 ? 1 : 2;
+    return threads > 512 || shared_size + static_shared(kernel) > (size_t)sim_capability()->shared_size / 2 ? 1 : 2;
 }
 
 CUresult sim_choose_cluster(CUfunction kernel, const uint32_t grid[3], uint32_t cluster[3])
@@ -91,7 +91,7 @@ API(cuFuncSetAttribute, 9000, CUfunction kernel, CUfunction_attribute attribute,
     TRY(sim_use_kernel(kernel));
     switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
-        VALID(value >= 0 && value <= SIM_SHARED_SIZE - static_shared(kernel));
+        VALID(value >= 0 && value <= sim_capability()->shared_size - static_shared(kernel));
         kernel->shared_size = value;
         return CUDA_SUCCESS;
     case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:

@@ -99,7 +99,7 @@ API(cuGraphCreate, 10000, CUgraph *out, unsigned flags)
 API(cuGraphDestroy, 10000, CUgraph graph)
 {
     ENTER(GIVES_BACK);
-    sim_use(graph);
+    TRY(sim_check_alive(graph));
     VALID(!graph->object.implicit);
     sim_destroy_graph(graph);
     return CUDA_SUCCESS;
@@ -118,10 +118,14 @@ API(cuGraphDestroyNode, 10000, CUgraphNode node)
 
 CUresult sim_add_node(CUgraphNode *out, CUgraph graph, const CUgraphNode *after, size_t count, struct op *op)
 {
-    sim_use(graph);
-    for (size_t i = 0; i < count; i++)
+    CUresult result = sim_check_alive(graph);
+    for (size_t i = 0; i < count && result == CUDA_SUCCESS; i++)
         if (!sim_is_alive(after[i]) || after[i]->graph != graph)
-            sim_undefined("a node comes after one of another graph");
+            result = sim_misuse(CUDA_ERROR_INVALID_VALUE, "a node comes after one of another graph");
+    if (result != CUDA_SUCCESS) {
+        free(op);
+        return result;
+    }
     CUgraphNode node = *out = new_node(graph);
     node->op = op;
     for (size_t i = 0; i < count; i++)

@@ -66,11 +66,11 @@ CUuserObject sim_retain_user_object(CUuserObject object)
 CUresult sim_allocate_in_graph(CUgraphNode node, size_t size, CUdeviceptr *address)
 {
     CUgraph graph = node->graph;
-    int device = graph->object.context->device, fd;
-    TRY(sim_create_memory(FILE_PLAIN, device, size, &fd));
+    struct region *region;
+    TRY(sim_charge_memory(REGION_DEVICE, size, graph->object.context->device, graph->object.context, &region));
     CUuserObject owner = sim_new(sizeof *owner, NULL);
     owner->references = 1;
-    owner->region = sim_map_region(REGION_DEVICE, fd, size, device, graph->object.context);
+    owner->region = region;
     owner->object.implicit = owner->region->object.implicit = true;
     node->allocation = owner->region->in_graph = owner;
     PTX_APPEND(graph->owned, graph->owned_count, owner);

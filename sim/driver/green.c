@@ -67,7 +67,7 @@ API(cuDevResourceGenerateDesc, 12040, CUdevResourceDesc *out, CUdevResource *gro
         groups[0]._internal_padding[IS_SPLIT] ? groups[0]._internal_padding[CLUSTER] : LARGEST_CLUSTER;
     for (unsigned i = 0; i < count; desc->count += groups[i++].sm.smCount)
         if (groups[i]._internal_padding[FIRST] != desc->first + desc->count)
-            sim_undefined("only neighbouring groups of multiprocessors can be combined in the simulator");
+            return sim_unmodelled("a combination of groups of multiprocessors that are not neighbours");
     return CUDA_SUCCESS;
 }
 
@@ -89,9 +89,10 @@ API(cuGreenCtxCreate, 12040, CUgreenCtx *out, CUdevResourceDesc desc, CUdevice d
 API(cuGreenCtxDestroy, 12040, CUgreenCtx green)
 {
     ENTER(GIVES_BACK);
-    sim_use(green);
+    TRY(sim_check_alive(green));
     if (green->streams || green->pushes)
-        sim_undefined("a green context was destroyed before its streams, or while it was current");
+        return sim_misuse(CUDA_ERROR_INVALID_VALUE,
+                          "a green context was destroyed before its streams, or while it was current");
     green->object.alive = false;
     return CUDA_SUCCESS;
 }

@@ -155,6 +155,7 @@ static CUresult add_cubin(struct sources *sources, const char *image, const char
 /* The offsets in the header of a fatbin's entry, and its flags. */
 enum { KIND = 0, HEADER_SIZE = 4, SIZE = 8, PACKED_SIZE = 16, ARCHITECTURE = 28, FLAGS = 40, UNPACKED_SIZE = 56 };
 enum { IS_PTX = 1, IS_CUBIN = 2, PACKED_LZ4 = 0x2000, PACKED_ZSTD = 0x8000 };
+enum { FOR_ONE_ARCHITECTURE = 1 << 20, FOR_ONE_FAMILY = 1 << 21 };
 
 /* With a NUL after it. Null if it is damaged. */
 static char *unpack(const char *entry)
@@ -174,6 +175,50 @@ static char *unpack(const char *entry)
     return NULL;
 }
 
+static bool runs_ptx(const char *entry)
+{
+    uint64_t architecture = read_bytes(entry + ARCHITECTURE, 4), flags = read_bytes(entry + FLAGS, 8);
+    if (flags & FOR_ONE_ARCHITECTURE)
+        return architecture == sim_settings[SETTING_CAPABILITY];
+    return flags & FOR_ONE_FAMILY ? runs_machine_code(architecture) : architecture <= sim_settings[SETTING_CAPABILITY];
+}
+
+/* compute_90a comes before compute_90. */
+static uint64_t rank_of(const char *entry)
+{
+    return 2 * read_bytes(entry + ARCHITECTURE, 4) +
+           ((read_bytes(entry + FLAGS, 8) & (FOR_ONE_ARCHITECTURE | FOR_ONE_FAMILY)) != 0);
+}
+
+static bool keeps_ptx(const char *cubin)
+{
+    char *content = unpack(cubin), unused;
+    struct sources found = {0};
+    bool has_ptx = content && add_cubin(&found, content, "", (struct jit_log){&unused, 1}) == CUDA_SUCCESS;
+    sim_free_sources(&found);
+    free(content);
+    return has_ptx;
+}
+
+/* Once for each architecture, as a program's images are mostly built alike. */
+static void warn_of_older_code(const char *ptx, const char *cubin)
+{
+    static uint64_t warned;
+    unsigned older = read_bytes(ptx + ARCHITECTURE, 4);
+    uint64_t flags = read_bytes(cubin + FLAGS, 8);
+    char own[16];
+    snprintf(own, sizeof own, "%u%s", (unsigned)read_bytes(cubin + ARCHITECTURE, 4),
+             flags & FOR_ONE_ARCHITECTURE ? "a"
+             : flags & FOR_ONE_FAMILY     ? "f"
+                                          : "");
+    if (!(warned >> older % 64 & 1))
+        sim_report(
+            "warning: a GPU would run this image's machine code for sm_%s, but its PTX is for compute_%u, and the code "
+            "may differ\n  give nvcc -gencode arch=compute_%s,code=compute_%s as well",
+            own, older, own, own);
+    warned |= 1ULL << older % 64;
+}
+
 static CUresult add_fatbin(struct sources *sources, const char *image, const char *name, struct jit_log log)
 {
     const char *entry = image + read_bytes(image + 6, 2), *end = entry + read_bytes(image + 8, 8), *ptx = NULL,
@@ -181,13 +226,18 @@ static CUresult add_fatbin(struct sources *sources, const char *image, const cha
     for (; entry < end && read_bytes(entry + HEADER_SIZE, 4);
          entry += read_bytes(entry + HEADER_SIZE, 4) + read_bytes(entry + SIZE, 8)) {
         uint64_t architecture = read_bytes(entry + ARCHITECTURE, 4);
-        if (entry[KIND] == IS_CUBIN && runs_machine_code(architecture))
+        if (entry[KIND] == IS_CUBIN && runs_machine_code(architecture) && (!cubin || rank_of(entry) > rank_of(cubin)))
             cubin = entry;
-        if (entry[KIND] == IS_PTX && architecture <= sim_settings[SETTING_CAPABILITY] &&
-            (!ptx || architecture > read_bytes(ptx + ARCHITECTURE, 4)))
+        if (entry[KIND] == IS_PTX && runs_ptx(entry) && (!ptx || rank_of(entry) > rank_of(ptx)))
             ptx = entry;
     }
     CHECK(ptx || cubin, CUDA_ERROR_NO_BINARY_FOR_GPU);
+    if (ptx && cubin && rank_of(ptx) < rank_of(cubin)) {
+        if (keeps_ptx(cubin))
+            ptx = NULL;
+        else
+            warn_of_older_code(ptx, cubin);
+    }
     char *content = unpack(ptx ? ptx : cubin);
     if (!content)
         return sim_refuse_image(log, CUDA_ERROR_INVALID_IMAGE,

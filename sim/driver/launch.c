@@ -170,7 +170,9 @@ API(cuGraphAddKernelNode, 12000, CUgraphNode *node, CUgraph graph, const CUgraph
     ENTER(NEEDS_CONTEXT);
     struct launch *launch;
     TRY(make_launch(params, sim_current_green(), NULL, 0, &launch));
-    return sim_add_node(node, graph, after, count, &launch->op);
+    TRY(sim_add_node(node, graph, after, count, &launch->op));
+    launch->node = *node;
+    return CUDA_SUCCESS;
 }
 
 static CUresult add_kernel(PLACE, const CUgraphEdgeData *edges, const CUDA_KERNEL_NODE_PARAMS_v3 *given)
@@ -192,6 +194,9 @@ static CUresult add_kernel(PLACE, const CUgraphEdgeData *edges, const CUDA_KERNE
     TRY(make_launch(&params, sim_current_green(), NULL, 0, &launch));
     TRY(sim_add_node(node, graph, after, count, &launch->op));
     (*node)->is_programmatic = programmatic;
+    launch->node = *node;
+    for (size_t i = 0; programmatic && i < count; i++)
+        launch->prerequisites[i % COUNT_OF(launch->prerequisites)] = after[i];
     return CUDA_SUCCESS;
 }
 
@@ -276,5 +281,7 @@ API(cuGraphExecKernelNodeSetParams, 12000, CUgraphExec exec, CUgraphNode node, c
     };
     struct launch *launch;
     TRY(make_launch(params, sim_current_green(), kept, 2, &launch));
+    launch->node = ((struct launch *)node->op)->node;
+    memcpy(launch->prerequisites, ((struct launch *)node->op)->prerequisites, sizeof launch->prerequisites);
     return sim_set_node(exec, node, &launch->op);
 }

@@ -47,7 +47,7 @@ API(cuLinkAddData, 6050, CUlinkState state, CUjitInputType type, void *data, siz
     VALID(data && size);
     TRY(sim_read_jit_options(count, options, values, &(struct jit_log){0}));
     if (type == CU_JIT_INPUT_PTX && strlen(data) > size) /* the driver, too, reads on to the NUL */
-        sim_undefined("PTX was given to the linker without its NUL");
+        return sim_misuse(CUDA_ERROR_INVALID_VALUE, "PTX was given to the linker without its NUL");
     return add_input(state, type, data, name);
 }
 
@@ -76,7 +76,7 @@ API(cuLinkComplete, 5050, CUlinkState state, void **image, size_t *size)
 API(cuLinkDestroy, 5050, CUlinkState state)
 {
     ENTER(GIVES_BACK);
-    sim_use(state);
+    TRY(sim_check_alive(state));
     sim_free_sources(&state->sources);
     free(state->image);
     state->object.alive = false;

@@ -1,6 +1,6 @@
 /*
- * Memory is a memfd, so aliasing and sharing between processes are real. Device addresses fault on the host:
- * - An allocation's address is that of its host mapping with high bits set. A guard follows it, and its addresses are
+ * Memory is in memfds, so aliasing and sharing between processes are real. Device addresses fault on the host:
+ * - An allocation's address is that of its host mapping with high bits set. A gap follows it, and its addresses are
  *   not used again soon after it is freed, so that a kernel's stray access finds nothing there.
  * - A VMM range may hold host memory too, so it has plain addresses. Its mappings are protected, and are opened only
  *   while an operation that names them runs.
@@ -30,20 +30,35 @@ struct region {
     CUdeviceptr address;
     size_t size;
     int device;           /* or ON_HOST */
-    int fd;               /* owned, or -1 */
+    struct arena *arena;  /* that holds its bytes, if they are not a mapping's, a module's or the program's */
     const char *variable; /* its name, if it is one of a module, which then owns the memory */
     bool is_constant;     /* kernels cannot write it */
-    bool is_opened;       /* for the kernel that is running */
+    bool is_guarded;      /* by as wide a gap as any */
+    unsigned kernels;     /* that have looked it up in the run that they are in */
     bool has_fd_handle, is_exported;
-    bool is_leaving;           /* its stream-ordered free is queued */
+    bool is_leaving;           /* its free is queued, or waits */
     CUmemAccess_flags *access; /* of VMM and pool memory: one for each device */
     CUmemAccess_flags own_access[SIM_MAX_DEVICES];
     CUmemAccess_flags host_access; /* of a mapping */
     struct physical *physical;
+    const void *last_user; /* of those kernels */
     CUmemoryPool pool;
     CUuserObject in_graph; /* if it is a graph's allocation */
     CUdevice last_prefetch, preferred;
+    struct region *sides[2]; /* in the tree: the lower addresses, and the higher */
 };
+
+/* region_tree.c */
+
+void sim_insert_region(struct region *region);
+void sim_erase_region(struct region *region);
+
+/* The last region that ends at or before the address, and the first that ends after it. Either may be null. */
+struct neighbours {
+    struct region *before, *after;
+};
+
+struct neighbours sim_regions_around(CUdeviceptr address);
 
 /* region.c */
 
@@ -58,16 +73,13 @@ struct region *sim_region_in(CUdeviceptr address, size_t size);
 /* Of an address that no region holds: words that follow "which", such as "is in an allocation that was freed". */
 void sim_explain_address(CUdeviceptr address, char *why, size_t size);
 
-/* Maps the fd, which it takes over, as a new region. */
-struct region *sim_map_region(enum region_kind kind, int fd, size_t size, int device, CUcontext context);
-
 bool sim_can_access(const struct region *region, CUcontext context, bool write, bool by_kernel);
 
 /* Sets what the CPU may do with a mapping. */
 void sim_expose(const struct region *region, CUmemAccess_flags access);
 
-/* Opens the mappings among these bytes: to a kernel's device, or with a null context to all. Then closes them again. */
-void sim_open_mappings(CUdeviceptr address, size_t size, CUcontext context);
+/* Opens the mappings among these bytes to the simulator. Then closes those that no kernel is using. */
+void sim_open_mappings(CUdeviceptr address, size_t size);
 void sim_close_mappings(CUdeviceptr address, size_t size);
 
 struct pieces {
@@ -94,22 +106,37 @@ enum file_kind { FILE_PLAIN = 'm', FILE_VMM = 'v', FILE_POOL = 'p', FILE_POOL_BL
 
 struct shared_file {
     int fd, device;
-    size_t size;
+    size_t size, offset;
 };
 
-/* Memory starts dirty, as recycled memory is. */
+/* Physical memory starts dirty, as recycled memory is. */
 CUresult sim_create_file(enum file_kind kind, int device, size_t size, int *fd);
 CUresult sim_identify_file(int fd, enum file_kind kind, struct shared_file *file);
-void *sim_map(void *at, size_t size, int fd, int protection);
+
+/* Null, after a report, if it fails. */
+void *sim_map(void *at, size_t size, int fd, off_t offset, int protection);
 
 /* The 64 bytes of a legacy handle: another process finds the file through /proc, as long as this one holds it. */
-void sim_name_file(void *handle, int fd, size_t size);
+void sim_name_file(void *handle, int fd, size_t offset, size_t size);
 CUresult sim_open_named_file(const void *handle, enum file_kind kind, struct shared_file *file);
+
+/* arena.c */
+
+/* A new region, with dirty bytes; one over a file's bytes, which takes over the fd. */
+CUresult sim_new_memory(enum region_kind kind, size_t size, int device, CUcontext context, struct region **out);
+CUresult sim_map_file(enum region_kind kind, struct shared_file file, CUcontext context, struct region **out);
+
+/* Writes a legacy handle. */
+CUresult sim_export_region(struct region *region, void *handle);
+
+/* When a region is freed; when its addresses may be used again. */
+void sim_leave_arena(const struct region *region);
+void sim_forget_in_arena(const struct region *region);
 
 /* allocate.c */
 
-/* A file that is charged to the device. */
-CUresult sim_create_memory(enum file_kind kind, int device, size_t size, int *fd);
+/* sim_new_memory(), charged to the device. */
+CUresult sim_charge_memory(enum region_kind kind, size_t size, int device, CUcontext context, struct region **out);
 
 /* In the current context. */
 CUresult sim_allocate(enum region_kind kind, size_t size, CUdeviceptr *address);
@@ -123,4 +150,4 @@ CUresult sim_locate(CUmemLocation location, int *device);
 
 /* pool.c */
 
-void sim_free_pool_region(struct region *region);
+CUresult sim_free_pool_region(struct region *region);

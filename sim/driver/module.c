@@ -4,6 +4,14 @@
 
 static CUmodule modules;
 
+/* A target with the suffix 'a' is for its own architecture alone, and one with 'f' for the rest of its family too. */
+static bool runs_target(struct target target)
+{
+    unsigned own = sim_settings[SETTING_CAPABILITY];
+    return target.suffix == 'a' ? target.number == own
+                                : target.number <= own && (!target.suffix || target.number / 10 == own / 10);
+}
+
 /* PTX 8.4 came with CUDA 12.4, and 9.0 with 13.0. */
 static CUresult parse(struct ptx_program *program, const struct source *source, struct jit_log log)
 {
@@ -16,10 +24,11 @@ static CUresult parse(struct ptx_program *program, const struct source *source, 
                                 minor, major + 4, minor);
     if (!is_valid)
         return sim_refuse_image(log, CUDA_ERROR_INVALID_PTX, "%s", program->log);
-    if (program->target > sim_settings[SETTING_CAPABILITY])
+    struct target target = program->units->target;
+    if (!runs_target(target))
         return sim_refuse_image(log, CUDA_ERROR_INVALID_PTX,
-                                "%s has .target sm_%u, which needs gpuc-sim --capability %u.%u", source->name,
-                                program->target, program->target / 10, program->target % 10);
+                                "%s has .target sm_%u%.1s, which needs gpuc-sim --capability %u.%u", source->name,
+                                target.number, &target.suffix, target.number / 10, target.number % 10);
     return CUDA_SUCCESS;
 }
 
@@ -50,7 +59,11 @@ static CUresult place_variables(struct ptx_program *program, char **data)
     if (!program->data_size)
         return CUDA_SUCCESS;
     TRY(sim_charge(device, program->data_size));
-    *data = sim_map(NULL, program->data_size + SIM_GUARD_SIZE, -1, PROT_READ | PROT_WRITE);
+    *data = sim_map(NULL, program->data_size + SIM_GUARD_SIZE, -1, 0, PROT_READ | PROT_WRITE);
+    if (!*data) {
+        sim_refund(device, program->data_size);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
     program->data_address = (uintptr_t)*data | DEVICE_TAG;
     program->managed_address = (uintptr_t)*data + program->managed_offset;
     ptx_initialise(program, *data);
@@ -166,6 +179,7 @@ API(cuModuleUnload, 2000, CUmodule module)
     ENTER(GIVES_BACK | UNSAFE);
     TRY(sim_use(module));
     sim_wait_context(module->object.context);
+    sim_interrupt_kernels(); /* which another thread may have launched meanwhile */
     CUmodule *link = &modules;
     while (*link && *link != module)
         link = &(*link)->next;

@@ -81,8 +81,11 @@ struct launch {
     CUfunction kernel;
     struct ptx_launch shape;
     CUlaunchAttributeValue attributes[CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT + 1];
-    bool is_packed;              /* its parameters came as one `extra` buffer */
-    struct execution *execution; /* once it has begun */
+    bool is_packed;               /* its parameters came as one `extra` buffer */
+    const void *node;             /* that it was made for, if any. It only stands for that, in copies too. */
+    const void *prerequisites[4]; /* the last nodes from which that has programmatic edges */
+    struct execution *execution;  /* once it has begun */
+    bool has_triggered;
     char params[];
 };
 

@@ -29,19 +29,27 @@ bool sim_is_alive(const void *pointer)
            (!object->context || (object->context->object.alive && object->context->id == object->context_id));
 }
 
-CUresult sim_use(const void *pointer)
+CUresult sim_check_alive(const void *pointer)
 {
     const struct object *object = pointer;
     CHECK(object, CUDA_ERROR_INVALID_HANDLE);
-    if (!sim_is_alive(object))
-        sim_undefined("an object was used after it, or its context, was destroyed");
+    REFUSE_IF(!object->alive, CUDA_ERROR_INVALID_HANDLE, "an object was used after it was destroyed");
+    REFUSE_IF(!sim_is_alive(object), CUDA_ERROR_CONTEXT_IS_DESTROYED,
+              "an object was used after its context was destroyed");
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_use(const void *pointer)
+{
+    const struct object *object = pointer;
+    TRY(sim_check_alive(object));
     return object->context ? object->context->fault : CUDA_SUCCESS;
 }
 
 size_t sim_live_objects(void)
 {
-    size_t count = 0;
     pthread_mutex_lock(&sim_lock);
+    size_t count = sim_misuse_count;
     for (const struct object *object = newest; object; object = object->older)
         count += sim_is_alive(object) && !object->implicit;
     pthread_mutex_unlock(&sim_lock);

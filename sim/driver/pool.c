@@ -121,9 +121,8 @@ API(cuMemPoolTrimTo, 11020, CUmemoryPool pool, size_t keep)
     return CUDA_SUCCESS;
 }
 
-static CUdeviceptr add_block(CUmemoryPool pool, int fd, size_t size)
+static CUdeviceptr add_block(CUmemoryPool pool, struct region *region)
 {
-    struct region *region = sim_map_region(REGION_POOL, fd, size, pool->device, NULL);
     region->pool = pool;
     region->access = pool->access;
     region->has_fd_handle = pool->fd >= 0;
@@ -145,22 +144,23 @@ static CUresult allocate(CUdeviceptr *address, size_t size, CUmemoryPool pool, C
         TRY(sim_charge(pool->device, pool->used + size - pool->reserved));
         pool->reserved = pool->used + size;
     }
-    int fd;
-    TRY(sim_create_file(FILE_POOL_BLOCK, pool->device, size, &fd));
+    struct region *region;
+    TRY(sim_new_memory(REGION_POOL, size, pool->device, NULL, &region));
     pool->used += size;
     pool->peak_used = pool->used > pool->peak_used ? pool->used : pool->peak_used;
     pool->peak_reserved = pool->reserved > pool->peak_reserved ? pool->reserved : pool->peak_reserved;
-    *address = add_block(pool, fd, size);
+    *address = add_block(pool, region);
     return CUDA_SUCCESS;
 }
 
-static void stop_counting(struct region *region)
+static CUresult stop_counting(struct region *region)
 {
     if (region->is_leaving)
-        sim_undefined("pool memory was freed twice");
+        return sim_misuse(CUDA_ERROR_INVALID_VALUE, "pool memory was freed twice");
     region->is_leaving = true;
     if (!region->pool->is_imported)
         region->pool->used -= region->size;
+    return CUDA_SUCCESS;
 }
 
 static void finish_free(struct region *region)
@@ -169,10 +169,11 @@ static void finish_free(struct region *region)
     trim(region->pool, region->pool->threshold);
 }
 
-void sim_free_pool_region(struct region *region)
+CUresult sim_free_pool_region(struct region *region)
 {
-    stop_counting(region);
+    TRY(stop_counting(region));
     finish_free(region);
+    return CUDA_SUCCESS;
 }
 
 static void run_free(struct op *op)
@@ -195,7 +196,7 @@ API(cuMemFreeAsync, 11020, CUdeviceptr address, CUstream stream)
         return sim_free_allocation(sim_find_allocation(address), stream);
     struct region *region = sim_region_at(address);
     VALID(region && region->pool && region->address == address);
-    stop_counting(region);
+    TRY(stop_counting(region));
     region->pool->unsynced = region->size + (region->pool->syncs == sim_syncs ? region->pool->unsynced : 0);
     region->pool->syncs = sim_syncs;
     struct free_op *op = sim_op(sizeof *op, run_free);
@@ -229,10 +230,9 @@ API(cuMemPoolImportFromShareableHandle, 11020, CUmemoryPool *out, void *fd, CUme
 API(cuMemPoolExportPointer, 11020, CUmemPoolPtrExportData *data, CUdeviceptr address)
 {
     ENTER(0);
-    const struct region *region = sim_region_at(address);
+    struct region *region = sim_region_at(address);
     VALID(region && region->pool && region->has_fd_handle && region->address == address);
-    sim_name_file(data, region->fd, region->size);
-    return CUDA_SUCCESS;
+    return sim_export_region(region, data);
 }
 
 API(cuMemPoolImportPointer, 11020, CUdeviceptr *address, CUmemoryPool pool, CUmemPoolPtrExportData *data)
@@ -242,7 +242,10 @@ API(cuMemPoolImportPointer, 11020, CUdeviceptr *address, CUmemoryPool pool, CUme
     VALID(pool->is_imported);
     struct shared_file file;
     TRY(sim_open_named_file(data, FILE_POOL_BLOCK, &file));
-    *address = add_block(pool, file.fd, file.size);
+    struct region *region;
+    file.device = pool->device;
+    TRY(sim_map_file(REGION_POOL, file, NULL, &region));
+    *address = add_block(pool, region);
     return CUDA_SUCCESS;
 }
 

@@ -53,32 +53,51 @@ static bool raise_want(struct mark mark)
     return raised;
 }
 
-/* True if anything moved. */
-static bool step(CUstream stream)
+/*
+ * Whether a thread that waits for the mark should run the stream's next kernel, which may take long: if its wait
+ * depends on that stream. The simulator's own thread runs the others.
+ */
+static bool depends_on(struct mark mark, CUstream stream)
+{
+    while (!sim_reached(mark) && mark.stream != stream) {
+        const struct op *op = mark.stream->first;
+        if (sim_reached(op->after))
+            return mark.stream->is_blocked;
+        mark = op->after;
+    }
+    return !sim_reached(mark);
+}
+
+/* True if anything moved. A null mark stands for all work. */
+static bool step(CUstream stream, const struct mark *awaited)
 {
     struct op *op = stream->first;
-    if (stream->completed >= stream->wanted || stream->in_callback)
+    if (stream->completed >= stream->wanted || stream->is_busy)
         return false;
-    bool healthy = !stream->object.context->fault;
+    const CUresult *fault = &stream->object.context->fault;
     if (!sim_reached(op->after))
         return raise_want(op->after);
-    if (healthy && op->ready && !op->ready(op)) {
-        bool raised = false; /* any other stream may be the one that writes the word */
+    if ((op->is_callback && !is_worker) ||
+        (op->type == CU_GRAPH_NODE_TYPE_KERNEL && op->ready && awaited && !depends_on(*awaited, stream)))
+        return false;
+    stream->is_busy = true;
+    bool was_blocked = stream->is_blocked;
+    stream->is_blocked = !*fault && op->ready && !op->ready(op);
+    if (stream->is_blocked) {
+        bool raised = !was_blocked; /* any other stream may be the one that writes the word */
         for (CUstream other = sim_streams; other; other = other->next)
             raised |= other != stream && raise_want(sim_mark(other));
+        stream->is_busy = false;
         return raised;
     }
     if (op->is_callback) {
-        if (!is_worker)
-            return false;
-        stream->in_callback = true;
         pthread_mutex_unlock(&sim_lock);
         op->run(op);
         pthread_mutex_lock(&sim_lock);
-        stream->in_callback = false;
-    } else if (healthy && op->run) {
+    } else if (!*fault && op->run) {
         op->run(op);
     }
+    stream->is_busy = false;
     stream->first = op->next;
     stream->completed++;
     sim_ops_run++;
@@ -86,26 +105,31 @@ static bool step(CUstream stream)
     return true;
 }
 
-/* Runs all that can run, and tells whether wanted work is left. */
-static bool pump(void)
+/* Runs all that can run, and tells whether wanted work is left that no other thread is at. */
+static bool pump(const struct mark *awaited)
 {
     bool left = false, any = false;
     for (bool moved = true; moved;) {
         moved = left = false;
         for (CUstream *link = &sim_streams; *link && !moved;) {
             CUstream stream = *link;
-            while (step(stream))
+            while (step(stream, awaited))
                 moved = any = true;
-            left |= stream->completed < stream->wanted;
+            left |= stream->completed < stream->wanted && !stream->is_busy;
             if (!moved && !stream->first && !sim_is_alive(stream))
                 *link = stream->next;
             else
                 link = &stream->next;
         }
     }
-    if (any)
-        pthread_cond_broadcast(&changed);
+    if (any || (left && !is_worker && awaited && sim_reached(*awaited)))
+        sim_tell_of_change();
     return left;
+}
+
+void sim_tell_of_change(void)
+{
+    pthread_cond_broadcast(&changed);
 }
 
 /* False if the time has run out. */
@@ -129,7 +153,7 @@ static void *work(void *unused)
     is_worker = true;
     pthread_mutex_lock(&sim_lock);
     for (;;) {
-        if (pump()) {
+        if (pump(NULL)) {
             nap();
             continue;
         }
@@ -141,20 +165,21 @@ static void *work(void *unused)
     return unused;
 }
 
-static void start_worker(void)
+/* False if there is none. */
+static bool start_worker(void)
 {
     static bool is_started;
     if (is_started)
-        return;
+        return true;
     pthread_t thread;
     sigset_t all, old;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
-    if (pthread_create(&thread, NULL, work, NULL) != 0)
-        sim_undefined("cannot start a thread");
+    is_started = pthread_create(&thread, NULL, work, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &old, NULL);
-    pthread_detach(thread);
-    is_started = true;
+    if (is_started)
+        pthread_detach(thread);
+    return is_started;
 }
 
 void sim_want(struct mark mark)
@@ -169,19 +194,19 @@ void sim_flush(void)
 {
     for (CUstream stream = sim_streams; stream; stream = stream->next)
         sim_want(sim_mark(stream));
-    pump();
+    pump(NULL);
 }
 
 void sim_pause(void)
 {
-    pump();
+    pump(&(struct mark){0});
     nap();
 }
 
 void sim_wait(struct mark mark)
 {
     raise_want(mark);
-    for (pump(); !sim_reached(mark); pump())
+    for (pump(&mark); !sim_reached(mark); pump(&mark))
         nap();
 }
 
@@ -234,6 +259,11 @@ CUresult sim_enqueue(CUstream stream, void *pointer)
     struct op *op = pointer;
     if (stream->captured.capture)
         return sim_capture(stream, op, &(CUgraphNode){NULL});
+    if (!start_worker()) {
+        sim_report("the host cannot start a thread");
+        sim_free_op(op);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
     bool takes_room = !op->takes_no_room;
     while (stream->object.context->stops)
         sim_pause();
@@ -246,7 +276,6 @@ CUresult sim_enqueue(CUstream stream, void *pointer)
             append(stream, barrier);
         }
     append(stream, op);
-    start_worker();
     if (op->is_visible)
         sim_want(sim_mark(stream));
     if (takes_room && stream->queued - stream->completed > QUEUE_DEPTH)

@@ -3,10 +3,7 @@
 
 #include <stdio.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
-static struct region **regions; /* in order of address */
-static size_t count;
 /* The latest regions to go. Those that were mapped here keep their addresses until they leave this list. */
 static const struct region *freed[256];
 static size_t freed_count;
@@ -38,24 +35,17 @@ API(cuMemGetInfo, 3020, size_t *free_size, size_t *total)
     return CUDA_SUCCESS;
 }
 
-/* The index of the first region that ends after the address. */
-static size_t search(CUdeviceptr address)
-{
-    size_t low = 0, high = count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (regions[middle]->address + regions[middle]->size <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 struct region *sim_region_in(CUdeviceptr address, size_t size)
 {
-    size_t index = search(address);
-    return index < count && regions[index]->address < address + size ? regions[index] : NULL;
+    struct region *region = sim_regions_around(address).after;
+    return region && region->address < address + size ? region : NULL;
+}
+
+/* For a walk over the regions among the bytes up to `end`. */
+static struct region *next_region(const struct region *region, CUdeviceptr end)
+{
+    CUdeviceptr from = region->address + region->size;
+    return from < end ? sim_region_in(from, end - from) : NULL;
 }
 
 struct region *sim_region_at(CUdeviceptr address)
@@ -65,43 +55,29 @@ struct region *sim_region_at(CUdeviceptr address)
 
 struct region *sim_add_region(enum region_kind kind, CUdeviceptr address, size_t size, int device, CUcontext context)
 {
-    regions = ptx_grow(regions, count, sizeof(void *));
     struct region *region = sim_new(sizeof *region, context);
     region->kind = kind;
     region->address = address;
     region->size = size;
     region->device = device;
-    region->fd = -1;
     region->last_prefetch = region->preferred = CU_DEVICE_INVALID;
-    size_t index = search(address);
-    memmove(regions + index + 1, regions + index, (count++ - index) * sizeof(void *));
-    return regions[index] = region;
-}
-
-struct region *sim_map_region(enum region_kind kind, int fd, size_t size, int device, CUcontext context)
-{
-    void *room_for_it = sim_map(NULL, size + SIM_GUARD_SIZE, -1, PROT_NONE);
-    CUdeviceptr address = (uintptr_t)sim_map(room_for_it, size, fd, PROT_READ | PROT_WRITE);
-    struct region *region =
-        sim_add_region(kind, device == ON_HOST ? address : address | DEVICE_TAG, size, device, context);
-    region->fd = fd;
+    sim_insert_region(region);
     return region;
 }
 
 void sim_remove_region(struct region *region)
 {
-    size_t index = search(region->address);
-    memmove(regions + index, regions + index + 1, (--count - index) * sizeof(void *));
+    if (region->kernels)
+        sim_interrupt_kernels();
+    sim_erase_region(region);
     region->object.alive = false;
-    if (region->fd >= 0) {
-        sim_map(HOST_OF(region->address), region->size, -1, PROT_NONE);
-        close(region->fd);
-    }
+    if (region->arena)
+        sim_leave_arena(region);
     if (region->kind == REGION_DEVICE && !region->variable)
         sim_refund(region->device, region->size);
     const struct region **oldest = &freed[freed_count++ % (sizeof freed / sizeof(void *))];
-    if (*oldest && (*oldest)->fd >= 0)
-        munmap(HOST_OF((*oldest)->address), (*oldest)->size + SIM_GUARD_SIZE);
+    if (*oldest && (*oldest)->arena)
+        sim_forget_in_arena(*oldest);
     *oldest = region;
 }
 
@@ -113,8 +89,8 @@ void sim_explain_address(CUdeviceptr address, char *why, size_t size)
                      freed[i]->size, freed[i]->kind == REGION_VMM ? "unmapped" : "freed");
             return;
         }
-    size_t index = search(address);
-    const struct region *before = index ? regions[index - 1] : NULL, *after = index < count ? regions[index] : NULL;
+    struct neighbours around = sim_regions_around(address);
+    const struct region *before = around.before, *after = around.after;
     CUdeviceptr past = before ? address - before->address - before->size : UINT64_MAX;
     CUdeviceptr ahead = after ? after->address - address : UINT64_MAX;
     const struct region *nearest = past <= ahead ? before : after;
@@ -130,9 +106,9 @@ void sim_explain_address(CUdeviceptr address, char *why, size_t size)
 
 void sim_free_regions_of(CUcontext context)
 {
-    for (size_t i = count; i-- > 0;)
-        if (regions[i]->object.context == context)
-            sim_remove_region(regions[i]);
+    for (struct region *it = sim_region_in(0, SIZE_MAX); it; it = next_region(it, SIZE_MAX))
+        if (it->object.context == context)
+            sim_remove_region(it);
 }
 
 /* A copy reaches ordinary memory on any device. A kernel needs peer access. VMM and pool memory has its own rights. */
@@ -154,18 +130,18 @@ void sim_expose(const struct region *region, CUmemAccess_flags access)
     mprotect(sim_pointer(region->address), region->size, protection);
 }
 
-void sim_open_mappings(CUdeviceptr address, size_t size, CUcontext context)
+void sim_open_mappings(CUdeviceptr address, size_t size)
 {
-    for (size_t i = search(address); i < count && regions[i]->address < address + size; i++)
-        if (regions[i]->physical && !regions[i]->host_access)
-            sim_expose(regions[i], context ? regions[i]->access[context->device] : CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+    for (const struct region *it = sim_region_in(address, size); it; it = next_region(it, address + size))
+        if (it->physical && !it->host_access)
+            sim_expose(it, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
 }
 
 void sim_close_mappings(CUdeviceptr address, size_t size)
 {
-    for (size_t i = search(address); i < count && regions[i]->address < address + size; i++)
-        if (regions[i]->physical && !regions[i]->host_access)
-            sim_expose(regions[i], CU_MEM_ACCESS_FLAGS_PROT_NONE);
+    for (const struct region *it = sim_region_in(address, size); it; it = next_region(it, address + size))
+        if (it->physical && !it->host_access && !it->kernels)
+            sim_expose(it, CU_MEM_ACCESS_FLAGS_PROT_NONE);
 }
 
 /* Only VMM mappings may adjoin. */
@@ -186,7 +162,7 @@ char *sim_open_bytes(const struct op *op, CUdeviceptr address, size_t size, bool
         op->stream->object.context->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
         return NULL;
     }
-    sim_open_mappings(address, size, NULL);
+    sim_open_mappings(address, size);
     return HOST_OF(address);
 }
 

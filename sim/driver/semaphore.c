@@ -27,8 +27,10 @@ API(cuImportExternalSemaphore, 10000, CUexternalSemaphore *out, const CUDA_EXTER
     VALID(is_timeline || desc->type == CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD);
     struct stat file;
     CHECK(fstat(desc->handle.fd, &file) == 0 && file.st_size == sizeof(uint64_t), CUDA_ERROR_UNKNOWN);
+    void *word = sim_map(NULL, sizeof(uint64_t), desc->handle.fd, 0, PROT_READ | PROT_WRITE);
+    CHECK(word, CUDA_ERROR_OUT_OF_MEMORY);
     *out = sim_new(sizeof **out, sim_current());
-    (*out)->word = sim_map(NULL, sizeof(uint64_t), desc->handle.fd, PROT_READ | PROT_WRITE);
+    (*out)->word = word;
     (*out)->is_timeline = is_timeline;
     close(desc->handle.fd);
     return CUDA_SUCCESS;
@@ -37,42 +39,48 @@ API(cuImportExternalSemaphore, 10000, CUexternalSemaphore *out, const CUDA_EXTER
 API(cuDestroyExternalSemaphore, 10000, CUexternalSemaphore semaphore)
 {
     ENTER(GIVES_BACK | UNSAFE);
-    sim_use(semaphore);
+    TRY(sim_check_alive(semaphore));
     semaphore->object.alive = false;
     munmap((void *)semaphore->word, sizeof(uint64_t));
     return CUDA_SUCCESS;
 }
 
+/* Null, after faulting the context, if the semaphore has been destroyed. */
 static const struct semaphore_op *checked(const struct op *op)
 {
-    sim_use(((const struct semaphore_op *)op)->semaphore);
-    return (const struct semaphore_op *)op;
+    const struct semaphore_op *it = (const struct semaphore_op *)op;
+    if (!op->stream->object.context->fault && sim_check_alive(it->semaphore))
+        op->stream->object.context->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+    return op->stream->object.context->fault ? NULL : it;
 }
 
 static void run_signal(struct op *op)
 {
-    *checked(op)->semaphore->word = checked(op)->value;
+    const struct semaphore_op *it = checked(op);
+    if (it)
+        *it->semaphore->word = it->value;
 }
 
 static bool is_signalled(const struct op *op)
 {
-    return *checked(op)->semaphore->word >= checked(op)->value;
+    const struct semaphore_op *it = checked(op);
+    return !it || *it->semaphore->word >= it->value;
 }
 
 static void run_wait(struct op *op)
 {
-    if (!checked(op)->semaphore->is_timeline)
-        *checked(op)->semaphore->word = 0;
+    const struct semaphore_op *it = checked(op);
+    if (it && !it->semaphore->is_timeline)
+        *it->semaphore->word = 0;
 }
 
-static CUresult check_count(unsigned count)
+static CUresult check_one(const CUexternalSemaphore *semaphores, unsigned count)
 {
-    return count == 1 ? CUDA_SUCCESS : sim_unmodelled("several semaphores in one call");
+    return count == 1 ? sim_check_alive(*semaphores) : (CUresult)sim_unmodelled("several semaphores in one call");
 }
 
 static struct op *make(const CUexternalSemaphore *semaphores, bool signals, uint64_t value)
 {
-    sim_use(*semaphores);
     struct semaphore_op *op = sim_op(sizeof *op, signals ? run_signal : run_wait);
     op->op.ready = signals ? NULL : is_signalled;
     op->op.is_visible = signals;
@@ -88,7 +96,7 @@ API(cuSignalExternalSemaphoresAsync, 10000, const CUexternalSemaphore *semaphore
 {
     ENTER(NEEDS_CONTEXT);
     TRY(sim_resolve(&stream));
-    TRY(check_count(count));
+    TRY(check_one(semaphores, count));
     return sim_enqueue(stream, make(semaphores, true, params->params.fence.value));
 }
 
@@ -97,7 +105,7 @@ API(cuWaitExternalSemaphoresAsync, 10000, const CUexternalSemaphore *semaphores,
 {
     ENTER(NEEDS_CONTEXT);
     TRY(sim_resolve(&stream));
-    TRY(check_count(count));
+    TRY(check_one(semaphores, count));
     return sim_enqueue(stream, make(semaphores, false, params->params.fence.value));
 }
 
@@ -105,7 +113,7 @@ API(cuGraphAddExternalSemaphoresSignalNode, 11020, CUgraphNode *node, CUgraph gr
     size_t count, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params)
 {
     ENTER(0);
-    TRY(check_count(params->numExtSems));
+    TRY(check_one(params->extSemArray, params->numExtSems));
     return sim_add_node(node, graph, after, count, FOR_NODE(params, true));
 }
 
@@ -113,7 +121,7 @@ API(cuGraphAddExternalSemaphoresWaitNode, 11020, CUgraphNode *node, CUgraph grap
     size_t count, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *params)
 {
     ENTER(0);
-    TRY(check_count(params->numExtSems));
+    TRY(check_one(params->extSemArray, params->numExtSems));
     return sim_add_node(node, graph, after, count, FOR_NODE(params, false));
 }
 
@@ -121,7 +129,7 @@ API(cuGraphExecExternalSemaphoresSignalNodeSetParams, 11020, CUgraphExec exec, C
     const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params)
 {
     ENTER(0);
-    TRY(check_count(params->numExtSems));
+    TRY(check_one(params->extSemArray, params->numExtSems));
     return sim_set_node(exec, node, FOR_NODE(params, true));
 }
 
@@ -129,6 +137,6 @@ API(cuGraphExecExternalSemaphoresWaitNodeSetParams, 11020, CUgraphExec exec, CUg
     const CUDA_EXT_SEM_WAIT_NODE_PARAMS *params)
 {
     ENTER(0);
-    TRY(check_count(params->numExtSems));
+    TRY(check_one(params->extSemArray, params->numExtSems));
     return sim_set_node(exec, node, FOR_NODE(params, false));
 }

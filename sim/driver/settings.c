@@ -1,5 +1,7 @@
 #include "settings.h"
 
+#include "capability.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -46,7 +48,7 @@ static bool parse_version(const char *text, uint64_t *value)
 
 static bool parse_capability(const char *text, uint64_t *value)
 {
-    return parse_dotted(text, 10, 1, value);
+    return parse_dotted(text, 10, 1, value) && *value < 1000 && sim_find_capability(*value);
 }
 
 static bool parse_checks(const char *text, uint64_t *value)
@@ -72,8 +74,8 @@ const struct setting sim_setting_list[SETTING_COUNT] = {
     [SETTING_VERSION] = {"driver", "GPUC_SIM_VERSION", "VERSION",
                          "the driver's CUDA version (13.0, or the build's if newer)", "a version such as 12.4",
                          parse_version, 1000, 99990, 0},
-    [SETTING_CAPABILITY] = {"capability", "GPUC_SIM_CAPABILITY", "X.Y", "the compute capability (9.0)",
-                            "a compute capability from 7.0, such as 8.6", parse_capability, 70, 999, 90},
+    [SETTING_CAPABILITY] = {"capability", "GPUC_SIM_CAPABILITY", "X.Y", "the compute capability (9.0)", CAPABILITIES,
+                            parse_capability, 70, 999, 90},
     [SETTING_FAIL] = {"fail", "GPUC_SIM_FAIL", "N", "make the Nth driver call report that memory has run out",
                       "a number from 1", parse_whole, 1, INT32_MAX, 0},
     [SETTING_THREADS] = {"threads", "GPUC_SIM_THREADS", "N", "host threads for a kernel (one for each core)",

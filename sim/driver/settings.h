@@ -24,7 +24,7 @@ enum { ALLOW_RACES = 1, ALLOW_BARRIERS = 2 };
 
 extern const struct setting {
     const char *option, *variable, *argument, *help; /* an option with no argument sets its variable to 1 */
-    const char *expected; /* for an error message */
+    const char *expected;                            /* for an error message */
     bool (*parse)(const char *text, uint64_t *value);
     uint64_t least, most, initial;
 } sim_setting_list[SETTING_COUNT];

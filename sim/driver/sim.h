@@ -1,10 +1,12 @@
 /*
- * A strict, small model of the CUDA driver. One lock guards all of it. Each entry point is an API() function that
- * begins with ENTER(). Its name is an argument of the macro, which keeps cuda.h from renaming it.
+ * A strict, small model of the CUDA driver. One lock guards all of it, but kernels run without it. Each entry point is
+ * an API() function that begins with ENTER(). Its name is an argument of the macro, which keeps cuda.h from renaming
+ * it.
  */
 #pragma once
 
 #include "calls.h"
+#include "capability.h"
 #include "ptx/storage.h"
 #include "settings.h"
 #include "symbols.h"
@@ -17,7 +19,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SIM_MULTIPROCESSORS = 10, SIM_SHARED_SIZE = 227 * 1024 };
+enum { SIM_MULTIPROCESSORS = 10 };
 #define SIM_GRANULARITY ((size_t)2 << 20)
 
 #define EXPORT __attribute__((visibility("default")))
@@ -73,8 +75,10 @@ void sim_leave(const CUresult *entered);
 #define CHECK(condition, result) TRY((condition) ? CUDA_SUCCESS : (result))
 #define VALID(condition) CHECK(condition, CUDA_ERROR_INVALID_VALUE)
 
-/* For a call that the real driver would crash on, or get wrong: the program dies. */
-_Noreturn void sim_undefined(const char *what);
+/* For a call that is a bug in the program, which the real driver may crash on: reports it, and gives the result. */
+CUresult sim_misuse(CUresult result, const char *what);
+#define REFUSE_IF(condition, result, what) TRY((condition) ? sim_misuse(result, what) : CUDA_SUCCESS)
+extern size_t sim_misuse_count;
 
 static inline void *sim_pointer(unsigned long long address)
 {
@@ -97,13 +101,15 @@ void sim_delete(void *object); /* one that the program has not seen */
 bool sim_is_alive(const void *object);
 size_t sim_live_objects(void);
 
-/* Dies unless the object is alive, and gives the fault of its context. */
+/* Both refuse an object that is not alive. The second also gives the fault of its context. */
+CUresult sim_check_alive(const void *object);
 CUresult sim_use(const void *object);
 
 /* device.c */
 
 extern int sim_device_count;
 CUresult sim_find_devices(void);
+const struct capability *sim_capability(void);
 bool sim_has_clusters(void);
 
 /* Devices have another order in a process with CUDA_VISIBLE_DEVICES. -1 if the card is not visible. */
@@ -191,8 +197,9 @@ struct CUstream_st {
     uint64_t queued, wanted, completed;
     int stuck;            /* as in its context */
     uint64_t staged_size; /* of pageable sources, since it was last idle */
-    bool in_callback;
-    CUstream next; /* in sim_streams */
+    bool is_busy;         /* a thread runs its first operation, perhaps without the lock */
+    bool is_blocked;      /* that one was not ready when it was last asked */
+    CUstream next;        /* in sim_streams */
 };
 
 /* Those that are alive or still have work. */
@@ -231,6 +238,21 @@ void sim_flush(void);
 void sim_pause(void);
 
 bool sim_in_callback(void);
+
+/* Wakes the threads that wait for work to end. */
+void sim_tell_of_change(void);
+
+/* running.c */
+
+void sim_unlock_for_kernel(void);
+void sim_lock_after_kernel(void);
+
+/* For a running kernel. Gives the lock that it has taken. */
+pthread_mutex_t *sim_lock_for_look_up(void);
+
+/* Returns when no kernel runs. They go on once the caller has left the driver, and look up everything again. */
+void sim_interrupt_kernels(void);
+extern _Atomic bool sim_is_interrupting;
 
 /* stream.c */
 

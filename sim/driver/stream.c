@@ -65,13 +65,13 @@ API(cuStreamDestroy, 4000, CUstream stream)
 {
     ENTER(GIVES_BACK);
     if (stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
-        sim_undefined("a default stream was destroyed");
+        return sim_misuse(CUDA_ERROR_INVALID_HANDLE, "a default stream was destroyed");
     TRY(sim_use(stream));
+    REFUSE_IF(stream->captured.capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+              "a stream was destroyed during its capture");
     stream->object.alive = false;
     if (stream->green)
         stream->green->streams--;
-    if (stream->captured.capture)
-        sim_undefined("a stream was destroyed during its capture");
     return CUDA_SUCCESS;
 }
 

@@ -135,7 +135,8 @@ static CUresult destroy(unsigned long long handle)
     ENTER(GIVES_BACK | UNSAFE);
     struct texture *texture = texture_of(handle);
     VALID(texture);
-    sim_use(texture);
+    TRY(sim_check_alive(texture));
+    sim_interrupt_kernels();
     free(texture->view);
     texture->object.alive = false;
     return CUDA_SUCCESS;

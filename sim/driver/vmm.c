@@ -106,12 +106,11 @@ static struct physical *new_physical(const CUmemAllocationProp *properties, stru
     return physical;
 }
 
-static struct physical *use_physical(CUmemGenericAllocationHandle handle)
+static CUresult check_physical(const struct physical *physical)
 {
-    struct physical *physical = sim_pointer(handle);
-    if (!physical || !physical->handles)
-        sim_undefined("physical memory was used after its handle was released");
-    return physical;
+    REFUSE_IF(!physical || !physical->handles, CUDA_ERROR_INVALID_VALUE,
+              "physical memory was used after its handle was released");
+    return CUDA_SUCCESS;
 }
 
 static void free_if_unused(struct physical *physical)
@@ -131,7 +130,11 @@ API(cuMemCreate, 10020, CUmemGenericAllocationHandle *handle, size_t size, const
     struct shared_file file = {.size = size};
     VALID(size && size % SIM_GRANULARITY == 0 && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED && !flags);
     TRY(sim_locate(properties->location, &file.device));
-    TRY(sim_create_memory(FILE_VMM, file.device, size, &file.fd));
+    TRY(sim_charge(file.device, size));
+    if (sim_create_file(FILE_VMM, file.device, size, &file.fd) != CUDA_SUCCESS) {
+        sim_refund(file.device, size);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
     *handle = (uintptr_t)new_physical(properties, file);
     return CUDA_SUCCESS;
 }
@@ -139,7 +142,8 @@ API(cuMemCreate, 10020, CUmemGenericAllocationHandle *handle, size_t size, const
 API(cuMemRelease, 10020, CUmemGenericAllocationHandle handle)
 {
     ENTER(GIVES_BACK);
-    struct physical *physical = use_physical(handle);
+    struct physical *physical = sim_pointer(handle);
+    TRY(check_physical(physical));
     physical->handles--;
     free_if_unused(physical);
     return CUDA_SUCCESS;
@@ -158,7 +162,9 @@ API(cuMemRetainAllocationHandle, 11000, CUmemGenericAllocationHandle *handle, vo
 API(cuMemGetAllocationPropertiesFromHandle, 10020, CUmemAllocationProp *properties, CUmemGenericAllocationHandle handle)
 {
     ENTER(0);
-    *properties = use_physical(handle)->properties;
+    const struct physical *physical = sim_pointer(handle);
+    TRY(check_physical(physical));
+    *properties = physical->properties;
     return CUDA_SUCCESS;
 }
 
@@ -166,13 +172,14 @@ API(cuMemMap, 10020, CUdeviceptr address, size_t size, size_t offset, CUmemGener
     unsigned long long flags)
 {
     ENTER(0);
-    struct physical *physical = use_physical(handle);
+    struct physical *physical = sim_pointer(handle);
+    TRY(check_physical(physical));
     CUdeviceptr base;
     size_t reserved;
     VALID(!flags && address % SIM_GRANULARITY == 0 && sim_find_reservation(address, &base, &reserved) &&
           size <= base + reserved - address && !sim_region_in(address, size));
     CHECK(offset == 0 && size == physical->size, CUDA_ERROR_NOT_SUPPORTED);
-    sim_map(sim_pointer(address), size, physical->fd, PROT_NONE);
+    CHECK(sim_map(sim_pointer(address), size, physical->fd, 0, PROT_NONE), CUDA_ERROR_OUT_OF_MEMORY);
     struct region *region = sim_add_region(REGION_VMM, address, size, physical->device, NULL);
     region->physical = physical;
     region->access = region->own_access;
@@ -194,8 +201,8 @@ API(cuMemUnmap, 10020, CUdeviceptr address, size_t size)
     VALID(size && is_on_edges(address, size) && sim_region_in(address, size));
     for (struct region *region; (region = sim_region_in(address, size));) {
         VALID(region->physical);
-        sim_map(sim_pointer(region->address), region->size, -1, PROT_NONE);
         sim_remove_region(region);
+        sim_map(sim_pointer(region->address), region->size, -1, 0, PROT_NONE);
         region->physical->mappings--;
         free_if_unused(region->physical);
     }
@@ -209,6 +216,8 @@ API(cuMemSetAccess, 10020, CUdeviceptr address, size_t size, const CUmemAccessDe
     for (CUdeviceptr at = address; at < address + size;) {
         struct region *region = sim_region_at(at);
         VALID(region && region->physical);
+        if (region->kernels)
+            sim_interrupt_kernels();
         for (size_t i = 0; i < count; i++) {
             int device;
             TRY(sim_locate(descs[i].location, &device));
@@ -225,7 +234,8 @@ API(cuMemExportToShareableHandle, 10020, void *fd, CUmemGenericAllocationHandle 
     unsigned long long flags)
 {
     ENTER(0);
-    const struct physical *physical = use_physical(handle);
+    const struct physical *physical = sim_pointer(handle);
+    TRY(check_physical(physical));
     VALID(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR && physical->properties.requestedHandleTypes & type &&
           !flags);
     *(int *)fd = fcntl(physical->fd, F_DUPFD_CLOEXEC, 0);

@@ -82,7 +82,8 @@ static CUresult make_words(enum action action, CUcontext context, CUdeviceptr ad
           flags <= (action == WAIT ? CU_STREAM_WAIT_VALUE_NOR : 0));
     struct pieces pieces = sim_count_pieces(address, size * count);
     if (pieces.is_mixed)
-        sim_undefined("a fill reaches from a piece on the host into one on the device, or the other way");
+        return sim_misuse(CUDA_ERROR_INVALID_VALUE,
+                          "a fill reaches from a piece on the host into one on the device, or the other way");
     VALID(pieces.on_host <= 1);
     struct word *word = sim_op(sizeof *word, action == WAIT ? NULL : run_fill);
     word->op.ready = action == WAIT ? has_value : NULL;

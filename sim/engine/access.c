@@ -45,11 +45,12 @@ static bool ask_for_span(struct grid *grid, uint64_t address, struct ptx_span *s
             (struct ptx_span){WORKSPACE_ADDRESS, sizeof grid->workspace, (char *)grid->workspace, true, false, NULL};
         return true;
     }
-    pthread_mutex_lock(&grid->lock);
+    pthread_mutex_t *lock = is_in_heap(address) ? ptx_heap_lock(grid->launch.heap) : &grid->lock;
+    pthread_mutex_lock(lock);
     bool is_found = is_in_heap(address)
                         ? ptx_heap_find(grid->launch.heap, address, span, why, why_size)
                         : grid->launch.host->find_memory(grid->launch.data, address, span, why, why_size);
-    pthread_mutex_unlock(&grid->lock);
+    pthread_mutex_unlock(lock);
     return is_found;
 }
 
@@ -171,8 +172,8 @@ static _Noreturn void refuse_shared(struct request it, int64_t offset)
     refuse_overrun(&it, "shared", it.address - offset + start, size, name);
 }
 
-struct shared_bytes ptx_find_shared(struct warp *warp, unsigned lane, enum space space, uint64_t address,
-                                       unsigned size, int access)
+struct shared_bytes ptx_find_shared(struct warp *warp, unsigned lane, enum space space, uint64_t address, unsigned size,
+                                    int access)
 {
     struct request it = {warp, lane, (uint32_t)address, size, access};
     struct block *owner = it.warp->block;

@@ -9,9 +9,10 @@
 enum access {
     ACCESS_READ = 0,
     ACCESS_WRITE = 1,
-    ACCESS_STRONG = 2, /* atomic, volatile or relaxed: two such never race */
+    ACCESS_STRONG = 2,    /* atomic, volatile or relaxed: two such never race */
     ACCESS_UNALIGNED = 4, /* of global memory: it may start anywhere, and have any size */
-    ACCESS_ASYNC = 8,     /* a read of shared memory that only an mbarrier tells the end of, so that later writes are not checked */
+    ACCESS_ASYNC =
+        8, /* a read of shared memory that only an mbarrier tells the end of, so that later writes are not checked */
 };
 
 /* The most bytes that one lane loads or stores at once. */
@@ -27,8 +28,8 @@ struct shared_bytes {
 };
 
 /* The same for shared memory, without the race check. */
-struct shared_bytes ptx_find_shared(struct warp *warp, unsigned lane, enum space space, uint64_t address,
-                                       unsigned size, int access);
+struct shared_bytes ptx_find_shared(struct warp *warp, unsigned lane, enum space space, uint64_t address, unsigned size,
+                                    int access);
 
 /* Sets the window of the warp's instruction to what holds the lane's address. False if that can have none. */
 bool ptx_find_window(struct warp *warp, const struct operand *address, unsigned lane, unsigned size, int access,

@@ -18,7 +18,8 @@ static void set_up_warp(struct warp *warp, struct block *block, uint32_t index)
     warp->block = block;
     warp->index = index;
     warp->code = grid->program->code;
-    warp->banks[0] = ptx_zeroed_lines(grid->launch.kernel->rows_size + ROW_BYTES); /* a shortcut may look at any row's upper half */
+    warp->banks[0] =
+        ptx_zeroed_lines(grid->launch.kernel->rows_size + ROW_BYTES); /* a shortcut may look at any row's upper half */
     warp->banks[1] = (char *)grid->program->constants;
     warp->checks_barriers = !grid->launch.allows_divergent_barriers;
     warp->has_used_stack = grid->launch.kernel->symbol->function.frame_size;
@@ -109,6 +110,7 @@ void ptx_cluster_start(struct cluster *cluster, uint64_t number)
             block->id[axis] += cluster->id[axis] * grid->launch.cluster[axis];
         block->live_warps = low_bits(UINT32_MAX, grid->block_warps);
         block->bypass.store = NULL;
+        block->has_triggered = false;
         FOR_EACH_LANE (id, block->open_barriers)
             block->barriers[id] = (struct barrier){0};
         block->open_barriers = 0;
@@ -137,9 +139,19 @@ void ptx_cluster_take_turn(struct cluster *cluster, struct worker *worker)
                 block->warps[index].worker = worker;
                 used += ptx_run_warp(&block->warps[index]);
             }
-        if (used == before)
+        if (used == before && !cluster->has_stopped)
             end_in_deadlock(cluster, worker);
+        if ((cluster->is_held = used == before) || *cluster->grid->launch.interrupt)
+            break;
     }
+}
+
+void ptx_cluster_release(struct cluster *cluster)
+{
+    cluster->has_stopped = cluster->is_held = false;
+    for (struct block *block = cluster->blocks; block < cluster->blocks + cluster->grid->cluster_blocks; block++)
+        FOR_EACH_LANE (index, block->live_warps)
+            block->warps[index].at_stop = 0;
 }
 
 static void mix(uint64_t *hash, const void *bytes, size_t size)

@@ -54,7 +54,7 @@ struct ptx_kernel {
     const struct symbol *symbol;
     uint32_t rows_size; /* of a warp's registers */
     uint64_t static_shared_size;
-    uint32_t dynamic_offset; /* where dynamic shared memory starts */
+    uint32_t dynamic_offset;  /* where dynamic shared memory starts */
     uint32_t *shared_offsets; /* by a shared variable's index */
     struct shared_place {
         const struct symbol *symbol;
@@ -69,7 +69,7 @@ void ptx_kernel_free(struct ptx_kernel *kernel);
 
 /* What `malloc` in a kernel takes from. It outlives launches. */
 struct ptx_heap *ptx_heap_new(size_t size);
-bool ptx_heap_is_used(const struct ptx_heap *heap);
+bool ptx_heap_is_used(struct ptx_heap *heap);
 void ptx_heap_free(struct ptx_heap *heap);
 
 struct ptx_launch {
@@ -84,6 +84,7 @@ struct ptx_launch {
     uint64_t id;
     const void *params;
     struct ptx_heap *heap;
+    const _Atomic bool *interrupt; /* while it is set, a run ends soon */
     const struct ptx_host *host;
     void *data;
 };
@@ -92,6 +93,9 @@ enum ptx_state {
     PTX_DONE,
     PTX_POLLING, /* it has waited for memory to change for a while, and others should get their turn */
     PTX_STUCK,   /* it can never end, unless something else changes device memory */
+    PTX_INTERRUPTED,
+    PTX_HELD,      /* it has come as far as it may, by `enum ptx_stop` */
+    PTX_TRIGGERED, /* the same, and each block has let dependent launches start */
     PTX_BAD_ADDRESS,
     PTX_MISALIGNED,
     PTX_BAD_SPACE,
@@ -108,8 +112,11 @@ enum ptx_state {
 struct grid *ptx_grid_new(const struct ptx_launch *launch);
 void ptx_grid_free(struct grid *grid);
 
-/* Call it again after PTX_POLLING and PTX_STUCK. Memory may come and go between calls. */
-enum ptx_state ptx_grid_run(struct grid *grid);
+/* Where threads are held until the next run: at griddepcontrol.launch_dependents, or at griddepcontrol.wait. */
+enum ptx_stop { PTX_NO_STOP, PTX_STOP_AT_TRIGGER, PTX_STOP_AT_WAIT };
+
+/* Call it again after the states between PTX_DONE and the faults. Memory may come and go between calls. */
+enum ptx_state ptx_grid_run(struct grid *grid, enum ptx_stop stop);
 
 /* Of a fault or of PTX_STUCK: lines that say what happened, and where. */
 const char *ptx_grid_report(const struct grid *grid);

@@ -23,7 +23,7 @@ struct run {
     uint64_t start_ns;
     struct run *helpers;
     unsigned helper_count;
-    bool may_start_helpers;
+    bool may_start_helpers, was_interrupted;
     struct cluster *cluster;
     uint64_t next, end; /* the numbers of clusters that it has taken and not yet started */
     uint32_t appetite;
@@ -79,6 +79,7 @@ static void free_clusters(struct cluster *list)
 void ptx_grid_free(struct grid *grid)
 {
     free_clusters(grid->first_parked);
+    free_clusters(grid->held);
     free_clusters(grid->unused);
     pthread_mutex_destroy(&grid->lock);
     free(grid->shared_extents);
@@ -122,6 +123,11 @@ static void put_back(struct grid *grid, struct cluster *cluster)
         grid->epoch++;
         return;
     }
+    if (cluster->is_held) {
+        cluster->next = grid->held;
+        grid->held = cluster;
+        return;
+    }
     cluster->next = NULL;
     *(grid->first_parked ? &grid->last_parked->next : &grid->first_parked) = cluster;
     grid->last_parked = cluster;
@@ -130,7 +136,8 @@ static void put_back(struct grid *grid, struct cluster *cluster)
 static bool can_start(const struct grid *grid)
 {
     return grid->started < grid->cluster_count &&
-           (!grid->first_parked || (grid->resident + 1) * grid->cluster_blocks <= grid->launch.resident_blocks);
+           (!(grid->first_parked || grid->held) ||
+            (grid->resident + 1) * grid->cluster_blocks <= grid->launch.resident_blocks);
 }
 
 static bool all_parked_are_stuck(const struct grid *grid)
@@ -145,7 +152,9 @@ static void take_clusters(struct run *run)
 {
     struct grid *grid = run->worker.grid;
     uint64_t share = (grid->cluster_count - grid->started) / (TAKES_FOR_EACH_THREAD * grid->launch.threads) + 1;
-    run->appetite = grid->first_parked || !run->appetite ? 1 : run->appetite < MOST_TAKEN ? 2 * run->appetite : MOST_TAKEN;
+    run->appetite = grid->first_parked || grid->stop || !run->appetite ? 1
+                    : run->appetite < MOST_TAKEN                       ? 2 * run->appetite
+                                                                       : MOST_TAKEN;
     run->next = grid->started;
     run->end = grid->started += share < run->appetite ? share : run->appetite;
 }
@@ -162,7 +171,9 @@ static bool change_cluster(struct run *run)
     if (run->cluster)
         put_back(grid, run->cluster);
     run->cluster = NULL;
-    bool goes_on = !grid->fault && !(grid->first_parked && now_ns() - run->start_ns > POLLING_NS);
+    run->was_interrupted |= *grid->launch.interrupt;
+    bool goes_on =
+        !grid->fault && !run->was_interrupted && !(grid->first_parked && now_ns() - run->start_ns > POLLING_NS);
     if (run->next == run->end && goes_on && can_start(grid))
         take_clusters(run);
     bool starts = run->next < run->end && !grid->fault;
@@ -216,7 +227,8 @@ static void run_cluster(struct run *run)
         ptx_cluster_take_turn(cluster, &run->worker);
         if (cluster->live_blocks)
             look_for_cycle(cluster, epoch);
-    } while (cluster->live_blocks && !cluster->has_polled && !cluster->is_stuck && !grid->fault);
+    } while (cluster->live_blocks && !cluster->has_polled && !cluster->is_stuck && !cluster->is_held && !grid->fault &&
+             !*grid->launch.interrupt);
 }
 
 static void *work(void *data)
@@ -247,8 +259,33 @@ static enum ptx_state judge_parked(struct grid *grid)
     return polls_external ? PTX_POLLING : polls_global ? PTX_STUCK : PTX_DEADLOCK;
 }
 
-enum ptx_state ptx_grid_run(struct grid *grid)
+static bool have_all_triggered(const struct grid *grid)
 {
+    for (const struct cluster *cluster = grid->held; cluster; cluster = cluster->next)
+        for (const struct block *block = cluster->blocks; block < cluster->blocks + grid->cluster_blocks; block++)
+            if (block->live_warps && !block->has_triggered)
+                return false;
+    return grid->held && !grid->first_parked && grid->started == grid->cluster_count;
+}
+
+static void release_all(struct grid *grid)
+{
+    for (struct cluster *cluster = grid->first_parked; cluster; cluster = cluster->next)
+        ptx_cluster_release(cluster);
+    for (struct cluster *cluster; (cluster = grid->held); put_back(grid, cluster)) {
+        grid->held = cluster->next;
+        ptx_cluster_release(cluster);
+    }
+    grid->epoch++;
+}
+
+enum ptx_state ptx_grid_run(struct grid *grid, enum ptx_stop stop)
+{
+    if (stop == PTX_STOP_AT_TRIGGER && have_all_triggered(grid))
+        return PTX_TRIGGERED;
+    if (stop != grid->stop)
+        release_all(grid);
+    grid->stop = stop;
     fenv_t callers; /* which may round another way, or flush subnormals */
     fegetenv(&callers);
     fesetenv(FE_DFL_ENV);
@@ -260,5 +297,9 @@ enum ptx_state ptx_grid_run(struct grid *grid)
     fesetenv(&callers);
     if (grid->fault)
         return grid->fault;
+    if (run.was_interrupted)
+        return PTX_INTERRUPTED;
+    if (stop && (grid->held || grid->first_parked))
+        return have_all_triggered(grid) ? PTX_TRIGGERED : PTX_HELD;
     return grid->first_parked ? judge_parked(grid) : grid->started < grid->cluster_count ? PTX_POLLING : PTX_DONE;
 }

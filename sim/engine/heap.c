@@ -21,24 +21,35 @@ struct ptx_heap {
     uint64_t count, cursor;
     uint64_t too_many; /* a number of granules for which a search has failed since the last free */
     _Atomic uint64_t generation;
+    pthread_mutex_t lock;
 };
 
 struct ptx_heap *ptx_heap_new(size_t size)
 {
     struct ptx_heap *heap = ptx_zeroed(1, sizeof *heap);
     heap->count = heap->too_many = size / GRANULE < UINT32_MAX ? size / GRANULE : UINT32_MAX;
+    pthread_mutex_init(&heap->lock, NULL);
     return heap;
 }
 
-bool ptx_heap_is_used(const struct ptx_heap *heap)
+pthread_mutex_t *ptx_heap_lock(struct ptx_heap *heap)
 {
-    return heap->bytes;
+    return &heap->lock;
+}
+
+bool ptx_heap_is_used(struct ptx_heap *heap)
+{
+    pthread_mutex_lock(&heap->lock);
+    bool is_used = heap->bytes;
+    pthread_mutex_unlock(&heap->lock);
+    return is_used;
 }
 
 void ptx_heap_free(struct ptx_heap *heap)
 {
     if (!heap)
         return;
+    pthread_mutex_destroy(&heap->lock);
     free(heap->bytes);
     free(heap->granules);
     free(heap);

@@ -77,7 +77,7 @@ struct warp {
     struct worker *worker;
     uint32_t index; /* in the block */
     uint32_t yielded, in_call;
-    uint32_t at_warp_sync, at_barrier, at_warpgroup, at_cluster_barrier, arrived_in_cluster;
+    uint32_t at_warp_sync, at_barrier, at_warpgroup, at_stop, at_cluster_barrier, arrived_in_cluster;
     uint32_t has_stored; /* since their last barrier, with the instruction in `last_stores` */
     uint64_t clock;
     struct ordering ordering;
@@ -94,7 +94,7 @@ struct warp {
     _Alignas(64) uint32_t thread_ids[3][WARP_SIZE];
     uint32_t last_stores[WARP_SIZE];
     uint32_t committed[3][WARP_SIZE]; /* groups, of each kind of transfer that has them */
-    uint32_t synced[WARP_SIZE]; /* when each lane last met a part of the warp */
+    uint32_t synced[WARP_SIZE];       /* when each lane last met a part of the warp */
     struct lane lanes[WARP_SIZE];
 };
 
@@ -117,6 +117,7 @@ struct block {
     uint32_t id[3], rank, live_warps;
     uint32_t open_barriers, waiting_warps; /* at which some warp has arrived; that wait at one */
     struct barrier barriers[BARRIERS];
+    bool has_triggered; /* dependent launches */
     struct bypass bypass;
     char *shared;
     struct transfer_list transfers;
@@ -134,6 +135,8 @@ struct cluster {
     uint32_t now, synced; /* the race check's time */
 
     bool has_transferred;
+    bool has_stopped; /* some of its threads are at the run's stop */
+    bool is_held;     /* and the others cannot go on */
 
     /* What happened in this turn. */
     bool has_progressed, has_polled, has_polled_global, has_polled_external;
@@ -182,16 +185,17 @@ struct grid {
     struct ptx_launch launch;
     const struct ptx_program *program;
     uint32_t block_threads, block_warps, cluster_blocks, clusters[3];
-    uint32_t shared_size; /* with the gaps between variables */
+    uint32_t shared_size;          /* with the gaps between variables */
     struct extent *shared_extents; /* for each SHARED_GRANULE bytes, the variable that starts at or before them */
     char *params;
     uint32_t workspace[2];
     uint64_t cluster_count;
+    enum ptx_stop stop;
 
     _Alignas(64) pthread_mutex_t lock; /* over the rest, and over calls of the host */
     uint64_t started;
     uint32_t resident;
-    struct cluster *first_parked, *last_parked, *unused;
+    struct cluster *first_parked, *last_parked, *held, *unused;
     _Atomic uint64_t epoch; /* grows when a cluster may have changed what others see */
     _Alignas(64) _Atomic enum ptx_state fault;
     char report[PTX_REPORT_SIZE];
@@ -220,7 +224,7 @@ static inline uint64_t extended(uint64_t value, const struct ptx_type *type)
 
 static inline uint32_t waiting_lanes(const struct warp *warp)
 {
-    return warp->at_warp_sync | warp->at_barrier | warp->at_warpgroup | warp->at_cluster_barrier;
+    return warp->at_warp_sync | warp->at_barrier | warp->at_warpgroup | warp->at_stop | warp->at_cluster_barrier;
 }
 
 static inline struct grid *grid_of(const struct warp *warp)
@@ -291,6 +295,9 @@ void ptx_cluster_free(struct cluster *cluster);
 void ptx_cluster_start(struct cluster *cluster, uint64_t number);
 void ptx_cluster_take_turn(struct cluster *cluster, struct worker *worker);
 
+/* Lets the threads at the stop go on. */
+void ptx_cluster_release(struct cluster *cluster);
+
 /* Of all that its next steps depend on, apart from global memory. */
 uint64_t ptx_cluster_hash(const struct cluster *cluster);
 
@@ -301,8 +308,9 @@ static inline uint32_t ptx_shared_offset(const struct ptx_kernel *kernel, const 
     return kernel->shared_offsets[symbol->variable.index];
 }
 
-/* heap.c: addresses are in HEAP_WINDOW. The caller holds the grid's lock. */
+/* heap.c: addresses are in HEAP_WINDOW. The caller holds the heap's lock, since kernels share it. */
 
+pthread_mutex_t *ptx_heap_lock(struct ptx_heap *heap);
 uint64_t ptx_heap_allocate(struct ptx_heap *heap, uint64_t size);
 bool ptx_heap_release(struct ptx_heap *heap, uint64_t address);
 bool ptx_heap_find(const struct ptx_heap *heap, uint64_t address, struct ptx_span *span, char *why, size_t why_size);

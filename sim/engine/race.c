@@ -165,11 +165,11 @@ static inline struct check begin_check(struct warp *warp, const struct block *ow
     const struct cluster *cluster = owner->cluster;
     bool is_alone = cluster->grid->cluster_blocks == 1;
     uint32_t synced = is_alone && owner->synced > cluster->synced ? owner->synced : cluster->synced;
-    return (struct check){warp, owner->shadow,
-                          (stamp)cluster->now << TIME_SHIFT |
-                              (stamp)(warp->instruction - warp->code) << INSTRUCTION_SHIFT | (access & 3) << ACCESS_SHIFT |
-                              (warp->block->rank * THREADS_PER_RANK + warp->index * WARP_SIZE),
-                          (stamp)synced << TIME_SHIFT, access & ACCESS_ASYNC};
+    return (struct check){
+        warp, owner->shadow,
+        (stamp)cluster->now << TIME_SHIFT | (stamp)(warp->instruction - warp->code) << INSTRUCTION_SHIFT |
+            (access & 3) << ACCESS_SHIFT | (warp->block->rank * THREADS_PER_RANK + warp->index * WARP_SIZE),
+        (stamp)synced << TIME_SHIFT, access & ACCESS_ASYNC};
 }
 
 static bool hands_over(const struct ordering *from, const struct ordering *to, uint32_t time)

@@ -35,7 +35,8 @@ static inline void write_row(struct warp *warp, uint32_t row, unsigned lane, uin
         words[WARP_SIZE + lane] = value >> 32;
 }
 
-static inline uint64_t read_operand(const struct warp *warp, const struct instruction *in, unsigned index, unsigned lane)
+static inline uint64_t read_operand(const struct warp *warp, const struct instruction *in, unsigned index,
+                                    unsigned lane)
 {
     return read_row(warp, in->operands[index].row, lane);
 }
@@ -46,7 +47,8 @@ static inline void write_operand(struct warp *warp, const struct instruction *in
     write_row(warp, in->operands[index].row, lane, value);
 }
 
-static inline uint64_t read_element(const struct warp *warp, const struct operand *vector, unsigned index, unsigned lane)
+static inline uint64_t read_element(const struct warp *warp, const struct operand *vector, unsigned index,
+                                    unsigned lane)
 {
     return read_row(warp, ptx_row_at(vector, index), lane);
 }

@@ -25,7 +25,7 @@ enum tensor_type {
 
 struct tensor_map {
     uint64_t address;
-    uint64_t strides[MAX_TENSOR_RANK - 1]; /* in bytes, from the second dimension on */
+    uint64_t strides[MAX_TENSOR_RANK - 1];  /* in bytes, from the second dimension on */
     uint32_t last_indices[MAX_TENSOR_RANK]; /* the extents less one */
     uint16_t box[MAX_TENSOR_RANK];
     uint8_t steps[MAX_TENSOR_RANK];

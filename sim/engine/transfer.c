@@ -46,7 +46,8 @@ void ptx_add_write(struct transfer *it, unsigned lane, uint32_t address, const v
 const char *ptx_add_read(struct transfer *it, unsigned lane, uint32_t address, uint64_t destination)
 {
     struct shared_bytes at = ptx_find_shared(it->warp, lane, SPACE_SHARED, address, PIECE_SIZE, ACCESS_READ);
-    it->pieces[it->count++] = (struct piece){.address = destination, .offset = at.offset, .size = PIECE_SIZE, .lane = lane};
+    it->pieces[it->count++] =
+        (struct piece){.address = destination, .offset = at.offset, .size = PIECE_SIZE, .lane = lane};
     if (is_shadowed(it))
         ptx_begin_async_read(it->warp, lane, at.offset);
     return at.block->shared + at.offset;

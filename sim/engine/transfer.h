@@ -42,8 +42,8 @@ struct transfer {
 };
 
 /*
- * Makes room for the pieces, and puts it at the end of its list: the warp's if it is grouped, or else the block's. So it
- * is freed with the cluster if its instruction faults.
+ * Makes room for the pieces, and puts it at the end of its list: the warp's if it is grouped, or else the block's. So
+ * it is freed with the cluster if its instruction faults.
  */
 struct transfer *ptx_begin_transfer(struct warp *warp, enum transfer_kind kind, uint32_t lanes, struct block *block,
                                     size_t most_pieces);

@@ -112,7 +112,8 @@ static void store_and_signal(struct warp *warp, const struct instruction *in)
         char bytes[PIECE_SIZE];
         for (unsigned i = 0; i < value->count; i++)
             memcpy(bytes + i * size, &(uint64_t){read_element(warp, value, i, lane)}, size);
-        struct transfer *it = ptx_begin_load(warp, lane, address_in(warp, &in->operands[2], lane), size * value->count, 1);
+        struct transfer *it =
+            ptx_begin_load(warp, lane, address_in(warp, &in->operands[2], lane), size * value->count, 1);
         it->type = has(in->op, MOD_red) ? in->op->types[0] : NULL;
         ptx_add_write(it, lane, address_in(warp, &in->operands[0], lane), bytes, size * value->count);
     }

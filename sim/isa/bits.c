@@ -174,7 +174,6 @@ static uint64_t permute_bytes(const struct lane_args *x)
     return result;
 }
 
-
 const struct opcode ptx_invert = {.run = ptx_each_lane, .compute = bitwise_not, .text = "not"};
 
 const struct form ptx_bit_forms[] = {

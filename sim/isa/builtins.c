@@ -136,9 +136,9 @@ static void fail_assertion(struct warp *warp, unsigned lane, const struct signat
 static void allocate(struct warp *warp, unsigned lane, const struct signature *passed)
 {
     struct grid *grid = grid_of(warp);
-    pthread_mutex_lock(&grid->lock);
+    pthread_mutex_lock(ptx_heap_lock(grid->launch.heap));
     uint64_t address = ptx_heap_allocate(grid->launch.heap, argument(warp, lane, passed, 0));
-    pthread_mutex_unlock(&grid->lock);
+    pthread_mutex_unlock(ptx_heap_lock(grid->launch.heap));
     warp->block->cluster->has_progressed |= address != 0;
     ptx_write_passed(warp, lane, passed->items, &address);
 }
@@ -147,9 +147,9 @@ static void release(struct warp *warp, unsigned lane, const struct signature *pa
 {
     struct grid *grid = grid_of(warp);
     uint64_t address = argument(warp, lane, passed, 0);
-    pthread_mutex_lock(&grid->lock);
+    pthread_mutex_lock(ptx_heap_lock(grid->launch.heap));
     bool is_valid = !address || ptx_heap_release(grid->launch.heap, address);
-    pthread_mutex_unlock(&grid->lock);
+    pthread_mutex_unlock(ptx_heap_lock(grid->launch.heap));
     if (!is_valid)
         ptx_fault(warp, lane, PTX_BAD_ADDRESS, "free of address 0x%llx, which was freed already or is not from malloc",
                   (unsigned long long)address);

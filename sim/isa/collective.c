@@ -93,12 +93,12 @@ static void only_meet(const struct meeting *meeting)
 
 static void (*action_of(const struct opcode *op))(const struct meeting *)
 {
-    return has(op, MOD_shfl)        ? shuffle
-           : has(op, MOD_vote)      ? vote
-           : has(op, MOD_match)     ? match
-           : has(op, MOD_redux)     ? reduce
-           : has(op, MOD_elect)     ? elect
-                                    : only_meet;
+    return has(op, MOD_shfl)    ? shuffle
+           : has(op, MOD_vote)  ? vote
+           : has(op, MOD_match) ? match
+           : has(op, MOD_redux) ? reduce
+           : has(op, MOD_elect) ? elect
+                                : only_meet;
 }
 
 static void need_all_lanes(struct warp *warp, const struct instruction *in, bool are_there)
@@ -145,9 +145,9 @@ void ptx_update_collectives(struct warp *warp)
         unsigned first = __builtin_ctz(left);
         uint32_t mask = mask_of(warp, first), same = 0;
         FOR_EACH_LANE (lane, left)
-            same |= (uint32_t)(mask_of(warp, lane) == mask &&
-                               ptx_waits_at(warp, lane)->op == ptx_waits_at(warp, first)->op)
-                    << lane;
+            same |=
+                (uint32_t)(mask_of(warp, lane) == mask && ptx_waits_at(warp, lane)->op == ptx_waits_at(warp, first)->op)
+                << lane;
         if (same == (mask & warp->alive))
             meet(warp, same);
         left &= ~same;

@@ -102,7 +102,6 @@ static uint64_t select_by_sign(const struct lane_args *x)
     return outcome_of(x->op, x->op->types[1], x->c, 0) & (EQUAL | GREATER) ? x->a : x->b;
 }
 
-
 #define ORDERED "eq|ne|lt|le|gt|ge"
 #define OF_UNSIGNED ORDERED "|lo|ls|hi|hs"
 #define OF_FLOATS ORDERED "|equ|neu|ltu|leu|gtu|geu|num|nan"

@@ -199,9 +199,32 @@ static void restore_stack(struct warp *warp, const struct instruction *in)
     }
 }
 
+static void stop_here(struct warp *warp)
+{
+    warp->block->cluster->has_stopped = true;
+    ptx_suspend(warp, &warp->at_stop);
+}
+
+/* Only the blocks that are the last to run can still be running when the dependent launch starts. */
+static void let_dependents_start(struct warp *warp, const struct instruction *in)
+{
+    (void)in;
+    const struct grid *grid = grid_of(warp);
+    uint64_t blocks_left = (grid->cluster_count - warp->block->cluster->number) * grid->cluster_blocks;
+    warp->block->has_triggered = true;
+    if (grid->stop == PTX_STOP_AT_TRIGGER && blocks_left <= grid->launch.resident_blocks)
+        stop_here(warp);
+}
+
+static void wait_for_prerequisites(struct warp *warp, const struct instruction *in)
+{
+    (void)in;
+    if (grid_of(warp)->stop == PTX_STOP_AT_WAIT)
+        stop_here(warp);
+}
+
 const struct opcode ptx_refuse = {.run = refuse, .text = "not supported"};
 
-/* Launches run one after another, so a dependent one has nothing to wait for. */
 const struct form ptx_control_forms[] = {
     {"bra uni?", "label", branch, NULL},
     {"brx idx uni?", "u32 targets", branch_by_index, NULL},
@@ -213,7 +236,8 @@ const struct form ptx_control_forms[] = {
     {"alloca u32|u64", "=0 0 u32?", allocate_on_stack, NULL},
     {"stacksave u32|u64", "=0", save_stack, NULL},
     {"stackrestore u32|u64", "0", restore_stack, NULL},
-    {"griddepcontrol launch_dependents|wait", "", ptx_do_nothing, NULL},
+    {"griddepcontrol launch_dependents", "", let_dependents_start, NULL},
+    {"griddepcontrol wait", "", wait_for_prerequisites, NULL},
     {"pmevent mask?", "u32", ptx_do_nothing, NULL},
     {"setmaxnreg inc|dec sync aligned u32", "0", ptx_do_nothing, NULL},
     {0},

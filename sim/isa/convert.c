@@ -129,7 +129,6 @@ static uint64_t floats_to_pair(const struct lane_args *x)
     return convert_float(x->op, high, from, to) << to->bits | convert_float(x->op, low, from, to);
 }
 
-
 #define ALL_INTEGERS "u8|s8|" INTEGERS
 #define TO_WHOLE "rni|rzi|rmi|rpi"
 #define ONE "=0+ 1+&"

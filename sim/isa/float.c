@@ -232,7 +232,6 @@ static void each_rounded(struct warp *warp, const struct instruction *in)
         fesetround(FE_TONEAREST);
 }
 
-
 const struct form ptx_float_forms[] = {
     {"add rn? f32", "=0 0 0", ptx_each_lane, ptx_float_add},
     {"sub rn? f32", "=0 0 0", ptx_each_lane, ptx_float_add},

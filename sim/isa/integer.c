@@ -152,7 +152,6 @@ static void add_with_carry(struct warp *warp, const struct instruction *in)
     }
 }
 
-
 #define WORDS "u32|s32|u64|s64"
 
 const struct form ptx_integer_forms[] = {

@@ -37,7 +37,8 @@ static unsigned registers_of(const struct opcode *op, enum role role)
 bool ptx_list_fits(const struct opcode *op, unsigned index, const struct operand *list)
 {
     if (has(op, MOD_tensor))
-        return has(op, (enum modifier[]){MOD_1d, MOD_2d, MOD_3d, MOD_4d, MOD_5d}[(list->count - 1) % 5]) && list->count <= 5;
+        return has(op, (enum modifier[]){MOD_1d, MOD_2d, MOD_3d, MOD_4d, MOD_5d}[(list->count - 1) % 5]) &&
+               list->count <= 5;
     if (has(op, MOD_ldmatrix) || has(op, MOD_stmatrix))
         return list->count == (has(op, MOD_x4) ? 4 : has(op, MOD_x2) ? 2 : 1);
     if (!op->shape[2])
@@ -45,7 +46,10 @@ bool ptx_list_fits(const struct opcode *op, unsigned index, const struct operand
     if (has(op, MOD_wgmma) && index == ROLE_A && list->count == 1)
         return list->row & ROW_WIDE;
     bool is_product = op->types[1];
-    return list->count == registers_of(op, is_product ? index : has(op, MOD_a) ? ROLE_A : has(op, MOD_b) ? ROLE_B : ROLE_C);
+    return list->count == registers_of(op, is_product       ? index
+                                           : has(op, MOD_a) ? ROLE_A
+                                           : has(op, MOD_b) ? ROLE_B
+                                                            : ROLE_C);
 }
 
 void ptx_read_tile(const struct warp *warp, const struct operand *fragment, unsigned n, const struct ptx_type *type,
@@ -111,7 +115,8 @@ void ptx_multiply_matrices(struct warp *warp, const struct instruction *in)
         fesetround(FE_TONEAREST);
 }
 
-static double element_of(const struct warp *warp, const struct instruction *in, enum role role, unsigned lane, unsigned n)
+static double element_of(const struct warp *warp, const struct instruction *in, enum role role, unsigned lane,
+                         unsigned n)
 {
     const struct ptx_type *type = ptx_type_of(in->op, role);
     unsigned each = elements_in_register(type);
@@ -123,7 +128,8 @@ static double factor_in_quads(const struct warp *warp, const struct instruction 
                               unsigned outer, unsigned k)
 {
     bool is_along_k = in->op->is_column_major[role == ROLE_B] == (role == ROLE_B);
-    return element_of(warp, in, role, 4 * quad + outer / 4 * 16 + (is_along_k ? outer % 4 : k), is_along_k ? k : outer % 4);
+    return element_of(warp, in, role, 4 * quad + outer / 4 * 16 + (is_along_k ? outer % 4 : k),
+                      is_along_k ? k : outer % 4);
 }
 
 /* Gives the lane that holds the result, and in `n` its place there. */
@@ -148,7 +154,8 @@ static void multiply_in_quads(struct warp *warp, const struct instruction *in)
         for (unsigned k = 0; k < 4; k++)
             sum += factor_in_quads(warp, in, ROLE_A, quad, row, k) * factor_in_quads(warp, in, ROLE_B, quad, column, k);
         lane = find_in_quads(type, quad, row, column, &n);
-        results[n / each][lane] |= ptx_round(type == &ptx_f32 && sum == 0 ? 0 : sum, type, ROUND_EVEN, false) << n % each * type->bits;
+        results[n / each][lane] |= ptx_round(type == &ptx_f32 && sum == 0 ? 0 : sum, type, ROUND_EVEN, false)
+                                   << n % each * type->bits;
     }
     for (unsigned i = 0; i < in->operands[0].count; i++)
         ptx_vector_unit->copy(row_of(warp, ptx_row_at(&in->operands[0], i)), UINT32_MAX, results[i]);

@@ -1,7 +1,7 @@
 /*
  * Matrices in the registers of a warp. Lane 4g + t holds a part of row g of each 8 rows of A, of column g of each 8
- * columns of B, and columns 2t and 2t + 1 of row g of each 8 by 8 results. Of A and B, a register holds the tth quarter of
- * 16 bytes along k; with .f64, the tth of four elements.
+ * columns of B, and columns 2t and 2t + 1 of row g of each 8 by 8 results. Of A and B, a register holds the tth quarter
+ * of 16 bytes along k; with .f64, the tth of four elements.
  */
 #pragma once
 

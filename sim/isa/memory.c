@@ -149,10 +149,10 @@ const struct form ptx_memory_forms[] = {
 #define L2_EVICTION "L2::evict_normal|L2::evict_first|L2::evict_last? "
 
 /* 32 bytes, which only global memory takes. */
-#define WIDEST(start, signature, run)                                   \
-    {start L2_EVICTION "v8 b32|u32|s32|f32", signature, run, NULL},     \
-    {                                                                   \
-        start L2_EVICTION "v4 b64|u64|s64|f64", signature, run, NULL    \
+#define WIDEST(start, signature, run)                                \
+    {start L2_EVICTION "v8 b32|u32|s32|f32", signature, run, NULL},  \
+    {                                                                \
+        start L2_EVICTION "v4 b64|u64|s64|f64", signature, run, NULL \
     }
 
 const struct form ptx_wide_memory_forms[] = {

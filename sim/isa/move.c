@@ -46,7 +46,8 @@ static uint64_t window_of(const struct warp *warp, enum space space)
 
 static bool is_in_frame(const struct symbol *symbol)
 {
-    return symbol->kind != SYMBOL_FUNCTION && symbol->variable.space >= SPACE_LOCAL && !symbol->variable.is_kernel_param;
+    return symbol->kind != SYMBOL_FUNCTION && symbol->variable.space >= SPACE_LOCAL &&
+           !symbol->variable.is_kernel_param;
 }
 
 /* Of a variable in a frame, it is the address in a frame that starts at 0. */
@@ -56,7 +57,8 @@ static uint64_t address_of(const struct warp *warp, const struct instruction *in
     const struct symbol *symbol = in->symbol->definition;
     const struct variable *variable = &symbol->variable;
     enum space space = symbol->kind == SYMBOL_FUNCTION ? SPACE_GLOBAL : variable->space;
-    uint64_t address = read_operand(warp, in, 2, 0) + (in->op == &ptx_take_generic_address ? window_of(warp, space) : 0);
+    uint64_t address =
+        read_operand(warp, in, 2, 0) + (in->op == &ptx_take_generic_address ? window_of(warp, space) : 0);
     if (space == SPACE_SHARED)
         address += (warp->block->rank << RANK_SHIFT) + SHARED_START + ptx_shared_offset(grid->launch.kernel, symbol);
     else if (space < SPACE_SHARED)

@@ -171,13 +171,15 @@ static void store_tile(struct warp *warp, const struct instruction *in)
         struct tile_copy it = describe(warp, in, lane, 0, 2);
         for (unsigned axis = 0; axis <= it.map.last_dimension; axis++)
             if (it.corner[axis] < 0)
-                ptx_fault(warp, lane, PTX_BAD_INSTRUCTION, "a tile is stored at %d in dimension %u; only loads may start before the tensor",
+                ptx_fault(warp, lane, PTX_BAD_INSTRUCTION,
+                          "a tile is stored at %d in dimension %u; only loads may start before the tensor",
                           it.corner[axis], axis);
         struct transfer *transfer =
             ptx_begin_transfer(warp, TRANSFER_STORE, 1U << lane, warp->block, it.row_count * it.row_size / PIECE_SIZE);
         transfer->flushes = it.map.type == TENSOR_F32_FTZ;
         if (has(in->op, MOD_reduce) && !(transfer->type = type_to_reduce(in->op, it.map.type)))
-            ptx_fault(warp, lane, PTX_BAD_INSTRUCTION, "%s does not take elements of the tensor map's type", in->op->text);
+            ptx_fault(warp, lane, PTX_BAD_INSTRUCTION, "%s does not take elements of the tensor map's type",
+                      in->op->text);
         for (uint32_t row = 0; row < it.row_count; row++)
             for (uint32_t at = 0; at < it.row_size; at += PIECE_SIZE) {
                 uint64_t address;
@@ -190,7 +192,10 @@ static void store_tile(struct warp *warp, const struct instruction *in)
 /* A field's name is the opcode's fourth word. Those with a dimension take that before the value. */
 static void replace_field(struct warp *warp, const struct instruction *in)
 {
-#define FIELD(name, member, count, less) {name, offsetof(struct tensor_map, member), sizeof(((struct tensor_map *)0)->member) / (count), count, less}
+#define FIELD(name, member, count, less)                                                                           \
+    {                                                                                                              \
+        name, offsetof(struct tensor_map, member), sizeof(((struct tensor_map *)0)->member) / (count), count, less \
+    }
     static const struct field {
         const char *name;
         unsigned offset, size, count, less;
@@ -227,7 +232,8 @@ static void copy_map(struct warp *warp, const struct instruction *in)
     for (unsigned lane = 0; lane < TENSOR_MAP_SIZE / 4; lane++) {
         const char *from = ptx_access(warp, lane, SPACE_SHARED, address_in(warp, &in->operands[1], lane) + 4 * lane, 4,
                                       ACCESS_READ, NULL);
-        memcpy(ptx_access(warp, lane, SPACE_GLOBAL, address_in(warp, &in->operands[0], lane) + 4 * lane, 4, ACCESS_WRITE, from),
+        memcpy(ptx_access(warp, lane, SPACE_GLOBAL, address_in(warp, &in->operands[0], lane) + 4 * lane, 4,
+                          ACCESS_WRITE, from),
                from, 4);
     }
     ptx_order_lanes(warp, UINT32_MAX);
@@ -243,8 +249,10 @@ const struct form ptx_tensor_copy_forms[] = {
      load_tile, NULL},
     {"cp async bulk tensor" RANKS "shared::cluster global tile?" SIGNALS "multicast::cluster" CACHE_HINT,
      "[] [t #s32] [] b16 b64?", load_tile, NULL},
-    {"cp async bulk tensor" RANKS "global shared::cta tile? bulk_group" CACHE_HINT, "[t #s32] [] b64?", store_tile, NULL},
-    {"cp reduce async bulk tensor" RANKS "global shared::cta add|min|max|inc|dec|and|or|xor tile? bulk_group" CACHE_HINT,
+    {"cp async bulk tensor" RANKS "global shared::cta tile? bulk_group" CACHE_HINT, "[t #s32] [] b64?", store_tile,
+     NULL},
+    {"cp reduce async bulk tensor" RANKS
+     "global shared::cta add|min|max|inc|dec|and|or|xor tile? bulk_group" CACHE_HINT,
      "[t #s32] [] b64?", store_tile, NULL},
     {"cp async bulk prefetch tensor" RANKS "L2 global tile?" CACHE_HINT, "[t #s32] b64?", ptx_do_nothing, NULL},
     {"prefetch const|param? tensormap", "[]", ptx_do_nothing, NULL},

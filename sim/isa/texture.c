@@ -86,7 +86,8 @@ static void give(struct warp *warp, const struct instruction *in, unsigned lane,
     for (unsigned i = 0; i < 4 && (type == &ptx_f16 || type->element); i++)
         value[i] = ptx_round(as_f32(value[i]), &ptx_f16, ROUND_EVEN, false);
     for (size_t i = 0; i < in->operands[0].count; i++)
-        write_element(warp, &in->operands[0], i, lane, type->element ? value[2 * i] | value[2 * i + 1] << 16 : value[i]);
+        write_element(warp, &in->operands[0], i, lane,
+                      type->element ? value[2 * i] | value[2 * i + 1] << 16 : value[i]);
     write_row(warp, in->second, lane, true); /* no texture is sparse */
 }
 
@@ -140,7 +141,10 @@ static void query(struct warp *warp, const struct instruction *in)
     const struct opcode *op = in->op;
     FOR_EACH_LANE (lane, warp->active) {
         const struct ptx_texture *texture = find(warp, &in->operands[1], lane, has(op, MOD_suq));
-        write_operand(warp, in, 0, lane, texture->levels[0].extent[has(op, MOD_width) ? 0 : has(op, MOD_height) ? 1 : 2]);
+        write_operand(warp, in, 0, lane,
+                      texture->levels[0].extent[has(op, MOD_width)    ? 0
+                                                : has(op, MOD_height) ? 1
+                                                                      : 2]);
     }
 }
 

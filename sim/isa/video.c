@@ -115,7 +115,9 @@ static void multiply_add(struct warp *warp, const struct instruction *in)
     FOR_EACH_LANE (lane, warp->active) {
         uint64_t product = (uint64_t)scalar_source(warp, in, 1, lane) * scalar_source(warp, in, 2, lane);
         uint64_t c = read_operand(warp, in, 3, lane);
-        write_operand(warp, in, 0, lane, (negates_product ? -product : product) + (in->operands[3].is_negated ? -c : c) + has(in->op, MOD_po));
+        write_operand(warp, in, 0, lane,
+                      (negates_product ? -product : product) + (in->operands[3].is_negated ? -c : c) +
+                          has(in->op, MOD_po));
     }
 }
 

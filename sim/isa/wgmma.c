@@ -25,8 +25,9 @@ static struct descriptor read_descriptor(const struct warp *warp, const struct i
                                .stride = (bits >> 32 & 0x3fff) * 16,
                                .width = bits >> 62 ? 256 >> (bits >> 62) : PIECE_SIZE,
                                .first_row = bits >> 49 & 7,
-                               .is_transposed = in->operand_count > TRANSPOSES &&
-                                                read_operand(warp, in, TRANSPOSES + (role == ROLE_B && has_both), 0) & 1};
+                               .is_transposed =
+                                   in->operand_count > TRANSPOSES &&
+                                   read_operand(warp, in, TRANSPOSES + (role == ROLE_B && has_both), 0) & 1};
 }
 
 /* Of the 16 bytes in a row of the 8 by 8 matrix that is a strip's nth along k. */
@@ -46,8 +47,7 @@ static void fetch_strip(struct transfer *reads, const struct descriptor *from, u
         uint32_t words[WARP_SIZE];
         for (unsigned row = 0; row < TILE_SIDE; row++)
             memcpy(words + 4 * row,
-                   ptx_add_read(reads, 0, in_rank(address_of(from, strip, n, row), reads->block->rank), 0),
-                   PIECE_SIZE);
+                   ptx_add_read(reads, 0, in_rank(address_of(from, strip, n, row), reads->block->rank), 0), PIECE_SIZE);
         if (from->is_transposed)
             ptx_transpose_halves(words);
         ptx_vector_unit->decode(words, type, &values->values[n * elements_in_register(type)]);
@@ -121,8 +121,9 @@ static void multiply(struct warp *last, struct warp *warps)
         warps[i].worker = last->worker;
         if (warps[i].instruction->op != in->op ||
             read_operand(&warps[i], warps[i].instruction, ROLE_B, 0) != read_operand(last, in, ROLE_B, 0))
-            ptx_fault(last, 0, PTX_BAD_BARRIER, "the warps of a warpgroup differ in their wgmma, or in its B\n  warp %u is at %s",
-                      warps[i].index, ptx_name_place(warps[i].instruction).text);
+            ptx_fault(last, 0, PTX_BAD_BARRIER,
+                      "the warps of a warpgroup differ in their wgmma, or in its B\n  warp %u is at %s", warps[i].index,
+                      ptx_name_place(warps[i].instruction).text);
         read_a(&warps[i], a[i]);
     }
     struct descriptor from = read_descriptor(last, in, ROLE_B);
@@ -142,7 +143,8 @@ static struct warp *warpgroup_of(struct warp *warp, const struct instruction *in
 {
     uint32_t first = warp->index & -WARPGROUP_SIZE;
     if (first + WARPGROUP_SIZE > grid_of(warp)->block_warps)
-        ptx_fault(warp, __builtin_ctz(warp->active), PTX_BAD_BARRIER, "%s needs a warpgroup of 128 threads", in->op->text);
+        ptx_fault(warp, __builtin_ctz(warp->active), PTX_BAD_BARRIER, "%s needs a warpgroup of 128 threads",
+                  in->op->text);
     return ptx_gather_warp(warp, in) ? &warp->block->warps[first] : NULL;
 }
 

@@ -33,7 +33,8 @@ static unsigned index_of(const struct opcode *op, const struct matrix *it, unsig
     unsigned outer = TILE_SIDE * strip + lane / 4;
     unsigned inner = ((is_paired ? part / 2 : part) % count * 4 + lane % 4) * each + n % each;
     bool outer_is_column = is_result ? strips.is_transposed : it->role == ROLE_B;
-    return outer_is_column == op->is_column_major[0] ? outer * it->line_length + inner : inner * it->line_length + outer;
+    return outer_is_column == op->is_column_major[0] ? outer * it->line_length + inner
+                                                     : inner * it->line_length + outer;
 }
 
 /* The lanes share the work, in pieces of up to 16 bytes. */
@@ -45,7 +46,8 @@ static void transfer(struct warp *warp, const struct instruction *in, const stru
     uint64_t start = address_in(warp, address, 0);
     for (unsigned at = 0; at < it->line_count * line_size; at += size) {
         uint64_t place = start + at / line_size * ((uint64_t)stride * it->type->bits / 8) + at % line_size;
-        unsigned lane = at / size % WARP_SIZE, unit = place % size ? (it->type->bits < 32 ? 4 : it->type->bits / 8) : size;
+        unsigned lane = at / size % WARP_SIZE,
+                 unit = place % size ? (it->type->bits < 32 ? 4 : it->type->bits / 8) : size;
         for (unsigned i = 0; i < size; i += unit) {
             uint8_t *own = it->bytes + at + i;
             char *bytes = ptx_access(warp, lane, in->op->space, place + i, unit, access, access ? own : NULL);

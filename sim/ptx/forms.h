@@ -52,6 +52,9 @@ struct operand_rule {
 
 struct operand_rule ptx_operand_rule(const struct opcode *op, struct ptx_text word);
 
+/* False, with words that follow the opcode, if the assembler refuses it for that target. */
+bool ptx_check_target(const struct opcode *op, struct target target, char *why, size_t why_size);
+
 /* Whether a list has the length that the opcode needs in its nth operand. */
 bool ptx_list_fits(const struct opcode *op, unsigned index, const struct operand *list);
 

@@ -18,7 +18,7 @@ void ptx_emit(struct parser *parser, const struct instruction *in)
 }
 
 /* Its handler is null if it is not modelled. */
-static const struct opcode *find_opcode(struct ptx_program *program, struct ptx_text text)
+static struct opcode *find_opcode(struct ptx_program *program, struct ptx_text text)
 {
     struct opcode *op = ptx_table_find(&program->opcodes, 0, text);
     if (!op) {
@@ -31,7 +31,7 @@ static const struct opcode *find_opcode(struct ptx_program *program, struct ptx_
     return op;
 }
 
-static const struct opcode *read_opcode(struct parser *parser, struct ptx_text word)
+static struct opcode *read_opcode(struct parser *parser, struct ptx_text word)
 {
     char text[MAX_OPCODE_LENGTH + 1];
     for (size_t length = 0;; text[length++] = '.', word = ptx_advance(parser).text) {
@@ -42,6 +42,15 @@ static const struct opcode *read_opcode(struct parser *parser, struct ptx_text w
         if (parser->token.kind != TOKEN_DOTTED)
             return find_opcode(parser->program, (struct ptx_text){text, length});
     }
+}
+
+static const struct opcode *check_target(struct parser *parser, struct opcode *op)
+{
+    char why[80];
+    if (op->run && op->checked_for != parser->unit && !ptx_check_target(op, parser->unit->target, why, sizeof why))
+        ptx_malformed(parser, "%s %s", op->text, why);
+    op->checked_for = parser->unit;
+    return op;
 }
 
 /* Braces must pair up, or a missing semicolon would swallow the end of the function. */
@@ -63,7 +72,7 @@ static bool only_moves_scratch(const struct instruction *in)
 
 static void read_rest(struct parser *parser, struct ptx_text name, struct instruction *in)
 {
-    in->op = read_opcode(parser, name);
+    in->op = check_target(parser, read_opcode(parser, name));
     parser->scratch = ROW_SCRATCH;
     const char *refusal = NULL;
     if (!in->op->run)

@@ -97,7 +97,8 @@ struct symbol *ptx_expect_symbol(struct parser *parser)
 
 struct operand ptx_register_operand(struct parser *parser, const struct symbol *symbol)
 {
-    struct operand operand = {.row = symbol->reg.row, .count = row_count_of(symbol), .bits = symbol->reg.type->bits, .is_read = true};
+    struct operand operand = {
+        .row = symbol->reg.row, .count = row_count_of(symbol), .bits = symbol->reg.type->bits, .is_read = true};
     if (operand.count > 1) {
         uint32_t *rows = ptx_arena_take(&parser->program->arena, operand.count * sizeof *rows);
         for (unsigned i = 0; i < operand.count; i++)

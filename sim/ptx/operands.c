@@ -125,6 +125,8 @@ static struct operand read_special(struct reader *reader)
     int special = ptx_find_special(name, parser->token.kind == TOKEN_DOTTED ? read_component(parser) : 0);
     if (special < 0)
         return refuse(reader, "the special register", name);
+    if (memmem(name.start, name.length, "cluster", strlen("cluster")) && parser->unit->target.number < 90)
+        ptx_malformed(parser, "%.*s needs .target sm_90 or newer", TEXT_ARGS(name));
     return scalar(compute_first(reader, &ptx_read_special, ROW_ZERO, special, NULL), 0);
 }
 
@@ -364,7 +366,8 @@ const char *ptx_read_operands(struct parser *parser, struct instruction *in)
         struct operand_rule rule = ptx_operand_rule(in->op, word);
         operands[i].row = ROW_ZERO;
         bool is_predicate = rule.type && rule.type->kind == KIND_PREDICATE;
-        if (rule.is_optional && (ptx_is_at(parser, ";") || (words.length && is_predicate != is_before_predicate(parser))))
+        if (rule.is_optional &&
+            (ptx_is_at(parser, ";") || (words.length && is_predicate != is_before_predicate(parser))))
             continue;
         if (i && ptx_is_at(parser, ";"))
             ptx_malformed(parser, "%s needs more than %u operands", in->op->text, i);

@@ -23,6 +23,9 @@ static void read_header(struct parser *parser)
             !(is_architecture || ptx_text_is(word, "debug") || strncmp(word.start, "texmode_", 8) == 0))
             ptx_expected(parser, "a target such as sm_75");
         unsigned target = is_architecture ? strtoul(strchr(word.start, '_') + 1, NULL, 10) : 0;
+        char last = word.start[word.length - 1];
+        if (is_architecture)
+            parser->unit->target = (struct target){target, (char)(last == 'a' || last == 'f' ? last : 0)};
         program->target = target > program->target ? target : program->target;
         ptx_advance(parser);
     } while (ptx_accept(parser, ","));

@@ -69,10 +69,11 @@ struct opcode {
     uint64_t modifiers[(MODIFIER_COUNT + 63) / 64];
     enum space space;
     enum rounding rounding;
-    unsigned vector; /* 1 if it has no .v2, .v4 or .v8 */
+    unsigned vector;   /* 1 if it has no .v2, .v4 or .v8 */
     unsigned shape[3]; /* m, n and k of a matrix product, or 0 */
     bool is_column_major[2];
     const char *text, *signature;
+    const struct unit *checked_for; /* the last whose target was found to have it */
 };
 
 struct source_place {
@@ -148,7 +149,7 @@ struct use {
 struct function {
     struct signature signature;
     uint32_t index, first;
-    uint32_t rows_size; /* where its registers end */
+    uint32_t rows_size;                                  /* where its registers end */
     uint32_t locals_offset, frame_size, frame_alignment; /* a frame has .param variables, then .local ones */
     uint32_t params_size;                                /* of a kernel */
     uint32_t max_threads, required_block[3], required_cluster[3], max_cluster;
@@ -162,9 +163,16 @@ struct function {
 enum symbol_kind { SYMBOL_REGISTER, SYMBOL_VARIABLE, SYMBOL_FUNCTION, SYMBOL_LABEL, SYMBOL_TARGETS, SYMBOL_OPAQUE };
 enum linkage { LINK_STATIC, LINK_EXTERN, LINK_WEAK, LINK_VISIBLE };
 
+/* Of sm_90a: 90 and 'a'. */
+struct target {
+    unsigned number;
+    char suffix; /* or 0 */
+};
+
 /* One text. */
 struct unit {
     const char *name;
+    struct target target;
     struct ptx_table files; /* from the number in a .file, with an empty name */
     struct unit *next;
 };

@@ -43,7 +43,8 @@ static void compare_f64_rows(struct warp *warp, const struct instruction *in)
         struct doubles a = doubles_of(warp, in->rows[1], n), b = doubles_of(warp, in->rows[2], n);
         for (unsigned half = 0; half < 2; half++) {
             double_chunk left = a.halves[half], right = b.halves[half];
-            chunk outcome = ((chunk)(left < right) & LESS) | ((chunk)(left == right) & EQUAL) | ((chunk)(left > right) & GREATER);
+            chunk outcome =
+                ((chunk)(left < right) & LESS) | ((chunk)(left == right) & EQUAL) | ((chunk)(left > right) & GREATER);
             a.halves[half] = (double_chunk)(((outcome | ((chunk)(outcome == 0) & UNORDERED)) & in->detail) != 0);
         }
         split_doubles(a, &chunks_in(&result)[n], &(chunk){0});

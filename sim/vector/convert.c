@@ -254,9 +254,9 @@ static ptx_handler *choose_from_integer(struct instruction *in, const struct ptx
     const struct ptx_type *to = in->op->types[0], *from = in->op->types[1];
     in->detail = detail_of(from) | detail_of(to) << 8;
     return to == &ptx_f32     ? signed_to_f32_rows
-                    : to->bits < 64    ? resize_rows
-                    : from->bits == 64 ? copy_64_rows
-                                       : widen_rows;
+           : to->bits < 64    ? resize_rows
+           : from->bits == 64 ? copy_64_rows
+                              : widen_rows;
 }
 
 #define ALL_INTEGERS "u8|s8|" INTEGERS

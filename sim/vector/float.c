@@ -112,7 +112,8 @@ INLINE uint32_t power_of_two(struct sources x)
     for (int term = 9; term > 0; term--)
         sum = 1 + sum * (rest * (1.0 / term));
     int32_t half = (int32_t)whole >> 1;
-    sum *= (double)float_in((uint32_t)(127 + half) << 23) * (double)float_in((uint32_t)(127 + (int32_t)whole - half) << 23);
+    sum *= (double)float_in((uint32_t)(127 + half) << 23) *
+           (double)float_in((uint32_t)(127 + (int32_t)whole - half) << 23);
     return isunordered(given, given) ? F32_NAN : flushed(word_of((float)sum), x.detail);
 }
 
@@ -223,10 +224,10 @@ INLINE void map_doubles(struct warp *warp, const struct instruction *in, double 
     commit(warp, in->rows[0] + ROW_BYTES, &upper);
 }
 
-#define DOUBLE(name)                                                          \
-    static void name##_rows(struct warp * warp, const struct instruction *in) \
-    {                                                                         \
-        map_doubles(warp, in, name);                                          \
+#define DOUBLE(name)                                                         \
+    static void name##_rows(struct warp *warp, const struct instruction *in) \
+    {                                                                        \
+        map_doubles(warp, in, name);                                         \
     }
 
 /*

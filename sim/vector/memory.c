@@ -79,7 +79,8 @@ INLINE void commit_parts(struct warp *warp, const struct instruction *in, unsign
 {
     for (unsigned i = 0; i < count; i++) {
         for (unsigned n = 0; size < 4 && in->detail & EXTENDS_SIGN && n < CHUNKS; n++)
-            chunks_in(&parts[i])[n] = (chunk)((signed_chunk)(chunks_in(&parts[i])[n] << (32 - 8 * size)) >> (32 - 8 * size));
+            chunks_in(&parts[i])[n] =
+                (chunk)((signed_chunk)(chunks_in(&parts[i])[n] << (32 - 8 * size)) >> (32 - 8 * size));
         commit(warp, count == 1 ? in->rows[0] : row_of_word(&in->operands[0], i), &parts[i]);
     }
 }
@@ -184,14 +185,14 @@ INLINE void store(struct warp *warp, const struct instruction *in, unsigned size
 }
 
 /* Defines load_SIZE_COUNT and store_SIZE_COUNT. */
-#define LOAD_AND_STORE(size, count)                                                      \
-    static void load_##size##_##count(struct warp * warp, const struct instruction *in)  \
-    {                                                                                    \
-        load(warp, in, size, count);                                                     \
-    }                                                                                    \
-    static void store_##size##_##count(struct warp * warp, const struct instruction *in) \
-    {                                                                                    \
-        store(warp, in, size, count);                                                    \
+#define LOAD_AND_STORE(size, count)                                                     \
+    static void load_##size##_##count(struct warp *warp, const struct instruction *in)  \
+    {                                                                                   \
+        load(warp, in, size, count);                                                    \
+    }                                                                                   \
+    static void store_##size##_##count(struct warp *warp, const struct instruction *in) \
+    {                                                                                   \
+        store(warp, in, size, count);                                                   \
     }
 
 LOAD_AND_STORE(1, 1)
@@ -205,8 +206,7 @@ LOAD_AND_STORE(4, 2)
 LOAD_AND_STORE(4, 4)
 
 /* Code that passes a flag with its value in one vector says .cg or more. Those go through the lock of wide accesses. */
-static ptx_handler *choose_access(struct instruction *in, struct operand *value,
-                                  ptx_handler *const handlers[3][3])
+static ptx_handler *choose_access(struct instruction *in, struct operand *value, ptx_handler *const handlers[3][3])
 {
     const struct opcode *op = in->op;
     unsigned bits = op->types[0]->bits, size = bits < 32 ? bits / 8 : 4, count = bits * op->vector / 8 / size;

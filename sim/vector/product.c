@@ -1,7 +1,7 @@
 /* The parts of a matrix product. */
+#include "vector/product.h"
 #include "vector/floats.h"
 #include "vector/locate.h"
-#include "vector/product.h"
 
 INLINE double from_f32(uint32_t word)
 {
@@ -144,7 +144,8 @@ void OWN(find_matrix_rows)(struct warp *warp, const struct instruction *in, uint
     struct location it;
     if (!locate(warp, in, 1, lanes, SIZE, ACCESS_READ, &it) || it.window->is_global) {
         FOR_EACH_LANE (lane, lanes)
-            rows[lane] = ptx_access(warp, lane, in->op->space, address_in(warp, &in->operands[1], lane), SIZE, ACCESS_READ, NULL);
+            rows[lane] = ptx_access(warp, lane, in->op->space, address_in(warp, &in->operands[1], lane), SIZE,
+                                    ACCESS_READ, NULL);
         return;
     }
     if (is_shadowed(warp, &it))

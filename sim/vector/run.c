@@ -48,4 +48,5 @@ static const struct shortcut *const shortcuts[] = {
     NULL,
 };
 
-const struct vector_unit OWN(vector_unit) = {shortcuts, run_group, fill, copy, OWN(decode), OWN(encode), OWN(arrange), OWN(multiply), OWN(find_matrix_rows)};
+const struct vector_unit OWN(vector_unit) = {
+    shortcuts, run_group, fill, copy, OWN(decode), OWN(encode), OWN(arrange), OWN(multiply), OWN(find_matrix_rows)};

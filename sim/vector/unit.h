@@ -1,6 +1,6 @@
 /*
- * The code that works on all lanes of a warp at once. The files of this folder, apart from choose.c, are compiled twice:
- * for any processor, and on x86-64 for those with AVX2.
+ * The code that works on all lanes of a warp at once. The files of this folder, apart from choose.c, are compiled
+ * twice: for any processor, and on x86-64 for those with AVX2.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * What the shortcuts share. A warp's row is a few chunks, each as wide as the processor's vectors. Arithmetic is plain C
- * for one lane, in loops that the compiler turns into vector instructions.
+ * What the shortcuts share. A warp's row is a few chunks, each as wide as the processor's vectors. Arithmetic is plain
+ * C for one lane, in loops that the compiler turns into vector instructions.
  */
 #pragma once
 
@@ -175,15 +175,15 @@ INLINE void map_rows(struct warp *warp, const struct instruction *in, narrow_fun
 }
 
 /* Each defines NAME_rows, the handler of a function with a result of up to 32 bits, or of 64. */
-#define NARROW_UNLESS(name, doubt)                                            \
-    static void name##_rows(struct warp * warp, const struct instruction *in) \
-    {                                                                         \
-        map_rows(warp, in, name, NULL, doubt);                                \
+#define NARROW_UNLESS(name, doubt)                                           \
+    static void name##_rows(struct warp *warp, const struct instruction *in) \
+    {                                                                        \
+        map_rows(warp, in, name, NULL, doubt);                               \
     }
-#define WIDE_UNLESS(name, doubt)                                              \
-    static void name##_rows(struct warp * warp, const struct instruction *in) \
-    {                                                                         \
-        map_rows(warp, in, NULL, name, doubt);                                \
+#define WIDE_UNLESS(name, doubt)                                             \
+    static void name##_rows(struct warp *warp, const struct instruction *in) \
+    {                                                                        \
+        map_rows(warp, in, NULL, name, doubt);                               \
     }
 #define NARROW(name) NARROW_UNLESS(name, NULL)
 #define WIDE(name) WIDE_UNLESS(name, NULL)

@@ -100,10 +100,6 @@ TEST(a_tensor_map_fetches_a_tile_and_keeps_its_buffer)
     gpuc_kernel fetch = kernel_named("hopper", "tile_fetch");
     gpuc_arg args[] = {gpuc_arg_tensor_map(map), gpuc_arg_i32(X), gpuc_arg_i32(Y), gpuc_arg_buffer(out),
                        gpuc_arg_u32(sizeof tile)};
-    if (sim) { /* which has no bulk tensor copies */
-        FAILS(NOT_SUPPORTED, "", gpuc_launch(stream, fetch, ONE_THREAD, args, 5));
-        return;
-    }
     NEW(graph, graph, context, NULL);
     NODE(node, launch, graph, NULL, 0, fetch, ONE_THREAD, args, 5);
     NEW(exec, exec, graph, NULL);
@@ -122,7 +118,6 @@ TEST(a_tensor_map_fetches_a_tile_and_keeps_its_buffer)
           gpuc_launch(stream, fetch, ONE_THREAD, args, 5));
 }
 
-/* The simulator starts no kernel early. */
 TEST(only_a_programmatic_launch_starts_early_in_batches_and_built_graphs)
 {
     gpuc_kernel witness = kernel_named("chain", "chain_witness");
@@ -150,7 +145,7 @@ TEST(only_a_programmatic_launch_starts_early_in_batches_and_built_graphs)
             OK(gpuc_exec_set_launch(exec, first, WITNESS(1)));
             run_exec(exec);
         }
-        assert_int_equal(get_word(words, 4), is_programmatic && !sim ? 2 : 1);
+        assert_int_equal(get_word(words, 4), is_programmatic ? 2 : 1);
         assert_int_equal(get_word(words, 8), 2);
     }
 }

@@ -99,7 +99,9 @@ static double allowed_error(const struct opcode *op, const struct ptx_type *type
 
 static bool is_close(const struct test_case *it, int row, const uint64_t *one, const uint64_t *other)
 {
-    const struct ptx_type *whole = it->op ? it->op->types[0] : it->type ? it->type : &ptx_f32,
+    const struct ptx_type *whole = it->op     ? it->op->types[0]
+                                   : it->type ? it->type
+                                              : &ptx_f32,
                           *type = whole->element ? whole->element : whole;
     for (unsigned bit = 0; bit < (it->op ? whole->bits : 128); bit += type->bits) {
         double a = ptx_float_value(one[bit / 64] >> bit % 64, type),
@@ -175,7 +177,10 @@ static void add_to_digest(struct test_case *it)
     char name[16];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(it->outcome.name, ". "), it->outcome.name);
     if (!it->op && strstr(it->outcome.name, "async."))
-        snprintf(name, sizeof name, "%s", strstr(it->outcome.name, ".tensor.") ? "tensor" : *name == 'w' ? "wgmma" : "async");
+        snprintf(name, sizeof name, "%s",
+                 strstr(it->outcome.name, ".tensor.") ? "tensor"
+                 : *name == 'w'                       ? "wgmma"
+                                                      : "async");
     struct digest *digest = digests;
     while (digest->count && strcmp(digest->name, name) != 0)
         digest++;

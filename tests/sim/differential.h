@@ -16,9 +16,9 @@ struct outcome {
 
 struct test_case {
     struct outcome outcome;
-    const struct opcode *op;   /* null unless each row has one instruction's result */
-    const uint64_t *inputs[4]; /* the first element of each source, by row; or null */
-    double tolerance;          /* of a filtered texture, or of a sum */
+    const struct opcode *op;     /* null unless each row has one instruction's result */
+    const uint64_t *inputs[4];   /* the first element of each source, by row; or null */
+    double tolerance;            /* of a filtered texture, or of a sum */
     const struct ptx_type *type; /* of the values that have that tolerance; null for .f32 */
 };
 

@@ -369,7 +369,11 @@ void run_instruction_cases(case_visitor *visit)
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const struct form *form = lists[i]; form->pattern; form++)
             if (computes_value(form))
-                spell_form(form, has_any(form->pattern, "lop3 atom") ? 8 : has_any(form->signature, ". []") ? 2 : 1, add_case);
+                spell_form(form,
+                           has_any(form->pattern, "lop3 atom") ? 8
+                           : has_any(form->signature, ". []")  ? 2
+                                                               : 1,
+                           add_case);
     add_case("movmatrix.sync.aligned.m8n8.trans.b16", 0);
     run_batch();
 }

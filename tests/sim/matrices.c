@@ -47,7 +47,8 @@ static uint64_t value_of(struct writer *writer, const struct ptx_type *type, enu
                                                  : next_random(&writer->seed);
     if (data == SPECIAL)
         return special_value(writer, type, role);
-    double value = data == EXACT ? ((double)draw(writer, 9) - 4) / 2 : ldexp((double)(int64_t)next_random(&writer->seed), -63);
+    double value =
+        data == EXACT ? ((double)draw(writer, 9) - 4) / 2 : ldexp((double)(int64_t)next_random(&writer->seed), -63);
     return ptx_round(value, type, ROUND_EVEN, false) | (type == &ptx_tf32 ? draw(writer, 1 << 13) : 0);
 }
 
@@ -126,8 +127,9 @@ static size_t write_product(struct writer *writer)
     for (enum role role = 0; role <= ROLE_C; role++)
         lists[role] = make_list(writer, role, length_of(op, role));
     for (enum role role = ROLE_A; role <= ROLE_B && has(op, MOD_wmma); role++)
-        fprintf(writer->out, "mad.wide.u32 at, warp, 4096, in; wmma.load.%c.sync.aligned.%s.m%un%uk%u.%s %s, [at+%d];\n",
-                "dab"[role], op->is_column_major[role == ROLE_B] ? "col" : "row", op->shape[0], op->shape[1],
+        fprintf(writer->out,
+                "mad.wide.u32 at, warp, 4096, in; wmma.load.%c.sync.aligned.%s.m%un%uk%u.%s %s, [at+%d];\n",
+                "dab"[role], op -> is_column_major[role == ROLE_B] ? "col" : "row", op->shape[0], op->shape[1],
                 op->shape[2], ptx_type_of(op, role)->name, lists[role], role == ROLE_B ? REGION : 0);
     fprintf(writer->out, "%s %s, %s, %s, %s;\n", op->text, lists[0], lists[1], lists[2], lists[3]);
     return store_results(writer, length_of(op, ROLE_D));
@@ -140,17 +142,24 @@ static size_t write_move(struct writer *writer)
     bool stores = op->signature[0] == '[', is_global = op->space == SPACE_GLOBAL || (!op->space && has(op, MOD_wmma));
     unsigned count = length_of(op, stores);
     const char *list = make_list(writer, ROLE_D, count);
-    fprintf(writer->out, "mov.u64 at, %s; mad.wide.u32 at, warp, 4096, at;\n", !is_global ? "tiles" : stores ? "out" : "in");
+    fprintf(writer->out, "mov.u64 at, %s; mad.wide.u32 at, warp, 4096, at;\n",
+            !is_global ? "tiles"
+            : stores   ? "out"
+                       : "in");
     if (!has(op, MOD_wmma))
         fputs("mul.lo.u32 n, thread, 37; and.b32 n, n, 127; mad.wide.u32 at, n, 16, at;\n", writer->out);
     if (!is_global && !op->space)
         fputs("cvta.shared.u64 at, at;\n", writer->out);
     bool has_stride = has(op, MOD_wmma) && draw(writer, 2);
     fprintf(writer->out, "%s %s, %s%s;\n", op->text, stores ? "[at]" : list, stores ? list : "[at]",
-            !has_stride ? "" : op->types[0]->bits < 16 ? ", 64" : op->types[0]->bits < 32 ? ", 48" : ", 32");
+            !has_stride               ? ""
+            : op->types[0]->bits < 16 ? ", 64"
+            : op->types[0]->bits < 32 ? ", 48"
+                                      : ", 32");
     if (!stores)
         return store_results(writer, count);
-    fputs("bar.sync 0; mov.u64 at, tiles; mad.wide.u32 at, thread, 4, at; mad.wide.u32 own, thread, 4, out;\n", writer->out);
+    fputs("bar.sync 0; mov.u64 at, tiles; mad.wide.u32 at, thread, 4, at; mad.wide.u32 own, thread, 4, out;\n",
+          writer->out);
     for (unsigned at = 0; at < 4 * 4096 && !is_global; at += 4 * THREADS)
         fprintf(writer->out, "ld.shared.b32 word, [at+%u]; st.global.b32 [own+%u], word;\n", at, at);
     return 4 * 4096;
@@ -171,9 +180,11 @@ static void write_descriptor(struct writer *writer, const char *name, unsigned s
         start += 128 * rows;
         first_row = draw(writer, 2) * rows;
     }
-    fprintf(writer->out, "mov.u64 %s, tiles; add.u64 %s, %s, %u; and.b64 %s, %s, 0x3ffff; shr.u64 %s, %s, 4; or.b64 %s, %s, 0x%llx;\n",
-            name, name, name, start, name, name, name, name, name, name,
-            (unsigned long long)(leading / 16 << 16 | stride / 16 << 32 | first_row << 49 | mode << 62));
+    fprintf(
+        writer->out,
+        "mov.u64 %s, tiles; add.u64 %s, %s, %u; and.b64 %s, %s, 0x3ffff; shr.u64 %s, %s, 4; or.b64 %s, %s, 0x%llx;\n",
+        name, name, name, start, name, name, name, name, name, name,
+        (unsigned long long)(leading / 16 << 16 | stride / 16 << 32 | first_row << 49 | mode << 62));
     size_t length = strlen(writer->detail);
     snprintf(writer->detail + length, sizeof writer->detail - length, " %s%s:%u+%u/%u", name, is_transposed ? "'" : "",
              (unsigned)width, start % 1024, (unsigned)first_row);
@@ -189,7 +200,8 @@ static size_t write_warpgroup_product(struct writer *writer)
     if (has_shared_a)
         write_descriptor(writer, "a", 0, SHARED_B, 8, transposes[0]);
     write_descriptor(writer, "b", SHARED_B, SHARED_SIZE - SHARED_B, op->shape[1] / 8, transposes[1]);
-    fprintf(writer->out, "setp.ne.u32 p, %u, 0; wgmma.fence.sync.aligned;\n%s %s, %s, b, p", draw(writer, 4), op->text, d, a);
+    fprintf(writer->out, "setp.ne.u32 p, %u, 0; wgmma.fence.sync.aligned;\n%s %s, %s, b, p", draw(writer, 4), op->text,
+            d, a);
     for (int i = 0; i < 2 && op->types[0]->kind == KIND_FLOAT; i++)
         fputs(draw(writer, 2) ? ", 1" : ", -1", writer->out);
     for (int i = !has_shared_a; i < 2 && can_transpose; i++)
@@ -215,7 +227,9 @@ static void run_case(const char *opcode, unsigned variant)
     enum data data = variant < KINDS_OF_DATA ? variant : EXACT;
     make_inputs(&writer, data);
     begin_kernel(&writer);
-    size_t size = has(op, MOD_wgmma) ? write_warpgroup_product(&writer) : op->types[1] ? write_product(&writer) : write_move(&writer);
+    size_t size = has(op, MOD_wgmma) ? write_warpgroup_product(&writer)
+                  : op->types[1]     ? write_product(&writer)
+                                     : write_move(&writer);
     fputs("}\n", writer.out);
     fclose(writer.out);
     snprintf(name, sizeof name, "%.90s%s #%u", opcode, writer.detail, variant);

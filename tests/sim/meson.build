@@ -2,10 +2,14 @@
 kernel_dir = meson.current_build_dir()
 kernel_args = ['-DKERNEL_DIR="@0@/"'.format(kernel_dir)]
 hopper_ptx = '-gencode=arch=compute_90,code=compute_90'
+older_ptx = ['-fatbin', '-gencode=arch=compute_90,code=sm_90', '-gencode=arch=compute_75,code=compute_75']
 kernel_builds = [
   ['correct.cu', 'correct.fatbin', ['-fatbin', hopper_ptx]],
   ['correct.cu', 'correct_debug.fatbin', ['-fatbin', hopper_ptx, '-G', '--compress-mode=speed']],
   ['bugs.cu', 'bugs.ptx', ['-ptx', hopper_ptx, '-lineinfo']],
+  ['pairs.cu', 'pairs.ptx', ['-ptx', '-gencode=arch=compute_90a,code=compute_90a', '-lineinfo']],
+  ['architecture.cu', 'architecture.fatbin', older_ptx],
+  ['architecture.cu', 'architecture_kept.fatbin', [older_ptx, '-lineinfo']],
 ]
 if fs.exists(cuda_args[1] / 'cub') or fs.exists(cuda_args[1] / 'cccl/cub')
   kernel_builds += [['cub.cu', 'cub.ptx', ['-ptx', hopper_ptx]]]
@@ -25,13 +29,27 @@ differential = executable('sim-differential', 'copies.c', 'differential.c', 'ins
   include_directories: sim_include, link_with: engine, dependencies: [raw_dep, math])
 test('checksums', find_program('checksums'), args: [sim_command, differential, files('hopper.txt')], suite: 'sim',
   depends: sim_built, timeout: 120)
+test('checksums_portable', find_program('checksums'), args: [sim_command, differential, files('hopper.txt')],
+  suite: 'sim', depends: sim_built, env: {'GPUC_SIM_PORTABLE': '1', 'GPUC_SIM_FAST': '1'}, timeout: 120)
 if has_gpu and architecture == '90'
   test('differential', find_program('against-gpu'), args: [sim_command, differential], suite: 'sim',
     depends: sim_built, timeout: 300, is_parallel: false)
 endif
 
+ptxas = find_program(toolkit_root / 'bin/ptxas', required: false)
+if ptxas.found()
+  targets = executable('sim-targets', 'targets.c', include_directories: sim_include, link_with: engine,
+    dependencies: [system_deps, math])
+  test('targets', find_program('targets.py'), args: [ptxas.full_path(), sim_command, differential, targets], suite: 'sim',
+    depends: sim_built, timeout: 120)
+endif
+
 test('reports', executable('sim-reports', 'reports.c', c_args: kernel_args, dependencies: harness_dep), suite: 'sim',
   depends: [sim_built, sim_kernels], env: on_sim, timeout: 120)
+test('pairs', executable('sim-pairs', 'pairs.c', c_args: kernel_args, dependencies: harness_dep), suite: 'sim',
+  depends: [sim_built, sim_kernels], timeout: 120, is_parallel: not has_gpu)
+test('simulated_driver', executable('sim-driver', 'driver.c', c_args: kernel_args, dependencies: harness_dep),
+  suite: 'sim', depends: [sim_built, sim_kernels], env: on_sim, timeout: 120)
 test('scale', executable('sim-scale', 'scale.c', c_args: cc.has_function('mallinfo2') ? '-DHAS_MALLINFO2' : [],
   dependencies: harness_dep), suite: 'sim', depends: sim_built, env: on_sim, timeout: 120)
 test('parser', executable('sim-parser', 'parser.c', include_directories: [sim_include, test_include], link_with: engine,

@@ -1,0 +1,91 @@
+/* Each kind of bug beside its nearest correct program. The first gets a report; the second none, and runs on a GPU too.
+ */
+#include "output.h"
+#include "support/gpu.h"
+
+#include <stdio.h>
+
+enum { WORDS = 4096, RESULT = 2047 };
+
+static const struct pair {
+    const char *kernel, *words;
+} pairs[] = {
+    {"copy_with_no_wait", "with no wait for the asynchronous write by"},
+    {"copy_of_a_newer_group", "with no wait for the asynchronous write by"},
+    {"copy_of_another_thread", "race on shared memory"},
+    {"copy_that_signals_a_barrier", "with no wait for the asynchronous write by"},
+    {"bulk_copy_with_too_few_bytes_expected", "with no wait for the asynchronous write by"},
+    {"bulk_store_of_a_tile_that_is_reused", "with no wait for the asynchronous read by"},
+    {"product_with_no_wait", "a result of wgmma is used with no wgmma.wait_group"},
+    {"product_of_a_tile_that_is_reused", "with no wait for the asynchronous read by"},
+    {"matrix_in_part_of_a_warp", "needs all 32 threads of the warp"},
+    {"sum_of_seven", "race on shared memory"},
+};
+
+static char output[8192];
+
+const char *reason_to_skip(void)
+{
+    int major = 0;
+    bool is_known = raw_load() && !raw.cuInit(0) &&
+                    !raw.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0);
+    return is_known && major != 9 ? "needs a card with compute capability 9.0" : NULL;
+}
+
+/* In a context of its own, which a fault spoils. Gives the kernel's result, or 0 after an error. */
+static unsigned run(const char *name, unsigned is_right)
+{
+    static char text[1 << 20];
+    static unsigned initial[RESULT + 1];
+    CUcontext own;
+    CUmodule module;
+    CUfunction kernel;
+    CUdeviceptr words;
+    unsigned result = 0;
+    FILE *file = fopen(KERNEL_DIR "pairs.ptx", "r");
+    MUST(file && fread(text, 1, sizeof text, file) < sizeof text && fclose(file) == 0);
+    for (unsigned i = 0; i < 1024; i++)
+        initial[i] = i;
+    RAW(SUCCESS, cuCtxCreate(&own, 0, 0));
+    RAW(SUCCESS, cuModuleLoadDataEx(&module, text, 0, NULL, NULL));
+    RAW(SUCCESS, cuModuleGetFunction(&kernel, module, name));
+    RAW(SUCCESS, cuMemAlloc(&words, 4 * WORDS));
+    RAW(SUCCESS, cuMemcpy(words, (uintptr_t)initial, sizeof initial));
+    struct diversion diversion = divert(stderr);
+    CUresult status = raw.cuLaunchKernel(kernel, 2, 1, 1, 128, 1, 1, 0, NULL, (void *[]){&words, &is_right}, NULL);
+    status = status ? status : raw.cuStreamSynchronize(NULL);
+    end_diversion(diversion, output, sizeof output);
+    if (status == CUDA_SUCCESS)
+        RAW(SUCCESS, cuMemcpy((uintptr_t)&result, words + 4 * RESULT, sizeof result));
+    RAW(SUCCESS, cuCtxDestroy(own));
+    return result;
+}
+
+BARE_TEST(correct_programs_get_their_result_and_no_report)
+{
+    for (const struct pair *it = pairs; it < pairs + COUNT(pairs); it++)
+        if (run(it->kernel, true) != 1 || *output)
+            fail_at(__FILE__, __LINE__, "%s went wrong:\n%s", it->kernel, output);
+}
+
+BARE_TEST(each_bug_is_reported)
+{
+    if (!sim)
+        skip();
+    for (const struct pair *it = pairs; it < pairs + COUNT(pairs); it++)
+        if (run(it->kernel, false) || !strstr(output, it->words) || !strstr(output, it->kernel))
+            fail_at(__FILE__, __LINE__, "expected \"%s\" from %s, not:\n%s", it->words, it->kernel, output);
+}
+
+BARE_ROLE(misses_its_wait_unchecked)
+{
+    assert_int_equal(run("copy_with_no_wait", false), 2);
+    assert_string_equal(output, "");
+}
+
+BARE_TEST(with_no_checks_a_copy_still_needs_its_wait)
+{
+    if (!sim)
+        skip();
+    join(spawn("misses_its_wait_unchecked", "GPUC_SIM_FAST=1"));
+}
