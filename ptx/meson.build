@@ -11,10 +11,11 @@ if has_gpu and device_query.found()
 endif
 
 native_code = '-gencode=arch=compute_@0@,code=sm_@0@'.format(architecture)
+native_ptx = '-gencode=arch=compute_@0@,code=compute_@0@'.format(architecture)
 formats = {
   'ptx': ['-ptx', '-arch=compute_75'],
   'cubin': ['-cubin', '-lineinfo', native_code],
-  'fatbin': ['-fatbin', '-no-compress', native_code, '-gencode=arch=compute_75,code=compute_75'],
+  'fatbin': ['-fatbin', '-no-compress', native_code, native_ptx, '-gencode=arch=compute_75,code=compute_75'],
 }
 
 image_named = {}

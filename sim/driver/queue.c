@@ -14,6 +14,7 @@ CUstream sim_streams;
 uint64_t sim_ops_run;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static _Thread_local bool is_worker;
+static bool is_worker_in_callback;
 
 bool sim_in_callback(void)
 {
@@ -55,7 +56,7 @@ static bool raise_want(struct mark mark)
 
 /*
  * Whether a thread that waits for the mark should run the stream's next kernel, which may take long: if its wait
- * depends on that stream. The simulator's own thread runs the others.
+ * depends on that stream. The simulator's own thread runs the others, unless a callback keeps it.
  */
 static bool depends_on(struct mark mark, CUstream stream)
 {
@@ -78,22 +79,23 @@ static bool step(CUstream stream, const struct mark *awaited)
     if (!sim_reached(op->after))
         return raise_want(op->after);
     if ((op->is_callback && !is_worker) ||
-        (op->type == CU_GRAPH_NODE_TYPE_KERNEL && op->ready && awaited && !depends_on(*awaited, stream)))
+        (op->type == CU_GRAPH_NODE_TYPE_KERNEL && op->ready && awaited && !is_worker_in_callback && !depends_on(*awaited, stream)))
         return false;
     stream->is_busy = true;
-    bool was_blocked = stream->is_blocked;
     stream->is_blocked = !*fault && op->ready && !op->ready(op);
     if (stream->is_blocked) {
-        bool raised = !was_blocked; /* any other stream may be the one that writes the word */
+        bool raised = false; /* any other stream may be the one that writes the word */
         for (CUstream other = sim_streams; other; other = other->next)
             raised |= other != stream && raise_want(sim_mark(other));
         stream->is_busy = false;
         return raised;
     }
     if (op->is_callback) {
+        is_worker_in_callback = true;
         pthread_mutex_unlock(&sim_lock);
         op->run(op);
         pthread_mutex_lock(&sim_lock);
+        is_worker_in_callback = false;
     } else if (!*fault && op->run) {
         op->run(op);
     }

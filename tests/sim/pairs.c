@@ -42,6 +42,8 @@ static unsigned run(const char *name, unsigned is_right)
     CUfunction kernel;
     CUdeviceptr words;
     unsigned result = 0;
+    MUST(raw_load());
+    RAW(SUCCESS, cuInit(0));
     FILE *file = fopen(KERNEL_DIR "pairs.ptx", "r");
     MUST(file && fread(text, 1, sizeof text, file) < sizeof text && fclose(file) == 0);
     for (unsigned i = 0; i < 1024; i++)

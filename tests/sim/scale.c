@@ -146,10 +146,10 @@ BARE_TEST(an_allocation_past_the_limit_on_files_says_so)
     MUST(getrlimit(RLIMIT_NOFILE, &old) == 0);
     struct diversion diversion = divert(stderr);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, old.rlim_max});
-    CUresult result = raw.cuMemAlloc(&(CUdeviceptr){0}, 4);
+    CUresult result = raw.cuMemAlloc(&(CUdeviceptr){0}, 100 << 20); /* which needs a file of its own */
     setrlimit(RLIMIT_NOFILE, &old);
     end_diversion(diversion, said, sizeof said);
     assert_int_equal(result, CUDA_ERROR_OUT_OF_MEMORY);
-    MUST(strstr(said, "each allocation holds a file open: Too many open files"));
+    MUST(strstr(said, "cannot open a file for the device's memory: Too many open files"));
     end_with(0);
 }
