@@ -76,7 +76,7 @@ void bench_batch_marks(size_t unused);
 void bench_vector_add(size_t unused);
 void bench_sum(size_t unused);
 void bench_sgemm(size_t unused);
-enum { SIM_SAXPY, SIM_SGEMM, SIM_TILED, SIM_REDUCE, SIM_HALF, SIM_MMA };
+enum { SIM_SAXPY, SIM_SGEMM, SIM_TILED, SIM_REDUCE, SIM_HALF, SIM_MMA, SIM_ALLOCATIONS };
 void bench_sim(size_t which);
 void bench_trace(size_t cost);
 void bench_grow(size_t unused);

@@ -87,6 +87,7 @@ static const struct benchmark {
     {"sim_reduce", bench_sim, SIM_REDUCE},
     {"sim_half", bench_sim, SIM_HALF},
     {"sim_mma", bench_sim, SIM_MMA},
+    {"sim_allocations", bench_sim, SIM_ALLOCATIONS},
     {"trace_time", bench_trace, false},
     {"trace_cost", bench_trace, true},
     {0},

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { SIDE = 256, COUNT = 1 << 22, BLOCK = 256 };
+enum { SIDE = 256, COUNT = 1 << 22, BLOCK = 256, MILLION = 1000000 };
 
 static float a[COUNT], b[COUNT], expected[COUNT], c[COUNT];
 static uint16_t half_a[SIDE * SIDE], half_b[SIDE * SIDE];
@@ -85,8 +85,33 @@ static uint16_t half_of(float value)
     return (bits >> 16 & 0x8000) | ((bits & INT32_MAX) - ((127 - 15) << 23)) >> 13;
 }
 
+static double allocate_and_free(size_t count)
+{
+    static CUdeviceptr addresses[MILLION];
+    double start = now();
+    for (size_t i = 0; i < count; i++)
+        RAW(cuMemAlloc(&addresses[i], 256));
+    for (size_t i = 0; i < count; i++)
+        RAW(cuMemFree(addresses[i]));
+    return (now() - start) / (double)count;
+}
+
+static double allocate_many(void)
+{
+    return allocate_and_free(MILLION);
+}
+
+static double allocate_few(void)
+{
+    return allocate_and_free(1000);
+}
+
 void bench_sim(size_t which)
 {
+    if (which == SIM_ALLOCATIONS) {
+        compare((struct comparison){"sim_allocations", allocate_many, allocate_few, 3, "us", 1e6, false});
+        return;
+    }
     workload = &workloads[which];
     for (int i = 0; i < COUNT; i++) { /* small whole numbers, so that every sum is exact */
         a[i] = (float)(i % 7 + 1);

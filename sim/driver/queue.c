@@ -78,8 +78,8 @@ static bool step(CUstream stream, const struct mark *awaited)
     const CUresult *fault = &stream->object.context->fault;
     if (!sim_reached(op->after))
         return raise_want(op->after);
-    if ((op->is_callback && !is_worker) ||
-        (op->type == CU_GRAPH_NODE_TYPE_KERNEL && op->ready && awaited && !is_worker_in_callback && !depends_on(*awaited, stream)))
+    if ((op->is_callback && !is_worker) || (op->type == CU_GRAPH_NODE_TYPE_KERNEL && op->ready && awaited &&
+                                            !is_worker_in_callback && !depends_on(*awaited, stream)))
         return false;
     stream->is_busy = true;
     stream->is_blocked = !*fault && op->ready && !op->ready(op);

@@ -95,7 +95,7 @@ bool ptx_find_window(struct warp *warp, const struct operand *operand, unsigned 
     const struct grid *grid = warp->worker->grid;
     enum space space = warp->instruction->op->space;
     uint64_t base = read_row(warp, operand->row, lane), address = address_in(warp, operand, lane);
-    if (address % size || operand->bits < 32 || is_local_address(space, address))
+    if (address % size || operand->bits < 32)
         return false;
     struct window found = {warp->instruction, .rank = warp->block->rank};
     if (is_shared_address(space, address)) {
@@ -105,6 +105,13 @@ bool ptx_find_window(struct warp *warp, const struct operand *operand, unsigned 
         if (before + size > extent.size)
             return false;
         found.start = offset - open_window(&found, base, before, extent.size - before, size);
+        found.kind = WINDOW_SHARED;
+    } else if (is_local_address(space, address)) {
+        uint32_t offset = address - LOCAL_START;
+        if ((uint64_t)offset + size > PTX_MAX_STACK)
+            return false;
+        found.start = offset - open_window(&found, base, offset, PTX_MAX_STACK - offset, size);
+        found.kind = WINDOW_LOCAL;
     } else {
         char why[1];
         address += space == SPACE_CONST ? grid->program->data_address : 0;
@@ -114,7 +121,6 @@ bool ptx_find_window(struct warp *warp, const struct operand *operand, unsigned 
             (access & ACCESS_WRITE && !span->is_writable))
             return false;
         found.bytes = span->bytes + before - open_window(&found, base, before, span->size - before, size);
-        found.is_global = true;
         found.is_external = span->is_external;
     }
     *window = found;
@@ -204,18 +210,17 @@ static char *access_shared(struct request it, enum space space, const void *stor
 static char *access_local(struct request it)
 {
     const struct grid *grid = grid_of(it.warp);
-    const struct lane *lane = &it.warp->lanes[it.lane];
     it.address = (uint32_t)it.address;
     bool is_param = it.address >> 29 == PARAM_START >> 29;
     const char *space = is_param ? "param" : "local";
     uint64_t start = is_param ? PARAM_START : LOCAL_START;
-    uint64_t size = is_param ? grid->launch.kernel->symbol->function.params_size : lane->top;
+    uint64_t size = is_param ? grid->launch.kernel->symbol->function.params_size : it.warp->tops[it.lane];
     check_alignment(&it, space);
     if (it.address < start || it.address - start + it.size > size)
         refuse_overrun(&it, space, start, size, is_param ? "the kernel's parameters" : "the thread's stack");
     if (is_param && it.access & ACCESS_WRITE)
         refuse(&it, PTX_BAD_ADDRESS, "invalid", space, "is a parameter of the kernel, and so read-only");
-    return (is_param ? grid->params : lane->stack) + (it.address - start);
+    return (is_param ? grid->params : stack_of(it.warp, it.lane)) + (it.address - start);
 }
 
 char *ptx_access(struct warp *warp, unsigned lane, enum space space, uint64_t address, unsigned size, int access,

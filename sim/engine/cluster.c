@@ -1,5 +1,6 @@
 /* The blocks that run together: their memory, and the turns of their warps. One is used again for later blocks. */
 #include "engine/race.h"
+#include "engine/rows.h"
 #include "engine/transfer.h"
 
 #include <stdlib.h>
@@ -22,7 +23,6 @@ static void set_up_warp(struct warp *warp, struct block *block, uint32_t index)
         ptx_zeroed_lines(grid->launch.kernel->rows_size + ROW_BYTES); /* a shortcut may look at any row's upper half */
     warp->banks[1] = (char *)grid->program->constants;
     warp->checks_barriers = !grid->launch.allows_divergent_barriers;
-    warp->has_used_stack = grid->launch.kernel->symbol->function.frame_size;
     uint32_t at[3];
     coordinates_of(index * WARP_SIZE, extent, at);
     for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
@@ -51,20 +51,19 @@ struct cluster *ptx_cluster_new(struct grid *grid)
 }
 
 /* A thread can exit inside a call. */
-static void drop_calls(struct lane *lane)
+static void drop_calls(struct warp *warp)
 {
-    for (struct activation *activation; (activation = lane->activation); free(activation))
-        lane->activation = activation->caller;
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+        while (warp->activations[lane])
+            ptx_end_call(warp, 1U << lane);
 }
 
 void ptx_cluster_free(struct cluster *cluster)
 {
     for (struct block *block = cluster->blocks; block < cluster->blocks + cluster->grid->cluster_blocks; block++) {
         for (struct warp *warp = block->warps; warp < block->warps + cluster->grid->block_warps; warp++) {
-            for (struct lane *lane = warp->lanes; lane < warp->lanes + WARP_SIZE; lane++) {
-                drop_calls(lane);
-                free(lane->stack);
-            }
+            drop_calls(warp);
+            free(warp->stacks);
             free(warp->banks[0]);
         }
         ptx_drop_transfers(block);
@@ -82,16 +81,16 @@ static void start_warp(struct warp *warp)
     const struct function *kernel = &grid->launch.kernel->symbol->function;
     uint32_t threads = grid->block_threads - warp->index * WARP_SIZE;
     warp->alive = low_bits(UINT32_MAX, threads < WARP_SIZE ? threads : WARP_SIZE);
-    warp->arrived_in_cluster = warp->in_call = warp->has_stored = 0;
+    warp->arrived_in_cluster = warp->has_stored = 0;
     warp->clock = 0;
     warp->paths[0] = (struct path){warp->alive, kernel->first, 0};
     warp->path_count = 1;
-    FOR_EACH_LANE (index, warp->has_used_stack ? warp->alive : 0) {
-        struct lane *lane = &warp->lanes[index];
-        drop_calls(lane);
-        *lane = (struct lane){.stack = lane->stack, .capacity = lane->capacity};
-        ptx_set_stack(warp, index, kernel->frame_size);
-    }
+    if (!warp->stacks && !kernel->frame_size)
+        return;
+    drop_calls(warp);
+    ptx_set_stack(warp, 0, kernel->frame_size);
+    fill_lanes(warp->frames, UINT32_MAX, 0);
+    fill_lanes(warp->tops, UINT32_MAX, kernel->frame_size);
 }
 
 void ptx_cluster_start(struct cluster *cluster, uint64_t number)
@@ -170,12 +169,12 @@ static void mix_warp(uint64_t *hash, const struct warp *warp)
     mix(hash, masks, sizeof masks);
     mix(hash, warp->paths, warp->path_count * sizeof *warp->paths);
     mix(hash, warp->banks[0], grid_of(warp)->launch.kernel->rows_size);
-    FOR_EACH_LANE (index, warp->alive) {
-        const struct lane *lane = &warp->lanes[index];
-        mix(hash, lane->stack, lane->top);
-        for (const struct activation *it = lane->activation; it; it = it->caller) {
+    FOR_EACH_LANE (lane, warp->stacks ? warp->alive : 0) {
+        mix(hash, stack_of(warp, lane), warp->tops[lane]);
+        for (const struct activation *it = warp->activations[lane]; it; it = it->callers[lane]) {
             mix(hash, &(uintptr_t){(uintptr_t)it->call}, sizeof(uintptr_t));
-            mix(hash, it->rows, it->row_count * sizeof *it->rows);
+            for (uint32_t row = 0; row < it->rows_size / ROW_BYTES; row++)
+                mix(hash, &it->rows[row][lane], sizeof(uint32_t));
         }
     }
 }

@@ -25,19 +25,14 @@ static inline bool is_in_window(uint64_t address, uint64_t window)
 
 enum { BARRIERS = 16, SPANS = 16, WINDOWS = 128, WARPGROUP_SIZE = 4 };
 
-/* A call that has not returned. */
+/* A call that some lanes have made together, and from which not all have returned. */
 struct activation {
-    struct activation *caller;
     const struct instruction *call;
-    uint32_t frame, top, saved_size; /* as they were before */
-    uint32_t row_count;
-    uint32_t rows[]; /* the registers that the callee overwrites */
-};
-
-struct lane {
-    char *stack;
-    uint32_t capacity, frame, top, saved_size;
-    struct activation *activation;
+    uint32_t lanes, rows_size;
+    uint32_t saved_size; /* of a lane's registers, in this call and those around it: the most that any lane has */
+    struct activation *callers[WARP_SIZE];
+    uint32_t frames[WARP_SIZE], tops[WARP_SIZE]; /* as they were before */
+    uint32_t rows[][WARP_SIZE];                  /* the registers that the callee overwrites */
 };
 
 /* Lanes that are at the same instruction, and equally deep in calls. */
@@ -71,12 +66,12 @@ struct warp {
     int budget;
     bool is_alone;   /* no lane outside the group can run */
     bool has_polled; /* in this slice, the group has looked for another thread's write */
-    bool checks_barriers, has_used_stack;
+    bool checks_barriers;
 
     struct block *block;
     struct worker *worker;
     uint32_t index; /* in the block */
-    uint32_t yielded, in_call;
+    uint32_t yielded;
     uint32_t at_warp_sync, at_barrier, at_warpgroup, at_stop, at_cluster_barrier, arrived_in_cluster;
     uint32_t has_stored; /* since their last barrier, with the instruction in `last_stores` */
     uint64_t clock;
@@ -95,7 +90,12 @@ struct warp {
     uint32_t last_stores[WARP_SIZE];
     uint32_t committed[3][WARP_SIZE]; /* groups, of each kind of transfer that has them */
     uint32_t synced[WARP_SIZE];       /* when each lane last met a part of the warp */
-    struct lane lanes[WARP_SIZE];
+
+    /* Each lane has `stack_size` bytes of local memory, in which its frame starts and its stack ends. */
+    uint32_t frames[WARP_SIZE], tops[WARP_SIZE];
+    char *stacks;
+    uint32_t stack_size;
+    struct activation *activations[WARP_SIZE];
 };
 
 struct barrier {
@@ -154,9 +154,10 @@ struct cluster {
 struct window {
     const struct instruction *instruction;
     uint32_t lower, upper, reach;
-    bool is_global, is_external;
+    enum { WINDOW_GLOBAL, WINDOW_SHARED, WINDOW_LOCAL } kind;
+    bool is_external;
     char *bytes;    /* at `lower`, in global memory */
-    uint32_t start; /* the same as an offset, in shared memory */
+    uint32_t start; /* the same as an offset, in shared or local memory */
     uint32_t rank;  /* of the block */
 };
 
@@ -285,8 +286,23 @@ void ptx_exit(struct warp *warp, uint32_t lanes);
 /* An instruction has read what another thread may be about to write. If that is all it did, its turn ends sooner. */
 void ptx_note_poll(struct warp *warp, bool is_idle);
 
-/* Makes the lane's stack end at `top`. */
-void ptx_set_stack(struct warp *warp, unsigned lane, uint64_t top);
+/* Makes room for the lane's stack to end at `top`. */
+void ptx_grow_stacks(struct warp *warp, unsigned lane, uint64_t top);
+
+static inline void ptx_set_stack(struct warp *warp, unsigned lane, uint64_t top)
+{
+    if (top > warp->stack_size)
+        ptx_grow_stacks(warp, lane, top);
+    warp->tops[lane] = top;
+}
+
+static inline char *stack_of(const struct warp *warp, unsigned lane)
+{
+    return warp->stacks + (size_t)lane * warp->stack_size;
+}
+
+/* Takes the lanes, which share their innermost call, out of it. */
+void ptx_end_call(struct warp *warp, uint32_t lanes);
 
 /* cluster.c */
 

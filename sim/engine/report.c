@@ -62,8 +62,8 @@ void ptx_fault(struct warp *warp, unsigned lane, enum ptx_state state, const cha
         append(grid->report, PTX_REPORT_SIZE, "\n  in kernel %.500s, %s\n  at %s", grid->launch.kernel->symbol->name,
                ptx_name_thread(warp->block, warp->index * WARP_SIZE + lane).text,
                ptx_name_place(warp->instruction).text);
-        const struct activation *activation = warp->lanes[lane].activation;
-        for (int i = 0; activation && i < MAX_CALLERS; activation = activation->caller, i++)
+        const struct activation *activation = warp->activations[lane];
+        for (int i = 0; activation && i < MAX_CALLERS; activation = activation->callers[lane], i++)
             append(grid->report, PTX_REPORT_SIZE, "\n  called from %s", ptx_name_place(activation->call).text);
     }
     longjmp(warp->worker->on_fault, 1);

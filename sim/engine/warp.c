@@ -6,6 +6,7 @@
 #include "engine/transfer.h"
 #include "vector/unit.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* A backward branch costs 1. */
@@ -112,18 +113,28 @@ void ptx_note_poll(struct warp *warp, bool is_idle)
     warp->budget -= is_idle ? IDLE_POLL_COST : 0;
 }
 
-void ptx_set_stack(struct warp *warp, unsigned lane, uint64_t top)
+/* The size is an odd number of the cache's lines, so that the lanes' stacks do not compete for the same ones. */
+void ptx_grow_stacks(struct warp *warp, unsigned lane, uint64_t top)
 {
-    struct lane *it = &warp->lanes[lane];
+    enum { LINE = 64 };
     if (top > PTX_MAX_STACK)
         ptx_fault(warp, lane, PTX_BAD_ADDRESS, "stack overflow: the thread needs more than %d KiB of local memory",
                   PTX_MAX_STACK >> 10);
-    if (top > it->capacity) {
-        uint32_t capacity = top > 2 * it->capacity ? top : 2 * it->capacity;
-        it->stack = ptx_resize(it->stack, capacity);
-        memset(it->stack + it->capacity, 0, capacity - it->capacity);
-        it->capacity = capacity;
-    }
-    it->top = top;
-    warp->has_used_stack = true;
+    uint64_t wanted = top > 2 * warp->stack_size ? top : 2 * warp->stack_size;
+    size_t size = wanted < PTX_MAX_STACK - LINE ? ptx_align_up(wanted, LINE) | LINE : PTX_MAX_STACK;
+    char *stacks = ptx_zeroed(WARP_SIZE, size);
+    for (unsigned i = 0; i < WARP_SIZE && warp->stacks; i++)
+        memcpy(stacks + i * size, stack_of(warp, i), warp->stack_size);
+    free(warp->stacks);
+    warp->stacks = stacks;
+    warp->stack_size = size;
+}
+
+void ptx_end_call(struct warp *warp, uint32_t lanes)
+{
+    struct activation *activation = warp->activations[__builtin_ctz(lanes)];
+    FOR_EACH_LANE (lane, lanes)
+        warp->activations[lane] = activation->callers[lane];
+    if (!(activation->lanes &= ~lanes))
+        free(activation);
 }

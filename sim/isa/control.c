@@ -20,15 +20,15 @@ static void branch_by_index(struct warp *warp, const struct instruction *in)
     }
 }
 
-static char *bytes_in_frame(const struct lane *lane, uint32_t frame, const struct passed *item)
+static char *bytes_in_frame(const struct warp *warp, unsigned lane, const struct passed *item)
 {
-    return lane->stack + frame + item->variable->variable.offset;
+    return stack_of(warp, lane) + warp->frames[lane] + item->variable->variable.offset;
 }
 
 void ptx_read_passed(const struct warp *warp, unsigned lane, const struct passed *item, void *bytes, uint32_t size)
 {
     if (item->variable && size)
-        memcpy(bytes, bytes_in_frame(&warp->lanes[lane], warp->lanes[lane].frame, item), size);
+        memcpy(bytes, bytes_in_frame(warp, lane, item), size);
     for (unsigned i = 0, count = item->value.count; i < count; i++)
         memcpy((char *)bytes + i * size / count, &(uint64_t){read_element(warp, &item->value, i, lane)}, size / count);
 }
@@ -36,7 +36,7 @@ void ptx_read_passed(const struct warp *warp, unsigned lane, const struct passed
 void ptx_write_passed(struct warp *warp, unsigned lane, const struct passed *item, const void *bytes)
 {
     if (item->variable && item->size)
-        memcpy(bytes_in_frame(&warp->lanes[lane], warp->lanes[lane].frame, item), bytes, item->size);
+        memcpy(bytes_in_frame(warp, lane, item), bytes, item->size);
     for (unsigned i = 0, count = item->value.count; i < count; i++) {
         uint64_t value = 0;
         memcpy(&value, (const char *)bytes + i * item->size / count, item->size / count);
@@ -44,68 +44,123 @@ void ptx_write_passed(struct warp *warp, unsigned lane, const struct passed *ite
     }
 }
 
-/* Values wait here while the lane changes frames. Each has the size that the callee gives it. */
-static char *gather(struct warp *warp, unsigned lane, const struct passed *from, const struct passed *sizes,
-                    uint32_t count)
+/* Each value has the size that the callee gives it. */
+struct passing {
+    const struct passed *from, *to, *sizes;
+    uint32_t count, lanes;
+};
+
+static bool is_between_frames(const struct passing *it, uint32_t i)
+{
+    return it->from[i].variable && it->to[i].variable;
+}
+
+/* Values in registers wait in the worker's room while the lanes change frames. */
+static void gather(struct warp *warp, const struct passing *it)
 {
     struct worker *worker = warp->worker;
-    size_t total = 1;
-    for (uint32_t i = 0; i < count; i++)
-        total += sizes[i].size;
-    if (total > worker->passing_size)
-        worker->passing = ptx_resize(worker->passing, worker->passing_size = total);
-    for (uint32_t i = 0, at = 0; i < count; at += sizes[i++].size)
-        ptx_read_passed(warp, lane, &from[i], worker->passing + at, sizes[i].size);
-    return worker->passing;
+    size_t at = 0;
+    for (uint32_t i = 0; i < it->count; i++) {
+        size_t size = it->sizes[i].size, end = at + WARP_SIZE * size + 1;
+        if (is_between_frames(it, i))
+            continue;
+        if (end > worker->passing_size)
+            worker->passing = ptx_resize(worker->passing, worker->passing_size = end);
+        FOR_EACH_LANE (lane, it->lanes)
+            ptx_read_passed(warp, lane, &it->from[i], worker->passing + at + lane * size, size);
+        at += WARP_SIZE * size;
+    }
 }
 
-static void scatter(struct warp *warp, unsigned lane, const struct passed *to, uint32_t count, const char *bytes)
+static inline void copy_between_frames(const struct warp *warp, const struct passing *it, uint32_t i,
+                                       const uint32_t *old_frames, size_t size)
 {
-    for (uint32_t i = 0; i < count; bytes += to[i++].size)
-        ptx_write_passed(warp, lane, &to[i], bytes);
+    size_t from = it->from[i].variable->variable.offset, to = it->to[i].variable->variable.offset,
+           stride = warp->stack_size;
+    char *stacks = warp->stacks;
+    FOR_EACH_LANE (lane, it->lanes)
+        memcpy(stacks + lane * stride + warp->frames[lane] + to, stacks + lane * stride + old_frames[lane] + from,
+               size);
 }
 
-static void enter(struct warp *warp, const struct instruction *in, unsigned index, const struct function *callee)
+static void scatter(struct warp *warp, const struct passing *it, const uint32_t *old_frames)
 {
-    struct lane *lane = &warp->lanes[index];
-    uint32_t row_count = (callee->rows_size - ROW_FIRST_REGISTER) / ROW_BYTES, results = callee->signature.result_count;
-    uint32_t argument_count = callee->signature.count - results, saved_size = row_count * sizeof(uint32_t);
-    if (warp->depth == PTX_MAX_CALL_DEPTH || lane->saved_size + saved_size > PTX_MAX_SAVED)
-        ptx_fault(warp, index, PTX_BAD_ADDRESS,
+    size_t at = 0;
+    for (uint32_t i = 0; i < it->count; i++) {
+        size_t size = it->sizes[i].size;
+        if (!is_between_frames(it, i)) {
+            FOR_EACH_LANE (lane, it->lanes)
+                ptx_write_passed(warp, lane, &it->to[i], warp->worker->passing + at + lane * size);
+            at += WARP_SIZE * size;
+        } else if (size == 4) {
+            copy_between_frames(warp, it, i, old_frames, 4);
+        } else if (size == 8) {
+            copy_between_frames(warp, it, i, old_frames, 8);
+        } else {
+            copy_between_frames(warp, it, i, old_frames, size);
+        }
+    }
+}
+
+static struct activation *save(struct warp *warp, const struct instruction *in, uint32_t lanes, uint32_t rows_size)
+{
+    uint32_t saved_size = 0;
+    FOR_EACH_LANE (lane, warp->depth ? lanes : 0)
+        saved_size =
+            warp->activations[lane]->saved_size > saved_size ? warp->activations[lane]->saved_size : saved_size;
+    saved_size += rows_size / WARP_SIZE;
+    if (warp->depth == PTX_MAX_CALL_DEPTH || saved_size > PTX_MAX_SAVED)
+        ptx_fault(warp, __builtin_ctz(lanes), PTX_BAD_ADDRESS,
                   "stack overflow: calls are nested %u deep, and the limits are %d calls and %d MiB of saved registers",
                   warp->depth + 1, PTX_MAX_CALL_DEPTH, PTX_MAX_SAVED >> 20);
-    const struct passed *parameters = callee->signature.items + results;
-    const char *arguments = gather(warp, index, in->call->passed.items + results, parameters, argument_count);
-    uint32_t top = lane->top, frame = ptx_align_up(top, callee->frame_alignment);
-    ptx_set_stack(warp, index, (uint64_t)frame + callee->frame_size);
-
-    struct activation *activation = ptx_resize(NULL, sizeof *activation + saved_size);
-    *activation = (struct activation){lane->activation, in, lane->frame, top, lane->saved_size, row_count};
-    for (uint32_t i = 0; i < row_count; i++)
-        activation->rows[i] = row_of(warp, ROW_FIRST_REGISTER + i * ROW_BYTES)[index];
-    lane->activation = activation;
-    lane->frame = frame;
-    lane->saved_size += saved_size;
-    warp->in_call |= 1U << index;
-    scatter(warp, index, parameters, argument_count, arguments);
-    ptx_send(warp, 1U << index, callee->first, warp->depth + 1);
+    struct activation *it = ptx_resize(NULL, sizeof *it + rows_size);
+    it->call = in;
+    it->lanes = lanes;
+    it->rows_size = rows_size;
+    it->saved_size = saved_size;
+    memcpy(it->callers, warp->activations, sizeof it->callers);
+    memcpy(it->frames, warp->frames, sizeof it->frames);
+    memcpy(it->tops, warp->tops, sizeof it->tops);
+    memcpy(it->rows, row_of(warp, ROW_FIRST_REGISTER), rows_size);
+    return it;
 }
 
-static void leave(struct warp *warp, unsigned index, const struct signature *signature)
+static void enter(struct warp *warp, const struct instruction *in, uint32_t lanes, const struct function *callee)
 {
-    struct lane *lane = &warp->lanes[index];
-    struct activation *activation = lane->activation;
-    const char *results = gather(warp, index, signature->items, signature->items, signature->result_count);
-    for (uint32_t i = 0; i < activation->row_count; i++)
-        row_of(warp, ROW_FIRST_REGISTER + i * ROW_BYTES)[index] = activation->rows[i];
-    lane->activation = activation->caller;
-    lane->frame = activation->frame;
-    lane->top = activation->top;
-    lane->saved_size = activation->saved_size;
-    warp->in_call &= ~((uint32_t)!lane->activation << index);
-    scatter(warp, index, activation->call->call->passed.items, signature->result_count, results);
-    ptx_send(warp, 1U << index, activation->call + 1 - grid_of(warp)->program->code, warp->depth - 1);
-    free(activation);
+    uint32_t results = callee->signature.result_count, spare = callee->frame_alignment - 1;
+    const struct passed *parameters = callee->signature.items + results;
+    struct passing arguments = {in->call->passed.items + results, parameters, parameters,
+                                callee->signature.count - results, lanes};
+    if (!warp->stacks)
+        ptx_grow_stacks(warp, __builtin_ctz(lanes), callee->frame_size);
+    gather(warp, &arguments);
+    struct activation *activation = save(warp, in, lanes, callee->rows_size - ROW_FIRST_REGISTER);
+    FOR_EACH_LANE (lane, lanes)
+        warp->activations[lane] = activation;
+    FOR_EACH_LANE (lane, lanes) {
+        warp->frames[lane] = (warp->tops[lane] + spare) & ~spare;
+        ptx_set_stack(warp, lane, (uint64_t)warp->frames[lane] + callee->frame_size);
+    }
+    scatter(warp, &arguments, activation->frames);
+    ptx_send(warp, lanes, callee->first, warp->depth + 1);
+}
+
+/* The lanes share their call. */
+static void leave(struct warp *warp, uint32_t lanes, const struct signature *signature)
+{
+    const struct activation *activation = warp->activations[__builtin_ctz(lanes)];
+    struct passing results = {signature->items, activation->call->call->passed.items, signature->items,
+                              signature->result_count, lanes};
+    uint32_t frames[WARP_SIZE];
+    memcpy(frames, warp->frames, sizeof frames);
+    gather(warp, &results);
+    for (uint32_t at = 0; at < activation->rows_size; at += ROW_BYTES)
+        ptx_vector_unit->copy(row_of(warp, ROW_FIRST_REGISTER + at), lanes, activation->rows[at / ROW_BYTES]);
+    ptx_vector_unit->copy(warp->frames, lanes, activation->frames);
+    ptx_vector_unit->copy(warp->tops, lanes, activation->tops);
+    scatter(warp, &results, frames);
+    ptx_send(warp, lanes, activation->call + 1 - warp->code, warp->depth - 1);
+    ptx_end_call(warp, lanes);
 }
 
 static const struct function *function_at(struct warp *warp, const struct call *call, unsigned lane)
@@ -127,15 +182,21 @@ static const struct function *function_at(struct warp *warp, const struct call *
 static void call_function(struct warp *warp, const struct instruction *in)
 {
     warp->budget--;
-    FOR_EACH_LANE (lane, warp->active) {
-        const struct function *callee =
-            in->call->callee ? &in->call->callee->definition->function : function_at(warp, in->call, lane);
+    for (uint32_t left = warp->active, lanes; left; left &= ~lanes) {
+        const struct symbol *named = in->call->callee;
+        unsigned first = __builtin_ctz(left);
+        const struct function *callee = named ? &named->definition->function : function_at(warp, in->call, first);
+        lanes = left;
+        FOR_EACH_LANE (lane, named ? 0 : left)
+            lanes ^= (uint32_t)(read_row(warp, in->call->target, lane) != read_row(warp, in->call->target, first))
+                     << lane;
         if (callee->builtin)
-            callee->builtin(warp, lane, &in->call->passed);
-        else if (in->call->callee && !in->call->callee->definition->is_defined)
-            ptx_fault(warp, lane, PTX_BAD_INSTRUCTION, "the simulator does not support %.200s", in->call->callee->name);
+            FOR_EACH_LANE (lane, lanes)
+                callee->builtin(warp, lane, &in->call->passed);
+        else if (named && !named->definition->is_defined)
+            ptx_fault(warp, first, PTX_BAD_INSTRUCTION, "the simulator does not support %.200s", named->name);
         else
-            enter(warp, in, lane, callee);
+            enter(warp, in, lanes, callee);
     }
 }
 
@@ -151,8 +212,10 @@ static void return_to_caller(struct warp *warp, const struct instruction *in)
         exit_thread(warp, in);
         return;
     }
-    FOR_EACH_LANE (lane, warp->active)
-        leave(warp, lane, &in->function->function.signature);
+    for (uint32_t left = warp->active, lanes; left; left &= ~lanes) {
+        lanes = left & warp->activations[__builtin_ctz(left)]->lanes;
+        leave(warp, lanes, &in->function->function.signature);
+    }
 }
 
 static void trap(struct warp *warp, const struct instruction *in)
@@ -176,7 +239,7 @@ static void allocate_on_stack(struct warp *warp, const struct instruction *in)
     FOR_EACH_LANE (lane, warp->active) {
         uint64_t size = low_bits(read_operand(warp, in, 1, lane), in->op->types[0]->bits);
         uint32_t alignment = read_operand(warp, in, 2, lane);
-        uint64_t address = ptx_align_up(LOCAL_START + warp->lanes[lane].top, alignment > 16 ? alignment : 16);
+        uint64_t address = ptx_align_up(LOCAL_START + warp->tops[lane], alignment > 16 ? alignment : 16);
         ptx_set_stack(warp, lane, size > PTX_MAX_STACK ? size : address - LOCAL_START + size);
         write_operand(warp, in, 0, lane, address);
     }
@@ -185,15 +248,14 @@ static void allocate_on_stack(struct warp *warp, const struct instruction *in)
 static void save_stack(struct warp *warp, const struct instruction *in)
 {
     FOR_EACH_LANE (lane, warp->active)
-        write_operand(warp, in, 0, lane, LOCAL_START + warp->lanes[lane].top);
+        write_operand(warp, in, 0, lane, LOCAL_START + warp->tops[lane]);
 }
 
 static void restore_stack(struct warp *warp, const struct instruction *in)
 {
     FOR_EACH_LANE (index, warp->active) {
-        struct lane *lane = &warp->lanes[index];
         uint32_t top = read_operand(warp, in, 0, index) - LOCAL_START;
-        if (top > lane->top || top < lane->frame + in->function->function.frame_size)
+        if (top > warp->tops[index] || top < warp->frames[index] + in->function->function.frame_size)
             ptx_fault(warp, index, PTX_BAD_ADDRESS, "stackrestore was given what stacksave did not give in this call");
         ptx_set_stack(warp, index, top);
     }

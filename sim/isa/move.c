@@ -73,10 +73,13 @@ static uint64_t address_of(const struct warp *warp, const struct instruction *in
 static void take_address(struct warp *warp, const struct instruction *in)
 {
     uint64_t address = address_of(warp, in);
-    uint32_t frames = is_in_frame(in->symbol->definition) ? warp->active & warp->in_call : 0;
     fill_row(warp, in->rows[0], warp->active, address);
-    FOR_EACH_LANE (lane, frames)
-        write_operand(warp, in, 0, lane, address + warp->lanes[lane].frame);
+    if (!is_in_frame(in->symbol->definition))
+        return;
+    uint32_t in_frames[WARP_SIZE];
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+        in_frames[lane] = (uint32_t)address + warp->frames[lane];
+    ptx_vector_unit->copy(row_of(warp, in->rows[0]), warp->active, in_frames);
 }
 
 static void convert_address(struct warp *warp, const struct instruction *in)

@@ -7,7 +7,7 @@
 #include "vector/vector.h"
 
 struct location {
-    struct shared_access at; /* lanes that take no part have the offset of one that does */
+    struct shared_access at; /* lanes that take no part have some offset that can be read */
     char *bytes;             /* that the offsets count from */
     const struct window *window;
 };
@@ -38,6 +38,20 @@ INLINE bool is_within(const struct window *window, const uint32_t *bases, bool i
     return is_all_zero(strays | (all_bits & (size - 1)) | (greater_of(most, reach) ^ reach));
 }
 
+/* The window of local memory reaches as far as any stack can. Each lane has its own end, and its own bytes. */
+INLINE bool find_in_stacks(const struct warp *warp, struct location *it)
+{
+    chunk beyond = {0};
+    for (unsigned n = 0; n < CHUNKS; n++) {
+        chunk *offsets = &((chunk *)it->at.offsets)[n], takes_part = mask_of_chunk(it->at.lanes, n);
+        *offsets += it->window->start;
+        beyond |= (chunk)((signed_chunk)(*offsets + it->at.size) > ((const signed_chunk *)warp->tops)[n]) & takes_part;
+        *offsets = (*offsets + lanes_of_chunk(n) * warp->stack_size) & takes_part;
+    }
+    it->bytes = warp->stacks;
+    return is_all_zero(beyond);
+}
+
 /* False if ptx_access() must look at each lane. The size is a power of two, and the same each time. */
 INLINE bool locate(struct warp *warp, const struct instruction *in, unsigned operand, uint32_t lanes, unsigned size,
                    int access, struct location *it)
@@ -54,8 +68,13 @@ INLINE bool locate(struct warp *warp, const struct instruction *in, unsigned ope
     it->at.lanes = lanes;
     it->at.size = size;
     it->window = window;
-    it->bytes = window->is_global ? window->bytes : warp->block->shared + window->start;
-    return true;
+    it->bytes = window->kind == WINDOW_GLOBAL ? window->bytes : warp->block->shared + window->start;
+    return __builtin_expect(window->kind != WINDOW_LOCAL, true) || find_in_stacks(warp, it);
+}
+
+INLINE bool is_global(const struct location *it)
+{
+    return it->window->kind == WINDOW_GLOBAL;
 }
 
 /* Whether all 32 lanes take part, and each one's bytes follow the last's. */
@@ -71,7 +90,7 @@ INLINE bool is_consecutive(const struct location *it)
 INLINE bool is_shadowed(const struct warp *warp, struct location *it)
 {
     struct shared_access *at = &it->at;
-    if (it->window->is_global || !warp->block->shadow)
+    if (it->window->kind != WINDOW_SHARED || !warp->block->shadow)
         return false;
     uint32_t least = UINT32_MAX, most = 0, start = it->window->start;
     for (unsigned lane = 0; lane < WARP_SIZE; lane++) {

@@ -48,32 +48,6 @@ INLINE void gather(const struct location *it, unsigned size, unsigned count, str
             chunks_in(&parts[i])[n] = gather_chunk(it, n, size, i * size);
 }
 
-/* Local memory is each lane's own. False unless all lanes are within their stacks. */
-INLINE bool locate_local(struct warp *warp, const struct instruction *in, const struct operand *address, unsigned size,
-                         char **bytes)
-{
-    FOR_EACH_LANE (lane, warp->active) {
-        uint64_t at = address_in(warp, address, lane), offset = (uint32_t)(at - LOCAL_START);
-        if (!is_local_address(in->op->space, at) || offset + size > warp->lanes[lane].top || offset % size)
-            return false;
-        bytes[lane] = warp->lanes[lane].stack + offset;
-    }
-    return true;
-}
-
-INLINE bool gather_local(struct warp *warp, const struct instruction *in, unsigned size, unsigned count,
-                         struct row *parts)
-{
-    char *bytes[WARP_SIZE];
-    if (!locate_local(warp, in, &in->operands[1], size * count, bytes))
-        return false;
-    memset(parts, 0, count * sizeof *parts);
-    FOR_EACH_LANE (lane, warp->active)
-        for (unsigned i = 0; i < count; i++)
-            parts[i].words[lane] = word_at(bytes[lane] + i * size, size);
-    return true;
-}
-
 INLINE void commit_parts(struct warp *warp, const struct instruction *in, unsigned size, unsigned count,
                          struct row *parts)
 {
@@ -85,23 +59,13 @@ INLINE void commit_parts(struct warp *warp, const struct instruction *in, unsign
     }
 }
 
-static __attribute__((noinline)) void load_elsewhere(struct warp *warp, const struct instruction *in, unsigned size,
-                                                     unsigned count)
-{
-    struct row parts[MOST_WORDS];
-    if (size == 4 ? gather_local(warp, in, 4, count, parts) : gather_local(warp, in, size, count, parts))
-        commit_parts(warp, in, size, count, parts);
-    else
-        in->op->run(warp, in);
-}
-
 INLINE void load(struct warp *warp, const struct instruction *in, unsigned size, unsigned count)
 {
     struct location it;
     struct row parts[MOST_WORDS];
     int access = (int)in->detail & ACCESS_STRONG;
     if (!locate(warp, in, 1, warp->active, size * count, access, &it)) {
-        load_elsewhere(warp, in, size, count);
+        in->op->run(warp, in);
         return;
     }
     if (access)
@@ -110,7 +74,7 @@ INLINE void load(struct warp *warp, const struct instruction *in, unsigned size,
         ptx_check_reads(warp, &it.at, access);
     gather(&it, size, count, parts);
     commit_parts(warp, in, size, count, parts);
-    if (access && it.window->is_global) {
+    if (access && is_global(&it)) {
         ptx_note_global_poll(warp, it.window->is_external);
         ptx_order_host_accesses();
     }
@@ -149,20 +113,15 @@ INLINE void store(struct warp *warp, const struct instruction *in, unsigned size
 {
     struct location it;
     const uint32_t *parts[MOST_WORDS];
-    char *stacks[WARP_SIZE];
     int access = ACCESS_WRITE | ((int)in->detail & ACCESS_STRONG);
     for (unsigned i = 0; i < count; i++)
         parts[i] = row_of(warp, row_of_word(&in->operands[1], i));
     if (__builtin_expect(!locate(warp, in, 0, warp->active, size * count, access, &it), false)) {
-        if (!locate_local(warp, in, &in->operands[0], size * count, stacks))
-            in->op->run(warp, in);
-        else
-            FOR_EACH_LANE (lane, warp->active)
-                put_parts(stacks[lane], parts, lane, size, count);
+        in->op->run(warp, in);
         return;
     }
     ptx_note_store(warp, in);
-    if (it.window->is_global) {
+    if (is_global(&it)) {
         warp->block->cluster->has_progressed = true;
         if (access & ACCESS_STRONG) {
             ptx_note_global_poll(warp, it.window->is_external);
@@ -269,7 +228,7 @@ static void add_atomically(struct warp *warp, const struct instruction *in)
     const struct opcode *op = in->op;
     const struct operand *address = &in->operands[!has(op, MOD_red)];
     struct location it;
-    if (!locate(warp, in, !has(op, MOD_red), warp->active, 4, ACCESS_WRITE, &it)) {
+    if (!locate(warp, in, !has(op, MOD_red), warp->active, 4, ACCESS_WRITE, &it) || it.window->kind == WINDOW_LOCAL) {
         op->run(warp, in);
         return;
     }
@@ -281,7 +240,7 @@ static void add_atomically(struct warp *warp, const struct instruction *in)
     bool is_float = op->types[0] == &ptx_f32, has_changed = false;
     FOR_EACH_LANE (lane, warp->active) {
         uint32_t *word = (uint32_t *)(it.bytes + it.at.offsets[lane]), old = load_bytes(word, 4), sum;
-        if (!it.window->is_global)
+        if (!is_global(&it))
             *word = sum = sum_of(old, values[lane], is_float, false);
         else
             do
@@ -290,7 +249,7 @@ static void add_atomically(struct warp *warp, const struct instruction *in)
         has_changed |= sum != old;
         results[lane] = old;
     }
-    if (it.window->is_global) {
+    if (is_global(&it)) {
         warp->block->cluster->has_progressed |= has_changed;
         ptx_note_global_poll(warp, it.window->is_external);
     }

@@ -142,7 +142,7 @@ void OWN(find_matrix_rows)(struct warp *warp, const struct instruction *in, uint
 {
     enum { SIZE = 16 };
     struct location it;
-    if (!locate(warp, in, 1, lanes, SIZE, ACCESS_READ, &it) || it.window->is_global) {
+    if (!locate(warp, in, 1, lanes, SIZE, ACCESS_READ, &it) || it.window->kind != WINDOW_SHARED) {
         FOR_EACH_LANE (lane, lanes)
             rows[lane] = ptx_access(warp, lane, in->op->space, address_in(warp, &in->operands[1], lane), SIZE,
                                     ACCESS_READ, NULL);
