@@ -29,7 +29,7 @@ INLINE chunk gather_chunk(const struct location *it, unsigned n, unsigned size, 
     if (size == 4 && is_all_zero(distances ^ 4 * lanes_of_chunk(0)))
         return *(const chunk *)(bytes + own[0]);
     for (unsigned i = 0; i < CHUNK; i++)
-        words[i] = word_at(bytes + offsets[i], size);
+        words[i] = word_at(bytes + ((const volatile uint32_t *)offsets)[i], size); /* cheaper than out of a vector */
     return words;
 }
 
@@ -144,14 +144,14 @@ INLINE void store(struct warp *warp, const struct instruction *in, unsigned size
 }
 
 /* Defines load_SIZE_COUNT and store_SIZE_COUNT. */
-#define LOAD_AND_STORE(size, count)                                                     \
-    static void load_##size##_##count(struct warp *warp, const struct instruction *in)  \
-    {                                                                                   \
-        load(warp, in, size, count);                                                    \
-    }                                                                                   \
-    static void store_##size##_##count(struct warp *warp, const struct instruction *in) \
-    {                                                                                   \
-        store(warp, in, size, count);                                                   \
+#define LOAD_AND_STORE(size, count)                                                                              \
+    __attribute__((noinline)) static void load_##size##_##count(struct warp *warp, const struct instruction *in) \
+    {                                                                                                            \
+        load(warp, in, size, count);                                                                             \
+    }                                                                                                            \
+    static void store_##size##_##count(struct warp *warp, const struct instruction *in)                          \
+    {                                                                                                            \
+        store(warp, in, size, count);                                                                            \
     }
 
 LOAD_AND_STORE(1, 1)
@@ -163,6 +163,25 @@ LOAD_AND_STORE(2, 4)
 LOAD_AND_STORE(4, 1)
 LOAD_AND_STORE(4, 2)
 LOAD_AND_STORE(4, 4)
+
+/*
+ * The commonest access of all: a whole warp's weak load of one word each, from global memory where it has been before.
+ * It calls nothing but at its end, so that all stays in the processor's registers.
+ */
+static void load_global_word(struct warp *warp, const struct instruction *in)
+{
+    const struct window *window = &warp->worker->windows[warp->pc % WINDOWS];
+    struct location it;
+    if (warp->active != UINT32_MAX || window->instruction != in ||
+        !is_within(window, row_of(warp, in->rows[1]), true, UINT32_MAX, 4, &it.at)) {
+        load_4_1(warp, in);
+        return;
+    }
+    it.bytes = window->bytes;
+    chunk *result = chunks_of(warp, in->rows[0]);
+    for (unsigned n = 0; n < CHUNKS; n++)
+        result[n] = gather_chunk(&it, n, 4, 0);
+}
 
 /* Code that passes a flag with its value in one vector says .cg or more. Those go through the lock of wide accesses. */
 static ptx_handler *choose_access(struct instruction *in, struct operand *value, ptx_handler *const handlers[3][3])
@@ -204,7 +223,10 @@ static ptx_handler *choose_load(struct instruction *in, const struct ptx_program
             return NULL;
     if (ptx_has_sink(result) && space != SPACE_GLOBAL && space < SPACE_LOCAL)
         return NULL;
-    return choose_access(in, result, handlers);
+    ptx_handler *handler = choose_access(in, result, handlers);
+    return handler == load_4_1 && space == SPACE_GLOBAL && !ptx_strength_of(in->op) && in->rows[1] & ROW_WIDE
+               ? load_global_word
+               : handler;
 }
 
 static ptx_handler *choose_store(struct instruction *in, const struct ptx_program *program)
