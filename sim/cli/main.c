@@ -108,7 +108,7 @@ int main(int argc, char **argv)
     put_first_on_library_path(find_folder());
     setenv("GPUC_CHECK_KEYS", "1", 0); /* libgpuc then compares the work of a foreign call at every use of its key */
 
-    struct rlimit files; /* each allocation holds a file open */
+    struct rlimit files; /* each handle of physical memory holds a file open */
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     execvp(argv[optind], argv + optind);
