@@ -1,4 +1,4 @@
-/* Two everyday mistakes that a GPU lets pass, each beside its fix. */
+/* Three everyday mistakes that a GPU lets pass, each beside its fix. */
 
 /* With `<=`, the thread after the last element writes too. */
 extern "C" __global__ void fill_overrun(float *values, int count)
@@ -29,4 +29,26 @@ extern "C" __global__ void reverse(float *values, int count)
     copy[threadIdx.x] = threadIdx.x;
     __syncthreads();
     values[threadIdx.x] = copy[count - 1 - threadIdx.x];
+}
+
+/* The last block to finish may add the parts before the others' are there. */
+template <bool has_fence> static __device__ void sum_parts(float *values)
+{
+    if (threadIdx.x)
+        return;
+    values[2 + blockIdx.x] = 1;
+    if (has_fence)
+        __threadfence();
+    if (atomicAdd(&values[0], 1) == gridDim.x - 1)
+        values[1] = values[2] + values[3];
+}
+
+extern "C" __global__ void sum_no_fence(float *values, int)
+{
+    sum_parts<false>(values);
+}
+
+extern "C" __global__ void sum(float *values, int)
+{
+    sum_parts<true>(values);
 }

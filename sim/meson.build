@@ -4,7 +4,8 @@ sim_install_dir = get_option('libdir') / 'gpuc-sim'
 math = cc.find_library('m')
 
 engine_sources = files(
-  'engine/access.c', 'engine/cluster.c', 'engine/grid.c', 'engine/heap.c', 'engine/kernel.c', 'engine/race.c',
+  'engine/access.c', 'engine/cluster.c', 'engine/global_race.c', 'engine/grid.c', 'engine/heap.c', 'engine/kernel.c',
+  'engine/knowledge.c', 'engine/order.c', 'engine/race.c',
   'engine/report.c', 'engine/transfer.c', 'engine/warp.c',
   'isa/async_copy.c', 'isa/atomic.c', 'isa/barrier.c', 'isa/bits.c', 'isa/builtins.c', 'isa/collective.c', 'isa/compare.c',
   'isa/control.c', 'isa/convert.c', 'isa/float.c', 'isa/floats.c', 'isa/integer.c', 'isa/isa.c', 'isa/mbarrier.c',

@@ -1,6 +1,7 @@
 /* From an address in a state space to bytes on the host, with every check that an access gets. */
 #include "engine/access.h"
 
+#include "engine/global_race.h"
 #include "engine/race.h"
 #include "engine/rows.h"
 
@@ -71,6 +72,7 @@ static const struct ptx_span *look_up(struct worker *worker, uint64_t address, c
         return NULL;
     struct ptx_span *span = &worker->spans[worker->next_span++ % SPANS];
     *span = found;
+    worker->shadows[span - worker->spans] = ptx_shadow_of(worker, span);
     return span;
 }
 
@@ -121,6 +123,13 @@ bool ptx_find_window(struct warp *warp, const struct operand *operand, unsigned 
             (access & ACCESS_WRITE && !span->is_writable))
             return false;
         found.bytes = span->bytes + before - open_window(&found, base, before, span->size - before, size);
+        found.offset = found.bytes - span->bytes;
+        if ((found.shadow = warp->worker->shadows[span - warp->worker->spans])) {
+            unsigned element = size < 4 ? size : 4;
+            if (found.offset % element)
+                return false;
+            found.cells = ptx_cells_of(found.shadow, size) + found.offset / element;
+        }
         found.is_external = span->is_external;
     }
     *window = found;
@@ -136,7 +145,8 @@ static __attribute__((noinline)) void tell_host(const struct request *it, const 
         refuse(it, PTX_RACE, "racing", "global", why);
 }
 
-static char *access_global(struct warp *warp, unsigned lane, uint64_t address, unsigned size, int access)
+static char *access_global(struct warp *warp, unsigned lane, uint64_t address, unsigned size, int access,
+                           const void *stored)
 {
     char why[400];
     const struct request it = {warp, lane, address, size, access};
@@ -152,7 +162,21 @@ static char *access_global(struct warp *warp, unsigned lane, uint64_t address, u
         tell_host(&it, span);
     if (access & ACCESS_STRONG)
         ptx_note_global_poll(warp, span->is_external);
-    return span->bytes + (address - span->start);
+    char *bytes = span->bytes + (address - span->start);
+    if (!warp->checks_races)
+        return bytes;
+    access |= is_for_other_blocks(warp->instruction->op) ? ACCESS_STRONG : 0;
+    if (access & (ACCESS_WRITE | ACCESS_STRONG))
+        ptx_lock_line(warp->worker, bytes);
+    struct global_shadow *shadow = warp->worker->shadows[span - warp->worker->spans];
+    static const uint32_t no_offsets[WARP_SIZE];
+    if (shadow)
+        ptx_check_global(warp,
+                         &(struct global_access){shadow, address - span->start, no_offsets, 1U << lane, size, access},
+                         stored && !(access & ACCESS_STRONG) && !memcmp(bytes, stored, size) ? UINT32_MAX : 0);
+    if (access & ACCESS_STRONG && may_synchronise(warp))
+        ptx_synchronise(warp, address, size, access);
+    return bytes;
 }
 
 static uint64_t distance(int64_t offset, int64_t start, int64_t size)
@@ -204,6 +228,8 @@ static char *access_shared(struct request it, enum space space, const void *stor
     if (at.block->shadow)
         ptx_check_race(it.warp, it.lane, at.block, at.offset, it.size, it.access,
                        stored && !memcmp(bytes, stored, it.size));
+    if (it.access & ACCESS_STRONG && may_synchronise(it.warp))
+        ptx_synchronise(it.warp, shared_address_of(at.block, at.offset), it.size, it.access);
     return bytes;
 }
 
@@ -234,5 +260,5 @@ char *ptx_access(struct warp *warp, unsigned lane, enum space space, uint64_t ad
     if (space == SPACE_CONST)
         address += grid_of(warp)->program->data_address;
     warp->block->cluster->has_progressed |= stored != NULL;
-    return access_global(warp, lane, address, size, access);
+    return access_global(warp, lane, address, size, access, stored);
 }

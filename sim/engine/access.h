@@ -45,6 +45,13 @@ static inline bool is_local_address(enum space space, uint64_t address)
     return space >= SPACE_LOCAL || (!space && is_in_window(address, LOCAL_WINDOW));
 }
 
+/* Code from before the memory model, such as CUB's, passes flags between blocks with loads and stores that skip the L1.
+ */
+static inline bool is_for_other_blocks(const struct opcode *op)
+{
+    return (has(op, MOD_cg) || has(op, MOD_cv) || has(op, MOD_wt)) && op->types[0];
+}
+
 static inline bool is_in_heap(uint64_t address)
 {
     return address >> 48 == HEAP_WINDOW >> 48;

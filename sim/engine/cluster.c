@@ -22,6 +22,7 @@ static void set_up_warp(struct warp *warp, struct block *block, uint32_t index)
     warp->banks[0] =
         ptx_zeroed_lines(grid->launch.kernel->rows_size + ROW_BYTES); /* a shortcut may look at any row's upper half */
     warp->banks[1] = (char *)grid->program->constants;
+    warp->checks_races = !grid->launch.allows_races;
     warp->checks_barriers = !grid->launch.allows_divergent_barriers;
     uint32_t at[3];
     coordinates_of(index * WARP_SIZE, extent, at);
@@ -60,6 +61,7 @@ static void drop_calls(struct warp *warp)
 
 void ptx_cluster_free(struct cluster *cluster)
 {
+    ptx_reset_order(cluster);
     for (struct block *block = cluster->blocks; block < cluster->blocks + cluster->grid->cluster_blocks; block++) {
         for (struct warp *warp = block->warps; warp < block->warps + cluster->grid->block_warps; warp++) {
             drop_calls(warp);
@@ -93,20 +95,27 @@ static void start_warp(struct warp *warp)
     fill_lanes(warp->tops, UINT32_MAX, kernel->frame_size);
 }
 
+void ptx_place_block(const struct grid *grid, uint64_t cluster, uint32_t rank, uint32_t id[3])
+{
+    uint32_t outer[3];
+    coordinates_of(cluster, grid->clusters, outer);
+    coordinates_of(rank, grid->launch.cluster, id);
+    for (int axis = 0; axis < 3; axis++)
+        id[axis] += outer[axis] * grid->launch.cluster[axis];
+}
+
 void ptx_cluster_start(struct cluster *cluster, uint64_t number)
 {
     const struct grid *grid = cluster->grid;
+    ptx_reset_order(cluster);
     *cluster = (struct cluster){.grid = cluster->grid,
                                 .blocks = cluster->blocks,
                                 .live_blocks = grid->cluster_blocks,
                                 .number = number,
                                 .now = cluster->now};
-    cluster->synced = ptx_tick(cluster);
-    coordinates_of(number, grid->clusters, cluster->id);
+    cluster->started = cluster->synced = ptx_tick(cluster);
     for (struct block *block = cluster->blocks; block < cluster->blocks + grid->cluster_blocks; block++) {
-        coordinates_of(block->rank, grid->launch.cluster, block->id);
-        for (int axis = 0; axis < 3; axis++)
-            block->id[axis] += cluster->id[axis] * grid->launch.cluster[axis];
+        ptx_place_block(grid, number, block->rank, block->id);
         block->live_warps = low_bits(UINT32_MAX, grid->block_warps);
         block->bypass.store = NULL;
         block->has_triggered = false;
@@ -131,6 +140,11 @@ static _Noreturn void end_in_deadlock(struct cluster *cluster, struct worker *wo
 void ptx_cluster_take_turn(struct cluster *cluster, struct worker *worker)
 {
     cluster->has_progressed = cluster->has_polled = false;
+    if (!cluster->first_cell) {
+        cluster->first_cell = worker->next_access * WARP_SIZE | 1;
+        for (uint32_t rank = 0; rank < cluster->grid->cluster_blocks; rank++)
+            cluster->blocks[rank].first_cell_after_barrier = cluster->first_cell;
+    }
     for (int used = 0; used < TURN && cluster->live_blocks;) {
         int before = used;
         for (struct block *block = cluster->blocks; block < cluster->blocks + cluster->grid->cluster_blocks; block++)
@@ -140,7 +154,7 @@ void ptx_cluster_take_turn(struct cluster *cluster, struct worker *worker)
             }
         if (used == before && !cluster->has_stopped)
             end_in_deadlock(cluster, worker);
-        if ((cluster->is_held = used == before) || *cluster->grid->launch.interrupt)
+        if ((cluster->is_held = used == before) || ptx_must_pause(cluster->grid))
             break;
     }
 }

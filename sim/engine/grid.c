@@ -3,7 +3,7 @@
  * not grow with the grid. A cluster that polls is parked, and others start, up to as many as the device holds at once.
  * A cluster is stuck when its state repeats while nothing in the grid writes to global memory.
  */
-#include "engine/machine.h"
+#include "engine/global_race.h"
 
 #include <fenv.h>
 #include <signal.h>
@@ -67,6 +67,7 @@ struct grid *ptx_grid_new(const struct ptx_launch *launch)
     size_t params_size = launch->kernel->symbol->function.params_size;
     grid->params = memcpy(ptx_zeroed(params_size, 1), launch->params, params_size);
     pthread_mutex_init(&grid->lock, NULL);
+    pthread_mutex_init(&grid->releases_lock, NULL);
     return grid;
 }
 
@@ -82,6 +83,9 @@ void ptx_grid_free(struct grid *grid)
     free_clusters(grid->held);
     free_clusters(grid->unused);
     pthread_mutex_destroy(&grid->lock);
+    pthread_mutex_destroy(&grid->releases_lock);
+    ptx_clear_releases(&grid->releases);
+    ptx_forget_accesses(grid);
     free(grid->shared_extents);
     free(grid->params);
     free(grid);
@@ -90,6 +94,11 @@ void ptx_grid_free(struct grid *grid)
 const char *ptx_grid_report(const struct grid *grid)
 {
     return grid->report;
+}
+
+bool ptx_must_pause(const struct grid *grid)
+{
+    return *grid->launch.interrupt || ptx_must_forget_accesses(grid);
 }
 
 static bool is_stuck(const struct cluster *cluster)
@@ -171,7 +180,7 @@ static bool change_cluster(struct run *run)
     if (run->cluster)
         put_back(grid, run->cluster);
     run->cluster = NULL;
-    run->was_interrupted |= *grid->launch.interrupt;
+    run->was_interrupted |= ptx_must_pause(grid);
     bool goes_on =
         !grid->fault && !run->was_interrupted && !(grid->first_parked && now_ns() - run->start_ns > POLLING_NS);
     if (run->next == run->end && goes_on && can_start(grid))
@@ -228,13 +237,14 @@ static void run_cluster(struct run *run)
         if (cluster->live_blocks)
             look_for_cycle(cluster, epoch);
     } while (cluster->live_blocks && !cluster->has_polled && !cluster->is_stuck && !cluster->is_held && !grid->fault &&
-             !*grid->launch.interrupt);
+             !ptx_must_pause(grid));
 }
 
 static void *work(void *data)
 {
     struct run *run = data;
     setjmp(run->worker.on_fault); /* after a fault, the loop only gives the cluster back */
+    ptx_unlock_line(&run->worker);
     while (change_cluster(run))
         run_cluster(run);
     free(run->worker.passing);
@@ -286,6 +296,8 @@ enum ptx_state ptx_grid_run(struct grid *grid, enum ptx_stop stop)
     if (stop != grid->stop)
         release_all(grid);
     grid->stop = stop;
+    if (ptx_must_forget_accesses(grid))
+        ptx_forget_accesses(grid);
     fenv_t callers; /* which may round another way, or flush subnormals */
     fegetenv(&callers);
     fesetenv(FE_DFL_ENV);

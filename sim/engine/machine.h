@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "engine/knowledge.h"
 
 #include <pthread.h>
 #include <setjmp.h>
@@ -40,11 +41,6 @@ struct path {
     uint32_t lanes, pc, depth;
 };
 
-/* For the race check: when a group of threads last made its accesses known to others, and last learnt of theirs. */
-struct ordering {
-    uint32_t released, acquired;
-};
-
 struct transfer_list {
     struct transfer *first, *last;
 };
@@ -66,7 +62,7 @@ struct warp {
     int budget;
     bool is_alone;   /* no lane outside the group can run */
     bool has_polled; /* in this slice, the group has looked for another thread's write */
-    bool checks_barriers;
+    bool checks_barriers, checks_races;
 
     struct block *block;
     struct worker *worker;
@@ -75,8 +71,9 @@ struct warp {
     uint32_t at_warp_sync, at_barrier, at_warpgroup, at_stop, at_cluster_barrier, arrived_in_cluster;
     uint32_t has_stored; /* since their last barrier, with the instruction in `last_stores` */
     uint64_t clock;
-    struct ordering ordering;
-    uint32_t all_synced; /* when all its live lanes last met */
+    struct knowledge *knowledge;  /* beyond its block's */
+    uint32_t first_recent_access; /* in the launch's list: since it got its turn, or its lanes last met */
+    uint32_t all_synced;          /* when all its live lanes last met */
 
     struct transfer_list transfers;
     uint64_t transfer_count;
@@ -122,17 +119,24 @@ struct block {
     char *shared;
     struct transfer_list transfers;
     struct shadow *shadow;
-    struct ordering ordering;
-    uint32_t synced; /* when all its threads last met */
+    struct knowledge *knowledge;
+    uint32_t first_cell_after_barrier; /* see vector/shadow.h */
+    uint32_t synced;                   /* when all its threads last met */
 };
 
 /* What is scheduled as one. Without clusters it is a single block. */
 struct cluster {
     struct grid *grid;
     struct block *blocks;
-    uint32_t id[3], live_blocks;
+    uint32_t live_blocks;
     uint64_t number;
-    uint32_t now, synced; /* the race check's time */
+
+    /* See order.h. */
+    uint32_t now, started, synced;
+    bool has_knowledge; /* it, or any of its blocks and warps */
+    struct knowledge *fenced, *fenced_widely;
+    struct releases releases;
+    uint32_t first_cell; /* of its accesses of global memory */
 
     bool has_transferred;
     bool has_stopped; /* some of its threads are at the run's stop */
@@ -156,9 +160,12 @@ struct window {
     uint32_t lower, upper, reach;
     enum { WINDOW_GLOBAL, WINDOW_SHARED, WINDOW_LOCAL } kind;
     bool is_external;
-    char *bytes;    /* at `lower`, in global memory */
-    uint32_t start; /* the same as an offset, in shared or local memory */
-    uint32_t rank;  /* of the block */
+    char *bytes;                  /* at `lower`, in global memory */
+    uint32_t start;               /* the same as an offset, in shared or local memory */
+    struct global_shadow *shadow; /* or null */
+    uint64_t offset;              /* of `bytes`, in that */
+    uint32_t *cells;              /* of `bytes` */
+    uint32_t rank;                /* of the block */
 };
 
 /* A thread of the host. */
@@ -167,6 +174,9 @@ struct worker {
     jmp_buf on_fault;
     struct ptx_span spans[SPANS];
     struct window windows[WINDOWS]; /* by the low bits of the program counter */
+    struct global_shadow *shadows[SPANS];
+    atomic_flag *locked_line;
+    uint32_t next_access, last_noted[WINDOWS];
     unsigned next_span;
     uint64_t heap_generation, texture_handle;
     const struct ptx_texture *texture;
@@ -197,9 +207,17 @@ struct grid {
     uint64_t started;
     uint32_t resident;
     struct cluster *first_parked, *last_parked, *held, *unused;
-    _Atomic uint64_t epoch; /* grows when a cluster may have changed what others see */
+    struct global_shadow *shadows;
+    struct ptx_table shadow_at;
+    struct access_list *accesses;
+    _Atomic uint32_t part_count; /* of that list */
+    _Atomic uint64_t epoch;      /* grows when a cluster may have changed what others see */
     _Alignas(64) _Atomic enum ptx_state fault;
+    _Atomic bool has_released, has_lost_time;
     char report[PTX_REPORT_SIZE];
+
+    pthread_mutex_t releases_lock;
+    struct releases releases;
 };
 
 #define FOR_EACH_LANE(lane, mask)                                                                       \
@@ -304,10 +322,16 @@ static inline char *stack_of(const struct warp *warp, unsigned lane)
 /* Takes the lanes, which share their innermost call, out of it. */
 void ptx_end_call(struct warp *warp, uint32_t lanes);
 
+/* grid.c */
+
+/* Whether workers should end their run soon. */
+bool ptx_must_pause(const struct grid *grid);
+
 /* cluster.c */
 
 struct cluster *ptx_cluster_new(struct grid *grid);
 void ptx_cluster_free(struct cluster *cluster);
+void ptx_place_block(const struct grid *grid, uint64_t cluster, uint32_t rank, uint32_t id[3]);
 void ptx_cluster_start(struct cluster *cluster, uint64_t number);
 void ptx_cluster_take_turn(struct cluster *cluster, struct worker *worker);
 

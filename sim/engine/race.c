@@ -1,8 +1,5 @@
 /*
  * Finds races on shared memory. Each word remembers its last writes and two reads, with the cluster's logical time.
- * An earlier access is ordered before a later one if a barrier came between them, or the earlier side released and
- * the later side acquired. It is not checked that the two used the same object, so a race can hide behind unrelated
- * synchronisation; but what is reported is a race.
  *
  * Most reads are of lines that nobody has written since the last barrier. They cannot race with the past, so they only
  * go into a log, a warp at a time. The next barrier makes the log obsolete; a write to such a line before that first
@@ -10,20 +7,19 @@
  */
 #include "engine/race.h"
 
-#include "engine/rows.h"
-
 #include <stdlib.h>
+#include <string.h>
 
 /*
  * An access, from the top bit down: the time, the instruction, the kind of access, and the thread (the block's rank,
  * the warp and the lane). So one comparison says whether it is older than a barrier. 0 stands for none.
  */
 typedef uint64_t stamp;
-enum { ACCESS_SHIFT = 14, INSTRUCTION_SHIFT = 16, TIME_SHIFT = 40, THREADS_PER_RANK = 1024 };
+enum { ACCESS_SHIFT = 14, INSTRUCTION_SHIFT = 16, TIME_SHIFT = 40 };
 enum { THREAD_MASK = (1 << ACCESS_SHIFT) - 1, WARP_MASK = THREAD_MASK & -WARP_SIZE };
 
 /* Times that never become old: that of a write in flight, and that of a word which has cells for its parts. */
-enum { LAST_TIME = (1 << 24) - 3, IN_FLIGHT, SPLIT };
+enum { IN_FLIGHT = LAST_TIME + 1, SPLIT };
 
 struct cell {
     stamp writes[2]; /* a plain one and a strong one */
@@ -86,54 +82,14 @@ void ptx_shadow_free(struct shadow *shadow)
     free(shadow);
 }
 
-/* To forget accesses may hide a race, but never invents one. */
-static void restart_time(struct cluster *cluster)
+void ptx_clear_shadow(struct shadow *shadow)
 {
-    cluster->now = cluster->synced = 1;
-    for (struct block *block = cluster->blocks; block < cluster->blocks + cluster->grid->cluster_blocks; block++) {
-        struct shadow *shadow = block->shadow;
-        block->ordering = (struct ordering){0};
-        block->synced = 0;
-        for (struct warp *warp = block->warps; warp < block->warps + cluster->grid->block_warps; warp++) {
-            warp->ordering = (struct ordering){0};
-            warp->all_synced = 0;
-            fill_lanes(warp->synced, UINT32_MAX, 0);
-        }
-        if (!shadow)
-            continue;
-        memset(shadow->words, 0, shadow->word_count * sizeof *shadow->words);
-        for (struct line *line = shadow->lines; line < shadow->lines + line_count_of(shadow); line++)
-            line->written = line->logged = 0;
-        shadow->log_count = 0;
-    }
-}
-
-uint32_t ptx_tick(struct cluster *cluster)
-{
-    if (cluster->now == LAST_TIME)
-        restart_time(cluster);
-    return ++cluster->now;
-}
-
-void ptx_release(struct warp *warp)
-{
-    uint32_t now = ptx_tick(warp->block->cluster);
-    warp->ordering.released = warp->block->ordering.released = now;
-}
-
-void ptx_acquire(struct warp *warp)
-{
-    uint32_t now = ptx_tick(warp->block->cluster);
-    warp->ordering.acquired = warp->block->ordering.acquired = now;
-}
-
-void ptx_order_lanes(struct warp *warp, uint32_t lanes)
-{
-    uint32_t now = ptx_tick(warp->block->cluster);
-    if (lanes == UINT32_MAX)
-        warp->all_synced = now;
-    else
-        fill_lanes(warp->synced, lanes, now);
+    if (!shadow)
+        return;
+    memset(shadow->words, 0, shadow->word_count * sizeof *shadow->words);
+    for (struct line *line = shadow->lines; line < shadow->lines + line_count_of(shadow); line++)
+        line->written = line->logged = 0;
+    shadow->log_count = 0;
 }
 
 static uint32_t time_of(stamp it)
@@ -165,32 +121,19 @@ static inline struct check begin_check(struct warp *warp, const struct block *ow
     const struct cluster *cluster = owner->cluster;
     bool is_alone = cluster->grid->cluster_blocks == 1;
     uint32_t synced = is_alone && owner->synced > cluster->synced ? owner->synced : cluster->synced;
-    return (struct check){
-        warp, owner->shadow,
-        (stamp)cluster->now << TIME_SHIFT | (stamp)(warp->instruction - warp->code) << INSTRUCTION_SHIFT |
-            (access & 3) << ACCESS_SHIFT | (warp->block->rank * THREADS_PER_RANK + warp->index * WARP_SIZE),
-        (stamp)synced << TIME_SHIFT, access & ACCESS_ASYNC};
-}
-
-static bool hands_over(const struct ordering *from, const struct ordering *to, uint32_t time)
-{
-    return from->released > time && to->acquired > time;
+    return (struct check){warp, owner->shadow,
+                          (stamp)cluster->now << TIME_SHIFT |
+                              (stamp)(warp->instruction - warp->code) << INSTRUCTION_SHIFT |
+                              (access & 3) << ACCESS_SHIFT | first_thread_of(warp),
+                          (stamp)synced << TIME_SHIFT, access & ACCESS_ASYNC};
 }
 
 static bool is_ordered(stamp earlier, const struct warp *warp, stamp later)
 {
-    uint32_t time = time_of(earlier), thread = earlier & THREAD_MASK;
-    if (time == IN_FLIGHT)
+    if (time_of(earlier) == IN_FLIGHT)
         return time_of(later) == IN_FLIGHT; /* threads may well copy the same bytes to the same place */
-    if (thread == (later & THREAD_MASK))
-        return true;
-    const struct block *block = &warp->block->cluster->blocks[thread / THREADS_PER_RANK];
-    if (block != warp->block)
-        return hands_over(&block->ordering, &warp->block->ordering, time);
-    const struct warp *other = &block->warps[thread % THREADS_PER_RANK / WARP_SIZE];
-    return time < block->synced || hands_over(&other->ordering, &warp->ordering, time) ||
-           (other == warp && (warp->all_synced > time ||
-                              (warp->synced[thread % WARP_SIZE] > time && warp->synced[later % WARP_SIZE] > time)));
+    return ptx_is_ordered((struct moment){warp->block->cluster->number, earlier & THREAD_MASK, time_of(earlier)}, warp,
+                          later % WARP_SIZE);
 }
 
 static inline bool conflicts(const struct check *check, stamp earlier, stamp later)

@@ -1,10 +1,13 @@
 /* The check for races on shared memory. A block has a shadow unless races are allowed. */
 #pragma once
 
-#include "engine/access.h"
+#include "engine/order.h"
 
 struct shadow *ptx_shadow_new(size_t size);
 void ptx_shadow_free(struct shadow *shadow);
+
+/* Forgets all accesses. */
+void ptx_clear_shadow(struct shadow *shadow);
 
 /* One lane's access. `is_unchanged`: it is a write of the bytes that are there already. */
 void ptx_check_race(struct warp *warp, unsigned lane, struct block *owner, uint32_t offset, unsigned size, int access,
@@ -19,14 +22,6 @@ struct shared_access {
 
 void ptx_check_reads(struct warp *warp, const struct shared_access *it, int access);
 void ptx_check_writes(struct warp *warp, const struct shared_access *it, int access, uint32_t unchanged_lanes);
-
-/* Advances the cluster's time, and gives it. */
-uint32_t ptx_tick(struct cluster *cluster);
-
-/* What came before a release is ordered before what comes after an acquire. */
-void ptx_release(struct warp *warp);
-void ptx_acquire(struct warp *warp);
-void ptx_order_lanes(struct warp *warp, uint32_t lanes);
 
 /*
  * An asynchronous write is checked when it begins. Any access of its bytes then races with it, until the lane that has

@@ -1,5 +1,6 @@
 #include "engine/transfer.h"
 
+#include "engine/global_race.h"
 #include "engine/race.h"
 
 #include <stdlib.h>
@@ -89,6 +90,8 @@ static void complete(struct transfer *it, uint32_t lanes)
         else if (is_shadowed(it))
             ptx_end_async_write(it->warp, piece->lane, it->block, piece->offset, piece->size);
     }
+    if (it->kind == TRANSFER_STORE)
+        ptx_unlock_line(it->warp->worker);
     it->lanes &= ~lanes;
 }
 
@@ -157,7 +160,7 @@ struct transfer *ptx_complete_next(struct block *block, uint32_t barrier)
     else
         complete(it, it->lanes);
     take_off(&block->transfers, before, it);
-    ptx_release(it->warp);
+    ptx_release(it->warp, shared_address_of(block, barrier));
     return it;
 }
 

@@ -3,6 +3,7 @@
  * deepest in calls, and then earliest in the code, goes first, so that lanes meet again after a branch. A group that
  * polls for long yields to the others, which may hold the lock that it wants.
  */
+#include "engine/global_race.h"
 #include "engine/transfer.h"
 #include "vector/unit.h"
 
@@ -54,6 +55,7 @@ static void run_group(struct warp *warp, uint32_t stop)
 {
     warp->left = 0;
     ptx_vector_unit->run(warp, stop);
+    ptx_unlock_line(warp->worker);
     if (warp->group & ~warp->left)
         place(warp, warp->group & ~warp->left, warp->pc, warp->depth);
 }
@@ -62,6 +64,7 @@ int ptx_run_warp(struct warp *warp)
 {
     int used = 0;
     warp->yielded = 0;
+    warp->first_recent_access = warp->worker->next_access;
     warp->budget = SLICE;
     warp->has_polled = false;
     for (uint32_t ready; (ready = warp->alive & ~waiting_lanes(warp) & ~warp->yielded);) {

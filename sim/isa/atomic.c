@@ -139,28 +139,14 @@ static bool update(struct warp *warp, const struct instruction *in, unsigned lan
     return has_changed;
 }
 
-void ptx_before_atomic(struct warp *warp, const struct opcode *op)
-{
-    if (!has(op, MOD_red))
-        ptx_acquire(warp);
-}
-
-/* A lock that is made of cas and exch, with no fence, works on a device; so those count as a release. */
-void ptx_after_atomic(struct warp *warp, const struct opcode *op, bool has_changed)
-{
-    if (has(op, MOD_release) || has(op, MOD_acq_rel) || has(op, MOD_exch) || has(op, MOD_cas))
-        ptx_release(warp);
-    if (!has(op, MOD_red))
-        ptx_note_poll(warp, !has_changed);
-}
-
 static void run_atomic(struct warp *warp, const struct instruction *in)
 {
     bool has_changed = false;
-    ptx_before_atomic(warp, in->op);
     FOR_EACH_LANE (lane, warp->active)
         has_changed |= update(warp, in, lane);
-    ptx_after_atomic(warp, in->op, has_changed);
+    ptx_unlock_line(warp->worker);
+    if (!has(in->op, MOD_red))
+        ptx_note_poll(warp, !has_changed);
 }
 
 #define ATOM "atom relaxed|acquire|release|acq_rel? " SCOPES "? "

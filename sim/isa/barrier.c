@@ -13,7 +13,7 @@ static uint32_t number_at(const struct warp *warp, const struct instruction *in,
     return row_of(warp, barrier_operands(in)[operand].row)[lane];
 }
 
-static void let_pass(struct warp *warp, const struct barrier *barrier)
+static void let_pass(struct warp *warp, const struct barrier *barrier, const struct worker *worker)
 {
     for (const struct path *path = warp->paths; barrier->votes && path < warp->paths + warp->path_count; path++) {
         uint32_t lanes = path->lanes & warp->at_barrier;
@@ -25,6 +25,7 @@ static void let_pass(struct warp *warp, const struct barrier *barrier)
                                             : barrier->true_votes != 0);
     }
     warp->has_stored &= ~warp->at_barrier;
+    warp->first_recent_access = worker->next_access;
     warp->at_barrier = 0;
 }
 
@@ -61,8 +62,9 @@ void ptx_check_store(struct warp *warp, const struct instruction *in)
     warp->has_stored |= warp->active;
 }
 
-static void complete_if_full(struct block *block, struct barrier *barrier)
+static void complete_if_full(struct warp *last, struct barrier *barrier)
 {
+    struct block *block = last->block;
     bool all_wait = !(block->live_warps & ~barrier->waiting);
     if (!barrier->arrived || !(barrier->expected ? WARP_SIZE * barrier->arrived >= barrier->expected : all_wait))
         return;
@@ -71,12 +73,13 @@ static void complete_if_full(struct block *block, struct barrier *barrier)
         const struct instruction *in = ptx_waits_at(first, __builtin_ctz(first->at_barrier));
         if (!barrier->expected && is_aligned(in) && first->checks_barriers)
             look_for_bypass(block, in);
-        block->synced = ptx_tick(block->cluster);
+        ptx_order_block(block);
+        block->first_cell_after_barrier = last->worker->next_access * WARP_SIZE;
     }
     FOR_EACH_LANE (index, barrier->waiting) {
-        if (!all_wait)
-            ptx_acquire(&block->warps[index]);
-        let_pass(&block->warps[index], barrier);
+        if (barrier->expected)
+            ptx_acquire(&block->warps[index], address_of_barrier(block, barrier));
+        let_pass(&block->warps[index], barrier, last->worker);
     }
     block->waiting_warps &= ~barrier->waiting;
     block->open_barriers &= ~(1U << (barrier - block->barriers));
@@ -142,13 +145,13 @@ static void arrive_if_whole(struct warp *warp)
     barrier->expected = expected;
     count_votes(warp, barrier);
     if (expected)
-        ptx_release(warp);
+        ptx_release(warp, address_of_barrier(block, barrier));
     if (has(in->op, MOD_arrive))
         warp->at_barrier = 0;
     else
         barrier->waiting |= 1U << warp->index;
     block->waiting_warps |= barrier->waiting;
-    complete_if_full(block, barrier);
+    complete_if_full(warp, barrier);
 }
 
 static void wait_at_barrier(struct warp *warp, const struct instruction *in)
@@ -168,7 +171,7 @@ static void complete_cluster_if_full(struct cluster *cluster)
     for (struct block *block = cluster->blocks; block < cluster->blocks + grid->cluster_blocks; block++)
         FOR_EACH_LANE (index, block->live_warps)
             block->warps[index].arrived_in_cluster = block->warps[index].at_cluster_barrier = 0;
-    cluster->synced = ptx_tick(cluster);
+    ptx_order_cluster(cluster);
 }
 
 static void arrive_in_cluster(struct warp *warp, const struct instruction *in)
@@ -190,7 +193,7 @@ void ptx_update_barriers(struct warp *warp)
 {
     arrive_if_whole(warp);
     FOR_EACH_LANE (id, warp->alive ? 0 : warp->block->open_barriers)
-        complete_if_full(warp->block, &warp->block->barriers[id]);
+        complete_if_full(warp, &warp->block->barriers[id]);
     if (warp->block->cluster->live_blocks)
         complete_cluster_if_full(warp->block->cluster);
 }

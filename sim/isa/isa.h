@@ -1,7 +1,7 @@
 /* What the files of instructions share. Each has a list of forms, in the notation of ptx/forms.h. */
 #pragma once
 
-#include "engine/access.h"
+#include "engine/global_race.h"
 #include "engine/race.h"
 #include "engine/rows.h"
 #include "ptx/forms.h"
@@ -40,11 +40,8 @@ void ptx_write_passed(struct warp *warp, unsigned lane, const struct passed *ite
 /* add and sub; min and max; the operation of an atom or a redux. */
 ptx_lane_function ptx_float_add, ptx_float_extreme, ptx_combine_integers;
 
-/* What a load, a store and an atomic do besides their accesses. The first gives ACCESS_STRONG or 0. */
+/* Of a load or a store: ACCESS_STRONG or 0. */
 int ptx_strength_of(const struct opcode *op);
-void ptx_before_strong_load(struct warp *warp);
-void ptx_before_atomic(struct warp *warp, const struct opcode *op);
-void ptx_after_atomic(struct warp *warp, const struct opcode *op, bool has_changed);
 
 uint32_t ptx_outcome_of_vote(const struct opcode *op, uint32_t lanes, uint32_t ballot);
 

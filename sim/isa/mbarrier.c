@@ -142,13 +142,15 @@ static void count_transactions(struct warp *warp, const struct instruction *in)
 static void arrive(struct warp *warp, const struct instruction *in)
 {
     bool expects = has(in->op, MOD_expect_tx);
+    uint64_t released = 0;
     FOR_EACH_LANE (lane, warp->active) {
         uint32_t number = in->operands[2].count ? read_operand(warp, in, 2, lane) : 1;
         struct shared_bytes at = find_to_change(warp, in, 1, lane);
         write_operand(warp, in, 0, lane, bits_at(at));
         count(warp, lane, at, expects ? 1 : number, expects ? number & MAX_COUNT : 0, has(in->op, MOD_arrive_drop));
+        if (shared_address_of(at.block, at.offset) != released)
+            ptx_release(warp, released = shared_address_of(at.block, at.offset));
     }
-    ptx_release(warp);
 }
 
 /* Without .noinc, the barrier did not count on this arrival, and now does. */
@@ -166,18 +168,21 @@ static void arrive_after_copies(struct warp *warp, const struct instruction *in)
 static void test_phase(struct warp *warp, const struct instruction *in)
 {
     uint32_t passing = 0;
+    uint64_t acquired = 0;
     FOR_EACH_LANE (lane, warp->active) {
         uint64_t given = read_operand(warp, in, 2, lane);
         unsigned phase = has(in->op, MOD_parity) ? given & 1 : state_in(given).phase;
         struct shared_bytes at = find(warp, in, 1, lane, ACCESS_READ);
         while (read_barrier(warp, lane, at).phase == phase && complete_one(warp, lane, at))
             continue;
-        passing |= (uint32_t)(read_barrier(warp, lane, at).phase != phase) << lane;
+        if (read_barrier(warp, lane, at).phase == phase)
+            continue;
+        passing |= 1U << lane;
+        if (shared_address_of(at.block, at.offset) != acquired)
+            ptx_acquire(warp, acquired = shared_address_of(at.block, at.offset));
     }
     fill_row(warp, in->rows[0], warp->active, 0);
     fill_row(warp, in->rows[0], passing, 1);
-    if (passing)
-        ptx_acquire(warp);
     if (passing != warp->active)
         ptx_note_poll(warp, true);
 }

@@ -31,12 +31,6 @@ static unsigned element_size_of(const struct opcode *op)
     return op->types[0]->bits == 128 ? 8 : op->types[0]->bits / 8;
 }
 
-void ptx_before_strong_load(struct warp *warp)
-{
-    ptx_note_poll(warp, true);
-    ptx_acquire(warp);
-}
-
 /* The compiler widens a load of shared memory to a vector whose other elements it never uses. Those are not read. */
 static void load_used_elements(struct warp *warp, const struct instruction *in, unsigned lane, uint64_t address)
 {
@@ -57,7 +51,7 @@ static void load(struct warp *warp, const struct instruction *in)
     unsigned size = element_size_of(op), total = size * result->count;
     int strength = ptx_strength_of(op);
     if (strength)
-        ptx_before_strong_load(warp);
+        ptx_note_poll(warp, true);
     FOR_EACH_LANE (lane, warp->active) {
         uint64_t address = address_in(warp, &in->operands[1], lane), words[MAX_ACCESS / 8] = {0};
         if (ptx_has_sink(result) && is_shared_address(op->space, address) && address % total == 0) {
@@ -68,6 +62,7 @@ static void load(struct warp *warp, const struct instruction *in)
         for (unsigned i = 0; i < result->count; i++)
             write_element(warp, result, i, lane, extended(words[i * size / 8] >> 8 * (i * size % 8), op->types[0]));
     }
+    ptx_unlock_line(warp->worker);
     if (strength)
         ptx_order_host_accesses();
 }
@@ -89,15 +84,13 @@ static void store(struct warp *warp, const struct instruction *in)
                                  ACCESS_WRITE | strength, words);
         write_bytes(bytes, words, total);
     }
-    if (strength)
-        ptx_release(warp);
+    ptx_unlock_line(warp->worker);
 }
 
 static void fence(struct warp *warp, const struct instruction *in)
 {
-    (void)in;
     ptx_order_host_accesses();
-    ptx_release(warp);
+    ptx_fence(warp, in->op);
 }
 
 #define TYPES "b8|u8|s8|f32|f64|" BITS "|" INTEGERS

@@ -190,7 +190,7 @@ static uint64_t warp_special(struct warp *warp, enum special special, unsigned a
     case SPECIAL_nctaid:
         return launch->grid[axis];
     case SPECIAL_clusterid:
-        return block->cluster->id[axis];
+        return block->id[axis] / launch->cluster[axis];
     case SPECIAL_nclusterid:
         return grid->clusters[axis];
     case SPECIAL_cluster_ctaid:

@@ -237,8 +237,9 @@ static void copy_map(struct warp *warp, const struct instruction *in)
                from, 4);
     }
     ptx_order_lanes(warp, UINT32_MAX);
+    ptx_unlock_line(warp->worker);
     ptx_order_host_accesses();
-    ptx_release(warp);
+    ptx_fence(warp, in->op);
 }
 
 #define RANKS " 1d|2d|3d|4d|5d "

@@ -54,6 +54,7 @@ static void transfer(struct warp *warp, const struct instruction *in, const stru
             memcpy(access ? (void *)bytes : own, access ? (void *)own : bytes, unit);
         }
     }
+    ptx_unlock_line(warp->worker);
     ptx_order_lanes(warp, UINT32_MAX);
 }
 

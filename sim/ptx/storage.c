@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static void *checked(void *memory)
 {
@@ -23,6 +24,12 @@ void *ptx_zeroed_lines(size_t size)
     enum { LINE = 128 };
     size = ptx_align_up(size + !size, LINE);
     return memset(checked(aligned_alloc(LINE, size)), 0, size);
+}
+
+void *ptx_zeroed_pages(size_t size)
+{
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return checked(pages == MAP_FAILED ? NULL : pages);
 }
 
 void *ptx_resize(void *memory, size_t size)

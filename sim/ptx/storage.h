@@ -14,6 +14,7 @@ static inline uint64_t ptx_align_up(uint64_t value, uint64_t alignment)
 
 void *ptx_zeroed(size_t count, size_t size);
 void *ptx_zeroed_lines(size_t size); /* whole lines of the cache, which it shares with nothing else */
+void *ptx_zeroed_pages(size_t size); /* for munmap() */
 void *ptx_resize(void *memory, size_t size);
 
 /* Makes room for one more element in an array of `count` that grows only through this. */

@@ -103,3 +103,23 @@ INLINE bool is_shadowed(const struct warp *warp, struct location *it)
     it->bytes -= start;
     return true;
 }
+
+INLINE uint32_t word_at(const char *bytes, unsigned size)
+{
+    return size == 4 ? *(const uint32_t *)bytes : size == 2 ? *(const uint16_t *)bytes : *(const uint8_t *)bytes;
+}
+
+/* The lanes of a chunk often read one word, or words that follow each other. */
+INLINE chunk gather_chunk(const struct location *it, unsigned n, unsigned size, unsigned skipped)
+{
+    const uint32_t *offsets = it->at.offsets + n * CHUNK;
+    const char *bytes = it->bytes + skipped;
+    chunk own = *(const chunk *)offsets, distances = own - own[0], words;
+    if (is_all_zero(distances))
+        return (chunk){0} + word_at(bytes + own[0], size);
+    if (size == 4 && is_all_zero(distances ^ 4 * lanes_of_chunk(0)))
+        return *(const chunk *)(bytes + own[0]);
+    for (unsigned i = 0; i < CHUNK; i++)
+        words[i] = word_at(bytes + ((const volatile uint32_t *)offsets)[i], size); /* cheaper than out of a vector */
+    return words;
+}

@@ -1,6 +1,6 @@
 /* Loads, stores and atomic sums. */
 #include "vector/floats.h"
-#include "vector/locate.h"
+#include "vector/shadow.h"
 
 /* `detail` has the access's strength, and for a type of 8 or 16 bits whether it is signed. */
 enum { EXTENDS_SIGN = 4 };
@@ -11,26 +11,6 @@ enum { MOST_WORDS = 4 };
 INLINE uint32_t row_of_word(const struct operand *value, unsigned index)
 {
     return value->is_wide ? ptx_row_at(value, index / 2) + index % 2 * ROW_BYTES : ptx_row_at(value, index);
-}
-
-INLINE uint32_t word_at(const char *bytes, unsigned size)
-{
-    return size == 4 ? *(const uint32_t *)bytes : size == 2 ? *(const uint16_t *)bytes : *(const uint8_t *)bytes;
-}
-
-/* The lanes of a chunk often read one word, or words that follow each other. */
-INLINE chunk gather_chunk(const struct location *it, unsigned n, unsigned size, unsigned skipped)
-{
-    const uint32_t *offsets = it->at.offsets + n * CHUNK;
-    const char *bytes = it->bytes + skipped;
-    chunk own = *(const chunk *)offsets, distances = own - own[0], words;
-    if (is_all_zero(distances))
-        return (chunk){0} + word_at(bytes + own[0], size);
-    if (size == 4 && is_all_zero(distances ^ 4 * lanes_of_chunk(0)))
-        return *(const chunk *)(bytes + own[0]);
-    for (unsigned i = 0; i < CHUNK; i++)
-        words[i] = word_at(bytes + ((const volatile uint32_t *)offsets)[i], size); /* cheaper than out of a vector */
-    return words;
 }
 
 /* Each lane has `count` parts of that size. */
@@ -59,17 +39,25 @@ INLINE void commit_parts(struct warp *warp, const struct instruction *in, unsign
     }
 }
 
+/* Of a strong access. */
+INLINE bool needs_each_lane(const struct warp *warp, const struct location *it)
+{
+    return is_global(it) ? warp->checks_races : may_synchronise(warp);
+}
+
 INLINE void load(struct warp *warp, const struct instruction *in, unsigned size, unsigned count)
 {
     struct location it;
     struct row parts[MOST_WORDS];
     int access = (int)in->detail & ACCESS_STRONG;
-    if (!locate(warp, in, 1, warp->active, size * count, access, &it)) {
+    if (!locate(warp, in, 1, warp->active, size * count, access, &it) || (access && needs_each_lane(warp, &it))) {
         in->op->run(warp, in);
         return;
     }
-    if (access)
-        ptx_before_strong_load(warp);
+    if (access && ptx_strength_of(in->op))
+        ptx_note_poll(warp, true);
+    if (it.window->shadow)
+        check_global_reads(warp, &it, size * count);
     if (is_shadowed(warp, &it))
         ptx_check_reads(warp, &it.at, access);
     gather(&it, size, count, parts);
@@ -109,6 +97,23 @@ INLINE bool put_parts(char *bytes, const uint32_t *const *parts, unsigned lane, 
     return is_same;
 }
 
+/* To global memory. */
+INLINE void store_checked(struct warp *warp, const struct location *it, const uint32_t *const *parts, unsigned size,
+                          unsigned count)
+{
+    for (uint32_t left = warp->active, lanes; left; left &= ~lanes) {
+        uint32_t unchanged = 0;
+        lanes = lock_next_line(warp, it, left);
+        FOR_EACH_LANE (lane, lanes)
+            unchanged |= (uint32_t)put_parts(it->bytes + it->at.offsets[lane], parts, lane, size, count) << lane;
+        struct global_access access = global_access_of(it, lanes, ACCESS_WRITE);
+        if (lanes != UINT32_MAX || !is_consecutive(it) ||
+            !claim_untouched(warp, it, size * count, ACCESS_WRITE, ~unchanged))
+            ptx_check_global(warp, &access, unchanged);
+    }
+    ptx_unlock_line(warp->worker);
+}
+
 INLINE void store(struct warp *warp, const struct instruction *in, unsigned size, unsigned count)
 {
     struct location it;
@@ -116,7 +121,8 @@ INLINE void store(struct warp *warp, const struct instruction *in, unsigned size
     int access = ACCESS_WRITE | ((int)in->detail & ACCESS_STRONG);
     for (unsigned i = 0; i < count; i++)
         parts[i] = row_of(warp, row_of_word(&in->operands[1], i));
-    if (__builtin_expect(!locate(warp, in, 0, warp->active, size * count, access, &it), false)) {
+    if (!locate(warp, in, 0, warp->active, size * count, access, &it) ||
+        (access & ACCESS_STRONG && needs_each_lane(warp, &it))) {
         in->op->run(warp, in);
         return;
     }
@@ -128,7 +134,9 @@ INLINE void store(struct warp *warp, const struct instruction *in, unsigned size
             ptx_order_host_accesses();
         }
     }
-    if (is_shadowed(warp, &it)) {
+    if (it.window->shadow) {
+        store_checked(warp, &it, parts, size, count);
+    } else if (is_shadowed(warp, &it)) {
         uint32_t unchanged = 0;
         FOR_EACH_LANE (lane, warp->active)
             unchanged |= (uint32_t)put_parts(it.bytes + it.at.offsets[lane], parts, lane, size, count) << lane;
@@ -139,8 +147,6 @@ INLINE void store(struct warp *warp, const struct instruction *in, unsigned size
         FOR_EACH_LANE (lane, warp->active)
             put_parts(it.bytes + it.at.offsets[lane], parts, lane, size, count);
     }
-    if (access & ACCESS_STRONG)
-        ptx_release(warp);
 }
 
 /* Defines load_SIZE_COUNT and store_SIZE_COUNT. */
@@ -166,9 +172,9 @@ LOAD_AND_STORE(4, 4)
 
 /*
  * The commonest access of all: a whole warp's weak load of one word each, from global memory where it has been before.
- * It calls nothing but at its end, so that all stays in the processor's registers.
+ * Unless it is checked for races, it calls nothing but at its end, so that all stays in the processor's registers.
  */
-static void load_global_word(struct warp *warp, const struct instruction *in)
+INLINE void load_whole_warp(struct warp *warp, const struct instruction *in, bool is_checked)
 {
     const struct window *window = &warp->worker->windows[warp->pc % WINDOWS];
     struct location it;
@@ -178,9 +184,27 @@ static void load_global_word(struct warp *warp, const struct instruction *in)
         return;
     }
     it.bytes = window->bytes;
+    it.window = window;
+    it.at.lanes = UINT32_MAX;
+    it.at.size = 4;
+    if (is_checked)
+        check_global_reads(warp, &it, 4);
     chunk *result = chunks_of(warp, in->rows[0]);
     for (unsigned n = 0; n < CHUNKS; n++)
         result[n] = gather_chunk(&it, n, 4, 0);
+}
+
+__attribute__((noinline)) static void load_checked_word(struct warp *warp, const struct instruction *in)
+{
+    load_whole_warp(warp, in, true);
+}
+
+static void load_global_word(struct warp *warp, const struct instruction *in)
+{
+    if (warp->worker->windows[warp->pc % WINDOWS].shadow)
+        load_checked_word(warp, in);
+    else
+        load_whole_warp(warp, in, false);
 }
 
 /* Code that passes a flag with its value in one vector says .cg or more. Those go through the lock of wide accesses. */
@@ -188,12 +212,12 @@ static ptx_handler *choose_access(struct instruction *in, struct operand *value,
 {
     const struct opcode *op = in->op;
     unsigned bits = op->types[0]->bits, size = bits < 32 ? bits / 8 : 4, count = bits * op->vector / 8 / size;
-    bool is_for_others = ptx_strength_of(op) || has(op, MOD_cg) || has(op, MOD_cv);
+    bool is_for_others = ptx_strength_of(op) || is_for_other_blocks(op);
     bool is_shared = op->space == SPACE_SHARED;
     if (count > MOST_WORDS || (is_for_others && count > 1 && !is_shared))
         return NULL;
     value->is_wide = bits >= 64;
-    in->detail = ptx_strength_of(op) | (op->types[0]->kind == KIND_SIGNED ? EXTENDS_SIGN : 0);
+    in->detail = (is_for_others ? ACCESS_STRONG : 0) | (op->types[0]->kind == KIND_SIGNED ? EXTENDS_SIGN : 0);
     return handlers[size / 2][count / 2];
 }
 
@@ -224,7 +248,7 @@ static ptx_handler *choose_load(struct instruction *in, const struct ptx_program
     if (ptx_has_sink(result) && space != SPACE_GLOBAL && space < SPACE_LOCAL)
         return NULL;
     ptx_handler *handler = choose_access(in, result, handlers);
-    return handler == load_4_1 && space == SPACE_GLOBAL && !ptx_strength_of(in->op) && in->rows[1] & ROW_WIDE
+    return handler == load_4_1 && space == SPACE_GLOBAL && !(in->detail & ACCESS_STRONG) && in->rows[1] & ROW_WIDE
                ? load_global_word
                : handler;
 }
@@ -245,24 +269,15 @@ INLINE uint32_t sum_of(uint32_t old, uint32_t value, bool is_float, bool is_glob
                     : old + value;
 }
 
-static void add_atomically(struct warp *warp, const struct instruction *in)
+/* Tells whether any word has changed. */
+static bool add_lanes(struct warp *warp, const struct instruction *in, const struct location *it, uint32_t lanes)
 {
-    const struct opcode *op = in->op;
-    const struct operand *address = &in->operands[!has(op, MOD_red)];
-    struct location it;
-    if (!locate(warp, in, !has(op, MOD_red), warp->active, 4, ACCESS_WRITE, &it) || it.window->kind == WINDOW_LOCAL) {
-        op->run(warp, in);
-        return;
-    }
-    ptx_before_atomic(warp, op);
-    if (is_shadowed(warp, &it))
-        ptx_check_writes(warp, &it.at, ACCESS_WRITE | ACCESS_STRONG, 0);
-    const uint32_t *values = row_of(warp, address[1].row);
-    uint32_t *results = row_of(warp, has(op, MOD_red) ? ROW_SINK : in->rows[0]);
-    bool is_float = op->types[0] == &ptx_f32, has_changed = false;
-    FOR_EACH_LANE (lane, warp->active) {
-        uint32_t *word = (uint32_t *)(it.bytes + it.at.offsets[lane]), old = load_bytes(word, 4), sum;
-        if (!is_global(&it))
+    bool is_red = has(in->op, MOD_red), is_float = in->op->types[0] == &ptx_f32, has_changed = false;
+    const uint32_t *values = row_of(warp, in->rows[is_red ? 1 : 2]);
+    uint32_t *results = row_of(warp, is_red ? ROW_SINK : in->rows[0]);
+    FOR_EACH_LANE (lane, lanes) {
+        uint32_t *word = (uint32_t *)(it->bytes + it->at.offsets[lane]), old = load_bytes(word, 4), sum;
+        if (!is_global(it))
             *word = sum = sum_of(old, values[lane], is_float, false);
         else
             do
@@ -271,11 +286,43 @@ static void add_atomically(struct warp *warp, const struct instruction *in)
         has_changed |= sum != old;
         results[lane] = old;
     }
+    return has_changed;
+}
+
+/* Whether the lanes synchronise is asked under the lock, since a release that comes before it counts. */
+static bool add_checked(struct warp *warp, const struct instruction *in, const struct location *it)
+{
+    bool has_changed = false;
+    for (uint32_t left = warp->active, lanes; left; left &= ~lanes) {
+        lanes = lock_next_line(warp, it, left);
+        struct global_access access = global_access_of(it, lanes, ACCESS_WRITE | ACCESS_STRONG);
+        ptx_check_global(warp, &access, 0);
+        FOR_EACH_LANE (lane, may_synchronise(warp) ? lanes : 0)
+            ptx_synchronise(warp, access.shadow->start + access.start + access.offsets[lane], 4, access.access);
+        has_changed |= add_lanes(warp, in, it, lanes);
+    }
+    ptx_unlock_line(warp->worker);
+    return has_changed;
+}
+
+static void add_atomically(struct warp *warp, const struct instruction *in)
+{
+    bool is_red = has(in->op, MOD_red);
+    struct location it;
+    if (!locate(warp, in, !is_red, warp->active, 4, ACCESS_WRITE, &it) || it.window->kind == WINDOW_LOCAL ||
+        (!is_global(&it) && may_synchronise(warp))) {
+        in->op->run(warp, in);
+        return;
+    }
+    if (is_shadowed(warp, &it))
+        ptx_check_writes(warp, &it.at, ACCESS_WRITE | ACCESS_STRONG, 0);
+    bool has_changed = it.window->shadow ? add_checked(warp, in, &it) : add_lanes(warp, in, &it, warp->active);
     if (is_global(&it)) {
         warp->block->cluster->has_progressed |= has_changed;
         ptx_note_global_poll(warp, it.window->is_external);
     }
-    ptx_after_atomic(warp, op, has_changed);
+    if (!is_red)
+        ptx_note_poll(warp, !has_changed);
 }
 
 const struct shortcut OWN(memory_shortcuts)[] = {

@@ -122,7 +122,7 @@ INLINE struct row row_of_value(uint32_t value)
 {
     struct row row;
     for (unsigned n = 0; n < CHUNKS; n++)
-        chunks_in(&row)[n] = (chunk){0} + value;
+        ((chunk *)row.words)[n] = (chunk){0} + value;
     return row;
 }
 

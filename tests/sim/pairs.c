@@ -20,6 +20,21 @@ static const struct pair {
     {"product_of_a_tile_that_is_reused", "with no wait for the asynchronous read by"},
     {"matrix_in_part_of_a_warp", "needs all 32 threads of the warp"},
     {"sum_of_seven", "race on shared memory"},
+    {"blocks_add_to_one_word", "with no barrier or fence after the write by block (0,0,0), thread (0,0,0)"},
+    {"threads_exchange_through_global_memory", "race on global memory"},
+    {"lanes_exchange_through_global_memory", "race on global memory: a read"},
+    {"shift_in_place", "after the read by block (0,0,0), thread (31,0,0)"},
+    {"last_block_overwrites_what_all_read", "offset 12 of an allocation"},
+    {"writes_of_one_value", "race on global memory: a write"},
+    {"flag_with_no_fence", "race on global memory: a read"},
+    {"flag_with_the_fence_of_a_block", "race on global memory: a read"},
+    {"flag_that_is_relaxed", "race on global memory: a read"},
+    {"release_of_another_word", "race on global memory: a read"},
+    {"write_after_the_fence", "race on global memory: a read"},
+    {"atomics_of_too_narrow_a_scope", "with no scope that has both"},
+    {"last_block_sums_the_parts", "race on global memory"},
+    {"shared_flag_beside_an_unrelated_atomic", "race on shared memory"},
+    {"barrier_of_other_warps", "race on shared memory"},
 };
 
 static char output[8192];
@@ -70,13 +85,19 @@ BARE_TEST(correct_programs_get_their_result_and_no_report)
             fail_at(__FILE__, __LINE__, "%s went wrong:\n%s", it->kernel, output);
 }
 
+BARE_ROLE(runs_each_bug)
+{
+    for (const struct pair *it = pairs; it < pairs + COUNT(pairs); it++)
+        if (run(it->kernel, false) || !strstr(output, it->words) || !strstr(output, it->kernel))
+            fail_at(__FILE__, __LINE__, "expected \"%s\" from %s, not:\n%s", it->words, it->kernel, output);
+}
+
+/* With more threads of the host, either side of a race may come first. */
 BARE_TEST(each_bug_is_reported)
 {
     if (!sim)
         skip();
-    for (const struct pair *it = pairs; it < pairs + COUNT(pairs); it++)
-        if (run(it->kernel, false) || !strstr(output, it->words) || !strstr(output, it->kernel))
-            fail_at(__FILE__, __LINE__, "expected \"%s\" from %s, not:\n%s", it->words, it->kernel, output);
+    join(spawn("runs_each_bug", "GPUC_SIM_THREADS=1"));
 }
 
 BARE_ROLE(misses_its_wait_unchecked)

@@ -2,6 +2,8 @@
  * Kernels for pairs.c, each with a bug unless `is_right`. They run in 2 blocks of 128 threads. The first 1,024 words
  * hold their own index, and the next 1,024 are 0. A right kernel leaves 1 in RESULT.
  */
+#include <cuda/atomic>
+
 #define KERNEL(name) extern "C" __global__ void name(unsigned *words, unsigned is_right)
 #define RESULT words[2047]
 
@@ -179,4 +181,172 @@ KERNEL(sum_of_seven)
     for (int i = 0; i < 7; i++)
         sum += values[i];
     conclude(words, sum == 21);
+}
+
+#define DATA(i) words[1024 + (i)]
+#define FLAG(i) words[1536 + (i)]
+
+KERNEL(blocks_add_to_one_word)
+{
+    if (threadIdx.x == 0 && is_right)
+        atomicAdd(&DATA(0), 1);
+    else if (threadIdx.x == 0)
+        DATA(0) += 1;
+    conclude(words, true);
+}
+
+KERNEL(threads_exchange_through_global_memory)
+{
+    unsigned *own = &DATA(128 * blockIdx.x);
+    own[threadIdx.x] = threadIdx.x + 1;
+    if (is_right)
+        __syncthreads();
+    conclude(words, own[127 - threadIdx.x] == 128 - threadIdx.x);
+}
+
+KERNEL(lanes_exchange_through_global_memory)
+{
+    unsigned char *own = (unsigned char *)&DATA(32 * blockIdx.x);
+    own[threadIdx.x] = threadIdx.x + 1;
+    if (is_right)
+        __syncwarp();
+    conclude(words, own[threadIdx.x ^ 1] == (threadIdx.x ^ 1) + 1);
+}
+
+/* All that can go wrong is a write after another thread's read. */
+KERNEL(shift_in_place)
+{
+    unsigned *own = &words[256 * blockIdx.x], next = own[threadIdx.x + (threadIdx.x == 31 ? 1 : 0)];
+    if (is_right)
+        __syncthreads();
+    own[threadIdx.x] = next + 1000;
+    conclude(words, next == 256 * blockIdx.x + threadIdx.x + (threadIdx.x == 31));
+}
+
+KERNEL(last_block_overwrites_what_all_read)
+{
+    unsigned scale = words[3];
+    __syncthreads();
+    if (blockIdx.x == 1 && threadIdx.x == 0)
+        words[is_right ? 4 : 3] = 77;
+    conclude(words, scale == 3);
+}
+
+KERNEL(writes_of_one_value)
+{
+    DATA(0) = is_right ? 5 : 5 + blockIdx.x;
+    conclude(words, true);
+}
+
+/* The first block hands a word to the second. */
+template <typename Signal> static __device__ void hand_over(unsigned *words, Signal signal)
+{
+    if (threadIdx.x)
+        return;
+    if (blockIdx.x == 0) {
+        DATA(0) = 42;
+        signal();
+        return;
+    }
+    while (!atomicAdd(&FLAG(0), 0))
+        continue;
+    __threadfence();
+    conclude(words, DATA(0) == 42);
+}
+
+KERNEL(flag_with_no_fence)
+{
+    hand_over(words, [=] {
+        if (is_right)
+            __threadfence();
+        atomicExch(&FLAG(0), 1);
+    });
+}
+
+KERNEL(flag_with_the_fence_of_a_block)
+{
+    hand_over(words, [=] {
+        is_right ? __threadfence_system() : __threadfence_block();
+        *(volatile unsigned *)&FLAG(0) = 1;
+    });
+}
+
+KERNEL(flag_that_is_relaxed)
+{
+    hand_over(words, [=] {
+        cuda::atomic_ref<unsigned, cuda::thread_scope_device> flag(FLAG(0));
+        flag.store(1, is_right ? cuda::memory_order_release : cuda::memory_order_relaxed);
+    });
+}
+
+KERNEL(release_of_another_word)
+{
+    hand_over(words, [=] {
+        asm volatile("red.release.gpu.add.u32 [%0], 1;" ::"l"(&FLAG(!is_right)) : "memory");
+        atomicAdd(&FLAG(0), 1);
+    });
+}
+
+KERNEL(write_after_the_fence)
+{
+    hand_over(words, [=] {
+        __threadfence();
+        if (!is_right)
+            DATA(0) = 43;
+        atomicExch(&FLAG(0), 1);
+    });
+}
+
+KERNEL(atomics_of_too_narrow_a_scope)
+{
+    atomicAdd_block(&DATA(is_right ? blockIdx.x : 0), 1);
+    conclude(words, true);
+}
+
+/* As CUDA's guide has it, with no fence in the last block, and a plain write that resets the count. */
+KERNEL(last_block_sums_the_parts)
+{
+    __shared__ bool is_last;
+    DATA(128 * blockIdx.x + threadIdx.x) = 1;
+    if (is_right || threadIdx.x < 32)
+        __threadfence();
+    if (is_right)
+        __syncthreads();
+    if (threadIdx.x == 0)
+        is_last = atomicInc(&FLAG(0), 2) == 1;
+    __syncthreads();
+    if (!is_last)
+        return;
+    conclude(words, DATA(threadIdx.x) + DATA(128 + threadIdx.x) == 2);
+    if (threadIdx.x == 0)
+        FLAG(0) = 0;
+}
+
+KERNEL(shared_flag_beside_an_unrelated_atomic)
+{
+    __shared__ unsigned value, flags[2];
+    if (threadIdx.x < 2)
+        flags[threadIdx.x] = 0;
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        value = 42;
+        __threadfence_block();
+        atomicExch(&flags[0], 1);
+    } else if (threadIdx.x == 64) {
+        while (atomicAdd(&flags[!is_right], 0) < is_right)
+            continue;
+        __threadfence_block();
+        conclude(words, value == 42);
+    }
+}
+
+KERNEL(barrier_of_other_warps)
+{
+    __shared__ volatile unsigned value;
+    unsigned warp = threadIdx.x / 32;
+    if (threadIdx.x == 0)
+        *(unsigned *)&value = 42;
+    asm volatile("bar.sync %0, 64;" ::"r"(1 + (is_right ? warp % 2 : warp / 2)) : "memory");
+    if (threadIdx.x == 64)
+        conclude(words, value == 42);
 }

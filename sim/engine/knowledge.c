@@ -1,0 +1,143 @@
+/* Knowledge is a binary trie without chains. A union stops wherever the two sides are the same node. */
+#include "engine/knowledge.h"
+
+#include "ptx/storage.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+struct knowledge {
+    _Atomic uint32_t references;
+    uint32_t time;   /* of a leaf */
+    uint64_t prefix; /* the bits above `bit` that all its keys have; a leaf's key */
+    uint64_t bit;    /* by which its sides differ; 0 in a leaf */
+    struct knowledge *sides[2];
+};
+
+static struct knowledge *kept(struct knowledge *it)
+{
+    if (it)
+        atomic_fetch_add_explicit(&it->references, 1, memory_order_relaxed);
+    return it;
+}
+
+void ptx_forget(struct knowledge **own)
+{
+    struct knowledge *it = *own;
+    *own = NULL;
+    if (!it || atomic_fetch_sub_explicit(&it->references, 1, memory_order_acq_rel) != 1)
+        return;
+    ptx_forget(&it->sides[0]);
+    ptx_forget(&it->sides[1]);
+    free(it);
+}
+
+static uint64_t above(uint64_t key, uint64_t bit)
+{
+    return key & -bit & ~bit;
+}
+
+/* Takes over the references to the sides. */
+static struct knowledge *new_node(uint64_t prefix, uint64_t bit, struct knowledge *const sides[2], uint32_t time)
+{
+    struct knowledge *it = ptx_resize(NULL, sizeof *it);
+    *it = (struct knowledge){1, time, prefix, bit, {sides[0], sides[1]}};
+    return it;
+}
+
+static bool has_sides(const struct knowledge *it, struct knowledge *const sides[2])
+{
+    return it->sides[0] == sides[0] && it->sides[1] == sides[1];
+}
+
+/* Gives a new reference: to one of the two, if that has all of the other. */
+static struct knowledge *united(struct knowledge *one, struct knowledge *other)
+{
+    if (!one || !other || one == other)
+        return kept(one ? one : other);
+    struct knowledge *wide = one->bit > other->bit ? one : other, *narrow = wide == one ? other : one, *sides[2];
+    if ((wide->bit ? above(narrow->prefix, wide->bit) : narrow->prefix) != wide->prefix) {
+        uint64_t bit = 1ULL << (63 - __builtin_clzll(one->prefix ^ other->prefix));
+        sides[(one->prefix & bit) != 0] = kept(one);
+        sides[(one->prefix & bit) == 0] = kept(other);
+        return new_node(above(one->prefix, bit), bit, sides, 0);
+    }
+    if (!wide->bit)
+        return kept(one->time > other->time ? one : other);
+    for (int i = 0; i < 2; i++)
+        sides[i] = wide->bit == narrow->bit
+                       ? united(one->sides[i], other->sides[i])
+                       : united(wide->sides[i], ((narrow->prefix & wide->bit) != 0) == i ? narrow : NULL);
+    struct knowledge *whole = has_sides(other, sides) ? other : has_sides(one, sides) ? one : NULL;
+    if (!whole)
+        return new_node(wide->prefix, wide->bit, sides, 0);
+    for (int i = 0; i < 2; i++) /* `whole` keeps them alive */
+        atomic_fetch_sub_explicit(&sides[i]->references, 1, memory_order_relaxed);
+    return kept(whole);
+}
+
+void ptx_learn(struct knowledge **own, struct knowledge *other)
+{
+    if (!other || other == *own)
+        return;
+    struct knowledge *both = united(*own, other);
+    ptx_forget(own);
+    *own = both;
+}
+
+void ptx_learn_time(struct knowledge **own, uint64_t key, uint32_t time)
+{
+    if (ptx_known_time(*own, key) >= time)
+        return;
+    struct knowledge *leaf = new_node(key, 0, (struct knowledge *[2]){0}, time);
+    ptx_learn(own, leaf);
+    ptx_forget(&leaf);
+}
+
+uint32_t ptx_known_time(const struct knowledge *it, uint64_t key)
+{
+    while (it && it->bit)
+        it = it->sides[(key & it->bit) != 0];
+    return it && it->prefix == key ? it->time : 0;
+}
+
+static struct release *entry_for(const struct releases *table, uint64_t address)
+{
+    for (uint64_t hash = address * 0x9e3779b97f4a7c15 >> 32;; hash++) {
+        struct release *entry = &table->entries[hash & (table->size - 1)];
+        if (!entry->knowledge || entry->address == address)
+            return entry;
+    }
+}
+
+void ptx_add_release(struct releases *table, uint64_t address, struct knowledge *knowledge)
+{
+    if (!knowledge)
+        return;
+    if (2 * table->count >= table->size) {
+        struct releases old = *table;
+        table->size = old.size ? 2 * old.size : 16;
+        table->entries = ptx_zeroed(table->size, sizeof *table->entries);
+        for (size_t i = 0; i < old.size; i++)
+            if (old.entries[i].knowledge)
+                *entry_for(table, old.entries[i].address) = old.entries[i];
+        free(old.entries);
+    }
+    struct release *entry = entry_for(table, address);
+    table->count += !entry->knowledge;
+    entry->address = address;
+    ptx_learn(&entry->knowledge, knowledge);
+}
+
+struct knowledge *ptx_released_at(const struct releases *table, uint64_t address)
+{
+    return table->size ? entry_for(table, address)->knowledge : NULL;
+}
+
+void ptx_clear_releases(struct releases *table)
+{
+    for (size_t i = 0; i < table->size; i++)
+        ptx_forget(&table->entries[i].knowledge);
+    free(table->entries);
+    *table = (struct releases){0};
+}

@@ -1,0 +1,79 @@
+/* The race check of global memory for a whole warp: the cases that need no thought, before engine/global_race.c. */
+#pragma once
+
+#include "engine/global_race.h"
+#include "vector/locate.h"
+
+static inline struct global_access global_access_of(const struct location *it, uint32_t lanes, int access)
+{
+    return (struct global_access){it->window->shadow, it->window->offset, it->at.offsets, lanes, it->at.size, access};
+}
+
+/* Other threads of the host write these cells meanwhile, and any value that one has had will do. */
+#ifdef __SANITIZE_THREAD__
+#define RACY __attribute__((no_sanitize("thread"))) static inline
+#else
+#define RACY INLINE
+#endif
+
+/* For consecutive lanes. False, with nothing changed, unless nobody has touched any of the elements. */
+RACY bool claim_untouched(struct warp *warp, const struct location *it, unsigned size, int access, uint32_t lanes)
+{
+    unsigned each = size > 4 ? size / 4 : 1;
+    chunk *cells = (chunk *)(it->window->cells + it->at.offsets[0] / (size / each)), touched = {0};
+    for (unsigned n = 0; n < each * CHUNKS; n++)
+        touched |= cells[n];
+    uint32_t own = is_all_zero(touched) ? ptx_note_access(warp, access) : 0;
+    __atomic_signal_fence(__ATOMIC_RELEASE);
+#ifndef __x86_64__
+    __atomic_thread_fence(__ATOMIC_RELEASE); /* pairs with the load of a cell, after which its access is looked up */
+#endif
+    for (unsigned n = 0; own && n < each * CHUNKS; n++) {
+        chunk lane = lanes_of_chunk(n) / each;
+        cells[n] = (own + lane) & -(lanes >> lane & 1);
+    }
+    return own;
+}
+
+/*
+ * The lanes whose elements are not all widely read. The notes of such reads are renewed if they are the cluster's own,
+ * from before a barrier.
+ */
+RACY uint32_t lanes_to_check(const struct warp *warp, const struct location *it, unsigned size)
+{
+    const struct block *block = warp->block;
+    unsigned each = size > 4 ? size / 4 : 1;
+    struct location cells = {.bytes = (char *)it->window->cells};
+    uint32_t lanes = 0, stale = block->cluster->first_cell | IS_WIDELY_READ | HAS_SECOND;
+    uint32_t stale_count = block->first_cell_after_barrier - block->cluster->first_cell;
+    for (unsigned n = 0; n < CHUNKS; n++) {
+        ((chunk *)cells.at.offsets)[n] = ((const chunk *)it->at.offsets)[n] * (4 * each / size);
+        for (unsigned i = 0; i < each; i++) {
+            chunk found = gather_chunk(&cells, n, 4, 4 * i);
+            lanes |= top_bits(~found | (chunk)(found - stale < stale_count)) << n * CHUNK;
+        }
+    }
+    return lanes & it->at.lanes;
+}
+
+INLINE void check_global_reads(struct warp *warp, const struct location *it, unsigned size)
+{
+    if (it->at.lanes == UINT32_MAX && is_consecutive(it) && claim_untouched(warp, it, size, ACCESS_READ, UINT32_MAX))
+        return;
+    uint32_t lanes = lanes_to_check(warp, it, size);
+    if (!lanes)
+        return;
+    struct global_access access = global_access_of(it, lanes, ACCESS_READ);
+    ptx_check_global_reads(warp, &access, it->window->cells);
+}
+
+/* Takes the lock of the first lane's line, and gives those of the lanes that are in it. */
+INLINE uint32_t lock_next_line(struct warp *warp, const struct location *it, uint32_t lanes)
+{
+    const char *first = it->bytes + it->at.offsets[__builtin_ctz(lanes)];
+    uint32_t start = it->at.offsets[__builtin_ctz(lanes)] - (uintptr_t)first % LOCKED_LINE, inside = 0;
+    ptx_lock_line(warp->worker, first);
+    for (unsigned n = 0; n < CHUNKS; n++)
+        inside |= top_bits((chunk)(((const chunk *)it->at.offsets)[n] - start < LOCKED_LINE)) << n * CHUNK;
+    return inside & lanes;
+}
