@@ -329,7 +329,7 @@ KERNEL(shared_flag_beside_an_unrelated_atomic)
         flags[threadIdx.x] = 0;
     __syncthreads();
     if (threadIdx.x == 0) {
-        value = 42;
+        value = words[42];
         __threadfence_block();
         atomicExch(&flags[0], 1);
     } else if (threadIdx.x == 64) {
@@ -342,10 +342,10 @@ KERNEL(shared_flag_beside_an_unrelated_atomic)
 
 KERNEL(barrier_of_other_warps)
 {
-    __shared__ volatile unsigned value;
+    __shared__ unsigned value;
     unsigned warp = threadIdx.x / 32;
     if (threadIdx.x == 0)
-        *(unsigned *)&value = 42;
+        value = words[42];
     asm volatile("bar.sync %0, 64;" ::"r"(1 + (is_right ? warp % 2 : warp / 2)) : "memory");
     if (threadIdx.x == 64)
         conclude(words, value == 42);
