@@ -23,12 +23,12 @@ engine_args = cc.get_supported_arguments('-fno-fast-math', '-ffp-contract=off', 
 vector_sources = files('vector/collective.c', 'vector/compare.c', 'vector/convert.c', 'vector/float.c',
   'vector/integer.c', 'vector/memory.c', 'vector/product.c', 'vector/run.c')
 vector_args = cc.get_supported_arguments('-fno-fast-math', '-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math',
-  '-fno-strict-aliasing', '-fno-tree-loop-distribute-patterns', '-Wno-missing-field-initializers')
+  '-fno-strict-aliasing', '-Wno-missing-field-initializers')
 vector_options = get_option('optimization') == '2' ? ['optimization=3'] : []
 vector_builds = {'portable': []}
 if cpu == 'x86_64'
-  vector_builds += {'avx2': ['-DFOR_AVX2', '-mavx2', '-mfma', '-mf16c', '-mbmi', '-mbmi2', '-mpopcnt']
-    + cc.get_supported_arguments('-mmove-max=256', '-mstore-max=256')} # a load of two narrower stores stalls
+  vector_builds += {'avx2': ['-DFOR_AVX2', '-mavx2', '-mfma', '-mf16c', '-mbmi', '-mbmi2', '-mpopcnt',
+    '-mtune=skylake-avx512']} # which copies 32 bytes at once: a load of two narrower stores stalls
 endif
 vector_units = []
 foreach name, flags : vector_builds

@@ -32,11 +32,10 @@ void sim_report(const char *format, ...)
 
 size_t sim_misuse_count;
 
-CUresult sim_misuse(CUresult result, const char *what)
+void sim_note_misuse(const char *what)
 {
     sim_report("%s", what);
     sim_misuse_count++;
-    return result;
 }
 
 int sim_unmodelled(const char *what)

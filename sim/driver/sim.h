@@ -76,7 +76,14 @@ void sim_leave(const CUresult *entered);
 #define VALID(condition) CHECK(condition, CUDA_ERROR_INVALID_VALUE)
 
 /* For a call that is a bug in the program, which the real driver may crash on: reports it, and gives the result. */
-CUresult sim_misuse(CUresult result, const char *what);
+void sim_note_misuse(const char *what);
+
+static inline CUresult sim_misuse(CUresult result, const char *what)
+{
+    sim_note_misuse(what);
+    return result;
+}
+
 #define REFUSE_IF(condition, result, what) TRY((condition) ? sim_misuse(result, what) : CUDA_SUCCESS)
 extern size_t sim_misuse_count;
 

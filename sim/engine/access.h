@@ -49,7 +49,7 @@ static inline bool is_local_address(enum space space, uint64_t address)
  */
 static inline bool is_for_other_blocks(const struct opcode *op)
 {
-    return (has(op, MOD_cg) || has(op, MOD_cv) || has(op, MOD_wt)) && op->types[0];
+    return (has(op, MOD_cg) || has(op, MOD_cv) || has(op, MOD_wt)) && !has(op, MOD_async);
 }
 
 static inline bool is_in_heap(uint64_t address)

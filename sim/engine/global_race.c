@@ -51,7 +51,7 @@ struct global_shadow *ptx_shadow_of(struct worker *worker, const struct ptx_span
         bool is_dense =
             grid->cluster_count * grid->cluster_blocks >= span->size / BYTES_FOR_THREAD / grid->block_threads;
         it = ptx_zeroed(1, sizeof *it);
-        *it = (struct global_shadow){grid->shadows, span->start, span->size, is_dense, {0}};
+        *it = (struct global_shadow){grid->shadows, span->start, span->size, .is_dense = is_dense};
         ptx_table_set(&grid->shadow_at, 0, name_of(&it->start), grid->shadows = it);
     }
     pthread_mutex_unlock(&grid->lock);
@@ -96,7 +96,7 @@ uint32_t *ptx_cells_of(struct global_shadow *shadow, unsigned size)
 
 bool ptx_must_forget_accesses(const struct grid *grid)
 {
-    return grid->part_count > MOST_PARTS / 2;
+    return grid->has_many_accesses;
 }
 
 static struct noted_access **part_at(const struct grid *grid, uint32_t part)
@@ -120,6 +120,7 @@ void ptx_forget_accesses(struct grid *grid)
     free(grid->accesses);
     grid->accesses = NULL;
     grid->part_count = 0;
+    grid->has_many_accesses = false;
 }
 
 static bool take_part(struct worker *worker)
@@ -134,7 +135,8 @@ static bool take_part(struct worker *worker)
             grid->accesses->groups[part / 128] = ptx_zeroed(128, sizeof(void *));
         *part_at(grid, part) = ptx_resize(NULL, PART_SIZE * sizeof(struct noted_access));
         worker->next_access = part * PART_SIZE + !part;
-        grid->part_count++;
+        if (++grid->part_count > MOST_PARTS / 2)
+            grid->has_many_accesses = true;
     }
     pthread_mutex_unlock(&grid->lock);
     return part < MOST_PARTS;
@@ -225,7 +227,7 @@ static _Noreturn void report(const struct check *check, uint32_t cell, unsigned 
         warp, lane, PTX_RACE,
         "race on global memory: a %s at global address 0x%llx, offset %llu of an allocation (%llu bytes)\n"
         "  with no %s after the %s by %s\n  at %s",
-        check->of->access & ACCESS_WRITE ? "write" : "read", (unsigned long long)(check->of->shadow->start + offset),
+        check->of->access & ACCESS_WRITE ? "write" : "read", (unsigned long long)check->of->shadow->start + offset,
         (unsigned long long)offset, (unsigned long long)check->of->shadow->size,
         earlier->access & check->of->access & ACCESS_STRONG ? "scope that has both, and no fence," : "barrier or fence",
         earlier->access & ACCESS_WRITE ? "write" : "read",

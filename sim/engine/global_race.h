@@ -11,8 +11,8 @@
 
 /*
  * A cell has, from the top bit down: whether both cells hold reads of different warps, so that further reads need no
- * note; whether the second cell counts; whether it is a write, and one that other threads have repeated; the number of a warp's access in the launch's list; and
- * the lane. 0 stands for none.
+ * note; whether the second cell counts; whether it is a write, and one that other threads have repeated; the number of
+ * a warp's access in the launch's list; and the lane. 0 stands for none.
  */
 #define IS_WIDELY_READ 0x80000000U
 #define HAS_SECOND 0x40000000U

@@ -203,18 +203,19 @@ struct grid {
     uint64_t cluster_count;
     enum ptx_stop stop;
 
-    _Alignas(64) pthread_mutex_t lock; /* over the rest, and over calls of the host */
+    /* Workers read these all the time, and seldom write them. */
+    _Atomic enum ptx_state fault;
+    _Atomic bool has_released, has_lost_time, has_many_accesses;
+    struct access_list *accesses;
+    char report[PTX_REPORT_SIZE]; /* which keeps those apart from the rest, in the cache */
+
+    pthread_mutex_t lock; /* over the next ones, and over calls of the host */
     uint64_t started;
-    uint32_t resident;
+    uint32_t resident, part_count; /* the latter of `accesses` */
     struct cluster *first_parked, *last_parked, *held, *unused;
     struct global_shadow *shadows;
     struct ptx_table shadow_at;
-    struct access_list *accesses;
-    _Atomic uint32_t part_count; /* of that list */
-    _Atomic uint64_t epoch;      /* grows when a cluster may have changed what others see */
-    _Alignas(64) _Atomic enum ptx_state fault;
-    _Atomic bool has_released, has_lost_time;
-    char report[PTX_REPORT_SIZE];
+    _Atomic uint64_t epoch; /* grows when a cluster may have changed what others see */
 
     pthread_mutex_t releases_lock;
     struct releases releases;

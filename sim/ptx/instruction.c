@@ -66,7 +66,7 @@ static void skip_operands(struct parser *parser, bool is_from_start)
 /* As `mov.u32 r, %tid.x` does. The instruction that computes its operand can then write to the register itself. */
 static bool only_moves_scratch(const struct instruction *in)
 {
-    return strncmp(in->op->text, "mov.", 4) == 0 && !in->guard && in->operands[0].count == 1 &&
+    return in->operand_count == 2 && has(in->op, MOD_mov) && !in->guard && in->operands[0].count == 1 &&
            in->operands[1].count == 1 && in->operands[1].row == ROW_SCRATCH;
 }
 

@@ -33,7 +33,7 @@ extern const struct ptx_type ptx_f16, ptx_f32, ptx_f64, ptx_tf32, ptx_e4m3, ptx_
     X(volatile) X(relaxed) X(acquire) X(release) X(acq_rel) X(to) X(trans) X(x2) X(x4) \
     X(arrive_drop) X(expect_tx) X(complete_tx) X(parity) X(noinc) \
     X(1d) X(2d) X(3d) X(4d) X(5d) X(a1d) X(a2d) X(cube) X(acube) X(level) X(grad) X(zero) \
-    X(atom) X(cta) X(cluster) X(wt) X(bulk) X(tensor) X(reduce) X(multicast) X(global) \
+    X(async) X(atom) X(cta) X(cluster) X(wt) X(bulk) X(tensor) X(reduce) X(multicast) X(global) \
     X(cg) X(cv) X(suq) X(width) X(height)
 /* clang-format on */
 

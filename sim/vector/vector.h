@@ -105,6 +105,7 @@ INLINE void write_lanes(uint32_t *words, uint32_t lanes, bool is_whole, const ch
 {
     chunk *to = (chunk *)words;
     if (__builtin_expect(is_whole, true))
+#pragma GCC unroll 8 /* or else it becomes a copy through memory */
         for (unsigned n = 0; n < CHUNKS; n++)
             to[n] = from[n];
     else

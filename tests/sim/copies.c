@@ -50,7 +50,7 @@ static void write_copy(FILE *out, const struct opcode *op, unsigned variant)
         fprintf(out,
                 "mad.lo.u32 to, thread, 16, to; mov.b64 v0, {w0, w1}; mov.b64 v1, {w2, w3};\n"
                 "@is_first mbarrier.arrive.expect_tx.shared.b64 _, [barrier], %u; %s [to], %s, [signal];\n" WAIT,
-                size * THREADS, op->text, values[op->types[0]->bits / 64][op->vector / 2]);
+                size * THREADS, op->text, values[size / op->vector / 8][op->vector / 2]);
     } else {
         fprintf(out, "@is_first mbarrier.arrive.expect_tx.shared.b64 _, [barrier], %d;\n", PART - 48);
         if (has(op, MOD_multicast))
