@@ -78,8 +78,10 @@ static bool step(CUstream stream, const struct mark *awaited)
     const CUresult *fault = &stream->object.context->fault;
     if (!sim_reached(op->after))
         return raise_want(op->after);
-    if ((op->is_callback && !is_worker) || (op->type == CU_GRAPH_NODE_TYPE_KERNEL && op->ready && awaited &&
-                                            !is_worker_in_callback && !depends_on(*awaited, stream)))
+    if (op->is_callback && !is_worker)
+        return false;
+    bool is_own_job = !awaited || is_worker_in_callback || depends_on(*awaited, stream);
+    if (op->type == CU_GRAPH_NODE_TYPE_KERNEL && op->ready && !(is_own_job && sim_may_start_kernel(stream)))
         return false;
     stream->is_busy = true;
     stream->is_blocked = !*fault && op->ready && !op->ready(op);
@@ -192,11 +194,24 @@ void sim_want(struct mark mark)
     pthread_cond_broadcast(&changed);
 }
 
+static bool has_kernels_to_run(void)
+{
+    for (CUstream stream = sim_streams; stream; stream = stream->next)
+        if (stream->first && stream->first->type == CU_GRAPH_NODE_TYPE_KERNEL && stream->first->ready &&
+            !stream->is_blocked && stream->completed < stream->wanted && sim_reached(stream->first->after))
+            return true;
+    return false;
+}
+
 void sim_flush(void)
 {
     for (CUstream stream = sim_streams; stream; stream = stream->next)
         sim_want(sim_mark(stream));
     pump(NULL);
+    while (has_kernels_to_run()) {
+        nap();
+        pump(NULL);
+    }
 }
 
 void sim_pause(void)

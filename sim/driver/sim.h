@@ -205,6 +205,7 @@ struct CUstream_st {
     int stuck;            /* as in its context */
     uint64_t staged_size; /* of pageable sources, since it was last idle */
     bool is_busy;         /* a thread runs its first operation, perhaps without the lock */
+    uint64_t kept_since;  /* by other streams' kernels, or 0 */
     bool is_blocked;      /* that one was not ready when it was last asked */
     CUstream next;        /* in sim_streams */
 };
@@ -251,6 +252,7 @@ void sim_tell_of_change(void);
 
 /* running.c */
 
+bool sim_may_start_kernel(CUstream stream);
 void sim_unlock_for_kernel(void);
 void sim_lock_after_kernel(void);
 

@@ -31,7 +31,8 @@ foreach name, options : {
     depends: [sim_built, seed_images])
 endforeach
 
-fuzzed_engine = static_library('ptx_engine_fuzzed', engine_sources, include_directories: sim_include,
+fuzzed_engine = static_library('ptx_engine_fuzzed', engine_sources, link_whole: vector_units,
+  include_directories: sim_include,
   c_args: engine_args + ['-fsanitize=fuzzer-no-link'], build_by_default: false)
 test('ptx', executable('fuzz-ptx', 'ptx.c', include_directories: sim_include, link_with: fuzzed_engine,
     link_args: '-fsanitize=fuzzer', dependencies: [system_deps, math]),
