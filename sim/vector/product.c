@@ -109,6 +109,15 @@ void OWN(arrange)(const struct strip *restrict strip, unsigned steps, struct col
 
 typedef double quad __attribute__((vector_size(32), aligned(8)));
 
+#ifndef FOR_AVX2
+/* The NaN that a device makes of numbers is x86's, and not that of other processors. */
+static double fused(double a, double b, double c)
+{
+    double sum = fma(a, b, c);
+    return isnan(sum) && !isnan(a) && !isnan(b) && !isnan(c) ? as_f64(F64_NAN) : sum;
+}
+#endif
+
 /* A product of narrower floats is exact, so that it does not matter whether the sum is fused. */
 INLINE void add_product(quad *sum, double a, const double *b, bool must_fuse)
 {
@@ -117,7 +126,7 @@ INLINE void add_product(quad *sum, double a, const double *b, bool must_fuse)
     *sum = _mm256_fmadd_pd(_mm256_set1_pd(a), *(const quad *)b, *sum);
 #else
     for (unsigned i = 0; i < 4; i++)
-        (*sum)[i] = must_fuse ? fma(a, b[i], (*sum)[i]) : a * b[i] + (*sum)[i];
+        (*sum)[i] = must_fuse ? fused(a, b[i], (*sum)[i]) : a * b[i] + (*sum)[i];
 #endif
 }
 
