@@ -84,16 +84,18 @@ static void load_parameter(struct warp *warp, const struct instruction *in)
     }
 }
 
-/* Tells whether the bytes were the same before. */
+/* Tells whether the bytes were the same before. A stream that waits for a word must never see a part of it. */
 INLINE bool put_parts(char *bytes, const uint32_t *const *parts, unsigned lane, unsigned size, unsigned count)
 {
-    char value[4 * MOST_WORDS];
+    unsigned step = size * count < 8 ? size * count : 8;
+    uint64_t words[MOST_WORDS / 2] = {0};
     bool is_same = true;
-    for (unsigned i = 0; i < count; i++) {
-        memcpy(value + i * size, &parts[i][lane], size);
-        is_same &= word_at(value + i * size, size) == word_at(bytes + i * size, size);
+    for (unsigned i = 0; i < count; i++)
+        words[i * size / 8] |= low_bits(parts[i][lane], 8 * size) << 8 * (i * size % 8);
+    for (unsigned at = 0; at < size * count; at += step) {
+        is_same &= load_bytes(bytes + at, step) == words[at / 8];
+        store_bytes(bytes + at, step, words[at / 8]);
     }
-    memcpy(bytes, value, size * count);
     return is_same;
 }
 

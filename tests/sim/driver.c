@@ -88,7 +88,7 @@ BARE_TEST(other_calls_go_on_while_a_kernel_runs_and_can_take_its_memory_away)
     CUmemoryPool pool;
     RAW(SUCCESS, cuDeviceGetDefaultMemPool(&pool, 0));
     RAW(SUCCESS, cuMemAllocFromPoolAsync(&pooled, 4, pool, busy));
-    volatile uint32_t *words = memset(begun, 0, 8);
+    _Atomic uint32_t *words = memset(begun, 0, 8);
     launch(spins, busy, (uintptr_t)begun, pooled, false);
     MUST(pthread_create(&waiter, NULL, wait_for_stream, busy) == 0);
     while (!words[0])
