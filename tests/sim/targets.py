@@ -39,7 +39,9 @@ for target in ["70", "75", "80", "86", "89", "90"]:
     with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:
         file.write("\n".join(lines) + "\n")
         file.flush()
-        log = subprocess.run([ptxas, "-arch=sm_90", file.name, "-o", "/dev/null"], capture_output=True, text=True)
+        log = subprocess.run(
+            [ptxas, "-arch=sm_90", file.name, "-o", "/dev/null"], check=False, capture_output=True, text=True
+        )
     refused = {opcode_at[int(line)] for line in re.findall(r"line (\d+); error", log.stderr)}
     ours = subprocess.run([targets, target], input="\n".join(known), capture_output=True, text=True, check=True)
     assert refused, log.stderr
