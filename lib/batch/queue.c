@@ -229,7 +229,7 @@ void gp_batch_note_branches(struct gp_batch *batch, unsigned branches, bool is_s
 static void add_spans(struct gp_part *part, const struct gp_spans *spans)
 {
     size_t total = part->span_count + spans->count;
-    if (!spans->are_known || part->span_count >= MAX_SPANS ||
+    if (!spans->are_known || !spans->count || part->span_count >= MAX_SPANS ||
         (GP_UNLIKELY(total > part->span_room) && !gp_grow(total, sizeof *part->spans, &part->span_room, &part->spans)))
         return;
     struct gp_span *to = part->spans + part->span_count;
