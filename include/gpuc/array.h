@@ -36,7 +36,7 @@ typedef enum gpuc_format {
     GPUC_FORMAT_YUV444P = 0xb2,
     GPUC_FORMAT_YUV444P10 = 0xb3, /* 10 bits in 16 */
 
-    /* Packed video, which copies take and textures do not. An element has 4 bytes, and in Y416 8. Since 2.0. */
+    /* Packed video, to hand to an encoder or decoder. Neither copies nor textures take it. Since 2.0. */
     GPUC_FORMAT_YUY2 = 0xa5, /* these three are 4:2:2 */
     GPUC_FORMAT_Y210 = 0xa6,
     GPUC_FORMAT_Y216 = 0xa7,
@@ -152,8 +152,7 @@ GPUC_API gpuc_status gpuc_array_read(gpuc_stream stream, gpuc_array array, void 
                                      const gpuc_box_desc *desc);
 
 /*
- * Queues a copy between arrays. The box is as in gpuc_array_write(); by default it is all of the source. Packed video
- * is refused, and must go through a buffer.
+ * Queues a copy between arrays. The box is as in gpuc_array_write(); by default it is all of the source.
  *
  * CUDA: cuMemcpy3DAsync
  * Blocks: no

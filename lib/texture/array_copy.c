@@ -59,20 +59,30 @@ static gpuc_status queue(struct gp_submission *work, const struct gp_array *to, 
     return GPUC_OK;
 }
 
+/* The driver takes these copies. Then it loses the bytes, puts them in other places, or makes the device fault. */
+static gpuc_status require_sound_copy(const gpuc_array_desc *shape, bool is_on_device, const char *role)
+{
+    enum { FEW_ROWS = 16 };
+    TRY(gp_require_single_plane(shape, role));
+    CHECK(!gp_format_of(shape)->is_video, GPUC_ERROR_NOT_SUPPORTED,
+          "the %s is %s, and the driver's copies of packed video give wrong bytes", role, gp_format_of(shape)->name);
+    CHECK(!is_on_device || !(shape->flags & GPUC_ARRAY_VIDEO) || shape->height > FEW_ROWS, GPUC_ERROR_NOT_SUPPORTED,
+          "the %s is a video plane of %d rows or fewer, which the driver copies rightly only to and from the host",
+          role, FEW_ROWS);
+    return GPUC_OK;
+}
+
 /* A side that is no array is `other`. */
 static gpuc_status copy(gpuc_stream handle, struct gp_array *to, struct gp_array *from, struct gp_box_end other,
                         const gpuc_box_desc *given)
 {
     RESOLVE(stream, stream, handle);
     READ_DESC(gpuc_box_desc, box, given, 0);
+    bool is_on_device = (to && from) || (other.buffer && !gp_buffer_is_on_host(other.buffer));
     if (to)
-        TRY(gp_require_single_plane(&to->shape, "destination"));
+        TRY(require_sound_copy(&to->shape, is_on_device, "destination"));
     if (from)
-        TRY(gp_require_single_plane(&from->shape, "source"));
-    CHECK(!to || !from || !(gp_format_of(&to->shape)->is_video || gp_format_of(&from->shape)->is_video),
-          GPUC_ERROR_NOT_SUPPORTED,
-          "the driver loses the bytes of a copy between arrays of packed video; go through a buffer, with "
-          "gpuc_array_copy_to_buffer() and gpuc_array_copy_from_buffer()");
+        TRY(require_sound_copy(&from->shape, is_on_device, "source"));
     if (!box.width && !box.height && !box.depth) {
         uint64_t extent[3];
         gp_shape_extent(&(from ? from : to)->shape, extent);

@@ -57,15 +57,38 @@ TEST(planar_arrays_are_copied_and_sampled_through_their_planes)
         MUST(shape.width == 32 && shape.height == rows && shape.channels == 2 && !shape.format);
         put_array_pattern(luma, 64 * 32 * bytes, 1);
         put_array_pattern(chroma, 64 * rows * bytes, 2);
-        NEW(array, other, context, &shape);
-        OK(gpuc_array_copy(stream, other, chroma, NULL));
-        expect_array_pattern(other, 64 * rows * bytes, 2);
-        put_array_pattern(other, 64 * rows * bytes, 3);
-        OK(gpuc_array_copy(stream, chroma, other, NULL));
         expect_array_pattern(luma, 64 * 32 * bytes, 1);
-        expect_array_pattern(chroma, 64 * rows * bytes, 3);
+        expect_array_pattern(chroma, 64 * rows * bytes, 2);
         OK(gpuc_array_write(stream, chroma, "\xff\xff\0\0", 2 * bytes, BOX(.width = 2 * bytes, .height = 1)));
         MUST(sample(chroma, 0, 0.01F, 0.01F) == 1);
+    }
+}
+
+TEST(planes_of_any_height_are_copied_rightly_on_the_device_or_refused)
+{
+    enum { WIDTH = 640, MOST_ROWS = 140 };
+    NEW(buffer, between, context, 2 * WIDTH * MOST_ROWS, NULL);
+    for (uint32_t i = 0; i < 2 * MOST_ROWS; i += i < 160 ? 1 : 3) {
+        uint32_t is_wide = i % 2, index = i / 2 % 2;
+        NEW(array, frame, context,
+            ARRAY(.format = is_wide ? GPUC_FORMAT_P010 : GPUC_FORMAT_NV12, .width = WIDTH, .height = 2 + i / 4 * 2));
+        GET(array, plane, gpuc_array_create_from_plane, frame, index);
+        gpuc_array_desc shape = desc_of(plane);
+        size_t size = (size_t)shape.height * WIDTH << is_wide;
+        shape.flags = 0;
+        NEW(array, other, context, &shape);
+        put_array_pattern(plane, size, i);
+        if (shape.height <= 16) {
+            FAILS(NOT_SUPPORTED, "16 rows or fewer", gpuc_array_copy_to_buffer(stream, between, plane, NULL));
+            FAILS(NOT_SUPPORTED, "16 rows or fewer", gpuc_array_copy(stream, plane, other, NULL));
+            expect_array_pattern(plane, size, i);
+            continue;
+        }
+        OK(gpuc_array_copy_to_buffer(stream, between, plane, NULL));
+        expect_pattern(between, 0, size, i);
+        put_array_pattern(other, size, i + 1);
+        OK(gpuc_array_copy(stream, plane, other, NULL));
+        expect_array_pattern(plane, size, i + 1);
     }
 }
 
@@ -90,32 +113,29 @@ TEST(full_chroma_has_planes_as_large_as_the_image)
     }
 }
 
-TEST(packed_formats_are_copied_whole_and_wrapped)
+TEST(packed_formats_are_wrapped_and_all_but_video_copied)
 {
     const uint32_t formats[] = {GPUC_FORMAT_YUY2, GPUC_FORMAT_Y210, GPUC_FORMAT_Y216,     GPUC_FORMAT_AYUV,
                                 GPUC_FORMAT_Y410, GPUC_FORMAT_Y416, GPUC_FORMAT_RGB10_A2, CU_AD_FORMAT_UNORM_INT8X4};
     for (size_t i = 0; i < COUNT(formats); i++) {
-        size_t size = 66 * 34 * (formats[i] == GPUC_FORMAT_Y416 ? 8 : 4);
+        size_t size = 66 * 34 * 4;
         NEW(array, frame, context, ARRAY(.format = formats[i], .width = 66, .height = 34));
         CUarray native;
         OK(gpuc_array_get_native(frame, &native));
         GET(array, wrapped, gpuc_array_wrap, context, native);
         gpuc_array_desc desc = desc_of(wrapped);
         NEW(array, like, context, &desc);
-        put_array_pattern(frame, size, i);
-        NEW(buffer, between, context, size, NULL);
-        if (desc.flags & GPUC_ARRAY_VIDEO) {
-            FAILS(NOT_SUPPORTED, "go through a buffer", gpuc_array_copy(stream, like, wrapped, NULL));
-            OK(gpuc_array_copy_to_buffer(stream, between, wrapped, NULL) ||
-               gpuc_array_copy_from_buffer(stream, like, between, NULL));
-        } else {
-            OK(gpuc_array_copy(stream, like, wrapped, NULL));
-        }
-        expect_array_pattern(like, size, i);
         FAILS(INVALID_ARGUMENT, "not a planar", gpuc_array_create_from_plane(frame, 0, &(gpuc_array){0}));
-        if (desc.flags & GPUC_ARRAY_VIDEO)
+        if (desc.flags & GPUC_ARRAY_VIDEO) {
+            FAILS(NOT_SUPPORTED, "give wrong bytes", gpuc_array_copy(stream, like, wrapped, NULL));
+            FAILS(NOT_SUPPORTED, "give wrong bytes", gpuc_array_write(stream, frame, scratch(size), size, NULL));
             FAILS(NOT_SUPPORTED, "makes no texture of", gpuc_texture_create(frame, NULL, &(gpuc_texture){0}));
-        else if (!sim) /* which does not decode them */
+            continue;
+        }
+        put_array_pattern(frame, size, i);
+        OK(gpuc_array_copy(stream, like, wrapped, NULL));
+        expect_array_pattern(like, size, i);
+        if (!sim) /* which does not decode them */
             MUST(sample(frame, 0, 0.5F, 0.5F) <= 1);
     }
 }
