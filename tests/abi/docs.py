@@ -9,7 +9,9 @@ from pathlib import Path
 root, compiler = Path(sys.argv[1]), sys.argv[2]
 headers = "".join(path.read_text() for path in (root / "include/gpuc").glob("*.h"))
 known = set(re.findall(r"\w+", re.sub(r"/\*.*?\*/", "", headers, flags=re.DOTALL)))
-NOT_OF_THE_API = r"gpuc_NOUN_\w+|gpuc_embed_kernels|GPUC_NVCC|gpuc_|gpuc_arg_|GPUC_(TRACE|CHECK_KEYS|TEST_SECONDS|SIM_\w+|H)"
+NOT_OF_THE_API = (
+    r"gpuc_NOUN_\w+|gpuc_embed_kernels|GPUC_NVCC|gpuc_|gpuc_arg_|GPUC_(TRACE|CHECK_KEYS|TEST_SECONDS|SIM_\w+|H)"
+)
 
 
 def anchor_of(title: str) -> str:
