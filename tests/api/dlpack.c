@@ -126,9 +126,10 @@ TEST(no_shrink_or_sleep_takes_bytes_from_under_a_tensor)
     GET(buffer, slice, gpuc_buffer_slice, buffer, 1000, 1000);
     GET(buffer, wrapper, gpuc_buffer_wrap, context, address_of(buffer), 4096);
     DLManagedTensor *small;
-    DLManagedTensorVersioned *large, *loose = NULL;
+    DLManagedTensorVersioned *large, *loose;
     OK(gpuc_buffer_export_dlpack_unversioned(slice, TENSOR(.dimensions = 1, .shape = (int64_t[]){24}), &small));
-    OK(gpuc_buffer_export_dlpack(buffer, NULL, &large) || gpuc_buffer_export_dlpack(wrapper, NULL, &loose));
+    OK(gpuc_buffer_export_dlpack(buffer, NULL, &large));
+    OK(gpuc_buffer_export_dlpack(wrapper, NULL, &loose));
     FAILS(INVALID_STATE, "under a DLPack tensor", gpuc_buffer_resize(buffer, 4095));
     large->deleter(large);
     OK(gpuc_buffer_resize(buffer, 1024));
