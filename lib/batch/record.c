@@ -119,7 +119,7 @@ bool gp_batch_record_transfer(const struct gp_submission *work, const struct gp_
         return false;
     SPANS(spans, 2);
     /* One word may be a flag, which tells the host or another stream that all before it is done. */
-    if (to && transfer->size > GP_WORD) {
+    if (to && (from || transfer->pattern_size) && transfer->size > GP_WORD) {
         gp_spans_add_bytes(&spans, to, transfer->to, transfer->size, GP_WRITE);
         if (from)
             gp_spans_add_bytes(&spans, from, transfer->from, transfer->size, GP_READ);

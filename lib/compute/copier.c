@@ -161,7 +161,7 @@ static gpuc_status load_kernels(struct gp_copier *copier)
     TRY(gp_module_create(copier->context, &copier->module));
     TRY(gp_module_load_built(copier->module, text, strlen(text), "the copier's kernel"));
     IN_CONTEXT(copier->context);
-    TRY(gp_prepare_to_load_kernel(copier->context));
+    TRY(FLUSH_BATCHES(.waits_for = copier->context));
     for (size_t i = 0; i < GP_COUNT(variants); i++)
         TRY(CU(cuModuleGetFunction, &copier->functions[i], copier->module->native, variants[i].name));
     return GPUC_OK;

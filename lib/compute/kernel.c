@@ -111,7 +111,7 @@ static gpuc_status find_kernel(struct gp_module *module, const char *name, gpuc_
     TRY(gp_object_create(&kernel_class, module, &kernel));
     kernel->context = module->context;
     TRY(gp_copy_text(name, &kernel->name));
-    TRY(gp_prepare_to_load_kernel(module->context));
+    TRY(FLUSH_BATCHES(.waits_for = module->context));
     /* This call also loads the code, which a first launch would otherwise do, at the risk of a deadlock. */
     CUresult result = RAW(cuModuleGetFunction, &kernel->native, module->native, name);
     if (result == CUDA_ERROR_NOT_FOUND)
@@ -194,7 +194,7 @@ gpuc_status gpuc_kernel_wrap(gpuc_context handle, CUfunction native, gpuc_kernel
     if (HAS(cuFuncGetName))
         TRY(CU(cuFuncGetName, &name, native));
     TRY(gp_copy_text(name, &kernel->name));
-    TRY(gp_prepare_to_load_kernel(context));
+    TRY(FLUSH_BATCHES(.waits_for = context));
     if (HAS(cuFuncLoad))
         TRY(CU(cuFuncLoad, native));
     TRY(gp_kernel_read_params(kernel, NULL));

@@ -40,8 +40,6 @@ static inline gpuc_status gp_capture_find(const struct gp_stream *stream, struct
 /* The stream has been reached, and is in no capture. */
 gpuc_status gp_capture_begin(struct gp_stream *stream);
 
-CUresult gp_capture_end_native(const struct gp_stream *stream, CUgraph *graph);
-
 /* Says that these of the capture's refs are those of the node that the stream has just been given. */
 void gp_capture_name_node(struct gp_capture *capture, const struct gp_stream *stream, size_t first, size_t count);
 

@@ -172,11 +172,6 @@ gpuc_status gp_prepare_to_load_module(struct gp_context *context)
     return GPUC_OK;
 }
 
-gpuc_status gp_prepare_to_load_kernel(struct gp_context *context)
-{
-    return FLUSH_BATCHES(.waits_for = context);
-}
-
 void gp_wait_idle_start(struct gp_context *context)
 {
     allocate_spare_byte(context->shared);

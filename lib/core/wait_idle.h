@@ -37,9 +37,8 @@ gpuc_status gp_devices_wait_idle(uint64_t devices);
 /* After a handle has gone: deferred objects hold the context, so with no handle of it left they cannot stay. */
 void gp_context_finish_deferred(struct gp_context *context);
 
-/* Call these before the driver loads code, with the context current. */
+/* Call this before the driver loads a module, with the context current. */
 gpuc_status gp_prepare_to_load_module(struct gp_context *context);
-gpuc_status gp_prepare_to_load_kernel(struct gp_context *context);
 
 /* For a new context, which is current; and for its finalizer, which waits one last time. */
 void gp_wait_idle_start(struct gp_context *context);

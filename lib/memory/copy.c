@@ -7,10 +7,10 @@
 #include <errno.h>
 #include <sys/uio.h>
 
-/* Of a handle that has been checked. */
-static const struct gp_buffer *buffer_or_null(gpuc_buffer handle)
+/* Of a handle that has been checked. Null outside a batch, where nothing needs it. */
+static const struct gp_buffer *for_batch(const struct gp_stream *stream, gpuc_buffer handle)
 {
-    const struct gp_slot *slot = gp_handle_find(handle.id, GP_BUFFER);
+    const struct gp_slot *slot = stream->is_in_batch ? gp_handle_find(handle.id, GP_BUFFER) : NULL;
     return slot ? slot->object : NULL;
 }
 
@@ -103,7 +103,7 @@ gpuc_status gpuc_buffer_copy(gpuc_stream handle, gpuc_buffer to, size_t to_offse
     TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS | GP_RECORDABLE, "copy on"));
     struct gp_transfer copy;
     TRY(gp_copy_check(&work, to, to_offset, from, from_offset, size, &copy));
-    return gp_transfer_submit(&work, copy, buffer_or_null(to), buffer_or_null(from));
+    return gp_transfer_submit(&work, copy, for_batch(stream, to), for_batch(stream, from));
 }
 
 /* The driver knows as little of a graph's allocation, until the graph runs, as of pageable memory. */
@@ -138,5 +138,5 @@ gpuc_status gpuc_buffer_fill(gpuc_stream handle, gpuc_buffer buffer, size_t offs
     TRY(gp_submit_begin(&work, stream, GP_TRANSFER_TRAITS | GP_RECORDABLE, "fill on"));
     struct gp_transfer fill;
     TRY(gp_fill_check(&work, buffer, offset, size, pattern, pattern_size, &fill));
-    return gp_transfer_submit(&work, fill, buffer_or_null(buffer), NULL);
+    return gp_transfer_submit(&work, fill, for_batch(stream, buffer), NULL);
 }
