@@ -3,54 +3,13 @@ sim_include = include_directories('.')
 sim_install_dir = get_option('libdir') / 'gpuc-sim'
 math = cc.find_library('m')
 
-engine_sources = files(
-  'engine/access.c', 'engine/cluster.c', 'engine/global_race.c', 'engine/grid.c', 'engine/heap.c', 'engine/kernel.c',
-  'engine/knowledge.c', 'engine/order.c', 'engine/race.c',
-  'engine/report.c', 'engine/transfer.c', 'engine/warp.c',
-  'isa/async_copy.c', 'isa/atomic.c', 'isa/barrier.c', 'isa/bits.c', 'isa/builtins.c', 'isa/collective.c', 'isa/compare.c',
-  'isa/control.c', 'isa/convert.c', 'isa/float.c', 'isa/floats.c', 'isa/integer.c', 'isa/isa.c', 'isa/mbarrier.c',
-  'isa/matrix.c', 'isa/memory.c', 'isa/move.c', 'isa/sampler.c', 'isa/targets.c', 'isa/tensor_copy.c', 'isa/texture.c', 'isa/video.c',
-  'isa/wgmma.c', 'isa/wmma.c',
-  'ptx/expression.c', 'ptx/forms.c', 'ptx/instruction.c', 'ptx/lexer.c', 'ptx/link.c', 'ptx/names.c',
-  'ptx/operands.c', 'ptx/parser.c', 'ptx/registers.c', 'ptx/storage.c', 'ptx/types.c', 'ptx/variables.c',
-  'vector/choose.c',
-)
-# Each instruction rounds exactly as it says, whatever flags the build was given.
-engine_args = cc.get_supported_arguments('-fno-fast-math', '-ffp-contract=off', '-frounding-math', '-fno-math-errno',
-  '-fno-strict-aliasing')
-
-# On x86-64 these are built a second time, and vector/choose.c picks one when it is loaded.
-vector_sources = files('vector/collective.c', 'vector/compare.c', 'vector/convert.c', 'vector/float.c',
-  'vector/integer.c', 'vector/memory.c', 'vector/product.c', 'vector/run.c')
-vector_args = cc.get_supported_arguments('-fno-fast-math', '-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math',
-  '-fno-strict-aliasing', '-Wno-missing-field-initializers')
-vector_options = get_option('optimization') == '2' ? ['optimization=3'] : []
-vector_builds = {'portable': []}
-if cpu == 'x86_64'
-  vector_builds += {'avx2': ['-DFOR_AVX2', '-mavx2', '-mfma', '-mf16c', '-mbmi', '-mbmi2', '-mpopcnt',
-    '-mtune=skylake-avx512']} # which copies 32 bytes at once: a load of two narrower stores stalls
-endif
-vector_units = []
-foreach name, flags : vector_builds
-  vector_units += static_library('ptx_' + name, vector_sources, c_args: [vector_args, flags],
-    override_options: vector_options + ['b_lto=false'], gnu_symbol_visibility: 'hidden', pic: true)
-endforeach
-
-engine = static_library('ptx_engine', engine_sources, c_args: engine_args, gnu_symbol_visibility: 'hidden', pic: true,
-  link_whole: vector_units,
-  dependencies: [system_deps, math])
+subdir('engine')
+subdir('driver')
 
 sim_symbols = custom_target(output: ['symbols.h', 'symbols.c'],
   command: [find_program('driver/symbols.py'), cuda_args[1], '@OUTPUT@'])
 
-sim = shared_library('cuda', sim_symbols,
-  'driver/allocate.c', 'driver/arena.c', 'driver/array.c', 'driver/branch.c', 'driver/capability.c', 'driver/capture.c', 'driver/context.c',
-  'driver/control.c', 'driver/copy.c', 'driver/device.c', 'driver/egl_stream.c', 'driver/entry.c', 'driver/event.c',
-  'driver/exec.c', 'driver/execute.c', 'driver/external.c', 'driver/file.c', 'driver/function.c', 'driver/graph.c',
-  'driver/graph_memory.c', 'driver/graph_query.c', 'driver/graph_race.c', 'driver/graphics.c', 'driver/green.c',
-  'driver/host_call.c', 'driver/image.c', 'driver/launch.c', 'driver/link.c', 'driver/managed.c', 'driver/module.c', 'driver/object.c',
-  'driver/pointer.c', 'driver/pool.c', 'driver/queue.c', 'driver/region.c', 'driver/region_tree.c', 'driver/running.c', 'driver/semaphore.c', 'driver/settings.c',
-  'driver/shorthand.c', 'driver/stream.c', 'driver/tensor_map.c', 'driver/texture.c', 'driver/vmm.c', 'driver/words.c',
+sim = shared_library('cuda', sim_symbols, driver_sources,
   c_args: cuda_args,
   include_directories: private_include,
   link_with: engine,
