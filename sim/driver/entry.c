@@ -38,9 +38,21 @@ void sim_note_misuse(const char *what)
     sim_misuse_count++;
 }
 
-int sim_unmodelled(const char *what)
+/* It has a lock of its own, as some callers hold the driver's and some do not. */
+CUresult sim_unmodelled(const char *what)
 {
-    sim_report("the simulator does not model %s", what);
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static const char **named;
+    static size_t count;
+    pthread_mutex_lock(&lock);
+    size_t i = 0;
+    while (i < count && named[i] != what)
+        i++;
+    if (i == count) {
+        PTX_APPEND(named, count, what);
+        sim_report("the simulator does not model %s", what);
+    }
+    pthread_mutex_unlock(&lock);
     return CUDA_ERROR_NOT_SUPPORTED;
 }
 
@@ -135,16 +147,20 @@ API(cuGetProcAddress, 12000, const char *name, void **function, int version, cuu
     CUdriverProcAddressQueryResult *status)
 {
     CHECK(!is_stub, CUDA_ERROR_STUB_LIBRARY);
-    VALID(version <= sim_version);
-    if (flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM)
-        return sim_unmodelled("the entry points for a default stream per thread");
+    VALID(name && function && version <= sim_version && flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
+    bool is_per_thread = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
     const char *hidden = getenv("GPUC_SIM_HIDE");
     const struct call_version *call = sim_calls;
-    while (call->name && (strcmp(call->name, name) != 0 || call->version > version))
+    while (call->name && strcmp(call->name, name) != 0)
         call++;
-    *function = hidden && strcmp(hidden, name) == 0 ? NULL : call->function;
+    bool is_known = call->name && !(hidden && strcmp(hidden, name) == 0);
+    for (*function = NULL; is_known && !*function && call->name && strcmp(call->name, name) == 0; call++)
+        if (call->version <= version && (is_per_thread || !call->is_per_thread))
+            *function = call->function;
     if (status)
-        *status = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+        *status = *function  ? CU_GET_PROC_ADDRESS_SUCCESS
+                  : is_known ? CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT
+                             : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     return CUDA_SUCCESS;
 }
 

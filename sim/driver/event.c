@@ -171,7 +171,7 @@ API(cuEventSynchronize, 2000, CUevent event)
     return event->object.context->fault;
 }
 
-API(cuEventElapsedTime, 2000, float *milliseconds, CUevent start, CUevent end)
+API(cuEventElapsedTime, 12080, float *milliseconds, CUevent start, CUevent end)
 {
     ENTER(0);
     TRY(sim_use(start));

@@ -56,39 +56,48 @@ CUresult sim_choose_cluster(CUfunction kernel, const uint32_t grid[3], uint32_t 
     return CUDA_SUCCESS;
 }
 
-CUresult sim_use_kernel(CUfunction kernel)
+/* For the calls that take no CUkernel. */
+static CUresult use_function(CUfunction kernel)
 {
-    CHECK(kernel, CUDA_ERROR_INVALID_HANDLE);
+    CHECK(kernel && kernel->module->object.context, CUDA_ERROR_INVALID_HANDLE);
     return sim_use(kernel->module);
 }
 
-API(cuFuncGetAttribute, 2020, int *value, CUfunction_attribute attribute, CUfunction kernel)
+CUresult sim_get_function_attribute(CUfunction kernel, CUfunction_attribute attribute, int *value)
 {
-    ENTER(0);
-    TRY(sim_use_kernel(kernel));
-    VALID((unsigned)attribute < CU_FUNC_ATTRIBUTE_MAX);
+    enum { REGISTERS = 32 }; /* the most with which all of a multiprocessor's threads fit */
+    const struct function *function = &kernel->symbol->function;
+    VALID(value && (unsigned)attribute < CU_FUNC_ATTRIBUTE_MAX);
     const int values[CU_FUNC_ATTRIBUTE_MAX] = {
         [CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = sim_max_threads(kernel),
         [CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES] = static_shared(kernel),
         [CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES] = (int)kernel->module->program->const_size,
+        [CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES] = (int)(function->frame_size - function->locals_offset),
+        [CU_FUNC_ATTRIBUTE_NUM_REGS] = REGISTERS,
         [CU_FUNC_ATTRIBUTE_PTX_VERSION] = (int)kernel->module->program->target,
         [CU_FUNC_ATTRIBUTE_BINARY_VERSION] = (int)sim_settings[SETTING_CAPABILITY],
         [CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES] = sim_max_dynamic_shared(kernel),
         [CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT] = kernel->carve_out,
-        [CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET] = kernel->symbol->function.needs_cluster,
+        [CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET] = function->needs_cluster,
         [CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH] = (int)kernel->cluster[0],
         [CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT] = (int)kernel->cluster[1],
         [CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH] = (int)kernel->cluster[2],
         [CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED] = kernel->allows_large_clusters,
+        [CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE] = kernel->cluster_policy,
     };
     *value = values[attribute];
     return CUDA_SUCCESS;
 }
 
-API(cuFuncSetAttribute, 9000, CUfunction kernel, CUfunction_attribute attribute, int value)
+API(cuFuncGetAttribute, 2020, int *value, CUfunction_attribute attribute, CUfunction kernel)
 {
     ENTER(0);
-    TRY(sim_use_kernel(kernel));
+    TRY(use_function(kernel));
+    return sim_get_function_attribute(kernel, attribute, value);
+}
+
+CUresult sim_set_function_attribute(CUfunction kernel, CUfunction_attribute attribute, int value)
+{
     switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
         VALID(value >= 0 && value <= sim_capability()->shared_size - static_shared(kernel));
@@ -106,16 +115,36 @@ API(cuFuncSetAttribute, 9000, CUfunction kernel, CUfunction_attribute attribute,
     case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
         kernel->allows_large_clusters = value;
         return CUDA_SUCCESS;
+    case CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
+        VALID(value >= 0 && value <= CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING);
+        kernel->cluster_policy = value;
+        return CUDA_SUCCESS;
     default:
-        return attribute == CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE ? CUDA_SUCCESS
-                                                                                   : CUDA_ERROR_INVALID_VALUE;
+        return CUDA_ERROR_INVALID_VALUE;
     }
+}
+
+API(cuFuncSetAttribute, 9000, CUfunction kernel, CUfunction_attribute attribute, int value)
+{
+    ENTER(0);
+    TRY(use_function(kernel));
+    TRY(sim_set_function_attribute(kernel, attribute, value));
+    kernel->own_attributes |= 1U << attribute;
+    return CUDA_SUCCESS;
+}
+
+API(cuFuncSetSharedMemConfig, 4020, CUfunction kernel, CUsharedconfig banks)
+{
+    ENTER(NEEDS_CONTEXT); /* no device since 5.0 has a choice */
+    TRY(use_function(kernel));
+    VALID(banks <= CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE);
+    return CUDA_SUCCESS;
 }
 
 API(cuFuncSetCacheConfig, 3000, CUfunction kernel, CUfunc_cache preference)
 {
     ENTER(NEEDS_CONTEXT); /* there is no cache to divide */
-    TRY(sim_use_kernel(kernel));
+    TRY(use_function(kernel));
     VALID(preference <= CU_FUNC_CACHE_PREFER_EQUAL);
     return CUDA_SUCCESS;
 }
@@ -123,7 +152,7 @@ API(cuFuncSetCacheConfig, 3000, CUfunction kernel, CUfunc_cache preference)
 API(cuFuncGetName, 12030, const char **name, CUfunction kernel)
 {
     ENTER(0);
-    TRY(sim_use_kernel(kernel));
+    TRY(use_function(kernel));
     *name = kernel->symbol->name;
     return CUDA_SUCCESS;
 }
@@ -131,7 +160,7 @@ API(cuFuncGetName, 12030, const char **name, CUfunction kernel)
 API(cuFuncGetModule, 11000, CUmodule *module, CUfunction kernel)
 {
     ENTER(0);
-    TRY(sim_use_kernel(kernel));
+    TRY(use_function(kernel));
     *module = kernel->module;
     return CUDA_SUCCESS;
 }
@@ -139,7 +168,7 @@ API(cuFuncGetModule, 11000, CUmodule *module, CUfunction kernel)
 API(cuFuncIsLoaded, 12040, CUfunctionLoadingState *state, CUfunction kernel)
 {
     ENTER(0);
-    TRY(sim_use_kernel(kernel));
+    TRY(use_function(kernel));
     *state = kernel->is_loaded ? CU_FUNCTION_LOADING_STATE_LOADED : CU_FUNCTION_LOADING_STATE_UNLOADED;
     return CUDA_SUCCESS;
 }
@@ -147,62 +176,24 @@ API(cuFuncIsLoaded, 12040, CUfunctionLoadingState *state, CUfunction kernel)
 API(cuFuncLoad, 12040, CUfunction kernel)
 {
     ENTER(0);
-    TRY(sim_use_kernel(kernel));
+    TRY(use_function(kernel));
     kernel->is_loaded = true;
     return CUDA_SUCCESS;
 }
 
-API(cuFuncGetParamInfo, 12040, CUfunction kernel, size_t index, size_t *offset, size_t *size)
+CUresult sim_describe_parameter(CUfunction kernel, size_t index, size_t *offset, size_t *size)
 {
-    ENTER(0);
-    TRY(sim_use_kernel(kernel));
     const struct signature *params = &kernel->symbol->function.signature;
-    VALID(index < params->count);
+    VALID(offset && index < params->count);
     *offset = params->items[index].variable->variable.offset;
     if (size)
         *size = params->items[index].size;
     return CUDA_SUCCESS;
 }
 
-API(cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050, int *blocks, CUfunction kernel, int threads, size_t shared_size)
+API(cuFuncGetParamInfo, 12040, CUfunction kernel, size_t index, size_t *offset, size_t *size)
 {
-    ENTER(NEEDS_CONTEXT);
-    TRY(sim_use_kernel(kernel));
-    *blocks = sim_occupancy(kernel, threads, shared_size);
-    return CUDA_SUCCESS;
-}
-
-API(cuOccupancyMaxPotentialBlockSize, 6050, int *blocks, int *threads, CUfunction kernel, CUoccupancyB2DSize size_for,
-    size_t shared_size, int limit)
-{
-    ENTER(NEEDS_CONTEXT);
-    TRY(sim_use_kernel(kernel));
-    int size = limit > 0 && limit < sim_max_threads(kernel) ? limit : sim_max_threads(kernel), each;
-    while (!(each = sim_occupancy(kernel, size, size_for ? size_for(size) : shared_size)) && size > WARP_SIZE)
-        size = (size - 1) / WARP_SIZE * WARP_SIZE;
-    *threads = each ? size : 0;
-    *blocks = SIM_MULTIPROCESSORS * each;
-    return CUDA_SUCCESS;
-}
-
-/* At least one cluster always fits, if its blocks do. */
-API(cuOccupancyMaxActiveClusters, 11070, int *count, CUfunction kernel, const CUlaunchConfig *config)
-{
-    ENTER(NEEDS_CONTEXT);
-    TRY(sim_use_kernel(kernel));
-    VALID(count && config);
-    uint32_t cluster[3] = {0};
-    for (unsigned i = 0; i < config->numAttrs; i++)
-        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
-            memcpy(cluster, &config->attrs[i].value.clusterDim, sizeof cluster);
-    uint32_t grid[] = {config->gridDimX, config->gridDimY, config->gridDimZ};
-    TRY(sim_choose_cluster(kernel, kernel->symbol->function.grid_counts_clusters ? kernel->cluster : grid, cluster));
-    CHECK(cluster[0], CUDA_ERROR_INVALID_CLUSTER_SIZE);
-    int each = sim_occupancy(kernel, config->blockDimX * config->blockDimY * config->blockDimZ, config->sharedMemBytes);
-    unsigned blocks = cluster[0] * cluster[1] * cluster[2];
-    CUgreenCtx green = config->hStream > CU_STREAM_PER_THREAD ? config->hStream->green : sim_current_green();
-    each = green && blocks > green->largest_cluster ? 0 : each;
-    *count = (int)((green ? green->count : SIM_MULTIPROCESSORS) * each / blocks);
-    *count += each && !*count;
-    return CUDA_SUCCESS;
+    ENTER(0);
+    TRY(use_function(kernel));
+    return sim_describe_parameter(kernel, index, offset, size);
 }

@@ -251,11 +251,27 @@ static CUresult add_fatbin(struct sources *sources, const char *image, const cha
     return result;
 }
 
+/*
+ * What nvcc puts into a host object. After separate compilation it has version 2: its image is then the linked machine
+ * code, and the PTX is in the fatbins of the objects, which it lists. Those of NVIDIA's libraries may have none.
+ */
+static CUresult add_wrapped(struct sources *sources, const char *wrapper, const char *name, struct jit_log log)
+{
+    enum { VERSION = 4, IMAGE = 8, OBJECTS = 16 };
+    const char *const *objects =
+        read_bytes(wrapper + VERSION, 4) == 2 ? sim_pointer(read_bytes(wrapper + OBJECTS, 8)) : NULL;
+    size_t count = sources->count;
+    for (char unused; objects && *objects; objects++)
+        sim_add_image(sources, *objects, name, (struct jit_log){&unused, 1});
+    return sources->count > count ? CUDA_SUCCESS
+                                  : sim_add_image(sources, sim_pointer(read_bytes(wrapper + IMAGE, 8)), name, log);
+}
+
 CUresult sim_add_image(struct sources *sources, const char *image, const char *name, struct jit_log log)
 {
     VALID(image);
-    if (strncmp(image, "\xb1\x43\x62\x46", 4) == 0) /* the wrapper that nvcc puts into a host object */
-        image = sim_pointer(read_bytes(image + 8, 8));
+    if (strncmp(image, "\xb1\x43\x62\x46", 4) == 0)
+        return add_wrapped(sources, image, name, log);
     if (strncmp(image, ELFMAG, SELFMAG) == 0)
         return add_cubin(sources, image, name, log);
     if (strncmp(image, "\x50\xed\x55\xba", 4) == 0)

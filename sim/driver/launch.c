@@ -102,11 +102,14 @@ static CUresult describe(struct launch *launch, const CUDA_KERNEL_NODE_PARAMS *i
     return copy_params(launch, it->kernelParams, it->extra);
 }
 
+/* A CUkernel is for the context that the parameters name, or else for the current one. */
 static CUresult make_launch(const CUDA_KERNEL_NODE_PARAMS *params, CUgreenCtx green,
                             const CUlaunchAttribute *attributes, unsigned attribute_count, struct launch **out)
 {
-    TRY(sim_use_kernel(params->func));
-    struct launch *launch = sim_new_launch(params->func);
+    VALID(params);
+    CUfunction kernel = params->func ? params->func : (CUfunction)params->kern;
+    TRY(sim_resolve_kernel(&kernel, !params->func && params->ctx ? sim_real_context(params->ctx) : sim_current()));
+    struct launch *launch = sim_new_launch(kernel);
     CUresult result = describe(launch, params, green);
     for (unsigned i = 0; i < attribute_count && result == CUDA_SUCCESS; i++)
         result = set_attribute(launch, attributes[i].id, &attributes[i].value);
@@ -128,7 +131,7 @@ API(cuLaunchKernelEx, 11060, const CUlaunchConfig *it, CUfunction kernel, void *
     ENTER(0);
     CUstream stream = it->hStream;
     TRY(sim_resolve(&stream));
-    TRY(sim_use_kernel(kernel));
+    TRY(sim_resolve_kernel(&kernel, stream->object.context));
     CHECK(kernel->module->object.context == stream->object.context, CUDA_ERROR_INVALID_HANDLE);
     struct launch *launch;
     CUresult result = make_launch(&(CUDA_KERNEL_NODE_PARAMS){kernel, it->gridDimX, it->gridDimY, it->gridDimZ,
@@ -264,6 +267,8 @@ API(cuGraphKernelNodeGetParams, 12000, CUgraphNode node, CUDA_KERNEL_NODE_PARAMS
     *params = (CUDA_KERNEL_NODE_PARAMS){
         launch->kernel, grid[0],  grid[1],  grid[2],
         block[0],       block[1], block[2], .sharedMemBytes = launch->shape.dynamic_shared_size};
+    params->kern = sim_handle_of(launch->kernel);
+    params->ctx = launch->kernel->module->object.context;
     lend_params(node, params);
     return CUDA_SUCCESS;
 }

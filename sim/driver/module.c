@@ -52,34 +52,77 @@ static bool has_region(const struct symbol *symbol)
            symbol->variable.space != SPACE_SHARED && symbol->variable.size;
 }
 
-/* One mapping holds them all, and each is a region of its own. */
-static CUresult place_variables(struct ptx_program *program, char **data)
+CUresult sim_build_image(const void *image, const char *path, struct jit_log log, struct sources *sources,
+                         struct ptx_program **program)
 {
-    int device = sim_current()->device;
-    if (!program->data_size)
-        return CUDA_SUCCESS;
-    TRY(sim_charge(device, program->data_size));
-    *data = sim_map(NULL, program->data_size + SIM_GUARD_SIZE, -1, 0, PROT_READ | PROT_WRITE);
-    if (!*data) {
-        sim_refund(device, program->data_size);
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    }
-    program->data_address = (uintptr_t)*data | DEVICE_TAG;
-    program->managed_address = (uintptr_t)*data + program->managed_offset;
-    ptx_initialise(program, *data);
+    TRY(path ? sim_add_image_file(sources, path, log) : sim_add_image(sources, image, "PTX", log));
+    return sim_build(sources->list, sources->count, true, log, program);
+}
+
+/* Each variable is a region of its own. */
+static void add_regions(const struct ptx_program *program, bool managed, CUcontext context)
+{
     for (size_t i = 0; i < program->variable_count; i++) {
         const struct symbol *symbol = program->variables[i];
-        if (!has_region(symbol))
+        if (!has_region(symbol) || symbol->variable.is_managed != managed)
             continue;
-        bool is_managed = symbol->variable.is_managed;
         struct region *region =
-            sim_add_region(is_managed ? REGION_MANAGED : REGION_DEVICE, ptx_generic_address(program, symbol),
-                           symbol->variable.size, is_managed ? ON_HOST : device, sim_current());
+            sim_add_region(managed ? REGION_MANAGED : REGION_DEVICE, ptx_generic_address(program, symbol),
+                           symbol->variable.size, managed ? ON_HOST : context->device, context);
         region->object.implicit = true;
         region->variable = symbol->name;
         region->is_constant = symbol->variable.space == SPACE_CONST;
     }
+}
+
+static void remove_regions(const struct ptx_program *program, bool managed)
+{
+    for (size_t i = 0; i < program->variable_count; i++)
+        if (has_region(program->variables[i]) && program->variables[i]->variable.is_managed == managed)
+            sim_remove_region(sim_region_at(ptx_generic_address(program, program->variables[i])));
+}
+
+static char *map_variables(size_t size)
+{
+    return sim_map(NULL, size + SIM_GUARD_SIZE, -1, 0, PROT_READ | PROT_WRITE);
+}
+
+static void unmap_variables(char *data, size_t size)
+{
+    if (data)
+        munmap(data, size + SIM_GUARD_SIZE);
+}
+
+/* One mapping holds them all, except that a library has the managed ones in another, from its first module on. */
+static CUresult place_variables(struct ptx_program *program, CUcontext context, CUlibrary library, char **data)
+{
+    size_t managed_size = program->data_size - program->managed_offset;
+    bool is_first = library && managed_size && !library->managed;
+    if (!program->data_size)
+        return CUDA_SUCCESS;
+    TRY(sim_charge(context->device, program->data_size));
+    *data = map_variables(program->data_size);
+    if (!*data || (is_first && !(library->managed = map_variables(managed_size)))) {
+        unmap_variables(*data, program->data_size);
+        sim_refund(context->device, program->data_size);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    program->data_address = (uintptr_t)*data | DEVICE_TAG;
+    program->managed_address = (uintptr_t)(library ? library->managed : *data + program->managed_offset);
+    ptx_initialise(program, *data);
+    add_regions(program, false, context);
+    if (is_first)
+        memcpy(library->managed, *data + program->managed_offset, managed_size);
+    if (is_first || !library)
+        add_regions(program, true, library ? NULL : context);
     return CUDA_SUCCESS;
+}
+
+void sim_free_managed_variables(CUlibrary library)
+{
+    if (library->managed)
+        remove_regions(library->program, true);
+    unmap_variables(library->managed, library->program->data_size - library->program->managed_offset);
 }
 
 static void list_kernels(CUmodule module)
@@ -97,27 +140,43 @@ static void list_kernels(CUmodule module)
         ptx_table_set(&module->kernel_named, 0, ptx_text_of(module->kernels[i].symbol->name), &module->kernels[i]);
 }
 
+static void free_program(struct ptx_program *program, CUlibrary library)
+{
+    if (!library || program != library->program)
+        ptx_program_free(program);
+}
+
+CUresult sim_new_module(struct ptx_program *program, CUcontext context, CUlibrary library, CUmodule *out)
+{
+    char *data = NULL;
+    CUresult result = context ? place_variables(program, context, library, &data) : CUDA_SUCCESS;
+    if (result != CUDA_SUCCESS) {
+        free_program(program, library);
+        return result;
+    }
+    CUmodule module = *out = sim_new(sizeof *module, context);
+    module->object.implicit = library;
+    module->program = program;
+    module->data = data;
+    module->library = library;
+    list_kernels(module);
+    if (context) {
+        module->next = modules;
+        modules = module;
+    }
+    return CUDA_SUCCESS;
+}
+
 /* From the image, or else from the file. Nothing is compiled, so the options that tune the compiler have no effect. */
 static CUresult load(CUmodule *out, const void *image, const char *path, struct jit_log log)
 {
     VALID(out);
     struct sources sources = {0};
-    struct ptx_program *program = NULL;
-    char *data = NULL;
-    CUresult result = path ? sim_add_image_file(&sources, path, log) : sim_add_image(&sources, image, "PTX", log);
-    if (result == CUDA_SUCCESS)
-        result = sim_build(sources.list, sources.count, true, log, &program);
+    struct ptx_program *program;
+    CUresult result = sim_build_image(image, path, log, &sources, &program);
     sim_free_sources(&sources);
-    if (result == CUDA_SUCCESS && (result = place_variables(program, &data)) != CUDA_SUCCESS)
-        ptx_program_free(program);
     TRY(result);
-    CUmodule module = sim_new(sizeof *module, sim_current());
-    module->program = program;
-    module->data = data;
-    module->next = modules;
-    list_kernels(module);
-    *out = modules = module;
-    return CUDA_SUCCESS;
+    return sim_new_module(program, sim_current(), NULL, out);
 }
 
 API(cuModuleLoadDataEx, 2010, CUmodule *out, const void *image, unsigned count, CUjit_option *options, void **values)
@@ -147,44 +206,43 @@ API(cuModuleLoad, 2000, CUmodule *out, const char *path)
 }
 
 /* The kernels stay, so that a stale one is recognised. */
-static void unload(CUmodule *link)
+void sim_unload_module(CUmodule module)
 {
-    CUmodule module = *link;
     struct ptx_program *program = module->program;
-    for (size_t i = 0; i < program->variable_count; i++)
-        if (has_region(program->variables[i]))
-            sim_remove_region(sim_region_at(ptx_generic_address(program, program->variables[i])));
-    if (module->data)
-        munmap(module->data, program->data_size + SIM_GUARD_SIZE);
-    sim_refund(module->object.context->device, program->data_size);
+    if (module->object.context) {
+        CUmodule *link = &modules;
+        while (*link != module)
+            link = &(*link)->next;
+        *link = module->next;
+        remove_regions(program, false);
+        if (!module->library)
+            remove_regions(program, true);
+        unmap_variables(module->data, program->data_size);
+        sim_refund(module->object.context->device, program->data_size);
+    }
     for (size_t i = 0; i < module->kernel_count; i++)
         ptx_kernel_free(module->kernels[i].code);
     ptx_table_free(&module->kernel_named);
-    ptx_program_free(program);
+    free_program(program, module->library);
     module->object.alive = false;
-    *link = module->next;
 }
 
 void sim_unload_modules_of(CUcontext context)
 {
-    for (CUmodule *link = &modules; *link;)
-        if ((*link)->object.context == context)
-            unload(link);
-        else
-            link = &(*link)->next;
+    for (CUmodule module = modules; module; module = module->next)
+        if (module->object.context == context)
+            sim_unload_module(module);
 }
 
 API(cuModuleUnload, 2000, CUmodule module)
 {
     ENTER(GIVES_BACK | UNSAFE);
     TRY(sim_use(module));
+    CHECK(!module->library, CUDA_ERROR_NOT_PERMITTED);
     sim_wait_context(module->object.context);
     sim_interrupt_kernels(); /* which another thread may have launched meanwhile */
-    CUmodule *link = &modules;
-    while (*link && *link != module)
-        link = &(*link)->next;
-    CHECK(*link, CUDA_ERROR_INVALID_HANDLE);
-    unload(link);
+    CHECK(module->object.alive, CUDA_ERROR_INVALID_HANDLE);
+    sim_unload_module(module);
     return CUDA_SUCCESS;
 }
 
@@ -195,10 +253,8 @@ API(cuModuleGetLoadingMode, 11070, CUmoduleLoadingMode *mode)
     return CUDA_SUCCESS;
 }
 
-API(cuModuleGetFunction, 2000, CUfunction *out, CUmodule module, const char *name)
+CUresult sim_find_kernel(CUmodule module, const char *name, CUfunction *out)
 {
-    ENTER(NEEDS_CONTEXT);
-    TRY(sim_use(module));
     VALID(out && name);
     CUfunction kernel = ptx_table_find(&module->kernel_named, 0, ptx_text_of(name));
     CHECK(kernel, CUDA_ERROR_NOT_FOUND);
@@ -207,18 +263,32 @@ API(cuModuleGetFunction, 2000, CUfunction *out, CUmodule module, const char *nam
     return CUDA_SUCCESS;
 }
 
+API(cuModuleGetFunction, 2000, CUfunction *out, CUmodule module, const char *name)
+{
+    ENTER(NEEDS_CONTEXT);
+    TRY(sim_use(module));
+    return sim_find_kernel(module, name, out);
+}
+
+CUresult sim_find_variable(CUmodule module, const char *name, bool must_be_managed, CUdeviceptr *address, size_t *size)
+{
+    VALID(name);
+    const struct symbol *symbol = ptx_find_symbol(module->program, name);
+    CHECK(symbol && has_region(symbol) && (symbol->variable.is_managed || !must_be_managed), CUDA_ERROR_NOT_FOUND);
+    if (address) {
+        *address = ptx_generic_address(module->program, symbol);
+        sim_region_at(*address)->is_constant = false; /* a kernel may fill a __constant__ through this address */
+    }
+    if (size)
+        *size = symbol->variable.size;
+    return CUDA_SUCCESS;
+}
+
 API(cuModuleGetGlobal, 3020, CUdeviceptr *address, size_t *size, CUmodule module, const char *name)
 {
     ENTER(NEEDS_CONTEXT);
     TRY(sim_use(module));
-    VALID(name);
-    const struct symbol *symbol = ptx_find_symbol(module->program, name);
-    CHECK(symbol && has_region(symbol), CUDA_ERROR_NOT_FOUND);
-    if (address)
-        *address = ptx_generic_address(module->program, symbol);
-    if (size)
-        *size = symbol->variable.size;
-    return CUDA_SUCCESS;
+    return sim_find_variable(module, name, false, address, size);
 }
 
 API(cuModuleGetFunctionCount, 12040, unsigned *count, CUmodule module)

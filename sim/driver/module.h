@@ -5,23 +5,27 @@
 
 enum { MAX_THREADS = 1024, DEFAULT_SHARED_SIZE = 48 * 1024, PORTABLE_CLUSTER = 8, LARGEST_CLUSTER = 16 };
 
+/* A CUkernel is one of these too, in an outline. */
 struct CUfunc_st {
     CUmodule module;
     const struct symbol *symbol;
     struct ptx_kernel *code; /* from sim_code_of() */
     int shared_size;         /* the most dynamic shared memory; -1 until it is set */
-    int carve_out;
+    int carve_out, cluster_policy;
     uint32_t cluster[3];
     bool is_loaded, allows_large_clusters;
+    uint32_t own_attributes; /* a bit for each that was set on the function, which its CUkernel then cannot change */
 };
 
+/* One with no context is an outline: it has a library's kernels with their attributes on one device, and no memory. */
 struct CUmod_st {
     struct object object;
     struct ptx_program *program;
     struct CUfunc_st *kernels;
     size_t kernel_count;
     struct ptx_table kernel_named;
-    char *data; /* the host's mapping of the variables */
+    char *data;        /* the host's mapping of the variables */
+    CUlibrary library; /* or null */
     CUmodule next;
 };
 
@@ -38,6 +42,16 @@ struct sources {
         bool is_compiled; /* the image had machine code for the device, so the driver's version does not matter */
     } * list;
     size_t count;
+};
+
+struct CUlib_st {
+    struct object object;
+    struct sources sources;
+    struct ptx_program *program;        /* of the outlines, and of one module at a time; other modules parse again */
+    CUmodule outlines[SIM_MAX_DEVICES]; /* the first has the CUkernels; the others are made on demand */
+    CUmodule *modules;                  /* one for each context that has used it */
+    size_t module_count;
+    char *managed; /* the variables that all its modules share, once there has been one */
 };
 
 /* image.c */
@@ -59,11 +73,33 @@ char *sim_join_sources(const struct sources *sources);
 /* Parses, and with `links` links. The program is null after a failure. */
 CUresult sim_build(const struct source *sources, size_t count, bool links, struct jit_log log,
                    struct ptx_program **program);
+
+/* The same from an image, or else from a file. The caller frees the sources, also after a failure. */
+CUresult sim_build_image(const void *image, const char *path, struct jit_log log, struct sources *sources,
+                         struct ptx_program **program);
+
+/* Takes over the program, also if it fails, unless that is the library's. With no context, it makes an outline. */
+CUresult sim_new_module(struct ptx_program *program, CUcontext context, CUlibrary library, CUmodule *out);
+void sim_unload_module(CUmodule module);
 void sim_unload_modules_of(CUcontext context);
+void sim_free_managed_variables(CUlibrary library);
+
+CUresult sim_find_kernel(CUmodule module, const char *name, CUfunction *out);
+CUresult sim_find_variable(CUmodule module, const char *name, bool must_be_managed, CUdeviceptr *address, size_t *size);
+
+/* library.c */
+
+/* Checks a function. Turns a CUkernel into its function in the context, loading the library there if need be. */
+CUresult sim_resolve_kernel(CUfunction *kernel, CUcontext context);
+
+/* Null unless the function is a library's. */
+CUkernel sim_handle_of(CUfunction kernel);
 
 /* function.c */
 
-CUresult sim_use_kernel(CUfunction kernel);
+CUresult sim_get_function_attribute(CUfunction kernel, CUfunction_attribute attribute, int *value);
+CUresult sim_set_function_attribute(CUfunction kernel, CUfunction_attribute attribute, int value);
+CUresult sim_describe_parameter(CUfunction kernel, size_t index, size_t *offset, size_t *size);
 const struct ptx_kernel *sim_code_of(CUfunction kernel);
 int sim_max_threads(CUfunction kernel);
 int sim_max_dynamic_shared(CUfunction kernel);

@@ -8,6 +8,7 @@ struct CUmemPoolHandle_st {
     struct object object;
     int device, fd;
     bool is_imported;
+    int reuses[CU_MEMPOOL_ATTR_RELEASE_THRESHOLD]; /* by attribute; only remembered */
     cuuint64_t max_size, threshold, used, peak_used, reserved, peak_reserved;
     cuuint64_t unsynced, syncs; /* the bytes that were freed in stream order while sim_syncs was that */
     CUmemAccess_flags access[SIM_MAX_DEVICES];
@@ -32,6 +33,8 @@ static CUmemoryPool new_pool(int device, int fd)
     CUmemoryPool pool = sim_new(sizeof *pool, NULL);
     pool->device = device;
     pool->fd = fd;
+    for (int i = CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES; i < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD; i++)
+        pool->reuses[i] = 1;
     if (device != ON_HOST)
         pool->access[device] = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
     return pool;
@@ -50,23 +53,87 @@ API(cuMemPoolCreate, 11020, CUmemoryPool *out, const CUmemPoolProps *properties)
     return CUDA_SUCCESS;
 }
 
-static CUmemoryPool default_pool(CUdevice device)
+/* By device plus 1, so that the host's come first. */
+static CUmemoryPool default_pools[SIM_MAX_DEVICES + 1], chosen_pools[SIM_MAX_DEVICES + 1];
+
+static CUmemoryPool default_pool(int device)
 {
-    static CUmemoryPool pools[SIM_MAX_DEVICES];
-    if (!pools[device]) {
-        pools[device] = new_pool(device, -1);
-        pools[device]->object.implicit = true;
+    CUmemoryPool *pool = &default_pools[device + 1];
+    if (!*pool) {
+        *pool = new_pool(device, -1);
+        (*pool)->object.implicit = true;
     }
-    return pools[device];
+    return *pool;
+}
+
+static CUmemoryPool current_pool(int device)
+{
+    CUmemoryPool chosen = chosen_pools[device + 1];
+    return chosen && chosen->object.alive ? chosen : default_pool(device);
+}
+
+static CUresult get_pool(CUmemoryPool *out, const CUmemLocation *location, CUmemoryPool (*which)(int device))
+{
+    ENTER(0);
+    int device;
+    VALID(out && location);
+    TRY(sim_locate(*location, &device));
+    *out = which(device);
+    return CUDA_SUCCESS;
+}
+
+static CUresult choose_pool(const CUmemLocation *location, CUmemoryPool pool)
+{
+    ENTER(0);
+    int device;
+    VALID(pool && location);
+    TRY(sim_use(pool));
+    TRY(sim_locate(*location, &device));
+    VALID(pool->device == device && !pool->is_imported);
+    chosen_pools[device + 1] = pool;
+    return CUDA_SUCCESS;
 }
 
 API(cuDeviceGetDefaultMemPool, 11020, CUmemoryPool *out, CUdevice device)
 {
-    ENTER(0);
-    DEVICE(device);
-    *out = default_pool(device);
-    return CUDA_SUCCESS;
+    return get_pool(out, &(CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device}, default_pool);
 }
+
+API(cuDeviceGetMemPool, 11020, CUmemoryPool *out, CUdevice device)
+{
+    return get_pool(out, &(CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device}, current_pool);
+}
+
+API(cuDeviceSetMemPool, 11020, CUdevice device, CUmemoryPool pool)
+{
+    return choose_pool(&(CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device}, pool);
+}
+
+#if CUDA_VERSION >= 13000
+static CUresult check_type(CUmemAllocationType type)
+{
+    CHECK(type != CU_MEM_ALLOCATION_TYPE_MANAGED, sim_unmodelled("pools of managed memory"));
+    return type == CU_MEM_ALLOCATION_TYPE_PINNED ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+API(cuMemGetDefaultMemPool, 13000, CUmemoryPool *out, CUmemLocation *location, CUmemAllocationType type)
+{
+    TRY(check_type(type));
+    return get_pool(out, location, default_pool);
+}
+
+API(cuMemGetMemPool, 13000, CUmemoryPool *out, CUmemLocation *location, CUmemAllocationType type)
+{
+    TRY(check_type(type));
+    return get_pool(out, location, current_pool);
+}
+
+API(cuMemSetMemPool, 13000, CUmemLocation *location, CUmemAllocationType type, CUmemoryPool pool)
+{
+    TRY(check_type(type));
+    return choose_pool(location, pool);
+}
+#endif
 
 API(cuMemPoolDestroy, 11020, CUmemoryPool pool)
 {
@@ -85,19 +152,37 @@ API(cuMemPoolSetAttribute, 11020, CUmemoryPool pool, CUmemPool_attribute attribu
 {
     ENTER(UNSAFE);
     TRY(sim_use(pool));
-    if (attribute != CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
-        return sim_unmodelled("this pool attribute");
-    pool->threshold = *(cuuint64_t *)value;
-    return CUDA_SUCCESS;
+    VALID(value);
+    switch (attribute) {
+    case CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES ... CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES:
+        pool->reuses[attribute] = *(int *)value != 0;
+        return CUDA_SUCCESS;
+    case CU_MEMPOOL_ATTR_RELEASE_THRESHOLD:
+        pool->threshold = *(cuuint64_t *)value;
+        return CUDA_SUCCESS;
+    case CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH:
+        VALID(!*(cuuint64_t *)value);
+        pool->peak_reserved = pool->reserved;
+        return CUDA_SUCCESS;
+    case CU_MEMPOOL_ATTR_USED_MEM_HIGH:
+        VALID(!*(cuuint64_t *)value);
+        pool->peak_used = pool->used;
+        return CUDA_SUCCESS;
+    default:
+        return CUDA_ERROR_INVALID_VALUE;
+    }
 }
 
 API(cuMemPoolGetAttribute, 11020, CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
 {
     ENTER(UNSAFE);
     TRY(sim_use(pool));
-    VALID(attribute >= CU_MEMPOOL_ATTR_RELEASE_THRESHOLD && attribute <= CU_MEMPOOL_ATTR_USED_MEM_HIGH);
+    VALID(value && attribute && attribute <= CU_MEMPOOL_ATTR_USED_MEM_HIGH);
     const cuuint64_t values[] = {pool->threshold, pool->reserved, pool->peak_reserved, pool->used, pool->peak_used};
-    *(cuuint64_t *)value = values[attribute - CU_MEMPOOL_ATTR_RELEASE_THRESHOLD];
+    if (attribute < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
+        *(int *)value = pool->reuses[attribute];
+    else
+        *(cuuint64_t *)value = values[attribute - CU_MEMPOOL_ATTR_RELEASE_THRESHOLD];
     return CUDA_SUCCESS;
 }
 
@@ -109,6 +194,19 @@ API(cuMemPoolSetAccess, 11020, CUmemoryPool pool, const CUmemAccessDesc *descs, 
         DEVICE(descs[i].location.id);
         pool->access[descs[i].location.id] = descs[i].flags;
     }
+    return CUDA_SUCCESS;
+}
+
+API(cuMemPoolGetAccess, 11020, CUmemAccess_flags *access, CUmemoryPool pool, CUmemLocation *location)
+{
+    ENTER(0);
+    int device;
+    VALID(access && location);
+    TRY(sim_use(pool));
+    TRY(sim_locate(*location, &device));
+    *access = device != ON_HOST         ? pool->access[device]
+              : pool->device == ON_HOST ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+                                        : CU_MEM_ACCESS_FLAGS_PROT_NONE;
     return CUDA_SUCCESS;
 }
 
@@ -133,6 +231,10 @@ static CUdeviceptr add_block(CUmemoryPool pool, struct region *region)
 static CUresult allocate(CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream stream)
 {
     TRY(sim_use(pool));
+    VALID(address);
+    *address = 0;
+    if (!size)
+        return CUDA_SUCCESS;
     if (stream->captured.capture) {
         CUgraphNode node;
         TRY(sim_capture(stream, NULL, &node));
@@ -183,8 +285,10 @@ static void run_free(struct op *op)
 
 API(cuMemFreeAsync, 11020, CUdeviceptr address, CUstream stream)
 {
-    ENTER(UNSAFE);
+    ENTER(0);
     TRY(sim_resolve(&stream));
+    if (!address)
+        return CUDA_SUCCESS;
     if (stream->captured.capture) {
         CUgraphNode node;
         VALID(sim_find_allocation(address));
@@ -192,6 +296,7 @@ API(cuMemFreeAsync, 11020, CUdeviceptr address, CUstream stream)
         sim_free_in_graph(node, sim_find_allocation(address));
         return CUDA_SUCCESS;
     }
+    TRY(sim_check_unsafe_call());
     if (sim_find_allocation(address))
         return sim_free_allocation(sim_find_allocation(address), stream);
     struct region *region = sim_region_at(address);
@@ -251,8 +356,10 @@ API(cuMemPoolImportPointer, 11020, CUdeviceptr *address, CUmemoryPool pool, CUme
 
 API(cuMemAllocFromPoolAsync, 11020, CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream stream)
 {
-    ENTER(UNSAFE);
+    ENTER(0);
     TRY(sim_resolve(&stream));
+    if (!stream->captured.capture)
+        TRY(sim_check_unsafe_call());
     return allocate(address, size, pool, stream);
 }
 
@@ -260,5 +367,5 @@ API(cuMemAllocAsync, 11020, CUdeviceptr *address, size_t size, CUstream stream)
 {
     ENTER(0);
     TRY(sim_resolve(&stream));
-    return allocate(address, size, default_pool(stream->object.context->device), stream);
+    return allocate(address, size, current_pool(stream->object.context->device), stream);
 }

@@ -76,7 +76,7 @@ static void run_wait(struct op *op)
 
 static CUresult check_one(const CUexternalSemaphore *semaphores, unsigned count)
 {
-    return count == 1 ? sim_check_alive(*semaphores) : (CUresult)sim_unmodelled("several semaphores in one call");
+    return count == 1 ? sim_check_alive(*semaphores) : sim_unmodelled("several semaphores in one call");
 }
 
 static struct op *make(const CUexternalSemaphore *semaphores, bool signals, uint64_t value)

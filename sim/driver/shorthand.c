@@ -1,12 +1,12 @@
-/* Calls that are a special case of another, or another version of it. Programs on the plain driver API use them. */
+/* Calls that are a special case of another. Programs on the plain driver API use them. */
 #include "sim.h"
 
-/* After work that was queued on the legacy stream. The wait is part of the same call, and so is not counted again. */
+/* After work that was queued on the default stream. The wait is part of the same call, and so is not counted again. */
 static CUresult and_wait(CUresult queued)
 {
     TRY(queued);
     ENTER(GIVES_BACK);
-    CUstream stream = CU_STREAM_LEGACY;
+    CUstream stream = NULL;
     TRY(sim_resolve(&stream));
     sim_wait(sim_mark(stream));
     return stream->object.context->fault;
@@ -148,39 +148,4 @@ API(cuDeviceComputeCapability, 2000, int *major, int *minor, CUdevice device)
     *major = (int)sim_settings[SETTING_CAPABILITY] / 10;
     *minor = (int)sim_settings[SETTING_CAPABILITY] % 10;
     return CUDA_SUCCESS;
-}
-
-/* The headers of CUDA 13 give these names to later versions. */
-
-API(cuEventElapsedTime, 12080, float *milliseconds, CUevent start, CUevent end)
-{
-    DECLARE_API(cuEventElapsedTime, 2000);
-    return cuEventElapsedTime_2000(milliseconds, start, end);
-}
-
-API(cuCtxCreate, 12050, CUcontext *out, CUctxCreateParams *params, unsigned flags, CUdevice device)
-{
-    DECLARE_API(cuCtxCreate, 3020);
-    if (params && (params->numExecAffinityParams || params->cigParams))
-        return sim_unmodelled("cuCtxCreate with parameters");
-    return cuCtxCreate_3020(out, flags, device);
-}
-
-static CUdevice device_at(CUmemLocation location)
-{
-    return location.type == CU_MEM_LOCATION_TYPE_DEVICE ? location.id : CU_DEVICE_CPU;
-}
-
-API(cuMemPrefetchAsync, 12020, CUdeviceptr address, size_t size, CUmemLocation location, unsigned flags,
-    CUstream stream)
-{
-    DECLARE_API(cuMemPrefetchAsync, 8000);
-    VALID(!flags);
-    return cuMemPrefetchAsync_8000(address, size, device_at(location), stream);
-}
-
-API(cuMemAdvise, 12020, CUdeviceptr address, size_t size, CUmem_advise advice, CUmemLocation location)
-{
-    DECLARE_API(cuMemAdvise, 8000);
-    return cuMemAdvise_8000(address, size, advice, device_at(location));
 }

@@ -43,6 +43,11 @@ void sim_fail_call(long nth);
     extern EXPORT __typeof__(*(PFN_##name##_v##version)0) name##_##version __asm__(SYMBOL_##name##_##version); \
     CUresult name##_##version(__VA_ARGS__)
 
+/* For a version whose type cudaTypedefs.h keeps from programs. */
+#define OLD_API(name, version, ...)                                                   \
+    EXPORT CUresult name##_##version(__VA_ARGS__) __asm__(SYMBOL_##name##_##version); \
+    CUresult name##_##version(__VA_ARGS__)
+
 enum {
     ANY_TIME = 1,      /* works before cuInit */
     NEEDS_CONTEXT = 2, /* a healthy one must be current */

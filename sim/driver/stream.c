@@ -1,6 +1,7 @@
 #include "sim.h"
 
 uint64_t sim_syncs;
+_Thread_local bool sim_is_per_thread;
 
 CUstream sim_new_stream(CUcontext context, unsigned flags, int priority)
 {
@@ -30,7 +31,7 @@ static CUresult find_stream(CUstream *stream)
 {
     if (!*stream || *stream == CU_STREAM_LEGACY || *stream == CU_STREAM_PER_THREAD) {
         CHECK(sim_current(), CUDA_ERROR_INVALID_CONTEXT);
-        *stream = default_stream(*stream != CU_STREAM_PER_THREAD);
+        *stream = default_stream(*stream ? *stream == CU_STREAM_LEGACY : !sim_is_per_thread);
     }
     return sim_use(*stream);
 }

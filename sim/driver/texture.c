@@ -147,7 +147,7 @@ API(cuTexObjectCreate, 5000, CUtexObject *out, const CUDA_RESOURCE_DESC *memory,
 {
     ENTER(NEEDS_CONTEXT | UNSAFE);
     VALID(memory && sampling);
-    return view ? (CUresult)sim_unmodelled("resource views") : create(out, memory, sampling);
+    return view ? sim_unmodelled("resource views") : create(out, memory, sampling);
 }
 
 API(cuSurfObjectCreate, 5000, CUsurfObject *out, const CUDA_RESOURCE_DESC *memory)
