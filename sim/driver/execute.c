@@ -39,6 +39,8 @@ static bool find_region(void *data, uint64_t address, struct ptx_span *span, cha
     *span = (struct ptx_span){region->address,
                               region->size,
                               HOST_OF(region->address),
+                              region->address,
+                              region->size,
                               !region->is_constant && sim_can_access(region, execution->context, true, true),
                               region->device == ON_HOST || region->kind == REGION_OPENED || region->has_fd_handle ||
                                   region->is_exported,
@@ -46,15 +48,36 @@ static bool find_region(void *data, uint64_t address, struct ptx_span *span, cha
     return true;
 }
 
-static bool find_memory(void *data, uint64_t address, struct ptx_span *span, char *why, size_t why_size)
+static bool find_memory(void *data, uint64_t address, bool writes, struct ptx_span *span, char *why, size_t why_size)
 {
+    (void)writes;
     pthread_mutex_t *lock = sim_lock_for_look_up();
     bool is_found = find_region(data, address, span, why, why_size);
     pthread_mutex_unlock(lock);
     return is_found;
 }
 
-static const struct ptx_texture *find_texture(void *data, uint64_t handle, bool is_surface)
+static struct phrase name_memory(void *data, uint64_t address)
+{
+    (void)data;
+    struct phrase name;
+    pthread_mutex_t *lock = sim_lock_for_look_up();
+    const struct region *region = sim_region_at(address);
+    snprintf(name.text, sizeof name.text, "%.400s (%zu bytes)",
+             region && region->variable ? ptx_name_symbol(region->variable).text : "an allocation",
+             region ? region->size : 0);
+    pthread_mutex_unlock(lock);
+    return name;
+}
+
+static bool report(void *data, const struct ptx_finding *finding)
+{
+    (void)data;
+    sim_report("%s", finding->text);
+    return finding->kind == PTX_FOUND_UNDEFINED_COPY;
+}
+
+static const struct ptx_texture *find_texture(void *data, uint64_t handle, bool is_surface, uint64_t *start)
 {
     struct execution *execution = data;
     CUdeviceptr address;
@@ -62,7 +85,7 @@ static const struct ptx_texture *find_texture(void *data, uint64_t handle, bool 
     pthread_mutex_t *lock = sim_lock_for_look_up();
     const struct ptx_texture *texture = sim_find_texture(execution->context, handle, is_surface, &address, &size);
     char why[1];
-    struct ptx_span span = {address, 0, NULL, false, false, NULL};
+    struct ptx_span span = {.start = *start = address};
     while (texture && span.start + span.size < address + size)
         if (!find_region(data, span.start + span.size, &span, why, sizeof why))
             texture = NULL;
@@ -95,7 +118,7 @@ static bool note_access(void *data, const struct ptx_span *span, uint64_t addres
            sim_touch(execution->watch, span->watch, address - span->start, size, touch, why, why_size);
 }
 
-static const struct ptx_host host = {find_memory, find_texture, set_condition, print, note_access};
+static const struct ptx_host host = {find_memory, name_memory, find_texture, report, set_condition, print, note_access};
 
 static struct execution *begin(struct launch *launch)
 {
@@ -148,6 +171,7 @@ static CUresult result_of(enum ptx_state state)
         [PTX_BAD_INSTRUCTION] = CUDA_ERROR_ILLEGAL_INSTRUCTION,
         [PTX_BAD_CALL] = CUDA_ERROR_INVALID_PC,
         [PTX_RACE] = CUDA_ERROR_LAUNCH_FAILED,
+        [PTX_UNDEFINED] = CUDA_ERROR_LAUNCH_FAILED,
         [PTX_BAD_BARRIER] = CUDA_ERROR_LAUNCH_FAILED,
         [PTX_DEADLOCK] = CUDA_ERROR_LAUNCH_TIMEOUT,
         [PTX_TRAP] = CUDA_ERROR_LAUNCH_FAILED,
@@ -189,7 +213,8 @@ static enum ptx_state run(struct launch *launch, enum ptx_stop stop)
         (state == PTX_STUCK && (stop || !has_waited_too_long(launch->execution))))
         return state;
     if (state != PTX_DONE && !context->fault) {
-        sim_report("%s", ptx_grid_report(launch->execution->grid));
+        if (*ptx_grid_report(launch->execution->grid))
+            sim_report("%s", ptx_grid_report(launch->execution->grid));
         context->fault = result_of(state);
     }
     launch->execution->is_over = true;

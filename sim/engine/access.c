@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { WHY_SIZE = 800 };
+
 struct request {
     struct warp *warp;
     unsigned lane;
@@ -16,47 +18,62 @@ struct request {
     int access;
 };
 
-static _Noreturn void refuse(const struct request *it, enum ptx_state state, const char *what, const char *space,
-                             const char *why)
+/* A kernel that runs on through dropped accesses might never end. */
+enum { MOST_DROPPED = 1 << 20 };
+
+/* It returns only if the access may be dropped, and the host lets the kernel go on. */
+static void refuse(const struct request *it, enum ptx_state state, const char *what, const char *space, const char *why)
 {
-    ptx_fault(it->warp, it->lane, state, "%s %s of %u byte%s at %s address 0x%llx\n  which %s", what,
-              it->access & ACCESS_WRITE ? "write" : "read", it->size, it->size == 1 ? "" : "s", space,
-              (unsigned long long)it->address, why);
+    enum ptx_finding_kind kind = state == PTX_MISALIGNED ? PTX_FOUND_ALIGNMENT : PTX_FOUND_BOUNDS;
+    bool may_drop = !(it->access & ACCESS_NEEDED) && ++it->warp->worker->dropped_accesses < MOST_DROPPED;
+    if (may_drop && !ptx_is_news(it->warp, kind, NULL))
+        return;
+    char text[PTX_REPORT_SIZE / 4];
+    snprintf(text, sizeof text, "%s %s of %u byte%s at %s address 0x%llx\n  which %s", what,
+             it->access & ACCESS_WRITE ? "write" : "read", it->size, it->size == 1 ? "" : "s", space,
+             (unsigned long long)it->address, why);
+    if (!may_drop)
+        ptx_fault(it->warp, it->lane, state, "%s", text);
+    ptx_report(it->warp, it->lane, kind, NULL, "%s", text);
 }
 
-static void check_alignment(const struct request *it, const char *space)
+static bool check_alignment(const struct request *it, const char *space)
 {
-    if (it->address & (it->size - 1) && !(it->access & ACCESS_UNALIGNED))
-        refuse(it, PTX_MISALIGNED, "misaligned", space, "is not a multiple of the size");
+    if (!(it->address & (it->size - 1)) || it->access & ACCESS_UNALIGNED)
+        return true;
+    refuse(it, PTX_MISALIGNED, "misaligned", space, "is not a multiple of the size");
+    return false;
 }
 
-static _Noreturn void refuse_overrun(const struct request *it, const char *space, uint64_t start, uint64_t size,
-                                     const char *name)
+static void refuse_overrun(const struct request *it, const char *space, uint64_t start, uint64_t size, const char *name)
 {
-    char why[400];
+    char why[WHY_SIZE];
     snprintf(why, sizeof why, "is at offset %lld of %.200s (%llu bytes)", (long long)(it->address - start), name,
              (unsigned long long)size);
     refuse(it, PTX_BAD_ADDRESS, "out-of-bounds", space, why);
 }
 
-static bool ask_for_span(struct grid *grid, uint64_t address, struct ptx_span *span, char *why, size_t why_size)
+static bool ask_for_span(struct grid *grid, uint64_t address, bool writes, struct ptx_span *span, char *why)
 {
     if (address - WORKSPACE_ADDRESS < sizeof grid->workspace && grid->launch.is_cooperative) {
-        *span =
-            (struct ptx_span){WORKSPACE_ADDRESS, sizeof grid->workspace, (char *)grid->workspace, true, false, NULL};
+        *span = (struct ptx_span){WORKSPACE_ADDRESS, sizeof grid->workspace, (char *)grid->workspace,
+                                  WORKSPACE_ADDRESS, sizeof grid->workspace, .is_writable = true};
         return true;
     }
     pthread_mutex_t *lock = is_in_heap(address) ? ptx_heap_lock(grid->launch.heap) : &grid->lock;
     pthread_mutex_lock(lock);
     bool is_found = is_in_heap(address)
-                        ? ptx_heap_find(grid->launch.heap, address, span, why, why_size)
-                        : grid->launch.host->find_memory(grid->launch.data, address, span, why, why_size);
+                        ? ptx_heap_find(grid->launch.heap, address, span, why, WHY_SIZE)
+                        : grid->launch.host->find_memory(grid->launch.data, address, writes, span, why, WHY_SIZE);
     pthread_mutex_unlock(lock);
-    return is_found;
+    if (!is_found || !writes || span->is_writable)
+        return is_found;
+    snprintf(why, WHY_SIZE, "is read-only");
+    return false;
 }
 
 /* Null, with why, if there is none. */
-static const struct ptx_span *look_up(struct worker *worker, uint64_t address, char *why, size_t why_size)
+static const struct ptx_span *look_up(struct worker *worker, uint64_t address, bool writes, char *why)
 {
     if (is_in_heap(address)) {
         uint64_t generation = ptx_heap_generation(worker->grid->launch.heap);
@@ -65,10 +82,10 @@ static const struct ptx_span *look_up(struct worker *worker, uint64_t address, c
         worker->heap_generation = generation;
     }
     for (const struct ptx_span *span = worker->spans; span < worker->spans + SPANS; span++)
-        if (address - span->start < span->size)
+        if (address - span->start < span->size && (span->is_writable || !writes))
             return span;
     struct ptx_span found;
-    if (!ask_for_span(worker->grid, address, &found, why, why_size))
+    if (!ask_for_span(worker->grid, address, writes, &found, why))
         return NULL;
     struct ptx_span *span = &worker->spans[worker->next_span++ % SPANS];
     *span = found;
@@ -82,7 +99,9 @@ static const struct ptx_span *look_up(struct worker *worker, uint64_t address, c
  */
 static uint32_t open_window(struct window *window, uint64_t base, uint64_t before, uint64_t after, unsigned size)
 {
-    uint32_t lower = base, above = ~lower;
+    enum { MOST = 1 << 30 }; /* so that sums of offsets fit in 32 bits */
+    uint32_t lower = base, above = ~lower < MOST ? ~lower : MOST;
+    before = before < MOST ? before : MOST;
     before = (before < lower ? before : lower) & -(uint64_t)size;
     after -= size;
     window->lower = lower - before;
@@ -115,15 +134,15 @@ bool ptx_find_window(struct warp *warp, const struct operand *operand, unsigned 
         found.start = offset - open_window(&found, base, offset, PTX_MAX_STACK - offset, size);
         found.kind = WINDOW_LOCAL;
     } else {
-        char why[1];
+        char why[WHY_SIZE];
         address += space == SPACE_CONST ? grid->program->data_address : 0;
-        const struct ptx_span *span = is_in_heap(address) ? NULL : look_up(warp->worker, address, why, sizeof why);
+        const struct ptx_span *span =
+            is_in_heap(address) ? NULL : look_up(warp->worker, address, access & ACCESS_WRITE, why);
         uint64_t before = span ? address - span->start : 0;
-        if (!span || operand->bits < 64 || before + size > span->size || span->watch ||
-            (access & ACCESS_WRITE && !span->is_writable))
+        if (!span || operand->bits < 64 || before + size > span->size || span->watch)
             return false;
         found.bytes = span->bytes + before - open_window(&found, base, before, span->size - before, size);
-        found.offset = found.bytes - span->bytes;
+        found.offset = span->start - span->allocation + (found.bytes - span->bytes);
         if ((found.shadow = warp->worker->shadows[span - warp->worker->spans])) {
             unsigned element = size < 4 ? size : 4;
             if (found.offset % element)
@@ -140,42 +159,79 @@ static __attribute__((noinline)) void tell_host(const struct request *it, const 
 {
     char why[400];
     const struct ptx_launch *launch = &grid_of(it->warp)->launch;
-    if (!launch->host->note_access(launch->data, span, it->address, it->size, it->access & ACCESS_WRITE,
-                                   it->access & ACCESS_STRONG, why, sizeof why))
-        refuse(it, PTX_RACE, "racing", "global", why);
+    if (launch->host->note_access(launch->data, span, it->address, it->size, it->access & ACCESS_WRITE,
+                                  it->access & ACCESS_STRONG, why, sizeof why))
+        return;
+    struct request fatal = *it;
+    fatal.access |= ACCESS_NEEDED;
+    refuse(&fatal, PTX_RACE, "racing", "global", why);
 }
 
-static char *access_global(struct warp *warp, unsigned lane, uint64_t address, unsigned size, int access,
-                           const void *stored)
+/* For an access that leaves its span. True if other spans of the allocation have the rest. */
+static __attribute__((noinline)) bool check_rest(const struct request *it, struct ptx_span span)
 {
-    char why[400];
-    const struct request it = {warp, lane, address, size, access};
-    check_alignment(&it, "global");
-    const struct ptx_span *span = look_up(warp->worker, address, why, sizeof why);
-    if (!span)
+    char why[WHY_SIZE];
+    struct grid *grid = grid_of(it->warp);
+    if (it->address + it->size > span.allocation + span.allocation_size && is_in_heap(it->address)) {
+        refuse_overrun(it, "global", span.allocation, span.allocation_size, "an allocation");
+        return false;
+    }
+    if (it->address + it->size > span.allocation + span.allocation_size) {
+        snprintf(why, sizeof why, "is at offset %llu of %s", (unsigned long long)(it->address - span.allocation),
+                 ptx_name_memory(grid, it->address).text);
+        refuse(it, PTX_BAD_ADDRESS, "out-of-bounds", "global", why);
+        return false;
+    }
+    while (span.start + span.size < it->address + it->size)
+        if (!ask_for_span(grid, span.start + span.size, it->access & ACCESS_WRITE, &span, why)) {
+            refuse(it, PTX_BAD_ADDRESS, "invalid", "global", why);
+            return false;
+        }
+    return true;
+}
+
+static void check_in_shadow(const struct request *it, struct global_shadow *shadow, bool is_unchanged)
+{
+    static const uint32_t no_offsets[WARP_SIZE];
+    struct warp *warp = it->warp;
+    uint64_t at = it->address - (shadow->start & -FOOTPRINT_LINE);
+    touch_bytes(touched_in(warp, shadow, is_unchanged ? PTX_REWRITE : touch_of(it->access)), at, at + it->size,
+                warp->instruction - warp->code, !grid_of(warp)->has_helpers);
+    ptx_check_global(
+        warp,
+        &(struct global_access){shadow, it->address - shadow->start, no_offsets, 1U << it->lane, it->size, it->access},
+        is_unchanged ? UINT32_MAX : 0);
+}
+
+/* This and the next two give null if the access is dropped. */
+static char *access_global(struct request it, const void *stored)
+{
+    char why[WHY_SIZE];
+    struct warp *warp = it.warp;
+    if (!check_alignment(&it, "global"))
+        return NULL;
+    const struct ptx_span *span = look_up(warp->worker, it.address, it.access & ACCESS_WRITE, why);
+    if (!span) {
         refuse(&it, PTX_BAD_ADDRESS, "invalid", "global", why);
-    if (address - span->start + size > span->size)
-        refuse_overrun(&it, "global", span->start, span->size, "an allocation");
-    if (access & ACCESS_WRITE && !span->is_writable)
-        refuse(&it, PTX_BAD_ADDRESS, "invalid", "global", "is read-only");
+        return NULL;
+    }
+    if (it.address - span->start + it.size > span->size && !check_rest(&it, *span))
+        return NULL;
     if (span->watch)
         tell_host(&it, span);
-    if (access & ACCESS_STRONG)
+    if (it.access & ACCESS_STRONG)
         ptx_note_global_poll(warp, span->is_external);
-    char *bytes = span->bytes + (address - span->start);
+    char *bytes = span->bytes + (it.address - span->start);
     if (!warp->checks_races)
         return bytes;
-    access |= is_for_other_blocks(warp->instruction->op) ? ACCESS_STRONG : 0;
-    if (access & (ACCESS_WRITE | ACCESS_STRONG))
+    it.access |= is_for_other_blocks(warp->instruction->op) ? ACCESS_STRONG : 0;
+    if (it.access & (ACCESS_WRITE | ACCESS_STRONG))
         ptx_lock_line(warp->worker, bytes);
     struct global_shadow *shadow = warp->worker->shadows[span - warp->worker->spans];
-    static const uint32_t no_offsets[WARP_SIZE];
     if (shadow)
-        ptx_check_global(warp,
-                         &(struct global_access){shadow, address - span->start, no_offsets, 1U << lane, size, access},
-                         stored && !(access & ACCESS_STRONG) && !memcmp(bytes, stored, size) ? UINT32_MAX : 0);
-    if (access & ACCESS_STRONG && may_synchronise(warp))
-        ptx_synchronise(warp, address, size, access);
+        check_in_shadow(&it, shadow, stored && !(it.access & ACCESS_STRONG) && !memcmp(bytes, stored, it.size));
+    if (it.access & ACCESS_STRONG && may_synchronise(warp))
+        ptx_synchronise(warp, it.address, it.size, it.access);
     return bytes;
 }
 
@@ -184,7 +240,7 @@ static uint64_t distance(int64_t offset, int64_t start, int64_t size)
     return offset < start ? start - offset : offset < start + size ? 0 : offset - start - size;
 }
 
-static _Noreturn void refuse_shared(struct request it, int64_t offset)
+static void refuse_shared(struct request it, int64_t offset)
 {
     const struct ptx_launch *launch = &grid_of(it.warp)->launch;
     const struct ptx_kernel *kernel = launch->kernel;
@@ -199,16 +255,17 @@ static _Noreturn void refuse_shared(struct request it, int64_t offset)
             size = place->symbol->variable.size;
         }
     }
-    refuse_overrun(&it, "shared", it.address - offset + start, size, name);
+    refuse_overrun(&it, "shared", it.address - offset + start, size, ptx_name_symbol(name).text);
 }
 
-struct shared_bytes ptx_find_shared(struct warp *warp, unsigned lane, enum space space, uint64_t address, unsigned size,
-                                    int access)
+/* Its block is null if the access is dropped. */
+static struct shared_bytes find_shared(struct request it, enum space space)
 {
-    struct request it = {warp, lane, (uint32_t)address, size, access};
+    it.address = (uint32_t)it.address;
     struct block *owner = it.warp->block;
     const struct grid *grid = owner->cluster->grid;
-    check_alignment(&it, "shared");
+    if (!check_alignment(&it, "shared"))
+        return (struct shared_bytes){0};
     uint32_t rank = it.address >> RANK_SHIFT;
     if (rank < grid->cluster_blocks && space != SPACE_SHARED)
         owner = &owner->cluster->blocks[rank];
@@ -216,14 +273,24 @@ struct shared_bytes ptx_find_shared(struct warp *warp, unsigned lane, enum space
     struct extent extent = shared_extent_at(grid, offset);
     if ((uint64_t)offset - extent.start + it.size > extent.size)
         refuse_shared(it, (int32_t)offset);
-    if (!owner->live_warps)
+    else if (!owner->live_warps)
         refuse(&it, PTX_BAD_ADDRESS, "invalid", "shared", "belongs to a block of the cluster that has exited");
-    return (struct shared_bytes){owner, offset};
+    else
+        return (struct shared_bytes){owner, offset};
+    return (struct shared_bytes){0};
+}
+
+struct shared_bytes ptx_find_shared(struct warp *warp, unsigned lane, enum space space, uint64_t address, unsigned size,
+                                    int access)
+{
+    return find_shared((struct request){warp, lane, address, size, access | ACCESS_NEEDED}, space);
 }
 
 static char *access_shared(struct request it, enum space space, const void *stored)
 {
-    struct shared_bytes at = ptx_find_shared(it.warp, it.lane, space, it.address, it.size, it.access);
+    struct shared_bytes at = find_shared(it, space);
+    if (!at.block)
+        return NULL;
     char *bytes = at.block->shared + at.offset;
     if (at.block->shadow)
         ptx_check_race(it.warp, it.lane, at.block, at.offset, it.size, it.access,
@@ -241,24 +308,30 @@ static char *access_local(struct request it)
     const char *space = is_param ? "param" : "local";
     uint64_t start = is_param ? PARAM_START : LOCAL_START;
     uint64_t size = is_param ? grid->launch.kernel->symbol->function.params_size : it.warp->tops[it.lane];
-    check_alignment(&it, space);
+    if (!check_alignment(&it, space))
+        return NULL;
     if (it.address < start || it.address - start + it.size > size)
         refuse_overrun(&it, space, start, size, is_param ? "the kernel's parameters" : "the thread's stack");
-    if (is_param && it.access & ACCESS_WRITE)
+    else if (is_param && it.access & ACCESS_WRITE)
         refuse(&it, PTX_BAD_ADDRESS, "invalid", space, "is a parameter of the kernel, and so read-only");
-    return (is_param ? grid->params : stack_of(it.warp, it.lane)) + (it.address - start);
+    else
+        return (is_param ? grid->params : stack_of(it.warp, it.lane)) + (it.address - start);
+    return NULL;
 }
 
 char *ptx_access(struct warp *warp, unsigned lane, enum space space, uint64_t address, unsigned size, int access,
                  const void *stored)
 {
     struct request it = {warp, lane, address, size, access};
-    if (is_shared_address(space, address))
-        return access_shared(it, space, stored);
-    if (is_local_address(space, address))
-        return access_local(it);
-    if (space == SPACE_CONST)
-        address += grid_of(warp)->program->data_address;
-    warp->block->cluster->has_progressed |= stored != NULL;
-    return access_global(warp, lane, address, size, access, stored);
+    char *bytes;
+    if (is_shared_address(space, address)) {
+        bytes = access_shared(it, space, stored);
+    } else if (is_local_address(space, address)) {
+        bytes = access_local(it);
+    } else {
+        it.address += space == SPACE_CONST ? grid_of(warp)->program->data_address : 0;
+        warp->block->cluster->has_progressed |= stored != NULL;
+        bytes = access_global(it, stored);
+    }
+    return bytes ? bytes : memset(warp->worker->nowhere, 0, sizeof warp->worker->nowhere);
 }

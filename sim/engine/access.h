@@ -13,7 +13,14 @@ enum access {
     ACCESS_UNALIGNED = 4, /* of global memory: it may start anywhere, and have any size */
     ACCESS_ASYNC =
         8, /* a read of shared memory that only an mbarrier tells the end of, so that later writes are not checked */
+    ACCESS_NEEDED = 16, /* if it is out of bounds, the kernel cannot go on without it */
 };
+
+static inline enum ptx_touch touch_of(int access)
+{
+    return access & ACCESS_WRITE ? (access & ACCESS_STRONG ? PTX_STRONG_WRITE : PTX_WRITE)
+                                 : (access & ACCESS_STRONG ? PTX_STRONG_READ : PTX_READ);
+}
 
 /* The most bytes that one lane loads or stores at once. */
 enum { MAX_ACCESS = 32 };

@@ -5,10 +5,22 @@
 
 enum { PTX_REPORT_SIZE = 4096 };
 
-/* Bytes of global memory that a kernel may touch. */
+/* Text, in a struct so that it can be an argument. */
+struct phrase {
+    char text[640];
+};
+
+/* A kernel, a function or a variable, as its source spells it. */
+struct phrase ptx_name_symbol(const char *symbol);
+
+/* Its line of PTX, and its source lines. */
+struct phrase ptx_name_place(const struct instruction *in);
+
+/* Bytes of global memory that a kernel may touch: an allocation, or a part of one. */
 struct ptx_span {
     uint64_t start, size;
     char *bytes;
+    uint64_t allocation, allocation_size;
     bool is_writable;
     bool is_external; /* the host or another process can change it while the kernel runs */
     void *watch;      /* if the host wants to hear of each access */
@@ -33,14 +45,44 @@ struct ptx_texture {
     float level_bias, min_level, max_level;
     uint32_t border[4];
     struct ptx_level levels[32];
+    struct texel_reads *reads; /* null, except in the engine's own copy */
+};
+
+/* What a kernel can do wrong and still go on. */
+enum ptx_finding_kind {
+    PTX_FOUND_BOUNDS,    /* if it goes on, a write is dropped and a read gives 0 */
+    PTX_FOUND_ALIGNMENT, /* the same */
+    PTX_FOUND_RACE,
+    PTX_FOUND_BARRIER,
+    PTX_FOUND_WAIT,           /* asynchronous work is not waited for */
+    PTX_FOUND_UNDEFINED,      /* an undefined value decides something */
+    PTX_FOUND_UNDEFINED_COPY, /* one reaches the host, as it may in a correct program */
+    PTX_FINDING_KINDS
+};
+
+/* One word for each. */
+extern const char *const ptx_finding_names[PTX_FINDING_KINDS];
+
+struct ptx_finding {
+    enum ptx_finding_kind kind;
+    const char *kernel; /* its symbol */
+    uint64_t place;     /* a hash of the kind, the kernel and the lines: the source's, or else those of the PTX */
+    const char *text;
 };
 
 /* Calls come from any of a launch's threads, but one at a time, except for `note_access`. */
 struct ptx_host {
-    /* The allocation that holds the address. If there is none, this says why, as in "is 4 bytes past ...". */
-    bool (*find_memory)(void *data, uint64_t address, struct ptx_span *span, char *why, size_t why_size);
-    /* Null unless the handle is that of a live object of this kind. */
-    const struct ptx_texture *(*find_texture)(void *data, uint64_t handle, bool is_surface);
+    /*
+     * A span that holds the address. If there is none, this says why, as in "is 4 bytes past ...". Before a write to a
+     * span that is not writable, and before an access that leaves its span, it is asked again.
+     */
+    bool (*find_memory)(void *data, uint64_t address, bool writes, struct ptx_span *span, char *why, size_t why_size);
+    /* Of an address in a span: words such as "an allocation (400 bytes)". */
+    struct phrase (*name_memory)(void *data, uint64_t address);
+    /* Null unless the handle is that of a live object of this kind. `address` is 0 for one over an array. */
+    const struct ptx_texture *(*find_texture)(void *data, uint64_t handle, bool is_surface, uint64_t *address);
+    /* Once in a launch for each place. If it gives false, the launch ends with the fault of that kind. */
+    bool (*report)(void *data, const struct ptx_finding *finding);
     bool (*set_condition)(void *data, uint64_t handle, uint32_t value);
     void (*print)(void *data, const char *text, size_t size);
     /* In a span that it watches. False, with why, if the access races with other work. */
@@ -102,6 +144,7 @@ enum ptx_state {
     PTX_BAD_INSTRUCTION,
     PTX_BAD_CALL,
     PTX_RACE,
+    PTX_UNDEFINED,
     PTX_BAD_BARRIER,
     PTX_DEADLOCK,
     PTX_TRAP,
@@ -118,5 +161,36 @@ enum ptx_stop { PTX_NO_STOP, PTX_STOP_AT_TRIGGER, PTX_STOP_AT_WAIT };
 /* Call it again after the states between PTX_DONE and the faults. Memory may come and go between calls. */
 enum ptx_state ptx_grid_run(struct grid *grid, enum ptx_stop stop);
 
-/* Of a fault or of PTX_STUCK: lines that say what happened, and where. */
+/* Of a fault or of PTX_STUCK: lines that say what happened, and where. Empty if the host has had it as a finding. */
 const char *ptx_grid_report(const struct grid *grid);
+
+enum ptx_touch {
+    PTX_READ,
+    PTX_STRONG_READ, /* volatile or relaxed */
+    PTX_WRITE,
+    PTX_STRONG_WRITE, /* the same, or atomic */
+    PTX_REWRITE,      /* a weak write of the bytes that were there */
+    PTX_TOUCHES
+};
+
+/* The exact bytes of one allocation that a launch has touched in one way. It takes a sixth of their size. */
+struct ptx_footprint {
+    struct ptx_footprint *next;
+    uint64_t start, size; /* of the allocation */
+    enum ptx_touch touch;
+};
+
+/* A list, of what the launch has touched since this was last called. It is empty if races are allowed. */
+struct ptx_footprint *ptx_grid_take_footprint(struct grid *grid);
+void ptx_footprint_free(struct ptx_footprint *list);
+
+struct ptx_run {
+    uint64_t address, size;
+    const struct instruction *by; /* one that touched the aligned 128 bytes in which the run starts */
+};
+
+/* The first bytes that were touched from one address up to another, as far as they follow each other. */
+bool ptx_next_run(const struct ptx_footprint *footprint, uint64_t from, uint64_t to, struct ptx_run *run);
+
+/* The first bytes that both have, as a run of each. */
+bool ptx_first_overlap(const struct ptx_footprint *one, const struct ptx_footprint *other, struct ptx_run runs[2]);

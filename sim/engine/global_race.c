@@ -13,7 +13,7 @@ struct noted_access {
     bool has_narrow_scope;
 };
 
-enum { PART_SIZE = 256, MOST_PARTS = 1 << 14, LEAST_MAPPED = 32 << 10, BYTES_FOR_THREAD = 256, HUGE_PAGE = 2 << 20 };
+enum { PART_SIZE = 256, MOST_PARTS = 1 << 14, BYTES_FOR_THREAD = 256, HUGE_PAGE = 2 << 20 };
 
 struct access_list {
     struct noted_access **groups[MOST_PARTS / 128]; /* of parts */
@@ -43,15 +43,15 @@ static struct ptx_text name_of(const uint64_t *start)
 struct global_shadow *ptx_shadow_of(struct worker *worker, const struct ptx_span *span)
 {
     struct grid *grid = worker->grid;
-    if (grid->launch.allows_races || is_in_heap(span->start) || !span->is_writable)
+    if (grid->launch.allows_races || is_in_heap(span->start))
         return NULL;
     pthread_mutex_lock(&grid->lock);
-    struct global_shadow *it = ptx_table_find(&grid->shadow_at, 0, name_of(&span->start));
+    struct global_shadow *it = ptx_table_find(&grid->shadow_at, 0, name_of(&span->allocation));
     if (!it) {
-        bool is_dense =
-            grid->cluster_count * grid->cluster_blocks >= span->size / BYTES_FOR_THREAD / grid->block_threads;
+        bool is_dense = grid->cluster_count * grid->cluster_blocks >=
+                        span->allocation_size / BYTES_FOR_THREAD / grid->block_threads;
         it = ptx_zeroed(1, sizeof *it);
-        *it = (struct global_shadow){grid->shadows, span->start, span->size, .is_dense = is_dense};
+        *it = (struct global_shadow){grid->shadows, span->allocation, span->allocation_size, .is_dense = is_dense};
         ptx_table_set(&grid->shadow_at, 0, name_of(&it->start), grid->shadows = it);
     }
     pthread_mutex_unlock(&grid->lock);
@@ -69,15 +69,29 @@ static size_t cell_count(const struct global_shadow *shadow, unsigned shift)
     return (shadow->size >> shift) + 1;
 }
 
-static void free_cells(uint32_t *cells, size_t size)
+struct touched *ptx_begin_touched(const struct warp *warp, struct global_shadow *shadow, enum ptx_touch touch)
 {
-    if (size < LEAST_MAPPED)
-        free(cells);
-    else if (cells)
-        munmap(cells, size);
+    struct touched *it = ptx_touched_new(shadow->start, shadow->size, touch, warp->code), *other = NULL;
+    if (atomic_compare_exchange_strong(&shadow->touched[touch], &other, it))
+        return it;
+    ptx_footprint_free(&it->public);
+    return other;
 }
 
-/* The host gives pages only to the cells that are touched. */
+struct ptx_footprint *ptx_grid_take_footprint(struct grid *grid)
+{
+    struct ptx_footprint *list = NULL;
+    for (struct global_shadow *shadow = grid->shadows; shadow; shadow = shadow->next)
+        for (enum ptx_touch touch = 0; touch < PTX_TOUCHES && shadow->start != WORKSPACE_ADDRESS; touch++) {
+            struct touched *it = shadow->touched[touch] ? atomic_exchange(&shadow->touched[touch], NULL) : NULL;
+            if (it) {
+                it->public.next = list;
+                list = &it->public;
+            }
+        }
+    return list;
+}
+
 uint32_t *ptx_cells_of(struct global_shadow *shadow, unsigned size)
 {
     unsigned shift = shift_of(size);
@@ -85,12 +99,12 @@ uint32_t *ptx_cells_of(struct global_shadow *shadow, unsigned size)
     if (cells)
         return cells;
     size_t bytes = 2 * cell_count(shadow, shift) * sizeof *cells;
-    cells = bytes < LEAST_MAPPED ? ptx_zeroed(bytes, 1) : ptx_zeroed_pages(bytes);
+    cells = ptx_zeroed_sparse(bytes);
     if (shadow->is_dense && bytes / 2 >= HUGE_PAGE) /* faults on small pages would take longer than the check */
         madvise(cells, bytes / 2, MADV_HUGEPAGE);
     if (atomic_compare_exchange_strong(&shadow->cells[shift], &others, cells))
         return cells;
-    free_cells(cells, bytes);
+    ptx_free_sparse(cells, bytes);
     return others;
 }
 
@@ -106,12 +120,9 @@ static struct noted_access **part_at(const struct grid *grid, uint32_t part)
 
 void ptx_forget_accesses(struct grid *grid)
 {
-    for (struct global_shadow *it; (it = grid->shadows); free(it)) {
-        grid->shadows = it->next;
+    for (struct global_shadow *it = grid->shadows; it; it = it->next)
         for (unsigned shift = 0; shift < COUNT_OF(it->cells); shift++)
-            free_cells(it->cells[shift], 2 * cell_count(it, shift) * sizeof(uint32_t));
-    }
-    ptx_table_free(&grid->shadow_at);
+            ptx_free_sparse(atomic_exchange(&it->cells[shift], NULL), 2 * cell_count(it, shift) * sizeof(uint32_t));
     for (uint32_t part = grid->part_count; part-- > 0;) {
         free(*part_at(grid, part));
         if (part % 128 == 0)
@@ -121,6 +132,17 @@ void ptx_forget_accesses(struct grid *grid)
     grid->accesses = NULL;
     grid->part_count = 0;
     grid->has_many_accesses = false;
+}
+
+void ptx_free_shadows(struct grid *grid)
+{
+    ptx_forget_accesses(grid);
+    for (struct global_shadow *it; (it = grid->shadows); free(it)) {
+        grid->shadows = it->next;
+        for (enum ptx_touch touch = 0; touch < PTX_TOUCHES; touch++)
+            ptx_footprint_free((struct ptx_footprint *)it->touched[touch]);
+    }
+    ptx_table_free(&grid->shadow_at);
 }
 
 static bool take_part(struct worker *worker)
@@ -216,23 +238,26 @@ static inline int relation_of(struct check *check, int index, uint32_t cell, uns
     return (*known = look_up(check, cell, lane)).relation;
 }
 
-static _Noreturn void report(const struct check *check, uint32_t cell, unsigned lane, uint64_t offset)
+static __attribute__((noinline)) void report(const struct check *check, uint32_t cell, unsigned lane, uint64_t offset)
 {
     struct warp *warp = check->warp;
-    const struct grid *grid = grid_of(warp);
+    struct grid *grid = grid_of(warp);
     const struct noted_access *earlier = access_in(grid, cell);
+    const struct instruction *other = &warp->code[earlier->instruction];
+    if (!ptx_is_news(warp, PTX_FOUND_RACE, other))
+        return;
     struct block block = {.cluster = warp->block->cluster};
     ptx_place_block(grid, earlier->cluster, earlier->first_thread / THREADS_PER_RANK, block.id);
-    ptx_fault(
-        warp, lane, PTX_RACE,
-        "race on global memory: a %s at global address 0x%llx, offset %llu of an allocation (%llu bytes)\n"
+    ptx_report(
+        warp, lane, PTX_FOUND_RACE, other,
+        "race on global memory: a %s at global address 0x%llx, offset %llu of %s\n"
         "  with no %s after the %s by %s\n  at %s",
         check->of->access & ACCESS_WRITE ? "write" : "read", (unsigned long long)check->of->shadow->start + offset,
-        (unsigned long long)offset, (unsigned long long)check->of->shadow->size,
+        (unsigned long long)offset, ptx_name_memory(grid, check->of->shadow->start + offset).text,
         earlier->access & check->of->access & ACCESS_STRONG ? "scope that has both, and no fence," : "barrier or fence",
         earlier->access & ACCESS_WRITE ? "write" : "read",
         ptx_name_thread(&block, earlier->first_thread % THREADS_PER_RANK + cell % WARP_SIZE).text,
-        ptx_name_place(&warp->code[earlier->instruction]).text);
+        ptx_name_place(other).text);
 }
 
 static inline void set_cell(uint32_t *cell, uint32_t value)

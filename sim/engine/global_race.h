@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "engine/footprint.h"
 #include "engine/order.h"
 
 /*
@@ -20,15 +21,25 @@
 #define WAS_REPEATED 0x10000000U
 #define CELL_FLAGS (IS_WIDELY_READ | HAS_SECOND | HOLDS_WRITE | WAS_REPEATED)
 
+/* Of an allocation. */
 struct global_shadow {
     struct global_shadow *next;
     uint64_t start, size;
     bool is_dense; /* the launch has threads enough to touch most of it */
     _Atomic(uint32_t *)
         cells[3]; /* for bytes, halves and words: all the first ones, then all the second. Null until needed. */
+    _Atomic(struct touched *) touched[PTX_TOUCHES]; /* the same */
 };
 
-/* Of the span, in the worker's launch. Null if it is not checked. */
+struct touched *ptx_begin_touched(const struct warp *warp, struct global_shadow *shadow, enum ptx_touch touch);
+
+static inline struct touched *touched_in(const struct warp *warp, struct global_shadow *shadow, enum ptx_touch touch)
+{
+    struct touched *it = atomic_load_explicit(&shadow->touched[touch], memory_order_acquire);
+    return it ? it : ptx_begin_touched(warp, shadow, touch);
+}
+
+/* Of the span's allocation, in the worker's launch. Null if it is not checked. */
 struct global_shadow *ptx_shadow_of(struct worker *worker, const struct ptx_span *span);
 
 /* For accesses of that size. */
@@ -57,6 +68,7 @@ bool ptx_must_forget_accesses(const struct grid *grid);
 
 /* No worker may be running. */
 void ptx_forget_accesses(struct grid *grid);
+void ptx_free_shadows(struct grid *grid);
 
 /* A worker holds one line's lock at most. To take another gives that up. */
 enum { LOCKED_LINE = 4096 };

@@ -85,7 +85,9 @@ void ptx_grid_free(struct grid *grid)
     pthread_mutex_destroy(&grid->lock);
     pthread_mutex_destroy(&grid->releases_lock);
     ptx_clear_releases(&grid->releases);
-    ptx_forget_accesses(grid);
+    ptx_free_shadows(grid);
+    ptx_table_free(&grid->concerns);
+    ptx_arena_free(&grid->arena);
     free(grid->shared_extents);
     free(grid->params);
     free(grid);
@@ -214,6 +216,7 @@ static void start_helpers(struct run *run)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
     run->may_start_helpers = false;
+    grid->has_helpers = wanted;
     run->helpers = ptx_zeroed(wanted, sizeof *run->helpers);
     for (; run->helper_count < wanted; run->helper_count++) {
         struct run *helper = &run->helpers[run->helper_count];

@@ -119,7 +119,8 @@ bool ptx_heap_find(const struct ptx_heap *heap, uint64_t address, struct ptx_spa
         granule = granule_at(heap, address - GRANULE);
     uint64_t offset = (uint64_t)granule->first * GRANULE;
     if (granule->is_used)
-        *span = (struct ptx_span){HEAP_WINDOW + offset, granule->size, heap->bytes + offset, true, false, NULL};
+        *span = (struct ptx_span){HEAP_WINDOW + offset, granule->size, heap->bytes + offset,
+                                  HEAP_WINDOW + offset, granule->size, .is_writable = true};
     else
         snprintf(why, why_size,
                  granule->first ? "is in a block of the kernels' heap that was freed"

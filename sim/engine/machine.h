@@ -168,6 +168,18 @@ struct window {
     uint32_t rank;                /* of the block */
 };
 
+/* The elements of a texture over linear memory that one lane's instruction has read. */
+struct texel_reads {
+    const char *bytes[4];
+    unsigned count;
+};
+
+/* What is wrong at an instruction, perhaps together with another. */
+struct concern {
+    const struct instruction *at, *other;
+    uint64_t kind;
+};
+
 /* A thread of the host. */
 struct worker {
     struct grid *grid;
@@ -178,10 +190,14 @@ struct worker {
     atomic_flag *locked_line;
     uint32_t next_access, last_noted[WINDOWS];
     unsigned next_span;
-    uint64_t heap_generation, texture_handle;
-    const struct ptx_texture *texture;
-    bool texture_is_surface;
-    char *passing; /* room for the arguments or results of a call */
+    uint64_t heap_generation, texture_handle, texture_address;
+    struct ptx_texture texture;
+    struct texel_reads texel_reads;
+    bool has_texture, texture_is_surface;
+    struct concern last_concern;
+    uint32_t dropped_accesses;
+    _Alignas(16) char nowhere[64]; /* stands for the bytes of a dropped access */
+    char *passing;                 /* room for the arguments or results of a call */
     size_t passing_size;
     pthread_t thread;
 };
@@ -202,6 +218,7 @@ struct grid {
     uint32_t workspace[2];
     uint64_t cluster_count;
     enum ptx_stop stop;
+    bool has_helpers; /* it is set before they start */
 
     /* Workers read these all the time, and seldom write them. */
     _Atomic enum ptx_state fault;
@@ -214,7 +231,8 @@ struct grid {
     uint32_t resident, part_count; /* the latter of `accesses` */
     struct cluster *first_parked, *last_parked, *held, *unused;
     struct global_shadow *shadows;
-    struct ptx_table shadow_at;
+    struct ptx_table shadow_at, concerns;
+    struct ptx_arena arena;
     _Atomic uint64_t epoch; /* grows when a cluster may have changed what others see */
 
     pthread_mutex_t releases_lock;
@@ -361,13 +379,15 @@ uint64_t ptx_heap_generation(const struct ptx_heap *heap);
 
 /* report.c */
 
-/* Text, in a struct so that it can be an argument. */
-struct phrase {
-    char text[640];
-};
-
 struct phrase ptx_name_thread(const struct block *block, unsigned thread);
-struct phrase ptx_name_place(const struct instruction *in);
+struct phrase ptx_name_memory(struct grid *grid, uint64_t address);
+
+/* True only the first time in a launch. `other` may be null. */
+bool ptx_is_news(struct warp *warp, enum ptx_finding_kind kind, const struct instruction *other);
+
+/* Tells the host of news, in the same form as ptx_fault(). It returns if the host lets the kernel go on. */
+void ptx_report(struct warp *warp, unsigned lane, enum ptx_finding_kind kind, const struct instruction *other,
+                const char *format, ...) __attribute__((format(printf, 5, 6)));
 
 /* Ends the grid. The report says what, and then the kernel, the thread and the warp's current instruction. */
 _Noreturn void ptx_fault(struct warp *warp, unsigned lane, enum ptx_state state, const char *format, ...)

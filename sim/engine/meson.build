@@ -1,5 +1,5 @@
 engine_sources = files(
-  'access.c', 'cluster.c', 'global_race.c', 'grid.c', 'heap.c', 'kernel.c',
+  'access.c', 'cluster.c', 'footprint.c', 'global_race.c', 'grid.c', 'heap.c', 'kernel.c',
   'knowledge.c', 'order.c', 'race.c',
   'report.c', 'transfer.c', 'warp.c',
   '../isa/async_copy.c', '../isa/atomic.c', '../isa/barrier.c', '../isa/bits.c', '../isa/builtins.c', '../isa/collective.c', '../isa/compare.c',

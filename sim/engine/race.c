@@ -142,17 +142,21 @@ static inline bool conflicts(const struct check *check, stamp earlier, stamp lat
            !is_ordered(earlier, check->warp, later);
 }
 
-static _Noreturn void report(struct warp *warp, stamp earlier, stamp later, uint32_t offset)
+static __attribute__((noinline)) void report(struct warp *warp, stamp earlier, stamp later, uint32_t offset)
 {
     const struct cluster *cluster = warp->block->cluster;
     uint32_t thread = earlier & THREAD_MASK;
-    ptx_fault(warp, later % WARP_SIZE, PTX_RACE,
-              "race on shared memory: a %s at shared address 0x%x\n  with no %s %s by %s\n  at %s",
-              access_of(later) & ACCESS_WRITE ? "write" : "read", SHARED_START + offset,
-              time_of(earlier) == IN_FLIGHT ? "wait for the asynchronous" : "barrier after the",
-              access_of(earlier) & ACCESS_WRITE ? "write" : "read",
-              ptx_name_thread(&cluster->blocks[thread / THREADS_PER_RANK], thread % THREADS_PER_RANK).text,
-              ptx_name_place(&warp->code[low_bits(earlier, TIME_SHIFT) >> INSTRUCTION_SHIFT]).text);
+    const struct instruction *other = &warp->code[low_bits(earlier, TIME_SHIFT) >> INSTRUCTION_SHIFT];
+    enum ptx_finding_kind kind = time_of(earlier) == IN_FLIGHT ? PTX_FOUND_WAIT : PTX_FOUND_RACE;
+    if (!ptx_is_news(warp, kind, other))
+        return;
+    ptx_report(warp, later % WARP_SIZE, kind, other,
+               "race on shared memory: a %s at shared address 0x%x\n  with no %s %s by %s\n  at %s",
+               access_of(later) & ACCESS_WRITE ? "write" : "read", SHARED_START + offset,
+               time_of(earlier) == IN_FLIGHT ? "wait for the asynchronous" : "barrier after the",
+               access_of(earlier) & ACCESS_WRITE ? "write" : "read",
+               ptx_name_thread(&cluster->blocks[thread / THREADS_PER_RANK], thread % THREADS_PER_RANK).text,
+               ptx_name_place(other).text);
 }
 
 /* The newest read is kept, and an older one of another thread: of another warp, if one has read since a barrier. */

@@ -53,9 +53,9 @@ void ptx_check_store(struct warp *warp, const struct instruction *in)
     const struct bypass *bypass = &warp->block->bypass;
     if (in->op->space >= SPACE_LOCAL || !in->function->function.is_kernel)
         return;
-    if (bypass->store == in)
-        ptx_fault(
-            warp, __builtin_ctz(warp->active), PTX_BAD_BARRIER,
+    if (bypass->store == in && ptx_is_news(warp, PTX_FOUND_BARRIER, bypass->barrier))
+        ptx_report(
+            warp, __builtin_ctz(warp->active), PTX_FOUND_BARRIER, bypass->barrier,
             "a barrier that not all threads reach\n  at %s\n  %s went round it, to the same store that follows it",
             ptx_name_place(bypass->barrier).text, ptx_name_thread(warp->block, bypass->thread).text);
     fill_lanes(warp->last_stores, warp->active, in - warp->code);
@@ -90,13 +90,16 @@ static void check_convergence(struct warp *warp, const struct instruction *in)
 {
     for (const struct path *path = warp->paths; path < warp->paths + warp->path_count; path++) {
         const struct instruction *other = last_instruction(warp, path);
-        if (other != in && is_aligned(in) && is_aligned(other)) {
-            warp->instruction = in;
-            ptx_fault(warp, __builtin_ctz(warp->at_barrier), PTX_BAD_BARRIER,
-                      "a barrier that not all threads reach\n  %s, of the same warp, is at another\n  at %s",
-                      ptx_name_thread(warp->block, warp->index * WARP_SIZE + __builtin_ctz(path->lanes)).text,
-                      ptx_name_place(other).text);
-        }
+        if (other == in || !is_aligned(in) || !is_aligned(other))
+            continue;
+        const struct instruction *current = warp->instruction;
+        warp->instruction = in;
+        if (ptx_is_news(warp, PTX_FOUND_BARRIER, other))
+            ptx_report(warp, __builtin_ctz(warp->at_barrier), PTX_FOUND_BARRIER, other,
+                       "a barrier that not all threads reach\n  %s, of the same warp, is at another\n  at %s",
+                       ptx_name_thread(warp->block, warp->index * WARP_SIZE + __builtin_ctz(path->lanes)).text,
+                       ptx_name_place(other).text);
+        warp->instruction = current;
     }
 }
 

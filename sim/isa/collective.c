@@ -159,8 +159,12 @@ static void wait_for_mask(struct warp *warp, const struct instruction *in)
     (void)in;
     ptx_suspend(warp, &warp->at_warp_sync);
     FOR_EACH_LANE (lane, warp->active) {
-        if (!(mask_of(warp, lane) >> lane & 1))
-            ptx_fault(warp, lane, PTX_BAD_BARRIER, "lane %u is not in its own mask, 0x%08x", lane, mask_of(warp, lane));
+        if (mask_of(warp, lane) >> lane & 1)
+            continue;
+        if (ptx_is_news(warp, PTX_FOUND_BARRIER, NULL))
+            ptx_report(warp, lane, PTX_FOUND_BARRIER, NULL, "lane %u is not in its own mask, 0x%08x", lane,
+                       mask_of(warp, lane));
+        meet(warp, 1U << lane);
     }
     ptx_update_collectives(warp);
 }

@@ -53,6 +53,8 @@ static void read_texel(const struct ptx_texture *texture, const struct ptx_level
     bool is_outside = at[0] == OUTSIDE || at[1] == OUTSIDE || at[2] == OUTSIDE;
     const char *bytes = is_outside ? NULL : ptx_texel_bytes(texture, level, at, slice);
     unsigned size = texture->channel_bits / 8;
+    if (bytes && texture->reads && texture->reads->count < COUNT_OF(texture->reads->bytes))
+        texture->reads->bytes[texture->reads->count++] = bytes;
     for (unsigned i = 0; i < 4; i++)
         value[i] = i >= texture->channels ? 0
                    : is_outside           ? border_of(texture, i)

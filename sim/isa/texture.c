@@ -24,17 +24,33 @@ static const struct ptx_texture *find(struct warp *warp, const struct operand *o
     struct worker *worker = warp->worker;
     struct grid *grid = worker->grid;
     uint64_t handle = address_in(warp, operand, lane);
-    if (!worker->texture || handle != worker->texture_handle || is_surface != worker->texture_is_surface) {
-        pthread_mutex_lock(&grid->lock);
-        worker->texture = grid->launch.host->find_texture(grid->launch.data, handle, is_surface);
-        pthread_mutex_unlock(&grid->lock);
-        worker->texture_handle = handle;
-        worker->texture_is_surface = is_surface;
-    }
-    if (!worker->texture)
+    if (worker->has_texture && handle == worker->texture_handle && is_surface == worker->texture_is_surface)
+        return &worker->texture;
+    pthread_mutex_lock(&grid->lock);
+    const struct ptx_texture *found =
+        grid->launch.host->find_texture(grid->launch.data, handle, is_surface, &worker->texture_address);
+    pthread_mutex_unlock(&grid->lock);
+    if (!found)
         ptx_fault(warp, lane, PTX_BAD_ADDRESS, "0x%llx is no %s object, or it or its memory was destroyed",
                   (unsigned long long)handle, is_surface ? "surface" : "texture");
-    return worker->texture;
+    worker->texture = *found;
+    worker->texture.reads = worker->texture_address && warp->checks_races ? &worker->texel_reads : NULL;
+    worker->has_texture = true;
+    worker->texture_handle = handle;
+    worker->texture_is_surface = is_surface;
+    return &worker->texture;
+}
+
+/* The elements of a texture over linear memory get the checks of any other read. */
+static void check_reads(struct warp *warp, unsigned lane)
+{
+    struct worker *worker = warp->worker;
+    const struct ptx_texture *texture = &worker->texture;
+    while (worker->texel_reads.count) {
+        size_t offset = worker->texel_reads.bytes[--worker->texel_reads.count] - texture->levels[0].bytes;
+        ptx_access(warp, lane, SPACE_GLOBAL, worker->texture_address + offset,
+                   texture->channels * texture->channel_bits / 8, ACCESS_UNALIGNED, NULL);
+    }
 }
 
 static uint64_t element_or_zero(const struct warp *warp, const struct operand *operand, unsigned index, unsigned lane)
@@ -89,6 +105,7 @@ static void give(struct warp *warp, const struct instruction *in, unsigned lane,
         write_element(warp, &in->operands[0], i, lane,
                       type->element ? value[2 * i] | value[2 * i + 1] << 16 : value[i]);
     write_row(warp, in->second, lane, true); /* no texture is sparse */
+    check_reads(warp, lane);
 }
 
 static void fetch_whole(const struct warp *warp, const struct instruction *in, unsigned lane,

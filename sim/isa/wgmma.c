@@ -198,10 +198,14 @@ void ptx_watch_results(struct warp *warp, const struct instruction *in)
             const struct awaited *it = awaited_in(warp, ptx_row_at(operand, i));
             moved = it && it->group > warp->finished_products ? *it : moved;
         }
-    if (moved.group && !has(in->op, MOD_mov))
-        ptx_fault(warp, __builtin_ctz(warp->active), PTX_RACE,
-                  "a result of wgmma is used with no wgmma.wait_group for it\n  from %s",
-                  ptx_name_place(&warp->code[moved.instruction]).text);
+    if (moved.group && !has(in->op, MOD_mov)) {
+        const struct instruction *product = &warp->code[moved.instruction];
+        if (ptx_is_news(warp, PTX_FOUND_WAIT, product))
+            ptx_report(warp, __builtin_ctz(warp->active), PTX_FOUND_WAIT, product,
+                       "a result of wgmma is used with no wgmma.wait_group for it\n  from %s",
+                       ptx_name_place(product).text);
+        moved = (struct awaited){0};
+    }
     for (const struct operand *operand = in->operands; operand < in->operands + in->operand_count; operand++)
         for (unsigned i = 0; operand->is_written && !operand->is_read && i < operand->count; i++) {
             struct awaited *it = awaited_in(warp, ptx_row_at(operand, i));

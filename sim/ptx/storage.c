@@ -26,10 +26,22 @@ void *ptx_zeroed_lines(size_t size)
     return memset(checked(aligned_alloc(LINE, size)), 0, size);
 }
 
-void *ptx_zeroed_pages(size_t size)
+enum { LEAST_MAPPED = 64 << 10 };
+
+void *ptx_zeroed_sparse(size_t size)
 {
+    if (size < LEAST_MAPPED)
+        return ptx_zeroed(size, 1);
     void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     return checked(pages == MAP_FAILED ? NULL : pages);
+}
+
+void ptx_free_sparse(void *memory, size_t size)
+{
+    if (size < LEAST_MAPPED)
+        free(memory);
+    else if (memory)
+        munmap(memory, size);
 }
 
 void *ptx_resize(void *memory, size_t size)
@@ -90,12 +102,17 @@ struct ptx_entry {
     void *value; /* null in a free entry */
 };
 
+uint64_t ptx_hash(uint64_t seed, struct ptx_text text)
+{
+    uint64_t hash = (seed + 1) * 0x9e3779b97f4a7c15;
+    for (size_t i = 0; i < text.length; i++)
+        hash = (hash ^ (unsigned char)text.start[i]) * 0x100000001b3;
+    return (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
+}
+
 static struct ptx_entry *entry_for(const struct ptx_table *table, uint32_t scope, struct ptx_text name)
 {
-    uint64_t hash = (scope + 1ULL) * 0x9e3779b97f4a7c15;
-    for (size_t i = 0; i < name.length; i++)
-        hash = (hash ^ (unsigned char)name.start[i]) * 0x100000001b3;
-    for (hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15 >> 32;; hash++) {
+    for (uint64_t hash = ptx_hash(scope, name) >> 32;; hash++) {
         struct ptx_entry *entry = &table->entries[hash & (table->size - 1)];
         if (!entry->value || (entry->scope == scope && entry->name.length == name.length &&
                               memcmp(entry->name.start, name.start, name.length) == 0))

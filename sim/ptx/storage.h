@@ -14,8 +14,11 @@ static inline uint64_t ptx_align_up(uint64_t value, uint64_t alignment)
 
 void *ptx_zeroed(size_t count, size_t size);
 void *ptx_zeroed_lines(size_t size); /* whole lines of the cache, which it shares with nothing else */
-void *ptx_zeroed_pages(size_t size); /* for munmap() */
 void *ptx_resize(void *memory, size_t size);
+
+/* The host gives pages only to the parts of it that are written. */
+void *ptx_zeroed_sparse(size_t size);
+void ptx_free_sparse(void *memory, size_t size);
 
 /* Makes room for one more element in an array of `count` that grows only through this. */
 void *ptx_grow(void *array, size_t count, size_t element_size);
@@ -41,6 +44,7 @@ struct ptx_text {
 
 struct ptx_text ptx_text_of(const char *text);
 bool ptx_text_is(struct ptx_text text, const char *word);
+uint64_t ptx_hash(uint64_t seed, struct ptx_text text);
 
 /* From a scope's number and a name to a pointer. The names are not copied. */
 struct ptx_table {

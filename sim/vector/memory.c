@@ -108,6 +108,10 @@ INLINE void store_checked(struct warp *warp, const struct location *it, const ui
         lanes = lock_next_line(warp, it, left);
         FOR_EACH_LANE (lane, lanes)
             unchanged |= (uint32_t)put_parts(it->bytes + it->at.offsets[lane], parts, lane, size, count) << lane;
+        if (unchanged)
+            touch_lanes(warp, it, unchanged, size * count, PTX_REWRITE);
+        if (lanes != unchanged)
+            touch_lanes(warp, it, lanes & ~unchanged, size * count, PTX_WRITE);
         struct global_access access = global_access_of(it, lanes, ACCESS_WRITE);
         if (lanes != UINT32_MAX || !is_consecutive(it) ||
             !claim_untouched(warp, it, size * count, ACCESS_WRITE, ~unchanged))
@@ -295,6 +299,7 @@ static bool add_lanes(struct warp *warp, const struct instruction *in, const str
 static bool add_checked(struct warp *warp, const struct instruction *in, const struct location *it)
 {
     bool has_changed = false;
+    touch_lanes(warp, it, warp->active, 4, PTX_STRONG_WRITE);
     for (uint32_t left = warp->active, lanes; left; left &= ~lanes) {
         lanes = lock_next_line(warp, it, left);
         struct global_access access = global_access_of(it, lanes, ACCESS_WRITE | ACCESS_STRONG);

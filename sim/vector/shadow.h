@@ -2,19 +2,12 @@
 #pragma once
 
 #include "engine/global_race.h"
-#include "vector/locate.h"
+#include "vector/bitmap.h"
 
 static inline struct global_access global_access_of(const struct location *it, uint32_t lanes, int access)
 {
     return (struct global_access){it->window->shadow, it->window->offset, it->at.offsets, lanes, it->at.size, access};
 }
-
-/* Other threads of the host write these cells meanwhile, and any value that one has had will do. */
-#ifdef __SANITIZE_THREAD__
-#define RACY __attribute__((no_sanitize("thread"))) static inline
-#else
-#define RACY INLINE
-#endif
 
 /* For consecutive lanes. False, with nothing changed, unless nobody has touched any of the elements. */
 RACY bool claim_untouched(struct warp *warp, const struct location *it, unsigned size, int access, uint32_t lanes)
@@ -58,6 +51,7 @@ RACY uint32_t lanes_to_check(const struct warp *warp, const struct location *it,
 
 INLINE void check_global_reads(struct warp *warp, const struct location *it, unsigned size)
 {
+    touch_lanes(warp, it, it->at.lanes, size, PTX_READ);
     if (it->at.lanes == UINT32_MAX && is_consecutive(it) && claim_untouched(warp, it, size, ACCESS_READ, UINT32_MAX))
         return;
     uint32_t lanes = lanes_to_check(warp, it, size);

@@ -52,8 +52,10 @@ test('simulated_driver', executable('sim-driver', 'driver.c', c_args: kernel_arg
   suite: 'sim', depends: [sim_built, sim_kernels], env: on_sim, timeout: 120)
 test('scale', executable('sim-scale', 'scale.c', c_args: cc.has_function('mallinfo2') ? '-DHAS_MALLINFO2' : [],
   dependencies: harness_dep), suite: 'sim', depends: sim_built, env: on_sim, timeout: 120)
-test('parser', executable('sim-parser', 'parser.c', include_directories: [sim_include, test_include], link_with: engine,
-  dependencies: [cmocka, system_deps, math]), suite: 'sim')
+foreach name : ['host', 'parser']
+  test(name, executable('sim-' + name, name + '.c', include_directories: [sim_include, test_include], link_with: engine,
+    dependencies: [cmocka, system_deps, math]), suite: 'sim')
+endforeach
 
 # A program on the plain driver API, linked as with -lcuda. The path to the library must come from gpuc-sim alone.
 plain = executable('sim-plain', 'plain.c', c_args: cuda_args, link_args: sim.full_path(), link_depends: sim_built)
