@@ -1,8 +1,10 @@
 /* Starting up, finding calls, and what happens on the way into every one. */
 #include "sim.h"
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -134,11 +136,23 @@ API(cuDriverGetVersion, 2020, int *version)
     return CUDA_SUCCESS;
 }
 
-/* NVRTC asks for the driver's cache of compiled code, and crashes if this symbol is missing. */
+/*
+ * These tables are private to NVIDIA's libraries. NVRTC asks for its cache of compiled code, and does without. NVIDIA's
+ * runtime cannot, so this tells the user how to get the simulator's instead.
+ */
 API(cuGetExportTable, 3000, const void **table, const CUuuid *id)
 {
-    (void)id;
+    static const unsigned char runtime[] = {0x6b, 0xd5, 0xfb, 0x6c, 0x5b, 0xf4, 0xe7, 0x4a,
+                                            0x89, 0x87, 0xd9, 0x39, 0x12, 0xfd, 0x9d, 0xf9};
+    static atomic_flag has_told = ATOMIC_FLAG_INIT;
+    Dl_info caller;
+    VALID(table && id);
     *table = NULL;
+    if (memcmp(id, runtime, sizeof runtime) == 0 && !atomic_flag_test_and_set(&has_told))
+        sim_report(
+            "%s has NVIDIA's CUDA runtime built in, which runs only on NVIDIA's driver\n"
+            "  link the shared runtime: give nvcc -cudart shared, or in CMake set CMAKE_CUDA_RUNTIME_LIBRARY to Shared",
+            dladdr(__builtin_return_address(0), &caller) ? caller.dli_fname : "the program");
     return CUDA_ERROR_NOT_SUPPORTED;
 }
 
