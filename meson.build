@@ -87,5 +87,8 @@ if build_tests
   subdir('bench')
 endif
 
-summary({'CUDA toolkit': toolkit_root, 'gpuc-sim': install_simulator, 'Man pages': doxygen.found(),
+summary({'CUDA toolkit': toolkit_root, 'gpuc-sim': install_simulator,
+  'Its CUDA runtime (needs cuda_runtime_api.h and crt/)': install_simulator and has_runtime,
+  'Its cuBLAS (needs cublas_api.h and nvcc too)': install_simulator and has_blas,
+  'Man pages': doxygen.found(),
   'Tests, examples and benchmarks': build_tests}, bool_yn: true)

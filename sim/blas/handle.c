@@ -1,0 +1,89 @@
+/* Handles and their settings. */
+#include "blas.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* runtime/context.c reports through this. cuBLAS keeps no last error. */
+cudaError_t rt_status(int status)
+{
+    return status;
+}
+
+cublasStatus_t blas_refuse(cublasStatus_t status, const char *function, const char *format, ...)
+{
+    char text[200];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    fprintf(stderr, "gpuc-sim: %s: %s\n", function, text);
+    return status;
+}
+
+cublasStatus_t cublasCreate(cublasHandle_t *handle)
+{
+    if (!handle)
+        return CUBLAS_STATUS_INVALID_VALUE;
+    *handle = NULL;
+    cublasStatus_t status = blas_start();
+    if (status)
+        return status;
+    *handle = calloc(1, sizeof **handle);
+    return *handle ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_ALLOC_FAILED;
+}
+
+/* It waits for the device, as NVIDIA's does, and leaves an error to the next call. */
+cublasStatus_t cublasDestroy(cublasHandle_t handle)
+{
+    if (!handle)
+        return CUBLAS_STATUS_NOT_INITIALIZED;
+    cuCtxSynchronize();
+    free(handle);
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+/* The kernels need none, so it is only checked. */
+cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void *workspace, size_t size)
+{
+    (void)size;
+    if (!handle)
+        return CUBLAS_STATUS_NOT_INITIALIZED;
+    if ((uintptr_t)workspace % 256)
+        return blas_refuse(CUBLAS_STATUS_INVALID_VALUE, __func__, "the workspace must be aligned to 256 bytes");
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+/* The two highest bits and the emulations' bits combine with a plain mode. */
+static bool is_math_mode(unsigned mode)
+{
+    return mode < 2 * CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+}
+
+#define SETTING(getter, setter, Type, member, is_valid)        \
+    cublasStatus_t getter(cublasHandle_t handle, Type *member) \
+    {                                                          \
+        if (!handle)                                           \
+            return CUBLAS_STATUS_NOT_INITIALIZED;              \
+        if (!member)                                           \
+            return CUBLAS_STATUS_INVALID_VALUE;                \
+        *member = handle->member;                              \
+        return CUBLAS_STATUS_SUCCESS;                          \
+    }                                                          \
+    cublasStatus_t setter(cublasHandle_t handle, Type member)  \
+    {                                                          \
+        if (!handle)                                           \
+            return CUBLAS_STATUS_NOT_INITIALIZED;              \
+        if (!(is_valid))                                       \
+            return CUBLAS_STATUS_INVALID_VALUE;                \
+        handle->member = member;                               \
+        return CUBLAS_STATUS_SUCCESS;                          \
+    }
+
+SETTING(cublasGetStream, cublasSetStream, cudaStream_t, stream, true)
+SETTING(cublasGetPointerMode, cublasSetPointerMode, cublasPointerMode_t, pointer_mode,
+        (unsigned)pointer_mode <= CUBLAS_POINTER_MODE_DEVICE)
+SETTING(cublasGetAtomicsMode, cublasSetAtomicsMode, cublasAtomicsMode_t, atomics_mode,
+        (unsigned)atomics_mode <= CUBLAS_ATOMICS_ALLOWED)
+SETTING(cublasGetMathMode, cublasSetMathMode, cublasMath_t, math_mode, is_math_mode(math_mode))
+SETTING(cublasGetSmCountTarget, cublasSetSmCountTarget, int, sm_count_target, sm_count_target >= 0)
