@@ -30,7 +30,7 @@ __attribute__((format(printf, 2, 3))) static _Noreturn void fail(int status, con
 static void print_help(void)
 {
     puts("Usage: gpuc-sim [OPTION]... PROGRAM [ARGUMENT]...\n"
-         "Runs a CUDA driver API program with no GPU, and reports bugs in its kernels.\n");
+         "Runs a CUDA program with no GPU, and reports bugs in its kernels.\n");
     for (const struct setting *it = sim_setting_list; it < sim_setting_list + SETTING_COUNT; it++)
         printf("  --%s %-*s %s\n", it->option, 17 - (int)strlen(it->option), it->argument, it->help);
     puts("  --folder             print the folder of its libcuda.so.1\n"
@@ -61,16 +61,25 @@ static void set_variable(const char *name, const char *value)
         fail(OWN_FAILURE, "cannot set %s: %s", name, strerror(errno));
 }
 
-static void put_first_on_library_path(const char *folder)
+/* Puts the item, and then `more`, at the front of a list with colons. */
+static void prepend(const char *variable, const char *item, const char *more)
 {
-    const char *old = getenv("LD_LIBRARY_PATH");
-    char *path;
+    const char *old = getenv(variable);
+    char *list;
+    if (asprintf(&list, "%s%s%s%s", item, more, old && *old ? ":" : "", old ? old : "") < 0)
+        fail(OWN_FAILURE, "out of memory");
+    set_variable(variable, list);
+    free(list);
+}
+
+static void direct_linker(const char *folder)
+{
     if (strpbrk(folder, ":;"))
         fail(OWN_FAILURE, "%s cannot be on LD_LIBRARY_PATH, since its name has a ':' or ';'", folder);
-    if (asprintf(&path, "%s%s%s", folder, old && *old ? ":" : "", old ? old : "") < 0)
-        fail(OWN_FAILURE, "out of memory");
-    set_variable("LD_LIBRARY_PATH", path);
-    free(path);
+    prepend("LD_LIBRARY_PATH", folder, "");
+    set_variable("GPUC_SIM_FOLDER", folder);
+    if (!getenv("LD_AUDIT") || !strstr(getenv("LD_AUDIT"), folder))
+        prepend("LD_AUDIT", folder, "/audit.so");
 }
 
 static void take_setting(const struct setting *setting, const char *text)
@@ -105,7 +114,7 @@ int main(int argc, char **argv)
     }
     if (optind == argc)
         fail(OWN_FAILURE, "name a program to run, as in: gpuc-sim ./program");
-    put_first_on_library_path(find_folder());
+    direct_linker(find_folder());
     setenv("GPUC_CHECK_KEYS", "1", 0); /* libgpuc then compares the work of a foreign call at every use of its key */
 
     struct rlimit files; /* each handle of physical memory holds a file open */
