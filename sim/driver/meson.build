@@ -10,6 +10,7 @@ driver_sources = files(
   'control.c',
   'copy.c',
   'device.c',
+  'device_runtime.c',
   'egl_stream.c',
   'entry.c',
   'event.c',

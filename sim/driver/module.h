@@ -87,6 +87,9 @@ void sim_free_managed_variables(CUlibrary library);
 CUresult sim_find_kernel(CUmodule module, const char *name, CUfunction *out);
 CUresult sim_find_variable(CUmodule module, const char *name, bool must_be_managed, CUdeviceptr *address, size_t *size);
 
+/* device_runtime.c: null unless the parsed texts call for it. */
+const struct source *sim_device_runtime_for(const struct ptx_program *program);
+
 /* library.c */
 
 /* Checks a function. Turns a CUkernel into its function in the context, loading the library there if need be. */
