@@ -30,7 +30,7 @@ suites = {
     'external', 'files', 'fills', 'foreign', 'foreign_threads', 'formats', 'graph_build', 'graph_capture', 'graph_memory', 'graph_nodes', 'hopper', 'ladders', 'launch', 'limits', 'link',
     'marks', 'module', 'output', 'partition', 'pool', 'reclaim', 'sampling', 'scheduler', 'share', 'socket', 'staging', 'stream', 'texture', 'trace', 'two_devices', 'vmm', 'vmm_model',
     'waits', 'wire', 'wrap'],
-  'driver': ['blocking', 'capture', 'context', 'external', 'graph', 'memory'],
+  'driver': ['blocking', 'capture', 'context', 'editing', 'entries', 'external', 'forms', 'graph', 'memory'],
   'faults': ['loader', 'semaphores'],
 }
 foreach suite, names : suites
@@ -42,6 +42,14 @@ foreach suite, names : suites
       env: suite == 'faults' ? on_sim : environment())
   endforeach
 endforeach
+
+# An object with PTX in it, alone and in an archive.
+part_object = custom_target(input: '../ptx/link_part.cu', output: 'part.o',
+  command: [nvcc, '-dc', native_code, native_ptx, '@INPUT@', '-o', '@OUTPUT@'])
+part_archive = custom_target(input: part_object, output: 'part.a', command: [ar, 'rcs', '@OUTPUT@', '@INPUT@'])
+test('library', executable('driver-library', 'driver/library.c', dependencies: harness_dep,
+    c_args: '-DTESTS_DIR="@0@/"'.format(meson.current_build_dir())),
+  suite: 'driver', depends: [test_needs, part_archive], timeout: 120, is_parallel: not has_gpu)
 
 foreach name, source : {'values': 'api/values.c', 'values_cpp': 'api/values.cpp'}
   test(name, executable('api-' + name, source, c_args: image_args, cpp_args: image_args,

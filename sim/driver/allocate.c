@@ -18,7 +18,7 @@ CUresult sim_charge_memory(enum region_kind kind, size_t size, int device, CUcon
 CUresult sim_allocate(enum region_kind kind, size_t size, CUdeviceptr *address)
 {
     struct region *region;
-    VALID(size);
+    VALID(size && address);
     TRY(sim_charge_memory(kind, size, kind == REGION_DEVICE ? sim_current()->device : ON_HOST, sim_current(), &region));
     *address = region->address;
     return CUDA_SUCCESS;
@@ -28,6 +28,8 @@ CUresult sim_allocate(enum region_kind kind, size_t size, CUdeviceptr *address)
 static CUresult release(CUdeviceptr address, enum region_kind kind, enum region_kind other_kind)
 {
     struct region *region = sim_region_at(address);
+    if (!region && sim_current()) /* a free that gave a fault may be tried again */
+        TRY(sim_current()->fault);
     if (!region || region->address != address || (region->kind != kind && region->kind != other_kind) ||
         region->object.implicit || region->is_leaving)
         return sim_misuse(CUDA_ERROR_INVALID_VALUE, "memory was freed twice, or by the wrong call");
@@ -68,9 +70,10 @@ API(cuMemFree, 3020, CUdeviceptr address)
 API(cuMemHostAlloc, 2020, void **pointer, size_t size, unsigned flags)
 {
     ENTER(NEEDS_CONTEXT | UNSAFE);
-    VALID(flags < 8);
-    CUdeviceptr address;
-    TRY(sim_allocate(REGION_PINNED, size, &address));
+    VALID(pointer && flags < 8);
+    CUdeviceptr address = 0;
+    if (size)
+        TRY(sim_allocate(REGION_PINNED, size, &address));
     *pointer = sim_pointer(address);
     return CUDA_SUCCESS;
 }
@@ -78,7 +81,7 @@ API(cuMemHostAlloc, 2020, void **pointer, size_t size, unsigned flags)
 API(cuMemFreeHost, 2000, void *pointer)
 {
     ENTER(GIVES_BACK | UNSAFE);
-    return release((uintptr_t)pointer, REGION_PINNED, REGION_PINNED);
+    return pointer ? release((uintptr_t)pointer, REGION_PINNED, REGION_PINNED) : CUDA_SUCCESS;
 }
 
 API(cuMemHostRegister, 6050, void *pointer, size_t size, unsigned flags)

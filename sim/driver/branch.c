@@ -2,11 +2,17 @@
 
 static struct condition *newest;
 
-bool sim_set_condition(uint64_t handle, unsigned value)
+static struct condition *find_condition(uint64_t handle)
 {
     struct condition *condition = newest;
     while (condition && (uintptr_t)&condition->value != handle)
         condition = condition->older;
+    return condition;
+}
+
+bool sim_set_condition(uint64_t handle, unsigned value)
+{
+    struct condition *condition = find_condition(handle);
     if (condition)
         condition->value = value;
     return condition;
@@ -17,10 +23,11 @@ API(cuGraphConditionalHandleCreate, 12030, CUgraphConditionalHandle *out, CUgrap
 {
     ENTER(0);
     TRY(sim_use(graph));
-    VALID(context && flags == CU_GRAPH_COND_ASSIGN_DEFAULT);
+    VALID(out && context && flags <= CU_GRAPH_COND_ASSIGN_DEFAULT);
     struct condition *condition = sim_new(sizeof *condition, NULL);
     condition->object.implicit = true;
     condition->initial = initial;
+    condition->is_reset = flags;
     condition->graph = graph;
     condition->next = graph->conditions;
     condition->older = newest;
@@ -31,10 +38,9 @@ API(cuGraphConditionalHandleCreate, 12030, CUgraphConditionalHandle *out, CUgrap
 
 CUresult sim_add_branch(PLACE, CUDA_CONDITIONAL_NODE_PARAMS *branch)
 {
-    struct condition *condition = graph->conditions;
-    while (condition && (uintptr_t)&condition->value != branch->handle)
-        condition = condition->next;
-    VALID(condition && branch->size && (sim_version >= 12080 || (branch->size == 1 && branch->type <= 1)));
+    struct condition *condition = find_condition(branch->handle);
+    VALID(condition && (condition->graph == graph || graph->object.implicit) && branch->size &&
+          (sim_version >= 12080 || (branch->size == 1 && branch->type <= 1)));
     TRY(sim_add_node(node, graph, after, count, NULL));
     (*node)->condition = condition;
     (*node)->branch = branch->type;

@@ -36,6 +36,7 @@ CUresult sim_capture(CUstream stream, struct op *op, CUgraphNode *node)
         return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
     }
     TRY(sim_add_node(node, frontier->capture->graph, frontier->nodes, frontier->count, op));
+    (*node)->is_loose = true;
     frontier->nodes[0] = *node;
     frontier->count = 1;
     return CUDA_SUCCESS;
@@ -54,7 +55,7 @@ CUresult sim_join_capture(CUstream stream, const struct frontier *other)
         size_t at = 0;
         while (at < own->count && own->nodes[at] != other->nodes[i])
             at++;
-        if (at == sizeof own->nodes / sizeof(CUgraphNode))
+        if (at == MAX_FRONTIER)
             return sim_break_capture(stream, sim_unmodelled("a capture that joins more than 64 streams"));
         own->nodes[at] = other->nodes[i];
         own->count += at == own->count;
@@ -71,51 +72,82 @@ API(cuThreadExchangeStreamCaptureMode, 10010, CUstreamCaptureMode *mode)
     return CUDA_SUCCESS;
 }
 
-API(cuStreamBeginCapture, 10010, CUstream stream, CUstreamCaptureMode mode)
+static CUresult read_frontier(CUgraph graph, const CUgraphNode *nodes, const CUgraphEdgeData *edges, size_t count,
+                              struct frontier *frontier)
+{
+    VALID(count <= MAX_FRONTIER && (nodes || !count));
+    for (frontier->count = 0; frontier->count < count; frontier->count++) {
+        CUgraphNode node = frontier->nodes[frontier->count] = nodes[frontier->count];
+        VALID(node && sim_is_alive(node) && node->graph == graph);
+    }
+    return sim_check_plain_edges(edges, count);
+}
+
+/* Into a new graph, if none is given. */
+static CUresult begin(CUstream stream, CUstreamCaptureMode mode, CUgraph graph, struct frontier start)
 {
     static cuuint64_t last_id;
-    ENTER(0);
     TRY(sim_resolve(&stream));
+    VALID(mode <= CU_STREAM_CAPTURE_MODE_RELAXED);
     CHECK(!stream->is_legacy, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     CHECK(!stream->captured.capture, CUDA_ERROR_ILLEGAL_STATE);
-    struct capture *capture = stream->captured.capture = sim_new(sizeof *capture, NULL);
+    struct capture *capture = start.capture = sim_new(sizeof *capture, NULL);
     capture->object.implicit = true;
     capture->status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
     capture->mode = mode;
     capture->id = ++last_id;
     capture->thread = pthread_self();
     capture->origin = stream;
-    capture->graph = sim_new_graph(stream->object.context);
+    capture->owns_graph = !graph;
+    capture->graph = graph ? graph : sim_new_graph(stream->object.context);
+    stream->captured = start;
     return CUDA_SUCCESS;
 }
 
-API(cuStreamUpdateCaptureDependencies, 11030, CUstream stream, CUgraphNode *nodes, size_t count, unsigned flags)
+API(cuStreamBeginCapture, 10010, CUstream stream, CUstreamCaptureMode mode)
+{
+    ENTER(0);
+    return begin(stream, mode, NULL, (struct frontier){0});
+}
+
+API(cuStreamBeginCaptureToGraph, 12030, CUstream stream, CUgraph graph, const CUgraphNode *after,
+    const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode)
+{
+    ENTER(0);
+    struct frontier start = {0};
+    TRY(sim_use(graph));
+    TRY(read_frontier(graph, after, edges, count, &start));
+    return begin(stream, mode, graph, start);
+}
+
+API(cuStreamUpdateCaptureDependencies, 12030, CUstream stream, CUgraphNode *nodes, const CUgraphEdgeData *edges,
+    size_t count, unsigned flags)
 {
     ENTER(0);
     TRY(sim_resolve(&stream));
-    struct frontier added = {stream->captured.capture, count, {0}};
+    struct frontier added = {.capture = stream->captured.capture};
     CHECK(added.capture, CUDA_ERROR_ILLEGAL_STATE);
-    VALID(flags <= CU_STREAM_SET_CAPTURE_DEPENDENCIES && count <= sizeof added.nodes / sizeof(CUgraphNode));
-    for (size_t i = 0; i < count; i++)
-        VALID(sim_is_alive(added.nodes[i] = nodes[i]) && nodes[i]->graph == added.capture->graph);
+    VALID(flags <= CU_STREAM_SET_CAPTURE_DEPENDENCIES);
+    TRY(read_frontier(added.capture->graph, nodes, edges, count, &added));
     while (flags == CU_STREAM_SET_CAPTURE_DEPENDENCIES && stream->captured.count)
-        stream->captured.nodes[--stream->captured.count]->is_marked = true; /* it need not be joined */
+        stream->captured.nodes[--stream->captured.count]->is_loose = false; /* it need not be joined */
     return sim_join_capture(stream, &added);
 }
 
-/* All the work leads to the end of the stream that began the capture. */
+/* All the captured work leads to the end of the stream that began the capture. Leaves no node loose. */
 static bool is_joined(const struct frontier *end)
 {
     CUgraph graph = end->capture->graph;
+    bool is_whole = true;
     for (size_t i = 0; i < end->count; i++)
-        end->nodes[i]->is_marked = true;
+        end->nodes[i]->is_loose = false;
     for (size_t i = graph->count; i-- > 0;) {
-        if (!graph->nodes[i]->is_marked)
-            return false;
+        is_whole &= !graph->nodes[i]->is_loose;
+        graph->nodes[i]->is_loose = false;
         for (size_t j = 0; j < graph->nodes[i]->after_count; j++)
-            graph->nodes[graph->nodes[i]->after[j]]->is_marked = true;
+            graph->nodes[graph->nodes[i]->after[j]]->is_loose = false;
     }
-    return true;
+    return is_whole;
 }
 
 API(cuStreamEndCapture, 10000, CUstream stream, CUgraph *graph)
@@ -123,20 +155,22 @@ API(cuStreamEndCapture, 10000, CUstream stream, CUgraph *graph)
     ENTER(GIVES_BACK);
     TRY(sim_resolve(&stream));
     struct capture *capture = stream->captured.capture;
-    *graph = NULL;
+    if (graph)
+        *graph = NULL;
     CHECK(capture, CUDA_ERROR_ILLEGAL_STATE);
     if (capture->origin != stream)
         return sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
+    bool is_whole = is_joined(&stream->captured);
     CUresult result = capture->status != CU_STREAM_CAPTURE_STATUS_ACTIVE ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
-                      : is_joined(&stream->captured)                     ? CUDA_SUCCESS
+                      : is_whole                                         ? CUDA_SUCCESS
                                                                          : CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
     capture->status = CU_STREAM_CAPTURE_STATUS_NONE;
     for (CUstream other = sim_streams; other; other = other->next)
         if (other->captured.capture == capture)
             other->captured = (struct frontier){0};
-    if (result == CUDA_SUCCESS)
+    if (result == CUDA_SUCCESS && graph)
         *graph = capture->graph;
-    else
+    else if (capture->owns_graph)
         sim_destroy_graph(capture->graph);
     return result;
 }

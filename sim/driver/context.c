@@ -46,11 +46,14 @@ static void start(CUcontext context, CUdevice device, unsigned flags)
     context->id = ++last_id;
     context->device = device;
     context->flags = flags;
+    context->cache = CU_FUNC_CACHE_PREFER_NONE;
     memset(context->peers, 0, sizeof context->peers);
     memset(context->limits, 0, sizeof context->limits);
     context->limits[CU_LIMIT_STACK_SIZE] = 1024;
     context->limits[CU_LIMIT_PRINTF_FIFO_SIZE] = 1 << 20;
     context->limits[CU_LIMIT_MALLOC_HEAP_SIZE] = 8 << 20;
+    context->limits[CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT] = 2048;
+    context->limits[CU_LIMIT_MAX_L2_FETCH_GRANULARITY] = 64;
 }
 
 static void stop(CUcontext context)
@@ -82,6 +85,7 @@ API(cuDevicePrimaryCtxRetain, 7000, CUcontext *out, CUdevice device)
 API(cuDevicePrimaryCtxRelease, 11000, CUdevice device)
 {
     ENTER(GIVES_BACK);
+    DEVICE(device);
     CUcontext context = primaries[device];
     CHECK(context && context->retains, CUDA_ERROR_INVALID_CONTEXT);
     if (--context->retains == 0)
@@ -92,6 +96,7 @@ API(cuDevicePrimaryCtxRelease, 11000, CUdevice device)
 API(cuDevicePrimaryCtxReset, 11000, CUdevice device)
 {
     ENTER(GIVES_BACK);
+    DEVICE(device);
     if (primaries[device])
         stop(primaries[device]);
     return CUDA_SUCCESS;
@@ -153,7 +158,7 @@ API(cuCtxCreate, 3020, CUcontext *out, unsigned flags, CUdevice device)
 API(cuCtxDestroy, 4000, CUcontext context)
 {
     ENTER(GIVES_BACK | UNSAFE);
-    TRY(sim_use(context));
+    TRY(sim_check_alive(context));
     CHECK(!context->retains, CUDA_ERROR_INVALID_CONTEXT);
     stop(context);
     stack.depth -= sim_current() == context;
@@ -198,6 +203,7 @@ API(cuCtxGetCurrent, 4000, CUcontext *out)
 API(cuCtxGetId, 12000, CUcontext context, unsigned long long *id)
 {
     ENTER(0);
+    context = context ? context : sim_current();
     CHECK(context, CUDA_ERROR_INVALID_CONTEXT);
     CHECK(context->object.alive, CUDA_ERROR_CONTEXT_IS_DESTROYED);
     *id = context->id;
@@ -215,6 +221,67 @@ API(cuCtxGetFlags, 7000, unsigned *flags)
 {
     ENTER(NEEDS_CONTEXT);
     *flags = sim_current()->flags;
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxSetFlags, 12010, unsigned flags)
+{
+    ENTER(NEEDS_CONTEXT);
+    VALID(!(flags & ~CU_CTX_FLAGS_MASK));
+    sim_current()->flags = flags;
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxGetApiVersion, 3020, CUcontext context, unsigned *version)
+{
+    ENTER(context ? 0 : NEEDS_CONTEXT);
+    VALID(version);
+    CHECK(!context || sim_is_alive(sim_real_context(context)), CUDA_ERROR_INVALID_CONTEXT);
+    *version = 3020;
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxGetCacheConfig, 3020, CUfunc_cache *preference)
+{
+    ENTER(NEEDS_CONTEXT);
+    VALID(preference);
+    *preference = sim_current()->cache;
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxSetCacheConfig, 3020, CUfunc_cache preference)
+{
+    ENTER(NEEDS_CONTEXT);
+    VALID(preference <= CU_FUNC_CACHE_PREFER_EQUAL);
+    sim_current()->cache = preference;
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxGetSharedMemConfig, 4020, CUsharedconfig *banks)
+{
+    ENTER(NEEDS_CONTEXT);
+    VALID(banks);
+    *banks = CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE;
+    return CUDA_SUCCESS;
+}
+
+API(cuCtxSetSharedMemConfig, 4020, CUsharedconfig banks)
+{
+    ENTER(NEEDS_CONTEXT); /* no device since 5.0 has a choice */
+    VALID(banks <= CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE);
+    return CUDA_SUCCESS;
+}
+
+/* As on a GPU, these do nothing while no profiler is attached. */
+OLD_API(cuProfilerStart, 4000, void)
+{
+    ENTER(NEEDS_CONTEXT);
+    return CUDA_SUCCESS;
+}
+
+OLD_API(cuProfilerStop, 4000, void)
+{
+    ENTER(NEEDS_CONTEXT);
     return CUDA_SUCCESS;
 }
 
@@ -249,8 +316,10 @@ API(cuCtxResetPersistingL2Cache, 11000, void)
 API(cuCtxGetStreamPriorityRange, 5050, int *least, int *greatest)
 {
     ENTER(NEEDS_CONTEXT);
-    *least = 0;
-    *greatest = -5;
+    if (least)
+        *least = 0;
+    if (greatest)
+        *greatest = -5;
     return CUDA_SUCCESS;
 }
 

@@ -5,7 +5,7 @@ struct CUgraphExec_st {
     struct object object;
     CUgraph graph;
     struct mark last_run;
-    bool frees_first;
+    unsigned long long flags;
 };
 
 /* Each run has a copy of its own, so that later changes do not reach it. */
@@ -79,7 +79,7 @@ static CUresult run_now(CUgraphNode node, CUstream stream)
 static void reset_conditions(CUgraph graph)
 {
     for (struct condition *condition = graph->conditions; condition; condition = condition->next)
-        condition->value = condition->initial;
+        condition->value = condition->is_reset ? condition->initial : condition->value;
     for (size_t i = 0; i < graph->count; i++)
         for (size_t j = 0; j < graph->nodes[i]->body_count; j++)
             reset_conditions(graph->nodes[i]->bodies[j]);
@@ -144,13 +144,28 @@ API(cuGraphInstantiateWithFlags, 11040, CUgraphExec *out, CUgraph graph, unsigne
 {
     ENTER(NEEDS_CONTEXT);
     TRY(sim_use(graph));
+    CHECK(!(flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH), sim_unmodelled("graphs that a kernel launches"));
     VALID(
         !(flags & ~(CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY | CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)) &&
-        !graph->object.implicit);
+        out && !graph->object.implicit);
     CHECK(!graph->is_singular || !graph->exec || !sim_is_alive(graph->exec), CUDA_ERROR_NOT_SUPPORTED);
+    CUgraph copy = sim_copy_graph(graph);
+    if (sim_has_cycle(copy)) {
+        sim_delete_graph(copy);
+        return CUDA_ERROR_INVALID_VALUE;
+    }
     *out = graph->exec = sim_new(sizeof **out, graph->object.context);
-    (*out)->graph = sim_copy_graph(graph);
-    (*out)->frees_first = flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    (*out)->graph = copy;
+    (*out)->flags = flags;
+    return CUDA_SUCCESS;
+}
+
+API(cuGraphExecGetFlags, 12000, CUgraphExec exec, cuuint64_t *flags)
+{
+    ENTER(0);
+    TRY(sim_use(exec));
+    VALID(flags);
+    *flags = exec->flags;
     return CUDA_SUCCESS;
 }
 
@@ -189,7 +204,7 @@ API(cuGraphLaunch, 10000, CUgraphExec exec, CUstream stream)
 {
     ENTER(0);
     TRY(check_run(exec, &stream));
-    TRY(sim_note_allocations(exec->graph, exec->frees_first));
+    TRY(sim_note_allocations(exec->graph, exec->flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH));
     CUgraph run = sim_copy_graph(exec->graph);
     note_runs(exec->graph);
     struct graph_watch *watch = sim_watch_graph(run);
@@ -203,29 +218,18 @@ API(cuGraphLaunch, 10000, CUgraphExec exec, CUstream stream)
     return result;
 }
 
-static CUgraphNode copy_of(CUgraph graph, CUgraphNode original)
-{
-    if (original->index < graph->count && graph->nodes[original->index]->original == original)
-        return graph->nodes[original->index];
-    CUgraphNode found = NULL;
-    for (size_t i = 0; i < graph->count && !found; i++)
-        for (size_t j = 0; j < graph->nodes[i]->body_count && !found; j++)
-            found = copy_of(graph->nodes[i]->bodies[j], original);
-    return found;
-}
-
-static CUresult find_node(CUgraphExec exec, CUgraphNode *node)
+CUresult sim_find_in_exec(CUgraphExec exec, CUgraphNode *node)
 {
     TRY(sim_use(exec));
     TRY(sim_use(*node));
-    VALID((*node = copy_of(exec->graph, *node)) && (*node)->op);
-    return CUDA_SUCCESS;
+    *node = sim_copy_of(exec->graph, *node);
+    return *node ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult sim_set_node(CUgraphExec exec, CUgraphNode node, struct op *op)
 {
-    CUresult result = find_node(exec, &node);
-    if (result == CUDA_SUCCESS && (node->op->run != op->run || node->op->fixed != op->fixed))
+    CUresult result = sim_find_in_exec(exec, &node);
+    if (result == CUDA_SUCCESS && (!node->op || node->op->run != op->run || node->op->fixed != op->fixed))
         result = CUDA_ERROR_INVALID_VALUE;
     if (result == CUDA_SUCCESS)
         sim_replace_fill(node->op, op, false);
@@ -235,21 +239,38 @@ CUresult sim_set_node(CUgraphExec exec, CUgraphNode node, struct op *op)
     return result;
 }
 
+static CUresult find_switchable(CUgraphExec exec, CUgraphNode *node)
+{
+    TRY(sim_find_in_exec(exec, node));
+    VALID((*node)->op && (*node)->op->type <= CU_GRAPH_NODE_TYPE_MEMSET);
+    return CUDA_SUCCESS;
+}
+
 API(cuGraphNodeSetEnabled, 11060, CUgraphExec exec, CUgraphNode node, unsigned enabled)
 {
     ENTER(0);
-    TRY(find_node(exec, &node));
+    TRY(find_switchable(exec, &node));
     node->is_disabled = !enabled;
     return CUDA_SUCCESS;
 }
 
+API(cuGraphNodeGetEnabled, 11060, CUgraphExec exec, CUgraphNode node, unsigned *enabled)
+{
+    ENTER(0);
+    VALID(enabled);
+    TRY(find_switchable(exec, &node));
+    *enabled = !node->is_disabled;
+    return CUDA_SUCCESS;
+}
+
 /* Also has the new nodes answer to the old ones' names. */
-static CUgraphExecUpdateResult pair(CUgraph old, CUgraph new)
+static CUgraphExecUpdateResult pair(CUgraph old, CUgraph new, CUgraphNode *culprit)
 {
     if (old->count != new->count)
         return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
     for (size_t i = 0; i < old->count; i++) {
         CUgraphNode a = old->nodes[i], b = new->nodes[i];
+        *culprit = b->original;
         if (a->after_count != b->after_count ||
             (a->after_count && memcmp(a->after, b->after, a->after_count * sizeof *a->after) != 0))
             return CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
@@ -264,23 +285,31 @@ static CUgraphExecUpdateResult pair(CUgraph old, CUgraph new)
         b->original = a->original;
         b->is_disabled = a->is_disabled;
         for (size_t j = 0; j < a->body_count; j++) {
-            CUgraphExecUpdateResult result = pair(a->bodies[j], b->bodies[j]);
+            CUgraphExecUpdateResult result = pair(a->bodies[j], b->bodies[j], culprit);
             if (result)
                 return result;
         }
     }
+    *culprit = NULL;
     return CU_GRAPH_EXEC_UPDATE_SUCCESS;
+}
+
+CUresult sim_update_copy(CUgraph *copy, CUgraph graph, CUgraphExecUpdateResultInfo *info)
+{
+    TRY(sim_use(graph));
+    CUgraph new = sim_copy_graph(graph);
+    *info = (CUgraphExecUpdateResultInfo){0};
+    info->result = pair(*copy, new, &info->errorNode);
+    sim_delete_graph(info->result ? new : *copy);
+    CHECK(!info->result, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
+    *copy = new;
+    return CUDA_SUCCESS;
 }
 
 API(cuGraphExecUpdate, 12000, CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResultInfo *info)
 {
     ENTER(0);
+    VALID(info);
     TRY(sim_use(exec));
-    TRY(sim_use(graph));
-    CUgraph copy = sim_copy_graph(graph);
-    *info = (CUgraphExecUpdateResultInfo){.result = pair(exec->graph, copy)};
-    sim_delete_graph(info->result ? copy : exec->graph);
-    CHECK(!info->result, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
-    exec->graph = copy;
-    return CUDA_SUCCESS;
+    return sim_update_copy(&exec->graph, graph, info);
 }

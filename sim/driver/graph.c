@@ -29,8 +29,11 @@ CUgraph sim_copy_graph(CUgraph graph)
     copy->conditions = graph->conditions;
     for (size_t i = 0; i < graph->owned_count; i++)
         PTX_APPEND(copy->owned, copy->owned_count, sim_retain_user_object(graph->owned[i]));
+    while (copy->count < graph->count)
+        new_node(copy);
+    size_t *places = sim_sort_nodes(graph);
     for (size_t i = 0; i < graph->count; i++) {
-        CUgraphNode from = graph->nodes[i], to = new_node(copy);
+        CUgraphNode from = graph->nodes[i], to = copy->nodes[places[i]];
         to->original = from;
         to->op = sim_copy_op(from->op);
         to->event = from->event;
@@ -42,10 +45,11 @@ CUgraph sim_copy_graph(CUgraph graph)
         to->is_programmatic = from->is_programmatic;
         to->is_disabled = from->is_disabled;
         for (size_t j = 0; j < from->after_count; j++)
-            PTX_APPEND(to->after, to->after_count, from->after[j]);
+            PTX_APPEND(to->after, to->after_count, places[from->after[j]]);
         for (size_t j = 0; j < from->body_count; j++)
             PTX_APPEND(to->bodies, to->body_count, sim_copy_graph(from->bodies[j]));
     }
+    free(places);
     return copy;
 }
 
@@ -110,17 +114,37 @@ API(cuGraphDestroyNode, 10000, CUgraphNode node)
     ENTER(GIVES_BACK);
     TRY(sim_use(node));
     CHECK(!node->graph->is_singular, CUDA_ERROR_NOT_SUPPORTED);
-    if (node->index != --node->graph->count)
-        return sim_unmodelled("cuGraphDestroyNode of any node but the newest");
+    CUgraph graph = node->graph;
+    graph->count--;
+    for (size_t i = 0; i < graph->count; i++) {
+        CUgraphNode other = graph->nodes[i] = graph->nodes[i + (i >= node->index)];
+        size_t kept = 0;
+        for (size_t j = 0; j < other->after_count; j++)
+            if (other->after[j] != node->index)
+                other->after[kept++] = other->after[j] - (other->after[j] > node->index);
+        other->after_count = kept;
+        other->index = i;
+    }
     end_node(node, mark_dead);
+    return CUDA_SUCCESS;
+}
+
+API(cuGraphClone, 10000, CUgraph *out, CUgraph graph)
+{
+    ENTER(0);
+    VALID(out);
+    TRY(sim_use(graph));
+    CHECK(!graph->is_singular, CUDA_ERROR_NOT_SUPPORTED);
+    *out = sim_copy_graph(graph);
+    (*out)->object.implicit = false;
     return CUDA_SUCCESS;
 }
 
 CUresult sim_add_node(CUgraphNode *out, CUgraph graph, const CUgraphNode *after, size_t count, struct op *op)
 {
-    CUresult result = sim_check_alive(graph);
+    CUresult result = out && graph && (after || !count) ? sim_check_alive(graph) : CUDA_ERROR_INVALID_VALUE;
     for (size_t i = 0; i < count && result == CUDA_SUCCESS; i++)
-        if (!sim_is_alive(after[i]) || after[i]->graph != graph)
+        if (!after[i] || !sim_is_alive(after[i]) || after[i]->graph != graph)
             result = sim_misuse(CUDA_ERROR_INVALID_VALUE, "a node comes after one of another graph");
     if (result != CUDA_SUCCESS) {
         free(op);
@@ -142,6 +166,7 @@ API(cuGraphAddEmptyNode, 10000, PLACE)
 API(cuGraphAddHostNode, 10000, PLACE, const CUDA_HOST_NODE_PARAMS *params)
 {
     ENTER(0);
+    VALID(params && params->fn);
     return sim_add_node(node, graph, after, count, sim_host_op(params->fn, params->userData));
 }
 
@@ -179,7 +204,8 @@ API(cuGraphDebugDotPrint, 11030, CUgraph graph, const char *path, unsigned flags
 {
     ENTER(0);
     TRY(sim_use(graph));
-    VALID(flags == 0);
+    VALID(path);
+    (void)flags; /* they ask for details, which only a person reads */
     FILE *file = fopen(path, "we");
     CHECK(file, CUDA_ERROR_OPERATING_SYSTEM);
     fputs("digraph dot {\n", file);

@@ -1,4 +1,7 @@
-/* A graph is a list of operations to be queued, with edges. An exec is a deep copy of one. */
+/*
+ * A graph is a list of operations to be queued, with edges. An exec is a deep copy of one. In a copy, every edge
+ * leads to a later node, unless the graph has a cycle.
+ */
 #pragma once
 
 #include "sim.h"
@@ -20,7 +23,8 @@ struct CUgraphNode_st {
     void **lent_params;   /* that cuGraphKernelNodeGetParams has given out */
     CUgraphNode original; /* in a copy */
     bool is_programmatic; /* its edges from kernels are. It starts after them all the same, as it may */
-    bool is_disabled, is_marked;
+    bool is_disabled;
+    bool is_loose; /* it was captured, and is not yet known to lead to the end of the capture */
 };
 
 struct CUgraph_st {
@@ -37,6 +41,7 @@ struct CUgraph_st {
 struct condition {
     struct object object;
     unsigned value, initial;
+    bool is_reset; /* to that, at the start of each run */
     CUgraph graph;
     struct condition *next, *older; /* in its graph; among all */
 };
@@ -56,6 +61,26 @@ void sim_delete_graph(CUgraph graph);
 
 /* Takes over the operation, which may be null. */
 CUresult sim_add_node(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, struct op *op);
+
+/* graph_edges.c */
+
+/* The place of each node in an order in which the edges lead forward, as far as there is one. The caller frees it. */
+size_t *sim_sort_nodes(CUgraph graph);
+
+/* Of a copy. */
+bool sim_has_cycle(CUgraph graph);
+
+CUresult sim_check_plain_edges(const CUgraphEdgeData *edges, size_t count);
+
+/* graph_query.c */
+
+CUgraphNodeType sim_type_of(CUgraphNode node);
+
+/* In a copy of its graph, or in a body within that. Null if there is none. */
+CUgraphNode sim_copy_of(CUgraph graph, CUgraphNode original);
+
+/* launch.c: enters the driver itself. */
+CUresult sim_add_kernel(PLACE, const CUgraphEdgeData *edges, const CUDA_KERNEL_NODE_PARAMS *params);
 
 /* graph_memory.c */
 
@@ -87,5 +112,13 @@ CUresult sim_add_branch(PLACE, CUDA_CONDITIONAL_NODE_PARAMS *branch);
 /* For a kernel. False if the handle is none. */
 bool sim_set_condition(uint64_t handle, unsigned value);
 
-/* exec.c: takes over the operation. */
+/* exec.c */
+
+/* Turns a node into the exec's copy of it. */
+CUresult sim_find_in_exec(CUgraphExec exec, CUgraphNode *node);
+
+/* Takes over the operation. */
 CUresult sim_set_node(CUgraphExec exec, CUgraphNode node, struct op *op);
+
+/* Gives a copy the parameters of a graph of the same shape. */
+CUresult sim_update_copy(CUgraph *copy, CUgraph graph, CUgraphExecUpdateResultInfo *info);

@@ -16,11 +16,16 @@ struct free_op {
     CUuserObject allocation;
 };
 
+/* The bytes of the allocations of graphs, by device; the most since the program reset that. */
+static cuuint64_t used[SIM_MAX_DEVICES], peak_used[SIM_MAX_DEVICES], peak_reserved[SIM_MAX_DEVICES];
+
 void sim_release_user_object(CUuserObject object, unsigned count)
 {
     if ((object->references -= count))
         return;
     object->object.alive = false;
+    if (object->region)
+        used[object->region->device] -= object->region->size;
     if (object->region && sim_is_alive(object->region))
         sim_remove_region(object->region);
     if (object->destroy)
@@ -42,18 +47,49 @@ API(cuUserObjectRelease, 11030, CUuserObject object, unsigned count)
 {
     ENTER(GIVES_BACK);
     TRY(sim_use(object));
+    VALID(count && count <= object->references);
     sim_release_user_object(object, count);
     return CUDA_SUCCESS;
 }
 
+API(cuUserObjectRetain, 11030, CUuserObject object, unsigned count)
+{
+    ENTER(0);
+    TRY(sim_use(object));
+    VALID(count && count <= INT32_MAX - object->references);
+    object->references += count;
+    return CUDA_SUCCESS;
+}
+
+/* The graph lists the object once for each reference. */
 API(cuGraphRetainUserObject, 11030, CUgraph graph, CUuserObject object, unsigned count, unsigned flags)
 {
+    enum { MOST = 1 << 20 };
     ENTER(0);
     TRY(sim_use(graph));
     TRY(sim_use(object));
-    if (count != 1 || flags != CU_GRAPH_USER_OBJECT_MOVE)
-        return sim_unmodelled("cuGraphRetainUserObject, except to move one reference");
-    PTX_APPEND(graph->owned, graph->owned_count, object);
+    VALID(count && flags <= CU_GRAPH_USER_OBJECT_MOVE);
+    CHECK(count <= MOST, sim_unmodelled("millions of references to a user object"));
+    while (count--)
+        PTX_APPEND(graph->owned, graph->owned_count, flags ? object : sim_retain_user_object(object));
+    return CUDA_SUCCESS;
+}
+
+API(cuGraphReleaseUserObject, 11030, CUgraph graph, CUuserObject object, unsigned count)
+{
+    ENTER(GIVES_BACK);
+    TRY(sim_use(graph));
+    TRY(sim_use(object));
+    unsigned held = 0;
+    for (size_t i = 0; i < graph->owned_count; i++)
+        held += graph->owned[i] == object;
+    VALID(count && count <= held);
+    for (size_t i = graph->owned_count, left = count; left; i--)
+        if (graph->owned[i - 1] == object) {
+            graph->owned[i - 1] = graph->owned[--graph->owned_count];
+            left--;
+        }
+    sim_release_user_object(object, count);
     return CUDA_SUCCESS;
 }
 
@@ -68,6 +104,10 @@ CUresult sim_allocate_in_graph(CUgraphNode node, size_t size, CUdeviceptr *addre
     CUgraph graph = node->graph;
     struct region *region;
     TRY(sim_charge_memory(REGION_DEVICE, size, graph->object.context->device, graph->object.context, &region));
+    int device = region->device;
+    used[device] += size;
+    peak_used[device] = used[device] > peak_used[device] ? used[device] : peak_used[device];
+    peak_reserved[device] = used[device] > peak_reserved[device] ? used[device] : peak_reserved[device];
     CUuserObject owner = sim_new(sizeof *owner, NULL);
     owner->references = 1;
     owner->region = region;
@@ -129,7 +169,8 @@ CUresult sim_note_allocations(CUgraph graph, bool frees_first)
 API(cuGraphAddMemAllocNode, 11040, PLACE, CUDA_MEM_ALLOC_NODE_PARAMS *params)
 {
     ENTER(0);
-    VALID(params->bytesize && params->poolProps.location.id == graph->object.context->device);
+    TRY(sim_use(graph));
+    VALID(params && params->bytesize && params->poolProps.location.id == graph->object.context->device);
     TRY(sim_add_node(node, graph, after, count, NULL));
     return sim_allocate_in_graph(*node, params->bytesize, &params->dptr);
 }
@@ -147,5 +188,49 @@ API(cuDeviceGraphMemTrim, 11040, CUdevice device)
 {
     ENTER(GIVES_BACK); /* nothing is kept for later graphs, so there is nothing to trim */
     DEVICE(device);
+    return CUDA_SUCCESS;
+}
+
+API(cuGraphMemAllocNodeGetParams, 11040, CUgraphNode node, CUDA_MEM_ALLOC_NODE_PARAMS *params)
+{
+    ENTER(0);
+    TRY(sim_use(node));
+    VALID(params && sim_type_of(node) == CU_GRAPH_NODE_TYPE_MEM_ALLOC);
+    const struct region *region = node->allocation->region;
+    *params = (CUDA_MEM_ALLOC_NODE_PARAMS){
+        .poolProps = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                      .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = region->device}},
+        .bytesize = region->size,
+        .dptr = region->address};
+    return CUDA_SUCCESS;
+}
+
+API(cuGraphMemFreeNodeGetParams, 11040, CUgraphNode node, CUdeviceptr *address)
+{
+    ENTER(0);
+    TRY(sim_use(node));
+    VALID(address && sim_type_of(node) == CU_GRAPH_NODE_TYPE_MEM_FREE);
+    *address = node->allocation->region->address;
+    return CUDA_SUCCESS;
+}
+
+API(cuDeviceGetGraphMemAttribute, 11040, CUdevice device, CUgraphMem_attribute attribute, void *value)
+{
+    ENTER(0);
+    DEVICE(device);
+    VALID(value && attribute <= CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH);
+    *(cuuint64_t *)value = attribute == CU_GRAPH_MEM_ATTR_USED_MEM_HIGH       ? peak_used[device]
+                           : attribute == CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH ? peak_reserved[device]
+                                                                              : used[device];
+    return CUDA_SUCCESS;
+}
+
+API(cuDeviceSetGraphMemAttribute, 11040, CUdevice device, CUgraphMem_attribute attribute, void *value)
+{
+    ENTER(0);
+    DEVICE(device);
+    VALID(value && !*(cuuint64_t *)value &&
+          (attribute == CU_GRAPH_MEM_ATTR_USED_MEM_HIGH || attribute == CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH));
+    (attribute == CU_GRAPH_MEM_ATTR_USED_MEM_HIGH ? peak_used : peak_reserved)[device] = used[device];
     return CUDA_SUCCESS;
 }

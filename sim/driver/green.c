@@ -124,3 +124,10 @@ API(cuGreenCtxGetDevResource, 12040, CUgreenCtx green, CUdevResource *out, CUdev
     *out = resource(green->first, green->count);
     return CUDA_SUCCESS;
 }
+
+API(cuCtxGetDevResource, 12040, CUcontext context, CUdevResource *out, CUdevResourceType type)
+{
+    CHECK(context, CUDA_ERROR_INVALID_CONTEXT);
+    return context->green ? cuGreenCtxGetDevResource(context->green, out, type)
+                          : cuDeviceGetDevResource(context->device, out, type);
+}

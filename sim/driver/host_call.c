@@ -1,26 +1,29 @@
-#include "sim.h"
+#include "graph.h"
 
 struct callback {
     struct op op;
     CUstreamCallback function;
+    CUstream handle; /* as the program gave it */
     void *data;
 };
 
 static void run_callback(struct op *op)
 {
     struct callback *callback = (struct callback *)op;
-    callback->function(op->stream, op->stream->object.context->fault, callback->data);
+    callback->function(callback->handle, op->stream->object.context->fault, callback->data);
 }
 
 API(cuStreamAddCallback, 5000, CUstream stream, CUstreamCallback function, void *data, unsigned flags)
 {
     ENTER(0);
     VALID(function && flags == 0);
+    CUstream handle = stream;
     TRY(sim_resolve(&stream));
     TRY(sim_break_capture(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED));
     struct callback *callback = sim_op(sizeof *callback, run_callback);
     callback->op.is_callback = callback->op.is_visible = true;
     callback->function = function;
+    callback->handle = handle;
     callback->data = data;
     return sim_enqueue(stream, callback);
 }
@@ -53,4 +56,14 @@ API(cuLaunchHostFunc, 10000, CUstream stream, CUhostFn function, void *data)
     VALID(function);
     TRY(sim_resolve(&stream));
     return sim_enqueue(stream, sim_host_op(function, data));
+}
+
+API(cuGraphHostNodeGetParams, 10000, CUgraphNode node, CUDA_HOST_NODE_PARAMS *params)
+{
+    ENTER(0);
+    TRY(sim_use(node));
+    VALID(params && sim_type_of(node) == CU_GRAPH_NODE_TYPE_HOST);
+    const struct host_call *call = (struct host_call *)node->op;
+    *params = (CUDA_HOST_NODE_PARAMS){call->function, call->data};
+    return CUDA_SUCCESS;
 }

@@ -15,14 +15,22 @@ enum { MAX_TEXT_SIZE = INT32_MAX };
 
 CUresult sim_read_jit_options(unsigned count, const CUjit_option *options, void **values, struct jit_log *log)
 {
+    struct jit_log info = {0};
     VALID(!count || (options && values));
     for (unsigned i = 0; i < count; i++) {
         VALID(options[i] < CU_JIT_NUM_OPTIONS);
-        if (options[i] == CU_JIT_ERROR_LOG_BUFFER)
-            log->text = values[i];
-        if (options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
-            log->size = (unsigned)(uintptr_t)values[i];
+        CHECK(options[i] != CU_JIT_GLOBAL_SYMBOL_COUNT || !values[i], sim_unmodelled("CU_JIT_GLOBAL_SYMBOL_NAMES"));
+        if (options[i] == CU_JIT_ERROR_LOG_BUFFER || options[i] == CU_JIT_INFO_LOG_BUFFER)
+            (options[i] == CU_JIT_ERROR_LOG_BUFFER ? log : &info)->text = values[i];
+        if (options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES || options[i] == CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES)
+            (options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES ? log : &info)->size = (unsigned)(uintptr_t)values[i];
+        if (options[i] == CU_JIT_WALL_TIME) /* a float in place of the pointer */
+            values[i] = NULL;
     }
+    if (log->text && log->size)
+        *log->text = 0;
+    if (info.text && info.size)
+        *info.text = 0;
     return CUDA_SUCCESS;
 }
 
@@ -296,20 +304,35 @@ static bool is_cut_short(const char *image, size_t size)
     return header.e_shoff > size || header.e_shnum * sizeof(Elf64_Shdr) > size - header.e_shoff;
 }
 
-CUresult sim_add_image_file(struct sources *sources, const char *path, struct jit_log log)
+CUresult sim_read_file(const char *path, struct jit_log log, char **bytes, size_t *size)
 {
     VALID(path);
     FILE *file = fopen(path, "rbe");
     CHECK(file, CUDA_ERROR_FILE_NOT_FOUND);
-    long size = fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
-    char *image = size >= 0 && size <= MAX_TEXT_SIZE ? ptx_zeroed(size + 1, 1) : NULL;
+    long length = fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
+    *bytes = length >= 0 && length <= MAX_TEXT_SIZE ? ptx_zeroed(length + 1, 1) : NULL;
+    *size = length;
     rewind(file);
-    CUresult result =
-        !image || fread(image, 1, size, file) != (size_t)size
-            ? sim_refuse_image(log, CUDA_ERROR_INVALID_IMAGE, "%s cannot be read, or has over 2 GiB", path)
-        : is_cut_short(image, size) ? sim_refuse_image(log, CUDA_ERROR_INVALID_IMAGE, "%s is cut short", path)
-                                    : sim_add_image(sources, image, path, log);
+    bool is_read = *bytes && fread(*bytes, 1, *size, file) == *size;
     fclose(file);
+    return is_read ? CUDA_SUCCESS
+                   : sim_refuse_image(log, CUDA_ERROR_INVALID_IMAGE, "%s cannot be read, or has over 2 GiB", path);
+}
+
+CUresult sim_add_sized_image(struct sources *sources, const char *image, size_t size, const char *name,
+                             struct jit_log log)
+{
+    return is_cut_short(image, size) ? sim_refuse_image(log, CUDA_ERROR_INVALID_IMAGE, "%s is cut short", name)
+                                     : sim_add_image(sources, image, name, log);
+}
+
+CUresult sim_add_image_file(struct sources *sources, const char *path, struct jit_log log)
+{
+    char *image = NULL;
+    size_t size;
+    CUresult result = sim_read_file(path, log, &image, &size);
+    if (result == CUDA_SUCCESS)
+        result = sim_add_sized_image(sources, image, size, path, log);
     free(image);
     return result;
 }

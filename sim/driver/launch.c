@@ -167,20 +167,9 @@ API(cuLaunchCooperativeKernel, 9000, CUfunction kernel, unsigned grid_x, unsigne
 }
 
 /* A node runs in the green context that was current when it was given its parameters. */
-API(cuGraphAddKernelNode, 12000, CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
-    const CUDA_KERNEL_NODE_PARAMS *params)
+CUresult sim_add_kernel(PLACE, const CUgraphEdgeData *edges, const CUDA_KERNEL_NODE_PARAMS *params)
 {
     ENTER(NEEDS_CONTEXT);
-    struct launch *launch;
-    TRY(make_launch(params, sim_current_green(), NULL, 0, &launch));
-    TRY(sim_add_node(node, graph, after, count, &launch->op));
-    launch->node = *node;
-    return CUDA_SUCCESS;
-}
-
-static CUresult add_kernel(PLACE, const CUgraphEdgeData *edges, const CUDA_KERNEL_NODE_PARAMS_v3 *given)
-{
-    CHECK(sim_current(), CUDA_ERROR_INVALID_CONTEXT);
     size_t kernels = 0, programmatic = 0;
     for (size_t i = 0; i < count && edges; i++) {
         TRY(sim_use(after[i]));
@@ -191,10 +180,8 @@ static CUresult add_kernel(PLACE, const CUgraphEdgeData *edges, const CUDA_KERNE
     }
     if (programmatic && programmatic != kernels)
         return sim_unmodelled("a node with programmatic edges from only some of the kernels before it");
-    CUDA_KERNEL_NODE_PARAMS params;
-    memcpy(&params, given, sizeof params);
     struct launch *launch;
-    TRY(make_launch(&params, sim_current_green(), NULL, 0, &launch));
+    TRY(make_launch(params, sim_current_green(), NULL, 0, &launch));
     TRY(sim_add_node(node, graph, after, count, &launch->op));
     (*node)->is_programmatic = programmatic;
     launch->node = *node;
@@ -203,15 +190,9 @@ static CUresult add_kernel(PLACE, const CUgraphEdgeData *edges, const CUDA_KERNE
     return CUDA_SUCCESS;
 }
 
-API(cuGraphAddNode, 12030, CUgraphNode *node, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges,
-    size_t count, CUgraphNodeParams *params)
+API(cuGraphAddKernelNode, 12000, PLACE, const CUDA_KERNEL_NODE_PARAMS *params)
 {
-    ENTER(0);
-    if (params->type == CU_GRAPH_NODE_TYPE_KERNEL)
-        return add_kernel(node, graph, after, count, edges, &params->kernel);
-    if (edges || params->type != CU_GRAPH_NODE_TYPE_CONDITIONAL)
-        return sim_unmodelled("cuGraphAddNode for other nodes than kernels and conditional ones");
-    return sim_add_branch(node, graph, after, count, &params->conditional);
+    return sim_add_kernel(node, graph, after, count, NULL, params);
 }
 
 API(cuGraphKernelNodeSetAttribute, 11000, CUgraphNode node, CUkernelNodeAttrID id, const CUkernelNodeAttrValue *value)
@@ -273,20 +254,59 @@ API(cuGraphKernelNodeGetParams, 12000, CUgraphNode node, CUDA_KERNEL_NODE_PARAMS
     return CUDA_SUCCESS;
 }
 
-/* The node keeps its attributes. */
+/* For new parameters. The node keeps its attributes. */
+static CUresult remake_launch(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *params, struct launch **out)
+{
+    TRY(sim_use(node));
+    VALID(is_launch(node->op));
+    const struct launch *old = (struct launch *)node->op;
+    CUlaunchAttribute kept[] = {
+        {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value = old->attributes[CU_LAUNCH_ATTRIBUTE_COOPERATIVE]},
+        {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, .value = old->attributes[CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION]},
+    };
+    TRY(make_launch(params, sim_current_green(), kept, 2, out));
+    (*out)->node = old->node;
+    memcpy((*out)->attributes, old->attributes, sizeof old->attributes);
+    memcpy((*out)->prerequisites, old->prerequisites, sizeof old->prerequisites);
+    return CUDA_SUCCESS;
+}
+
+API(cuGraphKernelNodeSetParams, 12000, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *params)
+{
+    ENTER(NEEDS_CONTEXT);
+    struct launch *launch;
+    TRY(remake_launch(node, params, &launch));
+    struct launch *old = (struct launch *)node->op;
+    if (old->kernel == launch->kernel) { /* in place, since the program may keep what lend_params() gave it */
+        memcpy(old, launch, launch->op.size);
+        free(launch);
+        return CUDA_SUCCESS;
+    }
+    free(old);
+    free(node->lent_params);
+    node->lent_params = NULL;
+    node->op = &launch->op;
+    return CUDA_SUCCESS;
+}
+
 API(cuGraphExecKernelNodeSetParams, 12000, CUgraphExec exec, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *params)
 {
     ENTER(NEEDS_CONTEXT);
-    TRY(sim_use(node));
-    VALID(is_launch(node->op));
-    const CUlaunchAttributeValue *old = ((struct launch *)node->op)->attributes;
-    CUlaunchAttribute kept[] = {
-        {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value = old[CU_LAUNCH_ATTRIBUTE_COOPERATIVE]},
-        {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, .value = old[CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION]},
-    };
     struct launch *launch;
-    TRY(make_launch(params, sim_current_green(), kept, 2, &launch));
-    launch->node = ((struct launch *)node->op)->node;
-    memcpy(launch->prerequisites, ((struct launch *)node->op)->prerequisites, sizeof launch->prerequisites);
+    TRY(remake_launch(node, params, &launch));
     return sim_set_node(exec, node, &launch->op);
+}
+
+API(cuGraphKernelNodeCopyAttributes, 11000, CUgraphNode to, CUgraphNode from)
+{
+    ENTER(0);
+    TRY(sim_use(to));
+    TRY(sim_use(from));
+    VALID(is_launch(to->op) && is_launch(from->op));
+    const CUlaunchAttributeValue *values = ((struct launch *)from->op)->attributes;
+    struct launch *launch = (struct launch *)to->op;
+    TRY(set_attribute(launch, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &values[CU_LAUNCH_ATTRIBUTE_COOPERATIVE]));
+    TRY(set_attribute(launch, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &values[CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION]));
+    memmove(launch->attributes, values, sizeof launch->attributes);
+    return CUDA_SUCCESS;
 }

@@ -18,16 +18,14 @@ API(cuLinkCreate, 6050, unsigned count, CUjit_option *options, void **values, CU
     return CUDA_SUCCESS;
 }
 
-/* From the data, or else from the file of that name. */
-static CUresult add_input(CUlinkState state, CUjitInputType type, const char *data, const char *name)
+static CUresult add_input(CUlinkState state, CUjitInputType type, const char *data, size_t size, const char *name)
 {
-    TRY(sim_use(state));
-    if (type != CU_JIT_INPUT_PTX && type != CU_JIT_INPUT_CUBIN && type != CU_JIT_INPUT_FATBINARY)
-        return sim_unmodelled("linking objects, libraries or LTO-IR");
+    CHECK(type <= CU_JIT_INPUT_LIBRARY, sim_unmodelled("linking LTO-IR in the driver"));
     struct sources added = {0};
     struct ptx_program *trial = NULL;
-    CUresult result = data ? sim_add_image(&added, data, name && *name ? name : "PTX", state->log)
-                           : sim_add_image_file(&added, name, state->log);
+    CUresult result = type == CU_JIT_INPUT_LIBRARY  ? sim_add_archive(&added, data, size, name, state->log)
+                      : type == CU_JIT_INPUT_OBJECT ? sim_add_object(&added, data, size, name, state->log)
+                                                    : sim_add_sized_image(&added, data, size, name, state->log);
     if (result == CUDA_SUCCESS)
         result = sim_build(added.list, added.count, false, state->log, &trial);
     ptx_program_free(trial);
@@ -48,7 +46,8 @@ API(cuLinkAddData, 6050, CUlinkState state, CUjitInputType type, void *data, siz
     TRY(sim_read_jit_options(count, options, values, &(struct jit_log){0}));
     if (type == CU_JIT_INPUT_PTX && strlen(data) > size) /* the driver, too, reads on to the NUL */
         return sim_misuse(CUDA_ERROR_INVALID_VALUE, "PTX was given to the linker without its NUL");
-    return add_input(state, type, data, name);
+    TRY(sim_use(state));
+    return add_input(state, type, data, size, name && *name ? name : "PTX");
 }
 
 API(cuLinkAddFile, 6050, CUlinkState state, CUjitInputType type, const char *path, unsigned count,
@@ -56,7 +55,14 @@ API(cuLinkAddFile, 6050, CUlinkState state, CUjitInputType type, const char *pat
 {
     ENTER(NEEDS_CONTEXT);
     TRY(sim_read_jit_options(count, options, values, &(struct jit_log){0}));
-    return add_input(state, type, NULL, path);
+    TRY(sim_use(state));
+    char *data = NULL;
+    size_t size;
+    CUresult result = sim_read_file(path, state->log, &data, &size);
+    if (result == CUDA_SUCCESS)
+        result = add_input(state, type, data, size, path);
+    free(data);
+    return result;
 }
 
 API(cuLinkComplete, 5050, CUlinkState state, void **image, size_t *size)

@@ -62,11 +62,22 @@ CUresult sim_refuse_image(struct jit_log log, CUresult result, const char *forma
 
 /* Like the driver, it trusts the image's lengths. */
 CUresult sim_add_image(struct sources *sources, const char *image, const char *name, struct jit_log log);
+CUresult sim_add_sized_image(struct sources *sources, const char *image, size_t size, const char *name,
+                             struct jit_log log);
 CUresult sim_add_image_file(struct sources *sources, const char *path, struct jit_log log);
 void sim_free_sources(struct sources *sources);
 
+/* With a NUL after it. The caller frees the bytes, also after a failure. */
+CUresult sim_read_file(const char *path, struct jit_log log, char **bytes, size_t *size);
+
 /* One text that sim_add_image() takes apart again. */
 char *sim_join_sources(const struct sources *sources);
+
+/* archive.c: the fatbins in a host object, or in those of an archive. */
+
+CUresult sim_add_object(struct sources *sources, const char *object, size_t size, const char *name, struct jit_log log);
+CUresult sim_add_archive(struct sources *sources, const char *archive, size_t size, const char *name,
+                         struct jit_log log);
 
 /* module.c */
 

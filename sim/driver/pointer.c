@@ -21,6 +21,15 @@ static unsigned long long attribute_of(const struct region *region, CUdeviceptr 
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
         return address;
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID: /* the object is never freed */
+    case CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID:
+        return (uintptr_t)region;
+    case CU_POINTER_ATTRIBUTE_MAPPED:
+        return true;
+    case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
+        return region->kind == REGION_DEVICE;
+    case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE:
+        return false;
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
         return region->kind == REGION_MANAGED;
     case CU_POINTER_ATTRIBUTE_CONTEXT:
@@ -52,9 +61,29 @@ API(cuMemGetAddressRange, 3020, CUdeviceptr *base, size_t *size, CUdeviceptr add
     ENTER(NEEDS_CONTEXT);
     const struct region *region = sim_region_at(address);
     CHECK(region, CUDA_ERROR_NOT_FOUND);
-    *base = region->address;
-    *size = region->size;
+    if (base)
+        *base = region->address;
+    if (size)
+        *size = region->size;
     return CUDA_SUCCESS;
+}
+
+static size_t size_of(CUpointer_attribute attribute)
+{
+    switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_MAPPED:
+    case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
+    case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE:
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+    case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+        return sizeof(unsigned);
+    default:
+        return sizeof(unsigned long long);
+    }
 }
 
 API(cuPointerGetAttributes, 7000, unsigned attribute_count, CUpointer_attribute *attributes, void **values,
@@ -66,12 +95,18 @@ API(cuPointerGetAttributes, 7000, unsigned attribute_count, CUpointer_attribute 
         unsigned long long value = attribute_of(region, address, attributes[i]);
         if (value == UNKNOWN)
             return sim_unmodelled("this pointer attribute");
-        bool narrow = attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE ||
-                      attributes[i] == CU_POINTER_ATTRIBUTE_IS_MANAGED ||
-                      attributes[i] == CU_POINTER_ATTRIBUTE_ACCESS_FLAGS ||
-                      attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL ||
-                      attributes[i] == CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE;
-        memcpy(values[i], &value, narrow ? 4 : 8);
+        memcpy(values[i], &value, size_of(attributes[i]));
     }
+    return CUDA_SUCCESS;
+}
+
+API(cuMemGetAccess, 10020, unsigned long long *access, const CUmemLocation *location, CUdeviceptr address)
+{
+    ENTER(0);
+    int device;
+    const struct region *region = sim_region_at(address);
+    VALID(access && location && region && region->physical);
+    TRY(sim_locate(*location, &device));
+    *access = device == ON_HOST ? region->host_access : region->access[device];
     return CUDA_SUCCESS;
 }

@@ -258,9 +258,9 @@ static CUresult allocate(CUdeviceptr *address, size_t size, CUmemoryPool pool, C
 static CUresult stop_counting(struct region *region)
 {
     if (region->is_leaving)
-        return sim_misuse(CUDA_ERROR_INVALID_VALUE, "pool memory was freed twice");
+        return sim_misuse(CUDA_ERROR_INVALID_VALUE, "memory was freed twice");
     region->is_leaving = true;
-    if (!region->pool->is_imported)
+    if (region->pool && !region->pool->is_imported)
         region->pool->used -= region->size;
     return CUDA_SUCCESS;
 }
@@ -268,7 +268,8 @@ static CUresult stop_counting(struct region *region)
 static void finish_free(struct region *region)
 {
     sim_remove_region(region);
-    trim(region->pool, region->pool->threshold);
+    if (region->pool)
+        trim(region->pool, region->pool->threshold);
 }
 
 CUresult sim_free_pool_region(struct region *region)
@@ -300,10 +301,13 @@ API(cuMemFreeAsync, 11020, CUdeviceptr address, CUstream stream)
     if (sim_find_allocation(address))
         return sim_free_allocation(sim_find_allocation(address), stream);
     struct region *region = sim_region_at(address);
-    VALID(region && region->pool && region->address == address);
+    VALID(region && (region->pool || region->kind == REGION_DEVICE) && region->address == address &&
+          !region->object.implicit);
     TRY(stop_counting(region));
-    region->pool->unsynced = region->size + (region->pool->syncs == sim_syncs ? region->pool->unsynced : 0);
-    region->pool->syncs = sim_syncs;
+    if (region->pool) {
+        region->pool->unsynced = region->size + (region->pool->syncs == sim_syncs ? region->pool->unsynced : 0);
+        region->pool->syncs = sim_syncs;
+    }
     struct free_op *op = sim_op(sizeof *op, run_free);
     op->region = region;
     return sim_enqueue(stream, op);

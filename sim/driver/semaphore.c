@@ -84,6 +84,7 @@ static struct op *make(const CUexternalSemaphore *semaphores, bool signals, uint
     struct semaphore_op *op = sim_op(sizeof *op, signals ? run_signal : run_wait);
     op->op.ready = signals ? NULL : is_signalled;
     op->op.is_visible = signals;
+    op->op.type = signals ? CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL : CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT;
     op->semaphore = *semaphores;
     op->value = op->semaphore->is_timeline ? value : 1;
     return &op->op;

@@ -1,106 +1,6 @@
 /* Calls that are a special case of another. Programs on the plain driver API use them. */
 #include "sim.h"
 
-/* After work that was queued on the default stream. The wait is part of the same call, and so is not counted again. */
-static CUresult and_wait(CUresult queued)
-{
-    TRY(queued);
-    ENTER(GIVES_BACK);
-    CUstream stream = NULL;
-    TRY(sim_resolve(&stream));
-    sim_wait(sim_mark(stream));
-    return stream->object.context->fault;
-}
-
-API(cuMemcpy, 4000, CUdeviceptr to, CUdeviceptr from, size_t size)
-{
-    return and_wait(cuMemcpyAsync(to, from, size, NULL));
-}
-
-API(cuMemcpyHtoD, 3020, CUdeviceptr to, const void *from, size_t size)
-{
-    return cuMemcpy(to, (uintptr_t)from, size);
-}
-
-API(cuMemcpyDtoH, 3020, void *to, CUdeviceptr from, size_t size)
-{
-    return cuMemcpy((uintptr_t)to, from, size);
-}
-
-API(cuMemcpyDtoD, 3020, CUdeviceptr to, CUdeviceptr from, size_t size)
-{
-    return cuMemcpy(to, from, size);
-}
-
-API(cuMemcpyHtoDAsync, 3020, CUdeviceptr to, const void *from, size_t size, CUstream stream)
-{
-    return cuMemcpyAsync(to, (uintptr_t)from, size, stream);
-}
-
-API(cuMemcpyDtoHAsync, 3020, void *to, CUdeviceptr from, size_t size, CUstream stream)
-{
-    return cuMemcpyAsync((uintptr_t)to, from, size, stream);
-}
-
-API(cuMemcpyDtoDAsync, 3020, CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
-{
-    return cuMemcpyAsync(to, from, size, stream);
-}
-
-API(cuMemcpyPeerAsync, 4000, CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
-    size_t size, CUstream stream)
-{
-    CHECK(to_context && from_context, CUDA_ERROR_INVALID_CONTEXT);
-    return cuMemcpyAsync(to, from, size, stream);
-}
-
-API(cuMemcpyPeer, 4000, CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t size)
-{
-    return and_wait(cuMemcpyPeerAsync(to, to_context, from, from_context, size, NULL));
-}
-
-API(cuMemcpy3D, 3020, const CUDA_MEMCPY3D *box)
-{
-    return and_wait(cuMemcpy3DAsync(box, NULL));
-}
-
-#define SIDE(it, side)                                                                                            \
-    .side##XInBytes = (it)->side##XInBytes, .side##Y = (it)->side##Y, .side##MemoryType = (it)->side##MemoryType, \
-    .side##Host = (it)->side##Host, .side##Device = (it)->side##Device, .side##Array = (it)->side##Array,         \
-    .side##Pitch = (it)->side##Pitch, .side##Height = (it)->side##Y + (it)->Height
-
-API(cuMemcpy2DAsync, 3020, const CUDA_MEMCPY2D *it, CUstream stream)
-{
-    return cuMemcpy3DAsync(&(CUDA_MEMCPY3D){SIDE(it, src), SIDE(it, dst), .WidthInBytes = it->WidthInBytes,
-                                            .Height = it->Height, .Depth = 1},
-                           stream);
-}
-
-API(cuMemcpy2D, 3020, const CUDA_MEMCPY2D *rectangle)
-{
-    return and_wait(cuMemcpy2DAsync(rectangle, NULL));
-}
-
-API(cuMemcpy2DUnaligned, 3020, const CUDA_MEMCPY2D *rectangle)
-{
-    return cuMemcpy2D(rectangle);
-}
-
-API(cuMemsetD8, 3020, CUdeviceptr address, unsigned char value, size_t count)
-{
-    return and_wait(cuMemsetD8Async(address, value, count, NULL));
-}
-
-API(cuMemsetD16, 3020, CUdeviceptr address, unsigned short value, size_t count)
-{
-    return and_wait(cuMemsetD16Async(address, value, count, NULL));
-}
-
-API(cuMemsetD32, 3020, CUdeviceptr address, unsigned value, size_t count)
-{
-    return and_wait(cuMemsetD32Async(address, value, count, NULL));
-}
-
 API(cuMemAllocHost, 3020, void **pointer, size_t size)
 {
     return cuMemHostAlloc(pointer, size, 0);
@@ -124,6 +24,7 @@ API(cuArrayCreate, 3020, CUarray *out, const CUDA_ARRAY_DESCRIPTOR *it)
 API(cuPointerGetAttribute, 4000, void *value, CUpointer_attribute attribute, CUdeviceptr address)
 {
     unsigned type;
+    VALID(value);
     TRY(cuPointerGetAttributes(2, (CUpointer_attribute[]){CU_POINTER_ATTRIBUTE_MEMORY_TYPE, attribute},
                                (void *[]){&type, value}, address));
     return type ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
@@ -148,4 +49,69 @@ API(cuDeviceComputeCapability, 2000, int *major, int *minor, CUdevice device)
     *major = (int)sim_settings[SETTING_CAPABILITY] / 10;
     *minor = (int)sim_settings[SETTING_CAPABILITY] % 10;
     return CUDA_SUCCESS;
+}
+
+API(cuOccupancyMaxPotentialBlockSizeWithFlags, 7000, int *blocks, int *threads, CUfunction kernel,
+    CUoccupancyB2DSize size_for, size_t shared_size, int limit, unsigned flags)
+{
+    VALID(flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE);
+    return cuOccupancyMaxPotentialBlockSize(blocks, threads, kernel, size_for, shared_size, limit);
+}
+
+API(cuArrayGetDescriptor, 3020, CUDA_ARRAY_DESCRIPTOR *out, CUarray array)
+{
+    CUDA_ARRAY3D_DESCRIPTOR shape;
+    TRY(cuArray3DGetDescriptor(&shape, array));
+    VALID(out && !shape.Depth);
+    *out = (CUDA_ARRAY_DESCRIPTOR){shape.Width, shape.Height, shape.Format, shape.NumChannels};
+    return CUDA_SUCCESS;
+}
+
+API(cuMemRangeGetAttributes, 8000, void **values, size_t *sizes, CUmem_range_attribute *attributes, size_t count,
+    CUdeviceptr address, size_t size)
+{
+    VALID(values && sizes && attributes && count);
+    for (size_t i = 0; i < count; i++)
+        TRY(cuMemRangeGetAttribute(values[i], sizes[i], attributes[i], address, size));
+    return CUDA_SUCCESS;
+}
+
+static CUresult queue_word(CUstream stream, const CUstreamBatchMemOpParams *it)
+{
+    switch (it->operation) {
+    case CU_STREAM_MEM_OP_WAIT_VALUE_32:
+        return cuStreamWaitValue32(stream, it->waitValue.address, it->waitValue.value, it->waitValue.flags);
+    case CU_STREAM_MEM_OP_WAIT_VALUE_64:
+        return cuStreamWaitValue64(stream, it->waitValue.address, it->waitValue.value64, it->waitValue.flags);
+    case CU_STREAM_MEM_OP_WRITE_VALUE_32:
+        return cuStreamWriteValue32(stream, it->writeValue.address, it->writeValue.value, it->writeValue.flags);
+    case CU_STREAM_MEM_OP_WRITE_VALUE_64:
+        return cuStreamWriteValue64(stream, it->writeValue.address, it->writeValue.value64, it->writeValue.flags);
+    case CU_STREAM_MEM_OP_BARRIER: /* every write is seen at once */
+        return CUDA_SUCCESS;
+    default:
+        return it->operation == CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES ? CUDA_ERROR_NOT_SUPPORTED
+                                                                     : CUDA_ERROR_INVALID_VALUE;
+    }
+}
+
+API(cuStreamBatchMemOp, 11070, CUstream stream, unsigned count, CUstreamBatchMemOpParams *list, unsigned flags)
+{
+    enum { MOST = 256 };
+    VALID(list && count && count <= MOST && !flags);
+    for (unsigned i = 0; i < count; i++)
+        TRY(queue_word(stream, &list[i]));
+    return CUDA_SUCCESS;
+}
+
+API(cuGraphInstantiateWithParams, 12000, CUgraphExec *out, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *params)
+{
+    VALID(params);
+    CUresult result = cuGraphInstantiateWithFlags(out, graph, params->flags & ~CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD);
+    if (result == CUDA_SUCCESS && params->flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD &&
+        (result = cuGraphUpload(*out, params->hUploadStream)) != CUDA_SUCCESS)
+        cuGraphExecDestroy(*out);
+    params->hErrNode_out = NULL;
+    params->result_out = result == CUDA_SUCCESS ? CUDA_GRAPH_INSTANTIATE_SUCCESS : CUDA_GRAPH_INSTANTIATE_ERROR;
+    return result;
 }

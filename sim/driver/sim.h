@@ -43,7 +43,7 @@ void sim_fail_call(long nth);
     extern EXPORT __typeof__(*(PFN_##name##_v##version)0) name##_##version __asm__(SYMBOL_##name##_##version); \
     CUresult name##_##version(__VA_ARGS__)
 
-/* For a version whose type cudaTypedefs.h keeps from programs. */
+/* For a version whose type cudaTypedefs.h does not give programs. */
 #define OLD_API(name, version, ...)                                                   \
     EXPORT CUresult name##_##version(__VA_ARGS__) __asm__(SYMBOL_##name##_##version); \
     CUresult name##_##version(__VA_ARGS__)
@@ -137,7 +137,8 @@ struct CUctx_st {
     unsigned long long id;
     int device;
     unsigned flags;
-    int retains; /* of a primary context */
+    CUfunc_cache cache; /* only remembered */
+    int retains;        /* of a primary context */
     CUresult fault;
     CUcontext peers[SIM_MAX_DEVICES]; /* that it can access, by device */
     struct ptx_heap *heap;
@@ -188,11 +189,13 @@ struct op {
     struct op *next;
 };
 
+enum { MAX_FRONTIER = 64 };
+
 /* In a capture, the nodes that the next work comes after. */
 struct frontier {
     struct capture *capture; /* or null */
     size_t count;
-    CUgraphNode nodes[64];
+    CUgraphNode nodes[MAX_FRONTIER];
 };
 
 struct CUstream_st {
@@ -200,7 +203,7 @@ struct CUstream_st {
     unsigned flags;
     int priority;
     unsigned long long id;
-    CUaccessPolicyWindow window;
+    CUstreamAttrValue attributes[CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN + 1]; /* only remembered */
     bool is_legacy;
     pthread_t thread; /* whose default stream this is */
     CUgreenCtx green;
@@ -297,6 +300,7 @@ struct capture {
     pthread_t thread;
     CUstream origin;
     CUgraph graph;
+    bool owns_graph; /* or the program gave it */
 };
 
 CUstreamCaptureMode sim_capture_mode(void);

@@ -3,13 +3,20 @@
 uint64_t sim_syncs;
 _Thread_local bool sim_is_per_thread;
 
+static int clamped(int priority)
+{
+    return priority < -5 ? -5 : priority > 0 ? 0 : priority;
+}
+
 CUstream sim_new_stream(CUcontext context, unsigned flags, int priority)
 {
     CUstream stream = sim_new(sizeof *stream, context);
     static unsigned long long last_id;
     stream->id = ++last_id;
     stream->flags = flags;
-    stream->priority = priority < -5 ? -5 : priority > 0 ? 0 : priority;
+    stream->priority = clamped(priority);
+    stream->attributes[CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY].syncPolicy = CU_SYNC_POLICY_AUTO;
+    stream->attributes[CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP].memSyncDomainMap.remote = 1;
     stream->next = sim_streams;
     return sim_streams = stream;
 }
@@ -85,6 +92,26 @@ API(cuStreamGetCtx, 9020, CUstream stream, CUcontext *context)
     return CUDA_SUCCESS;
 }
 
+API(cuStreamGetCtx, 12050, CUstream stream, CUcontext *context, CUgreenCtx *green)
+{
+    ENTER(0);
+    TRY(find_stream(&stream));
+    if (context)
+        *context = stream->object.context;
+    if (green)
+        *green = stream->green;
+    return CUDA_SUCCESS;
+}
+
+API(cuStreamGetDevice, 12080, CUstream stream, CUdevice *device)
+{
+    ENTER(0);
+    TRY(find_stream(&stream));
+    VALID(device);
+    *device = stream->object.context->device;
+    return CUDA_SUCCESS;
+}
+
 API(cuStreamGetGreenCtx, 12040, CUstream stream, CUgreenCtx *green)
 {
     ENTER(0);
@@ -117,13 +144,21 @@ API(cuStreamGetPriority, 5050, CUstream stream, int *priority)
     return CUDA_SUCCESS;
 }
 
+static bool is_of_streams(CUstreamAttrID attribute)
+{
+    return attribute == CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW ||
+           attribute == CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY ||
+           (attribute >= CU_LAUNCH_ATTRIBUTE_PRIORITY && attribute <= CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN);
+}
+
 API(cuStreamSetAttribute, 11000, CUstream stream, CUstreamAttrID attribute, const CUstreamAttrValue *value)
 {
     ENTER(0);
     TRY(find_stream(&stream));
-    if (attribute != CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW)
-        return sim_unmodelled("this stream attribute");
-    stream->window = value->accessPolicyWindow;
+    VALID(value && is_of_streams(attribute));
+    stream->attributes[attribute] = *value;
+    if (attribute == CU_LAUNCH_ATTRIBUTE_PRIORITY)
+        stream->priority = clamped(value->priority);
     return CUDA_SUCCESS;
 }
 
@@ -131,10 +166,22 @@ API(cuStreamGetAttribute, 11000, CUstream stream, CUstreamAttrID attribute, CUst
 {
     ENTER(0);
     TRY(find_stream(&stream));
-    if (attribute != CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW)
-        return sim_unmodelled("this stream attribute");
+    VALID(value && is_of_streams(attribute));
     sim_wait_until_unstuck(&stream->object.context->stuck);
-    value->accessPolicyWindow = stream->window;
+    *value = stream->attributes[attribute];
+    if (attribute == CU_LAUNCH_ATTRIBUTE_PRIORITY)
+        value->priority = stream->priority;
+    return CUDA_SUCCESS;
+}
+
+API(cuStreamCopyAttributes, 11000, CUstream to, CUstream from)
+{
+    ENTER(0);
+    TRY(find_stream(&to));
+    TRY(find_stream(&from));
+    VALID(to->object.context == from->object.context);
+    memmove(to->attributes, from->attributes, sizeof to->attributes);
+    to->priority = from->priority;
     return CUDA_SUCCESS;
 }
 
@@ -165,6 +212,17 @@ API(cuStreamIsCapturing, 10000, CUstream stream, CUstreamCaptureStatus *status)
 API(cuStreamGetCaptureInfo, 11030, CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
     const CUgraphNode **frontier, size_t *count)
 {
+    return describe_capture(stream, status, id, graph, frontier, count);
+}
+
+/* A capture makes plain edges only. */
+API(cuStreamGetCaptureInfo, 12030, CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
+    const CUgraphNode **frontier, const CUgraphEdgeData **edges, size_t *count)
+{
+    static const CUgraphEdgeData plain[MAX_FRONTIER];
+    VALID(frontier || !edges);
+    if (edges)
+        *edges = plain;
     return describe_capture(stream, status, id, graph, frontier, count);
 }
 

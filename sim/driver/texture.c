@@ -9,10 +9,18 @@ struct texture {
     CUdeviceptr address;
     size_t size;
     struct ptx_texture *view;
+    CUDA_RESOURCE_DESC memory;
+    CUDA_TEXTURE_DESC sampling;
+    struct mark *users; /* once it is destroyed: the work that was queued by then, which may still use it */
+    size_t user_count;
+    struct texture *next_destroyed;
 };
 
 static struct texture **textures;
 static size_t texture_count;
+
+/* Those that are destroyed and still have their views, the oldest first. */
+static struct texture *destroyed, **end_of_destroyed = &destroyed;
 
 static CUresult set_format(struct ptx_texture *view, CUarray_format format, unsigned channels)
 {
@@ -101,10 +109,12 @@ static void set_sampling(struct ptx_texture *view, const CUDA_TEXTURE_DESC *samp
 static CUresult create(unsigned long long *out, const CUDA_RESOURCE_DESC *memory, const CUDA_TEXTURE_DESC *sampling)
 {
     struct ptx_texture view = {0};
-    struct texture draft = {.is_surface = !sampling, .view = &view};
+    struct texture draft = {.is_surface = !sampling, .view = &view, .memory = *memory};
     TRY(view_memory(&draft, memory));
-    if (sampling)
+    if (sampling) {
         set_sampling(&view, sampling, memory->resType);
+        draft.sampling = *sampling;
+    }
     struct texture *texture = sim_new(sizeof *texture, sim_current());
     draft.object = texture->object;
     draft.view = memcpy(ptx_resize(NULL, sizeof view), &view, sizeof view);
@@ -119,14 +129,24 @@ static struct texture *texture_of(uint64_t handle)
     return handle - 1 < texture_count ? textures[handle - 1] : NULL;
 }
 
+/* Whether work from before its destruction is left; with `is_running`, whether some of that runs now. */
+static bool has_users(const struct texture *texture, bool is_running)
+{
+    for (size_t i = 0; i < texture->user_count; i++)
+        if (!sim_reached(texture->users[i]) && (!is_running || texture->users[i].stream->is_busy))
+            return true;
+    return false;
+}
+
 const struct ptx_texture *sim_find_texture(CUcontext context, uint64_t handle, bool is_surface, CUdeviceptr *address,
                                            size_t *size)
 {
     const struct texture *texture = texture_of(handle);
     *address = texture ? texture->address : 0;
     *size = texture ? texture->size : 0;
-    bool is_usable = texture && sim_is_alive(texture) && texture->object.context == context &&
-                     texture->is_surface == is_surface && (!texture->array || sim_is_alive(texture->array));
+    bool is_usable = texture && (sim_is_alive(texture) || has_users(texture, true)) &&
+                     texture->object.context == context && texture->is_surface == is_surface &&
+                     (!texture->array || sim_is_alive(texture->array));
     return is_usable ? texture->view : NULL;
 }
 
@@ -134,12 +154,52 @@ static CUresult destroy(unsigned long long handle)
 {
     ENTER(GIVES_BACK | UNSAFE);
     struct texture *texture = texture_of(handle);
+    if (!handle)
+        return CUDA_SUCCESS;
     VALID(texture);
     TRY(sim_check_alive(texture));
-    sim_interrupt_kernels();
-    free(texture->view);
     texture->object.alive = false;
+    for (CUstream stream = sim_streams; stream; stream = stream->next)
+        if (stream->object.context == texture->object.context && stream->first)
+            PTX_APPEND(texture->users, texture->user_count, sim_mark(stream));
+    *end_of_destroyed = texture;
+    end_of_destroyed = &texture->next_destroyed;
+    for (; destroyed && !has_users(destroyed, false); destroyed = destroyed->next_destroyed) {
+        sim_interrupt_kernels();
+        free(destroyed->view);
+        free(destroyed->users);
+        destroyed->user_count = 0;
+    }
+    if (!destroyed)
+        end_of_destroyed = &destroyed;
     return CUDA_SUCCESS;
+}
+
+static CUresult describe(unsigned long long handle, bool is_surface, CUDA_RESOURCE_DESC *memory,
+                         CUDA_TEXTURE_DESC *sampling)
+{
+    ENTER(NEEDS_CONTEXT);
+    const struct texture *texture = texture_of(handle);
+    VALID(texture && texture->is_surface == is_surface && memory && sampling);
+    TRY(sim_use(texture));
+    *memory = texture->memory;
+    *sampling = texture->sampling;
+    return CUDA_SUCCESS;
+}
+
+API(cuTexObjectGetResourceDesc, 5000, CUDA_RESOURCE_DESC *memory, CUtexObject texture)
+{
+    return describe(texture, false, memory, &(CUDA_TEXTURE_DESC){0});
+}
+
+API(cuTexObjectGetTextureDesc, 5000, CUDA_TEXTURE_DESC *sampling, CUtexObject texture)
+{
+    return describe(texture, false, &(CUDA_RESOURCE_DESC){0}, sampling);
+}
+
+API(cuSurfObjectGetResourceDesc, 5000, CUDA_RESOURCE_DESC *memory, CUsurfObject surface)
+{
+    return describe(surface, true, memory, &(CUDA_TEXTURE_DESC){0});
 }
 
 API(cuTexObjectCreate, 5000, CUtexObject *out, const CUDA_RESOURCE_DESC *memory, const CUDA_TEXTURE_DESC *sampling,

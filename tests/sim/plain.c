@@ -49,5 +49,5 @@ int main(int argc, char **argv)
     printf("%g %g %g %g\n", x[0], x[1], x[2], x[3]);
     CHECK(cuMemFree(buffer));
     CHECK(cuCtxDestroy(context));
-    return cuMemcpyAtoA(NULL, 0, NULL, 0, 0) != CUDA_ERROR_NOT_SUPPORTED;
+    return cuMemMapArrayAsync(NULL, 0, NULL) != CUDA_ERROR_NOT_SUPPORTED;
 }
