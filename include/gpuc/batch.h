@@ -30,8 +30,7 @@ enum {
     /*
      * A promise, without which a batch records nothing on a stream that other code can reach: one that is wrapped,
      * legacy or blocking, or whose native handle was given out. During the batch, other code queues work on it, or on a
-     * stream that takes turns with it, only from gpuc_launch_foreign(), or right after gpuc_stream_get_native(). No
-     * other thread is in a call on the stream when its first such batch begins.
+     * stream that takes turns with it, only from gpuc_launch_foreign(), or right after gpuc_stream_get_native().
      */
     GPUC_BATCH_FOREIGN_WORK_IS_MARKED = 1 << 0,
 

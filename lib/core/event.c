@@ -108,9 +108,10 @@ gpuc_status gpuc_event_record(gpuc_stream stream_handle, gpuc_event event_handle
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(event, event, event_handle);
     REQUIRE(event->context->id == stream->context->id, "the event and the stream belong to different contexts");
-    if (GP_UNLIKELY(!gp_stream_is_direct(stream) || event->may_be_held))
+    if (GP_UNLIKELY(!gp_stream_is_direct(stream) || event->may_be_held || !gp_submit_directly(stream)))
         return record_with_care(stream_handle, stream, event);
-    TRY(SUBMIT_DIRECTLY(stream, cuEventRecord, event->native, gp_direct_native(stream)));
+    TRY(gp_driver_check(gp_submitted_directly(stream, RAW(cuEventRecord, event->native, stream->native)),
+                        "cuEventRecord"));
     gp_stream_place_set(&event->last_record, stream_handle, stream);
     return GPUC_OK;
 }

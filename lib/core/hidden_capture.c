@@ -6,6 +6,7 @@ enum { PATIENCE_MS = 5000 };
 void gp_hidden_capture_init(struct gp_hidden_capture *it, struct gp_context *context, struct gp_partition *partition,
                             CUstream native)
 {
+    it->calls.creator = pthread_self();
     it->context = context;
     it->partition = partition;
     it->native = native;
@@ -40,8 +41,9 @@ bool gp_hidden_capture_begin(struct gp_hidden_capture *it)
 {
     struct gp_exclusion *captures = &it->context->shared->captures;
     LOCK(&it->lock);
-    if (it->calls || it->state != GP_NOT_HIDING || !gp_is_free_of_captures(it->native) ||
-        (!it->is_marker_last && !record_marker(it)))
+    it->has_caught_up = it->has_caught_up || gp_call_count_catch_up(&it->calls);
+    if (!it->has_caught_up || gp_has_calls(&it->calls) || it->state != GP_NOT_HIDING ||
+        !gp_is_free_of_captures(it->native) || (!it->is_marker_last && !record_marker(it)))
         return false;
     gp_needed_begin(captures);
     if (RAW(cuStreamBeginCapture, it->native, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL) != CUDA_SUCCESS) {
@@ -73,7 +75,7 @@ CUgraph gp_hidden_capture_end(struct gp_hidden_capture *it)
     gp_needed_end(&it->context->shared->captures);
     it->state = GP_JOINING;
     pthread_cond_broadcast(&it->changed);
-    if (!it->calls)
+    if (!gp_has_calls(&it->calls))
         join(it);
     return result == CUDA_SUCCESS ? graph : NULL;
 }
@@ -152,7 +154,7 @@ gpuc_status gp_hidden_capture_enter(struct gp_hidden_capture *it, enum gp_stream
                                     bool *is_counted)
 {
     *native = it->native;
-    if (!it->is_possible)
+    if ((*is_counted = gp_hidden_capture_bypass(it)))
         return GPUC_OK;
     LOCK(&it->lock);
     if (need != GP_UNCAPTURED && is_capturing_thread(it))
@@ -165,24 +167,26 @@ gpuc_status gp_hidden_capture_enter(struct gp_hidden_capture *it, enum gp_stream
     if (it->state != GP_NOT_HIDING)
         *native = it->stand_in;
     it->is_marker_last = false;
-    it->calls++;
+    gp_call_count_add(&it->calls, 1);
     *is_counted = true;
     return GPUC_OK;
 }
 
-void gp_hidden_capture_leave(struct gp_hidden_capture *it)
+void gp_hidden_capture_join_if_due(struct gp_hidden_capture *it)
 {
     LOCK(&it->lock);
-    it->calls--;
-    if (it->state == GP_JOINING && !it->calls)
+    if (it->state == GP_JOINING && !gp_has_calls(&it->calls))
         join(it);
 }
 
 /* The driver can crash if it is asked for a capture's id while another thread ends that capture. */
 CUresult gp_visible_capture(struct gp_hidden_capture *it, CUstreamCaptureStatus *status, cuuint64_t *id)
 {
-    if (!id && !it->is_possible)
-        return RAW(cuStreamIsCapturing, it->native, status);
+    if (!id && gp_hidden_capture_bypass(it)) {
+        CUresult result = RAW(cuStreamIsCapturing, it->native, status);
+        gp_hidden_capture_leave(it);
+        return result;
+    }
     LOCK(&it->lock);
     *status = CU_STREAM_CAPTURE_STATUS_NONE;
     if (it->state == GP_HIDING && !is_capturing_thread(it))

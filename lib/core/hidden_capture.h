@@ -5,12 +5,15 @@
  */
 #pragma once
 
+#include "base/call_count.h"
 #include "core/marker.h"
 #include "core/partition.h"
 
 /* Part of a stream's origin. */
 struct gp_hidden_capture {
-    atomic_bool is_possible; /* from then on, every call that uses the stream is counted */
+    /* Of each call that uses the stream. A capture begins, and its stand-in is joined, only while there are none. */
+    struct gp_call_count calls;
+    atomic_bool is_possible; /* the count's flag: from then on, a call counts itself under the lock */
     struct gp_context *context;
     struct gp_partition *partition;
     CUstream native;
@@ -18,7 +21,7 @@ struct gp_hidden_capture {
     /* Guards what follows. It is also held while any capture of ours ends, which a question must not overlap. */
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    unsigned calls; /* under way. A capture begins, and its stand-in is joined, only while there are none */
+    bool has_caught_up; /* with the count */
     enum { GP_NOT_HIDING, GP_HIDING, GP_JOINING } state;
     pthread_t thread;         /* that captures */
     struct gp_marker *marker; /* for the fork and the join */
@@ -49,7 +52,26 @@ enum gp_stream_need {
 /* Gives the stream that a call is to use, until gp_hidden_capture_leave() if it `is_counted`. */
 gpuc_status gp_hidden_capture_enter(struct gp_hidden_capture *it, enum gp_stream_need need, CUstream *native,
                                     bool *is_counted);
-void gp_hidden_capture_leave(struct gp_hidden_capture *it);
+void gp_hidden_capture_join_if_due(struct gp_hidden_capture *it);
+
+static inline void gp_hidden_capture_leave(struct gp_hidden_capture *it)
+{
+    gp_call_count_add(&it->calls, -1);
+    if (GP_UNLIKELY(it->is_possible))
+        gp_hidden_capture_join_if_due(it);
+}
+
+/* The same as an enter, with no lock. False, with nothing counted, if the stream can have a hidden capture. */
+static inline bool gp_hidden_capture_bypass(struct gp_hidden_capture *it)
+{
+    if (GP_UNLIKELY(it->is_possible))
+        return false;
+    gp_call_count_add(&it->calls, 1);
+    if (!GP_UNLIKELY(it->is_possible))
+        return true;
+    gp_hidden_capture_leave(it);
+    return false;
+}
 
 /*
  * A call that blocked on the stand-in would hold up the join, and so the capturing thread, which may be the one to end

@@ -94,7 +94,6 @@ void gp_stream_expect_hidden_captures(struct gp_stream *origin)
 {
     if (gp_stream_is_default(origin->kind)) /* the one cannot be captured, and the other records nothing */
         return;
-    origin->needs_care |= GP_CARE_ALWAYS;
     LOCK(&origin->hidden.lock);
     origin->hidden.is_possible = true;
     origin->hidden.is_marker_last &= origin->hidden.state != GP_NOT_HIDING;

@@ -14,9 +14,7 @@
 /* Who has yet to be told of a failure. */
 enum { GP_TELL_STREAM = 1, GP_TELL_EVENT = 2, GP_TELL_CONTEXT = 4 };
 
-/*
- * Why calls cannot go straight to the driver. Always: unless it is non-blocking, its own origin, needs no context, and
- * can have no hidden capture.
+/* Why calls cannot go straight to the driver. Always: unless it is non-blocking, its own origin and needs no context.
  */
 enum { GP_CARE_ALWAYS = 1, GP_CARE_BEHIND_WAIT = 2 };
 
@@ -27,12 +25,13 @@ struct gp_stream {
     CUstream native;
     gpuc_stream_kind kind;
     bool owned, is_lent;
-    bool needs_context;           /* its context must be current for work to be queued */
-    atomic_uchar needs_care;      /* GP_CARE_ALWAYS and _BEHIND_WAIT */
-    atomic_bool is_in_batch;      /* through this handle */
-    atomic_uchar batch_flags;     /* of that batch */
-    _Atomic uint64_t calls;       /* of an origin: changes with each call. Racing threads may lose a count */
-    _Atomic uint64_t waits_begun; /* of an origin */
+    bool needs_context;              /* its context must be current for work to be queued */
+    atomic_uchar needs_care;         /* GP_CARE_ALWAYS and _BEHIND_WAIT */
+    atomic_bool is_in_batch;         /* through this handle */
+    atomic_uchar batch_flags;        /* of that batch */
+    _Atomic uint64_t calls;          /* of an origin: changes with each call. Racing threads may lose a count */
+    _Atomic uint64_t waits_begun;    /* of an origin */
+    struct gp_hidden_capture hidden; /* of an origin */
 
     struct gp_partition *partition; /* or null */
     struct gp_stream *origin;       /* held, unless it is this one */
@@ -53,7 +52,6 @@ struct gp_stream {
 
     struct gp_batch *_Atomic batch; /* from its first batch on */
     atomic_uint foreign_functions;  /* that are running. Meanwhile it records nothing */
-    struct gp_hidden_capture hidden;
 
     /* Held while it enters a capture through us, and while a context waiter records on it. */
     pthread_mutex_t capture_lock;
@@ -104,7 +102,7 @@ gpuc_status gp_stream_is_capturing(const struct gp_stream *stream, bool *capturi
 /* For calls that the driver would answer by ending the capture. `action` reads as "wait for". */
 gpuc_status gp_stream_refuse_capture(const struct gp_stream *stream, const char *action);
 
-/* From now on its calls are counted. Other code may have queued work on it since the last. */
+/* From now on it may be captured unasked. Other code may have queued work on it since the last. */
 void gp_stream_expect_hidden_captures(struct gp_stream *origin);
 
 /* Knowing whether it has work */

@@ -42,6 +42,7 @@ static gpuc_status enter_and_flush(struct gp_submission *work, CUstream *native)
 {
     struct gp_stream *stream = work->stream;
     unsigned traits = work->traits;
+    stop_counting(work); /* if an earlier try has failed */
     TRY(gp_hidden_capture_enter(&stream->origin->hidden,
                                 traits & GP_NEEDS_STREAM_ITSELF ? GP_STREAM_ITSELF : GP_ANY_ORDER_KEEPER, native,
                                 &work->is_counted));
@@ -102,7 +103,6 @@ void gp_submit_leave_with_care(struct gp_submission *work)
     if (work->has_begun_wait)
         gp_stream_end_wait(work->stream, work->native, work->has_lock);
     cannot_stick(work);
-    stop_counting(work);
     if (!work->capture)
         return;
     if (work->call_count == 1 && work->refs->count && !(work->traits & GP_MANY_NODES))

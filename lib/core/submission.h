@@ -74,17 +74,17 @@ static inline bool gp_stream_is_direct(const struct gp_stream *stream)
 
 /*
  * All that is left of a submission that is GP_CAPTURABLE | GP_QUICK when the stream is direct. It is for launches and
- * records, which count nanoseconds. The driver's call takes gp_direct_native(stream).
+ * records, which count nanoseconds. If the first is true, the driver's call takes the stream's native handle, and its
+ * result goes through the second.
  */
-#define SUBMIT_DIRECTLY(stream, name, ...) gp_driver_check(gp_submitted_directly(stream, RAW(name, __VA_ARGS__)), #name)
-
-static inline CUstream gp_direct_native(const struct gp_stream *stream)
+static inline bool gp_submit_directly(struct gp_stream *stream)
 {
-    return stream->native;
+    return gp_hidden_capture_bypass(&stream->hidden);
 }
 
 static inline CUresult gp_submitted_directly(struct gp_stream *stream, CUresult result)
 {
+    gp_call_count_add(&stream->hidden.calls, -1); /* no capture has begun meanwhile, so there is none to join */
     gp_stream_count_calls(stream, 1);
     return result;
 }
@@ -98,8 +98,10 @@ static inline void gp_submit_leave(struct gp_submission *work)
 {
     if (work->call_count)
         gp_stream_note_calls(work->stream, work->call_count);
-    if (GP_UNLIKELY(work->capture || work->is_behind_wait || work->has_begun_wait || work->is_counted))
+    if (GP_UNLIKELY(work->capture || work->is_behind_wait || work->has_begun_wait))
         gp_submit_leave_with_care(work);
+    if (work->is_counted)
+        gp_hidden_capture_leave(&work->stream->origin->hidden);
     gp_scope_leave(&work->scope);
 }
 
@@ -127,9 +129,12 @@ static inline gpuc_status gp_submit_prepare(struct gp_submission *work)
     unsigned simple = GP_QUICK | GP_CAPTURABLE,
              also_simple = GP_RECORDABLE | GP_OVERTAKES | GP_MAY_BLOCK | GP_NEEDS_RELAXED_MODE;
     if (!work->native) {
-        if ((work->traits & ~also_simple) != simple || GP_UNLIKELY(work->refs || !gp_stream_is_direct(work->stream))) {
+        if ((work->traits & ~also_simple) != simple ||
+            GP_UNLIKELY(work->refs || work->is_counted || !gp_stream_is_direct(work->stream) ||
+                        !gp_submit_directly(work->stream))) {
             TRY(gp_submit_prepare_with_care(work));
         } else {
+            work->is_counted = true;
             if (work->traits & GP_NEEDS_RELAXED_MODE)
                 TRY(gp_scope_relax(&work->scope));
             work->native = work->stream->native;

@@ -2,6 +2,10 @@
 #include "support/foreign.h"
 #include "support/thread.h"
 
+#include <semaphore.h>
+#include <signal.h>
+#include <sys/mman.h>
+
 static gpuc_status capturing_round(void *unused)
 {
     (void)unused;
@@ -225,4 +229,104 @@ TEST(another_threads_calls_on_the_stream_stay_out_of_the_capture)
     expect_word();
     INFO(batch, info, stream);
     MUST(get_word(it.total, 0) == it.count && info.foreign_keys);
+}
+
+/* A thread stands still in a launch, at a page fault on its arguments, until a function is being captured. */
+static struct {
+    gpuc_arg *args;
+    sem_t has_stalled, may_go_on, has_returned;
+    gpuc_kernel add;
+    int calls;
+} stalled;
+
+static void stall(int signal_number)
+{
+    (void)signal_number;
+    sem_post(&stalled.has_stalled);
+    sem_wait(&stalled.may_go_on);
+    mprotect(stalled.args, 1, PROT_READ);
+}
+
+static gpuc_status launch_and_stall(void *unused)
+{
+    (void)unused;
+    gpuc_status status = gpuc_launch(stream, stalled.add, ONE_THREAD, stalled.args, 2);
+    sem_post(&stalled.has_returned);
+    return status;
+}
+
+/* The second call of a key's function is its first capture. */
+static int let_it_go_on(CUstream native, void *job)
+{
+    if (++stalled.calls == 2) {
+        sem_post(&stalled.may_go_on);
+        sem_wait(&stalled.has_returned);
+    }
+    return queue_job(native, job);
+}
+
+TEST(a_launch_that_began_before_the_first_batch_stays_out_of_its_capture)
+{
+    prepare_foreign();
+    expect_no_hang();
+    gpuc_buffer total = new_zero();
+    stalled.add = kernel_named("chain", "chain_add");
+    stalled.args = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    stalled.args[0] = gpuc_arg_buffer(total);
+    stalled.args[1] = gpuc_arg_u32(77);
+    MUST(!sem_init(&stalled.has_stalled, 0, 0) && !sem_init(&stalled.may_go_on, 0, 0));
+    MUST(!sem_init(&stalled.has_returned, 0, 0) && !mprotect(stalled.args, 1, PROT_NONE));
+    sighandler_t usual = signal(SIGSEGV, stall);
+    struct thread *thread = start_thread(launch_and_stall, NULL);
+    sem_wait(&stalled.has_stalled);
+    signal(SIGSEGV, usual);
+
+    struct job job = {address_of(foreign.word), 7, LAUNCHES};
+    for (int round = 0; round < 4; round++) {
+        OK(gpuc_batch_begin_with(stream, MARKED));
+        OK(gpuc_launch_foreign(stream, let_it_go_on, &job,
+                               GPUC_DESC(gpuc_foreign_desc, .key = &job, .key_size = sizeof job)));
+        OK(gpuc_batch_end(stream));
+        foreign.expected = STEPPED(foreign.expected, 7);
+    }
+    OK(join_thread(thread));
+    munmap(stalled.args, 1);
+    expect_word();
+    INFO(batch, info, stream);
+    MUST(get_word(total, 0) == 77 && info.foreign_keys == 1);
+}
+
+static gpuc_status launch_until_stopped(void *data)
+{
+    struct neighbour *it = data;
+    for (; !it->stops; it->count++)
+        OK(gpuc_launch(it->twin, it->add, STEP_ARGS(it->total, 1)) || gpuc_event_record(it->twin, it->earlier));
+    return GPUC_OK;
+}
+
+static gpuc_status first_batches(void *data)
+{
+    struct neighbour *it = data;
+    for (int round = 0; round < 3; round++)
+        round_with(it->twin, 7, LAUNCHES);
+    it->stops = true;
+    return GPUC_OK;
+}
+
+TEST(no_call_is_lost_beside_a_streams_first_batches_whichever_thread_created_it)
+{
+    prepare_foreign();
+    expect_no_hang();
+    NEW(event, event, context, NULL);
+    struct neighbour it = {new_zero(), kernel_named("chain", "chain_add"), .earlier = event};
+    for (int i = 0; i < 20; i++) {
+        OK(gpuc_stream_sync(stream) || gpuc_stream_create(context, NULL, &it.twin));
+        it.stops = false;
+        struct thread *thread = start_thread(i % 2 ? first_batches : launch_until_stopped, &it);
+        OK((i % 2 ? launch_until_stopped : first_batches)(&it));
+        OK(join_thread(thread));
+        OK(gpuc_stream_sync(it.twin) || gpuc_stream_destroy(it.twin));
+    }
+    expect_word();
+    assert_int_equal(get_word(it.total, 0), it.count);
 }
