@@ -97,8 +97,13 @@ bool gp_batch_record_launch(const struct gp_submission *work, uint64_t kernel_id
     call->head = (struct gp_recorded_call){size, GP_RECORDED_LAUNCH, gp_launch_hash(launch, kernel_id)};
     call->function = launch->function;
     call->key_serial = 0;
-    memcpy(call->grid, desc->grid, sizeof call->grid);
-    memcpy(call->block, desc->block, sizeof call->block);
+    const CUlaunchConfig *config = &launch->config;
+    call->grid[0] = config->gridDimX;
+    call->grid[1] = config->gridDimY;
+    call->grid[2] = config->gridDimZ;
+    call->block[0] = config->blockDimX;
+    call->block[1] = config->blockDimY;
+    call->block[2] = config->blockDimZ;
     call->shared_size = desc->shared_size;
     call->attribute_count = launch->config.numAttrs;
     call->arg_count = arg_count;

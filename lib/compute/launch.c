@@ -4,6 +4,17 @@
 #include "compute/launch_direct.h"
 #include "core/wait_idle.h"
 
+static void describe(struct gp_launch *launch, const struct gp_kernel *kernel, const gpuc_launch_desc *desc,
+                     const uint32_t grid[3], const uint32_t block[3])
+{
+    launch->function = kernel->native;
+    launch->variables = kernel->variables;
+    launch->is_packed = false;
+    launch->is_programmatic = desc->flags & GPUC_LAUNCH_PROGRAMMATIC;
+    gp_launch_configure(&launch->config, grid, block, desc->shared_size);
+    launch->config.attrs = launch->attributes;
+}
+
 gpuc_status gp_launch_check(struct gp_kernel *kernel, gpuc_launch_desc *desc, const gpuc_arg *args, size_t arg_count,
                             const struct gp_submission *work, struct gp_launch *launch)
 {
@@ -13,12 +24,7 @@ gpuc_status gp_launch_check(struct gp_kernel *kernel, gpuc_launch_desc *desc, co
             "%s: the kernel and the stream or graph belong to different contexts", kernel->name);
     TRY(gp_launch_shape_check(kernel, desc->grid, desc->block));
     TRY(gp_args_check(kernel, args, arg_count, work, launch->values, launch->addresses));
-    launch->function = kernel->native;
-    launch->variables = kernel->variables;
-    launch->is_packed = false;
-    launch->is_programmatic = desc->flags & GPUC_LAUNCH_PROGRAMMATIC;
-    gp_launch_configure(&launch->config, desc->grid, desc->block, desc->shared_size);
-    launch->config.attrs = launch->attributes;
+    describe(launch, kernel, desc, desc->grid, desc->block);
     if (desc->flags || gp_has_options_beyond_flags(kernel, desc))
         TRY(gp_options_check(kernel, desc, work, launch));
     return gp_submission_hold(work, kernel);
@@ -78,6 +84,23 @@ static HOT __attribute__((noinline)) gpuc_status check_all_args(gpuc_stream stre
     return gp_args_check(kernel, args, kernel->arg_count, GP_PLAIN_WORK(kernel->context), values, addresses);
 }
 
+/* For a launch whose shape has passed the quick checks, which gave `sizes`. */
+static HOT __attribute__((noinline)) gpuc_status record_quickly(struct gp_stream *stream, gpuc_stream stream_handle,
+                                                                const struct gp_kernel *kernel,
+                                                                gpuc_kernel kernel_handle, const gpuc_launch_desc *desc,
+                                                                const uint32_t sizes[6], const gpuc_arg *args)
+{
+    MENTION(stream, stream_handle.id);
+    MENTION(kernel, kernel_handle.id);
+    const struct gp_submission work = {.context = stream->context, .stream = stream, .traits = GP_RECORDABLE};
+    struct gp_launch launch;
+    TRY(gp_args_check(kernel, args, kernel->arg_count, &work, launch.values, launch.addresses));
+    describe(&launch, kernel, desc, sizes, sizes + 3);
+    return gp_batch_record_launch(&work, kernel->id, desc, &launch, args, kernel->arg_count)
+               ? GPUC_OK
+               : launch_with_care(stream_handle, kernel_handle, desc, args, kernel->arg_count);
+}
+
 HOT gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle, const gpuc_launch_desc *desc,
                             const gpuc_arg *args, size_t arg_count)
 {
@@ -89,10 +112,15 @@ HOT gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle
     const struct gp_kernel *kernel = of_kernel->object;
     uint32_t sizes[6];
     if (GP_UNLIKELY(atomic_load_explicit(&gp_guard_alerts, memory_order_relaxed)) ||
-        GP_UNLIKELY(!gp_stream_is_direct(stream)) || GP_UNLIKELY(stream->context != kernel->context) ||
-        GP_UNLIKELY(arg_count != (size_t)kernel->arg_count) || GP_UNLIKELY(arg_count > GP_FEW_ARGS) ||
-        GP_UNLIKELY(gp_has_options_beyond_flags(kernel, desc)) || GP_UNLIKELY(!gp_direct_shape_of(kernel, desc, sizes)))
+        GP_UNLIKELY(stream->context != kernel->context) || GP_UNLIKELY(arg_count != (size_t)kernel->arg_count) ||
+        GP_UNLIKELY(arg_count > GP_FEW_ARGS) || GP_UNLIKELY(gp_has_options_beyond_flags(kernel, desc)) ||
+        GP_UNLIKELY(!gp_direct_shape_of(kernel, desc, sizes)))
         goto with_care;
+    if (GP_UNLIKELY(!gp_stream_is_direct(stream))) {
+        if (stream->is_in_batch && gp_batches_and_captures() < GP_ONE_CAPTURE)
+            return record_quickly(stream, stream_handle, kernel, kernel_handle, desc, sizes, args);
+        goto with_care;
+    }
     void *values[GP_FEW_ARGS];
     CUdeviceptr addresses[GP_FEW_ARGS];
     if (GP_UNLIKELY(!args) || GP_UNLIKELY(!gp_direct_args_of(kernel, args, arg_count, values)))
