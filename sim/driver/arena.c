@@ -100,6 +100,7 @@ CUresult sim_new_memory(enum region_kind kind, size_t size, int device, CUcontex
     }
     struct region *region = *out = add_region(arena, next_offset(arena, size, gap), kind, size, device, context);
     guarded += region->is_guarded = is_guarded;
+    region->starts_undefined = device != ON_HOST;
     size_t dirty = size < DIRTY_BYTES ? size : DIRTY_BYTES;
     memset(HOST_OF(region->address), DIRT, dirty);
     memset(HOST_OF(region->address) + size - dirty, DIRT, dirty);

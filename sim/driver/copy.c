@@ -16,6 +16,12 @@ struct copy {
     char staged[]; /* a pageable source is read at once, except in a graph */
 };
 
+static bool reaches_host(const struct side *to)
+{
+    const struct region *region = to->pageable ? NULL : sim_region_at(to->address);
+    return region ? region->device == ON_HOST : !to->array;
+}
+
 static void run_copy(struct op *op)
 {
     struct copy *copy = (struct copy *)op;
@@ -28,11 +34,15 @@ static void run_copy(struct op *op)
     const char *source = op->size > sizeof *copy ? copy->staged
                          : from->pageable        ? sim_pointer(from->address)
                                                  : sim_open_bytes(op, from->address, from->span, false);
+    bool may_warn = !from->pageable && reaches_host(to);
     for (size_t z = 0; z < copy->depth && target && source; z++)
         for (size_t y = 0; y < copy->height; y++) {
             size_t to_offset = to->pitch * (y + to->rows * z), from_offset = from->pitch * (y + from->rows * z);
             sim_touch_bytes(op, from->address + from_offset, copy->width, TOUCH_READ);
             sim_touch_bytes(op, to->address + to_offset, copy->width, TOUCH_WRITE);
+            may_warn = may_warn && sim_check_defined(from->address + from_offset, copy->width);
+            if (!to->pageable)
+                sim_copy_definedness(to->address + to_offset, from->address + from_offset, copy->width);
             memcpy(target + to_offset, source + from_offset, copy->width);
         }
     sim_close_mappings(to->address, to->span);

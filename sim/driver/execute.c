@@ -44,7 +44,9 @@ static bool find_region(void *data, uint64_t address, struct ptx_span *span, cha
                               !region->is_constant && sim_can_access(region, execution->context, true, true),
                               region->device == ON_HOST || region->kind == REGION_OPENED || region->has_fd_handle ||
                                   region->is_exported,
-                              execution->watch ? sim_users_of(execution->watch, region) : NULL};
+                              execution->watch ? sim_users_of(execution->watch, region) : NULL,
+                              sim_definedness_of(region)};
+    ptx_settle(span->definedness);
     return true;
 }
 
@@ -57,24 +59,35 @@ static bool find_memory(void *data, uint64_t address, bool writes, struct ptx_sp
     return is_found;
 }
 
-static struct phrase name_memory(void *data, uint64_t address)
+struct phrase sim_name_memory(CUdeviceptr address)
 {
-    (void)data;
     struct phrase name;
-    pthread_mutex_t *lock = sim_lock_for_look_up();
     const struct region *region = sim_region_at(address);
     snprintf(name.text, sizeof name.text, "%.400s (%zu bytes)",
              region && region->variable ? ptx_name_symbol(region->variable).text : "an allocation",
              region ? region->size : 0);
+    return name;
+}
+
+static struct phrase name_memory(void *data, uint64_t address)
+{
+    (void)data;
+    pthread_mutex_t *lock = sim_lock_for_look_up();
+    struct phrase name = sim_name_memory(address);
     pthread_mutex_unlock(lock);
     return name;
+}
+
+bool sim_found(const struct ptx_finding *finding)
+{
+    sim_report("%s", finding->text);
+    return finding->kind == PTX_FOUND_UNDEFINED_COPY;
 }
 
 static bool report(void *data, const struct ptx_finding *finding)
 {
     (void)data;
-    sim_report("%s", finding->text);
-    return finding->kind == PTX_FOUND_UNDEFINED_COPY;
+    return sim_found(finding);
 }
 
 static const struct ptx_texture *find_texture(void *data, uint64_t handle, bool is_surface, uint64_t *start)
@@ -136,6 +149,7 @@ static struct execution *begin(struct launch *launch)
     shape.device_multiprocessors = SIM_MULTIPROCESSORS;
     shape.allows_races = sim_settings[SETTING_ALLOW] & ALLOW_RACES;
     shape.allows_divergent_barriers = sim_settings[SETTING_ALLOW] & ALLOW_BARRIERS;
+    shape.allows_undefined = sim_settings[SETTING_FAST];
     shape.threads = sim_settings[SETTING_THREADS];
     shape.id = ++last_id;
     shape.params = launch->params;
@@ -191,7 +205,20 @@ static void let_go_of_regions(struct execution *execution)
     }
 }
 
-/* Reports a fault, and gives PTX_DONE once the launch is over in any way. */
+static struct launch *dependent_of(const struct launch *launch);
+
+/* When a launch has ended, one that has started early is still at its wait. */
+static void check_dependent(const struct launch *launch)
+{
+    const struct launch *dependent = dependent_of(launch);
+    CUcontext context = launch->execution->context;
+    if (dependent && dependent->execution && !context->fault &&
+        !sim_check_early_reads(ptx_grid_footprint(dependent->execution->grid), dependent->kernel->symbol->name,
+                               ptx_grid_footprint(launch->execution->grid), launch->kernel->symbol->name))
+        context->fault = result_of(PTX_UNDEFINED);
+}
+
+/* Reports a fault, and gives PTX_DONE once the launch is over in any way. Without a fault, that takes PTX_NO_STOP. */
 static enum ptx_state run(struct launch *launch, enum ptx_stop stop)
 {
     CUcontext context = launch->op.stream->object.context;
@@ -209,6 +236,8 @@ static enum ptx_state run(struct launch *launch, enum ptx_stop stop)
         sim_lock_after_kernel();
         let_go_of_regions(launch->execution);
     }
+    if (state == PTX_DONE && stop)
+        return PTX_TRIGGERED;
     if (state == PTX_POLLING || state == PTX_HELD || state == PTX_TRIGGERED ||
         (state == PTX_STUCK && (stop || !has_waited_too_long(launch->execution))))
         return state;
@@ -217,6 +246,7 @@ static enum ptx_state run(struct launch *launch, enum ptx_stop stop)
             sim_report("%s", ptx_grid_report(launch->execution->grid));
         context->fault = result_of(state);
     }
+    check_dependent(launch);
     launch->execution->is_over = true;
     return PTX_DONE;
 }

@@ -36,8 +36,10 @@ struct region {
     bool is_guarded;      /* by as wide a gap as any */
     unsigned kernels;     /* that have looked it up in the run that they are in */
     bool has_fd_handle, is_exported;
-    bool is_leaving;           /* its free is queued, or waits */
-    CUmemAccess_flags *access; /* of VMM and pool memory: one for each device */
+    bool starts_undefined;               /* and only the device writes it, until it is exported */
+    struct ptx_definedness *definedness; /* from its first use; a mapping's is its physical memory's */
+    bool is_leaving;                     /* its free is queued, or waits */
+    CUmemAccess_flags *access;           /* of VMM and pool memory: one for each device */
     CUmemAccess_flags own_access[SIM_MAX_DEVICES];
     CUmemAccess_flags host_access; /* of a mapping */
     struct physical *physical;
@@ -100,6 +102,18 @@ char *sim_open_bytes(const struct op *op, CUdeviceptr address, size_t size, bool
 CUresult sim_charge(int device, size_t size);
 void sim_refund(int device, size_t size);
 
+/* definedness.c */
+
+/* Null if the bytes count as defined. */
+struct ptx_definedness *sim_definedness_of(struct region *region);
+
+/* What a fill and a copy do to it. The bytes may lie in several mappings, or in pageable memory or an array. */
+void sim_define(CUdeviceptr address, size_t size);
+void sim_copy_definedness(CUdeviceptr to, CUdeviceptr from, size_t size);
+
+/* Warns if any of the bytes is undefined, and then gives false. */
+bool sim_check_defined(CUdeviceptr address, size_t size);
+
 /* file.c: memfds whose names say what they are, in any process. */
 
 enum file_kind { FILE_PLAIN = 'm', FILE_VMM = 'v', FILE_POOL = 'p', FILE_POOL_BLOCK = 'b', FILE_EVENT = 'e' };
@@ -144,6 +158,9 @@ CUresult sim_allocate(enum region_kind kind, size_t size, CUdeviceptr *address);
 /* vmm.c */
 
 bool sim_find_reservation(CUdeviceptr address, CUdeviceptr *base, size_t *size);
+
+/* Where a mapping's physical memory keeps it. Null if another process may write that. */
+struct ptx_definedness **sim_physical_definedness(struct physical *physical);
 
 /* Checks where VMM or pool memory is to live, and gives the device or ON_HOST. */
 CUresult sim_locate(CUmemLocation location, int *device);

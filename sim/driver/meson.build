@@ -11,6 +11,7 @@ driver_sources = files(
   'control.c',
   'copy.c',
   'copy_forms.c',
+  'definedness.c',
   'device.c',
   'device_runtime.c',
   'egl_stream.c',

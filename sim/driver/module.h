@@ -124,7 +124,17 @@ int sim_occupancy(CUfunction kernel, unsigned threads, size_t shared_size);
 /* The cluster that the kernel or the launch asks for, checked against the grid. All 0 if neither does. */
 CUresult sim_choose_cluster(CUfunction kernel, const uint32_t grid[3], uint32_t cluster[3]);
 
+/* definedness.c */
+
+/* Of a programmatic launch up to its wait, and of the one before it. False if a report ends the former. */
+bool sim_check_early_reads(const struct ptx_footprint *reads, const char *reader, const struct ptx_footprint *writes,
+                           const char *writer);
+
 /* execute.c */
+
+/* As the calls of `struct ptx_host`, for a caller that holds the driver's lock. */
+struct phrase sim_name_memory(CUdeviceptr address);
+bool sim_found(const struct ptx_finding *finding);
 
 struct launch {
     struct op op;

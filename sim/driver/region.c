@@ -1,4 +1,5 @@
 /* The address space: which region is where, and who may touch it. */
+#include "engine/engine.h"
 #include "memory.h"
 
 #include <stdio.h>
@@ -71,6 +72,8 @@ void sim_remove_region(struct region *region)
         sim_interrupt_kernels();
     sim_erase_region(region);
     region->object.alive = false;
+    ptx_definedness_free(region->definedness);
+    region->definedness = NULL;
     if (region->arena)
         sim_leave_arena(region);
     if (region->kind == REGION_DEVICE && !region->variable)

@@ -1,3 +1,4 @@
+#include "engine/engine.h"
 #include "memory.h"
 
 #include <fcntl.h>
@@ -11,7 +12,8 @@ struct physical {
     CUmemAllocationProp properties;
     int fd, device;
     size_t size;
-    bool is_imported;
+    bool is_imported, is_exported;
+    struct ptx_definedness *definedness;
     int handles, mappings;
 };
 
@@ -106,6 +108,12 @@ static struct physical *new_physical(const CUmemAllocationProp *properties, stru
     return physical;
 }
 
+struct ptx_definedness **sim_physical_definedness(struct physical *physical)
+{
+    return physical->is_imported || physical->is_exported || physical->device == ON_HOST ? NULL
+                                                                                         : &physical->definedness;
+}
+
 static CUresult check_physical(const struct physical *physical)
 {
     REFUSE_IF(!physical || !physical->handles, CUDA_ERROR_INVALID_VALUE,
@@ -118,6 +126,7 @@ static void free_if_unused(struct physical *physical)
     if (physical->handles || physical->mappings)
         return;
     close(physical->fd);
+    ptx_definedness_free(physical->definedness);
     if (!physical->is_imported)
         sim_refund(physical->device, physical->size);
     physical->object.alive = false;
@@ -234,10 +243,11 @@ API(cuMemExportToShareableHandle, 10020, void *fd, CUmemGenericAllocationHandle 
     unsigned long long flags)
 {
     ENTER(0);
-    const struct physical *physical = sim_pointer(handle);
+    struct physical *physical = sim_pointer(handle);
     TRY(check_physical(physical));
     VALID(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR && physical->properties.requestedHandleTypes & type &&
           !flags);
+    physical->is_exported = true;
     *(int *)fd = fcntl(physical->fd, F_DUPFD_CLOEXEC, 0);
     return *(int *)fd < 0 ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
 }

@@ -38,6 +38,8 @@ static void run_fill(struct op *op)
     char *target = sim_open_bytes(op, fill->address, fill->size * fill->count, true);
     if (op->type == CU_GRAPH_NODE_TYPE_MEMSET)
         sim_touch_bytes(op, fill->address, fill->size * fill->count, TOUCH_WRITE);
+    if (target)
+        sim_define(fill->address, fill->size * fill->count);
     if (target && fill->size == 1)
         memset(target, (int)fill->value, fill->count);
     else if (target && fill->size == 8)

@@ -4,6 +4,7 @@
 #include "engine/global_race.h"
 #include "engine/race.h"
 #include "engine/rows.h"
+#include "engine/undefined.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -89,6 +90,7 @@ static const struct ptx_span *look_up(struct worker *worker, uint64_t address, b
         return NULL;
     struct ptx_span *span = &worker->spans[worker->next_span++ % SPANS];
     *span = found;
+    span->definedness = worker->grid->launch.allows_undefined ? NULL : span->definedness;
     worker->shadows[span - worker->spans] = ptx_shadow_of(worker, span);
     return span;
 }
@@ -150,6 +152,8 @@ bool ptx_find_window(struct warp *warp, const struct operand *operand, unsigned 
             found.cells = ptx_cells_of(found.shadow, size) + found.offset / element;
         }
         found.is_external = span->is_external;
+        found.definedness = span->definedness;
+        found.allocation = span->allocation;
     }
     *window = found;
     return true;
@@ -172,8 +176,8 @@ static __attribute__((noinline)) bool check_rest(const struct request *it, struc
 {
     char why[WHY_SIZE];
     struct grid *grid = grid_of(it->warp);
-    if (it->address + it->size > span.allocation + span.allocation_size && is_in_heap(it->address)) {
-        refuse_overrun(it, "global", span.allocation, span.allocation_size, "an allocation");
+    if (is_in_heap(it->address)) {
+        refuse_overrun(it, "global", span.start, span.size, "an allocation");
         return false;
     }
     if (it->address + it->size > span.allocation + span.allocation_size) {
@@ -203,27 +207,29 @@ static void check_in_shadow(const struct request *it, struct global_shadow *shad
         is_unchanged ? UINT32_MAX : 0);
 }
 
-/* This and the next two give null if the access is dropped. */
-static char *access_global(struct request it, const void *stored)
+/* This and the next two give no bytes if the access is dropped. */
+static struct memory_at access_global(struct request it, const void *stored)
 {
     char why[WHY_SIZE];
     struct warp *warp = it.warp;
     if (!check_alignment(&it, "global"))
-        return NULL;
+        return (struct memory_at){0};
     const struct ptx_span *span = look_up(warp->worker, it.address, it.access & ACCESS_WRITE, why);
     if (!span) {
         refuse(&it, PTX_BAD_ADDRESS, "invalid", "global", why);
-        return NULL;
+        return (struct memory_at){0};
     }
     if (it.address - span->start + it.size > span->size && !check_rest(&it, *span))
-        return NULL;
+        return (struct memory_at){0};
     if (span->watch)
         tell_host(&it, span);
     if (it.access & ACCESS_STRONG)
         ptx_note_global_poll(warp, span->is_external);
     char *bytes = span->bytes + (it.address - span->start);
+    struct memory_at at = {bytes,        span->definedness, it.address - span->allocation,
+                           SPACE_GLOBAL, span->is_external, it.address};
     if (!warp->checks_races)
-        return bytes;
+        return at;
     it.access |= is_for_other_blocks(warp->instruction->op) ? ACCESS_STRONG : 0;
     if (it.access & (ACCESS_WRITE | ACCESS_STRONG))
         ptx_lock_line(warp->worker, bytes);
@@ -232,7 +238,7 @@ static char *access_global(struct request it, const void *stored)
         check_in_shadow(&it, shadow, stored && !(it.access & ACCESS_STRONG) && !memcmp(bytes, stored, it.size));
     if (it.access & ACCESS_STRONG && may_synchronise(warp))
         ptx_synchronise(warp, it.address, it.size, it.access);
-    return bytes;
+    return at;
 }
 
 static uint64_t distance(int64_t offset, int64_t start, int64_t size)
@@ -286,21 +292,21 @@ struct shared_bytes ptx_find_shared(struct warp *warp, unsigned lane, enum space
     return find_shared((struct request){warp, lane, address, size, access | ACCESS_NEEDED}, space);
 }
 
-static char *access_shared(struct request it, enum space space, const void *stored)
+static struct memory_at access_shared(struct request it, enum space space, const void *stored)
 {
     struct shared_bytes at = find_shared(it, space);
     if (!at.block)
-        return NULL;
+        return (struct memory_at){0};
     char *bytes = at.block->shared + at.offset;
     if (at.block->shadow)
         ptx_check_race(it.warp, it.lane, at.block, at.offset, it.size, it.access,
                        stored && !memcmp(bytes, stored, it.size));
     if (it.access & ACCESS_STRONG && may_synchronise(it.warp))
         ptx_synchronise(it.warp, shared_address_of(at.block, at.offset), it.size, it.access);
-    return bytes;
+    return in_shared(at.block, at.offset);
 }
 
-static char *access_local(struct request it)
+static struct memory_at access_local(struct request it)
 {
     const struct grid *grid = grid_of(it.warp);
     it.address = (uint32_t)it.address;
@@ -309,29 +315,49 @@ static char *access_local(struct request it)
     uint64_t start = is_param ? PARAM_START : LOCAL_START;
     uint64_t size = is_param ? grid->launch.kernel->symbol->function.params_size : it.warp->tops[it.lane];
     if (!check_alignment(&it, space))
-        return NULL;
+        return (struct memory_at){0};
     if (it.address < start || it.address - start + it.size > size)
         refuse_overrun(&it, space, start, size, is_param ? "the kernel's parameters" : "the thread's stack");
     else if (is_param && it.access & ACCESS_WRITE)
         refuse(&it, PTX_BAD_ADDRESS, "invalid", space, "is a parameter of the kernel, and so read-only");
     else
-        return (is_param ? grid->params : stack_of(it.warp, it.lane)) + (it.address - start);
-    return NULL;
+        return is_param ? (struct memory_at){.bytes = grid->params + (it.address - start)}
+                        : in_stack(it.warp, it.lane, it.address - start);
+    return (struct memory_at){0};
 }
 
-char *ptx_access(struct warp *warp, unsigned lane, enum space space, uint64_t address, unsigned size, int access,
-                 const void *stored)
+struct memory_at ptx_locate(struct warp *warp, unsigned lane, enum space space, uint64_t address, unsigned size,
+                            int access, const void *stored)
 {
     struct request it = {warp, lane, address, size, access};
-    char *bytes;
+    struct memory_at at;
     if (is_shared_address(space, address)) {
-        bytes = access_shared(it, space, stored);
+        at = access_shared(it, space, stored);
     } else if (is_local_address(space, address)) {
-        bytes = access_local(it);
+        at = access_local(it);
     } else {
         it.address += space == SPACE_CONST ? grid_of(warp)->program->data_address : 0;
         warp->block->cluster->has_progressed |= stored != NULL;
-        bytes = access_global(it, stored);
+        at = access_global(it, stored);
     }
-    return bytes ? bytes : memset(warp->worker->nowhere, 0, sizeof warp->worker->nowhere);
+    if (!at.bytes)
+        at.bytes = memset(warp->worker->nowhere, 0, sizeof warp->worker->nowhere);
+    return at;
+}
+
+void ptx_read(struct warp *warp, unsigned lane, enum space space, uint64_t address, unsigned size, int access,
+              void *bytes, struct undefined *undefined)
+{
+    struct memory_at at = ptx_locate(warp, lane, space, address, size, access, NULL);
+    memcpy(bytes, at.bytes, size);
+    if (undefined)
+        ptx_load_undefined(warp, &at, size, undefined);
+}
+
+void ptx_write(struct warp *warp, unsigned lane, enum space space, uint64_t address, unsigned size, const void *bytes,
+               const struct undefined *undefined)
+{
+    struct memory_at at = ptx_locate(warp, lane, space, address, size, ACCESS_WRITE, bytes);
+    ptx_store_undefined(warp, lane, &at, size, undefined);
+    memcpy(at.bytes, bytes, size);
 }

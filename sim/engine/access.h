@@ -1,6 +1,6 @@
 /*
  * Accesses of memory, one lane at a time. vector/locate.h checks all lanes of a warp at once, and leaves to
- * ptx_access() whatever is unusual or wrong. So the words of each report are in one place.
+ * ptx_locate() whatever is unusual or wrong. So the words of each report are in one place.
  */
 #pragma once
 
@@ -22,12 +22,35 @@ static inline enum ptx_touch touch_of(int access)
                                  : (access & ACCESS_STRONG ? PTX_STRONG_READ : PTX_READ);
 }
 
-/* The most bytes that one lane loads or stores at once. */
-enum { MAX_ACCESS = 32 };
+struct memory_at {
+    char *bytes; /* on the host */
+    struct ptx_definedness *definedness;
+    uint64_t offset;  /* in that */
+    enum space space; /* global, shared or local */
+    bool is_external;
+    uint64_t address; /* in global memory */
+};
 
-/* Where the bytes are on the host. `stored` is what a plain write is about to put there, or null. */
-char *ptx_access(struct warp *warp, unsigned lane, enum space space, uint64_t address, unsigned size, int access,
-                 const void *stored);
+/* Checks an access. `stored` is what a plain write is about to put there, or null. */
+struct memory_at ptx_locate(struct warp *warp, unsigned lane, enum space space, uint64_t address, unsigned size,
+                            int access, const void *stored);
+
+/* The same, and then the move of the bytes, which is not atomic. `undefined` may be null if that does not matter. */
+void ptx_read(struct warp *warp, unsigned lane, enum space space, uint64_t address, unsigned size, int access,
+              void *bytes, struct undefined *undefined);
+void ptx_write(struct warp *warp, unsigned lane, enum space space, uint64_t address, unsigned size, const void *bytes,
+               const struct undefined *undefined);
+
+static inline struct memory_at in_shared(const struct block *block, uint32_t offset)
+{
+    return (struct memory_at){block->shared + offset, block->definedness, offset, SPACE_SHARED, false, 0};
+}
+
+static inline struct memory_at in_stack(const struct warp *warp, unsigned lane, uint32_t offset)
+{
+    uint64_t at = (uint64_t)lane * warp->stack_size + offset;
+    return (struct memory_at){warp->stacks + at, warp->stack_definedness, at, SPACE_LOCAL, false, 0};
+}
 
 struct shared_bytes {
     struct block *block;

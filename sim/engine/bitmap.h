@@ -60,9 +60,14 @@ static inline void set_bits(uint32_t *bits, uint64_t at, uint64_t end, bool is_a
 }
 
 /* It writes no word that is clear already, so that untouched pages stay so. */
+static inline void clear_in_word(uint32_t *bits, uint64_t at, uint32_t mask)
+{
+    if (bitmap_word(bits, at) & mask)
+        __atomic_fetch_and(&bits[at / WORD_BITS], ~mask, __ATOMIC_RELAXED);
+}
+
 static inline void clear_bits(uint32_t *bits, uint64_t at, uint64_t end)
 {
     for (; at < end; at = next_word(at))
-        if (bitmap_word(bits, at) & bits_up_to(at, end))
-            __atomic_fetch_and(&bits[at / WORD_BITS], ~bits_up_to(at, end), __ATOMIC_RELAXED);
+        clear_in_word(bits, at, bits_up_to(at, end));
 }

@@ -2,6 +2,7 @@
 #include "engine/race.h"
 #include "engine/rows.h"
 #include "engine/transfer.h"
+#include "engine/undefined.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +25,7 @@ static void set_up_warp(struct warp *warp, struct block *block, uint32_t index)
     warp->banks[1] = (char *)grid->program->constants;
     warp->checks_races = !grid->launch.allows_races;
     warp->checks_barriers = !grid->launch.allows_divergent_barriers;
+    warp->checks_undefined = !grid->launch.allows_undefined;
     uint32_t at[3];
     coordinates_of(index * WARP_SIZE, extent, at);
     for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
@@ -44,6 +46,8 @@ struct cluster *ptx_cluster_new(struct grid *grid)
         *block = (struct block){.cluster = cluster, .rank = rank};
         block->shared = ptx_zeroed_lines(grid->shared_size);
         block->shadow = grid->launch.allows_races ? NULL : ptx_shadow_new(grid->shared_size);
+        if (grid->shared_size && !grid->launch.allows_undefined)
+            block->definedness = ptx_definedness_new(grid->shared_size);
         block->warps = ptx_zeroed_lines(grid->block_warps * sizeof *block->warps);
         for (uint32_t i = 0; i < grid->block_warps; i++)
             set_up_warp(&block->warps[i], block, i);
@@ -66,12 +70,15 @@ void ptx_cluster_free(struct cluster *cluster)
         for (struct warp *warp = block->warps; warp < block->warps + cluster->grid->block_warps; warp++) {
             drop_calls(warp);
             free(warp->stacks);
+            ptx_definedness_free(warp->stack_definedness);
+            free(warp->undefined_rows);
             free(warp->banks[0]);
         }
         ptx_drop_transfers(block);
         ptx_shadow_free(block->shadow);
         free(block->warps);
         free(block->shared);
+        ptx_definedness_free(block->definedness);
     }
     free(cluster->blocks);
     free(cluster);
@@ -87,12 +94,16 @@ static void start_warp(struct warp *warp)
     warp->clock = 0;
     warp->paths[0] = (struct path){warp->alive, kernel->first, 0};
     warp->path_count = 1;
+    if (warp->undefined_filter)
+        ptx_clear_undefined(warp);
     if (!warp->stacks && !kernel->frame_size)
         return;
     drop_calls(warp);
     ptx_set_stack(warp, 0, kernel->frame_size);
     fill_lanes(warp->frames, UINT32_MAX, 0);
     fill_lanes(warp->tops, UINT32_MAX, kernel->frame_size);
+    FOR_EACH_LANE (lane, warp->alive)
+        ptx_undefine_stack(warp, lane, 0);
 }
 
 void ptx_place_block(const struct grid *grid, uint64_t cluster, uint32_t rank, uint32_t id[3])
@@ -102,6 +113,18 @@ void ptx_place_block(const struct grid *grid, uint64_t cluster, uint32_t rank, u
     coordinates_of(rank, grid->launch.cluster, id);
     for (int axis = 0; axis < 3; axis++)
         id[axis] += outer[axis] * grid->launch.cluster[axis];
+}
+
+/* What the driver reserves for cooperative groups is the driver's to define. */
+static void start_shared(struct block *block)
+{
+    const struct grid *grid = block->cluster->grid;
+    const struct ptx_kernel *kernel = grid->launch.kernel;
+    memset(block->shared, DIRT, grid->shared_size);
+    ptx_reset_definedness(block->definedness);
+    for (size_t i = 0; grid->program->reserved_shared && i < kernel->place_count; i++)
+        if (kernel->places[i].symbol == grid->program->reserved_shared)
+            ptx_define(block->definedness, kernel->places[i].offset, kernel->places[i].symbol->variable.size);
 }
 
 void ptx_cluster_start(struct cluster *cluster, uint64_t number)
@@ -122,7 +145,7 @@ void ptx_cluster_start(struct cluster *cluster, uint64_t number)
         FOR_EACH_LANE (id, block->open_barriers)
             block->barriers[id] = (struct barrier){0};
         block->open_barriers = 0;
-        memset(block->shared, DIRT, grid->shared_size);
+        start_shared(block);
         for (uint32_t i = 0; i < grid->block_warps; i++)
             start_warp(&block->warps[i]);
     }

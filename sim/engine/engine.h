@@ -16,14 +16,31 @@ struct phrase ptx_name_symbol(const char *symbol);
 /* Its line of PTX, and its source lines. */
 struct phrase ptx_name_place(const struct instruction *in);
 
+/* Which bytes of an allocation hold a value; at first none. Null stands for memory that always does. */
+struct ptx_definedness *ptx_definedness_new(uint64_t size);
+void ptx_definedness_free(struct ptx_definedness *it);
+
+/* Kernels may be running, but for each allocation the host makes one of these calls at a time. */
+void ptx_define(struct ptx_definedness *it, uint64_t at, uint64_t size);
+void ptx_undefine(struct ptx_definedness *it, uint64_t at, uint64_t size);
+void ptx_copy_definedness(struct ptx_definedness *to, uint64_t to_at, const struct ptx_definedness *from,
+                          uint64_t from_at, uint64_t size);
+
+/* Finds out whether all of it is defined by now, which makes accesses faster. */
+void ptx_settle(struct ptx_definedness *it);
+
+/* How many of the bytes come before the first undefined one. Its origin is null if nobody has written it. */
+uint64_t ptx_find_undefined(const struct ptx_definedness *it, uint64_t at, uint64_t size, const char **origin);
+
 /* Bytes of global memory that a kernel may touch: an allocation, or a part of one. */
 struct ptx_span {
     uint64_t start, size;
     char *bytes;
     uint64_t allocation, allocation_size;
     bool is_writable;
-    bool is_external; /* the host or another process can change it while the kernel runs */
-    void *watch;      /* if the host wants to hear of each access */
+    bool is_external;                    /* the host or another process can change it while the kernel runs */
+    void *watch;                         /* if the host wants to hear of each access */
+    struct ptx_definedness *definedness; /* of the allocation */
 };
 
 enum ptx_address_mode { PTX_WRAP, PTX_CLAMP, PTX_MIRROR, PTX_BORDER };
@@ -114,6 +131,14 @@ struct ptx_heap *ptx_heap_new(size_t size);
 bool ptx_heap_is_used(struct ptx_heap *heap);
 void ptx_heap_free(struct ptx_heap *heap);
 
+struct ptx_heap_block {
+    uint64_t address, size;
+    const char *origin; /* "malloc", and lines with its kernel and place. Equal texts are one, and last for good. */
+};
+
+/* Steps to the next block that has not been freed, from a zeroed one at first. False after the last. */
+bool ptx_heap_next_block(struct ptx_heap *heap, struct ptx_heap_block *block);
+
 struct ptx_launch {
     const struct ptx_kernel *kernel;
     uint32_t grid[3], block[3], cluster[3];
@@ -121,7 +146,7 @@ struct ptx_launch {
     uint32_t first_multiprocessor, multiprocessors, device_multiprocessors;
     uint32_t resident_blocks; /* that the device holds at once */
     bool is_cooperative, has_clusters;
-    bool allows_races, allows_divergent_barriers;
+    bool allows_races, allows_divergent_barriers, allows_undefined;
     unsigned threads; /* of the host */
     uint64_t id;
     const void *params;
@@ -180,7 +205,8 @@ struct ptx_footprint {
     enum ptx_touch touch;
 };
 
-/* A list, of what the launch has touched since this was last called. It is empty if races are allowed. */
+/* A list of what the launch has touched, which is empty if races are allowed. The second call hands it over. */
+const struct ptx_footprint *ptx_grid_footprint(struct grid *grid);
 struct ptx_footprint *ptx_grid_take_footprint(struct grid *grid);
 void ptx_footprint_free(struct ptx_footprint *list);
 

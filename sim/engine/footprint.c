@@ -29,12 +29,17 @@ struct touched *ptx_touched_new(uint64_t start, uint64_t size, enum ptx_touch to
     return it;
 }
 
+void ptx_touched_free(struct touched *it)
+{
+    if (it)
+        ptx_free_sparse(it->bits, room_for(extent_of(&it->public)));
+    free(it);
+}
+
 void ptx_footprint_free(struct ptx_footprint *list)
 {
-    for (struct ptx_footprint *it; (it = list); free(it)) {
+    for (struct ptx_footprint *it; (it = list); ptx_touched_free((struct touched *)it))
         list = it->next;
-        ptx_free_sparse(((struct touched *)it)->bits, room_for(extent_of(it)));
-    }
 }
 
 bool ptx_next_run(const struct ptx_footprint *footprint, uint64_t from, uint64_t to, struct ptx_run *run)

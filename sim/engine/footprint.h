@@ -16,6 +16,7 @@ struct touched {
 };
 
 struct touched *ptx_touched_new(uint64_t start, uint64_t size, enum ptx_touch touch, const struct instruction *code);
+void ptx_touched_free(struct touched *it);
 
 /* The mask is of the bitmap's word that has the offset. */
 static inline void touch_word(struct touched *it, uint64_t at, uint32_t mask, uint32_t instruction, bool is_alone)

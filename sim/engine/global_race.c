@@ -74,22 +74,34 @@ struct touched *ptx_begin_touched(const struct warp *warp, struct global_shadow 
     struct touched *it = ptx_touched_new(shadow->start, shadow->size, touch, warp->code), *other = NULL;
     if (atomic_compare_exchange_strong(&shadow->touched[touch], &other, it))
         return it;
-    ptx_footprint_free(&it->public);
+    ptx_touched_free(it);
     return other;
 }
 
-struct ptx_footprint *ptx_grid_take_footprint(struct grid *grid)
+static struct ptx_footprint *list_footprint(struct grid *grid, bool takes)
 {
     struct ptx_footprint *list = NULL;
     for (struct global_shadow *shadow = grid->shadows; shadow; shadow = shadow->next)
         for (enum ptx_touch touch = 0; touch < PTX_TOUCHES && shadow->start != WORKSPACE_ADDRESS; touch++) {
-            struct touched *it = shadow->touched[touch] ? atomic_exchange(&shadow->touched[touch], NULL) : NULL;
-            if (it) {
-                it->public.next = list;
-                list = &it->public;
-            }
+            struct touched *it = shadow->touched[touch];
+            if (!it)
+                continue;
+            it->public.next = list;
+            list = &it->public;
+            if (takes)
+                shadow->touched[touch] = NULL;
         }
     return list;
+}
+
+const struct ptx_footprint *ptx_grid_footprint(struct grid *grid)
+{
+    return list_footprint(grid, false);
+}
+
+struct ptx_footprint *ptx_grid_take_footprint(struct grid *grid)
+{
+    return list_footprint(grid, true);
 }
 
 uint32_t *ptx_cells_of(struct global_shadow *shadow, unsigned size)
@@ -140,7 +152,7 @@ void ptx_free_shadows(struct grid *grid)
     for (struct global_shadow *it; (it = grid->shadows); free(it)) {
         grid->shadows = it->next;
         for (enum ptx_touch touch = 0; touch < PTX_TOUCHES; touch++)
-            ptx_footprint_free((struct ptx_footprint *)it->touched[touch]);
+            ptx_touched_free(it->touched[touch]);
     }
     ptx_table_free(&grid->shadow_at);
 }

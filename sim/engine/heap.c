@@ -12,12 +12,14 @@ enum { GRANULE = 16 };
 struct granule {
     uint32_t first; /* of the block that it is in, or was last in; 0 if none */
     bool is_used;
+    origin_id origin;
     uint64_t size; /* of that block */
 };
 
 struct ptx_heap {
     char *bytes; /* null until the first allocation */
     struct granule *granules;
+    struct ptx_definedness *definedness;
     uint64_t count, cursor;
     uint64_t too_many; /* a number of granules for which a search has failed since the last free */
     _Atomic uint64_t generation;
@@ -52,6 +54,7 @@ void ptx_heap_free(struct ptx_heap *heap)
     pthread_mutex_destroy(&heap->lock);
     free(heap->bytes);
     free(heap->granules);
+    ptx_definedness_free(heap->definedness);
     free(heap);
 }
 
@@ -74,7 +77,7 @@ static uint64_t find_room(const struct ptx_heap *heap, uint64_t from, uint64_t n
     return 0;
 }
 
-uint64_t ptx_heap_allocate(struct ptx_heap *heap, uint64_t size)
+uint64_t ptx_heap_allocate(struct ptx_heap *heap, uint64_t size, origin_id origin)
 {
     uint64_t needed = granules_for(size);
     if (needed >= heap->too_many)
@@ -82,6 +85,7 @@ uint64_t ptx_heap_allocate(struct ptx_heap *heap, uint64_t size)
     if (!heap->bytes) {
         heap->bytes = ptx_zeroed(heap->count, GRANULE);
         heap->granules = ptx_zeroed(heap->count, sizeof *heap->granules);
+        heap->definedness = ptx_definedness_new(heap->count * GRANULE);
     }
     uint64_t first = find_room(heap, heap->cursor, needed);
     if (!first && !(first = find_room(heap, 0, needed))) {
@@ -89,7 +93,8 @@ uint64_t ptx_heap_allocate(struct ptx_heap *heap, uint64_t size)
         return 0;
     }
     for (heap->cursor = first; heap->cursor < first + needed; heap->cursor++)
-        heap->granules[heap->cursor] = (struct granule){first, true, size};
+        heap->granules[heap->cursor] = (struct granule){first, true, origin, size};
+    ptx_undefine(heap->definedness, first * GRANULE, size);
     return HEAP_WINDOW + first * GRANULE;
 }
 
@@ -112,6 +117,20 @@ bool ptx_heap_release(struct ptx_heap *heap, uint64_t address)
     return true;
 }
 
+bool ptx_heap_next_block(struct ptx_heap *heap, struct ptx_heap_block *block)
+{
+    uint64_t at = block->address ? (block->address - HEAP_WINDOW) / GRANULE + granules_for(block->size) : 0;
+    pthread_mutex_lock(&heap->lock);
+    while (heap->granules && at < heap->count && !heap->granules[at].is_used)
+        at++;
+    bool is_found = heap->granules && at < heap->count;
+    if (is_found)
+        *block = (struct ptx_heap_block){HEAP_WINDOW + at * GRANULE, heap->granules[at].size,
+                                         ptx_origin_text(heap->granules[at].origin)};
+    pthread_mutex_unlock(&heap->lock);
+    return is_found;
+}
+
 bool ptx_heap_find(const struct ptx_heap *heap, uint64_t address, struct ptx_span *span, char *why, size_t why_size)
 {
     const struct granule *granule = granule_at(heap, address);
@@ -119,8 +138,13 @@ bool ptx_heap_find(const struct ptx_heap *heap, uint64_t address, struct ptx_spa
         granule = granule_at(heap, address - GRANULE);
     uint64_t offset = (uint64_t)granule->first * GRANULE;
     if (granule->is_used)
-        *span = (struct ptx_span){HEAP_WINDOW + offset, granule->size, heap->bytes + offset,
-                                  HEAP_WINDOW + offset, granule->size, .is_writable = true};
+        *span = (struct ptx_span){HEAP_WINDOW + offset,
+                                  granule->size,
+                                  heap->bytes + offset,
+                                  HEAP_WINDOW,
+                                  heap->count * GRANULE,
+                                  .is_writable = true,
+                                  .definedness = heap->definedness};
     else
         snprintf(why, why_size,
                  granule->first ? "is in a block of the kernels' heap that was freed"

@@ -1,7 +1,7 @@
 /* The state of a running grid, and what instructions use to change it. */
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/definedness.h"
 #include "engine/knowledge.h"
 
 #include <pthread.h>
@@ -31,6 +31,7 @@ struct activation {
     const struct instruction *call;
     uint32_t lanes, rows_size;
     uint32_t saved_size; /* of a lane's registers, in this call and those around it: the most that any lane has */
+    struct saved_undefined *undefined;
     struct activation *callers[WARP_SIZE];
     uint32_t frames[WARP_SIZE], tops[WARP_SIZE]; /* as they were before */
     uint32_t rows[][WARP_SIZE];                  /* the registers that the callee overwrites */
@@ -59,10 +60,11 @@ struct warp {
     uint32_t active;    /* those of them that its guard lets through */
     uint32_t left;      /* those that it has sent elsewhere, or made to wait */
     uint32_t alive;
+    uint64_t undefined_filter; /* of the rows that have undefined bits */
     int budget;
     bool is_alone;   /* no lane outside the group can run */
     bool has_polled; /* in this slice, the group has looked for another thread's write */
-    bool checks_barriers, checks_races;
+    bool checks_barriers, checks_races, checks_undefined;
 
     struct block *block;
     struct worker *worker;
@@ -92,7 +94,11 @@ struct warp {
     uint32_t frames[WARP_SIZE], tops[WARP_SIZE];
     char *stacks;
     uint32_t stack_size;
+    struct ptx_definedness *stack_definedness;
     struct activation *activations[WARP_SIZE];
+
+    struct undefined_row *undefined_rows;   /* null until there is one */
+    uint32_t undefined_counts[FILTER_BITS]; /* of rows, for each bit of the filter */
 };
 
 struct barrier {
@@ -117,6 +123,7 @@ struct block {
     bool has_triggered; /* dependent launches */
     struct bypass bypass;
     char *shared;
+    struct ptx_definedness *definedness;
     struct transfer_list transfers;
     struct shadow *shadow;
     struct knowledge *knowledge;
@@ -163,9 +170,10 @@ struct window {
     char *bytes;                  /* at `lower`, in global memory */
     uint32_t start;               /* the same as an offset, in shared or local memory */
     struct global_shadow *shadow; /* or null */
-    uint64_t offset;              /* of `bytes`, in that */
-    uint32_t *cells;              /* of `bytes` */
-    uint32_t rank;                /* of the block */
+    struct ptx_definedness *definedness;
+    uint64_t allocation, offset; /* of `bytes`, in that */
+    uint32_t *cells;             /* of `bytes` */
+    uint32_t rank;               /* of the block */
 };
 
 /* The elements of a texture over linear memory that one lane's instruction has read. */
@@ -195,10 +203,15 @@ struct worker {
     struct texel_reads texel_reads;
     bool has_texture, texture_is_surface;
     struct concern last_concern;
+    struct known_origin {
+        const struct instruction *instruction;
+        const void *subject;
+        origin_id origin;
+    } origins[WINDOWS];
     uint32_t dropped_accesses;
     _Alignas(16) char nowhere[64]; /* stands for the bytes of a dropped access */
-    char *passing;                 /* room for the arguments or results of a call */
-    size_t passing_size;
+    struct waiting_value *passing; /* room for each lane's arguments or results of a call */
+    size_t passing_count;
     pthread_t thread;
 };
 
@@ -338,6 +351,12 @@ static inline char *stack_of(const struct warp *warp, unsigned lane)
     return warp->stacks + (size_t)lane * warp->stack_size;
 }
 
+/* Of the lane's stack, from `start` to its top. */
+static inline void ptx_undefine_stack(struct warp *warp, unsigned lane, uint32_t start)
+{
+    ptx_undefine(warp->stack_definedness, (uint64_t)lane * warp->stack_size + start, warp->tops[lane] - start);
+}
+
 /* Takes the lanes, which share their innermost call, out of it. */
 void ptx_end_call(struct warp *warp, uint32_t lanes);
 
@@ -370,7 +389,7 @@ static inline uint32_t ptx_shared_offset(const struct ptx_kernel *kernel, const 
 /* heap.c: addresses are in HEAP_WINDOW. The caller holds the heap's lock, since kernels share it. */
 
 pthread_mutex_t *ptx_heap_lock(struct ptx_heap *heap);
-uint64_t ptx_heap_allocate(struct ptx_heap *heap, uint64_t size);
+uint64_t ptx_heap_allocate(struct ptx_heap *heap, uint64_t size, origin_id origin);
 bool ptx_heap_release(struct ptx_heap *heap, uint64_t address);
 bool ptx_heap_find(const struct ptx_heap *heap, uint64_t address, struct ptx_span *span, char *why, size_t why_size);
 

@@ -1,9 +1,9 @@
 engine_sources = files(
-  'access.c', 'cluster.c', 'footprint.c', 'global_race.c', 'grid.c', 'heap.c', 'kernel.c',
-  'knowledge.c', 'order.c', 'race.c',
-  'report.c', 'transfer.c', 'warp.c',
+  'access.c', 'cluster.c', 'definedness.c', 'footprint.c', 'global_race.c', 'grid.c', 'heap.c', 'kernel.c',
+  'knowledge.c', 'order.c', 'origin.c', 'race.c',
+  'report.c', 'transfer.c', 'undefined.c', 'warp.c',
   '../isa/async_copy.c', '../isa/atomic.c', '../isa/barrier.c', '../isa/bits.c', '../isa/builtins.c', '../isa/collective.c', '../isa/compare.c',
-  '../isa/control.c', '../isa/convert.c', '../isa/float.c', '../isa/floats.c', '../isa/integer.c', '../isa/isa.c', '../isa/mbarrier.c',
+  '../isa/control.c', '../isa/convert.c', '../isa/float.c', '../isa/floats.c', '../isa/flow.c', '../isa/integer.c', '../isa/isa.c', '../isa/mbarrier.c',
   '../isa/matrix.c', '../isa/memory.c', '../isa/move.c', '../isa/sampler.c', '../isa/targets.c', '../isa/tensor_copy.c', '../isa/texture.c', '../isa/video.c',
   '../isa/wgmma.c', '../isa/wmma.c',
   '../ptx/expression.c', '../ptx/forms.c', '../ptx/instruction.c', '../ptx/lexer.c', '../ptx/link.c', '../ptx/names.c',
@@ -16,7 +16,7 @@ engine_args = cc.get_supported_arguments('-fno-fast-math', '-ffp-contract=off', 
 
 # On x86-64 these are built a second time, and vector/choose.c picks one when it is loaded.
 vector_sources = files('../vector/collective.c', '../vector/compare.c', '../vector/convert.c', '../vector/float.c',
-  '../vector/integer.c', '../vector/memory.c', '../vector/product.c', '../vector/run.c')
+  '../vector/follow.c', '../vector/integer.c', '../vector/memory.c', '../vector/product.c', '../vector/run.c')
 vector_args = cc.get_supported_arguments('-fno-fast-math', '-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math',
   '-fno-strict-aliasing', '-Wno-missing-field-initializers')
 vector_options = get_option('optimization') == '2' ? ['optimization=3'] : []

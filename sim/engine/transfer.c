@@ -2,6 +2,7 @@
 
 #include "engine/global_race.h"
 #include "engine/race.h"
+#include "engine/undefined.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,15 +31,18 @@ static bool is_shadowed(const struct transfer *it)
     return it->block->shadow && !(it->type && it->kind == TRANSFER_LOAD);
 }
 
-void ptx_add_write(struct transfer *it, unsigned lane, uint32_t address, const void *bytes, unsigned size)
+void ptx_add_write(struct transfer *it, unsigned lane, uint32_t address, const void *bytes, unsigned size,
+                   const struct undefined *undefined)
 {
     struct shared_bytes at = ptx_find_shared(it->warp, lane, SPACE_CLUSTER, address, size, ACCESS_WRITE);
     if (at.block != it->block)
         ptx_fault(it->warp, lane, PTX_BAD_ADDRESS, "the target of an asynchronous copy, at 0x%x, is in the wrong block",
                   address);
     struct piece *piece = &it->pieces[it->count++];
-    *piece = (struct piece){.offset = at.offset, .size = size, .lane = lane};
+    *piece = (struct piece){.offset = at.offset, .size = size, .lane = lane, .origin = undefined->origin};
     memcpy(piece->bytes, bytes, size);
+    if (piece->origin)
+        memcpy(piece->masks, undefined->masks, size);
     if (is_shadowed(it))
         ptx_begin_async_write(it->warp, lane, at.block, at.offset, size,
                               memcmp(at.block->shared + at.offset, bytes, size) == 0);
@@ -54,24 +58,38 @@ const char *ptx_add_read(struct transfer *it, unsigned lane, uint32_t address, u
     return at.block->shared + at.offset;
 }
 
-static void put(const struct transfer *it, char *to, const char *from, unsigned size)
+/* A reduction defines nothing. */
+static void put(const struct transfer *it, const struct piece *piece, struct memory_at to, const char *from,
+                const struct undefined *undefined)
 {
+    if (!it->type || undefined->origin)
+        ptx_store_undefined(it->warp, piece->lane, &to, piece->size, undefined);
     if (it->type)
-        ptx_reduce_elements(to, from, size, it->instruction->op, it->type, it->flushes);
+        ptx_reduce_elements(to.bytes, from, piece->size, it->instruction->op, it->type, it->flushes);
     else
-        memcpy(to, from, size);
+        memcpy(to.bytes, from, piece->size);
+}
+
+static void load_piece(const struct transfer *it, const struct piece *piece)
+{
+    struct undefined undefined;
+    undefined.origin = piece->origin;
+    memcpy(undefined.masks, piece->masks, sizeof piece->masks);
+    put(it, piece, in_shared(it->block, piece->offset), piece->bytes, &undefined);
 }
 
 static void store_piece(const struct transfer *it, const struct piece *piece)
 {
     struct warp *warp = it->warp;
     const struct instruction *current = warp->instruction;
-    const char *from = it->block->shared + piece->offset;
+    struct memory_at from = in_shared(it->block, piece->offset);
+    struct undefined undefined;
     warp->instruction = it->instruction;
-    put(it,
-        ptx_access(warp, piece->lane, SPACE_GLOBAL, piece->address, piece->size,
-                   ACCESS_WRITE | (it->type ? ACCESS_STRONG : 0), from),
-        from, piece->size);
+    ptx_load_undefined(warp, &from, piece->size, &undefined);
+    put(it, piece,
+        ptx_locate(warp, piece->lane, SPACE_GLOBAL, piece->address, piece->size,
+                   ACCESS_WRITE | (it->type ? ACCESS_STRONG : 0), from.bytes),
+        from.bytes, &undefined);
     warp->instruction = current;
 }
 
@@ -84,7 +102,7 @@ static void complete(struct transfer *it, uint32_t lanes)
         if (it->kind == TRANSFER_STORE)
             store_piece(it, piece);
         else if (!reads)
-            put(it, it->block->shared + piece->offset, piece->bytes, piece->size);
+            load_piece(it, piece);
         if (is_shadowed(it) && reads)
             ptx_end_async_read(it->block, piece->offset);
         else if (is_shadowed(it))

@@ -13,6 +13,8 @@ struct piece {
     uint32_t offset;  /* in the shared memory of the transfer's block */
     uint8_t size, lane;
     char bytes[PIECE_SIZE]; /* that go into shared memory */
+    origin_id origin;       /* as in struct undefined */
+    uint8_t masks[PIECE_SIZE];
 };
 
 /* The first kinds are waited for in groups, which each thread counts for itself. The others signal an mbarrier. */
@@ -49,7 +51,8 @@ struct transfer *ptx_begin_transfer(struct warp *warp, enum transfer_kind kind, 
                                     size_t most_pieces);
 
 /* Each checks the access of shared memory. `address` is in the cluster's space, and must be in the transfer's block. */
-void ptx_add_write(struct transfer *it, unsigned lane, uint32_t address, const void *bytes, unsigned size);
+void ptx_add_write(struct transfer *it, unsigned lane, uint32_t address, const void *bytes, unsigned size,
+                   const struct undefined *undefined);
 const char *ptx_add_read(struct transfer *it, unsigned lane, uint32_t address, uint64_t destination);
 
 /* For the active lanes. A wait leaves that many of the newest groups in flight. */

@@ -126,9 +126,14 @@ void ptx_grow_stacks(struct warp *warp, unsigned lane, uint64_t top)
     uint64_t wanted = top > 2 * warp->stack_size ? top : 2 * warp->stack_size;
     size_t size = wanted < PTX_MAX_STACK - LINE ? ptx_align_up(wanted, LINE) | LINE : PTX_MAX_STACK;
     char *stacks = ptx_zeroed(WARP_SIZE, size);
-    for (unsigned i = 0; i < WARP_SIZE && warp->stacks; i++)
+    struct ptx_definedness *definedness = warp->checks_undefined ? ptx_definedness_new(WARP_SIZE * size) : NULL;
+    for (size_t i = 0; i < WARP_SIZE && warp->stacks; i++) {
         memcpy(stacks + i * size, stack_of(warp, i), warp->stack_size);
+        ptx_copy_definedness(definedness, i * size, warp->stack_definedness, i * warp->stack_size, warp->stack_size);
+    }
     free(warp->stacks);
+    ptx_definedness_free(warp->stack_definedness);
+    warp->stack_definedness = definedness;
     warp->stacks = stacks;
     warp->stack_size = size;
 }
@@ -138,6 +143,8 @@ void ptx_end_call(struct warp *warp, uint32_t lanes)
     struct activation *activation = warp->activations[__builtin_ctz(lanes)];
     FOR_EACH_LANE (lane, lanes)
         warp->activations[lane] = activation->callers[lane];
-    if (!(activation->lanes &= ~lanes))
-        free(activation);
+    if (activation->lanes &= ~lanes)
+        return;
+    free(activation->undefined);
+    free(activation);
 }

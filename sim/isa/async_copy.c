@@ -19,13 +19,14 @@ static void copy_piece(struct warp *warp, const struct instruction *in)
         unsigned size = read_operand(warp, in, 2, lane), count = bytes_to_read(warp, in, lane, size);
         uint64_t from = address_in(warp, &in->operands[1], lane);
         char bytes[PIECE_SIZE] = {0};
+        struct undefined undefined = {0};
         if ((size != 4 && size != 8 && size != 16) || count > size)
             ptx_fault(warp, lane, PTX_BAD_INSTRUCTION, "cp.async cannot read %u bytes of %u", count, size);
         if (count && from % size)
-            ptx_access(warp, lane, SPACE_GLOBAL, from, size, ACCESS_READ, NULL); /* which reports it */
-        if (count)
-            memcpy(bytes, ptx_access(warp, lane, SPACE_GLOBAL, from, count, ACCESS_UNALIGNED, NULL), count);
-        ptx_add_write(it, lane, address_in(warp, &in->operands[0], lane), bytes, size);
+            ptx_locate(warp, lane, SPACE_GLOBAL, from, size, ACCESS_READ, NULL); /* which reports it */
+        else if (count)
+            ptx_read(warp, lane, SPACE_GLOBAL, from, count, ACCESS_UNALIGNED, bytes, &undefined);
+        ptx_add_write(it, lane, address_in(warp, &in->operands[0], lane), bytes, size, &undefined);
     }
 }
 
@@ -83,10 +84,12 @@ static void copy_to_shared(struct warp *warp, const struct instruction *in)
             struct transfer *it = ptx_begin_load(warp, lane, in_rank(barrier, rank), size, size / PIECE_SIZE);
             uint32_t start = has(in->op, MOD_multicast) ? in_rank(to, rank) : to;
             it->type = in->op->types[0];
-            for (uint32_t at = 0; at < size; at += PIECE_SIZE)
-                ptx_add_write(it, lane, start + at,
-                              ptx_access(warp, lane, source, from + at, PIECE_SIZE, ACCESS_READ | ACCESS_ASYNC, NULL),
-                              PIECE_SIZE);
+            for (uint32_t at = 0; at < size; at += PIECE_SIZE) {
+                char bytes[PIECE_SIZE];
+                struct undefined undefined;
+                ptx_read(warp, lane, source, from + at, PIECE_SIZE, ACCESS_READ | ACCESS_ASYNC, bytes, &undefined);
+                ptx_add_write(it, lane, start + at, bytes, PIECE_SIZE, &undefined);
+            }
         }
     }
 }
@@ -115,7 +118,9 @@ static void store_and_signal(struct warp *warp, const struct instruction *in)
         struct transfer *it =
             ptx_begin_load(warp, lane, address_in(warp, &in->operands[2], lane), size * value->count, 1);
         it->type = has(in->op, MOD_red) ? in->op->types[0] : NULL;
-        ptx_add_write(it, lane, address_in(warp, &in->operands[0], lane), bytes, size * value->count);
+        struct undefined undefined;
+        ptx_pack_undefined(warp, value, lane, size, &undefined);
+        ptx_add_write(it, lane, address_in(warp, &in->operands[0], lane), bytes, size * value->count, &undefined);
     }
 }
 

@@ -109,6 +109,39 @@ static bool update_wide(struct warp *warp, const struct instruction *in, unsigne
     return writes;
 }
 
+/* Of a byte in memory, after the operation. A mask or an exchange may define it. */
+static uint8_t undefined_after(const struct opcode *op, uint8_t old, uint8_t of_old, uint8_t b, uint8_t of_b)
+{
+    return has(op, MOD_exch)  ? of_b
+           : has(op, MOD_and) ? (of_old | of_b) & (old | of_old) & (b | of_b)
+           : has(op, MOD_or)  ? (of_old | of_b) & (~old | of_old) & (~b | of_b)
+           : has(op, MOD_xor) ? of_old | of_b
+           : of_old | of_b    ? UINT8_MAX
+                              : 0;
+}
+
+/* Before the operation. It goes byte by byte, since code updates a byte or a half through its word. */
+static void follow_undefined(struct warp *warp, unsigned lane, const struct operand *b, const struct memory_at *at)
+{
+    const struct opcode *op = warp->instruction->op;
+    const struct operand *value = has(op, MOD_cas) ? b + 1 : b;
+    unsigned size = element_size_of(op), total = size * value->count;
+    struct undefined of_old = {0}, of_b = {0}, after = {0};
+    ptx_load_undefined(warp, at, total, &of_old);
+    ptx_pack_undefined(warp, value, lane, size, &of_b);
+    for (unsigned i = 0; (of_old.origin || of_b.origin) && i < total; i++) {
+        uint8_t own = read_element(warp, value, i / size, lane) >> i % size * 8;
+        after.masks[i] = undefined_after(op, load_bytes(at->bytes + i, 1), of_old.masks[i], own, of_b.masks[i]);
+        after.origin = !after.masks[i]                       ? after.origin
+                       : of_old.origin && !has(op, MOD_exch) ? of_old.origin
+                                                             : of_b.origin;
+    }
+    if (of_old.origin || of_b.origin)
+        ptx_store_undefined(warp, lane, at, total, &after);
+    if (!has(op, MOD_red) && warp->instruction->operands[0].count == value->count)
+        ptx_unpack_undefined(warp, &warp->instruction->operands[0], lane, size, false, &of_old);
+}
+
 static bool update(struct warp *warp, const struct instruction *in, unsigned lane)
 {
     const struct opcode *op = in->op;
@@ -118,7 +151,11 @@ static bool update(struct warp *warp, const struct instruction *in, unsigned lan
     bool is_global = op->space ? op->space == SPACE_GLOBAL : !is_in_window(at, SHARED_WINDOW), has_changed = false;
     if (!op->space && is_in_window(at, LOCAL_WINDOW))
         ptx_fault(warp, lane, PTX_BAD_SPACE, "an atomic operation on local memory, at address 0x%x", (unsigned)at);
-    char *bytes = ptx_access(warp, lane, op->space, at, size * op->vector, ACCESS_WRITE | ACCESS_STRONG, NULL);
+    struct memory_at memory =
+        ptx_locate(warp, lane, op->space, at, size * op->vector, ACCESS_WRITE | ACCESS_STRONG, NULL);
+    char *bytes = memory.bytes;
+    if (warp->undefined_filter || !is_defined(memory.definedness, memory.offset, size * op->vector))
+        follow_undefined(warp, lane, b, &memory);
     if (size == 16) {
         has_changed = update_wide(warp, in, lane, bytes);
     } else {

@@ -7,17 +7,25 @@
 
 enum { MAX_TEXT = 4096, MAX_OUTPUT = 16384 };
 
-static uint64_t argument(const struct warp *warp, unsigned lane, const struct signature *passed, unsigned index)
+static uint64_t argument(struct warp *warp, unsigned lane, const struct signature *passed, unsigned index)
 {
     const struct passed *item = &passed->items[passed->result_count + index];
+    struct undefined undefined;
     uint64_t value = 0;
-    ptx_read_passed(warp, lane, item, &value, item->size ? item->size : sizeof value);
+    ptx_read_passed(warp, lane, item, &value, item->size ? item->size : sizeof value, &undefined);
+    if (undefined.origin)
+        ptx_report_undefined(warp, lane, undefined.origin, "is given to a function of the driver");
     return value;
 }
 
 static uint64_t load(struct warp *warp, unsigned lane, uint64_t address, unsigned size)
 {
-    return load_bytes(ptx_access(warp, lane, SPACE_GENERIC, address, size, ACCESS_READ, NULL), size);
+    struct undefined undefined;
+    uint64_t value = 0;
+    ptx_read(warp, lane, SPACE_GENERIC, address, size, ACCESS_READ, &value, &undefined);
+    if (undefined.origin)
+        ptx_report_undefined(warp, lane, undefined.origin, "is printed");
+    return value;
 }
 
 /* At most `size` - 1 characters. */
@@ -120,7 +128,7 @@ static void print(struct warp *warp, unsigned lane, const struct signature *pass
     grid->launch.host->print(grid->launch.data, printer.output, printer.length);
     pthread_mutex_unlock(&grid->lock);
     warp->block->cluster->has_progressed = true;
-    ptx_write_passed(warp, lane, passed->items, &(int32_t){address ? printer.count : -1});
+    ptx_write_passed(warp, lane, passed->items, &(int32_t){address ? printer.count : -1}, NULL);
 }
 
 static void fail_assertion(struct warp *warp, unsigned lane, const struct signature *passed)
@@ -136,11 +144,15 @@ static void fail_assertion(struct warp *warp, unsigned lane, const struct signat
 static void allocate(struct warp *warp, unsigned lane, const struct signature *passed)
 {
     struct grid *grid = grid_of(warp);
+    uint64_t size = argument(warp, lane, passed, 0);
+    origin_id *origin = ptx_known_origin(warp, grid);
+    if (!*origin)
+        *origin = ptx_origin_at(warp, "malloc");
     pthread_mutex_lock(ptx_heap_lock(grid->launch.heap));
-    uint64_t address = ptx_heap_allocate(grid->launch.heap, argument(warp, lane, passed, 0));
+    uint64_t address = ptx_heap_allocate(grid->launch.heap, size, *origin);
     pthread_mutex_unlock(ptx_heap_lock(grid->launch.heap));
     warp->block->cluster->has_progressed |= address != 0;
-    ptx_write_passed(warp, lane, passed->items, &address);
+    ptx_write_passed(warp, lane, passed->items, &address, NULL);
 }
 
 static void release(struct warp *warp, unsigned lane, const struct signature *passed)
@@ -158,9 +170,9 @@ static void release(struct warp *warp, unsigned lane, const struct signature *pa
 static void set_condition(struct warp *warp, unsigned lane, const struct signature *passed)
 {
     struct grid *grid = grid_of(warp);
-    uint64_t handle = argument(warp, lane, passed, 0);
+    uint64_t handle = argument(warp, lane, passed, 0), value = argument(warp, lane, passed, 1);
     pthread_mutex_lock(&grid->lock);
-    bool is_valid = grid->launch.host->set_condition(grid->launch.data, handle, argument(warp, lane, passed, 1));
+    bool is_valid = grid->launch.host->set_condition(grid->launch.data, handle, value);
     pthread_mutex_unlock(&grid->lock);
     if (!is_valid)
         ptx_fault(warp, lane, PTX_BAD_ADDRESS, "cudaGraphSetConditional of 0x%llx, which is no conditional handle",

@@ -8,7 +8,8 @@ struct meeting {
     struct warp *warp;
     const struct opcode *op;
     uint32_t lanes;
-    uint64_t sources[WARP_SIZE]; /* operand 1 of each, read before any result is written */
+    uint64_t sources[WARP_SIZE];    /* operand 1 of each, read before any result is written */
+    uint32_t results[WARP_SIZE][2]; /* operand 0, and the second predicate */
 };
 
 static uint64_t own_operand(const struct warp *warp, unsigned lane, unsigned operand)
@@ -16,15 +17,14 @@ static uint64_t own_operand(const struct warp *warp, unsigned lane, unsigned ope
     return read_operand(warp, ptx_waits_at(warp, lane), operand, lane);
 }
 
-static void give(const struct meeting *meeting, unsigned lane, uint64_t value, bool second)
+static void give(struct meeting *meeting, unsigned lane, uint32_t value, bool second)
 {
-    const struct instruction *in = ptx_waits_at(meeting->warp, lane);
-    write_operand(meeting->warp, in, 0, lane, value);
-    write_row(meeting->warp, in->second, lane, second);
+    meeting->results[lane][0] = value;
+    meeting->results[lane][1] = second;
 }
 
-/* PTX does not say what comes from a lane that takes no part. Here it is 0. */
-static void shuffle(const struct meeting *meeting)
+/* PTX does not say what comes from a lane that takes no part. Here it is 0, and undefined. */
+static void shuffle(struct meeting *meeting)
 {
     FOR_EACH_LANE (lane, meeting->lanes) {
         uint64_t c = own_operand(meeting->warp, lane, 3);
@@ -48,7 +48,7 @@ uint32_t ptx_outcome_of_vote(const struct opcode *op, uint32_t lanes, uint32_t b
                                : ballot == lanes || !ballot;
 }
 
-static void vote(const struct meeting *meeting)
+static void vote(struct meeting *meeting)
 {
     uint32_t ballot = 0;
     FOR_EACH_LANE (lane, meeting->lanes)
@@ -57,7 +57,7 @@ static void vote(const struct meeting *meeting)
         give(meeting, lane, ptx_outcome_of_vote(meeting->op, meeting->lanes, ballot), false);
 }
 
-static void match(const struct meeting *meeting)
+static void match(struct meeting *meeting)
 {
     FOR_EACH_LANE (lane, meeting->lanes) {
         uint32_t same = 0;
@@ -68,7 +68,7 @@ static void match(const struct meeting *meeting)
     }
 }
 
-static void reduce(const struct meeting *meeting)
+static void reduce(struct meeting *meeting)
 {
     struct lane_args x = {meeting->op, meeting->op->types[0], meeting->sources[__builtin_ctz(meeting->lanes)], 0, 0, 0};
     FOR_EACH_LANE (lane, meeting->lanes & (meeting->lanes - 1)) {
@@ -79,19 +79,19 @@ static void reduce(const struct meeting *meeting)
         give(meeting, lane, x.a, false);
 }
 
-static void elect(const struct meeting *meeting)
+static void elect(struct meeting *meeting)
 {
     unsigned leader = __builtin_ctz(meeting->lanes);
     FOR_EACH_LANE (lane, meeting->lanes)
         give(meeting, lane, leader, lane == leader);
 }
 
-static void only_meet(const struct meeting *meeting)
+static void only_meet(struct meeting *meeting)
 {
     (void)meeting;
 }
 
-static void (*action_of(const struct opcode *op))(const struct meeting *)
+static void (*action_of(const struct opcode *op))(struct meeting *)
 {
     return has(op, MOD_shfl)    ? shuffle
            : has(op, MOD_vote)  ? vote
@@ -116,6 +116,55 @@ static void run_again(struct warp *warp, const struct instruction *in)
     warp->at_warp_sync = 0;
 }
 
+static origin_id origin_of_absence(struct warp *warp, const struct instruction *in)
+{
+    const struct instruction *current = warp->instruction;
+    warp->instruction = in;
+    origin_id *known = ptx_known_origin(warp, NULL);
+    if (!*known)
+        *known = ptx_origin_at(warp, "a shuffle from a lane that takes no part in it");
+    warp->instruction = current;
+    return *known;
+}
+
+/*
+ * As in vector/follow.c: the bits of the results that change with the undefined ones of the sources. Those are all 0,
+ * all 1, and then 1 only in the first lane that has any.
+ */
+static void follow_undefined(const struct meeting *real)
+{
+    struct warp *warp = real->warp;
+    bool is_shuffle = has(real->op, MOD_shfl);
+    uint64_t masks[WARP_SIZE];
+    uint32_t changed[WARP_SIZE][2] = {0}, undefined = is_shuffle ? ~real->lanes : 0;
+    origin_id origin = 0;
+    memset(masks, UINT8_MAX, sizeof masks);
+    FOR_EACH_LANE (lane, real->lanes) {
+        const struct operand *operands = ptx_waits_at(warp, lane)->operands;
+        masks[lane] = ptx_undefined_bits(warp, operands[1].row, lane, &origin);
+        undefined |= (uint32_t)(masks[lane] != 0) << lane;
+        if (is_shuffle && ptx_undefined_bits(warp, operands[2].row, lane, &origin) % WARP_SIZE)
+            changed[lane][0] = UINT32_MAX;
+    }
+    for (unsigned pattern = 0; undefined && pattern < (is_shuffle ? 2 : 3); pattern++) {
+        struct meeting trial = *real;
+        FOR_EACH_LANE (lane, undefined) {
+            bool is_set = pattern == 1 || (pattern == 2 && lane == (unsigned)__builtin_ctz(undefined));
+            trial.sources[lane] = is_set ? real->sources[lane] | masks[lane] : real->sources[lane] & ~masks[lane];
+        }
+        action_of(real->op)(&trial);
+        FOR_EACH_LANE (lane, real->lanes)
+            for (int i = 0; i < 2; i++)
+                changed[lane][i] |= trial.results[lane][i] ^ real->results[lane][i];
+    }
+    FOR_EACH_LANE (lane, real->lanes) {
+        const struct instruction *in = ptx_waits_at(warp, lane);
+        origin = origin || !changed[lane][0] ? origin : origin_of_absence(warp, in);
+        ptx_mark_lane(warp, in->operands[0].row, lane, changed[lane][0], origin);
+        ptx_mark_lane(warp, in->second, lane, changed[lane][1], origin);
+    }
+}
+
 /* On a device any of these brings the lanes together, so each orders their accesses, as bar.warp.sync promises to. */
 static void meet(struct warp *warp, uint32_t lanes)
 {
@@ -124,11 +173,18 @@ static void meet(struct warp *warp, uint32_t lanes)
         run_again(warp, in);
         return;
     }
-    struct meeting meeting = {warp, in->op, lanes, {0}};
+    struct meeting meeting = {warp, in->op, lanes, {0}, {{0}}};
     FOR_EACH_LANE (lane, in->operand_count > 1 ? lanes : 0)
         meeting.sources[lane] = own_operand(warp, lane, 1);
     warp->at_warp_sync &= ~lanes;
     action_of(in->op)(&meeting);
+    bool may_lack_lanes = warp->checks_undefined && has(in->op, MOD_shfl) && lanes != UINT32_MAX;
+    if (in->op->flow == FLOW_EXCHANGES && (warp->undefined_filter || may_lack_lanes))
+        follow_undefined(&meeting);
+    FOR_EACH_LANE (lane, in->operands->is_written ? lanes : 0) {
+        write_operand(warp, ptx_waits_at(warp, lane), 0, lane, meeting.results[lane][0]);
+        write_row(warp, ptx_waits_at(warp, lane)->second, lane, meeting.results[lane][1]);
+    }
     ptx_order_lanes(warp, lanes);
 }
 

@@ -20,28 +20,41 @@ static void branch_by_index(struct warp *warp, const struct instruction *in)
     }
 }
 
-static char *bytes_in_frame(const struct warp *warp, unsigned lane, const struct passed *item)
+static struct memory_at in_frame(const struct warp *warp, unsigned lane, uint32_t frame, const struct passed *item)
 {
-    return stack_of(warp, lane) + warp->frames[lane] + item->variable->variable.offset;
+    return in_stack(warp, lane, frame + item->variable->variable.offset);
 }
 
-void ptx_read_passed(const struct warp *warp, unsigned lane, const struct passed *item, void *bytes, uint32_t size)
+void ptx_read_passed(struct warp *warp, unsigned lane, const struct passed *item, void *bytes, uint32_t size,
+                     struct undefined *undefined)
 {
-    if (item->variable && size)
-        memcpy(bytes, bytes_in_frame(warp, lane, item), size);
+    undefined->origin = 0;
+    if (item->variable && size) {
+        struct memory_at at = in_frame(warp, lane, warp->frames[lane], item);
+        memcpy(bytes, at.bytes, size);
+        ptx_load_undefined(warp, &at, size <= MAX_ACCESS ? size : 0, undefined);
+    }
     for (unsigned i = 0, count = item->value.count; i < count; i++)
         memcpy((char *)bytes + i * size / count, &(uint64_t){read_element(warp, &item->value, i, lane)}, size / count);
+    if (item->value.count)
+        ptx_pack_undefined(warp, &item->value, lane, size / item->value.count, undefined);
 }
 
-void ptx_write_passed(struct warp *warp, unsigned lane, const struct passed *item, const void *bytes)
+void ptx_write_passed(struct warp *warp, unsigned lane, const struct passed *item, const void *bytes,
+                      const struct undefined *undefined)
 {
-    if (item->variable && item->size)
-        memcpy(bytes_in_frame(warp, lane, item), bytes, item->size);
+    if (item->variable && item->size) {
+        struct memory_at at = in_frame(warp, lane, warp->frames[lane], item);
+        memcpy(at.bytes, bytes, item->size);
+        ptx_store_undefined(warp, lane, &at, item->size, undefined);
+    }
     for (unsigned i = 0, count = item->value.count; i < count; i++) {
         uint64_t value = 0;
         memcpy(&value, (const char *)bytes + i * item->size / count, item->size / count);
         write_element(warp, &item->value, i, lane, value);
     }
+    if (item->value.count)
+        ptx_unpack_undefined(warp, &item->value, lane, item->size / item->value.count, false, undefined);
 }
 
 /* Each value has the size that the callee gives it. */
@@ -55,43 +68,51 @@ static bool is_between_frames(const struct passing *it, uint32_t i)
     return it->from[i].variable && it->to[i].variable;
 }
 
+struct waiting_value {
+    struct undefined undefined;
+    char bytes[MAX_ACCESS];
+};
+
 /* Values in registers wait in the worker's room while the lanes change frames. */
 static void gather(struct warp *warp, const struct passing *it)
 {
     struct worker *worker = warp->worker;
-    size_t at = 0;
     for (uint32_t i = 0; i < it->count; i++) {
-        size_t size = it->sizes[i].size, end = at + WARP_SIZE * size + 1;
         if (is_between_frames(it, i))
             continue;
-        if (end > worker->passing_size)
-            worker->passing = ptx_resize(worker->passing, worker->passing_size = end);
-        FOR_EACH_LANE (lane, it->lanes)
-            ptx_read_passed(warp, lane, &it->from[i], worker->passing + at + lane * size, size);
-        at += WARP_SIZE * size;
+        if (it->count > worker->passing_count)
+            worker->passing = ptx_resize(worker->passing,
+                                         (worker->passing_count = it->count) * sizeof(struct waiting_value[WARP_SIZE]));
+        FOR_EACH_LANE (lane, it->lanes) {
+            struct waiting_value *value = &worker->passing[i * WARP_SIZE + lane];
+            ptx_read_passed(warp, lane, &it->from[i], value->bytes, it->sizes[i].size, &value->undefined);
+        }
     }
 }
 
 static inline void copy_between_frames(const struct warp *warp, const struct passing *it, uint32_t i,
                                        const uint32_t *old_frames, size_t size)
 {
-    size_t from = it->from[i].variable->variable.offset, to = it->to[i].variable->variable.offset,
-           stride = warp->stack_size;
-    char *stacks = warp->stacks;
-    FOR_EACH_LANE (lane, it->lanes)
-        memcpy(stacks + lane * stride + warp->frames[lane] + to, stacks + lane * stride + old_frames[lane] + from,
-               size);
+    FOR_EACH_LANE (lane, it->lanes) {
+        struct memory_at to = in_frame(warp, lane, warp->frames[lane], &it->to[i]);
+        struct memory_at from = in_frame(warp, lane, old_frames[lane], &it->from[i]);
+        memcpy(to.bytes, from.bytes, size);
+        if (to.definedness && is_defined(from.definedness, from.offset, size))
+            set_bits(to.definedness->bits, to.offset, to.offset + size, true);
+        else if (to.definedness)
+            ptx_copy_definedness(to.definedness, to.offset, from.definedness, from.offset, size);
+    }
 }
 
 static void scatter(struct warp *warp, const struct passing *it, const uint32_t *old_frames)
 {
-    size_t at = 0;
     for (uint32_t i = 0; i < it->count; i++) {
         size_t size = it->sizes[i].size;
         if (!is_between_frames(it, i)) {
-            FOR_EACH_LANE (lane, it->lanes)
-                ptx_write_passed(warp, lane, &it->to[i], warp->worker->passing + at + lane * size);
-            at += WARP_SIZE * size;
+            FOR_EACH_LANE (lane, it->lanes) {
+                const struct waiting_value *value = &warp->worker->passing[i * WARP_SIZE + lane];
+                ptx_write_passed(warp, lane, &it->to[i], value->bytes, &value->undefined);
+            }
         } else if (size == 4) {
             copy_between_frames(warp, it, i, old_frames, 4);
         } else if (size == 8) {
@@ -118,6 +139,7 @@ static struct activation *save(struct warp *warp, const struct instruction *in, 
     it->lanes = lanes;
     it->rows_size = rows_size;
     it->saved_size = saved_size;
+    it->undefined = ptx_save_undefined(warp, lanes, rows_size);
     memcpy(it->callers, warp->activations, sizeof it->callers);
     memcpy(it->frames, warp->frames, sizeof it->frames);
     memcpy(it->tops, warp->tops, sizeof it->tops);
@@ -140,6 +162,7 @@ static void enter(struct warp *warp, const struct instruction *in, uint32_t lane
     FOR_EACH_LANE (lane, lanes) {
         warp->frames[lane] = (warp->tops[lane] + spare) & ~spare;
         ptx_set_stack(warp, lane, (uint64_t)warp->frames[lane] + callee->frame_size);
+        ptx_undefine_stack(warp, lane, warp->frames[lane]);
     }
     scatter(warp, &arguments, activation->frames);
     ptx_send(warp, lanes, callee->first, warp->depth + 1);
@@ -156,6 +179,7 @@ static void leave(struct warp *warp, uint32_t lanes, const struct signature *sig
     gather(warp, &results);
     for (uint32_t at = 0; at < activation->rows_size; at += ROW_BYTES)
         ptx_vector_unit->copy(row_of(warp, ROW_FIRST_REGISTER + at), lanes, activation->rows[at / ROW_BYTES]);
+    ptx_restore_undefined(warp, lanes, activation->rows_size, activation->undefined);
     ptx_vector_unit->copy(warp->frames, lanes, activation->frames);
     ptx_vector_unit->copy(warp->tops, lanes, activation->tops);
     scatter(warp, &results, frames);
@@ -182,6 +206,8 @@ static const struct function *function_at(struct warp *warp, const struct call *
 static void call_function(struct warp *warp, const struct instruction *in)
 {
     warp->budget--;
+    if (!in->call->callee)
+        ptx_demand_defined(warp, in->call->target, 64, warp->active, "decides which function is called");
     for (uint32_t left = warp->active, lanes; left; left &= ~lanes) {
         const struct symbol *named = in->call->callee;
         unsigned first = __builtin_ctz(left);
@@ -241,6 +267,7 @@ static void allocate_on_stack(struct warp *warp, const struct instruction *in)
         uint32_t alignment = read_operand(warp, in, 2, lane);
         uint64_t address = ptx_align_up(LOCAL_START + warp->tops[lane], alignment > 16 ? alignment : 16);
         ptx_set_stack(warp, lane, size > PTX_MAX_STACK ? size : address - LOCAL_START + size);
+        ptx_undefine_stack(warp, lane, address - LOCAL_START);
         write_operand(warp, in, 0, lane, address);
     }
 }
@@ -285,7 +312,7 @@ static void wait_for_prerequisites(struct warp *warp, const struct instruction *
         stop_here(warp);
 }
 
-const struct opcode ptx_refuse = {.run = refuse, .text = "not supported"};
+const struct opcode ptx_refuse = {.run = refuse, .flow = FLOW_ACTS, .text = "not supported"};
 
 const struct form ptx_control_forms[] = {
     {"bra uni?", "label", branch, NULL},

@@ -135,7 +135,6 @@ static void add_with_carry(struct warp *warp, const struct instruction *in)
 {
     const struct opcode *op = in->op;
     bool subtracts = has(op, MOD_sub) || has(op, MOD_subc);
-    bool takes_carry = has(op, MOD_addc) || has(op, MOD_subc) || has(op, MOD_madc);
     unsigned bits = op->types[0]->bits;
     uint32_t *carry = row_of(warp, ROW_CARRY);
     FOR_EACH_LANE (lane, warp->active) {
@@ -145,7 +144,7 @@ static void add_with_carry(struct warp *warp, const struct instruction *in)
             b = read_operand(warp, in, 3, lane);
         }
         unsigned __int128 sum = (unsigned __int128)low_bits(a, bits) + low_bits(subtracts ? ~b : b, bits) +
-                                (takes_carry ? carry[lane] : subtracts);
+                                (takes_carry(op) ? carry[lane] : subtracts);
         write_operand(warp, in, 0, lane, (uint64_t)sum);
         if (has(op, MOD_cc))
             carry[lane] = (uint32_t)(sum >> bits);

@@ -4,6 +4,7 @@
 #include "engine/global_race.h"
 #include "engine/race.h"
 #include "engine/rows.h"
+#include "engine/undefined.h"
 #include "ptx/forms.h"
 
 /* The sources of an instruction in one lane. Of a packed type, they are one half, and `type` is that of the half. */
@@ -34,8 +35,10 @@ unsigned ptx_outcomes_of(const struct opcode *op);
 bool ptx_compare(const struct opcode *op, int64_t a, int64_t b);
 
 /* An argument or a result of a call, in the lane's current frame. */
-void ptx_read_passed(const struct warp *warp, unsigned lane, const struct passed *item, void *bytes, uint32_t size);
-void ptx_write_passed(struct warp *warp, unsigned lane, const struct passed *item, const void *bytes);
+void ptx_read_passed(struct warp *warp, unsigned lane, const struct passed *item, void *bytes, uint32_t size,
+                     struct undefined *undefined);
+void ptx_write_passed(struct warp *warp, unsigned lane, const struct passed *item, const void *bytes,
+                      const struct undefined *undefined);
 
 /* add and sub; min and max; the operation of an atom or a redux. */
 ptx_lane_function ptx_float_add, ptx_float_extreme, ptx_combine_integers;

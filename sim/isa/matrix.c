@@ -171,20 +171,48 @@ void ptx_transpose_halves(uint32_t words[WARP_SIZE])
     memcpy(words, to, sizeof to);
 }
 
-/* Lane 8m + r names row r of matrix m. */
+/* Lane 8m + r names row r of matrix m. This takes a matrix from a register to its rows, or back. */
+static uint32_t *as_rows(const struct instruction *in, uint32_t words[WARP_SIZE])
+{
+    if (has(in->op, MOD_trans))
+        ptx_transpose_halves(words);
+    return words;
+}
+
+static void load_row_by_row(struct warp *warp, const struct instruction *in)
+{
+    const struct operand *result = &in->operands[0];
+    uint32_t words[4][WARP_SIZE], masks[4][WARP_SIZE] = {0};
+    origin_id origin = 0;
+    for (unsigned lane = 0; lane < TILE_SIDE * result->count; lane++) {
+        struct undefined undefined;
+        unsigned matrix = lane / TILE_SIDE, first = lane % TILE_SIDE * 4;
+        ptx_read(warp, lane, in->op->space, address_in(warp, &in->operands[1], lane), MATRIX_ROW_SIZE, ACCESS_READ,
+                 &words[matrix][first], &undefined);
+        if (undefined.origin)
+            memcpy(&masks[matrix][first], undefined.masks, MATRIX_ROW_SIZE);
+        origin = origin ? origin : undefined.origin;
+    }
+    for (unsigned matrix = 0; matrix < result->count; matrix++) {
+        memcpy(row_of(warp, ptx_row_at(result, matrix)), as_rows(in, words[matrix]), ROW_BYTES);
+        ptx_mark_row(warp, ptx_row_at(result, matrix), UINT32_MAX, as_rows(in, masks[matrix]), origin);
+    }
+}
+
 static void load_matrices(struct warp *warp, const struct instruction *in)
 {
     const struct operand *result = &in->operands[0];
     const char *rows[WARP_SIZE];
     if (!ptx_gather_warp(warp, in))
         return;
-    ptx_vector_unit->find_matrix_rows(warp, in, low_bits(UINT32_MAX, TILE_SIDE * result->count), rows);
-    for (unsigned matrix = 0; matrix < result->count; matrix++) {
+    bool is_plain = ptx_vector_unit->find_matrix_rows(warp, in, low_bits(UINT32_MAX, TILE_SIDE * result->count), rows);
+    if (!is_plain)
+        load_row_by_row(warp, in);
+    for (unsigned matrix = 0; is_plain && matrix < result->count; matrix++) {
         uint32_t *words = row_of(warp, ptx_row_at(result, matrix));
         for (size_t row = 0; row < TILE_SIDE; row++)
             memcpy(words + 4 * row, rows[TILE_SIDE * matrix + row], MATRIX_ROW_SIZE);
-        if (has(in->op, MOD_trans))
-            ptx_transpose_halves(words);
+        as_rows(in, words);
     }
     ptx_order_lanes(warp, UINT32_MAX);
 }
@@ -194,14 +222,16 @@ static void store_matrices(struct warp *warp, const struct instruction *in)
     if (!ptx_gather_warp(warp, in))
         return;
     for (unsigned matrix = 0; matrix < in->operands[1].count; matrix++) {
-        uint32_t words[WARP_SIZE];
-        memcpy(words, row_of(warp, ptx_row_at(&in->operands[1], matrix)), sizeof words);
-        if (has(in->op, MOD_trans))
-            ptx_transpose_halves(words);
-        for (unsigned row = 0, lane = TILE_SIDE * matrix; row < TILE_SIDE; row++, lane++)
-            memcpy(ptx_access(warp, lane, in->op->space, address_in(warp, &in->operands[0], lane), MATRIX_ROW_SIZE,
-                              ACCESS_WRITE, words + 4 * row),
-                   words + 4 * row, MATRIX_ROW_SIZE);
+        const struct undefined_row *marked = undefined_in(warp, ptx_row_at(&in->operands[1], matrix), UINT32_MAX);
+        uint32_t words[WARP_SIZE], masks[WARP_SIZE] = {0};
+        as_rows(in, memcpy(words, row_of(warp, ptx_row_at(&in->operands[1], matrix)), sizeof words));
+        if (marked)
+            as_rows(in, memcpy(masks, marked->masks, sizeof masks));
+        for (unsigned first = 0, lane = TILE_SIDE * matrix; first < WARP_SIZE; first += 4, lane++) {
+            struct undefined undefined = undefined_of(masks + first, MATRIX_ROW_SIZE, marked ? marked->origin : 0);
+            ptx_write(warp, lane, in->op->space, address_in(warp, &in->operands[0], lane), MATRIX_ROW_SIZE,
+                      words + first, &undefined);
+        }
     }
     ptx_order_lanes(warp, UINT32_MAX);
 }

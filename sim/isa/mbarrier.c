@@ -109,6 +109,7 @@ static void replace(struct warp *warp, const struct instruction *in, unsigned la
     struct shared_bytes at = find(warp, in, 0, lane, ACCESS_WRITE);
     for (struct transfer *it; (it = ptx_complete_next(at.block, at.offset));)
         free(it);
+    ptx_define(at.block->definedness, at.offset, sizeof barrier);
     write_barrier(at, barrier);
 }
 

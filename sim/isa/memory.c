@@ -26,11 +26,6 @@ int ptx_strength_of(const struct opcode *op)
                                                                                                          : 0;
 }
 
-static unsigned element_size_of(const struct opcode *op)
-{
-    return op->types[0]->bits == 128 ? 8 : op->types[0]->bits / 8;
-}
-
 /* The compiler widens a load of shared memory to a vector whose other elements it never uses. Those are not read. */
 static void load_used_elements(struct warp *warp, const struct instruction *in, unsigned lane, uint64_t address)
 {
@@ -39,8 +34,12 @@ static void load_used_elements(struct warp *warp, const struct instruction *in, 
     unsigned size = element_size_of(op);
     for (unsigned i = 0; i < result->count; i++)
         if (ptx_row_at(result, i) != ROW_SINK) {
-            const char *bytes = ptx_access(warp, lane, op->space, address + i * size, size, ptx_strength_of(op), NULL);
-            write_element(warp, result, i, lane, extended(load_bytes(bytes, size), op->types[0]));
+            struct undefined undefined;
+            uint64_t value = 0;
+            ptx_read(warp, lane, op->space, address + i * size, size, ptx_strength_of(op), &value, &undefined);
+            write_element(warp, result, i, lane, extended(value, op->types[0]));
+            ptx_unpack_undefined(warp, &(struct operand){.row = ptx_row_at(result, i), .count = 1}, lane, size,
+                                 op->types[0]->kind == KIND_SIGNED, &undefined);
         }
 }
 
@@ -58,7 +57,9 @@ static void load(struct warp *warp, const struct instruction *in)
             load_used_elements(warp, in, lane, address);
             continue;
         }
-        read_bytes(ptx_access(warp, lane, op->space, address, total, ACCESS_READ | strength, NULL), words, total);
+        struct memory_at at = ptx_locate(warp, lane, op->space, address, total, ACCESS_READ | strength, NULL);
+        read_bytes(at.bytes, words, total);
+        ptx_load_undefined_result(warp, lane, &at);
         for (unsigned i = 0; i < result->count; i++)
             write_element(warp, result, i, lane, extended(words[i * size / 8] >> 8 * (i * size % 8), op->types[0]));
     }
@@ -80,9 +81,12 @@ static void store(struct warp *warp, const struct instruction *in)
         uint64_t words[MAX_ACCESS / 8] = {0};
         for (unsigned i = 0; i < value->count; i++)
             words[i * size / 8] |= low_bits(read_element(warp, value, i, lane), 8 * size) << 8 * (i * size % 8);
-        char *bytes = ptx_access(warp, lane, op->space, address_in(warp, &in->operands[0], lane), total,
-                                 ACCESS_WRITE | strength, words);
-        write_bytes(bytes, words, total);
+        struct memory_at at = ptx_locate(warp, lane, op->space, address_in(warp, &in->operands[0], lane), total,
+                                         ACCESS_WRITE | strength, words);
+        struct undefined undefined;
+        ptx_pack_undefined(warp, value, lane, size, &undefined);
+        ptx_store_undefined(warp, lane, &at, total, &undefined);
+        write_bytes(at.bytes, words, total);
     }
     ptx_unlock_line(warp->worker);
 }

@@ -277,7 +277,8 @@ static void read_special(struct warp *warp, const struct instruction *in)
 const struct opcode ptx_take_address = {.run = take_address, .text = "an address"};
 const struct opcode ptx_take_generic_address = {.run = take_address, .text = "an address"};
 const struct opcode ptx_read_special = {.run = read_special, .text = "a special register"};
-const struct opcode ptx_add_constant = {.run = ptx_each_lane, .compute = add_constant, .text = "an offset"};
+const struct opcode ptx_add_constant = {
+    .run = ptx_each_lane, .compute = add_constant, .flow = FLOW_COMPUTES, .text = "an offset"};
 
 #define SPACES "global|const|local|param|param::entry|" ANY_SHARED
 

@@ -22,9 +22,7 @@ static void read_map(struct tile_copy *it, uint64_t address)
     if (is_shared_address(SPACE_GENERIC, address))
         ptx_fault(it->warp, it->lane, PTX_BAD_SPACE, "a tensor map in shared memory is used for a copy");
     for (unsigned at = 0; at < TENSOR_MAP_SIZE; at += TENSOR_MAP_ALIGNMENT)
-        memcpy(bytes + at,
-               ptx_access(it->warp, it->lane, SPACE_GENERIC, address + at, TENSOR_MAP_ALIGNMENT, ACCESS_READ, NULL),
-               TENSOR_MAP_ALIGNMENT);
+        ptx_read(it->warp, it->lane, SPACE_GENERIC, address + at, TENSOR_MAP_ALIGNMENT, ACCESS_READ, bytes + at, NULL);
     memcpy(&it->map, bytes, sizeof it->map);
 }
 
@@ -111,14 +109,15 @@ static void round_to_tf32(char *bytes, unsigned size)
     }
 }
 
-static void fetch_piece(const struct tile_copy *it, uint32_t row, uint32_t at, char bytes[PIECE_SIZE])
+static void fetch_piece(const struct tile_copy *it, uint32_t row, uint32_t at, char bytes[PIECE_SIZE],
+                        struct undefined *undefined)
 {
     uint64_t address;
     unsigned size = find_in_tensor(it, row, at, &address);
     for (unsigned i = size; i < PIECE_SIZE; i++)
         bytes[i] = (char)(!it->map.fills_nan ? 0 : i % 2 ? 0x7f : 0xf7);
     if (size)
-        memcpy(bytes, ptx_access(it->warp, it->lane, SPACE_GLOBAL, address, size, ACCESS_UNALIGNED, NULL), size);
+        ptx_read(it->warp, it->lane, SPACE_GLOBAL, address, size, ACCESS_UNALIGNED, bytes, undefined);
     if (it->map.type >= TENSOR_TF32)
         round_to_tf32(bytes, size);
 }
@@ -134,8 +133,9 @@ static void load_tile(struct warp *warp, const struct instruction *in)
             for (uint32_t row = 0; row < it.row_count; row++)
                 for (uint32_t at = 0; at < it.row_size; at += PIECE_SIZE) {
                     char bytes[PIECE_SIZE];
-                    fetch_piece(&it, row, at, bytes);
-                    ptx_add_write(transfer, lane, find_in_tile(&it, row, at), bytes, PIECE_SIZE);
+                    struct undefined undefined = {0};
+                    fetch_piece(&it, row, at, bytes, &undefined);
+                    ptx_add_write(transfer, lane, find_in_tile(&it, row, at), bytes, PIECE_SIZE, &undefined);
                 }
         }
     }
@@ -221,7 +221,7 @@ static void replace_field(struct warp *warp, const struct instruction *in)
         if (index >= field->count)
             ptx_fault(warp, lane, PTX_BAD_INSTRUCTION, "a tensor map has no %s %u", field->name + 1, index);
         uint64_t address = address_in(warp, &in->operands[0], lane) + field->offset + index * field->size;
-        memcpy(ptx_access(warp, lane, in->op->space, address, field->size, ACCESS_WRITE, &value), &value, field->size);
+        ptx_write(warp, lane, in->op->space, address, field->size, &value, NULL);
     }
 }
 
@@ -230,11 +230,10 @@ static void copy_map(struct warp *warp, const struct instruction *in)
     if (!ptx_gather_warp(warp, in))
         return;
     for (unsigned lane = 0; lane < TENSOR_MAP_SIZE / 4; lane++) {
-        const char *from = ptx_access(warp, lane, SPACE_SHARED, address_in(warp, &in->operands[1], lane) + 4 * lane, 4,
-                                      ACCESS_READ, NULL);
-        memcpy(ptx_access(warp, lane, SPACE_GLOBAL, address_in(warp, &in->operands[0], lane) + 4 * lane, 4,
-                          ACCESS_WRITE, from),
-               from, 4);
+        uint32_t word;
+        ptx_read(warp, lane, SPACE_SHARED, address_in(warp, &in->operands[1], lane) + 4 * lane, 4, ACCESS_READ, &word,
+                 NULL);
+        ptx_write(warp, lane, SPACE_GLOBAL, address_in(warp, &in->operands[0], lane) + 4 * lane, 4, &word, NULL);
     }
     ptx_order_lanes(warp, UINT32_MAX);
     ptx_unlock_line(warp->worker);

@@ -34,22 +34,33 @@ static const struct ptx_texture *find(struct warp *warp, const struct operand *o
         ptx_fault(warp, lane, PTX_BAD_ADDRESS, "0x%llx is no %s object, or it or its memory was destroyed",
                   (unsigned long long)handle, is_surface ? "surface" : "texture");
     worker->texture = *found;
-    worker->texture.reads = worker->texture_address && warp->checks_races ? &worker->texel_reads : NULL;
+    worker->texture.reads =
+        worker->texture_address && (warp->checks_races || warp->checks_undefined) ? &worker->texel_reads : NULL;
     worker->has_texture = true;
     worker->texture_handle = handle;
     worker->texture_is_surface = is_surface;
     return &worker->texture;
 }
 
-/* The elements of a texture over linear memory get the checks of any other read. */
+/* The elements of a texture over linear memory get the checks of any other read. Each result is a channel of them. */
 static void check_reads(struct warp *warp, unsigned lane)
 {
     struct worker *worker = warp->worker;
     const struct ptx_texture *texture = &worker->texture;
+    const struct operand *results = warp->instruction->operands;
+    bool is_gather = strncmp(warp->instruction->op->text, "tld4", 4) == 0;
     while (worker->texel_reads.count) {
         size_t offset = worker->texel_reads.bytes[--worker->texel_reads.count] - texture->levels[0].bytes;
-        ptx_access(warp, lane, SPACE_GLOBAL, worker->texture_address + offset,
-                   texture->channels * texture->channel_bits / 8, ACCESS_UNALIGNED, NULL);
+        unsigned size = texture->channel_bits / 8;
+        char bytes[sizeof(uint32_t[4])];
+        struct undefined undefined;
+        ptx_read(warp, lane, SPACE_GLOBAL, worker->texture_address + offset, texture->channels * size, ACCESS_UNALIGNED,
+                 bytes, &undefined);
+        for (unsigned i = 0; undefined.origin && results->count == 4 && !is_gather && i < texture->channels; i++)
+            if (undefined.masks[i * size] == UINT8_MAX)
+                ptx_mark_lane(warp, ptx_row_at(results, i), lane,
+                              ptx_reads_floats(texture) ? UINT32_MAX : low_bits(UINT32_MAX, 8 * size),
+                              undefined.origin);
     }
 }
 

@@ -8,13 +8,16 @@ struct matrix {
     enum role role;
     const struct ptx_type *type;
     unsigned line_count, line_length;
-    _Alignas(8) uint8_t bytes[MAX_MATRIX_SIZE];
+    _Alignas(8) uint8_t bytes[MAX_MATRIX_SIZE], masks[MAX_MATRIX_SIZE];
+    origin_id origin; /* of the undefined bits in the masks */
 };
 
 static void describe(const struct opcode *op, struct matrix *it)
 {
     it->role = has(op, MOD_a) ? ROLE_A : has(op, MOD_b) ? ROLE_B : ROLE_C;
     it->type = op->types[0];
+    it->origin = 0;
+    memset(it->masks, 0, sizeof it->masks);
     unsigned rows = op->shape[it->role == ROLE_B ? 2 : 0], columns = op->shape[it->role == ROLE_A ? 2 : 1];
     it->line_count = op->is_column_major[0] ? columns : rows;
     it->line_length = op->is_column_major[0] ? rows : columns;
@@ -49,9 +52,15 @@ static void transfer(struct warp *warp, const struct instruction *in, const stru
         unsigned lane = at / size % WARP_SIZE,
                  unit = place % size ? (it->type->bits < 32 ? 4 : it->type->bits / 8) : size;
         for (unsigned i = 0; i < size; i += unit) {
-            uint8_t *own = it->bytes + at + i;
-            char *bytes = ptx_access(warp, lane, in->op->space, place + i, unit, access, access ? own : NULL);
-            memcpy(access ? (void *)bytes : own, access ? (void *)own : bytes, unit);
+            struct undefined undefined = undefined_of(it->masks + at + i, unit, it->origin);
+            if (access)
+                ptx_write(warp, lane, in->op->space, place + i, unit, it->bytes + at + i, &undefined);
+            else
+                ptx_read(warp, lane, in->op->space, place + i, unit, access, it->bytes + at + i, &undefined);
+            if (undefined.origin) {
+                memcpy(it->masks + at + i, undefined.masks, unit);
+                it->origin = undefined.origin;
+            }
         }
     }
     ptx_unlock_line(warp->worker);
@@ -68,12 +77,16 @@ static void load(struct warp *warp, const struct instruction *in)
     unsigned bits = it.type->bits, each = elements_in_register(it.type);
     for (unsigned i = 0; i < in->operands[0].count; i++)
         for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
-            uint64_t value = 0;
+            uint64_t value = 0, mask = 0;
             for (unsigned n = 0; n < each; n++) {
                 unsigned bit = index_of(in->op, &it, lane, i * each + n) * bits;
                 value |= low_bits(load_bytes(it.bytes + bit / 8, (bits + 7) / 8) >> bit % 8, bits) << n * bits;
+                if (it.origin)
+                    mask |= low_bits(load_bytes(it.masks + bit / 8, (bits + 7) / 8) >> bit % 8, bits) << n * bits;
             }
             write_element(warp, &in->operands[0], i, lane, value);
+            if (mask)
+                ptx_mark_lane(warp, ptx_row_at(&in->operands[0], i), lane, mask, it.origin);
         }
 }
 
@@ -85,9 +98,13 @@ static void store(struct warp *warp, const struct instruction *in)
     describe(in->op, &it);
     unsigned size = it.type->bits / 8, each = elements_in_register(it.type);
     for (unsigned n = 0; n < in->operands[1].count * each; n++)
-        for (unsigned lane = 0; lane < WARP_SIZE; lane++)
-            store_bytes(it.bytes + index_of(in->op, &it, lane, n) * size, size,
-                        read_element(warp, &in->operands[1], n / each, lane) >> n % each * 8 * size);
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+            uint32_t row = ptx_row_at(&in->operands[1], n / each), at = index_of(in->op, &it, lane, n) * size;
+            store_bytes(it.bytes + at, size, read_row(warp, row, lane) >> n % each * 8 * size);
+            if (warp->undefined_filter)
+                store_bytes(it.masks + at, size,
+                            ptx_undefined_bits(warp, row, lane, &it.origin) >> n % each * 8 * size);
+        }
     transfer(warp, in, &in->operands[0], &it, ACCESS_WRITE);
 }
 

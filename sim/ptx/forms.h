@@ -35,6 +35,8 @@ bool ptx_decode_opcode(const char *text, struct opcode *op);
 /* This pattern may end in "...", for any other words. */
 bool ptx_opcode_fits(const struct opcode *op, const char *pattern);
 
+void ptx_find_flow(struct opcode *op);
+
 /* Gives the opcode its shortcut, if it has one. Then, for each instruction: chooses the handler that runs it. */
 void ptx_find_shortcut(struct opcode *op);
 void ptx_choose_handler(struct instruction *in, const struct ptx_program *program);

@@ -24,8 +24,10 @@ static struct opcode *find_opcode(struct ptx_program *program, struct ptx_text t
     if (!op) {
         op = ptx_arena_take(&program->arena, sizeof *op);
         op->text = ptx_arena_text(&program->arena, text.start, text.length);
-        if (ptx_decode_opcode(op->text, op))
+        if (ptx_decode_opcode(op->text, op)) {
+            ptx_find_flow(op);
             ptx_find_shortcut(op);
+        }
         ptx_table_set(&program->opcodes, 0, ptx_text_of(op->text), op);
     }
     return op;

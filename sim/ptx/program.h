@@ -37,6 +37,14 @@ static inline uint32_t ptx_row_size(uint32_t row)
     return row & ROW_WIDE ? 2 * ROW_BYTES : ROW_BYTES;
 }
 
+/* A set of rows may be summed up in a filter, in which they share bits. */
+enum { FILTER_BITS = 64 };
+
+static inline uint64_t filter_of_row(uint32_t row)
+{
+    return 1ULL << row / ROW_BYTES % FILTER_BITS;
+}
+
 struct operand {
     uint32_t row;  /* the first, if there are several; of a label, the index of its instruction */
     uint8_t count; /* of rows; 0 if the operand was left out. A .b128 has two. */
@@ -60,6 +68,15 @@ typedef void ptx_handler(struct warp *warp, const struct instruction *in);
 typedef void ptx_builtin(struct warp *warp, unsigned lane, const struct signature *passed);
 typedef uint64_t ptx_lane_function(const struct lane_args *x);
 
+/* How undefined bits pass through an opcode. The first three do nothing but compute their results. */
+enum flow {
+    FLOW_MOVES, /* bits, or combines them one by one */
+    FLOW_COMPUTES,
+    FLOW_COMPARES,
+    FLOW_ACTS,      /* its operands must be defined, except for its data */
+    FLOW_EXCHANGES, /* the same, and its results depend on that */
+};
+
 /* What one spelling, such as add.rn.f32, means. All instructions that are spelled so share it. */
 struct opcode {
     ptx_handler *run;
@@ -72,6 +89,9 @@ struct opcode {
     unsigned vector;   /* 1 if it has no .v2, .v4 or .v8 */
     unsigned shape[3]; /* m, n and k of a matrix product, or 0 */
     bool is_column_major[2];
+    enum flow flow;
+    uint8_t data_operands;     /* a bit for each */
+    const char *undefined_use; /* what any other does, in a report */
     const char *text, *signature;
     const struct unit *checked_for; /* the last whose target was found to have it */
 };
@@ -84,11 +104,12 @@ struct instruction {
     ptx_handler *run; /* the opcode's, or a shortcut that does the same */
     uint32_t rows[5]; /* of the first operands, where a shortcut finds them sooner */
     uint32_t detail;  /* what the shortcut has worked out from the opcode */
+    uint64_t filter;  /* of all the registers that it names */
     const struct opcode *op;
-    struct operand *operands;
     uint32_t guard; /* ROW_SINK if it has none */
     bool guard_is_negated;
     uint8_t operand_count;
+    struct operand *operands;
     uint32_t second; /* the predicate of a destination `d|p`, or ROW_SINK */
     uint32_t line;
     union {
@@ -245,6 +266,17 @@ bool ptx_signatures_match(const struct signature *one, const struct signature *o
 static inline bool has(const struct opcode *op, enum modifier modifier)
 {
     return op->modifiers[modifier / 64] >> modifier % 64 & 1;
+}
+
+static inline bool takes_carry(const struct opcode *op)
+{
+    return has(op, MOD_addc) || has(op, MOD_subc) || has(op, MOD_madc);
+}
+
+/* Of a load or a store. A .b128 has two elements. */
+static inline unsigned element_size_of(const struct opcode *op)
+{
+    return op->types[0]->bits == 128 ? 8 : op->types[0]->bits / 8;
 }
 
 /* False if the operand is a register. */

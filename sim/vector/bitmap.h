@@ -45,3 +45,38 @@ INLINE void touch_lanes(struct warp *warp, const struct location *it, uint32_t l
         touch_word(touched, at, bits_up_to(0, size) << at % WORD_BITS, warp->pc - 1, is_alone);
     }
 }
+
+/* Of the byte from which the offsets count. They must be as locate() has left them. */
+INLINE struct memory_at start_of(const struct warp *warp, const struct location *it)
+{
+    const struct window *window = it->window;
+    return window->kind == WINDOW_GLOBAL
+               ? (struct memory_at){it->bytes,    window->definedness, window->offset,
+                                    SPACE_GLOBAL, window->is_external, window->allocation + window->offset}
+           : window->kind == WINDOW_SHARED ? in_shared(warp->block, window->start)
+                                           : in_stack(warp, 0, 0);
+}
+
+INLINE uint32_t undefined_lanes(const struct warp *warp, const struct location *it, unsigned size)
+{
+    struct memory_at start = start_of(warp, it);
+    return is_all_defined(start.definedness) ? 0
+                                             : lanes_with_clear_bits(start.definedness->bits, start.offset, it, size);
+}
+
+INLINE void define_lanes(const struct warp *warp, const struct location *it, unsigned size)
+{
+    struct memory_at start = start_of(warp, it);
+    if (is_all_defined(start.definedness))
+        return;
+    uint32_t *bits = start.definedness->bits;
+    if (it->at.lanes == UINT32_MAX && is_consecutive(it)) {
+        start.offset += it->at.offsets[0];
+        set_bits(bits, start.offset, start.offset + WARP_SIZE * size, !is_global(it));
+        return;
+    }
+    FOR_EACH_LANE (lane, lanes_with_clear_bits(bits, start.offset, it, size)) {
+        uint64_t at = start.offset + it->at.offsets[lane];
+        set_in_word(bits, at, bits_up_to(0, size) << at % WORD_BITS, !is_global(it));
+    }
+}

@@ -44,11 +44,26 @@ bool ptx_has_only_scalars(const struct instruction *in)
     return !in->second && !extends_result(in);
 }
 
+static uint64_t filter_of(uint32_t row)
+{
+    return row & ROW_CONSTANT || !row ? 0 : filter_of_row(row) | filter_of_row(row + ptx_row_size(row) - ROW_BYTES);
+}
+
+static uint64_t filter_of_instruction(const struct instruction *in)
+{
+    uint64_t filter = filter_of(in->guard) | filter_of(in->second);
+    for (const struct operand *operand = in->operands; operand < in->operands + in->operand_count; operand++)
+        for (unsigned i = 0; i < operand->count; i++)
+            filter |= filter_of(ptx_row_at(operand, i));
+    return filter | (takes_carry(in->op) || has(in->op, MOD_cc) ? filter_of(ROW_CARRY) : 0);
+}
+
 void ptx_choose_handler(struct instruction *in, const struct ptx_program *program)
 {
     const struct shortcut *shortcut = in->op->shortcut;
     for (unsigned i = 0; i < COUNT_OF(in->rows); i++)
         in->rows[i] = i < in->operand_count ? in->operands[i].row : ROW_ZERO;
+    in->filter = filter_of_instruction(in);
     in->detail = has(in->op, MOD_ftz) ? 0 : INT32_MAX;
     in->run = !shortcut                  ? NULL
               : shortcut->choose         ? shortcut->choose(in, program)

@@ -34,6 +34,13 @@ INLINE void shuffle(struct warp *warp, const struct instruction *in, enum direct
         chunks_in(&sources)[n] = blended(chunks_in(&in_range)[n], (chunk)source, (chunk)own);
         chunks_in(&values)[n] = chunks_of(warp, in->rows[1])[n] & mask_of_chunk(warp->active, n);
     }
+    chunk absent = {0};
+    for (unsigned n = 0; warp->active != UINT32_MAX && warp->checks_undefined && n < CHUNKS; n++)
+        absent |= ~warp->active >> chunks_in(&sources)[n] & mask_of_chunk(warp->active, n) & 1;
+    if (!is_all_zero(absent)) {
+        in->op->run(warp, in);
+        return;
+    }
     for (unsigned lane = 0; lane < WARP_SIZE; lane++)
         result.words[lane] = values.words[sources.words[lane]];
     commit(warp, in->rows[0], &result);

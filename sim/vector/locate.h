@@ -52,7 +52,7 @@ INLINE bool find_in_stacks(const struct warp *warp, struct location *it)
     return is_all_zero(beyond);
 }
 
-/* False if ptx_access() must look at each lane. The size is a power of two, and the same each time. */
+/* False if ptx_locate() must look at each lane. The size is a power of two, and the same each time. */
 INLINE bool locate(struct warp *warp, const struct instruction *in, unsigned operand, uint32_t lanes, unsigned size,
                    int access, struct location *it)
 {

@@ -45,6 +45,23 @@ INLINE bool needs_each_lane(const struct warp *warp, const struct location *it)
     return is_global(it) ? warp->checks_races : may_synchronise(warp);
 }
 
+static __attribute__((noinline)) void load_undefined(struct warp *warp, const struct location *it, uint32_t lanes)
+{
+    FOR_EACH_LANE (lane, lanes) {
+        struct memory_at at = start_of(warp, it);
+        at.offset += it->at.offsets[lane];
+        at.address += it->at.offsets[lane];
+        ptx_load_undefined_result(warp, lane, &at);
+    }
+}
+
+INLINE void check_definedness(struct warp *warp, const struct location *it, unsigned size)
+{
+    uint32_t lanes = undefined_lanes(warp, it, size);
+    if (__builtin_expect(lanes != 0, false))
+        load_undefined(warp, it, lanes);
+}
+
 INLINE void load(struct warp *warp, const struct instruction *in, unsigned size, unsigned count)
 {
     struct location it;
@@ -56,6 +73,7 @@ INLINE void load(struct warp *warp, const struct instruction *in, unsigned size,
     }
     if (access && ptx_strength_of(in->op))
         ptx_note_poll(warp, true);
+    check_definedness(warp, &it, size * count);
     if (it.window->shadow)
         check_global_reads(warp, &it, size * count);
     if (is_shadowed(warp, &it))
@@ -133,6 +151,7 @@ INLINE void store(struct warp *warp, const struct instruction *in, unsigned size
         return;
     }
     ptx_note_store(warp, in);
+    define_lanes(warp, &it, size * count);
     if (is_global(&it)) {
         warp->block->cluster->has_progressed = true;
         if (access & ACCESS_STRONG) {
@@ -178,7 +197,7 @@ LOAD_AND_STORE(4, 4)
 
 /*
  * The commonest access of all: a whole warp's weak load of one word each, from global memory where it has been before.
- * Unless it is checked for races, it calls nothing but at its end, so that all stays in the processor's registers.
+ * Unless it is checked, it calls nothing but at its end, so that all stays in the processor's registers.
  */
 INLINE void load_whole_warp(struct warp *warp, const struct instruction *in, bool is_checked)
 {
@@ -194,6 +213,8 @@ INLINE void load_whole_warp(struct warp *warp, const struct instruction *in, boo
     it.at.lanes = UINT32_MAX;
     it.at.size = 4;
     if (is_checked)
+        check_definedness(warp, &it, 4);
+    if (is_checked && window->shadow)
         check_global_reads(warp, &it, 4);
     chunk *result = chunks_of(warp, in->rows[0]);
     for (unsigned n = 0; n < CHUNKS; n++)
@@ -207,7 +228,7 @@ __attribute__((noinline)) static void load_checked_word(struct warp *warp, const
 
 static void load_global_word(struct warp *warp, const struct instruction *in)
 {
-    if (warp->worker->windows[warp->pc % WINDOWS].shadow)
+    if (warp->checks_races || warp->checks_undefined)
         load_checked_word(warp, in);
     else
         load_whole_warp(warp, in, false);
@@ -317,7 +338,7 @@ static void add_atomically(struct warp *warp, const struct instruction *in)
     bool is_red = has(in->op, MOD_red);
     struct location it;
     if (!locate(warp, in, !is_red, warp->active, 4, ACCESS_WRITE, &it) || it.window->kind == WINDOW_LOCAL ||
-        (!is_global(&it) && may_synchronise(warp))) {
+        (!is_global(&it) && may_synchronise(warp)) || undefined_lanes(warp, &it, 4)) {
         in->op->run(warp, in);
         return;
     }

@@ -1,7 +1,7 @@
 /* The parts of a matrix product. */
 #include "vector/product.h"
+#include "vector/bitmap.h"
 #include "vector/floats.h"
-#include "vector/locate.h"
 
 INLINE double from_f32(uint32_t word)
 {
@@ -147,18 +147,16 @@ void OWN(multiply)(const struct strip *a, const struct columns *b, unsigned step
     }
 }
 
-void OWN(find_matrix_rows)(struct warp *warp, const struct instruction *in, uint32_t lanes, const char **rows)
+bool OWN(find_matrix_rows)(struct warp *warp, const struct instruction *in, uint32_t lanes, const char **rows)
 {
     enum { SIZE = 16 };
     struct location it;
-    if (!locate(warp, in, 1, lanes, SIZE, ACCESS_READ, &it) || it.window->kind != WINDOW_SHARED) {
-        FOR_EACH_LANE (lane, lanes)
-            rows[lane] = ptx_access(warp, lane, in->op->space, address_in(warp, &in->operands[1], lane), SIZE,
-                                    ACCESS_READ, NULL);
-        return;
-    }
+    if (!locate(warp, in, 1, lanes, SIZE, ACCESS_READ, &it) || it.window->kind != WINDOW_SHARED ||
+        undefined_lanes(warp, &it, SIZE))
+        return false;
     if (is_shadowed(warp, &it))
         ptx_check_reads(warp, &it.at, ACCESS_READ);
     for (unsigned lane = 0; lane < WARP_SIZE; lane++)
         rows[lane] = it.bytes + it.at.offsets[lane];
+    return true;
 }

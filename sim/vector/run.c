@@ -1,4 +1,5 @@
 /* The interpreter's inner loop. */
+#include "vector/follow.h"
 #include "vector/product.h"
 
 INLINE void run_instructions(struct warp *warp, uint32_t stop, bool is_watched)
@@ -10,11 +11,13 @@ INLINE void run_instructions(struct warp *warp, uint32_t stop, bool is_watched)
         uint32_t active = group;
         if (in->guard)
             active &= true_lanes(warp, in->guard) ^ -(uint32_t)in->guard_is_negated;
-        if (!(warp->active = active))
-            continue;
-        if (is_watched)
+        warp->active = active;
+        if (is_watched && active)
             ptx_watch_results(warp, in);
-        in->run(warp, in);
+        if (__builtin_expect((in->filter & warp->undefined_filter) != 0, false))
+            OWN(follow)(warp, in);
+        else if (active)
+            in->run(warp, in);
     } while (!warp->left && warp->pc != stop);
 }
 
@@ -38,6 +41,14 @@ static void copy(uint32_t *words, uint32_t lanes, const uint32_t *from)
     write_lanes(words, lanes, lanes == UINT32_MAX, (const chunk *)from);
 }
 
+static uint32_t nonzero_lanes(const uint32_t *words)
+{
+    uint32_t lanes = 0;
+    for (unsigned n = 0; n < CHUNKS; n++)
+        lanes |= top_bits((chunk)(((const chunk *)words)[n] != 0)) << n * CHUNK;
+    return lanes;
+}
+
 static const struct shortcut *const shortcuts[] = {
     OWN(integer_shortcuts),
     OWN(float_shortcuts),
@@ -49,4 +60,5 @@ static const struct shortcut *const shortcuts[] = {
 };
 
 const struct vector_unit OWN(vector_unit) = {
-    shortcuts, run_group, fill, copy, OWN(decode), OWN(encode), OWN(arrange), OWN(multiply), OWN(find_matrix_rows)};
+    shortcuts,   run_group,   fill,         copy,          nonzero_lanes,
+    OWN(decode), OWN(encode), OWN(arrange), OWN(multiply), OWN(find_matrix_rows)};

@@ -45,6 +45,7 @@ struct vector_unit {
     /* These set some lanes of a row. */
     void (*fill)(uint32_t *words, uint32_t lanes, uint32_t value);
     void (*copy)(uint32_t *words, uint32_t lanes, const uint32_t *from);
+    uint32_t (*nonzero_lanes)(const uint32_t *words);
 
     /* Between a register and the values of the elements in it. */
     void (*decode)(const uint32_t *words, const struct ptx_type *type, double (*values)[WARP_SIZE]);
@@ -54,8 +55,8 @@ struct vector_unit {
     void (*arrange)(const struct strip *strip, unsigned steps, struct columns *columns);
     void (*multiply)(const struct strip *a, const struct columns *b, unsigned steps, bool must_fuse, struct tile *tile);
 
-    /* Checks the reads of an ldmatrix, and gives where they are. */
-    void (*find_matrix_rows)(struct warp *warp, const struct instruction *in, uint32_t lanes, const char **rows);
+    /* Checks the reads of an ldmatrix, and gives where they are. False if ptx_locate() must look at each. */
+    bool (*find_matrix_rows)(struct warp *warp, const struct instruction *in, uint32_t lanes, const char **rows);
 };
 
 extern const struct vector_unit ptx_vector_unit_portable, ptx_vector_unit_avx2;
