@@ -8,6 +8,8 @@ kernel_builds = [
   ['correct.cu', 'correct_debug.fatbin', ['-fatbin', hopper_ptx, '-G', '--compress-mode=speed']],
   ['bugs.cu', 'bugs.ptx', ['-ptx', hopper_ptx, '-lineinfo']],
   ['pairs.cu', 'pairs.ptx', ['-ptx', '-gencode=arch=compute_90a,code=compute_90a', '-lineinfo']],
+  ['undefined.cu', 'undefined.ptx', ['-ptx', hopper_ptx, '-lineinfo']],
+  ['undefined.cu', 'undefined_debug.ptx', ['-ptx', hopper_ptx, '-G']],
   ['architecture.cu', 'architecture.fatbin', older_ptx],
   ['architecture.cu', 'architecture_kept.fatbin', [older_ptx, '-lineinfo']],
 ]
@@ -17,7 +19,7 @@ if fs.exists(cuda_args[1] / 'cub') or fs.exists(cuda_args[1] / 'cccl/cub')
 endif
 sim_kernels = [fs.copyfile('by_hand.ptx')]
 foreach build : kernel_builds
-  sim_kernels += custom_target(input: build[0], output: build[1], depend_files: 'check.cuh', build_by_default: true,
+  sim_kernels += custom_target(input: build[0], output: build[1], depend_files: ['check.cuh', 'pairs.cuh'], build_by_default: true,
     command: [nvcc, build[2], '@INPUT@', '-o', '@OUTPUT@'])
 endforeach
 

@@ -37,6 +37,48 @@ static const struct pair {
     {"barrier_of_other_warps", "race on shared memory"},
 };
 
+#define BRANCH "decides a branch\n  it comes from "
+#define ADDRESS "decides an address\n  it comes from "
+#define UNWRITTEN "a read of bytes that nobody had written, in "
+
+static const struct pair undefined_pairs[] = {
+    {"branch_on_global", BRANCH UNWRITTEN "an allocation (16384 bytes)"},
+    {"address_from_global", ADDRESS UNWRITTEN "an allocation"},
+    {"sum_over_a_tile_that_is_partly_filled",
+     UNWRITTEN "the shared variable sum_over_a_tile_that_is_partly_filled::tile"},
+    {"local_array", BRANCH UNWRITTEN "the thread's local memory"},
+    {"shuffle_from_an_absent_lane", BRANCH "a shuffle from a lane that takes no part"},
+    {"reduction_over_lanes_that_hold_nothing", BRANCH UNWRITTEN},
+    {"ballot_of_some_lanes", BRANCH UNWRITTEN},
+    {"selection", BRANCH UNWRITTEN},
+    {"undefined_guard", BRANCH UNWRITTEN},
+    {"product_with_zero", BRANCH UNWRITTEN},
+    {"integer_arithmetic", UNWRITTEN},
+    {"comparison_that_the_defined_bits_decide", BRANCH UNWRITTEN},
+    {"one_of_two_halves", BRANCH UNWRITTEN},
+    {"bit_field", BRANCH UNWRITTEN},
+    {"padding_of_a_struct", BRANCH UNWRITTEN "an allocation"},
+    {"counter_that_is_not_zeroed", ADDRESS UNWRITTEN "the shared variable"},
+    {"atomics_that_define", BRANCH UNWRITTEN},
+    {"through_a_call", BRANCH UNWRITTEN "an allocation"},
+    {"across_a_call", BRANCH UNWRITTEN "an allocation"},
+    {"block_of_the_heap", BRANCH UNWRITTEN "a block of the kernels' heap"},
+    {"through_an_asynchronous_copy", BRANCH UNWRITTEN "an allocation"},
+    {"rows_of_a_product", BRANCH UNWRITTEN "the shared variable rows_of_a_product::a"},
+    {"row_of_a_loaded_matrix", BRANCH UNWRITTEN "the shared variable"},
+    {"printed", "is printed\n  it comes from " UNWRITTEN "an allocation"},
+};
+
+static const struct set {
+    const char *file;
+    const struct pair *pairs;
+    size_t count;
+} sets[] = {
+    {KERNEL_DIR "pairs.ptx", pairs, COUNT(pairs)},
+    {KERNEL_DIR "undefined.ptx", undefined_pairs, COUNT(undefined_pairs)},
+    {KERNEL_DIR "undefined_debug.ptx", undefined_pairs, COUNT(undefined_pairs)},
+};
+
 static char output[8192];
 
 const char *reason_to_skip(void)
@@ -48,9 +90,9 @@ const char *reason_to_skip(void)
 }
 
 /* In a context of its own, which a fault spoils. Gives the kernel's result, or 0 after an error. */
-static unsigned run(const char *name, unsigned is_right)
+static unsigned run(const struct set *set, const char *name, unsigned is_right)
 {
-    static char text[1 << 20];
+    static char text[4 << 20];
     static unsigned initial[RESULT + 1];
     CUcontext own;
     CUmodule module;
@@ -59,8 +101,8 @@ static unsigned run(const char *name, unsigned is_right)
     unsigned result = 0;
     MUST(raw_load());
     RAW(SUCCESS, cuInit(0));
-    FILE *file = fopen(KERNEL_DIR "pairs.ptx", "r");
-    MUST(file && fread(text, 1, sizeof text, file) < sizeof text && fclose(file) == 0);
+    FILE *file = fopen(set->file, "r");
+    MUST(file && fread(memset(text, 0, sizeof text), 1, sizeof text, file) < sizeof text && fclose(file) == 0);
     for (unsigned i = 0; i < 1024; i++)
         initial[i] = i;
     RAW(SUCCESS, cuCtxCreate(&own, 0, 0));
@@ -80,16 +122,19 @@ static unsigned run(const char *name, unsigned is_right)
 
 BARE_TEST(correct_programs_get_their_result_and_no_report)
 {
-    for (const struct pair *it = pairs; it < pairs + COUNT(pairs); it++)
-        if (run(it->kernel, true) != 1 || *output)
-            fail_at(__FILE__, __LINE__, "%s went wrong:\n%s", it->kernel, output);
+    for (const struct set *set = sets; set < sets + COUNT(sets); set++)
+        for (const struct pair *it = set->pairs; it < set->pairs + set->count; it++)
+            if (run(set, it->kernel, true) != 1 || *output)
+                fail_at(__FILE__, __LINE__, "%s of %s went wrong:\n%s", it->kernel, set->file, output);
 }
 
 BARE_ROLE(runs_each_bug)
 {
-    for (const struct pair *it = pairs; it < pairs + COUNT(pairs); it++)
-        if (run(it->kernel, false) || !strstr(output, it->words) || !strstr(output, it->kernel))
-            fail_at(__FILE__, __LINE__, "expected \"%s\" from %s, not:\n%s", it->words, it->kernel, output);
+    for (const struct set *set = sets; set < sets + COUNT(sets); set++)
+        for (const struct pair *it = set->pairs; it < set->pairs + set->count; it++)
+            if (run(set, it->kernel, false) || !strstr(output, it->words) || !strstr(output, it->kernel))
+                fail_at(__FILE__, __LINE__, "expected \"%s\" from %s of %s, not:\n%s", it->words, it->kernel, set->file,
+                        output);
 }
 
 /* With more threads of the host, either side of a race may come first. */
@@ -102,7 +147,7 @@ BARE_TEST(each_bug_is_reported)
 
 BARE_ROLE(misses_its_wait_unchecked)
 {
-    assert_int_equal(run("copy_with_no_wait", false), 2);
+    assert_int_equal(run(sets, "copy_with_no_wait", false), 2);
     assert_string_equal(output, "");
 }
 

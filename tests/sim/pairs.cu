@@ -1,27 +1,10 @@
 /*
  * Kernels for pairs.c, each with a bug unless `is_right`. They run in 2 blocks of 128 threads. The first 1,024 words
- * hold their own index, and the next 1,024 are 0. A right kernel leaves 1 in RESULT.
+ * hold their own index, and the next 1,024 are 0. Nobody has written the last 2,048. A right kernel leaves 1 in RESULT.
  */
+#include "pairs.cuh"
+
 #include <cuda/atomic>
-
-#define KERNEL(name) extern "C" __global__ void name(unsigned *words, unsigned is_right)
-#define RESULT words[2047]
-
-static __device__ unsigned in_shared(const volatile void *pointer)
-{
-    return __cvta_generic_to_shared((const void *)pointer);
-}
-
-static __device__ void conclude(unsigned *words, bool holds)
-{
-    atomicMax(&RESULT, holds ? 1 : 2);
-}
-
-static __device__ void copy_word(volatile unsigned *to, const unsigned *from)
-{
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 4; cp.async.commit_group;" ::"r"(in_shared(to)), "l"(from)
-                 : "memory");
-}
 
 static __device__ void start_barrier(unsigned long long *barrier, unsigned count)
 {
