@@ -1,5 +1,5 @@
 /* The many forms of a copy or a fill, over the few that copy.c and words.c model. */
-#include "sim.h"
+#include "memory.h"
 
 /* After work that was queued on the default stream. The wait is part of the same call, and so is not counted again. */
 static CUresult and_wait(CUresult queued)
@@ -160,29 +160,10 @@ API(cuMemcpyAtoA, 3020, CUarray to, size_t to_offset, CUarray from, size_t from_
     return cuMemcpy3D(ROW(size, ARRAY_AT(dst, to, to_offset), ARRAY_AT(src, from, from_offset)));
 }
 
-static CUresult fill_row(CUdeviceptr address, unsigned value, size_t size, size_t count, CUstream stream)
-{
-    return size == 1   ? cuMemsetD8Async(address, value, count, stream)
-           : size == 2 ? cuMemsetD16Async(address, value, count, stream)
-                       : cuMemsetD32Async(address, value, count, stream);
-}
-
-/* The last row goes first, so that nothing is written if the rows reach out of their allocation. */
-static CUresult fill_rows(CUdeviceptr address, size_t pitch, unsigned value, size_t size, size_t width, size_t height,
-                          CUstream stream)
-{
-    VALID(height <= 1 || (pitch >= width * size && pitch % size == 0));
-    if (width && height && pitch == width * size)
-        return fill_row(address, value, size, width * height, stream);
-    while (width && height--)
-        TRY(fill_row(address + height * pitch, value, size, width, stream));
-    return CUDA_SUCCESS;
-}
-
 API(cuMemsetD2D8Async, 3020, CUdeviceptr address, size_t pitch, unsigned char value, size_t width, size_t height,
     CUstream stream)
 {
-    return fill_rows(address, pitch, value, sizeof value, width, height, stream);
+    return sim_queue_fill(&(CUDA_MEMSET_NODE_PARAMS){address, pitch, value, sizeof value, width, height}, stream);
 }
 
 API(cuMemsetD2D8, 3020, CUdeviceptr address, size_t pitch, unsigned char value, size_t width, size_t height)
@@ -193,7 +174,7 @@ API(cuMemsetD2D8, 3020, CUdeviceptr address, size_t pitch, unsigned char value, 
 API(cuMemsetD2D16Async, 3020, CUdeviceptr address, size_t pitch, unsigned short value, size_t width, size_t height,
     CUstream stream)
 {
-    return fill_rows(address, pitch, value, sizeof value, width, height, stream);
+    return sim_queue_fill(&(CUDA_MEMSET_NODE_PARAMS){address, pitch, value, sizeof value, width, height}, stream);
 }
 
 API(cuMemsetD2D16, 3020, CUdeviceptr address, size_t pitch, unsigned short value, size_t width, size_t height)
@@ -204,7 +185,7 @@ API(cuMemsetD2D16, 3020, CUdeviceptr address, size_t pitch, unsigned short value
 API(cuMemsetD2D32Async, 3020, CUdeviceptr address, size_t pitch, unsigned value, size_t width, size_t height,
     CUstream stream)
 {
-    return fill_rows(address, pitch, value, sizeof value, width, height, stream);
+    return sim_queue_fill(&(CUDA_MEMSET_NODE_PARAMS){address, pitch, value, sizeof value, width, height}, stream);
 }
 
 API(cuMemsetD2D32, 3020, CUdeviceptr address, size_t pitch, unsigned value, size_t width, size_t height)

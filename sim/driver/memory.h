@@ -165,6 +165,11 @@ struct ptx_definedness **sim_physical_definedness(struct physical *physical);
 /* Checks where VMM or pool memory is to live, and gives the device or ON_HOST. */
 CUresult sim_locate(CUmemLocation location, int *device);
 
+/* words.c */
+
+/* It enters the driver. */
+CUresult sim_queue_fill(const CUDA_MEMSET_NODE_PARAMS *fill, CUstream stream);
+
 /* pool.c */
 
 CUresult sim_free_pool_region(struct region *region);

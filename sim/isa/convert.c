@@ -178,3 +178,10 @@ const struct form ptx_convert_forms[] = {
     {"cvt rn relu? f16x2 e4m3x2|e5m2x2", "=0 1+", ptx_each_lane, floats_to_pair},
     {0},
 };
+
+/* The assembler of CUDA 13.0 refuses these, and later ones take them. */
+const struct form ptx_late_convert_forms[] = {
+    {"cvt " ROUNDINGS " bf16 u8|s8", ONE, ptx_each_lane, integer_to_float},
+    {"cvt " TO_WHOLE " u8|s8 bf16", ONE, ptx_each_lane, float_to_integer},
+    {0},
+};

@@ -78,4 +78,4 @@ extern const struct form ptx_integer_forms[], ptx_bit_forms[], ptx_float_forms[]
     ptx_convert_forms[], ptx_video_forms[], ptx_move_forms[], ptx_memory_forms[], ptx_atomic_forms[],
     ptx_control_forms[], ptx_barrier_forms[], ptx_mbarrier_forms[], ptx_collective_forms[], ptx_texture_forms[],
     ptx_wide_memory_forms[], ptx_async_copy_forms[], ptx_tensor_copy_forms[], ptx_matrix_forms[], ptx_wmma_forms[],
-    ptx_wgmma_forms[];
+    ptx_wgmma_forms[], ptx_late_convert_forms[];

@@ -176,6 +176,18 @@ static void an_allocation_may_come_in_several_spans(void **state)
     assert_non_null(strstr(host.text, "which is not lent"));
 }
 
+/* -200 and 2.5 as .bf16, and then -3. No GPU's checksum covers these forms. */
+static void bytes_are_converted_from_and_to_brain_halves(void **state)
+{
+    (void)state;
+    assert_int_equal(run(1, 4,
+                         ".reg .b16 %h; mov.b16 %h, 0xc348; cvt.rzi.s8.bf16 %v, %h; st.global.u32 [%a], %v;"
+                         "mov.b16 %h, 0x4020; cvt.rpi.u8.bf16 %v, %h; st.global.u32 [%a+4], %v;"
+                         "mov.b16 %h, 0xfd; cvt.rn.bf16.s8 %h, %h; st.global.u16 [%a+8], %h;"),
+                     PTX_DONE);
+    assert_memory_equal(host.words, ((uint32_t[]){-128, 3, 0xc040}), 12);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -183,6 +195,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(bytes_that_follow_each_other_are_one_run, begin, end),
         cmocka_unit_test_setup_teardown(a_kernel_goes_on_after_one_finding_for_each_place, begin, end),
         cmocka_unit_test_setup_teardown(an_allocation_may_come_in_several_spans, begin, end),
+        cmocka_unit_test_setup_teardown(bytes_are_converted_from_and_to_brain_halves, begin, end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
