@@ -72,9 +72,20 @@ API(cuMemHostAlloc, 2020, void **pointer, size_t size, unsigned flags)
     ENTER(NEEDS_CONTEXT | UNSAFE);
     VALID(pointer && flags < 8);
     CUdeviceptr address = 0;
-    if (size)
+    if (size) {
         TRY(sim_allocate(REGION_PINNED, size, &address));
+        sim_region_at(address)->host_flags = flags;
+    }
     *pointer = sim_pointer(address);
+    return CUDA_SUCCESS;
+}
+
+API(cuMemHostGetFlags, 2030, unsigned *flags, void *pointer)
+{
+    ENTER(NEEDS_CONTEXT);
+    const struct region *region = sim_region_at((uintptr_t)pointer);
+    VALID(flags && region && region->device == ON_HOST);
+    *flags = region->host_flags | CU_MEMHOSTALLOC_DEVICEMAP;
     return CUDA_SUCCESS;
 }
 
@@ -100,6 +111,8 @@ API(cuMemHostRegister, 6050, void *pointer, size_t size, unsigned flags)
 API(cuMemHostUnregister, 4000, void *pointer)
 {
     ENTER(GIVES_BACK | UNSAFE);
+    if (!sim_region_at((uintptr_t)pointer))
+        return sim_misuse(CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED, "memory was unregistered twice, or never registered");
     return release((uintptr_t)pointer, REGION_REGISTERED, REGION_REGISTERED);
 }
 

@@ -100,6 +100,7 @@ static const int values[COUNT] = {
     [CU_DEVICE_ATTRIBUTE_NUMA_ID] = -1,
     [141] = 1, /* HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, which older headers lack */
     [142] = 1, /* HOST_NUMA_MEMORY_POOLS_SUPPORTED */
+    [144] = 1, /* HOST_MEMORY_POOLS_SUPPORTED */
 };
 
 /* The version of the first driver that knows it. */

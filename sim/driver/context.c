@@ -50,7 +50,7 @@ static void start(CUcontext context, CUdevice device, unsigned flags)
     memset(context->peers, 0, sizeof context->peers);
     memset(context->limits, 0, sizeof context->limits);
     context->limits[CU_LIMIT_STACK_SIZE] = 1024;
-    context->limits[CU_LIMIT_PRINTF_FIFO_SIZE] = 1 << 20;
+    context->limits[CU_LIMIT_PRINTF_FIFO_SIZE] = 0x840000;
     context->limits[CU_LIMIT_MALLOC_HEAP_SIZE] = 8 << 20;
     context->limits[CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT] = 2048;
     context->limits[CU_LIMIT_MAX_L2_FETCH_GRANULARITY] = 64;
@@ -220,7 +220,7 @@ API(cuCtxGetDevice, 2000, CUdevice *device)
 API(cuCtxGetFlags, 7000, unsigned *flags)
 {
     ENTER(NEEDS_CONTEXT);
-    *flags = sim_current()->flags;
+    *flags = sim_current()->flags | CU_CTX_MAP_HOST;
     return CUDA_SUCCESS;
 }
 
@@ -289,6 +289,8 @@ API(cuCtxGetLimit, 3010, size_t *value, CUlimit limit)
 {
     ENTER(NEEDS_CONTEXT);
     VALID((unsigned)limit <= CU_LIMIT_PERSISTING_L2_CACHE_SIZE);
+    CHECK(limit != CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH || sim_settings[SETTING_CAPABILITY] < 90,
+          CUDA_ERROR_UNSUPPORTED_LIMIT);
     *value = sim_current()->limits[limit];
     return CUDA_SUCCESS;
 }

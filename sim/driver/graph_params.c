@@ -93,9 +93,7 @@ static CUresult take_work(CUgraphExec exec, CUgraphNode node, CUgraphNode model)
     }
     TRY(exec ? sim_find_in_exec(exec, &node) : sim_use(node));
     if (exec && model->bodies)
-        return sim_update_copy(node->bodies, model->bodies[0], &(CUgraphExecUpdateResultInfo){0})
-                   ? CUDA_ERROR_INVALID_VALUE
-                   : CUDA_SUCCESS;
+        return sim_update_copy(node->bodies, model->bodies[0], &(CUgraphExecUpdateResultInfo){0});
     node->event = model->event;
     SWAP(node->op, model->op);
     SWAP(node->bodies, model->bodies);

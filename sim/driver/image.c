@@ -24,7 +24,10 @@ CUresult sim_read_jit_options(unsigned count, const CUjit_option *options, void 
             (options[i] == CU_JIT_ERROR_LOG_BUFFER ? log : &info)->text = values[i];
         if (options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES || options[i] == CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES)
             (options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES ? log : &info)->size = (unsigned)(uintptr_t)values[i];
-        if (options[i] == CU_JIT_WALL_TIME) /* a float in place of the pointer */
+        if (options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
+            log->length = &values[i];
+        if (options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES || options[i] == CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES ||
+            options[i] == CU_JIT_WALL_TIME) /* which is a float in place of the pointer */
             values[i] = NULL;
     }
     if (log->text && log->size)
@@ -41,10 +44,13 @@ CUresult sim_refuse_image(struct jit_log log, CUresult result, const char *forma
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    if (log.text && log.size)
-        snprintf(log.text, log.size, "%s", text);
-    else
+    if (!log.text || !log.size) {
         sim_report("%s", text);
+        return result;
+    }
+    snprintf(log.text, log.size, "%s", text);
+    if (log.length)
+        *log.length = sim_pointer(strlen(log.text));
     return result;
 }
 
@@ -155,7 +161,14 @@ static CUresult add_cubin(struct sources *sources, const char *image, const char
         char *text = copy_text(image + section.sh_offset, section.sh_size);
         for (char *at = text; (at += strlen(at)) < text + section.sh_size;)
             *at = '\n';
-        add_source(sources, ptx_text_of(name), text, true);
+        /* A link with -G puts its inputs into one section. */
+        for (const char *start = text, *end; *start; start = end) {
+            const char *version = strstr(start, ".version");
+            end = version ? strstr(version, "\n.version") : NULL;
+            end = end ? end + 1 : start + strlen(start);
+            add_source(sources, ptx_text_of(name), copy_text(start, end - start), true);
+        }
+        free(text);
     }
     return sources->count > count ? CUDA_SUCCESS : refuse_machine_code(log);
 }
@@ -202,7 +215,7 @@ static bool keeps_ptx(const char *cubin)
 {
     char *content = unpack(cubin), unused;
     struct sources found = {0};
-    bool has_ptx = content && add_cubin(&found, content, "", (struct jit_log){&unused, 1}) == CUDA_SUCCESS;
+    bool has_ptx = content && add_cubin(&found, content, "", (struct jit_log){&unused, 1, NULL}) == CUDA_SUCCESS;
     sim_free_sources(&found);
     free(content);
     return has_ptx;
@@ -270,7 +283,7 @@ static CUresult add_wrapped(struct sources *sources, const char *wrapper, const 
         read_bytes(wrapper + VERSION, 4) == 2 ? sim_pointer(read_bytes(wrapper + OBJECTS, 8)) : NULL;
     size_t count = sources->count;
     for (char unused; objects && *objects; objects++)
-        sim_add_image(sources, *objects, name, (struct jit_log){&unused, 1});
+        sim_add_image(sources, *objects, name, (struct jit_log){&unused, 1, NULL});
     return sources->count > count ? CUDA_SUCCESS
                                   : sim_add_image(sources, sim_pointer(read_bytes(wrapper + IMAGE, 8)), name, log);
 }

@@ -56,7 +56,7 @@ static void forget_dead_modules(CUlibrary library)
 
 API(cuLibraryUnload, 12000, CUlibrary library)
 {
-    ENTER(GIVES_BACK);
+    ENTER(GIVES_BACK | UNSAFE);
     TRY(use_library(library));
     library->object.alive = false; /* so that no other thread changes its modules during the waits */
     for (size_t i = 0; i < library->module_count; i++)
@@ -168,24 +168,23 @@ API(cuLibraryEnumerateKernels, 12040, CUkernel *kernels, unsigned count, CUlibra
     return CUDA_SUCCESS;
 }
 
-static CUresult find_variable(CUlibrary library, const char *name, bool must_be_managed, CUdeviceptr *address,
-                              size_t *size)
+API(cuLibraryGetGlobal, 12000, CUdeviceptr *address, size_t *size, CUlibrary library, const char *name)
 {
     ENTER(NEEDS_CONTEXT);
     CUmodule module;
     VALID(address || size);
     TRY(find_module(library, sim_current(), &module));
-    return sim_find_variable(module, name, must_be_managed, address, size);
-}
-
-API(cuLibraryGetGlobal, 12000, CUdeviceptr *address, size_t *size, CUlibrary library, const char *name)
-{
-    return find_variable(library, name, false, address, size);
+    return sim_find_variable(module, name, false, address, size);
 }
 
 API(cuLibraryGetManaged, 12000, CUdeviceptr *address, size_t *size, CUlibrary library, const char *name)
 {
-    return find_variable(library, name, true, address, size);
+    ENTER(sim_current() ? NEEDS_CONTEXT : 0);
+    VALID(address || size);
+    TRY(use_library(library));
+    CUmodule module = library->outlines[0];
+    TRY(sim_current() ? find_module(library, sim_current(), &module) : sim_place_managed_variables(library));
+    return sim_find_variable(module, name, true, address, size);
 }
 
 /* The kernel that the handle stands for, with its attributes on the device. */

@@ -27,9 +27,35 @@ API(cuMemAdvise, 8000, CUdeviceptr address, size_t size, CUmem_advise advice, CU
     struct region *region;
     TRY(find_managed(address, size, device, &region));
     VALID(advice >= CU_MEM_ADVISE_SET_READ_MOSTLY && advice <= CU_MEM_ADVISE_UNSET_ACCESSED_BY);
+    if (advice == CU_MEM_ADVISE_SET_READ_MOSTLY || advice == CU_MEM_ADVISE_UNSET_READ_MOSTLY)
+        region->is_read_mostly = advice == CU_MEM_ADVISE_SET_READ_MOSTLY;
+    if (advice == CU_MEM_ADVISE_SET_ACCESSED_BY)
+        region->accessed_by |= 1U << (device + 1);
+    if (advice == CU_MEM_ADVISE_UNSET_ACCESSED_BY)
+        region->accessed_by &= ~(1U << (device + 1));
     if (advice == CU_MEM_ADVISE_SET_PREFERRED_LOCATION || advice == CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION)
         region->preferred = advice == CU_MEM_ADVISE_SET_PREFERRED_LOCATION ? device : CU_DEVICE_INVALID;
     return CUDA_SUCCESS;
+}
+
+static int type_of(CUdevice device)
+{
+    return device >= 0               ? CU_MEM_LOCATION_TYPE_DEVICE
+           : device == CU_DEVICE_CPU ? CU_MEM_LOCATION_TYPE_HOST
+                                     : CU_MEM_LOCATION_TYPE_INVALID;
+}
+
+/* The devices, then the host, and then as many invalid ones as there is room for. */
+static void list_users(const struct region *region, CUdevice *users, size_t room)
+{
+    size_t count = 0;
+    for (int i = 0; i <= sim_device_count && count < room; i++) {
+        CUdevice device = i < sim_device_count ? i : CU_DEVICE_CPU;
+        if (region->accessed_by >> (device + 1) & 1)
+            users[count++] = device;
+    }
+    while (count < room)
+        users[count++] = CU_DEVICE_INVALID;
 }
 
 API(cuMemRangeGetAttribute, 8000, void *value, size_t value_size, CUmem_range_attribute attribute, CUdeviceptr address,
@@ -38,11 +64,22 @@ API(cuMemRangeGetAttribute, 8000, void *value, size_t value_size, CUmem_range_at
     ENTER(0);
     struct region *region;
     TRY(find_managed(address, size, CU_DEVICE_CPU, &region));
-    VALID(value_size == sizeof(int));
-    if (attribute != CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION &&
-        attribute != CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION)
-        return sim_unmodelled("this range attribute");
-    *(int *)value = attribute == CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION ? region->preferred : region->last_prefetch;
+    VALID(value && value_size && value_size % sizeof(int) == 0);
+    if (attribute == CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY) {
+        list_users(region, value, value_size / sizeof(int));
+        return CUDA_SUCCESS;
+    }
+    const int values[] = {
+        [CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY] = region->is_read_mostly,
+        [CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION] = region->preferred,
+        [CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION] = region->last_prefetch,
+        [CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE] = type_of(region->preferred),
+        [CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_ID] = region->preferred,
+        [CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_TYPE] = type_of(region->last_prefetch),
+        [CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID] = region->last_prefetch,
+    };
+    VALID(value_size == sizeof(int) && attribute && attribute < COUNT_OF(values));
+    *(int *)value = values[attribute];
     return CUDA_SUCCESS;
 }
 

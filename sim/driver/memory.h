@@ -47,7 +47,10 @@ struct region {
     CUmemoryPool pool;
     CUuserObject in_graph; /* if it is a graph's allocation */
     CUdevice last_prefetch, preferred;
-    struct region *sides[2]; /* in the tree: the lower addresses, and the higher */
+    unsigned host_flags;               /* of cuMemHostAlloc */
+    unsigned accessed_by;              /* a bit for each device plus 1, from cuMemAdvise */
+    bool syncs_copies, is_read_mostly; /* only remembered */
+    struct region *sides[2];           /* in the tree: the lower addresses, and the higher */
 };
 
 /* region_tree.c */

@@ -95,28 +95,56 @@ static void unmap_variables(char *data, size_t size)
         munmap(data, size + SIM_GUARD_SIZE);
 }
 
-/* One mapping holds them all, except that a library has the managed ones in another, from its first module on. */
+/* A library's managed variables have a mapping of their own, which all its modules share. Says whether it is new. */
+static CUresult map_managed(CUlibrary library, bool *is_new)
+{
+    size_t size = library ? library->program->data_size - library->program->managed_offset : 0;
+    *is_new = size && !library->managed;
+    if (*is_new)
+        CHECK(library->managed = map_variables(size), CUDA_ERROR_OUT_OF_MEMORY);
+    return CUDA_SUCCESS;
+}
+
+static void initialise(struct ptx_program *program, char *data, CUlibrary library, bool is_first)
+{
+    program->data_address = (uintptr_t)data | DEVICE_TAG;
+    program->managed_address = (uintptr_t)(library ? library->managed : data + program->managed_offset);
+    ptx_initialise(program, data);
+    if (library && is_first) {
+        memcpy(library->managed, data + program->managed_offset, program->data_size - program->managed_offset);
+        add_regions(program, true, NULL);
+    }
+}
+
+/* One mapping holds them all. */
 static CUresult place_variables(struct ptx_program *program, CUcontext context, CUlibrary library, char **data)
 {
-    size_t managed_size = program->data_size - program->managed_offset;
-    bool is_first = library && managed_size && !library->managed;
+    bool is_first;
     if (!program->data_size)
         return CUDA_SUCCESS;
     TRY(sim_charge(context->device, program->data_size));
     *data = map_variables(program->data_size);
-    if (!*data || (is_first && !(library->managed = map_variables(managed_size)))) {
+    if (!*data || map_managed(library, &is_first) != CUDA_SUCCESS) {
         unmap_variables(*data, program->data_size);
         sim_refund(context->device, program->data_size);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    program->data_address = (uintptr_t)*data | DEVICE_TAG;
-    program->managed_address = (uintptr_t)(library ? library->managed : *data + program->managed_offset);
-    ptx_initialise(program, *data);
+    initialise(program, *data, library, is_first);
     add_regions(program, false, context);
-    if (is_first)
-        memcpy(library->managed, *data + program->managed_offset, managed_size);
-    if (is_first || !library)
-        add_regions(program, true, library ? NULL : context);
+    if (!library)
+        add_regions(program, true, context);
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_place_managed_variables(CUlibrary library)
+{
+    bool is_first;
+    TRY(map_managed(library, &is_first));
+    if (is_first) {
+        char *draft = ptx_zeroed(library->program->data_size, 1);
+        initialise(library->program, draft, library, true);
+        free(draft);
+    }
     return CUDA_SUCCESS;
 }
 

@@ -33,6 +33,7 @@ struct CUmod_st {
 struct jit_log {
     char *text;
     size_t size;
+    void **length; /* the option's value, which is told how much was written; or null */
 };
 
 /* The PTX in one or more images. */
@@ -93,6 +94,9 @@ CUresult sim_build_image(const void *image, const char *path, struct jit_log log
 CUresult sim_new_module(struct ptx_program *program, CUcontext context, CUlibrary library, CUmodule *out);
 void sim_unload_module(CUmodule module);
 void sim_unload_modules_of(CUcontext context);
+
+/* For a library that has no module yet; its first does this by itself. */
+CUresult sim_place_managed_variables(CUlibrary library);
 void sim_free_managed_variables(CUlibrary library);
 
 CUresult sim_find_kernel(CUmodule module, const char *name, CUfunction *out);

@@ -19,6 +19,9 @@ static unsigned long long attribute_of(const struct region *region, CUdeviceptr 
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
         return region->device == ON_HOST && region->kind != REGION_MANAGED ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+        return region->device == ON_HOST ? address : 0;
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+        return region->syncs_copies || region->kind == REGION_MANAGED;
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
         return address;
     case CU_POINTER_ATTRIBUTE_BUFFER_ID: /* the object is never freed */
@@ -92,11 +95,21 @@ API(cuPointerGetAttributes, 7000, unsigned attribute_count, CUpointer_attribute 
     ENTER(0);
     const struct region *region = sim_region_at(address);
     for (unsigned i = 0; i < attribute_count; i++) {
+        VALID(values[i] && attributes[i] && attributes[i] <= CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE);
         unsigned long long value = attribute_of(region, address, attributes[i]);
         if (value == UNKNOWN)
             return sim_unmodelled("this pointer attribute");
         memcpy(values[i], &value, size_of(attributes[i]));
     }
+    return CUDA_SUCCESS;
+}
+
+API(cuPointerSetAttribute, 6000, const void *value, CUpointer_attribute attribute, CUdeviceptr address)
+{
+    ENTER(0);
+    struct region *region = sim_region_at(address);
+    VALID(value && region && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
+    region->syncs_copies = *(const char *)value;
     return CUDA_SUCCESS;
 }
 

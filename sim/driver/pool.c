@@ -7,7 +7,8 @@
 struct CUmemPoolHandle_st {
     struct object object;
     int device, fd;
-    bool is_imported;
+    bool is_imported, is_managed;
+    int place; /* the device that it is for, or ON_HOST; managed memory is on the host all the same */
     int reuses[CU_MEMPOOL_ATTR_RELEASE_THRESHOLD]; /* by attribute; only remembered */
     cuuint64_t max_size, threshold, used, peak_used, reserved, peak_reserved;
     cuuint64_t unsynced, syncs; /* the bytes that were freed in stream order while sim_syncs was that */
@@ -31,7 +32,7 @@ static void trim(CUmemoryPool pool, cuuint64_t keep)
 static CUmemoryPool new_pool(int device, int fd)
 {
     CUmemoryPool pool = sim_new(sizeof *pool, NULL);
-    pool->device = device;
+    pool->place = pool->device = device;
     pool->fd = fd;
     for (int i = CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES; i < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD; i++)
         pool->reuses[i] = 1;
@@ -40,98 +41,116 @@ static CUmemoryPool new_pool(int device, int fd)
     return pool;
 }
 
+/* CU_MEM_ALLOCATION_TYPE_MANAGED, which older headers lack. */
+enum { MANAGED = 2 };
+
+static CUresult locate_pool(const CUmemLocation *location, CUmemAllocationType type, int *place)
+{
+    bool is_new = sim_version >= 13000, is_managed = is_new && (int)type == MANAGED;
+    VALID(location && (type == CU_MEM_ALLOCATION_TYPE_PINNED || is_managed));
+    *place = ON_HOST;
+    if ((is_new && location->type == CU_MEM_LOCATION_TYPE_HOST) || (is_managed && !location->type))
+        return CUDA_SUCCESS;
+    return sim_locate(*location, place);
+}
+
+static CUmemoryPool new_pool_of(CUmemAllocationType type, int place, int fd)
+{
+    CUmemoryPool pool = new_pool((int)type == MANAGED ? ON_HOST : place, fd);
+    pool->place = place;
+    pool->is_managed = (int)type == MANAGED;
+    for (int device = 0; pool->is_managed && device < sim_device_count; device++)
+        pool->access[device] = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    return pool;
+}
+
 API(cuMemPoolCreate, 11020, CUmemoryPool *out, const CUmemPoolProps *properties)
 {
     ENTER(UNSAFE);
-    int device, fd = -1;
-    VALID(properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED && (!properties->maxSize || sim_version >= 12020));
-    TRY(sim_locate(properties->location, &device));
+    int place, fd = -1;
+    VALID(out && properties && (!properties->maxSize || sim_version >= 12020));
+    TRY(locate_pool(&properties->location, properties->allocType, &place));
+    VALID(!properties->handleTypes || properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED);
     if (properties->handleTypes)
-        TRY(sim_create_file(FILE_POOL, device, 0, &fd));
-    *out = new_pool(device, fd);
+        TRY(sim_create_file(FILE_POOL, place, 0, &fd));
+    *out = new_pool_of(properties->allocType, place, fd);
     (*out)->max_size = properties->maxSize;
     return CUDA_SUCCESS;
 }
 
-/* By device plus 1, so that the host's come first. */
-static CUmemoryPool default_pools[SIM_MAX_DEVICES + 1], chosen_pools[SIM_MAX_DEVICES + 1];
+/* By whether they are managed, and by their place plus 1. */
+static CUmemoryPool default_pools[2][SIM_MAX_DEVICES + 1], chosen_pools[2][SIM_MAX_DEVICES + 1];
 
-static CUmemoryPool default_pool(int device)
+static CUmemoryPool default_pool(CUmemAllocationType type, int place)
 {
-    CUmemoryPool *pool = &default_pools[device + 1];
+    CUmemoryPool *pool = &default_pools[(int)type == MANAGED][place + 1];
     if (!*pool) {
-        *pool = new_pool(device, -1);
+        *pool = new_pool_of(type, place, -1);
         (*pool)->object.implicit = true;
     }
     return *pool;
 }
 
-static CUmemoryPool current_pool(int device)
+static CUmemoryPool current_pool(CUmemAllocationType type, int place)
 {
-    CUmemoryPool chosen = chosen_pools[device + 1];
-    return chosen && chosen->object.alive ? chosen : default_pool(device);
+    CUmemoryPool chosen = chosen_pools[(int)type == MANAGED][place + 1];
+    return chosen && chosen->object.alive ? chosen : default_pool(type, place);
 }
 
-static CUresult get_pool(CUmemoryPool *out, const CUmemLocation *location, CUmemoryPool (*which)(int device))
+static CUresult get_pool(CUmemoryPool *out, const CUmemLocation *location, CUmemAllocationType type, bool is_current)
 {
     ENTER(0);
-    int device;
-    VALID(out && location);
-    TRY(sim_locate(*location, &device));
-    *out = which(device);
+    int place;
+    VALID(out);
+    TRY(locate_pool(location, type, &place));
+    *out = is_current ? current_pool(type, place) : default_pool(type, place);
     return CUDA_SUCCESS;
 }
 
-static CUresult choose_pool(const CUmemLocation *location, CUmemoryPool pool)
+static CUresult choose_pool(const CUmemLocation *location, CUmemAllocationType type, CUmemoryPool pool)
 {
     ENTER(0);
-    int device;
-    VALID(pool && location);
+    int place;
+    VALID(pool);
     TRY(sim_use(pool));
-    TRY(sim_locate(*location, &device));
-    VALID(pool->device == device && !pool->is_imported);
-    chosen_pools[device + 1] = pool;
+    TRY(locate_pool(location, type, &place));
+    VALID(pool->place == place && pool->is_managed == ((int)type == MANAGED) && !pool->is_imported);
+    chosen_pools[pool->is_managed][place + 1] = pool;
     return CUDA_SUCCESS;
 }
+
+#define ON_DEVICE(device) (&(CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = (device)})
 
 API(cuDeviceGetDefaultMemPool, 11020, CUmemoryPool *out, CUdevice device)
 {
-    return get_pool(out, &(CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device}, default_pool);
+    return get_pool(out, ON_DEVICE(device), CU_MEM_ALLOCATION_TYPE_PINNED, false);
 }
 
 API(cuDeviceGetMemPool, 11020, CUmemoryPool *out, CUdevice device)
 {
-    return get_pool(out, &(CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device}, current_pool);
+    CUresult result = get_pool(out, ON_DEVICE(device), CU_MEM_ALLOCATION_TYPE_PINNED, true);
+    return result == CUDA_ERROR_INVALID_DEVICE ? CUDA_ERROR_INVALID_VALUE : result;
 }
 
 API(cuDeviceSetMemPool, 11020, CUdevice device, CUmemoryPool pool)
 {
-    return choose_pool(&(CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device}, pool);
+    return choose_pool(ON_DEVICE(device), CU_MEM_ALLOCATION_TYPE_PINNED, pool);
 }
 
 #if CUDA_VERSION >= 13000
-static CUresult check_type(CUmemAllocationType type)
-{
-    CHECK(type != CU_MEM_ALLOCATION_TYPE_MANAGED, sim_unmodelled("pools of managed memory"));
-    return type == CU_MEM_ALLOCATION_TYPE_PINNED ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-}
-
 API(cuMemGetDefaultMemPool, 13000, CUmemoryPool *out, CUmemLocation *location, CUmemAllocationType type)
 {
-    TRY(check_type(type));
-    return get_pool(out, location, default_pool);
+    return get_pool(out, location, type, false);
 }
 
 API(cuMemGetMemPool, 13000, CUmemoryPool *out, CUmemLocation *location, CUmemAllocationType type)
 {
-    TRY(check_type(type));
-    return get_pool(out, location, current_pool);
+    return get_pool(out, location, type, true);
 }
 
 API(cuMemSetMemPool, 13000, CUmemLocation *location, CUmemAllocationType type, CUmemoryPool pool)
 {
-    TRY(check_type(type));
-    return choose_pool(location, pool);
+    return choose_pool(location, type, pool);
 }
 #endif
 
@@ -237,9 +256,13 @@ static CUresult allocate(CUdeviceptr *address, size_t size, CUmemoryPool pool, C
         return CUDA_SUCCESS;
     if (stream->captured.capture) {
         CUgraphNode node;
+        CHECK(pool->device == stream->object.context->device,
+              sim_break_capture(stream,
+                                sim_unmodelled("a captured allocation from a pool of the host or of another device")));
         TRY(sim_capture(stream, NULL, &node));
         return sim_allocate_in_graph(node, size, address);
     }
+    TRY(sim_check_unsafe_call());
     CHECK(!pool->is_imported, CUDA_ERROR_NOT_PERMITTED);
     CHECK(!pool->max_size || pool->used + size <= pool->max_size, CUDA_ERROR_OUT_OF_MEMORY);
     if (pool->used + size > pool->reserved) {
@@ -247,7 +270,7 @@ static CUresult allocate(CUdeviceptr *address, size_t size, CUmemoryPool pool, C
         pool->reserved = pool->used + size;
     }
     struct region *region;
-    TRY(sim_new_memory(REGION_POOL, size, pool->device, NULL, &region));
+    TRY(sim_new_memory(pool->is_managed ? REGION_MANAGED : REGION_POOL, size, pool->device, NULL, &region));
     pool->used += size;
     pool->peak_used = pool->used > pool->peak_used ? pool->used : pool->peak_used;
     pool->peak_reserved = pool->reserved > pool->peak_reserved ? pool->reserved : pool->peak_reserved;
@@ -362,8 +385,6 @@ API(cuMemAllocFromPoolAsync, 11020, CUdeviceptr *address, size_t size, CUmemoryP
 {
     ENTER(0);
     TRY(sim_resolve(&stream));
-    if (!stream->captured.capture)
-        TRY(sim_check_unsafe_call());
     return allocate(address, size, pool, stream);
 }
 
@@ -371,5 +392,5 @@ API(cuMemAllocAsync, 11020, CUdeviceptr *address, size_t size, CUstream stream)
 {
     ENTER(0);
     TRY(sim_resolve(&stream));
-    return allocate(address, size, current_pool(stream->object.context->device), stream);
+    return allocate(address, size, current_pool(CU_MEM_ALLOCATION_TYPE_PINNED, stream->object.context->device), stream);
 }

@@ -27,7 +27,8 @@ API(cuPointerGetAttribute, 4000, void *value, CUpointer_attribute attribute, CUd
     VALID(value);
     TRY(cuPointerGetAttributes(2, (CUpointer_attribute[]){CU_POINTER_ATTRIBUTE_MEMORY_TYPE, attribute},
                                (void *[]){&type, value}, address));
-    return type ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    return type && (attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER || *(void **)value) ? CUDA_SUCCESS
+                                                                                       : CUDA_ERROR_INVALID_VALUE;
 }
 
 API(cuStreamCreate, 2000, CUstream *out, unsigned flags)

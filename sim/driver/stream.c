@@ -15,7 +15,7 @@ CUstream sim_new_stream(CUcontext context, unsigned flags, int priority)
     stream->id = ++last_id;
     stream->flags = flags;
     stream->priority = clamped(priority);
-    stream->attributes[CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY].syncPolicy = CU_SYNC_POLICY_AUTO;
+    stream->attributes[CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY].syncPolicy = -1; /* as on a GPU */
     stream->attributes[CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP].memSyncDomainMap.remote = 1;
     stream->next = sim_streams;
     return sim_streams = stream;

@@ -197,6 +197,14 @@ API(cuTexObjectGetTextureDesc, 5000, CUDA_TEXTURE_DESC *sampling, CUtexObject te
     return describe(texture, false, &(CUDA_RESOURCE_DESC){0}, sampling);
 }
 
+/* No texture here has a view. */
+API(cuTexObjectGetResourceViewDesc, 5000, CUDA_RESOURCE_VIEW_DESC *view, CUtexObject texture)
+{
+    VALID(view);
+    *view = (CUDA_RESOURCE_VIEW_DESC){0};
+    return describe(texture, false, &(CUDA_RESOURCE_DESC){0}, &(CUDA_TEXTURE_DESC){0});
+}
+
 API(cuSurfObjectGetResourceDesc, 5000, CUDA_RESOURCE_DESC *memory, CUsurfObject surface)
 {
     return describe(surface, true, memory, &(CUDA_TEXTURE_DESC){0});

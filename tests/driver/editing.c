@@ -135,7 +135,7 @@ PLAIN_TEST(nodes_of_each_type_are_added_and_changed)
     DO(cuGraphExecHostNodeSetParams(exec, call, &(CUDA_HOST_NODE_PARAMS){count_call, &other}));
     MUST(result_of(exec) == STEPPED(8, 2) && one.calls == 1 && other.calls == 1);
     add_step(other_child, NULL, 3);
-    GIVES(INVALID_VALUE, cuGraphExecChildGraphNodeSetParams(exec, nested, other_child));
+    GIVES(GRAPH_EXEC_UPDATE_FAILURE, cuGraphExecChildGraphNodeSetParams(exec, nested, other_child));
     GIVES(INVALID_VALUE, cuGraphNodeSetParams(copy, FILL(8)));
     unsigned is_enabled;
     DO(cuGraphNodeSetEnabled(exec, copy, 0));

@@ -107,7 +107,7 @@ PLAIN_TEST(a_context_remembers_its_settings)
     assert_int_equal(banks, CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE);
     DO(cuCtxSetFlags(CU_CTX_SCHED_BLOCKING_SYNC));
     DO(cuCtxGetFlags(&value));
-    assert_int_equal(value & CU_CTX_SCHED_MASK, CU_CTX_SCHED_BLOCKING_SYNC);
+    assert_int_equal(value, CU_CTX_SCHED_BLOCKING_SYNC | CU_CTX_MAP_HOST);
     DO(cuCtxGetApiVersion(NULL, &value));
     assert_int_equal(value, 3020);
     DO(cuCtxGetId(created, &id));
@@ -141,7 +141,7 @@ PLAIN_TEST(a_stream_describes_itself)
     DO(cuStreamSetAttribute(one, CU_STREAM_ATTRIBUTE_PRIORITY, &(CUstreamAttrValue){.priority = -1}));
     GIVES(INVALID_VALUE, cuStreamGetAttribute(one, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &value));
     DO(cuStreamGetAttribute(other, CU_STREAM_ATTRIBUTE_SYNCHRONIZATION_POLICY, &value));
-    assert_int_equal(value.syncPolicy, CU_SYNC_POLICY_AUTO);
+    MUST(value.syncPolicy != CU_SYNC_POLICY_YIELD);
     DO(cuStreamCopyAttributes(other, one));
     DO(cuStreamGetAttribute(other, CU_STREAM_ATTRIBUTE_SYNCHRONIZATION_POLICY, &value));
     assert_int_equal(value.syncPolicy, CU_SYNC_POLICY_YIELD);

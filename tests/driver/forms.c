@@ -70,6 +70,10 @@ PLAIN_TEST(a_global_capture_takes_allocations_and_frees)
     DO(cuGraphGetNodes(graph, NULL, &count));
     assert_int_equal(count, 4);
     DO(cuGraphDestroy(graph));
+    NEW(stream, beside, context, NULL);
+    DO(cuStreamBeginCapture(own_stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    GIVES(STREAM_CAPTURE_UNSUPPORTED, cuMemAllocAsync(&one, 256, native_of(beside)));
+    GIVES(STREAM_CAPTURE_INVALIDATED, cuStreamEndCapture(own_stream, &graph));
 }
 
 static unsigned long long attribute_of(CUdeviceptr address, CUpointer_attribute attribute)
@@ -86,12 +90,67 @@ PLAIN_TEST(pointers_describe_themselves)
     MUST(attribute_of(one + 4, CU_POINTER_ATTRIBUTE_BUFFER_ID) == id);
     MUST(attribute_of(other, CU_POINTER_ATTRIBUTE_BUFFER_ID) != id);
     assert_int_equal(attribute_of(one, CU_POINTER_ATTRIBUTE_MAPPED), 1);
+    GIVES(INVALID_VALUE, cuPointerGetAttribute(&access, CU_POINTER_ATTRIBUTE_HOST_POINTER, one));
+    assert_int_equal(attribute_of(one, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS), 0);
+    DO(cuPointerSetAttribute(&(int){1}, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, one));
+    assert_int_equal(attribute_of(one, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS), 1);
+    void *pinned;
+    unsigned flags;
+    DO(cuMemHostAlloc(&pinned, 8, CU_MEMHOSTALLOC_PORTABLE));
+    DO(cuMemHostGetFlags(&flags, pinned));
+    assert_int_equal(flags, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+    GIVES(INVALID_VALUE, cuMemHostGetFlags(&flags, &flags));
+    DO(cuMemFreeHost(pinned));
     DO(cuMemGetAddressRange(&base, NULL, one + 4));
     MUST(base == one);
     NEW(buffer, mapped, context, GRANULE, OF_KIND(VMM));
     DO(cuMemGetAccess(&access, &(CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE}, address_of(mapped)));
     assert_int_equal(access, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
 }
+
+PLAIN_TEST(managed_memory_remembers_its_advice)
+{
+    NEW(buffer, buffer, context, MIB, OF_KIND(MANAGED));
+    CUdeviceptr address = address_of(buffer);
+    const CUmemLocation device = {.type = CU_MEM_LOCATION_TYPE_DEVICE}, host = {.type = CU_MEM_LOCATION_TYPE_HOST};
+    int is_read_mostly, users[3], type;
+    DO(cuMemAdvise(address, MIB, CU_MEM_ADVISE_SET_READ_MOSTLY, device));
+    DO(cuMemAdvise(address, MIB, CU_MEM_ADVISE_SET_PREFERRED_LOCATION, host));
+    DO(cuMemAdvise(address, MIB, CU_MEM_ADVISE_SET_ACCESSED_BY, host));
+    DO(cuMemAdvise(address, MIB, CU_MEM_ADVISE_SET_ACCESSED_BY, device));
+    CUmem_range_attribute asked[] = {CU_MEM_RANGE_ATTRIBUTE_READ_MOSTLY, CU_MEM_RANGE_ATTRIBUTE_ACCESSED_BY,
+                                     CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE};
+    DO(cuMemRangeGetAttributes((void *[]){&is_read_mostly, users, &type}, (size_t[]){4, 12, 4}, asked, 3, address,
+                               MIB));
+    MUST(is_read_mostly == 1 && type == CU_MEM_LOCATION_TYPE_HOST);
+    MUST(users[0] == 0 && users[1] == CU_DEVICE_CPU && users[2] == CU_DEVICE_INVALID);
+}
+
+#if CUDA_VERSION >= 13000
+PLAIN_TEST(the_host_and_managed_memory_have_default_pools)
+{
+    int version;
+    OK(gpuc_driver_get_version(&version));
+    for (int is_managed = 0; version >= 13000 && is_managed < 2; is_managed++) {
+        CUmemLocation place = {.type = is_managed ? CU_MEM_LOCATION_TYPE_DEVICE : CU_MEM_LOCATION_TYPE_HOST};
+        CUmemAllocationType type = is_managed ? CU_MEM_ALLOCATION_TYPE_MANAGED : CU_MEM_ALLOCATION_TYPE_PINNED;
+        CUmemoryPool pool, current;
+        CUdeviceptr address;
+        MUST(ENTRY(cuMemGetDefaultMemPool, 13000, 0)(&pool, &place, type) == CUDA_SUCCESS);
+        MUST(ENTRY(cuMemGetMemPool, 13000, 0)(&current, &place, type) == CUDA_SUCCESS && current == pool);
+        DO(cuMemAllocFromPoolAsync(&address, 4, pool, own_stream));
+        assert_int_equal(attribute_of(address, CU_POINTER_ATTRIBUTE_IS_MANAGED), is_managed);
+        DO(cuCtxSynchronize());
+        *(int *)(uintptr_t)address = 6; /* NOLINT(performance-no-int-to-ptr) */
+        if (is_managed) {
+            LAUNCH_ONE(native_kernel("chain", "chain_step"), own_stream, &address, &(int){1});
+            assert_int_equal(word_at(address), STEPPED(6, 1));
+        }
+        DO(cuMemFreeAsync(address, own_stream));
+        DO(cuCtxSynchronize());
+    }
+}
+#endif
 
 PLAIN_TEST(a_fill_of_rows_spares_what_lies_between_them)
 {

@@ -51,7 +51,12 @@ PLAIN_TEST(a_library_describes_its_kernels_with_no_context)
     DO(cuKernelGetLibrary(&owner, kernel));
     assert_ptr_equal(owner, library);
     GIVES(INVALID_CONTEXT, cuKernelGetFunction(&function, kernel));
+    CUdeviceptr common;
+    DO(cuLibraryGetManaged(&common, NULL, library, "common"));
     DO(cuCtxSetCurrent(own_context));
+    DO(cuLibraryGetKernel(&listed[0], library, "count"));
+    LAUNCH_ONE(listed[0], own_stream, &(CUdeviceptr){new_bytes(4)});
+    assert_int_equal(word_at(common), 21);
     DO(cuKernelGetParamInfo(kernel, 1, &offset, &size));
     MUST(offset == 8 && size == 4);
     GIVES(INVALID_VALUE, cuKernelGetParamInfo(kernel, 2, &offset, &size));
@@ -179,10 +184,10 @@ PLAIN_TEST(a_library_comes_from_a_file_and_the_logs_are_ended)
     memcpy(again, values, sizeof again);
     CUmodule module;
     DO(cuModuleLoadDataEx(&module, text, 4, options, values));
-    MUST(memchr(info, 0, sizeof info));
+    MUST(memchr(info, 0, sizeof info) && !values[1] && !values[3]);
     DO(cuModuleUnload(module));
     GIVES(INVALID_PTX, cuModuleLoadDataEx(&module, PTX_START "nonsense;", 4, options, again));
-    MUST(strstr(errors, "line 4"));
+    MUST(strstr(errors, "line 4") && (size_t)again[3] == strlen(errors));
     GIVES(FILE_NOT_FOUND, cuLibraryLoadFromFile(&library, PTX_DIR "absent", NULL, NULL, 0, NULL, NULL, 0));
     DO(cuLibraryLoadFromFile(&library, PTX_DIR "chain.fatbin", NULL, NULL, 0, NULL, NULL, 0));
     DO(cuLibraryGetKernel(&(CUkernel){NULL}, library, "chain_step"));

@@ -104,6 +104,7 @@
     X(cuLinkComplete, 5050)                              \
     X(cuLinkCreate, 6050)                                \
     X(cuLinkDestroy, 5050)                               \
+    X(cuMemAdvise, 12020)                                \
     X(cuMemAlloc, 3020)                                  \
     X(cuMemAllocAsync, 11020)                            \
     X(cuMemAllocFromPoolAsync, 11020)                    \
@@ -113,11 +114,13 @@
     X(cuMemGetAccess, 10020)                             \
     X(cuMemGetAddressRange, 3020)                        \
     X(cuMemHostAlloc, 2020)                              \
+    X(cuMemHostGetFlags, 2030)                           \
     X(cuMemPoolCreate, 11020)                            \
     X(cuMemPoolDestroy, 11020)                           \
     X(cuMemPoolGetAccess, 11020)                         \
     X(cuMemPoolGetAttribute, 11020)                      \
     X(cuMemPoolSetAttribute, 11020)                      \
+    X(cuMemRangeGetAttributes, 8000)                     \
     X(cuMemcpy3DPeer, 4000)                              \
     X(cuMemcpyAsync, 4000)                               \
     X(cuMemcpyAtoA, 3020)                                \
@@ -140,6 +143,7 @@
     X(cuOccupancyMaxPotentialBlockSizeWithFlags, 7000)   \
     X(cuOccupancyMaxPotentialClusterSize, 11070)         \
     X(cuPointerGetAttribute, 4000)                       \
+    X(cuPointerSetAttribute, 6000)                       \
     X(cuStreamAddCallback, 5000)                         \
     X(cuStreamBatchMemOp, 11070)                         \
     X(cuStreamBeginCapture, 10010)                       \

@@ -63,8 +63,8 @@ class Recorder:
         self.write(nodeid, "failed", f"the process ended, or took over {SECONDS_EACH} s")
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        if report.failed and self.outcome != "failed":
-            self.outcome, self.why = "failed", report.longreprtext + "\n" + report.capstderr
+        if report.failed:
+            self.outcome, self.why = "failed", f"{self.why}{report.longreprtext}\n{report.capstderr}"
         elif report.skipped and self.outcome == "passed" and not hasattr(report, "context"):  # of a subtest
             self.outcome, self.why = "skipped", report.longreprtext
 
