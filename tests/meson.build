@@ -51,6 +51,21 @@ test('library', executable('driver-library', 'driver/library.c', dependencies: h
     c_args: '-DTESTS_DIR="@0@/"'.format(meson.current_build_dir())),
   suite: 'driver', depends: [test_needs, part_archive], timeout: 120, is_parallel: not has_gpu)
 
+# What gpuc-sim does to the dynamic linker. The parts about NVIDIA's compilers and static runtime need those.
+storage = shared_library('storage', 'driver/storage.c')
+compilers = [cc.find_library('nvrtc', dirs: toolkit_root / 'lib64', required: false),
+  cc.find_library('nvJitLink', dirs: toolkit_root / 'lib64', required: false)]
+static_runtime = toolkit_root / 'lib64' / 'libcudart_static.a'
+has_compilers = compilers[0].found() and compilers[1].found() and fs.is_file(static_runtime)
+loading = [sim_command, executable('driver-loaded', 'driver/loaded.c', link_with: storage, link_depends: sim_built,
+  c_args: [cuda_args, has_compilers ? '-DHAS_COMPILERS' : []], dependencies: [system_deps, has_compilers ? compilers : []],
+  link_args: [sim.full_path(), '-Wl,--disable-new-dtags,-rpath,$ORIGIN/wheel']), storage]
+if has_compilers
+  loading += [toolkit_root / 'lib64' / 'libnvrtc.so', executable('driver-built_in', 'driver/built_in.c', c_args: cuda_args,
+    link_args: [static_runtime, '-lstdc++', '-lrt'], dependencies: system_deps)]
+endif
+test('loading', find_program('driver/loading'), args: loading, suite: 'driver', depends: sim_built, timeout: 120)
+
 foreach name, source : {'values': 'api/values.c', 'values_cpp': 'api/values.cpp'}
   test(name, executable('api-' + name, source, c_args: image_args, cpp_args: image_args,
     dependencies: [gpuc_dep, cmocka, cc.find_library('m')]), suite: 'api', depends: test_needs, timeout: 120,

@@ -49,7 +49,7 @@ extern _Thread_local bool sim_is_per_thread;
     WEAK(weak_##symbol, #symbol, parameters)                        \
     {                                                               \
         sim_is_per_thread = true;                                   \
-        CUresult result = CALL(weak_##plain, parameters) arguments; \
+        CUresult result_ = CALL(weak_##plain, parameters) arguments; \
         sim_is_per_thread = false;                                  \
-        return result;                                              \
+        return result_;                                             \
     }
