@@ -111,9 +111,24 @@ static CUarray new_level(struct CUarray_st level, char *bytes)
     return array;
 }
 
+#define MOST(name) ((size_t)sim_device_limit(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE##name))
+
+static bool fits_device(const CUDA_ARRAY3D_DESCRIPTOR *it)
+{
+    if (it->Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP))
+        return it->Width <= MOST(2D_LAYERED_WIDTH) && it->Height <= MOST(2D_LAYERED_HEIGHT) &&
+               it->Depth <= MOST(2D_LAYERED_LAYERS) * (it->Flags & CUDA_ARRAY3D_CUBEMAP ? 6 : 1);
+    if (!it->Depth)
+        return it->Width <= MOST(2D_WIDTH) && it->Height <= MOST(2D_HEIGHT);
+    return (it->Width <= MOST(3D_WIDTH) && it->Height <= MOST(3D_HEIGHT) && it->Depth <= MOST(3D_DEPTH)) ||
+           (it->Width <= MOST(3D_WIDTH_ALTERNATE) && it->Height <= MOST(3D_HEIGHT_ALTERNATE) &&
+            it->Depth <= MOST(3D_DEPTH_ALTERNATE));
+}
+
 CUresult sim_new_mipmap(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels, int fd, size_t offset, size_t limit,
                         CUmipmappedArray *out)
 {
+    VALID(out && shape && fits_device(shape));
     const struct video_format *video = video_format_of(shape->Format);
     bool has_three = shape->Format == CU_AD_FORMAT_BC6H_UF16 || shape->Format == CU_AD_FORMAT_BC6H_SF16;
     VALID(shape->Width && shape->NumChannels && levels && levels <= MAX_LEVELS);

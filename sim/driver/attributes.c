@@ -118,6 +118,11 @@ static int first_version(unsigned attribute)
     return CUDA_VERSION;
 }
 
+int sim_device_limit(CUdevice_attribute attribute)
+{
+    return values[attribute];
+}
+
 static int attribute_of(CUdevice_attribute attribute, CUdevice device)
 {
     switch (attribute) {

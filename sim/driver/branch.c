@@ -22,7 +22,7 @@ API(cuGraphConditionalHandleCreate, 12030, CUgraphConditionalHandle *out, CUgrap
     unsigned initial, unsigned flags)
 {
     ENTER(0);
-    TRY(sim_use(graph));
+    TRY(sim_use_part(graph));
     VALID(out && context && flags <= CU_GRAPH_COND_ASSIGN_DEFAULT);
     struct condition *condition = sim_new(sizeof *condition, NULL);
     condition->object.implicit = true;

@@ -45,11 +45,11 @@ extern _Thread_local bool sim_is_per_thread;
         return CALL(weak_##newer, parameters) arguments; \
     }
 
-#define PER_THREAD(symbol, plain, parameters, arguments)            \
-    WEAK(weak_##symbol, #symbol, parameters)                        \
-    {                                                               \
-        sim_is_per_thread = true;                                   \
+#define PER_THREAD(symbol, plain, parameters, arguments)             \
+    WEAK(weak_##symbol, #symbol, parameters)                         \
+    {                                                                \
+        sim_is_per_thread = true;                                    \
         CUresult result_ = CALL(weak_##plain, parameters) arguments; \
-        sim_is_per_thread = false;                                  \
-        return result_;                                             \
+        sim_is_per_thread = false;                                   \
+        return result_;                                              \
     }

@@ -115,7 +115,7 @@ API(cuStreamBeginCaptureToGraph, 12030, CUstream stream, CUgraph graph, const CU
 {
     ENTER(0);
     struct frontier start = {0};
-    TRY(sim_use(graph));
+    TRY(sim_use_part(graph));
     TRY(read_frontier(graph, after, edges, count, &start));
     return begin(stream, mode, graph, start);
 }

@@ -12,6 +12,26 @@ static CUresult and_wait(CUresult queued)
     return stream->object.context->fault;
 }
 
+/* An end that the call names as the device's may be pinned or managed, but not pageable. copy.c refuses the rest. */
+static CUresult check_device_end(CUdeviceptr address, size_t size)
+{
+    ENTER(GIVES_BACK);
+    VALID(!size || address & DEVICE_TAG || sim_region_at(address) ||
+          sim_find_reservation(address, &(CUdeviceptr){0}, &(size_t){0}));
+    return CUDA_SUCCESS;
+}
+
+/* A blocking copy between peers comes after all the work of both their contexts, and of the current one. */
+static CUresult wait_for_peers(CUcontext to, CUcontext from)
+{
+    ENTER(GIVES_BACK | NEEDS_CONTEXT);
+    CUcontext contexts[] = {to, from, sim_current()};
+    for (size_t i = 0; i < COUNT_OF(contexts); i++)
+        if (contexts[i])
+            sim_wait_context(sim_real_context(contexts[i]));
+    return CUDA_SUCCESS;
+}
+
 API(cuMemcpy, 4000, CUdeviceptr to, CUdeviceptr from, size_t size)
 {
     return and_wait(cuMemcpyAsync(to, from, size, NULL));
@@ -19,32 +39,35 @@ API(cuMemcpy, 4000, CUdeviceptr to, CUdeviceptr from, size_t size)
 
 API(cuMemcpyHtoD, 3020, CUdeviceptr to, const void *from, size_t size)
 {
-    return cuMemcpy(to, (uintptr_t)from, size);
+    return and_wait(cuMemcpyHtoDAsync(to, from, size, NULL));
 }
 
 API(cuMemcpyDtoH, 3020, void *to, CUdeviceptr from, size_t size)
 {
-    return cuMemcpy((uintptr_t)to, from, size);
+    return and_wait(cuMemcpyDtoHAsync(to, from, size, NULL));
 }
 
 API(cuMemcpyDtoD, 3020, CUdeviceptr to, CUdeviceptr from, size_t size)
 {
-    return cuMemcpy(to, from, size);
+    return and_wait(cuMemcpyDtoDAsync(to, from, size, NULL));
 }
 
 API(cuMemcpyHtoDAsync, 3020, CUdeviceptr to, const void *from, size_t size, CUstream stream)
 {
+    TRY(check_device_end(to, size));
     return cuMemcpyAsync(to, (uintptr_t)from, size, stream);
 }
 
 API(cuMemcpyDtoHAsync, 3020, void *to, CUdeviceptr from, size_t size, CUstream stream)
 {
+    TRY(check_device_end(from, size));
     return cuMemcpyAsync((uintptr_t)to, from, size, stream);
 }
 
 API(cuMemcpyDtoDAsync, 3020, CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
 {
-    return cuMemcpyAsync(to, from, size, stream);
+    TRY(check_device_end(to, size));
+    return cuMemcpyDtoHAsync(sim_pointer(to), from, size, stream);
 }
 
 API(cuMemcpyPeerAsync, 4000, CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
@@ -56,6 +79,7 @@ API(cuMemcpyPeerAsync, 4000, CUdeviceptr to, CUcontext to_context, CUdeviceptr f
 
 API(cuMemcpyPeer, 4000, CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t size)
 {
+    TRY(wait_for_peers(to_context, from_context));
     return and_wait(cuMemcpyPeerAsync(to, to_context, from, from_context, size, NULL));
 }
 
@@ -117,6 +141,8 @@ API(cuMemcpy3DPeerAsync, 4000, const CUDA_MEMCPY3D_PEER *it, CUstream stream)
 
 API(cuMemcpy3DPeer, 4000, const CUDA_MEMCPY3D_PEER *box)
 {
+    VALID(box);
+    TRY(wait_for_peers(box->dstContext, box->srcContext));
     return and_wait(cuMemcpy3DPeerAsync(box, NULL));
 }
 

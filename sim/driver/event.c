@@ -41,7 +41,7 @@ static CUevent new_event(unsigned flags, int fd)
 API(cuEventCreate, 2000, CUevent *out, unsigned flags)
 {
     ENTER(NEEDS_CONTEXT);
-    VALID(flags < 8 && (!(flags & CU_EVENT_INTERPROCESS) || flags & CU_EVENT_DISABLE_TIMING));
+    VALID(out && flags < 8 && (!(flags & CU_EVENT_INTERPROCESS) || flags & CU_EVENT_DISABLE_TIMING));
     sim_wait_until_unstuck(&sim_current()->stuck);
     int fd = -1;
     if (flags & CU_EVENT_INTERPROCESS)

@@ -143,7 +143,7 @@ static CUresult queue(CUgraphNode node, CUstream stream)
 API(cuGraphInstantiateWithFlags, 11040, CUgraphExec *out, CUgraph graph, unsigned long long flags)
 {
     ENTER(NEEDS_CONTEXT);
-    TRY(sim_use(graph));
+    TRY(sim_use_part(graph));
     CHECK(!(flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH), sim_unmodelled("graphs that a kernel launches"));
     VALID(
         !(flags & ~(CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY | CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)) &&
@@ -163,7 +163,7 @@ API(cuGraphInstantiateWithFlags, 11040, CUgraphExec *out, CUgraph graph, unsigne
 API(cuGraphExecGetFlags, 12000, CUgraphExec exec, cuuint64_t *flags)
 {
     ENTER(0);
-    TRY(sim_use(exec));
+    TRY(sim_use_part(exec));
     VALID(flags);
     *flags = exec->flags;
     return CUDA_SUCCESS;
@@ -172,6 +172,7 @@ API(cuGraphExecGetFlags, 12000, CUgraphExec exec, cuuint64_t *flags)
 API(cuGraphExecDestroy, 10000, CUgraphExec exec)
 {
     ENTER(GIVES_BACK);
+    VALID(exec);
     TRY(sim_check_alive(exec));
     exec->object.alive = false;
     sim_delete_graph(exec->graph);
@@ -181,7 +182,7 @@ API(cuGraphExecDestroy, 10000, CUgraphExec exec)
 static CUresult check_run(CUgraphExec exec, CUstream *stream)
 {
     TRY(sim_resolve(stream));
-    TRY(sim_use(exec));
+    TRY(sim_use_part(exec));
     return sim_break_capture(*stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
 }
 
@@ -220,8 +221,8 @@ API(cuGraphLaunch, 10000, CUgraphExec exec, CUstream stream)
 
 CUresult sim_find_in_exec(CUgraphExec exec, CUgraphNode *node)
 {
-    TRY(sim_use(exec));
-    TRY(sim_use(*node));
+    TRY(sim_use_part(exec));
+    TRY(sim_use_part(*node));
     *node = sim_copy_of(exec->graph, *node);
     return *node ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
@@ -296,7 +297,7 @@ static CUgraphExecUpdateResult pair(CUgraph old, CUgraph new, CUgraphNode *culpr
 
 CUresult sim_update_copy(CUgraph *copy, CUgraph graph, CUgraphExecUpdateResultInfo *info)
 {
-    TRY(sim_use(graph));
+    TRY(sim_use_part(graph));
     CUgraph new = sim_copy_graph(graph);
     *info = (CUgraphExecUpdateResultInfo){0};
     info->result = pair(*copy, new, &info->errorNode);
@@ -310,6 +311,6 @@ API(cuGraphExecUpdate, 12000, CUgraphExec exec, CUgraph graph, CUgraphExecUpdate
 {
     ENTER(0);
     VALID(info);
-    TRY(sim_use(exec));
+    TRY(sim_use_part(exec));
     return sim_update_copy(&exec->graph, graph, info);
 }

@@ -30,7 +30,7 @@ int sim_max_dynamic_shared(CUfunction kernel)
 
 int sim_occupancy(CUfunction kernel, unsigned threads, size_t shared_size)
 {
-    if (threads > (unsigned)sim_max_threads(kernel) || shared_size > (size_t)sim_capability()->shared_size ||
+    if (threads > MAX_THREADS || shared_size > (size_t)sim_capability()->shared_size ||
         (int)shared_size > sim_max_dynamic_shared(kernel))
         return 0;
     return threads > 512 || shared_size + static_shared(kernel) > (size_t)sim_capability()->shared_size / 2 ? 1 : 2;

@@ -103,6 +103,7 @@ API(cuGraphCreate, 10000, CUgraph *out, unsigned flags)
 API(cuGraphDestroy, 10000, CUgraph graph)
 {
     ENTER(GIVES_BACK);
+    VALID(graph);
     TRY(sim_check_alive(graph));
     VALID(!graph->object.implicit);
     sim_destroy_graph(graph);
@@ -112,7 +113,7 @@ API(cuGraphDestroy, 10000, CUgraph graph)
 API(cuGraphDestroyNode, 10000, CUgraphNode node)
 {
     ENTER(GIVES_BACK);
-    TRY(sim_use(node));
+    TRY(sim_use_part(node));
     CHECK(!node->graph->is_singular, CUDA_ERROR_NOT_SUPPORTED);
     CUgraph graph = node->graph;
     graph->count--;
@@ -133,7 +134,7 @@ API(cuGraphClone, 10000, CUgraph *out, CUgraph graph)
 {
     ENTER(0);
     VALID(out);
-    TRY(sim_use(graph));
+    TRY(sim_use_part(graph));
     CHECK(!graph->is_singular, CUDA_ERROR_NOT_SUPPORTED);
     *out = sim_copy_graph(graph);
     (*out)->object.implicit = false;
@@ -173,7 +174,7 @@ API(cuGraphAddHostNode, 10000, PLACE, const CUDA_HOST_NODE_PARAMS *params)
 API(cuGraphAddChildGraphNode, 10000, PLACE, CUgraph child)
 {
     ENTER(0);
-    TRY(sim_use(child));
+    TRY(sim_use_part(child));
     CHECK(!child->is_singular, CUDA_ERROR_NOT_SUPPORTED);
     TRY(sim_add_node(node, graph, after, count, NULL));
     PTX_APPEND((*node)->bodies, (*node)->body_count, sim_copy_graph(child));
@@ -203,7 +204,7 @@ API(cuGraphAddEventWaitNode, 11010, PLACE, CUevent event)
 API(cuGraphDebugDotPrint, 11030, CUgraph graph, const char *path, unsigned flags)
 {
     ENTER(0);
-    TRY(sim_use(graph));
+    TRY(sim_use_part(graph));
     VALID(path);
     (void)flags; /* they ask for details, which only a person reads */
     FILE *file = fopen(path, "we");

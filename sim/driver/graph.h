@@ -49,6 +49,12 @@ struct condition {
 /* The first parameters of the calls that add a node. */
 #define PLACE CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count
 
+/* sim_use() of a graph, a node or an exec, of which a null one is an invalid value. */
+static inline CUresult sim_use_part(const void *part)
+{
+    return part ? sim_use(part) : CUDA_ERROR_INVALID_VALUE;
+}
+
 /* graph.c */
 
 CUgraph sim_new_graph(CUcontext context);

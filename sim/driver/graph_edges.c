@@ -60,7 +60,7 @@ static size_t find_edge(CUgraphNode from, CUgraphNode to)
 
 static CUresult check_edges(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to, size_t count, bool exist)
 {
-    TRY(sim_use(graph));
+    TRY(sim_use_part(graph));
     VALID((from && to) || !count);
     for (size_t i = 0; i < count; i++) {
         VALID(from[i] && to[i] && from[i] != to[i]);
@@ -134,7 +134,7 @@ static CUresult list_edges(CUgraph graph, CUgraphNode from, CUgraphNode to, stru
     ENTER(0);
     CUgraphNode node = from ? from : to;
     VALID(count && (graph || node) && (list.from || list.to || !list.data));
-    TRY(graph ? sim_use(graph) : sim_use(node));
+    TRY(graph ? sim_use_part(graph) : sim_use_part(node));
     graph = graph ? graph : node->graph;
     list.room = list.from || list.to ? *count : 0;
     for (size_t i = to ? to->index : 0; i < (to ? to->index + 1 : graph->count); i++)

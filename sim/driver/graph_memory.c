@@ -66,7 +66,7 @@ API(cuGraphRetainUserObject, 11030, CUgraph graph, CUuserObject object, unsigned
 {
     enum { MOST = 1 << 20 };
     ENTER(0);
-    TRY(sim_use(graph));
+    TRY(sim_use_part(graph));
     TRY(sim_use(object));
     VALID(count && flags <= CU_GRAPH_USER_OBJECT_MOVE);
     CHECK(count <= MOST, sim_unmodelled("millions of references to a user object"));
@@ -78,7 +78,7 @@ API(cuGraphRetainUserObject, 11030, CUgraph graph, CUuserObject object, unsigned
 API(cuGraphReleaseUserObject, 11030, CUgraph graph, CUuserObject object, unsigned count)
 {
     ENTER(GIVES_BACK);
-    TRY(sim_use(graph));
+    TRY(sim_use_part(graph));
     TRY(sim_use(object));
     unsigned held = 0;
     for (size_t i = 0; i < graph->owned_count; i++)
@@ -169,7 +169,7 @@ CUresult sim_note_allocations(CUgraph graph, bool frees_first)
 API(cuGraphAddMemAllocNode, 11040, PLACE, CUDA_MEM_ALLOC_NODE_PARAMS *params)
 {
     ENTER(0);
-    TRY(sim_use(graph));
+    TRY(sim_use_part(graph));
     VALID(params && params->bytesize && params->poolProps.location.id == graph->object.context->device);
     TRY(sim_add_node(node, graph, after, count, NULL));
     return sim_allocate_in_graph(*node, params->bytesize, &params->dptr);
@@ -194,7 +194,7 @@ API(cuDeviceGraphMemTrim, 11040, CUdevice device)
 API(cuGraphMemAllocNodeGetParams, 11040, CUgraphNode node, CUDA_MEM_ALLOC_NODE_PARAMS *params)
 {
     ENTER(0);
-    TRY(sim_use(node));
+    TRY(sim_use_part(node));
     VALID(params && sim_type_of(node) == CU_GRAPH_NODE_TYPE_MEM_ALLOC);
     const struct region *region = node->allocation->region;
     *params = (CUDA_MEM_ALLOC_NODE_PARAMS){
@@ -208,7 +208,7 @@ API(cuGraphMemAllocNodeGetParams, 11040, CUgraphNode node, CUDA_MEM_ALLOC_NODE_P
 API(cuGraphMemFreeNodeGetParams, 11040, CUgraphNode node, CUdeviceptr *address)
 {
     ENTER(0);
-    TRY(sim_use(node));
+    TRY(sim_use_part(node));
     VALID(address && sim_type_of(node) == CU_GRAPH_NODE_TYPE_MEM_FREE);
     *address = node->allocation->region->address;
     return CUDA_SUCCESS;

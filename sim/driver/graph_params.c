@@ -12,7 +12,7 @@ static CUcontext context_or_current(CUcontext context)
 static CUresult add_branch(PLACE, CUDA_CONDITIONAL_NODE_PARAMS *branch)
 {
     ENTER(0);
-    TRY(sim_use(graph));
+    TRY(sim_use_part(graph));
     return sim_add_branch(node, graph, after, count, branch);
 }
 
@@ -70,7 +70,7 @@ API(cuGraphAddNode, 12030, CUgraphNode *node, CUgraph graph, const CUgraphNode *
 static CUresult begin_draft(CUgraphNode node, CUgraphNodeType type, CUgraph *draft)
 {
     ENTER(GIVES_BACK);
-    TRY(sim_use(node));
+    TRY(sim_use_part(node));
     VALID(sim_type_of(node) == type && type != CU_GRAPH_NODE_TYPE_EMPTY);
     CHECK(!node->allocation && !node->condition, CUDA_ERROR_NOT_SUPPORTED);
     *draft = sim_new_graph(node->graph->object.context);
@@ -91,7 +91,7 @@ static CUresult take_work(CUgraphExec exec, CUgraphNode node, CUgraphNode model)
         model->op = NULL;
         return sim_set_node(exec, node, op);
     }
-    TRY(exec ? sim_find_in_exec(exec, &node) : sim_use(node));
+    TRY(exec ? sim_find_in_exec(exec, &node) : sim_use_part(node));
     if (exec && model->bodies)
         return sim_update_copy(node->bodies, model->bodies[0], &(CUgraphExecUpdateResultInfo){0});
     node->event = model->event;

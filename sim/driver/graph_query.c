@@ -28,7 +28,7 @@ CUgraphNodeType sim_type_of(CUgraphNode node)
 API(cuGraphNodeGetType, 10000, CUgraphNode node, CUgraphNodeType *type)
 {
     ENTER(0);
-    TRY(sim_use(node));
+    TRY(sim_use_part(node));
     *type = sim_type_of(node);
     return CUDA_SUCCESS;
 }
@@ -38,7 +38,7 @@ static CUresult list_nodes(CUgraph graph, bool only_roots, CUgraphNode *nodes, s
 {
     ENTER(0);
     VALID(count);
-    TRY(sim_use(graph));
+    TRY(sim_use_part(graph));
     size_t found = 0;
     for (size_t i = 0; i < graph->count && (!nodes || found < *count); i++) {
         if (only_roots && graph->nodes[i]->after_count)
@@ -67,7 +67,7 @@ API(cuGraphNodeFindInClone, 10000, CUgraphNode *out, CUgraphNode original, CUgra
 {
     ENTER(0);
     VALID(out && original);
-    TRY(sim_use(clone));
+    TRY(sim_use_part(clone));
     *out = sim_copy_of(clone, original);
     return *out ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
@@ -75,7 +75,7 @@ API(cuGraphNodeFindInClone, 10000, CUgraphNode *out, CUgraphNode original, CUgra
 static CUresult get_event(CUgraphNode node, CUgraphNodeType type, CUevent *event)
 {
     ENTER(0);
-    TRY(sim_use(node));
+    TRY(sim_use_part(node));
     VALID(event && sim_type_of(node) == type);
     *event = node->event;
     return CUDA_SUCCESS;
@@ -94,7 +94,7 @@ API(cuGraphEventWaitNodeGetEvent, 11010, CUgraphNode node, CUevent *event)
 API(cuGraphChildGraphNodeGetGraph, 10000, CUgraphNode node, CUgraph *child)
 {
     ENTER(0);
-    TRY(sim_use(node));
+    TRY(sim_use_part(node));
     VALID(node->bodies && !node->condition);
     *child = node->bodies[0];
     return CUDA_SUCCESS;

@@ -90,9 +90,7 @@ API(cuGreenCtxDestroy, 12040, CUgreenCtx green)
 {
     ENTER(GIVES_BACK);
     TRY(sim_check_alive(green));
-    if (green->streams || green->pushes)
-        return sim_misuse(CUDA_ERROR_INVALID_VALUE,
-                          "a green context was destroyed before its streams, or while it was current");
+    REFUSE_IF(green->streams, CUDA_ERROR_INVALID_VALUE, "a green context was destroyed before its streams");
     green->object.alive = false;
     return CUDA_SUCCESS;
 }

@@ -61,7 +61,7 @@ API(cuLaunchHostFunc, 10000, CUstream stream, CUhostFn function, void *data)
 API(cuGraphHostNodeGetParams, 10000, CUgraphNode node, CUDA_HOST_NODE_PARAMS *params)
 {
     ENTER(0);
-    TRY(sim_use(node));
+    TRY(sim_use_part(node));
     VALID(params && sim_type_of(node) == CU_GRAPH_NODE_TYPE_HOST);
     const struct host_call *call = (struct host_call *)node->op;
     *params = (CUDA_HOST_NODE_PARAMS){call->function, call->data};

@@ -93,7 +93,7 @@ static CUresult describe(struct launch *launch, const CUDA_KERNEL_NODE_PARAMS *i
     }
     unsigned threads = shape->block[0] * shape->block[1] * shape->block[2];
     shape->resident_blocks = shape->multiprocessors * sim_occupancy(kernel, threads, it->sharedMemBytes);
-    VALID(threads && shape->resident_blocks &&
+    VALID(threads && threads <= (unsigned)sim_max_threads(kernel) && shape->resident_blocks &&
           (!required[0] || memcmp(required, shape->block, sizeof shape->block) == 0));
     if (sim_code_of(kernel)->refusal) {
         sim_report("kernel %s cannot run: %s", kernel->symbol->name, kernel->code->refusal);
@@ -198,7 +198,7 @@ API(cuGraphAddKernelNode, 12000, PLACE, const CUDA_KERNEL_NODE_PARAMS *params)
 API(cuGraphKernelNodeSetAttribute, 11000, CUgraphNode node, CUkernelNodeAttrID id, const CUkernelNodeAttrValue *value)
 {
     ENTER(0);
-    TRY(sim_use(node));
+    TRY(sim_use_part(node));
     VALID(is_launch(node->op) && id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
     return set_attribute((struct launch *)node->op, id, value);
 }
@@ -206,7 +206,7 @@ API(cuGraphKernelNodeSetAttribute, 11000, CUgraphNode node, CUkernelNodeAttrID i
 API(cuGraphKernelNodeGetAttribute, 11000, CUgraphNode node, CUkernelNodeAttrID id, CUkernelNodeAttrValue *value)
 {
     ENTER(0);
-    TRY(sim_use(node));
+    TRY(sim_use_part(node));
     VALID(is_launch(node->op) && id <= CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT &&
           id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
     *value = ((struct launch *)node->op)->attributes[id];
@@ -236,7 +236,7 @@ static void lend_params(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *params)
 API(cuGraphKernelNodeGetParams, 12000, CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *params)
 {
     ENTER(0);
-    TRY(sim_use(node));
+    TRY(sim_use_part(node));
     VALID(is_launch(node->op));
     const struct launch *launch = (struct launch *)node->op;
     const struct function *function = &launch->kernel->symbol->function;
@@ -257,7 +257,7 @@ API(cuGraphKernelNodeGetParams, 12000, CUgraphNode node, CUDA_KERNEL_NODE_PARAMS
 /* For new parameters. The node keeps its attributes. */
 static CUresult remake_launch(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *params, struct launch **out)
 {
-    TRY(sim_use(node));
+    TRY(sim_use_part(node));
     VALID(is_launch(node->op));
     const struct launch *old = (struct launch *)node->op;
     CUlaunchAttribute kept[] = {
@@ -300,8 +300,8 @@ API(cuGraphExecKernelNodeSetParams, 12000, CUgraphExec exec, CUgraphNode node, c
 API(cuGraphKernelNodeCopyAttributes, 11000, CUgraphNode to, CUgraphNode from)
 {
     ENTER(0);
-    TRY(sim_use(to));
-    TRY(sim_use(from));
+    TRY(sim_use_part(to));
+    TRY(sim_use_part(from));
     VALID(is_launch(to->op) && is_launch(from->op));
     const CUlaunchAttributeValue *values = ((struct launch *)from->op)->attributes;
     struct launch *launch = (struct launch *)to->op;

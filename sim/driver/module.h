@@ -122,7 +122,7 @@ const struct ptx_kernel *sim_code_of(CUfunction kernel);
 int sim_max_threads(CUfunction kernel);
 int sim_max_dynamic_shared(CUfunction kernel);
 
-/* Blocks on each multiprocessor. */
+/* Blocks on each multiprocessor. As on a GPU, the kernel's own bound on its threads does not count. */
 int sim_occupancy(CUfunction kernel, unsigned threads, size_t shared_size);
 
 /* The cluster that the kernel or the launch asks for, checked against the grid. All 0 if neither does. */

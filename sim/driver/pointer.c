@@ -13,6 +13,8 @@ static unsigned long long attribute_of(const struct region *region, CUdeviceptr 
             base = 0;
         return attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE ? size : base;
     }
+    if (!region && attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER)
+        return address;
     if (!region)
         return attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL ? (unsigned)CU_DEVICE_INVALID : 0;
     switch (attribute) {

@@ -116,3 +116,18 @@ API(cuGraphInstantiateWithParams, 12000, CUgraphExec *out, CUgraph graph, CUDA_G
     params->result_out = result == CUDA_SUCCESS ? CUDA_GRAPH_INSTANTIATE_SUCCESS : CUDA_GRAPH_INSTANTIATE_ERROR;
     return result;
 }
+
+#if CUDA_VERSION >= 13000
+API(cuMemPrefetchBatchAsync, 13000, CUdeviceptr *addresses, size_t *sizes, size_t count, CUmemLocation *locations,
+    size_t *firsts, size_t location_count, unsigned long long flags, CUstream stream)
+{
+    VALID(addresses && sizes && locations && firsts && location_count && !firsts[0] && !flags);
+    for (size_t i = 1; i <= location_count; i++)
+        VALID(firsts[i - 1] < (i < location_count ? firsts[i] : count));
+    for (size_t i = 0, at = 0; i < count; i++) {
+        at += at + 1 < location_count && firsts[at + 1] == i;
+        TRY(cuMemPrefetchAsync(addresses[i], sizes[i], locations[at], 0, stream));
+    }
+    return CUDA_SUCCESS;
+}
+#endif

@@ -130,6 +130,9 @@ int sim_device_of(int card);
 
 #define DEVICE(device) CHECK((device) >= 0 && (device) < sim_device_count, CUDA_ERROR_INVALID_DEVICE)
 
+/* attributes.c: one that is the same on every device. */
+int sim_device_limit(CUdevice_attribute attribute);
+
 /* context.c */
 
 struct CUctx_st {

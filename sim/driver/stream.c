@@ -64,7 +64,7 @@ CUresult sim_resolve(CUstream *stream)
 API(cuStreamCreateWithPriority, 5050, CUstream *out, unsigned flags, int priority)
 {
     ENTER(NEEDS_CONTEXT);
-    VALID(flags <= CU_STREAM_NON_BLOCKING);
+    VALID(out && flags <= CU_STREAM_NON_BLOCKING);
     *out = sim_new_stream(sim_current(), flags, priority);
     return CUDA_SUCCESS;
 }
@@ -75,9 +75,10 @@ API(cuStreamDestroy, 4000, CUstream stream)
     if (stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
         return sim_misuse(CUDA_ERROR_INVALID_HANDLE, "a default stream was destroyed");
     TRY(sim_use(stream));
-    REFUSE_IF(stream->captured.capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
-              "a stream was destroyed during its capture");
+    REFUSE_IF(stream->captured.capture && stream->captured.capture->origin == stream,
+              CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "a stream was destroyed during its capture");
     stream->object.alive = false;
+    stream->captured = (struct frontier){0};
     if (stream->green)
         stream->green->streams--;
     return CUDA_SUCCESS;

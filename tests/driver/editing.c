@@ -214,6 +214,29 @@ PLAIN_TEST(a_capture_goes_on_from_a_graphs_nodes_and_fills_a_branch)
     DO(cuGraphDestroy(graph));
 }
 
+PLAIN_TEST(a_forked_stream_may_go_before_its_capture_ends)
+{
+    word = new_bytes(4);
+    CUfunction step = native_kernel("chain", "chain_step");
+    CUstream fork;
+    CUevent event;
+    DO(cuStreamCreate(&fork, 0));
+    DO(cuEventCreate(&event, 0));
+    DO(cuStreamBeginCapture(own_stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    DO(cuEventRecord(event, own_stream));
+    DO(cuStreamWaitEvent(fork, event, 0));
+    LAUNCH_ONE(step, fork, &word, &(int){5});
+    DO(cuEventRecord(event, fork));
+    DO(cuStreamWaitEvent(own_stream, event, 0));
+    DO(cuStreamDestroy(fork));
+    DO(cuStreamEndCapture(own_stream, &graph));
+    assert_int_equal(run_once(graph), 5);
+    DO(cuEventDestroy(event));
+    DO(cuGraphDestroy(graph));
+    GIVES(INVALID_VALUE, cuGraphDestroy(NULL));
+    GIVES(INVALID_VALUE, cuGraphLaunch(NULL, own_stream));
+}
+
 PLAIN_TEST(allocations_of_graphs_are_described_and_counted)
 {
     prepare();

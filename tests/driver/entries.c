@@ -123,6 +123,21 @@ PLAIN_TEST(a_context_remembers_its_settings)
     DO(cuCtxDestroy(created));
 }
 
+PLAIN_TEST(a_green_context_may_be_destroyed_while_it_is_current)
+{
+    CUdevResource whole;
+    CUdevResourceDesc desc;
+    CUgreenCtx green;
+    CUcontext as_context;
+    DO(cuCtxGetDevResource(own_context, &whole, CU_DEV_RESOURCE_TYPE_SM));
+    DO(cuDevResourceGenerateDesc(&desc, &whole, 1));
+    DO(cuGreenCtxCreate(&green, desc, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+    DO(cuCtxFromGreenCtx(&as_context, green));
+    DO(cuCtxSetCurrent(as_context));
+    DO(cuGreenCtxDestroy(green));
+    DO(cuCtxSetCurrent(own_context));
+}
+
 static void note_stream(CUstream given, CUresult status, void *seen)
 {
     *(CUstream *)seen = status == CUDA_SUCCESS ? given : CU_STREAM_PER_THREAD;

@@ -127,6 +127,24 @@ PLAIN_TEST(managed_memory_remembers_its_advice)
 }
 
 #if CUDA_VERSION >= 13000
+PLAIN_TEST(a_batch_of_prefetches_has_a_place_for_each)
+{
+    int version, places[2];
+    OK(gpuc_driver_get_version(&version));
+    if (version < 13000)
+        return;
+    NEW(buffer, one, context, MIB, OF_KIND(MANAGED));
+    NEW(buffer, other, context, MIB, OF_KIND(MANAGED));
+    CUdeviceptr addresses[] = {address_of(one), address_of(other)};
+    CUmemLocation locations[] = {{.type = CU_MEM_LOCATION_TYPE_HOST}, {.type = CU_MEM_LOCATION_TYPE_DEVICE}};
+    MUST(ENTRY(cuMemPrefetchBatchAsync, 13000, 0)(addresses, (size_t[]){MIB, MIB}, 2, locations, (size_t[]){0, 1}, 2, 0,
+                                                  own_stream) == CUDA_SUCCESS);
+    DO(cuCtxSynchronize());
+    for (int i = 0; i < 2; i++)
+        DO(cuMemRangeGetAttribute(&places[i], 4, CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION, addresses[i], MIB));
+    MUST(places[0] == CU_DEVICE_CPU && places[1] == 0);
+}
+
 PLAIN_TEST(the_host_and_managed_memory_have_default_pools)
 {
     int version;
@@ -199,6 +217,32 @@ PLAIN_TEST(rows_go_to_from_and_between_arrays_and_boxes_between_peers)
     MUST(seen[0] == 0 && seen[1] == 6);
     DO(cuArrayDestroy(one));
     DO(cuArrayDestroy(other));
+}
+
+PLAIN_TEST(pageable_memory_is_no_device_end_and_an_array_has_limits)
+{
+    CUdeviceptr word = new_bytes(4);
+    uint32_t one = 0, other = 0;
+    CUarray array;
+    GIVES(INVALID_VALUE, cuMemcpyHtoD((uintptr_t)&one, &other, 4));
+    GIVES(INVALID_VALUE, cuMemcpyDtoH(&one, (uintptr_t)&other, 4));
+    GIVES(INVALID_VALUE, cuMemcpyDtoD(word, (uintptr_t)&other, 4));
+    GIVES(INVALID_VALUE, cuArrayCreate(&array, &(CUDA_ARRAY_DESCRIPTOR){1 << 20, 2, CU_AD_FORMAT_FLOAT, 1}));
+}
+
+PLAIN_TEST(a_copy_between_peers_comes_after_the_work_of_both)
+{
+    CUdeviceptr from = new_bytes(4), to;
+    CUcontext other;
+    CUfunction store = native_kernel("probe", "probe_store_late");
+    DO(cuCtxCreate(&other, 0, 0));
+    DO(cuMemAlloc(&to, 4));
+    DO(cuCtxSetCurrent(own_context));
+    LAUNCH_ONE(store, NULL, &from, &(int){7}, &(long long){40000000});
+    DO(cuCtxSetCurrent(other));
+    DO(cuMemcpyPeer(to, other, from, own_context, 4));
+    assert_int_equal(word_at(to), 7);
+    DO(cuCtxDestroy(other));
 }
 
 PLAIN_TEST(a_batch_of_words_runs_in_order)

@@ -9,6 +9,7 @@
     X(cuArrayGetDescriptor, 3020)                        \
     X(cuCtxCreate, 3020)                                 \
     X(cuCtxDestroy, 4000)                                \
+    X(cuCtxFromGreenCtx, 12040)                          \
     X(cuCtxGetApiVersion, 3020)                          \
     X(cuCtxGetCacheConfig, 3020)                         \
     X(cuCtxGetDevResource, 12040)                        \
@@ -21,6 +22,7 @@
     X(cuCtxSetFlags, 12010)                              \
     X(cuCtxSetSharedMemConfig, 4020)                     \
     X(cuCtxSynchronize, 2000)                            \
+    X(cuDevResourceGenerateDesc, 12040)                  \
     X(cuDeviceGetAttribute, 2000)                        \
     X(cuDeviceGetDefaultMemPool, 11020)                  \
     X(cuDeviceGetGraphMemAttribute, 11040)               \
@@ -31,6 +33,7 @@
     X(cuEventCreate, 2000)                               \
     X(cuEventDestroy, 4000)                              \
     X(cuEventElapsedTime, 12080)                         \
+    X(cuEventRecord, 2000)                               \
     X(cuFuncGetAttribute, 2020)                          \
     X(cuFuncGetModule, 11000)                            \
     X(cuFuncGetName, 12030)                              \
@@ -81,6 +84,8 @@
     X(cuGraphReleaseUserObject, 11030)                   \
     X(cuGraphRemoveDependencies, 12030)                  \
     X(cuGraphRetainUserObject, 11030)                    \
+    X(cuGreenCtxCreate, 12040)                           \
+    X(cuGreenCtxDestroy, 12040)                          \
     X(cuKernelGetAttribute, 12000)                       \
     X(cuKernelGetFunction, 12000)                        \
     X(cuKernelGetLibrary, 12050)                         \
@@ -120,6 +125,7 @@
     X(cuMemPoolGetAccess, 11020)                         \
     X(cuMemPoolGetAttribute, 11020)                      \
     X(cuMemPoolSetAttribute, 11020)                      \
+    X(cuMemRangeGetAttribute, 8000)                      \
     X(cuMemRangeGetAttributes, 8000)                     \
     X(cuMemcpy3DPeer, 4000)                              \
     X(cuMemcpyAsync, 4000)                               \
@@ -127,9 +133,11 @@
     X(cuMemcpyAtoD, 3020)                                \
     X(cuMemcpyAtoH, 3020)                                \
     X(cuMemcpyDtoA, 3020)                                \
+    X(cuMemcpyDtoD, 3020)                                \
     X(cuMemcpyDtoH, 3020)                                \
     X(cuMemcpyHtoA, 3020)                                \
     X(cuMemcpyHtoD, 3020)                                \
+    X(cuMemcpyPeer, 4000)                                \
     X(cuMemsetD2D16, 3020)                               \
     X(cuMemsetD2D32, 3020)                               \
     X(cuMemsetD2D8, 3020)                                \
@@ -159,6 +167,7 @@
     X(cuStreamGetId, 12000)                              \
     X(cuStreamSetAttribute, 11000)                       \
     X(cuStreamUpdateCaptureDependencies, 12030)          \
+    X(cuStreamWaitEvent, 3020)                           \
     X(cuTexObjectCreate, 5000)                           \
     X(cuTexObjectDestroy, 5000)                          \
     X(cuTexObjectGetResourceDesc, 5000)                  \
