@@ -81,6 +81,26 @@ if build_tests
   subdir('ptx')
   subdir('tests')
   subdir('tests/sim')
+
+  # NVIDIA's wheels have no libNAME.so, so these are found by their full names.
+  cuda_major = cc.get_define('CUDA_VERSION', prefix: '#include <cuda.h>', args: cuda_args).to_int() / 1000
+  nvidia_library = {}
+  linked_to = {}
+  foreach name, is_built : {'cudart': has_runtime, 'cublas': has_blas}
+    foreach folder : [cuda_args[1] / '../lib', toolkit_root / 'lib64', toolkit_root / 'lib' / cpu + '-linux-gnu']
+      path = folder / 'lib@0@.so.@1@'.format(name, cuda_major)
+      if is_built and name not in linked_to and fs.is_file(path)
+        nvidia_library += {name: path}
+        linked_to += {name: declare_dependency(compile_args: [cuda_args, '-DHAS_' + name.to_upper()],
+          link_args: [path, '-Wl,--enable-new-dtags', '-Wl,-rpath,' + folder])}
+      endif
+    endforeach
+  endforeach
+  cudart = linked_to.get('cudart', dependency('', required: false))
+  cublas = linked_to.get('cublas', dependency('', required: false))
+  if cudart.found()
+    subdir('tests/runtime')
+  endif
   subdir('examples')
   subdir('tests/trace')
   subdir('tests/consume')

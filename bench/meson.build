@@ -14,7 +14,7 @@ loading = declare_dependency(sources: ['modules.c', many_kernels],
 bench = executable('gpuc-bench', 'batch.c', 'calls.c', 'channel.c', 'copies.c', 'decode.c', 'files.c',
   'kernels.c', 'lists.c', 'main.c', 'marks.c', 'scaling.c', 'schedule.c', 'serve.c', 'sim.c', 'threads.c', 'trace.c', 'vmm.c',
   c_args: ['-DVENDOR_MODULE="@0@"'.format(vendor_module), '-DSIM_COMMAND="@0@"'.format(sim_command.full_path())],
-  include_directories: '../examples', dependencies: [raw_dep, loading, math, optional_cublas])
+  include_directories: '../examples', dependencies: [raw_dep, loading, math, cublas])
 
 if cc.has_function('mallinfo2')
   executable('gpuc-soak', 'soak.c', '../tests/support/load.c', include_directories: '../examples', dependencies: raw_dep)

@@ -44,13 +44,11 @@ int main(void)
     uint32_t plain = generate(&decoder, false);
     bool differs = generate(&decoder, true) != plain;
 #ifdef HAS_CUBLAS
-    if (!is_simulated()) {
-        decoder.launch_flags = 0;
-        use_cublas(&decoder);
-        differs |= generate(&decoder, false) != generate(&decoder, true);
-    }
+    decoder.launch_flags = 0;
+    use_cublas(&decoder);
+    differs |= generate(&decoder, false) != generate(&decoder, true);
+#else
+    puts("cuBLAS       left out: the toolkit lacks it");
 #endif
-    if (!decoder.blas)
-        puts("cuBLAS       left out: it needs a GPU, and the toolkit's cuBLAS");
     return differs;
 }

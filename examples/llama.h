@@ -104,7 +104,7 @@ static inline void use_cublas(struct decoder *it)
     cudaStream_t native;
     check(gpuc_stream_get_native(it->stream, &native));
     if (cublasCreate(&it->blas) || cublasSetStream(it->blas, native) ||
-        cublasSetWorkspace(it->blas, pointer_to(it->vectors[WORKSPACE], 0), WORKSPACE_SIZE)) {
+        cublasSetWorkspace(it->blas, pointer_to(it->vectors[WORKSPACE], 0), it->sizes[WORKSPACE])) {
         fputs("cuBLAS does not start\n", stderr);
         exit(1);
     }

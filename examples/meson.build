@@ -5,7 +5,7 @@ foreach name : ['device_query', 'vector_add', 'vmm_alias', 'ipc_share', 'zero_co
   'texture_bindless', 'runtime_compile', 'kv_cache', 'plugin', 'find_bugs', 'kv_swap', 'budgets', 'tensor_cores']
   examples += {name: []}
 endforeach
-examples += {'decode': [math, optional_cublas], 'serve': [math, optional_cublas]}
+examples += {'decode': [math, cublas], 'serve': [math, cublas]}
 jansson = dependency('jansson', required: false)
 if jansson.found()
   examples += {'load_weights': jansson}

@@ -180,18 +180,17 @@ int main(void)
     check(gpuc_buffer_get_pointer(pinned_rows, (void **)&rows));
     memset(rows, 0, MOST_TOKENS * sizeof *rows);
 #ifdef HAS_CUBLAS
-    if (!is_simulated())
-        use_cublas(&decoder);
+    use_cublas(&decoder);
 #endif
     /* cuBLAS loads a kernel at its first use, which neither run should pay for. */
-    for (decoder.tokens = 1; decoder.blas && decoder.tokens <= MOST_TOKENS; decoder.tokens++) {
+    for (decoder.tokens = 1; decoder.blas && !is_simulated() && decoder.tokens <= MOST_TOKENS; decoder.tokens++) {
         before_attention(&decoder, 0);
         after_attention(&decoder, 0);
         if (decoder.tokens <= MOST_REQUESTS)
             pick_next(&decoder);
     }
     if (!decoder.blas)
-        puts("with its own kernel for the products: cuBLAS needs a GPU, and the toolkit's library");
+        puts("with its own kernel for the products: the toolkit lacks cuBLAS");
 
     uint32_t plain = serve(false, expected), batched = serve(true, expected);
     gpuc_batch_info info = {.struct_size = sizeof info};

@@ -80,19 +80,6 @@ foreach name, needs : {'vulkan': [vulkan], 'opengl': [egl, opengl], 'egl': [egl,
   endif
 endforeach
 
-toolkit_folders = [toolkit_root / 'lib', toolkit_root / 'lib64']
-cudart = cc.find_library('cudart', dirs: toolkit_folders, required: false)
-cublas = cc.find_library('cublas', dirs: toolkit_folders, required: false)
-# With -DHAS_CUBLAS, if it is there.
-optional_cublas = declare_dependency()
-if cudart.found() and cublas.found()
-  optional_cublas = declare_dependency(dependencies: cublas, compile_args: cuda_args + '-DHAS_CUBLAS')
-  built_in = custom_target(input: 'api/runtime_kernel.cu', output: 'runtime_kernel.o',
-    command: [nvcc, '-c', native_code, '-Xcompiler=-fPIC,-fno-exceptions,-fno-threadsafe-statics', '@INPUT@', '-o', '@OUTPUT@'])
-  test('runtime', executable('api-runtime', 'api/runtime.c', built_in, dependencies: [harness_dep, cudart, cublas]),
-    suite: 'api', depends: test_needs, timeout: 120, is_parallel: not has_gpu)
-endif
-
 # They need one kernel, so that a build for TSan need make no more.
 foreach name, more_sources : {'threads': 'support/load.c', 'model': []}
   test(name, executable('api-' + name, 'api' / name + '.c', more_sources, dependencies: harness_dep), suite: 'api',

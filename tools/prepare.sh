@@ -65,7 +65,8 @@ if ! has nvcc; then
     toolkit=$deps/cuda/nvidia/cu13
     [ -x /usr/local/cuda/bin/nvcc ] && toolkit=/usr/local/cuda
     [ -x "$toolkit/bin/nvcc" ] || install_wheels cuda 'nvidia-cuda-nvcc==13.0.*' 'nvidia-cuda-runtime==13.0.*' \
-        'nvidia-cuda-crt==13.0.*' 'nvidia-nvvm==13.0.*' 'nvidia-nvtx==13.0.*'
+        'nvidia-cuda-crt==13.0.*' 'nvidia-nvvm==13.0.*' 'nvidia-nvtx==13.0.*' 'nvidia-cuda-cccl==13.0.*' \
+        'nvidia-cublas==13.1.0.*'
 fi
 
 # shellcheck disable=SC2086 # the arguments are a list

@@ -140,15 +140,14 @@ static const cublasComputeType_t H_COMPUTE = CUBLAS_COMPUTE_16F, S_COMPUTE = CUB
                         const Int ldb[], const X *beta, X *const c[], cudaDataType type_c, const Int ldc[],           \
                         Int groups, const Int counts[], cublasComputeType_t compute)                                  \
     {                                                                                                                 \
-        cublasStatus_t status = check_groups(#name, handle, groups);                                                  \
+        cublasStatus_t status = check_groups(#name, handle, groups, type_c, compute);                                 \
         size_t size = type_c == D_TYPE ? sizeof(D) : sizeof(S);                                                       \
         for (Int i = 0, first = 0; !status && i < groups; first += counts[i++])                                       \
             status = blas_gemm(&(struct call){#name, handle, op_a[i], op_b[i], m[i], n[i], k[i],                      \
                                               (const char *)alpha + i * size, (const char *)beta + i * size,          \
                                               {a + first, type_a, lda[i], 0}, {b + first, type_b, ldb[i], 0},         \
                                               {c + first, type_c, ldc[i], 0},                                         \
-                                              groups_can_have(type_c, compute) ? compute : 0, counts[i],              \
-                                              .has_lists = true});                                                    \
+                                              compute, counts[i], .has_lists = true});                                 \
         return status;                                                                                                \
     }
 
@@ -164,7 +163,8 @@ static const cublasComputeType_t H_COMPUTE = CUBLAS_COMPUTE_16F, S_COMPUTE = CUB
     }
 /* clang-format on */
 
-static cublasStatus_t check_groups(const char *function, cublasHandle_t handle, int64_t groups)
+static cublasStatus_t check_groups(const char *function, cublasHandle_t handle, int64_t groups, cudaDataType type,
+                                   cublasComputeType_t compute)
 {
     if (!handle)
         return CUBLAS_STATUS_NOT_INITIALIZED;
@@ -172,13 +172,10 @@ static cublasStatus_t check_groups(const char *function, cublasHandle_t handle, 
         return blas_refuse(CUBLAS_STATUS_INVALID_VALUE, function, "the count of groups is negative");
     if (handle->pointer_mode != CUBLAS_POINTER_MODE_HOST)
         return blas_refuse(CUBLAS_STATUS_NOT_SUPPORTED, function, "the scalars must lie on the host");
+    if (type == C_TYPE || type == Z_TYPE || type == CUDA_R_32I || compute == H_COMPUTE ||
+        compute == CUBLAS_COMPUTE_16F_PEDANTIC || (int)compute == CUDA_R_16F)
+        return blas_refuse(CUBLAS_STATUS_NOT_SUPPORTED, function, "the scalars must be floats or doubles");
     return CUBLAS_STATUS_SUCCESS;
-}
-
-static bool groups_can_have(cudaDataType type, cublasComputeType_t compute)
-{
-    return type != C_TYPE && type != Z_TYPE && type != CUDA_R_32I && compute != CUBLAS_COMPUTE_16F &&
-           compute != CUBLAS_COMPUTE_16F_PEDANTIC;
 }
 
 #define ALL_FORMS(X)                                           \

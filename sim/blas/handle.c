@@ -43,21 +43,11 @@ cublasStatus_t cublasDestroy(cublasHandle_t handle)
     return CUBLAS_STATUS_SUCCESS;
 }
 
-/* The kernels need none, so it is only checked. */
+/* The kernels need none. */
 cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void *workspace, size_t size)
 {
-    (void)size;
-    if (!handle)
-        return CUBLAS_STATUS_NOT_INITIALIZED;
-    if ((uintptr_t)workspace % 256)
-        return blas_refuse(CUBLAS_STATUS_INVALID_VALUE, __func__, "the workspace must be aligned to 256 bytes");
-    return CUBLAS_STATUS_SUCCESS;
-}
-
-/* The two highest bits and the emulations' bits combine with a plain mode. */
-static bool is_math_mode(unsigned mode)
-{
-    return mode < 2 * CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+    (void)workspace, (void)size;
+    return handle ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_INITIALIZED;
 }
 
 #define SETTING(getter, setter, Type, member, is_valid)        \
@@ -85,5 +75,6 @@ SETTING(cublasGetPointerMode, cublasSetPointerMode, cublasPointerMode_t, pointer
         (unsigned)pointer_mode <= CUBLAS_POINTER_MODE_DEVICE)
 SETTING(cublasGetAtomicsMode, cublasSetAtomicsMode, cublasAtomicsMode_t, atomics_mode,
         (unsigned)atomics_mode <= CUBLAS_ATOMICS_ALLOWED)
-SETTING(cublasGetMathMode, cublasSetMathMode, cublasMath_t, math_mode, is_math_mode(math_mode))
+SETTING(cublasGetMathMode, cublasSetMathMode, cublasMath_t, math_mode,
+        (unsigned)math_mode < 2 * CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION)
 SETTING(cublasGetSmCountTarget, cublasSetSmCountTarget, int, sm_count_target, sm_count_target >= 0)

@@ -117,7 +117,7 @@ template <class T> __device__ T *element(const operand &it, int64_t matrix, int6
     return start + it.first + row * it.row_step + column * it.column_step;
 }
 
-/* Neither A nor B is read if alpha is 0, nor C if beta is. */
+/* Neither A nor B is read if alpha is 0, nor C if beta is. Only SCAL multiplies by 0, and so keeps a NaN. */
 template <class In, class Out, class Scale, int TILE> __device__ void compute(const product &p)
 {
     int64_t thread = (int64_t)blockIdx.x * blockDim.x + threadIdx.x, tiles = (p.n + TILE - 1) / TILE;
@@ -128,7 +128,8 @@ template <class In, class Out, class Scale, int TILE> __device__ void compute(co
     using Sum = decltype(alpha);
     Sum sums[TILE] = {};
 
-    if (p.k && !is_zero(alpha)) {
+    bool is_scal = p.k == NO_B && is_zero(beta);
+    if (p.k && (!is_zero(alpha) || is_scal)) {
         const In *a = element<In>(p.a, matrix, row, 0), *b[TILE];
         if (p.k != NO_B) {
 #pragma unroll

@@ -28,7 +28,7 @@ static CUresult load_kernels(void)
     for (int i = 0; !result && i < KERNEL_COUNT; i++)
         if (!loaded[i])
             result = cuLibraryGetKernel(&loaded[i], library, kernels[i].name);
-    return result;
+    return result ? result : cuKernelGetFunction(&(CUfunction){0}, loaded[0]); /* into the context too */
 }
 
 cublasStatus_t blas_start(void)
@@ -44,14 +44,17 @@ cublasStatus_t blas_start(void)
                                                 : CUBLAS_STATUS_NOT_INITIALIZED;
 }
 
-/* No faster mode rounds its inputs here, so each is its plain one. */
+/* No faster mode rounds its inputs here, so each is its plain one. Old code names a data type instead. */
 static int scale_type(const struct call *call)
 {
     bool is_complex = call->c.type == CUDA_C_32F || call->c.type == CUDA_C_64F;
     switch ((int)call->compute) {
+    case CUDA_R_16F:
     case CUBLAS_COMPUTE_16F:
     case CUBLAS_COMPUTE_16F_PEDANTIC:
         return CUDA_R_16F;
+    case CUDA_R_32F:
+    case CUDA_C_32F:
     case CUBLAS_COMPUTE_32F:
     case CUBLAS_COMPUTE_32F_PEDANTIC:
     case CUBLAS_COMPUTE_32F_FAST_16F:
@@ -59,10 +62,13 @@ static int scale_type(const struct call *call)
     case CUBLAS_COMPUTE_32F_FAST_TF32:
     case 78: /* CUBLAS_COMPUTE_32F_EMULATED_16BFX9 */
         return is_complex ? CUDA_C_32F : CUDA_R_32F;
+    case CUDA_R_64F:
+    case CUDA_C_64F:
     case CUBLAS_COMPUTE_64F:
     case CUBLAS_COMPUTE_64F_PEDANTIC:
     case 79: /* CUBLAS_COMPUTE_64F_EMULATED_FIXEDPOINT */
         return is_complex ? CUDA_C_64F : CUDA_R_64F;
+    case CUDA_R_32I:
     case CUBLAS_COMPUTE_32I:
     case CUBLAS_COMPUTE_32I_PEDANTIC:
         return CUDA_R_32I;
@@ -109,8 +115,9 @@ static cublasStatus_t launch(const struct call *call, const struct kernel *kerne
 static cublasStatus_t multiply(const struct call *call, struct product product)
 {
     const struct kernel *kernel = find_kernel(call);
+    bool are_known = call->a.type <= CUDA_C_64U && call->b.type <= CUDA_C_64U && call->c.type <= CUDA_C_64U;
     if (!kernel)
-        return blas_refuse(CUBLAS_STATUS_NOT_SUPPORTED, call->function,
+        return blas_refuse(are_known ? CUBLAS_STATUS_NOT_SUPPORTED : CUBLAS_STATUS_INVALID_VALUE, call->function,
                            "no product has the types %d, %d and %d and the compute type %d", call->a.type, call->b.type,
                            call->c.type, call->compute);
     if (!product.m || !product.n || !product.count)
@@ -119,6 +126,9 @@ static cublasStatus_t multiply(const struct call *call, struct product product)
         return blas_refuse(CUBLAS_STATUS_INVALID_VALUE, call->function, "alpha or beta is null");
     product.alpha = take_scalar(call->handle, call->alpha, kernel->scale);
     product.beta = take_scalar(call->handle, call->beta, kernel->scale);
+    bool reads = product.k && (product.alpha.bytes[0] || product.alpha.bytes[1]);
+    if (!product.c.at || (reads && (!product.a.at || !product.b.at)))
+        return blas_refuse(CUBLAS_STATUS_INVALID_VALUE, call->function, "a matrix or a vector is null");
     return launch(call, kernel, &product);
 }
 
@@ -172,6 +182,21 @@ static bool is_in_words(const struct call *call, const struct argument *it)
     return it->leading % 4 == 0 && (call->has_lists || (uintptr_t)it->at % 4 == 0);
 }
 
+static bool suits_integers(const struct call *call)
+{
+    bool are_transposed = call->operation_a != CUBLAS_OP_N && call->operation_b != CUBLAS_OP_N;
+    return is_in_words(call, &call->a) && is_in_words(call, &call->b) &&
+           (!are_transposed || (call->m | call->n | call->k | call->c.leading) % 4 == 0);
+}
+
+/* One kernel serves for them all. */
+static bool is_algorithm(int number)
+{
+    return (number >= CUBLAS_GEMM_DEFAULT && number <= CUBLAS_GEMM_ALGO23) ||
+           (number >= CUBLAS_GEMM_DEFAULT_TENSOR_OP && number <= CUBLAS_GEMM_ALGO15_TENSOR_OP) ||
+           number == 999; /* CUBLAS_GEMM_AUTOTUNE */
+}
+
 cublasStatus_t blas_gemm(const struct call *call)
 {
     cublasStatus_t status =
@@ -183,32 +208,31 @@ cublasStatus_t blas_gemm(const struct call *call)
                         {"ldb", call->b.leading, at_least_1(call->operation_b == CUBLAS_OP_N ? call->k : call->n)},
                         {"ldc", call->c.leading, at_least_1(call->m)},
                         {"the count of the batch", call->count, 0},
-                        {"the algorithm", call->algorithm, CUBLAS_GEMM_DEFAULT},
                         {0},
                     });
     if (status)
         return status;
-    if (call->c.type == CUDA_R_32I && !(is_in_words(call, &call->a) && is_in_words(call, &call->b)))
+    if (!is_algorithm(call->algorithm))
+        return blas_refuse(CUBLAS_STATUS_INVALID_VALUE, call->function, "%d is no algorithm", call->algorithm);
+    if (call->c.type == CUDA_R_32I && !suits_integers(call))
         return blas_refuse(CUBLAS_STATUS_NOT_SUPPORTED, call->function,
-                           "for integers, A, B, lda and ldb must be multiples of 4");
+                           "for integers, A, B, lda and ldb must be multiples of 4; with two transposes, all sizes");
     return multiply(call,
                     (struct product){matrix(call, &call->a, call->operation_a),
                                      matrix(call, &call->b, call->operation_b), matrix(call, &call->c, CUBLAS_OP_N),
                                      .m = call->m, .n = call->n, .k = call->k, .count = call->count});
 }
 
+/* NVIDIA's takes increments of 0 and negative sizes, whatever its manual says. */
 cublasStatus_t blas_gemv(const struct call *call)
 {
+    bool is_empty = call->m <= 0 || call->n <= 0;
     cublasStatus_t status = check(call, (struct bound[]){
-                                            {"m", call->m, 0},
-                                            {"n", call->n, 0},
-                                            {"lda", call->a.leading, at_least_1(call->m)},
-                                            {"the size of incx", call->b.leading != 0, 1},
-                                            {"the size of incy", call->c.leading != 0, 1},
+                                            {"lda", call->a.leading, is_empty ? INT64_MIN : call->m},
                                             {"the count of the batch", call->count, 0},
                                             {0},
                                         });
-    if (status || !call->m || !call->n)
+    if (status || is_empty)
         return status;
     int64_t rows = call->operation_a == CUBLAS_OP_N ? call->m : call->n;
     int64_t columns = call->operation_a == CUBLAS_OP_N ? call->n : call->m;

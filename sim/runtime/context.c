@@ -38,7 +38,8 @@ cudaError_t rt_primary(int device, CUcontext *context)
     TRY(rt_check_device(device));
     *context = primaries[device];
     if (!*context || !is_alive(*context)) {
-        TRY(cuDevicePrimaryCtxRetain(context, device));
+        CUresult result = cuDevicePrimaryCtxRetain(context, device);
+        CHECK(!result, result == CUDA_ERROR_OUT_OF_MEMORY ? cudaErrorMemoryAllocation : cudaErrorDevicesUnavailable);
         primaries[device] = *context;
     }
     return cudaSuccess;

@@ -5,9 +5,9 @@
 static cudaError_t copy_1d(void *to, const void *from, size_t size, enum cudaMemcpyKind kind,
                            const cudaStream_t *stream)
 {
-    CHECK((unsigned)kind <= cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
     if (!size)
         return cudaSuccess;
+    CHECK((unsigned)kind <= cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
     CUdeviceptr target = rt_address(to), source = rt_address(from);
     switch (kind) {
     case cudaMemcpyHostToDevice:
@@ -25,16 +25,18 @@ static cudaError_t copy_1d(void *to, const void *from, size_t size, enum cudaMem
 static cudaError_t to_symbol(const void *symbol, const void *from, size_t size, size_t offset, enum cudaMemcpyKind kind,
                              const cudaStream_t *stream)
 {
-    void *to;
-    TRY(rt_symbol_end(symbol, offset, size, kind, cudaMemcpyHostToDevice, &to));
+    void *to = NULL;
+    if (size)
+        TRY(rt_symbol_end(symbol, offset, size, kind, cudaMemcpyHostToDevice, &to));
     return copy_1d(to, from, size, kind, stream);
 }
 
 static cudaError_t from_symbol(void *to, const void *symbol, size_t size, size_t offset, enum cudaMemcpyKind kind,
                                const cudaStream_t *stream)
 {
-    void *from;
-    TRY(rt_symbol_end(symbol, offset, size, kind, cudaMemcpyDeviceToHost, &from));
+    void *from = NULL;
+    if (size)
+        TRY(rt_symbol_end(symbol, offset, size, kind, cudaMemcpyDeviceToHost, &from));
     return copy_1d(to, from, size, kind, stream);
 }
 

@@ -59,11 +59,14 @@ cudaError_t cudaRuntimeGetVersion(int *version)
     return cudaSuccess;
 }
 
+/* As in NVIDIA's, a thread that has no context resets nothing. */
 cudaError_t cudaDeviceReset(void)
 {
     int device;
+    CUcontext context;
     TRY(cudaGetDevice(&device));
-    return rt_status(cuDevicePrimaryCtxReset(device));
+    TRY(cuCtxGetCurrent(&context));
+    return rt_status(context ? cuDevicePrimaryCtxReset(device) : CUDA_SUCCESS);
 }
 
 /* Host memory is always mapped, so that flag is always set. */
@@ -98,26 +101,19 @@ cudaError_t cudaInitDevice(int device, unsigned device_flags, unsigned flags)
     return rt_primary(device, &(CUcontext){0});
 }
 
-static cudaError_t find_peer(int peer, CUcontext *context)
-{
-    int device;
-    TRY(rt_enter());
-    TRY(cudaGetDevice(&device));
-    CHECK(peer != device, cudaErrorInvalidDevice);
-    return rt_primary(peer, context);
-}
-
 cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags)
 {
     CUcontext context;
-    TRY(find_peer(peer, &context));
+    TRY(rt_enter());
+    TRY(rt_primary(peer, &context));
     return rt_status(cuCtxEnablePeerAccess(context, flags));
 }
 
 cudaError_t cudaDeviceDisablePeerAccess(int peer)
 {
     CUcontext context;
-    TRY(find_peer(peer, &context));
+    TRY(rt_enter());
+    TRY(rt_primary(peer, &context));
     return rt_status(cuCtxDisablePeerAccess(context));
 }
 

@@ -34,12 +34,19 @@ const char *cudaGetErrorName(cudaError_t error)
     return name ? name : "unrecognized error code";
 }
 
-/* An error that the driver does not have goes by its name. */
+/* People search for these words. Any other error that the driver has no words for goes by its name. */
 const char *cudaGetErrorString(cudaError_t error)
 {
-    const char *text = NULL;
-    if (name_of_status(error) && cuGetErrorString((CUresult)error, &text) == CUDA_SUCCESS &&
-        strncmp(text, "CUDA_", 5) != 0)
-        return text;
-    return cudaGetErrorName(error);
+    static const char *const own[] = {
+        [cudaErrorInvalidConfiguration] = "invalid configuration argument",
+        [cudaErrorInvalidPitchValue] = "invalid pitch argument",
+        [cudaErrorInvalidSymbol] = "invalid device symbol",
+        [cudaErrorInvalidChannelDescriptor] = "invalid channel descriptor",
+        [cudaErrorInvalidMemcpyDirection] = "invalid copy direction for memcpy",
+        [cudaErrorInvalidDeviceFunction] = "invalid device function",
+    };
+    const char *text = (unsigned)error < sizeof own / sizeof *own ? own[error] : NULL;
+    if (!text && name_of_status(error))
+        cuGetErrorString((CUresult)error, &text);
+    return text && strncmp(text, "CUDA_", 5) != 0 ? text : cudaGetErrorName(error);
 }

@@ -36,8 +36,6 @@ FOR_KERNEL(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
 FOR_KERNEL(cudaOccupancyAvailableDynamicSMemPerBlock, (size_t *shared, const void *entry, int blocks, int threads),
            entry, function, cuOccupancyAvailableDynamicSMemPerBlock(shared, function, blocks, threads))
 
-FORWARD(cudaGetFuncBySymbol, (cudaFunction_t *function, const void *entry), rt_function(entry, function))
-
 FORWARD(cudaLibraryLoadData,
         (cudaLibrary_t *library, const void *code, enum cudaJitOption *jit, void **jit_values, unsigned jit_count,
          enum cudaLibraryOption *options, void **values, unsigned count),
@@ -61,6 +59,14 @@ FORWARD(cudaLibraryEnumerateKernels, (cudaKernel_t *kernels, unsigned count, cud
 FORWARD(cudaKernelSetAttributeForDevice, (cudaKernel_t kernel, enum cudaFuncAttribute attribute, int value, int device),
         cuKernelSetAttribute((CUfunction_attribute)attribute, value, kernel, device))
 /* clang-format on */
+
+cudaError_t cudaGetFuncBySymbol(cudaFunction_t *function, const void *entry)
+{
+    CUkernel kernel;
+    VALID(function);
+    TRY(cudaGetKernel(&kernel, entry));
+    return rt_status(cuKernelGetFunction(function, kernel));
+}
 
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const void *entry)
 {

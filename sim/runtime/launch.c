@@ -23,7 +23,7 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *en
 {
     CUfunction function;
     CUlaunchConfig launch;
-    TRY(rt_function(entry, &function));
+    TRY(rt_launchable(entry, &function));
     TRY(rt_describe_launch(config, &launch));
     return launched(cuLaunchKernelEx(&launch, function, args, NULL), config);
 }

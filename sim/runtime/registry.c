@@ -150,8 +150,11 @@ void __cudaRegisterManagedVar(void **handle, void **pointer, char *device_name, 
 
 static cudaError_t load_locked(struct binary *binary)
 {
-    if (!binary->library)
-        TRY(cuLibraryLoadData(&binary->library, binary->wrapper, NULL, NULL, 0, NULL, NULL, 0));
+    if (!binary->library) {
+        CUlibrary library;
+        TRY(cuLibraryLoadData(&library, binary->wrapper, NULL, NULL, 0, NULL, NULL, 0));
+        binary->library = library;
+    }
     return cudaSuccess;
 }
 
@@ -188,18 +191,8 @@ char __cudaInitModule(void **handle)
     return status == cudaSuccess;
 }
 
-cudaError_t cudaGetKernel(cudaKernel_t *kernel, const void *entry)
+static cudaError_t kernel_of(struct symbol *symbol, CUkernel *kernel)
 {
-    TRY(rt_enter());
-    VALID(kernel);
-    struct symbol *symbol = find(entry);
-    if (!symbol) {
-        /* A handle lies on the heap, and what lies in the program is a function or a variable of the host. */
-        CHECK(entry && !dladdr(entry, &(Dl_info){0}), cudaErrorInvalidDeviceFunction);
-        *kernel = (cudaKernel_t)entry;
-        return cudaSuccess;
-    }
-    CHECK(symbol->kind == KERNEL, cudaErrorInvalidDeviceFunction);
     *kernel = symbol->kernel;
     if (!*kernel) {
         TRY(load(symbol->binary));
@@ -210,11 +203,35 @@ cudaError_t cudaGetKernel(cudaKernel_t *kernel, const void *entry)
     return cudaSuccess;
 }
 
+cudaError_t cudaGetKernel(cudaKernel_t *kernel, const void *entry)
+{
+    TRY(rt_enter());
+    VALID(kernel);
+    struct symbol *symbol = find(entry);
+    CHECK(symbol && symbol->kind == KERNEL, cudaErrorInvalidDeviceFunction);
+    return kernel_of(symbol, kernel);
+}
+
+cudaError_t rt_launchable(const void *entry, CUfunction *function)
+{
+    TRY(rt_enter());
+    CHECK(entry, cudaErrorInvalidDeviceFunction);
+    struct symbol *symbol = find(entry);
+    if (symbol && symbol->kind == KERNEL) {
+        CUkernel kernel;
+        TRY(kernel_of(symbol, &kernel));
+        return rt_status(cuKernelGetFunction(function, kernel));
+    }
+    /* A handle lies on the heap, and what lies in the program is a function or a variable of the host. */
+    CHECK(!dladdr(entry, &(Dl_info){0}), cudaErrorInvalidResourceHandle);
+    *function = (CUfunction)entry;
+    return cudaSuccess;
+}
+
 cudaError_t rt_function(const void *entry, CUfunction *function)
 {
-    CUkernel kernel;
-    TRY(cudaGetKernel(&kernel, entry));
-    return rt_status(cuKernelGetFunction(function, kernel));
+    TRY(rt_launchable(entry, function));
+    return rt_status(*function == entry ? cuKernelGetFunction(function, (CUkernel)entry) : CUDA_SUCCESS);
 }
 
 static bool is_stub_of(struct symbol *symbol, const char *name, CUfunction function)

@@ -102,6 +102,8 @@ cudaError_t rt_primary(int device, CUcontext *context);
 
 /* `entry` is a kernel's host stub, or a cudaKernel_t. */
 cudaError_t rt_function(const void *entry, CUfunction *function);
+/* The same, but it passes any handle on, since launches take kernels and functions alike. */
+cudaError_t rt_launchable(const void *entry, CUfunction *function);
 cudaError_t rt_entry_of(CUfunction function, void **entry);
 /* Checks that the variable has these bytes. */
 cudaError_t rt_variable_range(const void *symbol, size_t offset, size_t size, void **pointer);

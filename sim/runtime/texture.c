@@ -136,16 +136,6 @@ cudaError_t cudaGetTextureObjectTextureDesc(struct cudaTextureDesc *desc, cudaTe
     return cudaSuccess;
 }
 
-cudaError_t cudaGetTextureObjectResourceViewDesc(struct cudaResourceViewDesc *view, cudaTextureObject_t texture)
-{
-    CUDA_RESOURCE_VIEW_DESC padded;
-    TRY(rt_enter());
-    VALID(view);
-    TRY(cuTexObjectGetResourceViewDesc(&padded, texture));
-    memcpy(view, &padded, BY_MAJOR(VIEW_SIZE, sizeof padded));
-    return cudaSuccess;
-}
-
 cudaError_t cudaGetTextureObjectResourceDesc(struct cudaResourceDesc *resource, cudaTextureObject_t texture)
 {
     return give_resource(cuTexObjectGetResourceDesc, texture, resource);

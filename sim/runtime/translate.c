@@ -11,8 +11,9 @@ static cudaError_t check_end(struct end *end, struct cudaExtent extent, CUmemory
         return cudaSuccess;
     }
     CHECK(extent.width <= end->pitch || (extent.height <= 1 && extent.depth <= 1), cudaErrorInvalidPitchValue);
-    if (extent.height <= 1 && extent.depth <= 1 && !end->y && !end->z)
+    if (!end->pitch)
         end->pitch = end->x + extent.width;
+    VALID(!extent.height || (extent.width <= end->pitch && end->x <= end->pitch - extent.width));
     if (extent.depth <= 1 && !end->z)
         end->height = end->y + extent.height;
     CHECK(extent.height <= end->height, cudaErrorInvalidPitchValue);

@@ -1,4 +1,4 @@
-/* Beside the CUDA runtime and cuBLAS, which need the real driver. */
+/* Beside the CUDA runtime and cuBLAS: NVIDIA's on a GPU, and otherwise the simulator's. */
 #include "support/gpu.h"
 
 #include <cublas_v2.h>
@@ -6,9 +6,16 @@
 
 enum { N = 1024, SIZE = N * sizeof(float) };
 
+cudaFunction_t built_in_step(void);
+
+/* It never skips. Both libraries keep their modules for good, so they load them before any test counts objects. */
 const char *reason_to_skip(void)
 {
-    return raw_load() && sim ? "the CUDA runtime needs a GPU" : NULL;
+    cublasHandle_t blas;
+    CUcontext native;
+    if (raw_load() && built_in_step() && !cublasCreate(&blas) && !cublasDestroy(blas))
+        raw.cuCtxPopCurrent(&native);
+    return NULL;
 }
 
 static CUcontext current(void)
@@ -149,8 +156,6 @@ TEST(our_kernels_work_on_the_runtimes_memory_and_stream)
     MUST(cudaEventDestroy(done) == cudaSuccess && cudaStreamDestroy(native) == cudaSuccess);
     RAW(SUCCESS, cuCtxPopCurrent(&before)); /* cudaSetDevice() left it current */
 }
-
-cudaFunction_t built_in_step(void);
 
 TEST(a_kernel_that_nvcc_built_in_launches_with_checks_and_in_batches)
 {
