@@ -1,7 +1,7 @@
 /* From an address in a state space to bytes on the host, with every check that an access gets. */
 #include "engine/access.h"
 
-#include "engine/global_race.h"
+#include "engine/access_log.h"
 #include "engine/race.h"
 #include "engine/rows.h"
 #include "engine/undefined.h"
@@ -91,7 +91,7 @@ static const struct ptx_span *look_up(struct worker *worker, uint64_t address, b
     struct ptx_span *span = &worker->spans[worker->next_span++ % SPANS];
     *span = found;
     span->definedness = worker->grid->launch.allows_undefined ? NULL : span->definedness;
-    worker->shadows[span - worker->spans] = ptx_shadow_of(worker, span);
+    worker->logs[span - worker->spans] = ptx_log_of(worker, span);
     return span;
 }
 
@@ -145,12 +145,9 @@ bool ptx_find_window(struct warp *warp, const struct operand *operand, unsigned 
             return false;
         found.bytes = span->bytes + before - open_window(&found, base, before, span->size - before, size);
         found.offset = span->start - span->allocation + (found.bytes - span->bytes);
-        if ((found.shadow = warp->worker->shadows[span - warp->worker->spans])) {
-            unsigned element = size < 4 ? size : 4;
-            if (found.offset % element)
-                return false;
-            found.cells = ptx_cells_of(found.shadow, size) + found.offset / element;
-        }
+        found.log = warp->worker->logs[span - warp->worker->spans];
+        if (found.log && found.offset % (size < 4 ? size : 4))
+            return false;
         found.is_external = span->is_external;
         found.definedness = span->definedness;
         found.allocation = span->allocation;
@@ -194,17 +191,16 @@ static __attribute__((noinline)) bool check_rest(const struct request *it, struc
     return true;
 }
 
-static void check_in_shadow(const struct request *it, struct global_shadow *shadow, bool is_unchanged)
+static void check_in_shadow(const struct request *it, struct access_log *log, bool is_unchanged)
 {
     static const uint32_t no_offsets[WARP_SIZE];
-    struct warp *warp = it->warp;
-    uint64_t at = it->address - (shadow->start & -FOOTPRINT_LINE);
-    touch_bytes(touched_in(warp, shadow, is_unchanged ? PTX_REWRITE : touch_of(it->access)), at, at + it->size,
-                warp->instruction - warp->code, !grid_of(warp)->has_helpers);
-    ptx_check_global(
-        warp,
-        &(struct global_access){shadow, it->address - shadow->start, no_offsets, 1U << it->lane, it->size, it->access},
-        is_unchanged ? UINT32_MAX : 0);
+    struct global_access access = {
+        log, log->shadow, it->address - log->shadow->start, no_offsets, 1U << it->lane, it->size, it->access, true};
+    uint32_t lanes = ptx_touch(it->warp, &access, is_unchanged ? PTX_REWRITE : touch_of(it->access));
+    if (has_cells(log->shadow))
+        ptx_check_global(it->warp, &access, is_unchanged ? UINT32_MAX : 0);
+    else if (lanes)
+        ptx_log_access(it->warp, &access, lanes);
 }
 
 /* This and the next two give no bytes if the access is dropped. */
@@ -233,9 +229,9 @@ static struct memory_at access_global(struct request it, const void *stored)
     it.access |= is_for_other_blocks(warp->instruction->op) ? ACCESS_STRONG : 0;
     if (it.access & (ACCESS_WRITE | ACCESS_STRONG))
         ptx_lock_line(warp->worker, bytes);
-    struct global_shadow *shadow = warp->worker->shadows[span - warp->worker->spans];
-    if (shadow)
-        check_in_shadow(&it, shadow, stored && !(it.access & ACCESS_STRONG) && !memcmp(bytes, stored, it.size));
+    struct access_log *log = warp->worker->logs[span - warp->worker->spans];
+    if (log)
+        check_in_shadow(&it, log, stored && !(it.access & ACCESS_STRONG) && !memcmp(bytes, stored, it.size));
     if (it.access & ACCESS_STRONG && may_synchronise(warp))
         ptx_synchronise(warp, it.address, it.size, it.access);
     return at;

@@ -7,33 +7,42 @@ static uint64_t base_of(const struct ptx_footprint *it)
     return it->start & -FOOTPRINT_LINE;
 }
 
-static uint64_t extent_of(const struct ptx_footprint *it)
+static size_t directory_size(const struct ptx_footprint *it)
 {
-    return ptx_align_up(it->start + it->size - base_of(it), FOOTPRINT_LINE);
-}
-
-/* The three arrays follow each other. */
-static size_t room_for(uint64_t extent)
-{
-    return bitmap_size(extent) + extent / FOOTPRINT_LINE * sizeof(uint32_t) + extent / FOOTPRINT_PAGE + 1;
+    return ((it->start + it->size - base_of(it)) / FOOTPRINT_PAGE + 1) * sizeof(struct touched_page *);
 }
 
 struct touched *ptx_touched_new(uint64_t start, uint64_t size, enum ptx_touch touch, const struct instruction *code)
 {
-    struct touched *it = ptx_zeroed(1, sizeof *it);
-    *it = (struct touched){{NULL, start, size, touch}, .code = code};
-    uint64_t extent = extent_of(&it->public);
-    it->bits = ptx_zeroed_sparse(room_for(extent));
-    it->places = it->bits + bitmap_size(extent) / sizeof *it->bits;
-    it->pages = (uint8_t *)(it->places + extent / FOOTPRINT_LINE);
+    struct touched *it = ptx_zeroed_lines(sizeof *it);
+    *it = (struct touched){{NULL, start, size, touch}, code, .first_page = UINT64_MAX};
+    it->pages = ptx_zeroed_sparse(directory_size(&it->public));
     return it;
 }
 
 void ptx_touched_free(struct touched *it)
 {
-    if (it)
-        ptx_free_sparse(it->bits, room_for(extent_of(&it->public)));
+    if (!it)
+        return;
+    for (uint64_t i = it->first_page; i < it->end_page; i++)
+        free(it->pages[i]);
+    ptx_free_sparse(it->pages, directory_size(&it->public));
     free(it);
+}
+
+struct touched_page *ptx_begin_page(struct touched *it, uint64_t at)
+{
+    uint64_t index = at / FOOTPRINT_PAGE;
+    for (uint64_t first = it->first_page;
+         index < first && !atomic_compare_exchange_weak(&it->first_page, &first, index);)
+        continue;
+    for (uint64_t end = it->end_page; index >= end && !atomic_compare_exchange_weak(&it->end_page, &end, index + 1);)
+        continue;
+    struct touched_page *page = ptx_zeroed(1, sizeof *page), *other = NULL;
+    if (atomic_compare_exchange_strong(&it->pages[index], &other, page))
+        return page;
+    free(page);
+    return other;
 }
 
 void ptx_footprint_free(struct ptx_footprint *list)
@@ -42,22 +51,36 @@ void ptx_footprint_free(struct ptx_footprint *list)
         list = it->next;
 }
 
+/* As find_bit(). */
+static uint64_t find_touched(const struct touched *it, uint64_t at, uint64_t end, bool value)
+{
+    for (uint64_t start, stop; at < end; at = stop) {
+        const struct touched_page *page = it->pages[at / FOOTPRINT_PAGE];
+        start = at & -(uint64_t)FOOTPRINT_PAGE;
+        stop = end - start < FOOTPRINT_PAGE ? end : start + FOOTPRINT_PAGE;
+        uint64_t found = page ? start + find_bit(page->bits, at - start, stop - start, value) : value ? stop : at;
+        if (found < stop)
+            return found;
+    }
+    return end;
+}
+
 bool ptx_next_run(const struct ptx_footprint *footprint, uint64_t from, uint64_t to, struct ptx_run *run)
 {
     const struct touched *it = (const struct touched *)footprint;
-    uint64_t base = base_of(footprint), last = footprint->start + footprint->size;
-    if (to <= footprint->start)
+    if (!it->end_page)
         return false;
-    uint64_t at = from > base ? from - base : 0, end = (to < last ? to : last) - base;
-    while (at < end) {
-        uint64_t next_page = (at | (FOOTPRINT_PAGE - 1)) + 1, stop = next_page < end ? next_page : end;
-        if ((at = it->pages[at / FOOTPRINT_PAGE] ? find_bit(it->bits, at, stop, true) : stop) < stop) {
-            *run = (struct ptx_run){base + at, find_bit(it->bits, at, end, false) - at,
-                                    &it->code[it->places[at / FOOTPRINT_LINE]]};
-            return true;
-        }
-    }
-    return false;
+    uint64_t base = base_of(footprint), least = base + it->first_page * FOOTPRINT_PAGE,
+             most = base + it->end_page * FOOTPRINT_PAGE;
+    from = from > least ? from : least;
+    to = to < most ? to : most;
+    uint64_t at = from < to ? find_touched(it, from - base, to - base, true) : 0;
+    if (from >= to || at == to - base)
+        return false;
+    const struct touched_page *page = it->pages[at / FOOTPRINT_PAGE];
+    *run = (struct ptx_run){base + at, find_touched(it, at, to - base, false) - at,
+                            &it->code[page->places[at % FOOTPRINT_PAGE / FOOTPRINT_LINE]]};
+    return true;
 }
 
 bool ptx_first_overlap(const struct ptx_footprint *one, const struct ptx_footprint *other, struct ptx_run runs[2])

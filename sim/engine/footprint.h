@@ -4,32 +4,42 @@
 #include "engine/bitmap.h"
 #include "engine/engine.h"
 
+#include <stdatomic.h>
+
 enum { FOOTPRINT_LINE = 128, FOOTPRINT_PAGE = 32 << 10 };
+
+struct touched_page {
+    uint32_t bits[FOOTPRINT_PAGE / WORD_BITS];
+    uint32_t places[FOOTPRINT_PAGE / FOOTPRINT_LINE]; /* for each line, an instruction that has touched it */
+};
 
 /* Offsets count from the line in which the allocation starts, so that they are aligned as addresses are. */
 struct touched {
     struct ptx_footprint public;
     const struct instruction *code;
-    uint32_t *bits;
-    uint32_t *places; /* for each line, an instruction that has touched it */
-    uint8_t *pages;   /* for each page, whether any has */
+    _Atomic(struct touched_page *) *pages; /* each null until it is touched */
+    _Atomic uint64_t first_page, end_page;
 };
 
 struct touched *ptx_touched_new(uint64_t start, uint64_t size, enum ptx_touch touch, const struct instruction *code);
 void ptx_touched_free(struct touched *it);
+struct touched_page *ptx_begin_page(struct touched *it, uint64_t at);
 
-/* The mask is of the bitmap's word that has the offset. */
-static inline void touch_word(struct touched *it, uint64_t at, uint32_t mask, uint32_t instruction, bool is_alone)
+/* The word of the bitmap that has the offset. */
+static inline uint32_t touched_word(const struct touched *it, uint64_t at)
 {
-    if (set_in_word(it->bits, at, mask, is_alone))
-        return;
-    __atomic_store_n(&it->places[at / FOOTPRINT_LINE], instruction, __ATOMIC_RELAXED);
-    if (!__atomic_load_n(&it->pages[at / FOOTPRINT_PAGE], __ATOMIC_RELAXED))
-        __atomic_store_n(&it->pages[at / FOOTPRINT_PAGE], true, __ATOMIC_RELAXED);
+    const struct touched_page *page = atomic_load_explicit(&it->pages[at / FOOTPRINT_PAGE], memory_order_acquire);
+    return page ? bitmap_word(page->bits, at % FOOTPRINT_PAGE) : 0;
 }
 
-static inline void touch_bytes(struct touched *it, uint64_t at, uint64_t end, uint32_t instruction, bool is_alone)
+/* Gives that word as it was. */
+static inline uint32_t touch_word(struct touched *it, uint64_t at, uint32_t mask, uint32_t instruction, bool is_alone)
 {
-    for (; at < end; at = next_word(at))
-        touch_word(it, at, bits_up_to(at, end), instruction, is_alone);
+    struct touched_page *page = atomic_load_explicit(&it->pages[at / FOOTPRINT_PAGE], memory_order_acquire);
+    if (__builtin_expect(!page, false))
+        page = ptx_begin_page(it, at);
+    uint32_t old = set_in_word(page->bits, at % FOOTPRINT_PAGE, mask, is_alone);
+    if (!old)
+        __atomic_store_n(&page->places[at % FOOTPRINT_PAGE / FOOTPRINT_LINE], instruction, __ATOMIC_RELAXED);
+    return old;
 }

@@ -13,7 +13,7 @@ struct noted_access {
     bool has_narrow_scope;
 };
 
-enum { PART_SIZE = 256, MOST_PARTS = 1 << 14, BYTES_FOR_THREAD = 256, HUGE_PAGE = 2 << 20 };
+enum { PART_SIZE = 256, MOST_PARTS = 1 << 14, HUGE_PAGE = 2 << 20 };
 
 struct access_list {
     struct noted_access **groups[MOST_PARTS / 128]; /* of parts */
@@ -25,37 +25,13 @@ void ptx_lock_line(struct worker *worker, const char *bytes)
         _Alignas(64) atomic_flag flag;
     } locks[509];
     atomic_flag *lock = &locks[(uintptr_t)bytes / LOCKED_LINE % COUNT_OF(locks)].flag;
-    if (lock == worker->locked_line)
+    if (lock == worker->locked_line || !worker->grid->has_helpers)
         return;
     ptx_unlock_line(worker);
     for (unsigned tries = 0; atomic_flag_test_and_set_explicit(lock, memory_order_acquire); tries++)
         if (tries > 100)
             sched_yield();
     worker->locked_line = lock;
-}
-
-/* A start and the size after it, as a key. */
-static struct ptx_text name_of(const uint64_t *start)
-{
-    return (struct ptx_text){(const char *)start, 2 * sizeof *start};
-}
-
-struct global_shadow *ptx_shadow_of(struct worker *worker, const struct ptx_span *span)
-{
-    struct grid *grid = worker->grid;
-    if (grid->launch.allows_races || is_in_heap(span->start))
-        return NULL;
-    pthread_mutex_lock(&grid->lock);
-    struct global_shadow *it = ptx_table_find(&grid->shadow_at, 0, name_of(&span->allocation));
-    if (!it) {
-        bool is_dense = grid->cluster_count * grid->cluster_blocks >=
-                        span->allocation_size / BYTES_FOR_THREAD / grid->block_threads;
-        it = ptx_zeroed(1, sizeof *it);
-        *it = (struct global_shadow){grid->shadows, span->allocation, span->allocation_size, .is_dense = is_dense};
-        ptx_table_set(&grid->shadow_at, 0, name_of(&it->start), grid->shadows = it);
-    }
-    pthread_mutex_unlock(&grid->lock);
-    return it;
 }
 
 /* 0 to 2. */
@@ -67,41 +43,6 @@ static unsigned shift_of(unsigned size)
 static size_t cell_count(const struct global_shadow *shadow, unsigned shift)
 {
     return (shadow->size >> shift) + 1;
-}
-
-struct touched *ptx_begin_touched(const struct warp *warp, struct global_shadow *shadow, enum ptx_touch touch)
-{
-    struct touched *it = ptx_touched_new(shadow->start, shadow->size, touch, warp->code), *other = NULL;
-    if (atomic_compare_exchange_strong(&shadow->touched[touch], &other, it))
-        return it;
-    ptx_touched_free(it);
-    return other;
-}
-
-static struct ptx_footprint *list_footprint(struct grid *grid, bool takes)
-{
-    struct ptx_footprint *list = NULL;
-    for (struct global_shadow *shadow = grid->shadows; shadow; shadow = shadow->next)
-        for (enum ptx_touch touch = 0; touch < PTX_TOUCHES && shadow->start != WORKSPACE_ADDRESS; touch++) {
-            struct touched *it = shadow->touched[touch];
-            if (!it)
-                continue;
-            it->public.next = list;
-            list = &it->public;
-            if (takes)
-                shadow->touched[touch] = NULL;
-        }
-    return list;
-}
-
-const struct ptx_footprint *ptx_grid_footprint(struct grid *grid)
-{
-    return list_footprint(grid, false);
-}
-
-struct ptx_footprint *ptx_grid_take_footprint(struct grid *grid)
-{
-    return list_footprint(grid, true);
 }
 
 uint32_t *ptx_cells_of(struct global_shadow *shadow, unsigned size)
@@ -130,7 +71,7 @@ static struct noted_access **part_at(const struct grid *grid, uint32_t part)
     return &grid->accesses->groups[part / 128][part % 128];
 }
 
-void ptx_forget_accesses(struct grid *grid)
+void ptx_forget_cells(struct grid *grid)
 {
     for (struct global_shadow *it = grid->shadows; it; it = it->next)
         for (unsigned shift = 0; shift < COUNT_OF(it->cells); shift++)
@@ -144,17 +85,6 @@ void ptx_forget_accesses(struct grid *grid)
     grid->accesses = NULL;
     grid->part_count = 0;
     grid->has_many_accesses = false;
-}
-
-void ptx_free_shadows(struct grid *grid)
-{
-    ptx_forget_accesses(grid);
-    for (struct global_shadow *it; (it = grid->shadows); free(it)) {
-        grid->shadows = it->next;
-        for (enum ptx_touch touch = 0; touch < PTX_TOUCHES; touch++)
-            ptx_touched_free(it->touched[touch]);
-    }
-    ptx_table_free(&grid->shadow_at);
 }
 
 static bool take_part(struct worker *worker)
@@ -194,7 +124,9 @@ uint32_t ptx_note_access(struct warp *warp, int access)
                                  access & (ACCESS_WRITE | ACCESS_STRONG),
                                  has_narrow_scope(warp->instruction->op)};
     uint32_t *last = &worker->last_noted[warp->pc % WINDOWS];
-    uint32_t flag = access & ACCESS_WRITE ? HOLDS_WRITE : 0;
+    uint32_t flag = !(access & ACCESS_WRITE)                            ? 0
+                    : access & ACCESS_STRONG && !noted.has_narrow_scope ? HOLDS_WRITE | IS_WIDELY_STRONG
+                                                                        : HOLDS_WRITE;
     if (*last && memcmp(access_in(worker->grid, *last), &noted, sizeof noted) == 0)
         return *last | flag;
     if (worker->next_access % PART_SIZE == 0 && !take_part(worker))
@@ -330,6 +262,31 @@ static inline void check_element(struct check *check, uint32_t *const cells[2], 
     }
 }
 
+/* Of reads, it keeps one of an earlier cluster, or else the newest and one of another thread. */
+void ptx_enter_access(const struct grid *grid, struct global_shadow *shadow, uint64_t offset, unsigned size,
+                      uint32_t cell)
+{
+    unsigned unit = size | offset % 4, shift = shift_of(unit);
+    uint32_t *firsts = ptx_cells_of(shadow, unit), *seconds = firsts + cell_count(shadow, shift);
+    const struct noted_access *own = access_in(grid, cell);
+    for (uint64_t at = offset >> shift; at < (offset + size) >> shift; at++) {
+        uint32_t first = firsts[at];
+        const struct noted_access *other = first && !(cell & HOLDS_WRITE) ? access_in(grid, first) : NULL;
+        if (!other) {
+            firsts[at] = cell;
+        } else if (other->cluster != own->cluster && !(first & HOLDS_WRITE)) {
+            seconds[at] = cell;
+            firsts[at] = first | HAS_SECOND | IS_WIDELY_READ;
+        } else if (!(first & (HOLDS_WRITE | IS_WIDELY_READ))) {
+            bool keeps =
+                other->first_thread != own->first_thread || (!(first & HAS_SECOND) && (first ^ cell) % WARP_SIZE);
+            if (keeps)
+                seconds[at] = first & ~CELL_FLAGS;
+            firsts[at] = cell | (keeps ? HAS_SECOND : first & HAS_SECOND);
+        }
+    }
+}
+
 void ptx_check_global(struct warp *warp, const struct global_access *it, uint32_t unchanged_lanes)
 {
     if (warp->worker->grid->has_lost_time)
@@ -373,6 +330,25 @@ void ptx_check_global_reads(struct warp *warp, const struct global_access *it, u
                 set_cell(cell + to_second, own + lane);
                 set_cell(cell, first | HAS_SECOND);
             }
+        }
+        rest.lanes &= ~((uint32_t)(cell == end) << lane);
+    }
+    if (rest.lanes)
+        ptx_check_global(warp, &rest, 0);
+}
+
+/* Most follow another, and nothing else. */
+void ptx_check_global_atomics(struct warp *warp, const struct global_access *it, uint32_t *cells)
+{
+    uint32_t own = ptx_note_access(warp, it->access);
+    struct global_access rest = *it;
+    FOR_EACH_LANE (lane, own & IS_WIDELY_STRONG ? it->lanes : 0) {
+        uint32_t *cell = cells + it->offsets[lane] / 4, *end = cell + it->size / 4;
+        for (; cell < end; cell++) {
+            uint32_t first = __atomic_load_n(cell, __ATOMIC_RELAXED);
+            if (first && (first ^ own) & CELL_FLAGS)
+                break;
+            set_cell(cell, own + lane);
         }
         rest.lanes &= ~((uint32_t)(cell == end) << lane);
     }

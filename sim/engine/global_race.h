@@ -12,14 +12,15 @@
 
 /*
  * A cell has, from the top bit down: whether both cells hold reads of different warps, so that further reads need no
- * note; whether the second cell counts; whether it is a write, and one that other threads have repeated; the number of
- * a warp's access in the launch's list; and the lane. 0 stands for none.
+ * note; whether the second cell counts; whether it is a write, and one that other threads have repeated; whether it is
+ * strong for the whole device; the number of a warp's access in the launch's list; and the lane. 0 stands for none.
  */
 #define IS_WIDELY_READ 0x80000000U
 #define HAS_SECOND 0x40000000U
 #define HOLDS_WRITE 0x20000000U
 #define WAS_REPEATED 0x10000000U
-#define CELL_FLAGS (IS_WIDELY_READ | HAS_SECOND | HOLDS_WRITE | WAS_REPEATED)
+#define IS_WIDELY_STRONG 0x08000000U
+#define CELL_FLAGS (IS_WIDELY_READ | HAS_SECOND | HOLDS_WRITE | WAS_REPEATED | IS_WIDELY_STRONG)
 
 /* Of an allocation. */
 struct global_shadow {
@@ -29,36 +30,38 @@ struct global_shadow {
     _Atomic(uint32_t *)
         cells[3]; /* for bytes, halves and words: all the first ones, then all the second. Null until needed. */
     _Atomic(struct touched *) touched[PTX_TOUCHES]; /* the same */
+
+    /* See access_log.h. */
+    _Atomic enum { SHADOW_LOGGED, SHADOW_BEING_ENTERED, SHADOW_IN_CELLS } state;
+    struct access_log *logs;
 };
-
-struct touched *ptx_begin_touched(const struct warp *warp, struct global_shadow *shadow, enum ptx_touch touch);
-
-static inline struct touched *touched_in(const struct warp *warp, struct global_shadow *shadow, enum ptx_touch touch)
-{
-    struct touched *it = atomic_load_explicit(&shadow->touched[touch], memory_order_acquire);
-    return it ? it : ptx_begin_touched(warp, shadow, touch);
-}
-
-/* Of the span's allocation, in the worker's launch. Null if it is not checked. */
-struct global_shadow *ptx_shadow_of(struct worker *worker, const struct ptx_span *span);
 
 /* For accesses of that size. */
 uint32_t *ptx_cells_of(struct global_shadow *shadow, unsigned size);
 
-/* What the lanes of a warp do with one instruction. The offsets count from `start`, an offset in the shadow. */
+/* What the lanes of a warp do with one instruction. The offsets count from `start`, an offset in the allocation. */
 struct global_access {
+    struct access_log *log;
     struct global_shadow *shadow;
     uint64_t start;
     const uint32_t *offsets;
     uint32_t lanes, size;
     int access;
+    bool is_regular; /* the offsets of all 32 lanes rise by one step */
 };
+
+/* Notes an earlier access, which has met no write. */
+void ptx_enter_access(const struct grid *grid, struct global_shadow *shadow, uint64_t offset, unsigned size,
+                      uint32_t cell);
 
 /* A write needs the lock of all its lanes' line. Those in `unchanged_lanes` write the bytes that are there. */
 void ptx_check_global(struct warp *warp, const struct global_access *it, uint32_t unchanged_lanes);
 
 /* The same for a weak read in a window, whose cells those are. */
 void ptx_check_global_reads(struct warp *warp, const struct global_access *it, uint32_t *cells);
+
+/* And for an atomic operation. */
+void ptx_check_global_atomics(struct warp *warp, const struct global_access *it, uint32_t *cells);
 
 /* The cell of lane 0 for the warp's instruction; the others' follow it. 0 if the list of accesses is full. */
 uint32_t ptx_note_access(struct warp *warp, int access);
@@ -67,10 +70,9 @@ uint32_t ptx_note_access(struct warp *warp, int access);
 bool ptx_must_forget_accesses(const struct grid *grid);
 
 /* No worker may be running. */
-void ptx_forget_accesses(struct grid *grid);
-void ptx_free_shadows(struct grid *grid);
+void ptx_forget_cells(struct grid *grid);
 
-/* A worker holds one line's lock at most. To take another gives that up. */
+/* A worker holds one line's lock at most. To take another gives that up. A launch with one worker needs none. */
 enum { LOCKED_LINE = 4096 };
 void ptx_lock_line(struct worker *worker, const char *bytes);
 

@@ -3,7 +3,7 @@
  * not grow with the grid. A cluster that polls is parked, and others start, up to as many as the device holds at once.
  * A cluster is stuck when its state repeats while nothing in the grid writes to global memory.
  */
-#include "engine/global_race.h"
+#include "engine/access_log.h"
 
 #include <fenv.h>
 #include <signal.h>
@@ -221,6 +221,7 @@ static void start_helpers(struct run *run)
     for (; run->helper_count < wanted; run->helper_count++) {
         struct run *helper = &run->helpers[run->helper_count];
         helper->worker.grid = grid;
+        helper->worker.number = run->helper_count + 1;
         helper->start_ns = run->start_ns;
         if (pthread_create(&helper->worker.thread, NULL, work, helper) != 0)
             break;

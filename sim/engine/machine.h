@@ -167,12 +167,11 @@ struct window {
     uint32_t lower, upper, reach;
     enum { WINDOW_GLOBAL, WINDOW_SHARED, WINDOW_LOCAL } kind;
     bool is_external;
-    char *bytes;                  /* at `lower`, in global memory */
-    uint32_t start;               /* the same as an offset, in shared or local memory */
-    struct global_shadow *shadow; /* or null */
+    char *bytes;            /* at `lower`, in global memory */
+    uint32_t start;         /* the same as an offset, in shared or local memory */
+    struct access_log *log; /* or null */
     struct ptx_definedness *definedness;
-    uint64_t allocation, offset; /* of `bytes`, in that */
-    uint32_t *cells;             /* of `bytes` */
+    uint64_t allocation, offset; /* its address, and the offset of `bytes` in it */
     uint32_t rank;               /* of the block */
 };
 
@@ -191,10 +190,11 @@ struct concern {
 /* A thread of the host. */
 struct worker {
     struct grid *grid;
+    unsigned number;
     jmp_buf on_fault;
     struct ptx_span spans[SPANS];
     struct window windows[WINDOWS]; /* by the low bits of the program counter */
-    struct global_shadow *shadows[SPANS];
+    struct access_log *logs[SPANS];
     atomic_flag *locked_line;
     uint32_t next_access, last_noted[WINDOWS];
     unsigned next_span;

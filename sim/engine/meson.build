@@ -1,5 +1,5 @@
 engine_sources = files(
-  'access.c', 'cluster.c', 'definedness.c', 'footprint.c', 'global_race.c', 'grid.c', 'heap.c', 'kernel.c',
+  'access.c', 'access_log.c', 'cluster.c', 'definedness.c', 'footprint.c', 'global_race.c', 'grid.c', 'heap.c', 'kernel.c',
   'knowledge.c', 'order.c', 'origin.c', 'race.c',
   'report.c', 'transfer.c', 'undefined.c', 'warp.c',
   '../isa/async_copy.c', '../isa/atomic.c', '../isa/barrier.c', '../isa/bits.c', '../isa/builtins.c', '../isa/collective.c', '../isa/compare.c',
@@ -15,7 +15,7 @@ engine_args = cc.get_supported_arguments('-fno-fast-math', '-ffp-contract=off', 
   '-fno-strict-aliasing')
 
 # On x86-64 these are built a second time, and vector/choose.c picks one when it is loaded.
-vector_sources = files('../vector/collective.c', '../vector/compare.c', '../vector/convert.c', '../vector/float.c',
+vector_sources = files('../vector/atomic.c', '../vector/collective.c', '../vector/compare.c', '../vector/convert.c', '../vector/float.c',
   '../vector/follow.c', '../vector/integer.c', '../vector/memory.c', '../vector/product.c', '../vector/run.c')
 vector_args = cc.get_supported_arguments('-fno-fast-math', '-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math',
   '-fno-strict-aliasing', '-Wno-missing-field-initializers')

@@ -1,5 +1,4 @@
-/* Loads, stores and atomic sums. */
-#include "vector/floats.h"
+/* Loads and stores. */
 #include "vector/shadow.h"
 
 /* `detail` has the access's strength, and for a type of 8 or 16 bits whether it is signed. */
@@ -74,7 +73,7 @@ INLINE void load(struct warp *warp, const struct instruction *in, unsigned size,
     if (access && ptx_strength_of(in->op))
         ptx_note_poll(warp, true);
     check_definedness(warp, &it, size * count);
-    if (it.window->shadow)
+    if (it.window->log)
         check_global_reads(warp, &it, size * count);
     if (is_shadowed(warp, &it))
         ptx_check_reads(warp, &it.at, access);
@@ -117,21 +116,59 @@ INLINE bool put_parts(char *bytes, const uint32_t *const *parts, unsigned lane, 
     return is_same;
 }
 
-/* To global memory. */
+/* The lanes that would store the bytes that are there. */
+INLINE uint32_t unchanged_lanes(const struct location *it, const uint32_t *const *parts, unsigned size, unsigned count)
+{
+    struct row old[MOST_WORDS];
+    uint32_t lanes = 0;
+    gather(it, size, count, old);
+    for (unsigned n = 0; n < CHUNKS; n++) {
+        chunk changes = {0};
+        for (unsigned i = 0; i < count; i++)
+            changes |= chunks_in(&old[i])[n] ^ ((const chunk *)parts[i])[n];
+        lanes |= top_bits((chunk)(changes << (32 - 8 * size) == 0)) << n * CHUNK;
+    }
+    return lanes & it->at.lanes;
+}
+
+/* Gives the lanes to log. */
+static uint32_t touch_stored(struct warp *warp, struct global_access access, uint32_t unchanged)
+{
+    uint32_t changed = access.lanes & ~unchanged;
+    if ((access.lanes = unchanged))
+        ptx_touch(warp, &access, PTX_REWRITE);
+    return (access.lanes = changed) ? ptx_touch(warp, &access, PTX_WRITE) : 0;
+}
+
+INLINE void put_lanes(const struct location *it, const uint32_t *const *parts, unsigned size, unsigned count)
+{
+    if (size == 4 && count == 1 && it->at.lanes == UINT32_MAX && is_consecutive(it))
+        memcpy(it->bytes + it->at.offsets[0], parts[0], ROW_BYTES);
+    else
+        FOR_EACH_LANE (lane, it->at.lanes)
+            put_parts(it->bytes + it->at.offsets[lane], parts, lane, size, count);
+}
+
+/* To global memory. While there is a log, no other thread has touched these bytes, and so it needs no lock. */
 INLINE void store_checked(struct warp *warp, const struct location *it, const uint32_t *const *parts, unsigned size,
                           unsigned count)
 {
-    for (uint32_t left = warp->active, lanes; left; left &= ~lanes) {
+    struct global_access access = global_access_of(it, warp->active, ACCESS_WRITE);
+    uint32_t logged =
+        has_cells(access.shadow) ? 0 : touch_stored(warp, access, unchanged_lanes(it, parts, size, count));
+    if (!has_cells(access.shadow)) {
+        put_lanes(it, parts, size, count);
+        if (logged)
+            ptx_log_access(warp, &access, logged);
+        return;
+    }
+    for (uint32_t left = warp->active; left; left &= ~access.lanes) {
         uint32_t unchanged = 0;
-        lanes = lock_next_line(warp, it, left);
-        FOR_EACH_LANE (lane, lanes)
+        access.lanes = lock_next_line(warp, it, left);
+        FOR_EACH_LANE (lane, access.lanes)
             unchanged |= (uint32_t)put_parts(it->bytes + it->at.offsets[lane], parts, lane, size, count) << lane;
-        if (unchanged)
-            touch_lanes(warp, it, unchanged, size * count, PTX_REWRITE);
-        if (lanes != unchanged)
-            touch_lanes(warp, it, lanes & ~unchanged, size * count, PTX_WRITE);
-        struct global_access access = global_access_of(it, lanes, ACCESS_WRITE);
-        if (lanes != UINT32_MAX || !is_consecutive(it) ||
+        touch_stored(warp, access, unchanged);
+        if (access.lanes != UINT32_MAX || !is_consecutive(it) ||
             !claim_untouched(warp, it, size * count, ACCESS_WRITE, ~unchanged))
             ptx_check_global(warp, &access, unchanged);
     }
@@ -159,18 +196,15 @@ INLINE void store(struct warp *warp, const struct instruction *in, unsigned size
             ptx_order_host_accesses();
         }
     }
-    if (it.window->shadow) {
+    if (it.window->log) {
         store_checked(warp, &it, parts, size, count);
     } else if (is_shadowed(warp, &it)) {
         uint32_t unchanged = 0;
         FOR_EACH_LANE (lane, warp->active)
             unchanged |= (uint32_t)put_parts(it.bytes + it.at.offsets[lane], parts, lane, size, count) << lane;
         ptx_check_writes(warp, &it.at, access, unchanged);
-    } else if (size == 4 && count == 1 && is_consecutive(&it)) {
-        memcpy(it.bytes + it.at.offsets[0], parts[0], ROW_BYTES);
     } else {
-        FOR_EACH_LANE (lane, warp->active)
-            put_parts(it.bytes + it.at.offsets[lane], parts, lane, size, count);
+        put_lanes(&it, parts, size, count);
     }
 }
 
@@ -214,7 +248,7 @@ INLINE void load_whole_warp(struct warp *warp, const struct instruction *in, boo
     it.at.size = 4;
     if (is_checked)
         check_definedness(warp, &it, 4);
-    if (is_checked && window->shadow)
+    if (is_checked && window->log)
         check_global_reads(warp, &it, 4);
     chunk *result = chunks_of(warp, in->rows[0]);
     for (unsigned n = 0; n < CHUNKS; n++)
@@ -288,76 +322,9 @@ static ptx_handler *choose_store(struct instruction *in, const struct ptx_progra
     return choose_access(in, &in->operands[1], handlers);
 }
 
-/* Global memory flushes subnormals. */
-INLINE uint32_t sum_of(uint32_t old, uint32_t value, bool is_float, bool is_global)
-{
-    uint32_t kept = is_global ? 0 : F32_MAGNITUDE;
-    return is_float ? flushed(result_of(float_in(flushed(old, kept)) + float_in(flushed(value, kept))), kept)
-                    : old + value;
-}
-
-/* Tells whether any word has changed. */
-static bool add_lanes(struct warp *warp, const struct instruction *in, const struct location *it, uint32_t lanes)
-{
-    bool is_red = has(in->op, MOD_red), is_float = in->op->types[0] == &ptx_f32, has_changed = false;
-    const uint32_t *values = row_of(warp, in->rows[is_red ? 1 : 2]);
-    uint32_t *results = row_of(warp, is_red ? ROW_SINK : in->rows[0]);
-    FOR_EACH_LANE (lane, lanes) {
-        uint32_t *word = (uint32_t *)(it->bytes + it->at.offsets[lane]), old = load_bytes(word, 4), sum;
-        if (!is_global(it))
-            *word = sum = sum_of(old, values[lane], is_float, false);
-        else
-            do
-                sum = sum_of(old, values[lane], is_float, true);
-            while (!__atomic_compare_exchange_n(word, &old, sum, true, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED));
-        has_changed |= sum != old;
-        results[lane] = old;
-    }
-    return has_changed;
-}
-
-/* Whether the lanes synchronise is asked under the lock, since a release that comes before it counts. */
-static bool add_checked(struct warp *warp, const struct instruction *in, const struct location *it)
-{
-    bool has_changed = false;
-    touch_lanes(warp, it, warp->active, 4, PTX_STRONG_WRITE);
-    for (uint32_t left = warp->active, lanes; left; left &= ~lanes) {
-        lanes = lock_next_line(warp, it, left);
-        struct global_access access = global_access_of(it, lanes, ACCESS_WRITE | ACCESS_STRONG);
-        ptx_check_global(warp, &access, 0);
-        FOR_EACH_LANE (lane, may_synchronise(warp) ? lanes : 0)
-            ptx_synchronise(warp, access.shadow->start + access.start + access.offsets[lane], 4, access.access);
-        has_changed |= add_lanes(warp, in, it, lanes);
-    }
-    ptx_unlock_line(warp->worker);
-    return has_changed;
-}
-
-static void add_atomically(struct warp *warp, const struct instruction *in)
-{
-    bool is_red = has(in->op, MOD_red);
-    struct location it;
-    if (!locate(warp, in, !is_red, warp->active, 4, ACCESS_WRITE, &it) || it.window->kind == WINDOW_LOCAL ||
-        (!is_global(&it) && may_synchronise(warp)) || undefined_lanes(warp, &it, 4)) {
-        in->op->run(warp, in);
-        return;
-    }
-    if (is_shadowed(warp, &it))
-        ptx_check_writes(warp, &it.at, ACCESS_WRITE | ACCESS_STRONG, 0);
-    bool has_changed = it.window->shadow ? add_checked(warp, in, &it) : add_lanes(warp, in, &it, warp->active);
-    if (is_global(&it)) {
-        warp->block->cluster->has_progressed |= has_changed;
-        ptx_note_global_poll(warp, it.window->is_external);
-    }
-    if (!is_red)
-        ptx_note_poll(warp, !has_changed);
-}
-
 const struct shortcut OWN(memory_shortcuts)[] = {
     {"ld|ldu ...", NULL, choose_load},
     {"st async ...", NULL, NULL},
     {"st ...", NULL, choose_store},
-    {"atom|red relaxed|acquire|release|acq_rel? " SCOPES "? global|" OWN_SHARED "? add u32|s32|f32", add_atomically,
-     NULL},
     {0},
 };

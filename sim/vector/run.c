@@ -50,13 +50,8 @@ static uint32_t nonzero_lanes(const uint32_t *words)
 }
 
 static const struct shortcut *const shortcuts[] = {
-    OWN(integer_shortcuts),
-    OWN(float_shortcuts),
-    OWN(compare_shortcuts),
-    OWN(convert_shortcuts),
-    OWN(memory_shortcuts),
-    OWN(collective_shortcuts),
-    NULL,
+    OWN(integer_shortcuts), OWN(float_shortcuts),  OWN(compare_shortcuts),    OWN(convert_shortcuts),
+    OWN(memory_shortcuts),  OWN(atomic_shortcuts), OWN(collective_shortcuts), NULL,
 };
 
 const struct vector_unit OWN(vector_unit) = {

@@ -190,4 +190,4 @@ INLINE void map_rows(struct warp *warp, const struct instruction *in, narrow_fun
 #define WIDE(name) WIDE_UNLESS(name, NULL)
 
 extern const struct shortcut OWN(integer_shortcuts)[], OWN(float_shortcuts)[], OWN(compare_shortcuts)[],
-    OWN(convert_shortcuts)[], OWN(memory_shortcuts)[], OWN(collective_shortcuts)[];
+    OWN(convert_shortcuts)[], OWN(memory_shortcuts)[], OWN(atomic_shortcuts)[], OWN(collective_shortcuts)[];
