@@ -138,7 +138,8 @@ struct visit {
     uint32_t again, met; /* bits of its own and of the rival's */
 };
 
-static inline void visit_word(struct visit *it, uint64_t at, uint32_t mask, uint32_t lanes)
+__attribute__((always_inline)) static inline void visit_word(struct visit *it, uint64_t at, uint32_t mask,
+                                                             uint32_t lanes)
 {
     uint32_t old = touch_word(it->own, at, mask, it->instruction, it->is_alone);
     it->new_lanes |= mask & ~old ? lanes : 0;

@@ -2,7 +2,6 @@
 
 #include <sched.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 
 /* A warp's access. Workers take room for these a part at a time. */
@@ -127,10 +126,15 @@ uint32_t ptx_note_access(struct warp *warp, int access)
     uint32_t flag = !(access & ACCESS_WRITE)                            ? 0
                     : access & ACCESS_STRONG && !noted.has_narrow_scope ? HOLDS_WRITE | IS_WIDELY_STRONG
                                                                         : HOLDS_WRITE;
-    if (*last && memcmp(access_in(worker->grid, *last), &noted, sizeof noted) == 0)
+    const struct noted_access *old = *last ? access_in(worker->grid, *last) : NULL;
+    if (old && old->first_thread == noted.first_thread && old->time == noted.time && old->cluster == noted.cluster &&
+        old->instruction == noted.instruction && old->access == noted.access)
         return *last | flag;
-    if (worker->next_access % PART_SIZE == 0 && !take_part(worker))
-        return 0;
+    if (worker->next_access % PART_SIZE == 0) {
+        if (!take_part(worker))
+            return 0;
+        warp->first_recent_access = worker->next_access; /* other workers have the parts between */
+    }
     *last = worker->next_access++ * WARP_SIZE;
     *access_in(worker->grid, *last) = noted;
     return *last | flag;

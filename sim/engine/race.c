@@ -236,7 +236,8 @@ static inline void check_lane(const struct check *check, stamp access, uint32_t 
 {
     struct cell *cell = &check->shadow->words[offset / 4];
     for (; size >= 4; size -= 4, offset += 4, cell++) {
-        if (!is_harmless(check, cell->writes[0], access) || cell->writes[1] >= check->recent)
+        if (!is_harmless(check, cell->writes[0], access) ||
+            (cell->writes[1] >= check->recent && !(access_of(access) & ACCESS_STRONG)))
             break;
         if (!writes)
             note_read(check, cell, access);

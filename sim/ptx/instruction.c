@@ -2,6 +2,7 @@
 #include "ptx/forms.h"
 #include "ptx/parser.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum { MAX_OPCODE_LENGTH = 255 };
@@ -33,6 +34,20 @@ static struct opcode *find_opcode(struct ptx_program *program, struct ptx_text t
     return op;
 }
 
+/* Before sm_20, floats always flush and `mad` names no rounding. Doubles that stand for floats are not modelled. */
+static struct opcode *find_early_opcode(struct parser *parser, struct ptx_text text)
+{
+    static const char *const endings[] = {".ftz", ".rn.ftz", "", " with map_f64_to_f32"};
+    bool is_mapped = parser->unit->lacks_doubles && memmem(text.start, text.length, ".f64", 4);
+    for (size_t i = is_mapped ? 3 : 0;; i++) {
+        char whole[2 * MAX_OPCODE_LENGTH];
+        snprintf(whole, sizeof whole, "%.*s%s", (int)text.length, text.start, endings[i]);
+        struct opcode *op = find_opcode(parser->program, ptx_text_of(whole));
+        if (op->run || i >= 2)
+            return op;
+    }
+}
+
 static struct opcode *read_opcode(struct parser *parser, struct ptx_text word)
 {
     char text[MAX_OPCODE_LENGTH + 1];
@@ -41,8 +56,11 @@ static struct opcode *read_opcode(struct parser *parser, struct ptx_text word)
             ptx_malformed(parser, "an opcode is longer than %d characters", MAX_OPCODE_LENGTH);
         memcpy(text + length, word.start, word.length);
         length += word.length;
-        if (parser->token.kind != TOKEN_DOTTED)
-            return find_opcode(parser->program, (struct ptx_text){text, length});
+        if (parser->token.kind == TOKEN_DOTTED)
+            continue;
+        struct ptx_text whole = {text, length};
+        return parser->unit->target.number < 20 ? find_early_opcode(parser, whole)
+                                                : find_opcode(parser->program, whole);
     }
 }
 

@@ -19,8 +19,10 @@ static void read_header(struct parser *parser)
     do {
         struct ptx_text word = parser->token.text;
         bool is_architecture = strncmp(word.start, "sm_", 3) == 0 || strncmp(word.start, "compute_", 8) == 0;
-        if (parser->token.kind != TOKEN_NAME ||
-            !(is_architecture || ptx_text_is(word, "debug") || strncmp(word.start, "texmode_", 8) == 0))
+        bool lacks_doubles = ptx_text_is(word, "map_f64_to_f32");
+        parser->unit->lacks_doubles |= lacks_doubles;
+        if (parser->token.kind != TOKEN_NAME || !(is_architecture || lacks_doubles || ptx_text_is(word, "debug") ||
+                                                  strncmp(word.start, "texmode_", 8) == 0))
             ptx_expected(parser, "a target such as sm_75");
         unsigned target = is_architecture ? strtoul(strchr(word.start, '_') + 1, NULL, 10) : 0;
         char last = word.start[word.length - 1];

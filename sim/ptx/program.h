@@ -194,6 +194,7 @@ struct target {
 struct unit {
     const char *name;
     struct target target;
+    bool lacks_doubles;
     struct ptx_table files; /* from the number in a .file, with an empty name */
     struct unit *next;
 };

@@ -149,27 +149,37 @@ INLINE void put_lanes(const struct location *it, const uint32_t *const *parts, u
             put_parts(it->bytes + it->at.offsets[lane], parts, lane, size, count);
 }
 
-/* To global memory. While there is a log, no other thread has touched these bytes, and so it needs no lock. */
+/* To global memory. If the log goes on, no other thread has touched these bytes, and so it needs no lock. */
+INLINE bool store_logged(struct warp *warp, const struct location *it, const struct global_access *access,
+                         const uint32_t *const *parts, unsigned size, unsigned count)
+{
+    uint32_t logged = touch_stored(warp, *access, unchanged_lanes(it, parts, size, count));
+    if (has_cells(access->shadow))
+        return false;
+    put_lanes(it, parts, size, count);
+    if (logged)
+        ptx_log_access(warp, access, logged);
+    return true;
+}
+
+/* A lone worker takes no locks anyway, and so spares scattered lanes the second pass. */
 INLINE void store_checked(struct warp *warp, const struct location *it, const uint32_t *const *parts, unsigned size,
                           unsigned count)
 {
     struct global_access access = global_access_of(it, warp->active, ACCESS_WRITE);
-    uint32_t logged =
-        has_cells(access.shadow) ? 0 : touch_stored(warp, access, unchanged_lanes(it, parts, size, count));
-    if (!has_cells(access.shadow)) {
-        put_lanes(it, parts, size, count);
-        if (logged)
-            ptx_log_access(warp, &access, logged);
+    if (!has_cells(access.shadow) && (warp->worker->grid->has_helpers || is_consecutive(it)) &&
+        store_logged(warp, it, &access, parts, size, count))
         return;
-    }
     for (uint32_t left = warp->active; left; left &= ~access.lanes) {
         uint32_t unchanged = 0;
         access.lanes = lock_next_line(warp, it, left);
         FOR_EACH_LANE (lane, access.lanes)
             unchanged |= (uint32_t)put_parts(it->bytes + it->at.offsets[lane], parts, lane, size, count) << lane;
-        touch_stored(warp, access, unchanged);
-        if (access.lanes != UINT32_MAX || !is_consecutive(it) ||
-            !claim_untouched(warp, it, size * count, ACCESS_WRITE, ~unchanged))
+        uint32_t logged = touch_stored(warp, access, unchanged);
+        if (logged)
+            ptx_log_access(warp, &access, logged);
+        else if (has_cells(access.shadow) && (access.lanes != UINT32_MAX || !is_consecutive(it) ||
+                                              !claim_untouched(warp, it, size * count, ACCESS_WRITE, ~unchanged)))
             ptx_check_global(warp, &access, unchanged);
     }
     ptx_unlock_line(warp->worker);

@@ -26,13 +26,19 @@ INLINE uint32_t *cells_of(const struct location *it, unsigned size)
     return ptx_cells_of(it->window->log->shadow, size) + it->window->offset / (size < 4 ? size : 4);
 }
 
-/* For consecutive lanes. False, with nothing changed, unless nobody has touched any of the elements. */
+/* For consecutive lanes. False, with nothing changed, if another thread has touched any of the elements, or for a read
+ * if any has. */
 RACY bool claim_untouched(struct warp *warp, const struct location *it, unsigned size, int access, uint32_t lanes)
 {
     unsigned each = size > 4 ? size / 4 : 1;
     chunk *cells = (chunk *)(cells_of(it, size) + it->at.offsets[0] / (size / each)), touched = {0};
-    for (unsigned n = 0; n < each * CHUNKS; n++)
-        touched |= cells[n];
+    uint32_t recent = warp->first_recent_access * WARP_SIZE;
+    uint32_t own_count = access ? warp->worker->next_access * WARP_SIZE - recent : 0;
+    for (unsigned n = 0; n < each * CHUNKS; n++) {
+        chunk is_own =
+            (chunk)(cells[n] - recent < own_count) & (chunk)(cells[n] % WARP_SIZE == lanes_of_chunk(n) / each);
+        touched |= cells[n] & ~is_own;
+    }
     uint32_t own = is_all_zero(touched) ? ptx_note_access(warp, access) : 0;
     __atomic_signal_fence(__ATOMIC_RELEASE);
 #ifndef __x86_64__
@@ -40,7 +46,7 @@ RACY bool claim_untouched(struct warp *warp, const struct location *it, unsigned
 #endif
     for (unsigned n = 0; own && n < each * CHUNKS; n++) {
         chunk lane = lanes_of_chunk(n) / each;
-        cells[n] = (own + lane) & -(lanes >> lane & 1);
+        cells[n] = blended(-(lanes >> lane & 1), own + lane, cells[n]);
     }
     return own;
 }
@@ -100,6 +106,9 @@ INLINE void check_global_reads(struct warp *warp, const struct location *it, uns
     const struct access_log *log = it->window->log;
     if ((log->spare_reads && !has_cells(log->shadow)) || !is_read_again(it, size)) {
         struct global_access access = global_access_of(it, it->at.lanes, ACCESS_READ);
+        for (unsigned lane = is_consecutive(it) ? WARP_SIZE : 0; lane < WARP_SIZE;
+             lane++) /* they come while it is noted */
+            __builtin_prefetch(it->bytes + it->at.offsets[lane]);
         uint32_t lanes = ptx_touch(warp, &access, PTX_READ);
         if (lanes)
             ptx_log_access(warp, &access, lanes);

@@ -17,6 +17,7 @@ static struct {
     unsigned counts[PTX_FINDING_KINDS];
     char text[PTX_REPORT_SIZE];
     bool stops;
+    const char *target;
     struct ptx_program *program;
     struct ptx_footprint *footprint;
 } host;
@@ -70,10 +71,10 @@ static enum ptx_state run(unsigned blocks, unsigned step, const char *body)
     char text[1024];
     snprintf(
         text, sizeof text,
-        ".version 8.0 .target sm_90 .address_size 64 .entry _Z4workIiEvv() { .reg .b32 %%i, %%v; .reg .b64 %%a;\n"
+        ".version 8.0 .target %s .address_size 64 .entry _Z4workIiEvv() { .reg .b32 %%i, %%v; .reg .b64 %%a;\n"
         "mov.u32 %%i, %%tid.x; mov.u32 %%v, %%ctaid.x; mad.lo.u32 %%i, %%v, %d, %%i; mad.wide.u32 %%a, %%i, %u, %d;\n"
         "%s }",
-        THREADS, 4 * step, START, body);
+        host.target ? host.target : "sm_90", THREADS, 4 * step, START, body);
     end(NULL);
     host.program = ptx_program_new();
     assert_true(ptx_parse(host.program, text, "PTX") && ptx_link(host.program));
@@ -188,6 +189,33 @@ static void bytes_are_converted_from_and_to_brain_halves(void **state)
     assert_memory_equal(host.words, ((uint32_t[]){-128, 3, 0xc040}), 12);
 }
 
+static void the_first_targets_fuse_and_flush(void **state)
+{
+    (void)state;
+    host.target = "sm_10, map_f64_to_f32";
+    assert_int_equal(run(1, 2,
+                         "mad.f32 %v, 2.0, 3.0, 1.0; st.global.u32 [%a], %v; add.f32 %v, 0f00000001, 0.0;"
+                         "xor.b32 %v, %v, 8; st.global.u32 [%a+4], %v;"),
+                     PTX_DONE);
+    assert_memory_equal(host.words, ((uint32_t[]){0x40e00000, 8}), 8);
+    assert_int_equal(run(1, 2, "add.f64 %a, %a, %a;"), PTX_BAD_INSTRUCTION);
+}
+
+/* The write comes after so many reads that only the first of each byte is still logged. */
+static void a_late_write_races_with_a_logged_read(void **state)
+{
+    (void)state;
+    for (unsigned is_right = 0; is_right < 2; is_right++) {
+        char body[200];
+        snprintf(body, sizeof body,
+                 ".reg .pred %%p; ld.global.u32 %%v, [%%a]; setp.eq.u32 %%p, %%i, 63999; add.u32 %%v, %%v, 1;"
+                 "@%%p st.global.u32 [%%a-%u], %%v;",
+                 is_right ? 0 : 4 * 4000);
+        assert_int_equal(run(1000, 1, body), PTX_DONE);
+        assert_int_equal(host.counts[PTX_FOUND_RACE], 1);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -196,6 +224,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_kernel_goes_on_after_one_finding_for_each_place, begin, end),
         cmocka_unit_test_setup_teardown(an_allocation_may_come_in_several_spans, begin, end),
         cmocka_unit_test_setup_teardown(bytes_are_converted_from_and_to_brain_halves, begin, end),
+        cmocka_unit_test_setup_teardown(the_first_targets_fuse_and_flush, begin, end),
+        cmocka_unit_test_setup_teardown(a_late_write_races_with_a_logged_read, begin, end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
