@@ -151,10 +151,11 @@ CUresult sim_add_node(CUgraphNode *out, CUgraph graph, const CUgraphNode *after,
         free(op);
         return result;
     }
-    CUgraphNode node = *out = new_node(graph);
+    CUgraphNode node = new_node(graph);
     node->op = op;
     for (size_t i = 0; i < count; i++)
         PTX_APPEND(node->after, node->after_count, after[i]->index);
+    *out = node; /* which may be in `after` */
     return CUDA_SUCCESS;
 }
 

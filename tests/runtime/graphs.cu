@@ -142,13 +142,13 @@ TEST(nodes_are_added_read_and_changed)
     FAILS(InvalidValue, cudaGraphAddKernelNode(&found, graph, nullptr, 0, nullptr));
 }
 
-static cudaGraphNode_t add(cudaGraph_t graph, cudaGraphNode_t after, cudaGraphNodeParams &params)
+/* One variable is both the dependency and the result. */
+static cudaGraphNode_t add(cudaGraph_t graph, cudaGraphNode_t node, cudaGraphNodeParams &params)
 {
-    cudaGraphNode_t node = nullptr;
 #if CUDART_VERSION < 13000
-    OK(cudaGraphAddNode(&node, graph, after ? &after : nullptr, !!after, &params));
+    OK(cudaGraphAddNode(&node, graph, node ? &node : nullptr, !!node, &params));
 #else
-    OK(cudaGraphAddNode(&node, graph, after ? &after : nullptr, nullptr, !!after, &params));
+    OK(cudaGraphAddNode(&node, graph, node ? &node : nullptr, nullptr, !!node, &params));
 #endif
     return node;
 }
