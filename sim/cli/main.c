@@ -78,7 +78,8 @@ static void direct_linker(const char *folder)
         fail(OWN_FAILURE, "%s cannot be on LD_LIBRARY_PATH, since its name has a ':' or ';'", folder);
     prepend("LD_LIBRARY_PATH", folder, "");
     set_variable("GPUC_SIM_FOLDER", folder);
-    if (!getenv("LD_AUDIT") || !strstr(getenv("LD_AUDIT"), folder))
+    const char *auditors = getenv("LD_AUDIT");
+    if (!auditors || !strstr(auditors, folder))
         prepend("LD_AUDIT", folder, "/audit.so");
 }
 

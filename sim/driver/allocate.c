@@ -119,6 +119,7 @@ API(cuMemHostUnregister, 4000, void *pointer)
 API(cuMemHostGetDevicePointer, 3020, CUdeviceptr *address, void *pointer, unsigned flags)
 {
     ENTER(NEEDS_CONTEXT);
+    VALID(address);
     VALID(flags == 0 && sim_region_at((uintptr_t)pointer));
     *address = (uintptr_t)pointer;
     return CUDA_SUCCESS;
@@ -135,6 +136,7 @@ API(cuIpcGetMemHandle, 4010, CUipcMemHandle *handle, CUdeviceptr address)
 API(cuIpcOpenMemHandle, 11000, CUdeviceptr *address, CUipcMemHandle handle, unsigned flags)
 {
     ENTER(NEEDS_CONTEXT | UNSAFE);
+    VALID(address);
     VALID(flags == CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
     struct shared_file file;
     TRY(sim_open_named_file(&handle, FILE_PLAIN, &file));

@@ -188,6 +188,7 @@ API(cuMipmappedArrayCreate, 5000, CUmipmappedArray *out, const CUDA_ARRAY3D_DESC
 API(cuMipmappedArrayGetLevel, 5000, CUarray *out, CUmipmappedArray mipmap, unsigned level)
 {
     ENTER(NEEDS_CONTEXT);
+    VALID(out);
     TRY(sim_use(mipmap));
     VALID(level < mipmap->level_count);
     *out = mipmap->levels[level];
@@ -205,6 +206,7 @@ API(cuMipmappedArrayDestroy, 5000, CUmipmappedArray mipmap)
 API(cuArray3DCreate, 3020, CUarray *out, const CUDA_ARRAY3D_DESCRIPTOR *shape)
 {
     ENTER(NEEDS_CONTEXT | UNSAFE);
+    VALID(out);
     CUmipmappedArray mipmap;
     TRY(sim_new_mipmap(shape, 1, -1, 0, 0, &mipmap));
     *out = mipmap->levels[0];
@@ -225,6 +227,7 @@ API(cuArrayDestroy, 2000, CUarray array)
 API(cuArray3DGetDescriptor, 3020, CUDA_ARRAY3D_DESCRIPTOR *shape, CUarray array)
 {
     ENTER(NEEDS_CONTEXT);
+    VALID(shape);
     TRY(sim_use(array));
     *shape = array->shape;
     return CUDA_SUCCESS;
@@ -233,6 +236,7 @@ API(cuArray3DGetDescriptor, 3020, CUDA_ARRAY3D_DESCRIPTOR *shape, CUarray array)
 API(cuArrayGetPlane, 11020, CUarray *out, CUarray array, unsigned plane)
 {
     ENTER(NEEDS_CONTEXT);
+    VALID(out);
     TRY(sim_use(array));
     VALID(plane < plane_count(array->shape.Format));
     *out = array->planes[plane];

@@ -66,6 +66,7 @@ CUresult sim_join_capture(CUstream stream, const struct frontier *other)
 API(cuThreadExchangeStreamCaptureMode, 10010, CUstreamCaptureMode *mode)
 {
     ENTER(GIVES_BACK);
+    VALID(mode);
     CUstreamCaptureMode old = thread_mode;
     thread_mode = *mode;
     *mode = old;

@@ -70,6 +70,7 @@ static void stop(CUcontext context)
 API(cuDevicePrimaryCtxRetain, 7000, CUcontext *out, CUdevice device)
 {
     ENTER(0);
+    VALID(out);
     DEVICE(device);
     if (!primaries[device])
         primaries[device] = sim_new(sizeof(struct CUctx_st), NULL);
@@ -105,6 +106,7 @@ API(cuDevicePrimaryCtxReset, 11000, CUdevice device)
 API(cuDevicePrimaryCtxGetState, 7000, CUdevice device, unsigned *flags, int *is_active)
 {
     ENTER(0);
+    VALID(flags && is_active);
     DEVICE(device);
     *flags = primary_flags[device];
     *is_active = primaries[device] && primaries[device]->object.alive;
@@ -147,6 +149,7 @@ static CUcontext pop(void)
 API(cuCtxCreate, 3020, CUcontext *out, unsigned flags, CUdevice device)
 {
     ENTER(UNSAFE);
+    VALID(out);
     DEVICE(device);
     *out = sim_new(sizeof **out, NULL);
     start(*out, device, flags);
@@ -196,6 +199,7 @@ API(cuCtxSetCurrent, 4000, CUcontext context)
 API(cuCtxGetCurrent, 4000, CUcontext *out)
 {
     ENTER(0);
+    VALID(out);
     *out = top();
     return CUDA_SUCCESS;
 }
@@ -203,6 +207,7 @@ API(cuCtxGetCurrent, 4000, CUcontext *out)
 API(cuCtxGetId, 12000, CUcontext context, unsigned long long *id)
 {
     ENTER(0);
+    VALID(id);
     context = context ? context : sim_current();
     CHECK(context, CUDA_ERROR_INVALID_CONTEXT);
     CHECK(context->object.alive, CUDA_ERROR_CONTEXT_IS_DESTROYED);
@@ -213,6 +218,7 @@ API(cuCtxGetId, 12000, CUcontext context, unsigned long long *id)
 API(cuCtxGetDevice, 2000, CUdevice *device)
 {
     ENTER(NEEDS_CONTEXT);
+    VALID(device);
     *device = sim_current()->device;
     return CUDA_SUCCESS;
 }
@@ -220,6 +226,7 @@ API(cuCtxGetDevice, 2000, CUdevice *device)
 API(cuCtxGetFlags, 7000, unsigned *flags)
 {
     ENTER(NEEDS_CONTEXT);
+    VALID(flags);
     *flags = sim_current()->flags | CU_CTX_MAP_HOST;
     return CUDA_SUCCESS;
 }
@@ -288,6 +295,7 @@ OLD_API(cuProfilerStop, 4000, void)
 API(cuCtxGetLimit, 3010, size_t *value, CUlimit limit)
 {
     ENTER(NEEDS_CONTEXT);
+    VALID(value);
     VALID((unsigned)limit <= CU_LIMIT_PERSISTING_L2_CACHE_SIZE);
     CHECK(limit != CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH || sim_settings[SETTING_CAPABILITY] < 90,
           CUDA_ERROR_UNSUPPORTED_LIMIT);
@@ -351,6 +359,7 @@ API(cuCtxSynchronize, 13000, CUcontext context)
 API(cuCtxGetDevice, 13000, CUdevice *device, CUcontext context)
 {
     ENTER(context ? 0 : NEEDS_CONTEXT);
+    VALID(device);
     *device = (context ? sim_real_context(context) : sim_current())->device;
     return CUDA_SUCCESS;
 }

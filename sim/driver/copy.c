@@ -6,7 +6,8 @@ struct side {
     CUdeviceptr address;
     size_t pitch, rows, span;
     bool pageable;
-    CUarray array; /* if set, the address is in its host memory */
+    CUarray array;     /* if set, the address is in its host memory */
+    CUmemorytype type; /* that the program has named, or 0 */
 };
 
 struct copy {
@@ -58,6 +59,7 @@ static CUresult check_side(struct side *side, const struct copy *shape, CUcontex
     side->pageable = !sim_region_at(side->address);
     if (side->pageable && (side->address & DEVICE_TAG || sim_find_reservation(side->address, &base, &size)))
         return sim_misuse(CUDA_ERROR_INVALID_VALUE, "a copy starts at a device address where nothing is mapped");
+    VALID(!side->pageable || side->type != CU_MEMORYTYPE_DEVICE);
     if (!side->pageable && !write && !sim_is_usable(side->address, 1, context, false))
         return sim_misuse(CUDA_ERROR_INVALID_VALUE, "a copy starts at a mapping that no device may read");
     if (!side->pageable && sim_count_pieces(side->address, side->span).is_mixed)
@@ -137,18 +139,22 @@ static struct side side_of(const CUDA_MEMCPY3D *box, CUmemorytype type, struct s
                              array->rows,
                              0,
                              true,
-                             array};
+                             array,
+                             type};
     }
     bool is_row = box->Height == 1 && box->Depth == 1;
+    if (x + box->WidthInBytes > side.pitch && (side.pitch || !is_row))
+        return (struct side){0};
     return (struct side){.address = side.address + x + side.pitch * (y + side.rows * z),
                          .pitch = is_row ? box->WidthInBytes : side.pitch,
-                         .rows = box->Depth == 1 ? box->Height : side.rows};
+                         .rows = box->Depth == 1 ? box->Height : side.rows,
+                         .type = type};
 }
 
 #define SIDE(it)                                                                                                  \
     side_of(box, box->it##MemoryType,                                                                             \
             (struct side){box->it##MemoryType == CU_MEMORYTYPE_HOST ? (uintptr_t)box->it##Host : box->it##Device, \
-                          box->it##Pitch, box->it##Height, 0, false, box->it##Array},                             \
+                          box->it##Pitch, box->it##Height, 0, false, box->it##Array, 0},                          \
             box->it##XInBytes, box->it##Y, box->it##Z)
 
 static struct copy shape_of(const CUDA_MEMCPY3D *box)
@@ -188,11 +194,13 @@ API(cuGraphExecMemcpyNodeSetParams, 10020, CUgraphExec exec, CUgraphNode node, c
 }
 
 /* The fields of a CUDA_MEMCPY3D that begin with `prefix`. `at` is the side's offset in its array, or 0. */
-#define DESCRIBE(prefix, side, at)                                                                                   \
-    .prefix##MemoryType = (side).array ? CU_MEMORYTYPE_ARRAY : CU_MEMORYTYPE_UNIFIED, .prefix##Array = (side).array, \
-    .prefix##Device = (side).array ? 0 : (side).address, .prefix##XInBytes = (at) % (side).pitch,                    \
-    .prefix##Y = (at) / (side).pitch % (side).rows, .prefix##Z = (at) / (side).pitch / (side).rows,                  \
-    .prefix##Pitch = (side).pitch, .prefix##Height = (side).rows
+#define DESCRIBE(prefix, side, at)                                                            \
+    .prefix##MemoryType = (side).type ? (side).type : CU_MEMORYTYPE_UNIFIED,                  \
+    .prefix##Host = (side).type == CU_MEMORYTYPE_HOST ? sim_pointer((side).address) : NULL,   \
+    .prefix##Array = (side).array,                                                            \
+    .prefix##Device = (side).array || (side).type == CU_MEMORYTYPE_HOST ? 0 : (side).address, \
+    .prefix##XInBytes = (at) % (side).pitch, .prefix##Y = (at) / (side).pitch % (side).rows,  \
+    .prefix##Z = (at) / (side).pitch / (side).rows, .prefix##Pitch = (side).pitch, .prefix##Height = (side).rows
 
 static size_t offset_in_array(const struct side *side)
 {

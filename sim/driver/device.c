@@ -44,6 +44,7 @@ int sim_device_of(int card)
 API(cuDeviceGetCount, 2000, int *count)
 {
     ENTER(0);
+    VALID(count);
     *count = sim_device_count;
     return CUDA_SUCCESS;
 }
@@ -51,6 +52,7 @@ API(cuDeviceGetCount, 2000, int *count)
 API(cuDeviceGet, 2000, CUdevice *device, int ordinal)
 {
     ENTER(0);
+    VALID(device);
     DEVICE(ordinal);
     *device = ordinal;
     return CUDA_SUCCESS;
@@ -59,6 +61,7 @@ API(cuDeviceGet, 2000, CUdevice *device, int ordinal)
 API(cuDeviceGetName, 2000, char *name, int size, CUdevice device)
 {
     ENTER(0);
+    VALID(name);
     DEVICE(device);
     snprintf(name, size, "libgpuc simulator %d", cards[device]);
     return CUDA_SUCCESS;
@@ -67,6 +70,7 @@ API(cuDeviceGetName, 2000, char *name, int size, CUdevice device)
 API(cuDeviceGetUuid, 11040, CUuuid *uuid, CUdevice device)
 {
     ENTER(0);
+    VALID(uuid);
     DEVICE(device);
     for (int i = 0; i < 16; i++)
         uuid->bytes[i] = (char)(0x50 + 0x10 * cards[device] + i);
@@ -76,6 +80,7 @@ API(cuDeviceGetUuid, 11040, CUuuid *uuid, CUdevice device)
 API(cuDeviceGetPCIBusId, 4010, char *id, int size, CUdevice device)
 {
     ENTER(0);
+    VALID(id);
     DEVICE(device);
     snprintf(id, size, "0000:%02X:00.0", 0x4a + cards[device]);
     return CUDA_SUCCESS;
@@ -84,6 +89,7 @@ API(cuDeviceGetPCIBusId, 4010, char *id, int size, CUdevice device)
 API(cuDeviceGetByPCIBusId, 4010, CUdevice *device, const char *id)
 {
     ENTER(0);
+    VALID(device && id);
     char *rest;
     strtol(id, &rest, 16);
     VALID(rest != id && *rest == ':');
@@ -94,6 +100,7 @@ API(cuDeviceGetByPCIBusId, 4010, CUdevice *device, const char *id)
 API(cuDeviceTotalMem, 3020, size_t *size, CUdevice device)
 {
     ENTER(0);
+    VALID(size);
     DEVICE(device);
     *size = sim_settings[SETTING_MEMORY];
     return CUDA_SUCCESS;
@@ -102,6 +109,7 @@ API(cuDeviceTotalMem, 3020, size_t *size, CUdevice device)
 API(cuDeviceCanAccessPeer, 4000, int *can, CUdevice device, CUdevice peer)
 {
     ENTER(0);
+    VALID(can);
     DEVICE(device);
     DEVICE(peer);
     *can = device != peer;
@@ -111,6 +119,7 @@ API(cuDeviceCanAccessPeer, 4000, int *can, CUdevice device, CUdevice peer)
 API(cuDeviceGetP2PAttribute, 8000, int *value, CUdevice_P2PAttribute attribute, CUdevice device, CUdevice peer)
 {
     ENTER(0);
+    VALID(value);
     DEVICE(device);
     DEVICE(peer);
     CHECK(device != peer, CUDA_ERROR_INVALID_DEVICE);

@@ -131,6 +131,7 @@ API(cuInit, 2000, unsigned flags)
 
 API(cuDriverGetVersion, 2020, int *version)
 {
+    VALID(version);
     CHECK(!is_stub, CUDA_ERROR_STUB_LIBRARY);
     *version = sim_version;
     return CUDA_SUCCESS;
@@ -180,6 +181,7 @@ API(cuGetProcAddress, 12000, const char *name, void **function, int version, cuu
 
 API(cuGetErrorName, 6000, CUresult result, const char **name)
 {
+    VALID(name);
     const struct error_name *error = sim_errors;
     while (error->name && error->result != (int)result)
         error++;
@@ -190,6 +192,7 @@ API(cuGetErrorName, 6000, CUresult result, const char **name)
 /* Those that have no words here go by their names. */
 API(cuGetErrorString, 6000, CUresult result, const char **text)
 {
+    VALID(text);
     static const struct error_name known[] = {
         {CUDA_SUCCESS, "no error"},
         {CUDA_ERROR_INVALID_VALUE, "invalid argument"},

@@ -174,6 +174,7 @@ API(cuEventSynchronize, 2000, CUevent event)
 API(cuEventElapsedTime, 12080, float *milliseconds, CUevent start, CUevent end)
 {
     ENTER(0);
+    VALID(milliseconds);
     TRY(sim_use(start));
     TRY(sim_use(end));
     CHECK(!start->captured.capture && !end->captured.capture, CUDA_ERROR_CAPTURED_EVENT);
@@ -233,6 +234,7 @@ API(cuIpcGetEventHandle, 4010, CUipcEventHandle *handle, CUevent event)
 API(cuIpcOpenEventHandle, 4010, CUevent *out, CUipcEventHandle handle)
 {
     ENTER(NEEDS_CONTEXT);
+    VALID(out);
     struct shared_file file;
     TRY(sim_open_named_file(&handle, FILE_EVENT, &file));
     *out = new_event(CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING, file.fd);

@@ -13,6 +13,7 @@ struct CUextMemory_st {
 API(cuImportExternalMemory, 10000, CUexternalMemory *out, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *desc)
 {
     ENTER(NEEDS_CONTEXT | UNSAFE);
+    VALID(out && desc);
     VALID(desc->type == CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD && desc->size);
     struct shared_file file;
     CUresult result = sim_identify_file(desc->handle.fd, FILE_VMM, &file);
@@ -29,6 +30,7 @@ API(cuExternalMemoryGetMappedBuffer, 10000, CUdeviceptr *address, CUexternalMemo
     const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *desc)
 {
     ENTER(NEEDS_CONTEXT | UNSAFE);
+    VALID(address && desc);
     TRY(sim_use(memory));
     if (desc->offset)
         return sim_unmodelled("mapping external memory from an offset");
@@ -49,6 +51,7 @@ API(cuExternalMemoryGetMappedMipmappedArray, 10000, CUmipmappedArray *out, CUext
     const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *desc)
 {
     ENTER(NEEDS_CONTEXT | UNSAFE);
+    VALID(desc);
     TRY(sim_use(memory));
     return sim_new_mipmap(&desc->arrayDesc, desc->numLevels, memory->file.fd, desc->offset, memory->file.size, out);
 }

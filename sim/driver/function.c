@@ -152,6 +152,7 @@ API(cuFuncSetCacheConfig, 3000, CUfunction kernel, CUfunc_cache preference)
 API(cuFuncGetName, 12030, const char **name, CUfunction kernel)
 {
     ENTER(0);
+    VALID(name);
     TRY(use_function(kernel));
     *name = kernel->symbol->name;
     return CUDA_SUCCESS;
@@ -160,6 +161,7 @@ API(cuFuncGetName, 12030, const char **name, CUfunction kernel)
 API(cuFuncGetModule, 11000, CUmodule *module, CUfunction kernel)
 {
     ENTER(0);
+    VALID(module);
     TRY(use_function(kernel));
     *module = kernel->module;
     return CUDA_SUCCESS;
@@ -168,6 +170,7 @@ API(cuFuncGetModule, 11000, CUmodule *module, CUfunction kernel)
 API(cuFuncIsLoaded, 12040, CUfunctionLoadingState *state, CUfunction kernel)
 {
     ENTER(0);
+    VALID(state);
     TRY(use_function(kernel));
     *state = kernel->is_loaded ? CU_FUNCTION_LOADING_STATE_LOADED : CU_FUNCTION_LOADING_STATE_UNLOADED;
     return CUDA_SUCCESS;

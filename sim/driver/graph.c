@@ -95,6 +95,7 @@ void sim_delete_graph(CUgraph graph)
 API(cuGraphCreate, 10000, CUgraph *out, unsigned flags)
 {
     ENTER(NEEDS_CONTEXT);
+    VALID(out);
     VALID(flags == 0);
     *out = sim_new_graph(sim_current());
     return CUDA_SUCCESS;

@@ -35,6 +35,7 @@ void sim_release_user_object(CUuserObject object, unsigned count)
 API(cuUserObjectCreate, 11030, CUuserObject *out, void *data, CUhostFn destroy, unsigned references, unsigned flags)
 {
     ENTER(0);
+    VALID(out);
     VALID(destroy && references && flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
     *out = sim_new(sizeof **out, NULL);
     (*out)->references = references;

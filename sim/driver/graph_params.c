@@ -109,11 +109,11 @@ static CUresult set_params(CUgraphExec exec, CUgraphNode node, CUgraphNodeParams
     if (params->type == CU_GRAPH_NODE_TYPE_KERNEL)
         return exec ? cuGraphExecKernelNodeSetParams(exec, node, kernel) : cuGraphKernelNodeSetParams(node, kernel);
     CUgraph draft;
-    CUgraphNode model;
+    CUgraphNode model = NULL;
     TRY(begin_draft(node, params->type, &draft));
     CUresult result = cuGraphAddNode_12030(&model, draft, NULL, NULL, 0, params);
     ENTER(GIVES_BACK);
-    if (result == CUDA_SUCCESS)
+    if (result == CUDA_SUCCESS && model)
         result = take_work(exec, node, model);
     (exec ? sim_delete_graph : sim_destroy_graph)(draft); /* the program may have seen the child that it now has */
     return result;

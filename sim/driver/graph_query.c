@@ -28,6 +28,7 @@ CUgraphNodeType sim_type_of(CUgraphNode node)
 API(cuGraphNodeGetType, 10000, CUgraphNode node, CUgraphNodeType *type)
 {
     ENTER(0);
+    VALID(type);
     TRY(sim_use_part(node));
     *type = sim_type_of(node);
     return CUDA_SUCCESS;
@@ -94,6 +95,7 @@ API(cuGraphEventWaitNodeGetEvent, 11010, CUgraphNode node, CUevent *event)
 API(cuGraphChildGraphNodeGetGraph, 10000, CUgraphNode node, CUgraph *child)
 {
     ENTER(0);
+    VALID(child);
     TRY(sim_use_part(node));
     VALID(node->bodies && !node->condition);
     *child = node->bodies[0];

@@ -29,6 +29,7 @@ static CUdevResource part_of(const CUdevResource *whole, unsigned offset, unsign
 API(cuDeviceGetDevResource, 12040, CUdevice device, CUdevResource *out, CUdevResourceType type)
 {
     ENTER(0);
+    VALID(out);
     DEVICE(device);
     CHECK(type == CU_DEV_RESOURCE_TYPE_SM, CUDA_ERROR_INVALID_RESOURCE_TYPE);
     *out = resource(0, SIM_MULTIPROCESSORS);
@@ -39,22 +40,25 @@ API(cuDevSmResourceSplitByCount, 12040, CUdevResource *groups, unsigned *count, 
     CUdevResource *rest, unsigned flags, unsigned least)
 {
     ENTER(0);
-    if (!groups || !rest || flags & ~CU_DEV_SM_RESOURCE_SPLIT_MAX_POTENTIAL_CLUSTER_SIZE)
-        return sim_unmodelled("a split that only counts, drops the rest or ignores co-scheduling");
+    VALID(count && whole);
+    if (flags & ~CU_DEV_SM_RESOURCE_SPLIT_MAX_POTENTIAL_CLUSTER_SIZE)
+        return sim_unmodelled("a split that ignores co-scheduling");
     VALID(least <= whole->sm.smCount && (!flags || sim_has_clusters()));
     CHECK(!whole->_internal_padding[IS_SPLIT], CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION);
     unsigned size = least > GROUP ? (least + GROUP - 1) / GROUP * GROUP : GROUP;
-    *count = *count < whole->sm.smCount / size ? *count : whole->sm.smCount / size;
+    *count = groups && *count < whole->sm.smCount / size ? *count : whole->sm.smCount / size;
     /* Only a split that asks for them, into more than the smallest groups, gives clusters beyond the portable size. */
-    for (unsigned i = 0; i < *count; i++)
+    for (unsigned i = 0; groups && i < *count; i++)
         groups[i] = part_of(whole, i * size, size, true, flags && size > GROUP ? LARGEST_CLUSTER : PORTABLE_CLUSTER);
-    *rest = part_of(whole, *count * size, whole->sm.smCount - *count * size, false, LARGEST_CLUSTER_OF_REST);
+    if (rest)
+        *rest = part_of(whole, *count * size, whole->sm.smCount - *count * size, false, LARGEST_CLUSTER_OF_REST);
     return CUDA_SUCCESS;
 }
 
 API(cuDevResourceGenerateDesc, 12040, CUdevResourceDesc *out, CUdevResource *groups, unsigned count)
 {
     ENTER(0);
+    VALID(out && groups);
     VALID(count);
     /* From 13.1 on they must be alike in their co-scheduling, which the rest of a split is not. */
     for (unsigned i = 1; i < count && sim_version >= 13010; i++)
@@ -74,6 +78,7 @@ API(cuDevResourceGenerateDesc, 12040, CUdevResourceDesc *out, CUdevResource *gro
 API(cuGreenCtxCreate, 12040, CUgreenCtx *out, CUdevResourceDesc desc, CUdevice device, unsigned flags)
 {
     ENTER(0);
+    VALID(out && desc);
     DEVICE(device);
     VALID(flags == CU_GREEN_CTX_DEFAULT_STREAM);
     if (!sim_primary(device) || !sim_is_alive(sim_primary(device)))
@@ -98,6 +103,7 @@ API(cuGreenCtxDestroy, 12040, CUgreenCtx green)
 API(cuCtxFromGreenCtx, 12040, CUcontext *out, CUgreenCtx green)
 {
     ENTER(0);
+    VALID(out);
     TRY(sim_use(green));
     *out = &green->as_context;
     return CUDA_SUCCESS;
@@ -106,6 +112,7 @@ API(cuCtxFromGreenCtx, 12040, CUcontext *out, CUgreenCtx green)
 API(cuGreenCtxStreamCreate, 12050, CUstream *out, CUgreenCtx green, unsigned flags, int priority)
 {
     ENTER(0);
+    VALID(out);
     TRY(sim_use(green));
     VALID(flags == CU_STREAM_NON_BLOCKING);
     *out = sim_new_stream(green->object.context, flags, priority);
@@ -117,6 +124,7 @@ API(cuGreenCtxStreamCreate, 12050, CUstream *out, CUgreenCtx green, unsigned fla
 API(cuGreenCtxGetDevResource, 12040, CUgreenCtx green, CUdevResource *out, CUdevResourceType type)
 {
     ENTER(0);
+    VALID(out);
     TRY(sim_use(green));
     CHECK(type == CU_DEV_RESOURCE_TYPE_SM, CUDA_ERROR_INVALID_RESOURCE_TYPE);
     *out = resource(green->first, green->count);

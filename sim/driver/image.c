@@ -328,8 +328,9 @@ CUresult sim_read_file(const char *path, struct jit_log log, char **bytes, size_
     rewind(file);
     bool is_read = *bytes && fread(*bytes, 1, *size, file) == *size;
     fclose(file);
-    return is_read ? CUDA_SUCCESS
-                   : sim_refuse_image(log, CUDA_ERROR_INVALID_IMAGE, "%s cannot be read, or has over 2 GiB", path);
+    if (!is_read)
+        sim_refuse_image(log, CUDA_ERROR_INVALID_IMAGE, "%s cannot be read, or has over 2 GiB", path);
+    return is_read ? CUDA_SUCCESS : CUDA_ERROR_INVALID_IMAGE;
 }
 
 CUresult sim_add_sized_image(struct sources *sources, const char *image, size_t size, const char *name,

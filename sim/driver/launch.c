@@ -129,6 +129,7 @@ static CUresult make_launch(const CUDA_KERNEL_NODE_PARAMS *params, CUgreenCtx gr
 API(cuLaunchKernelEx, 11060, const CUlaunchConfig *it, CUfunction kernel, void **args, void **extra)
 {
     ENTER(0);
+    VALID(it);
     CUstream stream = it->hStream;
     TRY(sim_resolve(&stream));
     TRY(sim_resolve_kernel(&kernel, stream->object.context));
@@ -206,6 +207,7 @@ API(cuGraphKernelNodeSetAttribute, 11000, CUgraphNode node, CUkernelNodeAttrID i
 API(cuGraphKernelNodeGetAttribute, 11000, CUgraphNode node, CUkernelNodeAttrID id, CUkernelNodeAttrValue *value)
 {
     ENTER(0);
+    VALID(value);
     TRY(sim_use_part(node));
     VALID(is_launch(node->op) && id <= CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT &&
           id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
@@ -236,6 +238,7 @@ static void lend_params(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *params)
 API(cuGraphKernelNodeGetParams, 12000, CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *params)
 {
     ENTER(0);
+    VALID(params);
     TRY(sim_use_part(node));
     VALID(is_launch(node->op));
     const struct launch *launch = (struct launch *)node->op;

@@ -11,6 +11,7 @@ struct CUlinkState_st {
 API(cuLinkCreate, 6050, unsigned count, CUjit_option *options, void **values, CUlinkState *out)
 {
     ENTER(NEEDS_CONTEXT);
+    VALID(out);
     struct jit_log log = {0};
     TRY(sim_read_jit_options(count, options, values, &log));
     *out = sim_new(sizeof **out, sim_current());
@@ -68,6 +69,7 @@ API(cuLinkAddFile, 6050, CUlinkState state, CUjitInputType type, const char *pat
 API(cuLinkComplete, 5050, CUlinkState state, void **image, size_t *size)
 {
     ENTER(NEEDS_CONTEXT);
+    VALID(image);
     TRY(sim_use(state));
     struct ptx_program *trial;
     TRY(sim_build(state->sources.list, state->sources.count, true, state->log, &trial));

@@ -36,6 +36,7 @@ struct region {
     bool is_guarded;      /* by as wide a gap as any */
     unsigned kernels;     /* that have looked it up in the run that they are in */
     bool has_fd_handle, is_exported;
+    bool syncs_copies, is_read_mostly;   /* only remembered */
     bool starts_undefined;               /* and only the device writes it, until it is exported */
     struct ptx_definedness *definedness; /* from its first use; a mapping's is its physical memory's */
     bool is_leaving;                     /* its free is queued, or waits */
@@ -47,10 +48,9 @@ struct region {
     CUmemoryPool pool;
     CUuserObject in_graph; /* if it is a graph's allocation */
     CUdevice last_prefetch, preferred;
-    unsigned host_flags;               /* of cuMemHostAlloc */
-    unsigned accessed_by;              /* a bit for each device plus 1, from cuMemAdvise */
-    bool syncs_copies, is_read_mostly; /* only remembered */
-    struct region *sides[2];           /* in the tree: the lower addresses, and the higher */
+    unsigned host_flags;     /* of cuMemHostAlloc */
+    unsigned accessed_by;    /* a bit for each device plus 1, from cuMemAdvise */
+    struct region *sides[2]; /* in the tree: the lower addresses, and the higher */
 };
 
 /* region_tree.c */

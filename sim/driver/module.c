@@ -279,6 +279,7 @@ API(cuModuleUnload, 2000, CUmodule module)
 API(cuModuleGetLoadingMode, 11070, CUmoduleLoadingMode *mode)
 {
     ENTER(0);
+    VALID(mode);
     *mode = CU_MODULE_LAZY_LOADING;
     return CUDA_SUCCESS;
 }
@@ -324,6 +325,7 @@ API(cuModuleGetGlobal, 3020, CUdeviceptr *address, size_t *size, CUmodule module
 API(cuModuleGetFunctionCount, 12040, unsigned *count, CUmodule module)
 {
     ENTER(0);
+    VALID(count);
     TRY(sim_use(module));
     *count = module->kernel_count;
     return CUDA_SUCCESS;
@@ -332,6 +334,7 @@ API(cuModuleGetFunctionCount, 12040, unsigned *count, CUmodule module)
 API(cuModuleEnumerateFunctions, 12040, CUfunction *functions, unsigned count, CUmodule module)
 {
     ENTER(0);
+    VALID(functions);
     TRY(sim_use(module));
     for (size_t i = 0; i < module->kernel_count && i < count; i++)
         functions[i] = &module->kernels[i];

@@ -14,6 +14,7 @@ API(cuOccupancyMaxPotentialBlockSize, 6050, int *blocks, int *threads, CUfunctio
     size_t shared_size, int limit)
 {
     ENTER(NEEDS_CONTEXT);
+    VALID(blocks && threads);
     TRY(sim_resolve_kernel(&kernel, sim_current()));
     int size = limit > 0 && limit < sim_max_threads(kernel) ? limit : sim_max_threads(kernel), each;
     while (!(each = sim_occupancy(kernel, size, size_for ? size_for(size) : shared_size)) && size > WARP_SIZE)

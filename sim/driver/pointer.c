@@ -95,6 +95,7 @@ API(cuPointerGetAttributes, 7000, unsigned attribute_count, CUpointer_attribute 
     CUdeviceptr address)
 {
     ENTER(0);
+    VALID(attributes && values);
     const struct region *region = sim_region_at(address);
     for (unsigned i = 0; i < attribute_count; i++) {
         VALID(values[i] && attributes[i] && attributes[i] <= CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE);

@@ -2,11 +2,13 @@
 #include "graph.h"
 #include "memory.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct CUmemPoolHandle_st {
     struct object object;
     int device, fd;
+    uint64_t inode; /* of its file, by which it is known in any process */
     bool is_imported, is_managed;
     int place; /* the device that it is for, or ON_HOST; managed memory is on the host all the same */
     int reuses[CU_MEMPOOL_ATTR_RELEASE_THRESHOLD]; /* by attribute; only remembered */
@@ -29,11 +31,21 @@ static void trim(CUmemoryPool pool, cuuint64_t keep)
     }
 }
 
+/* The last word of a block's export data, which the name of its file leaves free. */
+enum { POOL_IN_EXPORT = sizeof(CUmemPoolPtrExportData) - sizeof(uint64_t) };
+
+static uint64_t inode_of(int fd)
+{
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 ? status.st_ino : 0;
+}
+
 static CUmemoryPool new_pool(int device, int fd)
 {
     CUmemoryPool pool = sim_new(sizeof *pool, NULL);
     pool->place = pool->device = device;
     pool->fd = fd;
+    pool->inode = inode_of(fd);
     for (int i = CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES; i < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD; i++)
         pool->reuses[i] = 1;
     if (device != ON_HOST)
@@ -208,6 +220,7 @@ API(cuMemPoolGetAttribute, 11020, CUmemoryPool pool, CUmemPool_attribute attribu
 API(cuMemPoolSetAccess, 11020, CUmemoryPool pool, const CUmemAccessDesc *descs, size_t count)
 {
     ENTER(UNSAFE);
+    VALID(descs);
     TRY(sim_use(pool));
     for (size_t i = 0; i < count; i++) {
         DEVICE(descs[i].location.id);
@@ -341,6 +354,7 @@ API(cuMemPoolExportToShareableHandle, 11020, void *fd, CUmemoryPool pool, CUmemA
     unsigned long long flags)
 {
     ENTER(0);
+    VALID(fd);
     TRY(sim_use(pool));
     VALID(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR && pool->fd >= 0 && !flags);
     *(int *)fd = dup(pool->fd); /* NOLINT(android-cloexec-dup) */
@@ -351,11 +365,13 @@ API(cuMemPoolImportFromShareableHandle, 11020, CUmemoryPool *out, void *fd, CUme
     unsigned long long flags)
 {
     ENTER(UNSAFE);
+    VALID(out);
     VALID(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR && !flags);
     struct shared_file file;
     TRY(sim_identify_file((int)(intptr_t)fd, FILE_POOL, &file));
     *out = new_pool(file.device, -1);
     (*out)->is_imported = true;
+    (*out)->inode = inode_of(file.fd);
     return CUDA_SUCCESS;
 }
 
@@ -364,14 +380,18 @@ API(cuMemPoolExportPointer, 11020, CUmemPoolPtrExportData *data, CUdeviceptr add
     ENTER(0);
     struct region *region = sim_region_at(address);
     VALID(region && region->pool && region->has_fd_handle && region->address == address);
-    return sim_export_region(region, data);
+    VALID(data);
+    TRY(sim_export_region(region, data));
+    memcpy(data->reserved + POOL_IN_EXPORT, &region->pool->inode, sizeof region->pool->inode);
+    return CUDA_SUCCESS;
 }
 
 API(cuMemPoolImportPointer, 11020, CUdeviceptr *address, CUmemoryPool pool, CUmemPoolPtrExportData *data)
 {
     ENTER(UNSAFE);
     TRY(sim_use(pool));
-    VALID(pool->is_imported);
+    VALID(address && data && pool->is_imported &&
+          memcmp(data->reserved + POOL_IN_EXPORT, &pool->inode, sizeof pool->inode) == 0);
     struct shared_file file;
     TRY(sim_open_named_file(data, FILE_POOL_BLOCK, &file));
     struct region *region;

@@ -23,6 +23,7 @@ struct semaphore_op {
 API(cuImportExternalSemaphore, 10000, CUexternalSemaphore *out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *desc)
 {
     ENTER(NEEDS_CONTEXT | UNSAFE);
+    VALID(out && desc);
     bool is_timeline = desc->type == CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE_FD;
     VALID(is_timeline || desc->type == CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_OPAQUE_FD);
     struct stat file;

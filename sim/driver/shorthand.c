@@ -8,6 +8,7 @@ API(cuMemAllocHost, 3020, void **pointer, size_t size)
 
 API(cuMemAllocPitch, 3020, CUdeviceptr *address, size_t *pitch, size_t width, size_t height, unsigned element_size)
 {
+    VALID(pitch);
     enum { ALIGNMENT = 512 };
     size_t size;
     VALID(width <= INT32_MAX && (element_size == 4 || element_size == 8 || element_size == 16));
@@ -18,6 +19,7 @@ API(cuMemAllocPitch, 3020, CUdeviceptr *address, size_t *pitch, size_t width, si
 
 API(cuArrayCreate, 3020, CUarray *out, const CUDA_ARRAY_DESCRIPTOR *it)
 {
+    VALID(it);
     return cuArray3DCreate(out, &(CUDA_ARRAY3D_DESCRIPTOR){it->Width, it->Height, 0, it->Format, it->NumChannels, 0});
 }
 
@@ -46,6 +48,7 @@ API(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, 7000, int *blocks, CUf
 API(cuDeviceComputeCapability, 2000, int *major, int *minor, CUdevice device)
 {
     ENTER(0);
+    VALID(major && minor);
     DEVICE(device);
     *major = (int)sim_settings[SETTING_CAPABILITY] / 10;
     *minor = (int)sim_settings[SETTING_CAPABILITY] % 10;

@@ -88,6 +88,7 @@ API(cuStreamGetCtx, 9020, CUstream stream, CUcontext *context)
 {
     ENTER(0);
     TRY(find_stream(&stream));
+    VALID(context);
     CHECK(!stream->green || sim_version >= 13000, CUDA_ERROR_NOT_SUPPORTED);
     *context = stream->green ? &stream->green->as_context : stream->object.context;
     return CUDA_SUCCESS;
@@ -116,6 +117,7 @@ API(cuStreamGetDevice, 12080, CUstream stream, CUdevice *device)
 API(cuStreamGetGreenCtx, 12040, CUstream stream, CUgreenCtx *green)
 {
     ENTER(0);
+    VALID(green);
     TRY(find_stream(&stream));
     *green = stream->green;
     return CUDA_SUCCESS;
@@ -124,6 +126,7 @@ API(cuStreamGetGreenCtx, 12040, CUstream stream, CUgreenCtx *green)
 API(cuStreamGetFlags, 5050, CUstream stream, unsigned *flags)
 {
     ENTER(0);
+    VALID(flags);
     TRY(find_stream(&stream));
     *flags = stream->flags;
     return CUDA_SUCCESS;
@@ -132,6 +135,7 @@ API(cuStreamGetFlags, 5050, CUstream stream, unsigned *flags)
 API(cuStreamGetId, 12000, CUstream stream, unsigned long long *id)
 {
     ENTER(0);
+    VALID(id);
     TRY(find_stream(&stream));
     *id = stream->id;
     return CUDA_SUCCESS;
@@ -140,6 +144,7 @@ API(cuStreamGetId, 12000, CUstream stream, unsigned long long *id)
 API(cuStreamGetPriority, 5050, CUstream stream, int *priority)
 {
     ENTER(0);
+    VALID(priority);
     TRY(find_stream(&stream));
     *priority = stream->priority;
     return CUDA_SUCCESS;
@@ -191,6 +196,7 @@ static CUresult describe_capture(CUstream stream, CUstreamCaptureStatus *status,
 {
     ENTER(0);
     TRY(find_stream(&stream));
+    VALID(status);
     CHECK(!implicit_capture(stream), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
     const struct capture *capture = stream->captured.capture;
     *status = capture ? capture->status : CU_STREAM_CAPTURE_STATUS_NONE;

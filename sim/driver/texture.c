@@ -221,6 +221,7 @@ API(cuTexObjectCreate, 5000, CUtexObject *out, const CUDA_RESOURCE_DESC *memory,
 API(cuSurfObjectCreate, 5000, CUsurfObject *out, const CUDA_RESOURCE_DESC *memory)
 {
     ENTER(NEEDS_CONTEXT | UNSAFE);
+    VALID(out && memory);
     VALID(memory->resType == CU_RESOURCE_TYPE_ARRAY);
     TRY(sim_use(memory->res.array.hArray));
     VALID(memory->res.array.hArray->shape.Flags & CUDA_ARRAY3D_SURFACE_LDST);
@@ -240,6 +241,7 @@ API(cuSurfObjectDestroy, 5000, CUsurfObject surface)
 API(cuDeviceGetTexture1DLinearMaxWidth, 11010, size_t *width, CUarray_format format, unsigned channels, CUdevice device)
 {
     ENTER(0);
+    VALID(width);
     DEVICE(device);
     VALID(format && channels);
     *width = (size_t)1 << 28;

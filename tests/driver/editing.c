@@ -145,6 +145,8 @@ PLAIN_TEST(nodes_of_each_type_are_added_and_changed)
     DO(cuGraphExecDestroy(exec));
     box.WidthInBytes = 1;
     DO(cuGraphMemcpyNodeSetParams(copy, &box));
+    DO(cuGraphMemcpyNodeGetParams(copy, &box));
+    MUST(box.srcMemoryType == CU_MEMORYTYPE_DEVICE && box.srcDevice == word + 4 && box.WidthInBytes == 1);
     DO(cuGraphMemsetNodeSetParams(fill, &(CUDA_MEMSET_NODE_PARAMS){word + 4, 0, 0x109, 4, 1, 1}));
     DO(cuGraphHostNodeSetParams(call, &(CUDA_HOST_NODE_PARAMS){count_call, &other}));
     DO(cuGraphHostNodeGetParams(call, &host));

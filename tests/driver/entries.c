@@ -77,6 +77,17 @@ PLAIN_TEST(older_versions_work)
     assert_int_equal(status, CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
 }
 
+PLAIN_TEST(a_null_output_is_an_invalid_value)
+{
+    GIVES(INVALID_VALUE, cuDeviceGetAttribute(NULL, CU_DEVICE_ATTRIBUTE_WARP_SIZE, 0));
+    GIVES(INVALID_VALUE, cuCtxGetFlags(NULL));
+    GIVES(INVALID_VALUE, cuStreamCreate(NULL, 0));
+    GIVES(INVALID_VALUE, cuStreamGetId(own_stream, NULL));
+    GIVES(INVALID_VALUE, cuEventCreate(NULL, 0));
+    GIVES(INVALID_VALUE, cuGraphCreate(NULL, 0));
+    GIVES(INVALID_VALUE, cuMemAlloc(NULL, 4));
+}
+
 PLAIN_TEST(a_device_has_every_attribute)
 {
     int value, version;
@@ -130,6 +141,9 @@ PLAIN_TEST(a_green_context_may_be_destroyed_while_it_is_current)
     CUgreenCtx green;
     CUcontext as_context;
     DO(cuCtxGetDevResource(own_context, &whole, CU_DEV_RESOURCE_TYPE_SM));
+    unsigned groups = 0;
+    DO(cuDevSmResourceSplitByCount(NULL, &groups, &whole, NULL, 0, 8));
+    MUST(groups && groups <= whole.sm.smCount / 8);
     DO(cuDevResourceGenerateDesc(&desc, &whole, 1));
     DO(cuGreenCtxCreate(&green, desc, 0, CU_GREEN_CTX_DEFAULT_STREAM));
     DO(cuCtxFromGreenCtx(&as_context, green));

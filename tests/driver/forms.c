@@ -37,6 +37,35 @@ PLAIN_TEST(the_current_pool_serves_allocations_until_it_is_destroyed)
     assert_ptr_equal(seen, usual);
 }
 
+PLAIN_TEST(a_block_is_imported_only_into_its_own_pool)
+{
+    const CUmemAllocationHandleType type = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+    CUmemPoolProps properties = {CU_MEM_ALLOCATION_TYPE_PINNED, type, .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    CUmemoryPool pools[2], imported[2];
+    CUmemPoolPtrExportData data;
+    CUdeviceptr block, alias;
+    for (int i = 0, fd; i < 2; i++) {
+        DO(cuMemPoolCreate(&pools[i], &properties));
+        DO(cuMemPoolExportToShareableHandle(&fd, pools[i], type, 0));
+        DO(cuMemPoolImportFromShareableHandle(&imported[i], (void *)(intptr_t)fd, type,
+                                              0)); /* NOLINT(performance-no-int-to-ptr) */
+        close(fd);
+    }
+    DO(cuMemAllocFromPoolAsync(&block, 4, pools[1], own_stream));
+    DO(cuMemsetD32Async(block, 8, 1, own_stream));
+    DO(cuCtxSynchronize());
+    DO(cuMemPoolExportPointer(&data, block));
+    GIVES(INVALID_VALUE, cuMemPoolImportPointer(&alias, imported[0], &data));
+    DO(cuMemPoolImportPointer(&alias, imported[1], &data));
+    assert_int_equal(word_at(alias), 8);
+    DO(cuMemFree(alias));
+    DO(cuMemFree(block));
+    for (int i = 0; i < 2; i++) {
+        DO(cuMemPoolDestroy(imported[i]));
+        DO(cuMemPoolDestroy(pools[i]));
+    }
+}
+
 PLAIN_TEST(nothing_is_allocated_and_freed_and_plain_memory_is_freed_in_stream_order)
 {
     CUdeviceptr address = 1, out = new_bytes(4);
@@ -227,6 +256,18 @@ PLAIN_TEST(pageable_memory_is_no_device_end_and_an_array_has_limits)
     GIVES(INVALID_VALUE, cuMemcpyHtoD((uintptr_t)&one, &other, 4));
     GIVES(INVALID_VALUE, cuMemcpyDtoH(&one, (uintptr_t)&other, 4));
     GIVES(INVALID_VALUE, cuMemcpyDtoD(word, (uintptr_t)&other, 4));
+    CUDA_MEMCPY2D row = {.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                         .srcDevice = (uintptr_t)&one,
+                         .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                         .dstDevice = word,
+                         .WidthInBytes = 4,
+                         .Height = 1};
+    GIVES(INVALID_VALUE, cuMemcpy2D(&row));
+    row.srcMemoryType = CU_MEMORYTYPE_HOST;
+    row.srcHost = &one;
+    DO(cuMemcpy2D(&row));
+    row.dstPitch = 2;
+    GIVES(INVALID_VALUE, cuMemcpy2D(&row));
     GIVES(INVALID_VALUE, cuArrayCreate(&array, &(CUDA_ARRAY_DESCRIPTOR){1 << 20, 2, CU_AD_FORMAT_FLOAT, 1}));
 }
 

@@ -64,7 +64,8 @@ static int compile(const char *path)
 {
     static char cubin[1 << 16];
     __typeof__(&nvrtcCompileProgram) compile_program =
-        path ? dlsym(dlopen(path, RTLD_NOW), "nvrtcCompileProgram") : nvrtcCompileProgram;
+        path ? (__typeof__(&nvrtcCompileProgram))dlsym(dlopen(path, RTLD_NOW), "nvrtcCompileProgram")
+             : nvrtcCompileProgram;
     nvrtcProgram program;
     CUcontext context;
     size_t size;

@@ -23,6 +23,7 @@
     X(cuCtxSetSharedMemConfig, 4020)                     \
     X(cuCtxSynchronize, 2000)                            \
     X(cuDevResourceGenerateDesc, 12040)                  \
+    X(cuDevSmResourceSplitByCount, 12040)                \
     X(cuDeviceGetAttribute, 2000)                        \
     X(cuDeviceGetDefaultMemPool, 11020)                  \
     X(cuDeviceGetGraphMemAttribute, 11040)               \
@@ -74,6 +75,7 @@
     X(cuGraphLaunch, 10000)                              \
     X(cuGraphMemAllocNodeGetParams, 11040)               \
     X(cuGraphMemFreeNodeGetParams, 11040)                \
+    X(cuGraphMemcpyNodeGetParams, 10000)                 \
     X(cuGraphMemcpyNodeSetParams, 10000)                 \
     X(cuGraphMemsetNodeSetParams, 10000)                 \
     X(cuGraphNodeFindInClone, 10000)                     \
@@ -122,11 +124,16 @@
     X(cuMemHostGetFlags, 2030)                           \
     X(cuMemPoolCreate, 11020)                            \
     X(cuMemPoolDestroy, 11020)                           \
+    X(cuMemPoolExportPointer, 11020)                     \
+    X(cuMemPoolExportToShareableHandle, 11020)           \
     X(cuMemPoolGetAccess, 11020)                         \
     X(cuMemPoolGetAttribute, 11020)                      \
+    X(cuMemPoolImportFromShareableHandle, 11020)         \
+    X(cuMemPoolImportPointer, 11020)                     \
     X(cuMemPoolSetAttribute, 11020)                      \
     X(cuMemRangeGetAttribute, 8000)                      \
     X(cuMemRangeGetAttributes, 8000)                     \
+    X(cuMemcpy2D, 3020)                                  \
     X(cuMemcpy3DPeer, 4000)                              \
     X(cuMemcpyAsync, 4000)                               \
     X(cuMemcpyAtoA, 3020)                                \

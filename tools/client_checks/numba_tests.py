@@ -8,6 +8,7 @@ repeat all. A fault in a kernel lasts for the life of its process, so the tests 
 
 import importlib.metadata
 import json
+import os
 import subprocess
 import sys
 from collections import Counter
@@ -31,7 +32,9 @@ def has_faulted() -> bool:
     from cuda.bindings import driver
 
     status, context = driver.cuCtxGetCurrent()
-    return bool(not status and int(context) and driver.cuCtxSynchronize()[0] >= driver.CUresult.CUDA_ERROR_ILLEGAL_ADDRESS)
+    return bool(
+        not status and int(context) and driver.cuCtxSynchronize()[0] >= driver.CUresult.CUDA_ERROR_ILLEGAL_ADDRESS
+    )
 
 
 class Recorder:
@@ -71,7 +74,7 @@ class Recorder:
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         self.write(nodeid, self.outcome, self.why)
         if has_faulted():
-            pytest.exit("a kernel has faulted")
+            os._exit(1)  # Numba's clean-up would only repeat the error
 
 
 def run_in_this_process(results: Path, files: list[str]) -> int:
@@ -88,7 +91,9 @@ def run_all(results: Path, files: list[str]) -> None:
         while True:
             count = len(read_results(results))
             status = subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode
-            if status in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED) or count == len(read_results(results)):
+            if status in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED) or count == len(
+                read_results(results)
+            ):
                 break
 
 

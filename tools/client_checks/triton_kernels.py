@@ -57,7 +57,9 @@ def product(a: tl.tensor, b: tl.tensor, out: tl.tensor, size: tl.constexpr, tile
 
 
 @triton.jit
-def attention(q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, width: tl.constexpr, tile: tl.constexpr) -> None:
+def attention(
+    q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, width: tl.constexpr, tile: tl.constexpr
+) -> None:
     """Causal, with a running softmax."""
     rows = tl.program_id(0) * tile + tl.arange(0, tile)
     lanes = tl.arange(0, width)[None, :]
