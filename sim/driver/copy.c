@@ -81,8 +81,9 @@ static CUresult make_copy(struct copy *shape, CUcontext context, bool in_graph, 
     TRY(check_side(&shape->to, shape, context, true));
     TRY(check_side(&shape->from, shape, context, false));
     size_t staged = shape->from.pageable && !shape->from.array && !in_graph ? shape->from.span : 0;
-    struct copy *copy = sim_op(sizeof *copy + staged, run_copy);
-    shape->op = copy->op;
+    struct copy *copy = malloc(sizeof *copy + staged);
+    CHECK(copy, CUDA_ERROR_OUT_OF_MEMORY);
+    shape->op = (struct op){.run = run_copy, .size = sizeof *copy + staged};
     *copy = *shape;
     copy->op.type = CU_GRAPH_NODE_TYPE_MEMCPY;
     copy->op.fixed = 2 * is_pooled(copy->to.address) + is_pooled(copy->from.address);

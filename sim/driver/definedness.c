@@ -5,13 +5,16 @@
 
 struct ptx_definedness *sim_definedness_of(struct region *region)
 {
-    if (!region || sim_settings[SETTING_FAST])
+    static bool is_off; /* for good, once the host has had no room to note a write */
+    if (is_off || !region || sim_settings[SETTING_FAST])
         return NULL;
     struct ptx_definedness **it = region->physical ? sim_physical_definedness(region->physical)
                                   : region->starts_undefined && !region->is_exported ? &region->definedness
                                                                                      : NULL;
-    if (it && !*it)
-        *it = ptx_definedness_new(region->size);
+    if (it && !*it && !(*it = ptx_definedness_new(region->size))) {
+        sim_report("the host is out of memory, so undefined values in global memory are no longer followed");
+        is_off = true;
+    }
     return it ? *it : NULL;
 }
 

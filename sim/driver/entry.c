@@ -95,6 +95,7 @@ CUresult sim_enter(int flags)
     CHECK(!is_stub, CUDA_ERROR_STUB_LIBRARY);
     CHECK(!sim_is_shut_down, CUDA_ERROR_DEINITIALIZED);
     CHECK(is_started || flags & ANY_TIME, CUDA_ERROR_NOT_INITIALIZED);
+    CHECK(ptx_has_reserve() || flags & GIVES_BACK, CUDA_ERROR_OUT_OF_MEMORY);
     if (!(flags & GIVES_BACK))
         TRY(sim_count_call());
     if (flags & NEEDS_CONTEXT) {

@@ -189,6 +189,7 @@ static CUresult result_of(enum ptx_state state)
         [PTX_BAD_BARRIER] = CUDA_ERROR_LAUNCH_FAILED,
         [PTX_DEADLOCK] = CUDA_ERROR_LAUNCH_TIMEOUT,
         [PTX_TRAP] = CUDA_ERROR_LAUNCH_FAILED,
+        [PTX_NO_MEMORY] = CUDA_ERROR_OUT_OF_MEMORY,
         [PTX_ASSERTION] = CUDA_ERROR_ASSERT,
     };
     return results[state];

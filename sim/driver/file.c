@@ -16,23 +16,31 @@ struct name {
     char padding[32];
 };
 
+CUresult sim_extend_file(enum file_kind kind, int fd, size_t offset, size_t size)
+{
+    char dirt[DIRTY_BYTES];
+    size_t dirty = kind != FILE_VMM ? 0 : size < sizeof dirt ? size : sizeof dirt;
+    memset(dirt, 0xa5, dirty);
+    if (ftruncate(fd, (off_t)(offset + size)) == 0 && pwrite(fd, dirt, dirty, (off_t)offset) >= 0 &&
+        pwrite(fd, dirt, dirty, (off_t)(offset + size - dirty)) >= 0)
+        return CUDA_SUCCESS;
+    sim_report("the host has no room for %zu bytes of the device's memory: %s", size, strerror(errno));
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
 CUresult sim_create_file(enum file_kind kind, int device, size_t size, int *fd)
 {
-    char name[32], dirt[DIRTY_BYTES];
+    char name[32];
     snprintf(name, sizeof name, "gpuc-sim %c%c", kind, device == ON_HOST ? 'h' : '0' + sim_card_of(device));
     *fd = memfd_create(name, MFD_CLOEXEC);
     if (*fd < 0) {
         sim_report("cannot open a file for the device's memory: %s", strerror(errno));
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    size_t dirty = kind != FILE_VMM ? 0 : size < sizeof dirt ? size : sizeof dirt;
-    memset(dirt, 0xa5, dirty);
-    if (ftruncate(*fd, (off_t)size) == 0 && pwrite(*fd, dirt, dirty, 0) >= 0 &&
-        pwrite(*fd, dirt, dirty, (off_t)(size - dirty)) >= 0)
-        return CUDA_SUCCESS;
-    sim_report("the host has no room for %zu bytes of the device's memory: %s", size, strerror(errno));
-    close(*fd);
-    return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult result = sim_extend_file(kind, *fd, 0, size);
+    if (result != CUDA_SUCCESS)
+        close(*fd);
+    return result;
 }
 
 CUresult sim_identify_file(int fd, enum file_kind kind, struct shared_file *file)

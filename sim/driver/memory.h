@@ -128,6 +128,7 @@ struct shared_file {
 
 /* Physical memory starts dirty, as recycled memory is. */
 CUresult sim_create_file(enum file_kind kind, int device, size_t size, int *fd);
+CUresult sim_extend_file(enum file_kind kind, int fd, size_t offset, size_t size);
 CUresult sim_identify_file(int fd, enum file_kind kind, struct shared_file *file);
 
 /* Null, after a report, if it fails. */

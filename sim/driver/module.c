@@ -42,6 +42,8 @@ CUresult sim_build(const struct source *sources, size_t count, bool links, struc
         result = parse(program, sim_device_runtime_for(program), log);
     if (result == CUDA_SUCCESS && links && !ptx_link(program))
         result = sim_refuse_image(log, CUDA_ERROR_INVALID_PTX, "%s", program->log);
+    if (program->lacks_memory)
+        result = CUDA_ERROR_OUT_OF_MEMORY;
     if (result != CUDA_SUCCESS)
         ptx_program_free(program);
     *out = result == CUDA_SUCCESS ? program : NULL;

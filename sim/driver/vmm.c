@@ -11,7 +11,7 @@ struct physical {
     struct object object;
     CUmemAllocationProp properties;
     int fd, device;
-    size_t size;
+    size_t size, offset;
     bool is_imported, is_exported;
     struct ptx_definedness *definedness;
     int handles, mappings;
@@ -104,6 +104,7 @@ static struct physical *new_physical(const CUmemAllocationProp *properties, stru
     physical->fd = file.fd;
     physical->device = file.device;
     physical->size = file.size;
+    physical->offset = file.offset;
     physical->handles = 1;
     return physical;
 }
@@ -121,11 +122,45 @@ static CUresult check_physical(const struct physical *physical)
     return CUDA_SUCCESS;
 }
 
+/* All memory that cannot be exported lies in one file, so that the limit on fds is none on handles. */
+static struct {
+    int fd;
+    size_t users, size;
+} common;
+
+static void leave_common_file(size_t offset, size_t size)
+{
+    if (--common.users) {
+        fallocate(common.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size);
+        return;
+    }
+    close(common.fd);
+    common.size = 0;
+}
+
+static CUresult join_common_file(struct shared_file *file)
+{
+    if (!common.users)
+        TRY(sim_create_file(FILE_PLAIN, file->device, 0, &common.fd));
+    common.users++;
+    file->fd = common.fd;
+    file->offset = common.size;
+    if (sim_extend_file(FILE_VMM, common.fd, file->offset, file->size) == CUDA_SUCCESS) {
+        common.size += file->size;
+        return CUDA_SUCCESS;
+    }
+    leave_common_file(file->offset, file->size);
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
 static void free_if_unused(struct physical *physical)
 {
     if (physical->handles || physical->mappings)
         return;
-    close(physical->fd);
+    if (physical->is_imported || physical->properties.requestedHandleTypes)
+        close(physical->fd);
+    else
+        leave_common_file(physical->offset, physical->size);
     ptx_definedness_free(physical->definedness);
     if (!physical->is_imported)
         sim_refund(physical->device, physical->size);
@@ -140,7 +175,8 @@ API(cuMemCreate, 10020, CUmemGenericAllocationHandle *handle, size_t size, const
     VALID(size && size % SIM_GRANULARITY == 0 && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED && !flags);
     TRY(sim_locate(properties->location, &file.device));
     TRY(sim_charge(file.device, size));
-    if (sim_create_file(FILE_VMM, file.device, size, &file.fd) != CUDA_SUCCESS) {
+    if ((properties->requestedHandleTypes ? sim_create_file(FILE_VMM, file.device, size, &file.fd)
+                                          : join_common_file(&file)) != CUDA_SUCCESS) {
         sim_refund(file.device, size);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
@@ -188,7 +224,8 @@ API(cuMemMap, 10020, CUdeviceptr address, size_t size, size_t offset, CUmemGener
     VALID(!flags && address % SIM_GRANULARITY == 0 && sim_find_reservation(address, &base, &reserved) &&
           size <= base + reserved - address && !sim_region_in(address, size));
     CHECK(offset == 0 && size == physical->size, CUDA_ERROR_NOT_SUPPORTED);
-    CHECK(sim_map(sim_pointer(address), size, physical->fd, 0, PROT_NONE), CUDA_ERROR_OUT_OF_MEMORY);
+    CHECK(sim_map(sim_pointer(address), size, physical->fd, (off_t)physical->offset, PROT_NONE),
+          CUDA_ERROR_OUT_OF_MEMORY);
     struct region *region = sim_add_region(REGION_VMM, address, size, physical->device, NULL);
     region->physical = physical;
     region->access = region->own_access;

@@ -62,11 +62,11 @@ static bool ask_for_span(struct grid *grid, uint64_t address, bool writes, struc
         return true;
     }
     pthread_mutex_t *lock = is_in_heap(address) ? ptx_heap_lock(grid->launch.heap) : &grid->lock;
-    pthread_mutex_lock(lock);
+    ptx_lock(lock);
     bool is_found = is_in_heap(address)
                         ? ptx_heap_find(grid->launch.heap, address, span, why, WHY_SIZE)
                         : grid->launch.host->find_memory(grid->launch.data, address, writes, span, why, WHY_SIZE);
-    pthread_mutex_unlock(lock);
+    ptx_unlock(lock);
     if (!is_found || !writes || span->is_writable)
         return is_found;
     snprintf(why, WHY_SIZE, "is read-only");

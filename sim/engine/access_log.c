@@ -45,7 +45,7 @@ struct access_log *ptx_log_of(struct worker *worker, const struct ptx_span *span
     struct grid *grid = worker->grid;
     if (grid->launch.allows_races || is_in_heap(span->start))
         return NULL;
-    pthread_mutex_lock(&grid->lock);
+    ptx_lock(&grid->lock);
     struct global_shadow *shadow = shadow_of(grid, span);
     struct access_log *it = shadow->logs;
     while (it && it->worker != worker->number)
@@ -55,7 +55,7 @@ struct access_log *ptx_log_of(struct worker *worker, const struct ptx_span *span
         *it = (struct access_log){shadow, WHOLE_READS, worker->number, .next = shadow->logs};
         shadow->logs = it;
     }
-    pthread_mutex_unlock(&grid->lock);
+    ptx_unlock(&grid->lock);
     return it;
 }
 
@@ -79,7 +79,10 @@ static void enter_part(struct grid *grid, struct global_shadow *shadow, const st
 /* What another worker is logging at this moment is lost, which can only hide a race. */
 static __attribute__((noinline)) void end_logs(struct grid *grid, struct global_shadow *shadow)
 {
-    pthread_mutex_lock(&grid->lock);
+    for (unsigned size = 1; size <= 4; size *= 2) /* which may fail, and so not under the lock */
+        if (shadow->logged_sizes & size)
+            ptx_cells_of(shadow, size);
+    ptx_lock(&grid->lock);
     if (!has_cells(shadow)) {
         shadow->state = SHADOW_BEING_ENTERED;
         for (const struct access_log *log = shadow->logs; log; log = log->next)
@@ -87,7 +90,7 @@ static __attribute__((noinline)) void end_logs(struct grid *grid, struct global_
                 enter_part(grid, shadow, part);
         shadow->state = SHADOW_IN_CELLS;
     }
-    pthread_mutex_unlock(&grid->lock);
+    ptx_unlock(&grid->lock);
 }
 
 static __attribute__((noinline)) void add_part(struct access_log *log)
@@ -108,6 +111,9 @@ void ptx_log_access(struct warp *warp, const struct global_access *it, uint32_t 
         return;
     if (!log->last || log->last->used + sizeof(struct entry) + sizeof(uint32_t[WARP_SIZE]) > log->last->size)
         add_part(log);
+    unsigned size = cell_unit_of(it->size, it->start + it->offsets[__builtin_ctz(lanes)]);
+    if (!(log->shadow->logged_sizes & size))
+        log->shadow->logged_sizes |= size;
     uint32_t used = atomic_load_explicit(&log->last->used, memory_order_relaxed);
     struct entry *entry = (struct entry *)(log->last->bytes + used);
     if (!it->is_regular)

@@ -36,23 +36,23 @@ static void set_up_warp(struct warp *warp, struct block *block, uint32_t index)
     }
 }
 
-struct cluster *ptx_cluster_new(struct grid *grid)
+void ptx_cluster_new(struct grid *grid, struct cluster **out)
 {
-    struct cluster *cluster = ptx_zeroed_lines(sizeof *cluster);
+    struct cluster *cluster = *out = ptx_zeroed_lines(sizeof *cluster);
     cluster->grid = grid;
     cluster->blocks = ptx_zeroed_lines(grid->cluster_blocks * sizeof *cluster->blocks);
     for (uint32_t rank = 0; rank < grid->cluster_blocks; rank++) {
         struct block *block = &cluster->blocks[rank];
         *block = (struct block){.cluster = cluster, .rank = rank};
+        block->warps = ptx_zeroed_lines(grid->block_warps * sizeof *block->warps);
         block->shared = ptx_zeroed_lines(grid->shared_size);
         block->shadow = grid->launch.allows_races ? NULL : ptx_shadow_new(grid->shared_size);
-        if (grid->shared_size && !grid->launch.allows_undefined)
-            block->definedness = ptx_definedness_new(grid->shared_size);
-        block->warps = ptx_zeroed_lines(grid->block_warps * sizeof *block->warps);
+        if (grid->shared_size && !grid->launch.allows_undefined &&
+            !(block->definedness = ptx_definedness_new(grid->shared_size)))
+            ptx_jump_for_memory();
         for (uint32_t i = 0; i < grid->block_warps; i++)
             set_up_warp(&block->warps[i], block, i);
     }
-    return cluster;
 }
 
 /* A thread can exit inside a call. */
@@ -66,7 +66,9 @@ static void drop_calls(struct warp *warp)
 void ptx_cluster_free(struct cluster *cluster)
 {
     ptx_reset_order(cluster);
-    for (struct block *block = cluster->blocks; block < cluster->blocks + cluster->grid->cluster_blocks; block++) {
+    for (uint32_t rank = 0; cluster->blocks && rank < cluster->grid->cluster_blocks && cluster->blocks[rank].warps;
+         rank++) {
+        struct block *block = &cluster->blocks[rank];
         for (struct warp *warp = block->warps; warp < block->warps + cluster->grid->block_warps; warp++) {
             drop_calls(warp);
             free(warp->stacks);

@@ -1,6 +1,5 @@
 #include "engine/definedness.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static size_t words_size(const struct ptx_definedness *it)
@@ -10,9 +9,9 @@ static size_t words_size(const struct ptx_definedness *it)
 
 struct ptx_definedness *ptx_definedness_new(uint64_t size)
 {
-    struct ptx_definedness *it = ptx_zeroed(1, sizeof *it);
-    it->size = size;
-    it->bits = ptx_zeroed_sparse(bitmap_size(size));
+    struct ptx_definedness *it = ptx_try_sparse(sizeof *it + bitmap_size(size));
+    if (it)
+        it->size = size;
     return it;
 }
 
@@ -20,9 +19,8 @@ void ptx_definedness_free(struct ptx_definedness *it)
 {
     if (!it)
         return;
-    ptx_free_sparse(it->bits, bitmap_size(it->size));
     ptx_free_sparse(it->words, words_size(it));
-    free(it);
+    ptx_free_sparse(it, sizeof *it + bitmap_size(it->size));
 }
 
 void ptx_reset_definedness(struct ptx_definedness *it)
@@ -95,20 +93,23 @@ void ptx_get_undefined(const struct ptx_definedness *it, uint64_t at, unsigned s
 
 static struct stored_word *begin_words(struct ptx_definedness *it)
 {
-    struct stored_word *words = ptx_zeroed_sparse(words_size(it)), *others = NULL;
+    struct stored_word *words = ptx_try_sparse(words_size(it)), *others = NULL;
+    if (!words)
+        return NULL;
     if (!atomic_compare_exchange_strong(&it->words, &others, words))
         ptx_free_sparse(words, words_size(it));
     it->is_whole = false;
     return it->words;
 }
 
+/* If the host has no room to note it, the value counts as defined. */
 void ptx_put_undefined(struct ptx_definedness *it, uint64_t at, unsigned size, const struct undefined *value)
 {
-    if (!it || !value || !value->origin) {
+    struct stored_word *words = !it || !value || !value->origin ? NULL : it->words ? it->words : begin_words(it);
+    if (!words) {
         ptx_define(it, at, size);
         return;
     }
-    struct stored_word *words = it->words ? it->words : begin_words(it);
     for (uint64_t start = at, end = at + size; at < end;) {
         uint32_t all = bits_up_to(at, end), undefined = 0;
         for (uint64_t stop = next_word(at) < end ? next_word(at) : end; at < stop; at++)

@@ -14,13 +14,14 @@ struct ptx_definedness {
     uint64_t size;
     uint64_t settled;      /* the bitmap is known to be full up to here */
     _Atomic bool is_whole; /* all is defined, so that nobody needs to look */
-    uint32_t *bits;
 
     /* For four bytes: of those that are not in the bitmap, the bits that are defined, and why the others are not. */
     _Atomic(struct stored_word {
         uint8_t defined[4];
         origin_id origin;
     } *) words;
+
+    _Alignas(16) uint32_t bits[];
 };
 
 /* The most bytes that one lane loads or stores at once. */

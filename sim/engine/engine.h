@@ -17,7 +17,7 @@ struct phrase ptx_name_symbol(const char *symbol);
 struct phrase ptx_name_place(const struct instruction *in);
 
 /* Which bytes of an allocation hold a value; at first none. Null stands for memory that always does. */
-struct ptx_definedness *ptx_definedness_new(uint64_t size);
+struct ptx_definedness *ptx_definedness_new(uint64_t size); /* null if the host has no room */
 void ptx_definedness_free(struct ptx_definedness *it);
 
 /* Kernels may be running, but for each allocation the host makes one of these calls at a time. */
@@ -174,6 +174,7 @@ enum ptx_state {
     PTX_DEADLOCK,
     PTX_TRAP,
     PTX_ASSERTION,
+    PTX_NO_MEMORY, /* on the host */
 };
 
 /* Copies the launch and its parameters. Nothing runs yet. */

@@ -7,16 +7,19 @@ static uint64_t base_of(const struct ptx_footprint *it)
     return it->start & -FOOTPRINT_LINE;
 }
 
-static size_t directory_size(const struct ptx_footprint *it)
+static size_t size_of(const struct ptx_footprint *it)
 {
-    return ((it->start + it->size - base_of(it)) / FOOTPRINT_PAGE + 1) * sizeof(struct touched_page *);
+    return sizeof(struct touched) +
+           ((it->start + it->size - base_of(it)) / FOOTPRINT_PAGE + 1) * sizeof(struct touched_page *);
 }
 
 struct touched *ptx_touched_new(uint64_t start, uint64_t size, enum ptx_touch touch, const struct instruction *code)
 {
-    struct touched *it = ptx_zeroed_lines(sizeof *it);
-    *it = (struct touched){{NULL, start, size, touch}, code, .first_page = UINT64_MAX};
-    it->pages = ptx_zeroed_sparse(directory_size(&it->public));
+    struct ptx_footprint public = {NULL, start, size, touch};
+    struct touched *it = ptx_zeroed_sparse(size_of(&public));
+    it->public = public;
+    it->code = code;
+    it->first_page = UINT64_MAX;
     return it;
 }
 
@@ -26,8 +29,7 @@ void ptx_touched_free(struct touched *it)
         return;
     for (uint64_t i = it->first_page; i < it->end_page; i++)
         free(it->pages[i]);
-    ptx_free_sparse(it->pages, directory_size(&it->public));
-    free(it);
+    ptx_free_sparse(it, size_of(&it->public));
 }
 
 struct touched_page *ptx_begin_page(struct touched *it, uint64_t at)

@@ -17,8 +17,8 @@ struct touched_page {
 struct touched {
     struct ptx_footprint public;
     const struct instruction *code;
-    _Atomic(struct touched_page *) *pages; /* each null until it is touched */
     _Atomic uint64_t first_page, end_page;
+    _Atomic(struct touched_page *) pages[]; /* each null until it is touched */
 };
 
 struct touched *ptx_touched_new(uint64_t start, uint64_t size, enum ptx_touch touch, const struct instruction *code);

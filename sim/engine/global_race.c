@@ -89,7 +89,7 @@ void ptx_forget_cells(struct grid *grid)
 static bool take_part(struct worker *worker)
 {
     struct grid *grid = worker->grid;
-    pthread_mutex_lock(&grid->lock);
+    ptx_lock(&grid->lock);
     uint32_t part = grid->part_count;
     if (part < MOST_PARTS) {
         if (!part)
@@ -101,7 +101,7 @@ static bool take_part(struct worker *worker)
         if (++grid->part_count > MOST_PARTS / 2)
             grid->has_many_accesses = true;
     }
-    pthread_mutex_unlock(&grid->lock);
+    ptx_unlock(&grid->lock);
     return part < MOST_PARTS;
 }
 
@@ -270,7 +270,7 @@ static inline void check_element(struct check *check, uint32_t *const cells[2], 
 void ptx_enter_access(const struct grid *grid, struct global_shadow *shadow, uint64_t offset, unsigned size,
                       uint32_t cell)
 {
-    unsigned unit = size | offset % 4, shift = shift_of(unit);
+    unsigned unit = cell_unit_of(size, offset), shift = shift_of(unit);
     uint32_t *firsts = ptx_cells_of(shadow, unit), *seconds = firsts + cell_count(shadow, shift);
     const struct noted_access *own = access_in(grid, cell);
     for (uint64_t at = offset >> shift; at < (offset + size) >> shift; at++) {
@@ -295,7 +295,7 @@ void ptx_check_global(struct warp *warp, const struct global_access *it, uint32_
 {
     if (warp->worker->grid->has_lost_time)
         return;
-    unsigned unit = it->size | (it->start + it->offsets[__builtin_ctz(it->lanes)]) % 4, shift = shift_of(unit);
+    unsigned unit = cell_unit_of(it->size, it->start + it->offsets[__builtin_ctz(it->lanes)]), shift = shift_of(unit);
     uint32_t *firsts = ptx_cells_of(it->shadow, unit), *seconds = firsts + cell_count(it->shadow, shift), last = 0;
     int access = it->access & (ACCESS_WRITE | ACCESS_STRONG), repeats = 0;
     struct check check = {.warp = warp, .of = it};

@@ -34,7 +34,14 @@ struct global_shadow {
     /* See access_log.h. */
     _Atomic enum { SHADOW_LOGGED, SHADOW_BEING_ENTERED, SHADOW_IN_CELLS } state;
     struct access_log *logs;
+    _Atomic unsigned logged_sizes; /* of elements, each a bit */
 };
+
+/* The size of the elements of an access: 1, 2 or 4. */
+static inline unsigned cell_unit_of(unsigned size, uint64_t offset)
+{
+    return 1U << __builtin_ctzll(size | offset | 4);
+}
 
 /* For accesses of that size. */
 uint32_t *ptx_cells_of(struct global_shadow *shadow, unsigned size);

@@ -7,6 +7,7 @@
 
 #include <fenv.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -174,11 +175,11 @@ static void take_clusters(struct run *run)
 static bool change_cluster(struct run *run)
 {
     struct grid *grid = run->worker.grid;
-    if (run->next < run->end && !run->cluster->live_blocks && !grid->fault) {
+    if (!grid->fault && run->next < run->end && !run->cluster->live_blocks) {
         ptx_cluster_start(run->cluster, run->next++);
         return true;
     }
-    pthread_mutex_lock(&grid->lock);
+    ptx_lock(&grid->lock);
     if (run->cluster)
         put_back(grid, run->cluster);
     run->cluster = NULL;
@@ -196,9 +197,10 @@ static bool change_cluster(struct run *run)
         run->cluster = grid->first_parked;
         grid->first_parked = run->cluster->next;
     }
-    pthread_mutex_unlock(&grid->lock);
+    ptx_unlock(&grid->lock);
     if (starts) {
-        run->cluster = run->cluster ? run->cluster : ptx_cluster_new(grid);
+        if (!run->cluster)
+            ptx_cluster_new(grid, &run->cluster);
         ptx_cluster_start(run->cluster, run->next++);
     }
     return run->cluster;
@@ -212,12 +214,12 @@ static void start_helpers(struct run *run)
     struct grid *grid = run->worker.grid;
     uint64_t left = grid->cluster_count - grid->started + grid->resident;
     unsigned wanted = (left < grid->launch.threads ? left : grid->launch.threads) - 1;
+    run->helpers = ptx_zeroed(wanted, sizeof *run->helpers);
     sigset_t all, old;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
     run->may_start_helpers = false;
     grid->has_helpers = wanted;
-    run->helpers = ptx_zeroed(wanted, sizeof *run->helpers);
     for (; run->helper_count < wanted; run->helper_count++) {
         struct run *helper = &run->helpers[run->helper_count];
         helper->worker.grid = grid;
@@ -236,6 +238,8 @@ static void run_cluster(struct run *run)
     do {
         if (run->may_start_helpers && now_ns() - run->start_ns > ALONE_NS)
             start_helpers(run);
+        if (!ptx_has_reserve())
+            ptx_jump_for_memory();
         uint64_t epoch = grid->epoch;
         ptx_cluster_take_turn(cluster, &run->worker);
         if (cluster->live_blocks)
@@ -244,13 +248,25 @@ static void run_cluster(struct run *run)
              !ptx_must_pause(grid));
 }
 
+static void note_no_memory(struct grid *grid)
+{
+    enum ptx_state healthy = PTX_DONE;
+    if (atomic_compare_exchange_strong(&grid->fault, &healthy, PTX_NO_MEMORY))
+        snprintf(grid->report, PTX_REPORT_SIZE, "the host has no memory left to run kernel %.500s; --fast needs less",
+                 grid->launch.kernel->symbol->name);
+}
+
+/* After a fault, the loop only gives the cluster back. */
 static void *work(void *data)
 {
     struct run *run = data;
-    setjmp(run->worker.on_fault); /* after a fault, the loop only gives the cluster back */
+    if (setjmp(run->worker.on_fault) == PTX_JUMP_FOR_MEMORY)
+        note_no_memory(run->worker.grid);
+    ptx_set_rescue(&run->worker.on_fault);
     ptx_unlock_line(&run->worker);
     while (change_cluster(run))
         run_cluster(run);
+    ptx_set_rescue(NULL);
     free(run->worker.passing);
     return NULL;
 }

@@ -41,9 +41,9 @@ pthread_mutex_t *ptx_heap_lock(struct ptx_heap *heap)
 
 bool ptx_heap_is_used(struct ptx_heap *heap)
 {
-    pthread_mutex_lock(&heap->lock);
+    ptx_lock(&heap->lock);
     bool is_used = heap->bytes;
-    pthread_mutex_unlock(&heap->lock);
+    ptx_unlock(&heap->lock);
     return is_used;
 }
 
@@ -82,11 +82,11 @@ uint64_t ptx_heap_allocate(struct ptx_heap *heap, uint64_t size, origin_id origi
     uint64_t needed = granules_for(size);
     if (needed >= heap->too_many)
         return 0;
-    if (!heap->bytes) {
-        heap->bytes = ptx_zeroed(heap->count, GRANULE);
-        heap->granules = ptx_zeroed(heap->count, sizeof *heap->granules);
-        heap->definedness = ptx_definedness_new(heap->count * GRANULE);
-    }
+    heap->granules = heap->granules ? heap->granules : calloc(heap->count, sizeof *heap->granules);
+    heap->definedness = heap->definedness ? heap->definedness : ptx_definedness_new(heap->count * GRANULE);
+    heap->bytes = heap->bytes ? heap->bytes : calloc(heap->count, GRANULE);
+    if (!heap->granules || !heap->definedness || !heap->bytes)
+        return UINT64_MAX;
     uint64_t first = find_room(heap, heap->cursor, needed);
     if (!first && !(first = find_room(heap, 0, needed))) {
         heap->too_many = needed;
@@ -120,14 +120,14 @@ bool ptx_heap_release(struct ptx_heap *heap, uint64_t address)
 bool ptx_heap_next_block(struct ptx_heap *heap, struct ptx_heap_block *block)
 {
     uint64_t at = block->address ? (block->address - HEAP_WINDOW) / GRANULE + granules_for(block->size) : 0;
-    pthread_mutex_lock(&heap->lock);
+    ptx_lock(&heap->lock);
     while (heap->granules && at < heap->count && !heap->granules[at].is_used)
         at++;
     bool is_found = heap->granules && at < heap->count;
     if (is_found)
         *block = (struct ptx_heap_block){HEAP_WINDOW + at * GRANULE, heap->granules[at].size,
                                          ptx_origin_text(heap->granules[at].origin)};
-    pthread_mutex_unlock(&heap->lock);
+    ptx_unlock(&heap->lock);
     return is_found;
 }
 

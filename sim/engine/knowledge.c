@@ -1,8 +1,6 @@
 /* Knowledge is a binary trie without chains. A union stops wherever the two sides are the same node. */
 #include "engine/knowledge.h"
 
-#include "ptx/storage.h"
-
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -101,43 +99,41 @@ uint32_t ptx_known_time(const struct knowledge *it, uint64_t key)
     return it && it->prefix == key ? it->time : 0;
 }
 
-static struct release *entry_for(const struct releases *table, uint64_t address)
+struct release {
+    uint64_t address;
+    struct knowledge *knowledge;
+    struct release *next;
+};
+
+static struct ptx_text key_of(const uint64_t *address)
 {
-    for (uint64_t hash = address * 0x9e3779b97f4a7c15 >> 32;; hash++) {
-        struct release *entry = &table->entries[hash & (table->size - 1)];
-        if (!entry->knowledge || entry->address == address)
-            return entry;
-    }
+    return (struct ptx_text){(const char *)address, sizeof *address};
 }
 
-void ptx_add_release(struct releases *table, uint64_t address, struct knowledge *knowledge)
+void ptx_add_release(struct releases *it, uint64_t address, struct knowledge *knowledge)
 {
     if (!knowledge)
         return;
-    if (2 * table->count >= table->size) {
-        struct releases old = *table;
-        table->size = old.size ? 2 * old.size : 16;
-        table->entries = ptx_zeroed(table->size, sizeof *table->entries);
-        for (size_t i = 0; i < old.size; i++)
-            if (old.entries[i].knowledge)
-                *entry_for(table, old.entries[i].address) = old.entries[i];
-        free(old.entries);
+    struct release *release = ptx_table_find(&it->at, 0, key_of(&address));
+    if (!release) {
+        release = ptx_resize(NULL, sizeof *release);
+        *release = (struct release){address, NULL, it->list};
+        ptx_table_set(&it->at, 0, key_of(&release->address), it->list = release);
     }
-    struct release *entry = entry_for(table, address);
-    table->count += !entry->knowledge;
-    entry->address = address;
-    ptx_learn(&entry->knowledge, knowledge);
+    ptx_learn(&release->knowledge, knowledge);
 }
 
-struct knowledge *ptx_released_at(const struct releases *table, uint64_t address)
+struct knowledge *ptx_released_at(const struct releases *it, uint64_t address)
 {
-    return table->size ? entry_for(table, address)->knowledge : NULL;
+    const struct release *release = ptx_table_find(&it->at, 0, key_of(&address));
+    return release ? release->knowledge : NULL;
 }
 
-void ptx_clear_releases(struct releases *table)
+void ptx_clear_releases(struct releases *it)
 {
-    for (size_t i = 0; i < table->size; i++)
-        ptx_forget(&table->entries[i].knowledge);
-    free(table->entries);
-    *table = (struct releases){0};
+    for (struct release *release; (release = it->list); free(release)) {
+        it->list = release->next;
+        ptx_forget(&release->knowledge);
+    }
+    ptx_table_free(&it->at);
 }

@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "ptx/storage.h"
 
 struct knowledge;
 
@@ -22,13 +21,10 @@ uint32_t ptx_known_time(const struct knowledge *it, uint64_t key);
 
 /* What has been released at each address. A zeroed one is empty. */
 struct releases {
-    struct release {
-        uint64_t address;
-        struct knowledge *knowledge;
-    } * entries;
-    size_t count, size;
+    struct release *list;
+    struct ptx_table at;
 };
 
-void ptx_add_release(struct releases *table, uint64_t address, struct knowledge *knowledge);
-struct knowledge *ptx_released_at(const struct releases *table, uint64_t address);
-void ptx_clear_releases(struct releases *table);
+void ptx_add_release(struct releases *it, uint64_t address, struct knowledge *knowledge);
+struct knowledge *ptx_released_at(const struct releases *it, uint64_t address);
+void ptx_clear_releases(struct releases *it);

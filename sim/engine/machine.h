@@ -367,7 +367,8 @@ bool ptx_must_pause(const struct grid *grid);
 
 /* cluster.c */
 
-struct cluster *ptx_cluster_new(struct grid *grid);
+/* `out` is set first, so that it can be freed if the host runs out of memory. */
+void ptx_cluster_new(struct grid *grid, struct cluster **out);
 void ptx_cluster_free(struct cluster *cluster);
 void ptx_place_block(const struct grid *grid, uint64_t cluster, uint32_t rank, uint32_t id[3]);
 void ptx_cluster_start(struct cluster *cluster, uint64_t number);
@@ -389,6 +390,7 @@ static inline uint32_t ptx_shared_offset(const struct ptx_kernel *kernel, const 
 /* heap.c: addresses are in HEAP_WINDOW. The caller holds the heap's lock, since kernels share it. */
 
 pthread_mutex_t *ptx_heap_lock(struct ptx_heap *heap);
+/* 0 if it is full, and UINT64_MAX if the host has no room for it. */
 uint64_t ptx_heap_allocate(struct ptx_heap *heap, uint64_t size, origin_id origin);
 bool ptx_heap_release(struct ptx_heap *heap, uint64_t address);
 bool ptx_heap_find(const struct ptx_heap *heap, uint64_t address, struct ptx_span *span, char *why, size_t why_size);

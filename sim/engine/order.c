@@ -165,9 +165,9 @@ static void acquire_widely(struct warp *warp, uint64_t address)
 {
     struct grid *grid = grid_of(warp);
     struct knowledge *released = NULL;
-    pthread_mutex_lock(&grid->releases_lock);
+    ptx_lock(&grid->releases_lock);
     ptx_learn(&released, ptx_released_at(&grid->releases, address));
-    pthread_mutex_unlock(&grid->releases_lock);
+    ptx_unlock(&grid->releases_lock);
     warp->block->cluster->has_knowledge |= released != NULL;
     ptx_learn(&warp->knowledge, released);
     ptx_forget(&released);
@@ -185,10 +185,10 @@ static void publish(struct warp *warp, uint64_t address, bool is_wide)
     ptx_add_release(&cluster->releases, address, cluster->fenced);
     ptx_add_release(&cluster->releases, address, released);
     if (released && is_wide) {
-        pthread_mutex_lock(&grid->releases_lock);
+        ptx_lock(&grid->releases_lock);
         ptx_add_release(&grid->releases, address, released);
         grid->has_released = true;
-        pthread_mutex_unlock(&grid->releases_lock);
+        ptx_unlock(&grid->releases_lock);
     }
     ptx_forget(&released);
 }

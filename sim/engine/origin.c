@@ -18,7 +18,7 @@ origin_id ptx_origin_at(const struct warp *warp, const char *words)
     snprintf(text, sizeof text, "%.600s\n    in kernel %s\n    at %s", words,
              ptx_name_symbol(grid_of(warp)->launch.kernel->symbol->name).text, ptx_name_place(warp->instruction).text);
     struct ptx_text key = ptx_text_of(text);
-    pthread_mutex_lock(&lock);
+    ptx_lock(&lock);
     origin_id *origin = ptx_table_find(&numbers, 0, key);
     if (!origin && FIRST + count <= UINT16_MAX) {
         origin = ptx_arena_take(&arena, sizeof *origin);
@@ -27,15 +27,15 @@ origin_id ptx_origin_at(const struct warp *warp, const char *words)
         PTX_APPEND(texts, count, key.start);
         ptx_table_set(&numbers, 0, key, origin);
     }
-    pthread_mutex_unlock(&lock);
+    ptx_unlock(&lock);
     return origin ? *origin : UNKNOWN;
 }
 
 const char *ptx_origin_text(origin_id origin)
 {
-    pthread_mutex_lock(&lock);
+    ptx_lock(&lock);
     const char *text = origin >= FIRST ? texts[origin - FIRST] : "a place that was not noted";
-    pthread_mutex_unlock(&lock);
+    ptx_unlock(&lock);
     return text;
 }
 

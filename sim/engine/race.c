@@ -63,10 +63,12 @@ struct shadow *ptx_shadow_new(size_t size)
 {
     if (!size)
         return NULL;
-    struct shadow *shadow = ptx_zeroed_lines(sizeof *shadow);
-    shadow->word_count = (size + 3) / 4;
-    shadow->words = ptx_zeroed(shadow->word_count, sizeof *shadow->words);
-    shadow->lines = ptx_zeroed_lines(line_count_of(shadow) * sizeof *shadow->lines);
+    struct shadow draft = {.word_count = (size + 3) / 4};
+    size_t head = ptx_align_up(sizeof draft + line_count_of(&draft) * sizeof *draft.lines, sizeof *draft.words);
+    struct shadow *shadow = ptx_zeroed(1, head + draft.word_count * sizeof *draft.words);
+    draft.lines = (struct line *)(shadow + 1);
+    draft.words = (struct cell *)((char *)shadow + head);
+    *shadow = draft;
     return shadow;
 }
 
@@ -74,9 +76,7 @@ void ptx_shadow_free(struct shadow *shadow)
 {
     if (!shadow)
         return;
-    free(shadow->words);
     free(shadow->parts);
-    free(shadow->lines);
     free(shadow->log);
     free(shadow->readers);
     free(shadow);

@@ -52,9 +52,9 @@ struct phrase ptx_name_memory(struct grid *grid, uint64_t address)
         return (struct phrase){"a block of the kernels' heap"};
     if (is_in_window(address, WORKSPACE_ADDRESS))
         return (struct phrase){"the grid's barrier"};
-    pthread_mutex_lock(&grid->lock);
+    ptx_lock(&grid->lock);
     struct phrase name = grid->launch.host->name_memory(grid->launch.data, address);
-    pthread_mutex_unlock(&grid->lock);
+    ptx_unlock(&grid->lock);
     return name;
 }
 
@@ -124,13 +124,13 @@ bool ptx_is_news(struct warp *warp, enum ptx_finding_kind kind, const struct ins
         return false;
     warp->worker->last_concern = concern;
     struct ptx_text key = {(const char *)&concern, sizeof concern};
-    pthread_mutex_lock(&grid->lock);
+    ptx_lock(&grid->lock);
     bool is_news = !ptx_table_find(&grid->concerns, 0, key);
     if (is_news) {
         key.start = ptx_arena_text(&grid->arena, key.start, key.length);
         ptx_table_set(&grid->concerns, 0, key, grid);
     }
-    pthread_mutex_unlock(&grid->lock);
+    ptx_unlock(&grid->lock);
     return is_news;
 }
 
@@ -168,11 +168,11 @@ void ptx_report(struct warp *warp, unsigned lane, enum ptx_finding_kind kind, co
         kind, kernel, ptx_hash(kind, ptx_text_of(kernel)) + hash_of_place(warp->instruction) + hash_of_place(other),
         text};
     enum ptx_state healthy = PTX_DONE;
-    pthread_mutex_lock(&grid->lock);
+    ptx_lock(&grid->lock);
     bool goes_on = !grid->fault && grid->launch.host->report(grid->launch.data, &finding);
     if (!goes_on && atomic_compare_exchange_strong(&grid->fault, &healthy, faults[kind]))
         grid->report[0] = 0;
-    pthread_mutex_unlock(&grid->lock);
+    ptx_unlock(&grid->lock);
     if (!goes_on)
         longjmp(warp->worker->on_fault, 1);
 }

@@ -127,6 +127,10 @@ void ptx_grow_stacks(struct warp *warp, unsigned lane, uint64_t top)
     size_t size = wanted < PTX_MAX_STACK - LINE ? ptx_align_up(wanted, LINE) | LINE : PTX_MAX_STACK;
     char *stacks = ptx_zeroed(WARP_SIZE, size);
     struct ptx_definedness *definedness = warp->checks_undefined ? ptx_definedness_new(WARP_SIZE * size) : NULL;
+    if (warp->checks_undefined && !definedness) {
+        free(stacks);
+        ptx_jump_for_memory();
+    }
     for (size_t i = 0; i < WARP_SIZE && warp->stacks; i++) {
         memcpy(stacks + i * size, stack_of(warp, i), warp->stack_size);
         ptx_copy_definedness(definedness, i * size, warp->stack_definedness, i * warp->stack_size, warp->stack_size);

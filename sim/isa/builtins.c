@@ -124,9 +124,9 @@ static void print(struct warp *warp, unsigned lane, const struct signature *pass
             at = convert(&printer, at + 1);
         else
             printer.output[printer.length++] = *at++;
-    pthread_mutex_lock(&grid->lock);
+    ptx_lock(&grid->lock);
     grid->launch.host->print(grid->launch.data, printer.output, printer.length);
-    pthread_mutex_unlock(&grid->lock);
+    ptx_unlock(&grid->lock);
     warp->block->cluster->has_progressed = true;
     ptx_write_passed(warp, lane, passed->items, &(int32_t){address ? printer.count : -1}, NULL);
 }
@@ -148,9 +148,11 @@ static void allocate(struct warp *warp, unsigned lane, const struct signature *p
     origin_id *origin = ptx_known_origin(warp, grid);
     if (!*origin)
         *origin = ptx_origin_at(warp, "malloc");
-    pthread_mutex_lock(ptx_heap_lock(grid->launch.heap));
+    ptx_lock(ptx_heap_lock(grid->launch.heap));
     uint64_t address = ptx_heap_allocate(grid->launch.heap, size, *origin);
-    pthread_mutex_unlock(ptx_heap_lock(grid->launch.heap));
+    ptx_unlock(ptx_heap_lock(grid->launch.heap));
+    if (address == UINT64_MAX)
+        ptx_jump_for_memory();
     warp->block->cluster->has_progressed |= address != 0;
     ptx_write_passed(warp, lane, passed->items, &address, NULL);
 }
@@ -159,9 +161,9 @@ static void release(struct warp *warp, unsigned lane, const struct signature *pa
 {
     struct grid *grid = grid_of(warp);
     uint64_t address = argument(warp, lane, passed, 0);
-    pthread_mutex_lock(ptx_heap_lock(grid->launch.heap));
+    ptx_lock(ptx_heap_lock(grid->launch.heap));
     bool is_valid = !address || ptx_heap_release(grid->launch.heap, address);
-    pthread_mutex_unlock(ptx_heap_lock(grid->launch.heap));
+    ptx_unlock(ptx_heap_lock(grid->launch.heap));
     if (!is_valid)
         ptx_fault(warp, lane, PTX_BAD_ADDRESS, "free of address 0x%llx, which was freed already or is not from malloc",
                   (unsigned long long)address);
@@ -171,9 +173,9 @@ static void set_condition(struct warp *warp, unsigned lane, const struct signatu
 {
     struct grid *grid = grid_of(warp);
     uint64_t handle = argument(warp, lane, passed, 0), value = argument(warp, lane, passed, 1);
-    pthread_mutex_lock(&grid->lock);
+    ptx_lock(&grid->lock);
     bool is_valid = grid->launch.host->set_condition(grid->launch.data, handle, value);
-    pthread_mutex_unlock(&grid->lock);
+    ptx_unlock(&grid->lock);
     if (!is_valid)
         ptx_fault(warp, lane, PTX_BAD_ADDRESS, "cudaGraphSetConditional of 0x%llx, which is no conditional handle",
                   (unsigned long long)handle);

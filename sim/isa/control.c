@@ -80,9 +80,10 @@ static void gather(struct warp *warp, const struct passing *it)
     for (uint32_t i = 0; i < it->count; i++) {
         if (is_between_frames(it, i))
             continue;
-        if (it->count > worker->passing_count)
-            worker->passing = ptx_resize(worker->passing,
-                                         (worker->passing_count = it->count) * sizeof(struct waiting_value[WARP_SIZE]));
+        if (it->count > worker->passing_count) {
+            worker->passing = ptx_resize(worker->passing, it->count * sizeof(struct waiting_value[WARP_SIZE]));
+            worker->passing_count = it->count;
+        }
         FOR_EACH_LANE (lane, it->lanes) {
             struct waiting_value *value = &worker->passing[i * WARP_SIZE + lane];
             ptx_read_passed(warp, lane, &it->from[i], value->bytes, it->sizes[i].size, &value->undefined);

@@ -26,10 +26,10 @@ static const struct ptx_texture *find(struct warp *warp, const struct operand *o
     uint64_t handle = address_in(warp, operand, lane);
     if (worker->has_texture && handle == worker->texture_handle && is_surface == worker->texture_is_surface)
         return &worker->texture;
-    pthread_mutex_lock(&grid->lock);
+    ptx_lock(&grid->lock);
     const struct ptx_texture *found =
         grid->launch.host->find_texture(grid->launch.data, handle, is_surface, &worker->texture_address);
-    pthread_mutex_unlock(&grid->lock);
+    ptx_unlock(&grid->lock);
     if (!found)
         ptx_fault(warp, lane, PTX_BAD_ADDRESS, "0x%llx is no %s object, or it or its memory was destroyed",
                   (unsigned long long)handle, is_surface ? "surface" : "texture");

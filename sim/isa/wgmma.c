@@ -1,13 +1,14 @@
 /*
  * wgmma. The four warps of a warpgroup meet, and the product is then computed at once: compilers move the results from
  * register to register before the wait, and count on the assembler to undo that. Until the wait, any other use of the
- * results is reported, and so is a write to the shared memory that the product reads.
+ * results is reported, and so is a write to the shared memory that the product reads. Unchecked, such a use finds no
+ * result there.
  */
 #include "isa/async.h"
 #include "isa/matrix.h"
 
 enum { SCALES_D = 3, SCALE_A, SCALE_B, TRANSPOSES }; /* operands */
-enum { K_REGISTERS = 2, STRIPS_IN_WARP = 2 };
+enum { K_REGISTERS = 2, STRIPS_IN_WARP = 2, NOT_THERE = 0x7fff7fff /* a NaN of each type */ };
 
 /* A or B in shared memory. */
 struct descriptor {
@@ -134,7 +135,7 @@ static void multiply(struct warp *last, struct warp *warps)
         for (unsigned i = 0; i < WARPGROUP_SIZE * STRIPS_IN_WARP; i++)
             accumulate(&warps[i / 2], &a[i / 2][i % 2], &columns, steps, 2 * j + i % 2);
     }
-    for (unsigned i = 0; i < WARPGROUP_SIZE && !grid_of(last)->launch.allows_races; i++)
+    for (unsigned i = 0; i < WARPGROUP_SIZE; i++)
         mark_results(&warps[i]);
 }
 
@@ -196,11 +197,15 @@ void ptx_watch_results(struct warp *warp, const struct instruction *in)
     for (const struct operand *operand = in->operands; operand < in->operands + in->operand_count; operand++)
         for (unsigned i = 0; operand->is_read && !operand->is_written && i < operand->count; i++) {
             const struct awaited *it = awaited_in(warp, ptx_row_at(operand, i));
-            moved = it && it->group > warp->finished_products ? *it : moved;
+            if (!it || it->group <= warp->finished_products)
+                continue;
+            moved = *it;
+            if (!warp->checks_races && !has(in->op, MOD_mov))
+                fill_row(warp, ptx_row_at(operand, i), warp->active, NOT_THERE);
         }
     if (moved.group && !has(in->op, MOD_mov)) {
         const struct instruction *product = &warp->code[moved.instruction];
-        if (ptx_is_news(warp, PTX_FOUND_WAIT, product))
+        if (warp->checks_races && ptx_is_news(warp, PTX_FOUND_WAIT, product))
             ptx_report(warp, __builtin_ctz(warp->active), PTX_FOUND_WAIT, product,
                        "a result of wgmma is used with no wgmma.wait_group for it\n  from %s",
                        ptx_name_place(product).text);

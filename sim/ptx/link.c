@@ -129,7 +129,7 @@ static void prepare_code(struct ptx_program *program)
         ptx_choose_handler(&program->code[i], program);
 }
 
-bool ptx_link(struct ptx_program *program)
+static bool link_program(struct ptx_program *program)
 {
     struct symbol **lists[] = {program->functions, program->variables};
     size_t counts[] = {program->function_count, program->variable_count};
@@ -156,6 +156,19 @@ bool ptx_link(struct ptx_program *program)
     lay_out(program, SPACE_GLOBAL, true);
     prepare_code(program);
     return true;
+}
+
+bool ptx_link(struct ptx_program *program)
+{
+    jmp_buf on_no_memory;
+    if (setjmp(on_no_memory)) {
+        ptx_set_rescue(NULL);
+        return ptx_note_no_memory(program);
+    }
+    ptx_set_rescue(&on_no_memory);
+    bool is_linked = link_program(program);
+    ptx_set_rescue(NULL);
+    return is_linked;
 }
 
 uint64_t ptx_generic_address(const struct ptx_program *program, const struct symbol *symbol)

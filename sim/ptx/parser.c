@@ -1,6 +1,7 @@
 /* The structure of a text: its header, functions, blocks and directives. */
 #include "ptx/parser.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -291,10 +292,16 @@ static void read_text(struct parser *parser)
 
 static bool try_to_read(struct parser *parser)
 {
-    if (setjmp(parser->on_error))
+    switch (setjmp(parser->on_error)) {
+    case 0:
+        ptx_set_rescue(&parser->on_error);
+        read_text(parser);
+        return true;
+    case PTX_JUMP_FOR_MEMORY:
+        return ptx_note_no_memory(parser->program);
+    default:
         return false;
-    read_text(parser);
-    return true;
+    }
 }
 
 bool ptx_parse(struct ptx_program *program, const char *text, const char *name)
@@ -304,10 +311,18 @@ bool ptx_parse(struct ptx_program *program, const char *text, const char *name)
     program->units = unit;
     struct parser parser = {.program = program, .unit = unit, .next = text, .line = 1};
     bool is_valid = try_to_read(&parser);
+    ptx_set_rescue(NULL);
     ptx_table_free(&parser.names);
     free(parser.label_uses);
     free(parser.passed);
     return is_valid;
+}
+
+bool ptx_note_no_memory(struct ptx_program *program)
+{
+    snprintf(program->log, PTX_LOG_SIZE, "the host has no memory left for this module");
+    program->lacks_memory = true;
+    return false;
 }
 
 struct ptx_program *ptx_program_new(void)

@@ -238,6 +238,7 @@ struct ptx_program {
     uint64_t data_size, const_size, managed_offset, data_address, managed_address;
 
     char log[PTX_LOG_SIZE];
+    bool lacks_memory; /* that is why it has failed */
 };
 
 /* A kernel's parameters have addresses from here on, in the space of local memory. */
@@ -252,6 +253,7 @@ void ptx_program_free(struct ptx_program *program);
 /* Each is false after writing the reason to the log. The program can then only be freed. */
 bool ptx_parse(struct ptx_program *program, const char *text, const char *name);
 bool ptx_link(struct ptx_program *program);
+bool ptx_note_no_memory(struct ptx_program *program);
 
 /* Writes the variables' first values into `data_size` zeroed bytes, after the two addresses have been set. */
 void ptx_initialise(const struct ptx_program *program, char *data);

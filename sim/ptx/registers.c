@@ -172,8 +172,8 @@ void ptx_share_rows(struct ptx_program *program, struct function *function)
                            .first = function->first,
                            .count = program->code_count - function->first,
                            .usage_count = function->rows_size / ROW_BYTES};
-    it.usages = ptx_zeroed(it.usage_count, sizeof *it.usages);
-    it.positions = ptx_zeroed(it.count, sizeof *it.positions);
+    it.usages = ptx_zeroed(1, it.usage_count * sizeof *it.usages + it.count * sizeof *it.positions);
+    it.positions = (struct position *)(it.usages + it.usage_count);
     visit_signature(&it, &function->signature, 0, note_use);
     visit_code(&it, note_use);
     visit_signature(&it, &function->signature, it.count - 1, note_use);
@@ -183,5 +183,4 @@ void ptx_share_rows(struct ptx_program *program, struct function *function)
     visit_signature(&it, &function->signature, 0, rename_row);
     visit_code(&it, rename_row);
     free(it.usages);
-    free(it.positions);
 }

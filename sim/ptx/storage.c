@@ -1,39 +1,100 @@
 #include "ptx/storage.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-static void *checked(void *memory)
+/* Nobody touches the reserve, so it takes only addresses. */
+enum { RESERVE_SIZE = 32 << 20, LEAST_MAPPED = 64 << 10 };
+
+static _Atomic(void *) reserve;
+static _Thread_local jmp_buf *rescue;
+static _Thread_local unsigned locks_held;
+
+void ptx_set_rescue(jmp_buf *target)
 {
-    if (!memory) {
+    rescue = target;
+}
+
+void ptx_jump_for_memory(void)
+{
+    longjmp(*rescue, PTX_JUMP_FOR_MEMORY);
+}
+
+bool ptx_has_reserve(void)
+{
+    void *pages = reserve ? NULL : ptx_try_sparse(RESERVE_SIZE);
+    if (pages)
+        ptx_free_sparse(atomic_exchange(&reserve, pages), RESERVE_SIZE);
+    return reserve;
+}
+
+void ptx_lock(pthread_mutex_t *lock)
+{
+    pthread_mutex_lock(lock);
+    locks_held++;
+}
+
+void ptx_unlock(pthread_mutex_t *lock)
+{
+    locks_held--;
+    pthread_mutex_unlock(lock);
+}
+
+/* After a failure. It returns if another try makes sense. */
+static void make_room(unsigned *failures)
+{
+    if (rescue && !locks_held)
+        ptx_jump_for_memory();
+    if (++*failures > 2) {
         fputs("gpuc-sim: the host is out of memory\n", stderr);
         abort();
     }
-    return memory;
+    ptx_free_sparse(atomic_exchange(&reserve, NULL), RESERVE_SIZE);
 }
 
 void *ptx_zeroed(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size));
+    void *memory;
+    for (unsigned failures = 0; !(memory = calloc(count ? count : 1, size));)
+        make_room(&failures);
+    return memory;
 }
 
 void *ptx_zeroed_lines(size_t size)
 {
     enum { LINE = 128 };
+    void *memory;
     size = ptx_align_up(size + !size, LINE);
-    return memset(checked(aligned_alloc(LINE, size)), 0, size);
+    for (unsigned failures = 0; !(memory = aligned_alloc(LINE, size));)
+        make_room(&failures);
+    return memset(memory, 0, size);
 }
 
-enum { LEAST_MAPPED = 64 << 10 };
+void *ptx_resize(void *old, size_t size)
+{
+    void *memory;
+    for (unsigned failures = 0; !(memory = realloc(old, size ? size : 1));)
+        make_room(&failures);
+    return memory;
+}
+
+void *ptx_try_sparse(size_t size)
+{
+    if (size < LEAST_MAPPED)
+        return calloc(size + !size, 1);
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return pages == MAP_FAILED ? NULL : pages;
+}
 
 void *ptx_zeroed_sparse(size_t size)
 {
-    if (size < LEAST_MAPPED)
-        return ptx_zeroed(size, 1);
-    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    return checked(pages == MAP_FAILED ? NULL : pages);
+    void *memory;
+    for (unsigned failures = 0; !(memory = ptx_try_sparse(size));)
+        make_room(&failures);
+    return memory;
 }
 
 void ptx_free_sparse(void *memory, size_t size)
@@ -42,11 +103,6 @@ void ptx_free_sparse(void *memory, size_t size)
         free(memory);
     else if (memory)
         munmap(memory, size);
-}
-
-void *ptx_resize(void *memory, size_t size)
-{
-    return checked(realloc(memory, size ? size : 1));
 }
 
 void *ptx_grow(void *array, size_t count, size_t element_size)
@@ -65,11 +121,10 @@ void *ptx_arena_take(struct ptx_arena *arena, size_t size)
     enum { CHUNK_SIZE = 16384 };
     size = ptx_align_up(size, sizeof(uint64_t));
     if (!arena->newest || size > arena->size - arena->used) {
-        arena->size = size > CHUNK_SIZE ? size : CHUNK_SIZE;
-        arena->used = 0;
-        struct ptx_chunk *chunk = ptx_zeroed(1, sizeof *chunk + arena->size);
+        size_t room = size > CHUNK_SIZE ? size : CHUNK_SIZE;
+        struct ptx_chunk *chunk = ptx_zeroed(1, sizeof *chunk + room);
         chunk->older = arena->newest;
-        arena->newest = chunk;
+        *arena = (struct ptx_arena){chunk, 0, room};
     }
     arena->used += size;
     return (char *)arena->newest->words + arena->used - size;
@@ -129,8 +184,9 @@ void ptx_table_set(struct ptx_table *table, uint32_t scope, struct ptx_text name
 {
     if (2 * table->count >= table->size) {
         struct ptx_table old = *table;
-        table->size = old.size ? 2 * old.size : 64;
-        table->entries = ptx_zeroed(table->size, sizeof *table->entries);
+        size_t size = old.size ? 2 * old.size : 16;
+        table->entries = ptx_zeroed(size, sizeof *table->entries);
+        table->size = size;
         for (size_t i = 0; i < old.size; i++)
             if (old.entries[i].value)
                 *entry_for(table, old.entries[i].scope, old.entries[i].name) = old.entries[i];

@@ -1,6 +1,12 @@
-/* Memory that lives as long as a program, and a table of names. Both end the process if the host has no memory. */
+/*
+ * Allocations, arenas, and a hash table. No allocation gives null. If the host has no memory, it jumps to its thread's
+ * rescue. With none, or under a lock, it gives up a reserve and tries again, and the driver refuses calls until the
+ * reserve is back.
+ */
 #pragma once
 
+#include <pthread.h>
+#include <setjmp.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -12,12 +18,29 @@ static inline uint64_t ptx_align_up(uint64_t value, uint64_t alignment)
     return (value + alignment - 1) / alignment * alignment;
 }
 
+/* What setjmp() gives after such a jump. */
+enum { PTX_JUMP_FOR_MEMORY = 2 };
+
+/* Null for none. */
+void ptx_set_rescue(jmp_buf *target);
+
+/* For a thread that has a rescue and holds no lock. */
+_Noreturn void ptx_jump_for_memory(void);
+
+/* Takes the reserve, if it is not there. False if the host has no room for it. */
+bool ptx_has_reserve(void);
+
+/* For a thread that may have a rescue. */
+void ptx_lock(pthread_mutex_t *lock);
+void ptx_unlock(pthread_mutex_t *lock);
+
 void *ptx_zeroed(size_t count, size_t size);
 void *ptx_zeroed_lines(size_t size); /* whole lines of the cache, which it shares with nothing else */
 void *ptx_resize(void *memory, size_t size);
 
-/* The host gives pages only to the parts of it that are written. */
+/* The host gives pages only to the parts of it that are written. The second gives null if it fails. */
 void *ptx_zeroed_sparse(size_t size);
+void *ptx_try_sparse(size_t size);
 void ptx_free_sparse(void *memory, size_t size);
 
 /* Makes room for one more element in an array of `count` that grows only through this. */

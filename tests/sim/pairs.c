@@ -149,9 +149,12 @@ BARE_ROLE(misses_its_wait_unchecked)
 {
     assert_int_equal(run(sets, "copy_with_no_wait", false), 2);
     assert_string_equal(output, "");
+    assert_int_equal(run(sets, "product_with_no_wait", false), 2);
+    assert_string_equal(output, "");
+    assert_int_equal(run(sets, "product_with_no_wait", true), 1);
 }
 
-BARE_TEST(with_no_checks_a_copy_still_needs_its_wait)
+BARE_TEST(with_no_checks_a_copy_and_a_product_still_need_their_wait)
 {
     if (!sim)
         skip();

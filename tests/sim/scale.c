@@ -2,6 +2,7 @@
 #include "output.h"
 #include "support/gpu.h"
 
+#include <dlfcn.h>
 #include <malloc.h>
 #include <sys/resource.h>
 
@@ -152,4 +153,82 @@ BARE_TEST(an_allocation_past_the_limit_on_files_says_so)
     assert_int_equal(result, CUDA_ERROR_OUT_OF_MEMORY);
     MUST(strstr(said, "cannot open a file for the device's memory: Too many open files"));
     end_with(0);
+}
+
+BARE_TEST(physical_memory_that_cannot_be_exported_takes_one_file)
+{
+    enum { HANDLES = 100, SIZE = 2 << 20 };
+    CUmemAllocationProp properties = {CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE}};
+    CUmemGenericAllocationHandle handles[HANDLES];
+    CUdeviceptr range;
+    struct rlimit old;
+    begin();
+    RAW(SUCCESS, cuMemAddressReserve(&range, HANDLES * SIZE, 0, 0, 0));
+    RAW(SUCCESS, cuMemCreate(&handles[0], SIZE, &properties, 0));
+    MUST(getrlimit(RLIMIT_NOFILE, &old) == 0 && setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, old.rlim_max}) == 0);
+    CUresult result = CUDA_SUCCESS;
+    for (int i = 1; i < HANDLES && !result; i++)
+        result = raw.cuMemCreate(&handles[i], SIZE, &properties, 0);
+    setrlimit(RLIMIT_NOFILE, &old);
+    assert_int_equal(result, CUDA_SUCCESS);
+    for (int i = 0; i < HANDLES; i++) {
+        CUdeviceptr piece = range + i * SIZE;
+        RAW(SUCCESS, cuMemMap(piece, SIZE, 0, handles[i], 0));
+        RAW(SUCCESS, cuMemRelease(handles[i]));
+        RAW(SUCCESS, cuMemSetAccess(piece, SIZE,
+                                    &(CUmemAccessDesc){properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE}, 1));
+        RAW(SUCCESS, cuMemsetD8Async(piece, i, 4, NULL));
+    }
+    for (int i = 0; i < HANDLES; i++) {
+        uint8_t seen;
+        RAW(SUCCESS, cuMemcpy((uintptr_t)&seen, range + i * SIZE, 1));
+        assert_int_equal(seen, i);
+        RAW(SUCCESS, cuMemUnmap(range + i * SIZE, SIZE));
+    }
+    RAW(SUCCESS, cuMemAddressFree(range, HANDLES * SIZE));
+    end_with(0);
+}
+
+/* Lets the process map only so much more. */
+static void limit_addresses(size_t more)
+{
+    char text[64] = "";
+    struct rlimit limit;
+    FILE *file = fopen("/proc/self/statm", "r");
+    MUST(file && fgets(text, sizeof text, file) && fclose(file) == 0 && getrlimit(RLIMIT_AS, &limit) == 0);
+    limit.rlim_cur = strtoull(text, NULL, 10) * sysconf(_SC_PAGESIZE) + more;
+    MUST(setrlimit(RLIMIT_AS, &limit) == 0);
+}
+
+BARE_ROLE(runs_out_of_host_memory)
+{
+    static char pageable[256 << 20];
+    CUmodule module;
+    CUfunction deep;
+    CUdeviceptr large;
+    CUresult result;
+    begin();
+    RAW(SUCCESS, cuMemAlloc(&large, sizeof pageable));
+    RAW(SUCCESS, cuModuleLoadDataEx(&module, ".version 7.0 .target sm_75 .entry deep() { .local .b8 a[500000]; }", 0,
+                                    NULL, NULL));
+    RAW(SUCCESS, cuModuleGetFunction(&deep, module, "deep"));
+    limit_addresses(8 << 20);
+    RAW(ERROR_OUT_OF_MEMORY,
+        cuModuleLoadDataEx(&module, ".version 7.0 .target sm_75 .global .b8 a[2][200000000] = {{1}, {1}};", 0, NULL,
+                           NULL));
+    RAW(ERROR_OUT_OF_MEMORY, cuMemcpyAsync(large, (uintptr_t)pageable, sizeof pageable, NULL));
+    RAW(SUCCESS, cuLaunchKernel(deep, 1, 1, 1, 1024, 1, 1, 0, NULL, NULL, NULL));
+    RAW(ERROR_OUT_OF_MEMORY, cuStreamSynchronize(NULL));
+    while ((result = raw.cuGraphCreate(&graph, 0)) == CUDA_SUCCESS)
+        continue;
+    assert_int_equal(result, CUDA_ERROR_OUT_OF_MEMORY);
+    _exit(0);
+}
+
+/* A sanitizer's own allocator ends the process first. */
+BARE_TEST(a_host_with_no_memory_gives_errors)
+{
+    if (dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace"))
+        skip();
+    join(spawn("runs_out_of_host_memory", "GPUC_SIM_THREADS=1"));
 }
