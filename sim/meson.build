@@ -5,15 +5,16 @@ math = cc.find_library('m')
 
 subdir('engine')
 subdir('driver')
+subdir('check')
 
 sim_symbols = custom_target(output: ['symbols.h', 'symbols.c'],
   command: [find_program('driver/symbols.py'), cuda_args[1], '@OUTPUT@'])
 
-sim = shared_library('cuda', sim_symbols, driver_sources,
+sim = shared_library('cuda', sim_symbols, driver_sources, check_sources,
   c_args: cuda_args,
   include_directories: private_include,
   link_with: engine,
-  link_args: '-Wl,-Bsymbolic-functions',
+  link_args: ['-Wl,-Bsymbolic-functions', '-Wl,-z,nodelete'],
   dependencies: [system_deps, lz4, zstd],
   gnu_symbol_visibility: 'hidden',
   override_options: ['b_lto=false'], # symbols.c declares the calls with another type
@@ -78,7 +79,7 @@ else
   installed_folder = '/'.join(to_prefix) / sim_install_dir
 endif
 
-sim_command = executable('gpuc-sim', 'cli/main.c', 'driver/capability.c', 'driver/settings.c',
+sim_command = executable('gpuc-sim', 'cli/main.c', 'check/suppressions.c', 'driver/capability.c', 'driver/settings.c',
   c_args: ['-DINSTALLED_FOLDER="@0@"'.format(installed_folder),
     '-DPROJECT_VERSION="@0@"'.format(meson.project_version())],
   install: install_simulator,

@@ -182,13 +182,18 @@ static int run_in_capture(struct call *call, CUgraph *graph)
     return result;
 }
 
+static void find_spans(const gpuc_foreign_desc *desc, struct gp_spans *spans)
+{
+    spans->are_known &= desc->mark_count != 0;
+    gp_spans_add_marks(spans, desc->marks, desc->mark_count);
+}
+
 static void try_to_record(struct call *call)
 {
     const gpuc_foreign_desc *desc = call->identity.desc;
     struct gp_batch *batch = call->batch;
     SPANS(spans, desc->mark_count + 1);
-    spans.are_known &= desc->mark_count != 0;
-    gp_spans_add_marks(&spans, desc->marks, desc->mark_count);
+    find_spans(desc, &spans);
     call->spans = &spans;
     SCOPE(scope);
     pthread_mutex_lock(&batch->lock);
@@ -207,13 +212,24 @@ static void try_to_record(struct call *call)
     call->spans = NULL;
 }
 
+static int run_under_marks(struct call *call, CUstream native)
+{
+    const gpuc_foreign_desc *desc = call->identity.desc;
+    SPANS(spans, desc->mark_count + 1);
+    find_spans(desc, &spans);
+    if (!(desc->flags & GPUC_FOREIGN_WORKSPACE_IS_MARKED))
+        gp_spans_add(&spans, GP_FOREIGN_WORKSPACES, 1, GP_WRITE);
+    MARKED_WORK(native, spans.items, spans.are_known ? spans.count : 0, 0);
+    return run(call, native);
+}
+
 static gpuc_status call_plainly(struct call *call)
 {
     struct gp_submission *work = call->work;
     WITHOUT_RECORDING(work->stream);
     work->traits |= GP_MAY_BLOCK | GP_NEEDS_STREAM_ITSELF;
     TRY(gp_submit_prepare(work));
-    int result = run(call, work->native);
+    int result = GP_UNLIKELY(cu.tell_simulator) ? run_under_marks(call, work->native) : run(call, work->native);
     if (call->has_used_libgpuc && call->batch && call->identity.desc->key) {
         LOCK(&call->batch->lock);
         struct gp_key *key = gp_keys_find(call->batch, &call->identity);

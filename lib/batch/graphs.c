@@ -187,11 +187,25 @@ static void name_call(struct gp_saved_error *error, const struct gp_recorded_cal
     snprintf(error->message, sizeof error->message, "the batch's %s was refused: %s", what, cause);
 }
 
+/* Those that still lead to the bytes that were marked. */
+static size_t valid_spans(const struct gp_part *part)
+{
+    return part->home_moves == gp_home_moves ? part->span_count : 0;
+}
+
+static bool launch_graph(const struct gp_batch *batch, const struct gp_replay *replay, CUstream native)
+{
+    MARKED_WORK(native, batch->part.spans, valid_spans(&batch->part), GP_EACH_NODE);
+    return RAW(cuGraphLaunch, replay->exec, native) == CUDA_SUCCESS;
+}
+
 /* Goes on after a failure, as a caller of the plain calls could, and names the first call that failed. */
 static gpuc_status queue_calls(struct gp_batch *batch, CUstream native)
 {
     gpuc_status failure = GPUC_OK;
+    size_t index = 0, span_count = valid_spans(&batch->part);
     FOR_EACH_CALL (call, &batch->part.calls) {
+        MARKED_WORK(native, batch->part.spans, span_count, index++);
         bool is_first = batch->failure.status == GPUC_OK;
         gpuc_status status = gp_call_queue(call, batch->stream->context, native);
         if (GP_UNLIKELY(status != GPUC_OK) && is_first)
@@ -215,7 +229,7 @@ gpuc_status gp_graphs_submit(struct gp_batch *batch, CUstream native)
         TRY(gp_stream_is_capturing(batch->stream, &capturing));
     struct gp_cache_entry *entry = NULL;
     struct gp_replay *replay = capturing ? NULL : prepare_in_partition(batch, &entry);
-    bool has_launched = replay && RAW(cuGraphLaunch, replay->exec, native) == CUDA_SUCCESS;
+    bool has_launched = replay && launch_graph(batch, replay, native);
     gp_earlier_calls_keep(&batch->earlier, batch->notes.calls, &batch->part.calls);
     earn(batch, has_launched && replay->hits ? HIT_EARNS : PLAIN_EARNS);
     if (has_launched) {

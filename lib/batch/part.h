@@ -1,6 +1,8 @@
 /* A part: recorded calls that go to the driver together, and the bytes that they touch. */
 #pragma once
 
+#include "base/span.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -28,13 +30,6 @@ static inline const struct gp_recorded_call *gp_next_call(const struct gp_record
 {
     return (const struct gp_recorded_call *)((const char *)call + call->size);
 }
-
-/* Bytes that a call touches, at their home address (memory/alias.h). An empty span is all zeros. */
-struct gp_span {
-    uint64_t start, end;
-    uint32_t call; /* its index in the part */
-    uint32_t writes;
-};
 
 struct gp_part {
     struct gp_calls calls;

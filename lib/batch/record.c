@@ -1,6 +1,7 @@
 /* Recording libgpuc's own launches, copies and fills. */
 #include "batch/batch.h"
 #include "batch/call.h"
+#include "compute/launch.h"
 
 /* A uint64_t may hold a pointer too. The driver's addresses lie above 4 GiB, and have at most 57 bits. */
 static bool may_be_address(const gpuc_arg *value)
@@ -60,6 +61,15 @@ static void find_spans(const struct gp_launch *launch, const gpuc_launch_desc *d
         gp_spans_add_marks(spans, desc->marks, desc->mark_count);
     if (spans->count && !(desc->flags & GPUC_LAUNCH_VARIABLES_ARE_MARKED))
         add_variables(launch->variables, spans);
+}
+
+CUresult gp_batch_launch_under_marks(CUstream stream, const gpuc_launch_desc *desc, struct gp_launch *launch,
+                                     const gpuc_arg *args, size_t arg_count)
+{
+    SPANS(spans, arg_count + desc->mark_count + 3);
+    find_spans(launch, desc, args, arg_count, &spans);
+    MARKED_WORK(stream, spans.items, spans.are_known ? spans.count : 0, 0);
+    return gp_launch_queue(stream, launch);
 }
 
 static void write_args(uint64_t *word, const gpuc_arg *args, size_t arg_count, void *const *values)

@@ -64,7 +64,10 @@ static HOT __attribute__((noinline)) gpuc_status launch_with_care(gpuc_stream st
         kernel->may_grow_stack = false;
     }
     TRY(gp_submit_prepare(&work));
-    return gp_driver_check(gp_launch_queue(work.native, &launch), "cuLaunchKernelEx");
+    return gp_driver_check(GP_UNLIKELY(cu.tell_simulator)
+                               ? gp_batch_launch_under_marks(work.native, &desc, &launch, args, arg_count)
+                               : gp_launch_queue(work.native, &launch),
+                           "cuLaunchKernelEx");
 }
 
 static COLD gpuc_status report_refusal(gpuc_stream stream, gpuc_kernel kernel, CUresult result)
@@ -123,8 +126,11 @@ HOT gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle
     }
     void *values[GP_FEW_ARGS];
     CUdeviceptr addresses[GP_FEW_ARGS];
-    if (GP_UNLIKELY(!args) || GP_UNLIKELY(!gp_direct_args_of(kernel, args, arg_count, values)))
+    if (GP_UNLIKELY(!args) || GP_UNLIKELY(!gp_direct_args_of(kernel, args, arg_count, values))) {
+        if (GP_UNLIKELY(cu.tell_simulator))
+            goto with_care;
         TRY(check_all_args(stream_handle, kernel, args, values, addresses));
+    }
     if (GP_UNLIKELY(!gp_submit_directly(stream)))
         goto with_care;
     CUresult result = gp_submitted_directly(stream, RAW(cuLaunchKernel, kernel->native, sizes[0], sizes[1], sizes[2],

@@ -32,6 +32,10 @@ struct gpuc_arg;
 bool gp_batch_record_launch(const struct gp_submission *work, uint64_t kernel_id, const struct gpuc_launch_desc *desc,
                             const struct gp_launch *launch, const struct gpuc_arg *args, size_t arg_count);
 
+/* For a launch that is not recorded, on the simulator: that checks its marks all the same. */
+CUresult gp_batch_launch_under_marks(CUstream stream, const struct gpuc_launch_desc *desc, struct gp_launch *launch,
+                                     const struct gpuc_arg *args, size_t arg_count);
+
 /* Without the buffers in which its sides lie, it stays in order with all other calls. */
 struct gp_transfer;
 struct gp_buffer;

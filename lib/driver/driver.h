@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "driver/entries.h"
 #include "driver/graphics_types.h"
+#include "driver/simulator.h"
 
 #include <cuda.h>
 #include <cudaTypedefs.h>
@@ -16,6 +17,7 @@ struct gp_driver {
 #undef X
     /* The later form of cuGraphNodeGetDependencies, or null. The first refuses edges that have data. */
     PFN_cuGraphNodeGetDependencies_v12030 get_dependencies_with_data;
+    gp_simulator_entry tell_simulator; /* null in a real driver */
     int version;
     int device_count;
 };
@@ -28,6 +30,9 @@ extern struct gp_driver gp_driver;
 
 /* Makes a driver call, and gives its CUresult. */
 #define RAW(name, ...) ENTRY(name)(__VA_ARGS__)
+
+#define TELL_SIMULATOR(...) \
+    (GP_UNLIKELY(cu.tell_simulator) ? cu.tell_simulator(&(const struct gp_simulator_note){__VA_ARGS__}) : (void)0)
 
 /* Loads and starts the driver, if that has not been done. Calls that take a handle need not: it has. */
 gpuc_status gp_driver_load(void);

@@ -115,6 +115,8 @@ static gpuc_status load(void)
     get_address = dlsym(library, "cuGetProcAddress_v2");
     PFN_cuInit_v2000 init = dlsym(library, "cuInit");
     CHECK(get_address && init, GPUC_ERROR_NO_DRIVER, "libcuda.so.1 lacks cuInit or cuGetProcAddress_v2");
+    cu.tell_simulator = dlsym(library, GP_SIMULATOR_ENTRY);
+    dlerror(); /* which the program may look at next */
     TRY(find_entries());
     TRY(start(init));
     TRY(gp_guard_watch_fork());

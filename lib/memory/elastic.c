@@ -60,6 +60,12 @@ static gpuc_status check_exports(const struct gp_vmm_buffer *vmm, size_t size, s
     return gp_require_unshared(buffer, kept, action);
 }
 
+static void set_size(struct gp_buffer *buffer, size_t size)
+{
+    buffer->size = size;
+    TELL_SIMULATOR(.kind = GP_NOTE_SIZE, .address = buffer->address, .size = size, .is_late = gp_any_batch_is_open());
+}
+
 static gpuc_status shrink(struct gp_vmm_buffer *vmm, size_t size)
 {
     size_t footprint = gp_vmm_buffer_footprint(vmm, size);
@@ -67,7 +73,7 @@ static gpuc_status shrink(struct gp_vmm_buffer *vmm, size_t size)
     if (footprint < vmm->resident)
         TRY(gp_vmm_buffer_wait_idle(vmm));
     bool loses_bytes = size < gp_buffer_size(&vmm->buffer);
-    vmm->buffer.size = size;
+    set_size(&vmm->buffer, size);
     gp_unmap_count += loses_bytes;
     while (vmm->top && vmm->resident - vmm->top->physical->size >= footprint)
         gp_vmm_buffer_pop(vmm);
@@ -93,7 +99,7 @@ gpuc_status gpuc_buffer_resize(gpuc_buffer handle, size_t size)
     if (size <= gp_buffer_size(&vmm->buffer))
         return shrink(vmm, size);
     TRY(gp_vmm_buffer_cover(vmm, size));
-    vmm->buffer.size = size;
+    set_size(buffer, size);
     return GPUC_OK;
 }
 

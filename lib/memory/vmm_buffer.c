@@ -110,6 +110,7 @@ gpuc_status gp_vmm_buffer_create(struct gp_context *context, size_t size, const 
     vmm->buffer.flags = desc->flags;
     vmm->buffer.elastic = true;
     gp_buffer_place(&vmm->buffer, range->address, size);
+    TELL_SIMULATOR(.kind = GP_NOTE_SIZE, .address = range->address, .size = size);
     TRY(gp_vmm_buffer_cover(vmm, size));
     if (vmm->top && !(vmm->top->physical->flags & GPUC_MEMORY_COMPRESSIBLE))
         vmm->buffer.flags &= ~GPUC_MEMORY_COMPRESSIBLE;

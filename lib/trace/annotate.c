@@ -1,6 +1,8 @@
 /* Labels and ranges, for our own trace and for NVTX. */
+#include "base/text.h"
 #include "core/event.h"
 #include "core/stream.h"
+#include "memory/buffer.h"
 #include "trace/names.h"
 #include "trace/timer.h"
 
@@ -37,6 +39,11 @@ gpuc_status gpuc_label_set(uint64_t id, const char *label)
     TRY(check_text(label, "label"));
     CHECK(gp_label_set(id, label), GPUC_ERROR_OUT_OF_MEMORY, "out of host memory");
     enum gp_kind kind = object->class->kind;
+    const struct gp_buffer *buffer = (struct gp_buffer *)object;
+    char quoted[GP_QUOTED_SIZE(GPUC_MAX_LABEL)];
+    if (kind == GP_BUFFER)
+        TELL_SIMULATOR(.kind = GP_NOTE_LABEL, .address = buffer->address, .size = gp_buffer_size(buffer),
+                       .label = gp_quote(label, quoted, sizeof quoted));
     if (kind == GP_CONTEXT)
         nvtxNameCuContextA(((struct gp_context *)object)->native, label);
     if (kind == GP_EVENT)

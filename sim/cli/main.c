@@ -1,4 +1,5 @@
 /* gpuc-sim: runs a program with the simulated driver in place of the real one. It becomes that program. */
+#include "check/suppressions.h"
 #include "driver/settings.h"
 
 #include <errno.h>
@@ -83,11 +84,24 @@ static void direct_linker(const char *folder)
         prepend("LD_AUDIT", folder, "/audit.so");
 }
 
+/* Gives its full name, as the program may change its folder. */
+static const char *check_suppressions(const char *name)
+{
+    static struct suppression *list;
+    static char path[PATH_MAX];
+    char why[PATH_MAX + 200];
+    if (!sim_read_suppressions(name, &list, why, sizeof why))
+        fail(OWN_FAILURE, "%s", why);
+    if (!realpath(name, path))
+        fail(OWN_FAILURE, "%s must be a file that each process can read again: %s", name, strerror(errno));
+    return path;
+}
+
 static void take_setting(const struct setting *setting, const char *text)
 {
     if (!sim_parse_setting(setting, text, &(uint64_t){0}))
         fail(OWN_FAILURE, "--%s is \"%s\", and must be %s", setting->option, text, setting->expected);
-    set_variable(setting->variable, text);
+    set_variable(setting->variable, setting == &sim_setting_list[SETTING_SUPPRESS] ? check_suppressions(text) : text);
 }
 
 int main(int argc, char **argv)

@@ -1,6 +1,6 @@
 /* Memory that belongs to a context: device, pinned, registered, managed, and opened from a legacy handle. */
+#include "check/check.h"
 #include "graph.h"
-#include "memory.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -20,6 +20,7 @@ CUresult sim_allocate(enum region_kind kind, size_t size, CUdeviceptr *address)
     struct region *region;
     VALID(size && address);
     TRY(sim_charge_memory(kind, size, kind == REGION_DEVICE ? sim_current()->device : ON_HOST, sim_current(), &region));
+    region->origin = sim_origin();
     *address = region->address;
     return CUDA_SUCCESS;
 }

@@ -1,4 +1,4 @@
-#include "module.h"
+#include "check/check.h"
 
 static _Thread_local struct {
     CUcontext contexts[128];
@@ -10,6 +10,7 @@ int sim_stack_depth(void)
     return stack.depth;
 }
 
+CUcontext sim_contexts;
 static CUcontext primaries[SIM_MAX_DEVICES];
 static unsigned primary_flags[SIM_MAX_DEVICES];
 
@@ -42,6 +43,10 @@ CUcontext sim_primary(CUdevice device)
 static void start(CUcontext context, CUdevice device, unsigned flags)
 {
     static unsigned long long last_id;
+    if (!context->id) {
+        context->next = sim_contexts;
+        sim_contexts = context;
+    }
     context->object.alive = true;
     context->id = ++last_id;
     context->device = device;
@@ -61,6 +66,7 @@ static void stop(CUcontext context)
     sim_wait_context(context);
     sim_interrupt_kernels(); /* which another thread may have launched meanwhile */
     sim_unload_modules_of(context);
+    sim_note_leaks(context);
     sim_free_regions_of(context);
     ptx_heap_free(context->heap);
     context->heap = NULL;

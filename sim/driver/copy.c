@@ -1,6 +1,7 @@
 /* Copies. Memory is checked when they are queued and when they run. */
 #include "array.h"
-#include "graph_race.h"
+#include "check/check.h"
+#include "graph.h"
 
 struct side {
     CUdeviceptr address;
@@ -35,17 +36,18 @@ static void run_copy(struct op *op)
     const char *source = op->size > sizeof *copy ? copy->staged
                          : from->pageable        ? sim_pointer(from->address)
                                                  : sim_open_bytes(op, from->address, from->span, false);
-    bool may_warn = !from->pageable && reaches_host(to);
+    bool has_changed_bytes = false, may_warn = !from->pageable && reaches_host(to);
     for (size_t z = 0; z < copy->depth && target && source; z++)
         for (size_t y = 0; y < copy->height; y++) {
             size_t to_offset = to->pitch * (y + to->rows * z), from_offset = from->pitch * (y + from->rows * z);
-            sim_touch_bytes(op, from->address + from_offset, copy->width, TOUCH_READ);
-            sim_touch_bytes(op, to->address + to_offset, copy->width, TOUCH_WRITE);
+            has_changed_bytes =
+                has_changed_bytes || to->pageable || memcmp(target + to_offset, source + from_offset, copy->width) != 0;
             may_warn = may_warn && sim_check_defined(from->address + from_offset, copy->width);
             if (!to->pageable)
                 sim_copy_definedness(to->address + to_offset, from->address + from_offset, copy->width);
             memcpy(target + to_offset, source + from_offset, copy->width);
         }
+    sim_check_transfer(op, has_changed_bytes);
     sim_close_mappings(to->address, to->span);
     sim_close_mappings(from->address, from->span);
 }
@@ -76,6 +78,12 @@ static bool is_pooled(CUdeviceptr address)
     return sim_region_at(address) && sim_region_at(address)->pool;
 }
 
+static struct box box_of(const struct copy *copy, const struct side *side)
+{
+    return (struct box){
+        side->pageable ? 0 : side->address, copy->width, copy->height, copy->depth, side->pitch, side->rows};
+}
+
 static CUresult make_copy(struct copy *shape, CUcontext context, bool in_graph, struct op **out)
 {
     TRY(check_side(&shape->to, shape, context, true));
@@ -86,6 +94,8 @@ static CUresult make_copy(struct copy *shape, CUcontext context, bool in_graph, 
     shape->op = (struct op){.run = run_copy, .size = sizeof *copy + staged};
     *copy = *shape;
     copy->op.type = CU_GRAPH_NODE_TYPE_MEMCPY;
+    copy->op.from = box_of(copy, &copy->from);
+    copy->op.to = box_of(copy, &copy->to);
     copy->op.fixed = 2 * is_pooled(copy->to.address) + is_pooled(copy->from.address);
     if (staged)
         memcpy(copy->staged, sim_pointer(shape->from.address), staged);

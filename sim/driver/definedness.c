@@ -1,5 +1,5 @@
 /* Which bytes of the device's memory hold a value. Those that the host or another process can write always do. */
-#include "module.h"
+#include "check/check.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* Starting up, finding calls, and what happens on the way into every one. */
-#include "sim.h"
+#include "check/check.h"
 
 #include <dlfcn.h>
 #include <sched.h>
@@ -18,7 +18,8 @@ uint64_t sim_settings[SETTING_COUNT], sim_calls_made;
 #define DEFAULT_VERSION 13000
 #endif
 
-static bool is_stub, is_started, is_forked, has_bad_setting;
+bool sim_is_forked;
+static bool is_stub, is_started, has_bad_setting;
 
 void sim_report(const char *format, ...)
 {
@@ -36,7 +37,7 @@ size_t sim_misuse_count;
 
 void sim_note_misuse(const char *what)
 {
-    sim_report("%s", what);
+    sim_report_bug(what);
     sim_misuse_count++;
 }
 
@@ -76,6 +77,8 @@ __attribute__((constructor)) static void read_environment(void)
             has_bad_setting = true;
         }
     }
+    if (sim_settings[SETTING_SUPPRESS] && !sim_load_suppressions(getenv(sim_setting_list[SETTING_SUPPRESS].variable)))
+        has_bad_setting = true;
     sim_version = sim_settings[SETTING_VERSION] ? (int)sim_settings[SETTING_VERSION] : DEFAULT_VERSION;
     if (!sim_settings[SETTING_THREADS])
         sim_settings[SETTING_THREADS] = count_cores();
@@ -87,7 +90,7 @@ __attribute__((constructor)) static void read_environment(void)
 
 CUresult sim_enter(int flags)
 {
-    if (is_forked)
+    if (sim_is_forked)
         return CUDA_ERROR_NOT_INITIALIZED;
     pthread_mutex_lock(&sim_lock);
     REFUSE_IF(sim_in_callback(), CUDA_ERROR_NOT_PERMITTED, "a driver call was made from a host function");
@@ -109,13 +112,13 @@ CUresult sim_enter(int flags)
 void sim_leave(const CUresult *entered)
 {
     (void)entered;
-    if (!is_forked)
+    if (!sim_is_forked)
         pthread_mutex_unlock(&sim_lock);
 }
 
 static void mark_forked(void)
 {
-    is_forked = true;
+    sim_is_forked = true;
 }
 
 API(cuInit, 2000, unsigned flags)

@@ -1,5 +1,6 @@
 /* Running and changing instantiated graphs. */
-#include "graph_race.h"
+#include "check/check.h"
+#include "graph.h"
 
 struct CUgraphExec_st {
     struct object object;
@@ -13,7 +14,7 @@ struct run_op {
     struct op op;
     CUgraph graph;
     CUgraphNode branch;
-    struct graph_watch *watch; /* of the last */
+    struct graph_order *order; /* of the last */
 };
 
 typedef CUresult (*visitor)(CUgraphNode node, CUstream stream);
@@ -100,9 +101,9 @@ static void end_run(struct op *op)
     sim_delete_graph(((struct run_op *)op)->graph);
 }
 
-static void free_watch(struct op *op)
+static void free_order(struct op *op)
 {
-    sim_free_watch(((struct run_op *)op)->watch);
+    sim_free_graph_order(((struct run_op *)op)->order);
 }
 
 static struct run_op *new_run_op(void (*run)(struct op *), CUgraph graph, CUgraphNode branch, struct mark after)
@@ -112,20 +113,22 @@ static struct run_op *new_run_op(void (*run)(struct op *), CUgraph graph, CUgrap
     op->op.is_visible = run == end_run && graph->owned_count;
     op->graph = graph;
     op->branch = branch;
-    op->op.end = free_watch;
+    op->op.end = free_order;
     return op;
 }
 
 /* A child's nodes count as the child. */
-static void watch_nodes(CUgraph graph, struct graph_watch *watch, struct node_watch *parent)
+static void place_nodes(CUgraph graph, const struct graph_order *order, const struct node_order *parent)
 {
     for (size_t i = 0; i < graph->count; i++) {
         CUgraphNode node = graph->nodes[i];
-        struct node_watch *own = watch ? sim_watch_node(watch, i) : parent;
-        if (node->op)
-            node->op->watch = own;
+        const struct node_order *own = order ? sim_order_of_node(order, i) : parent;
+        if (node->op) {
+            node->op->node = own;
+            node->op->queued_at = sim_time;
+        }
         for (size_t j = 0; j < node->body_count; j++)
-            watch_nodes(node->bodies[j], NULL, own);
+            place_nodes(node->bodies[j], NULL, own);
     }
 }
 
@@ -137,7 +140,11 @@ static CUresult queue(CUgraphNode node, CUstream stream)
         return in_order(node->bodies[0], queue, stream);
     if (node->event)
         return node->records ? sim_record(node->event, stream) : sim_wait_event(stream, node->event);
-    return node->op ? sim_enqueue(stream, sim_copy_op(node->op)) : CUDA_SUCCESS;
+    struct op *op = sim_copy_op(node->op);
+    if (!op)
+        return CUDA_SUCCESS;
+    op->marks = sim_take_marks(stream, op, &node->index);
+    return sim_enqueue(stream, op);
 }
 
 API(cuGraphInstantiateWithFlags, 11040, CUgraphExec *out, CUgraph graph, unsigned long long flags)
@@ -208,12 +215,13 @@ API(cuGraphLaunch, 10000, CUgraphExec exec, CUstream stream)
     TRY(sim_note_allocations(exec->graph, exec->flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH));
     CUgraph run = sim_copy_graph(exec->graph);
     note_runs(exec->graph);
-    struct graph_watch *watch = sim_watch_graph(run);
-    watch_nodes(run, watch, NULL);
     TRY(sim_enqueue(stream, new_run_op(begin_run, run, NULL, exec->last_run)));
+    struct graph_order *order = sim_order_graph(run);
+    sim_time++;
+    place_nodes(run, order, NULL);
     CUresult result = in_order(run, queue, stream);
     struct run_op *last = new_run_op(end_run, run, NULL, (struct mark){0});
-    last->watch = watch;
+    last->order = order;
     TRY(sim_enqueue(stream, last));
     exec->last_run = sim_mark(stream);
     return result;

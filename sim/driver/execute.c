@@ -1,6 +1,7 @@
 /* Runs a launch on the engine, and gives the engine the context's memory. A bug in a kernel is a fault of the context.
  */
-#include "graph_race.h"
+#include "check/check.h"
+#include "graph.h"
 #include "module.h"
 
 #include <stdio.h>
@@ -9,13 +10,17 @@
 struct execution {
     struct grid *grid;
     CUcontext context;
-    const struct node_watch *watch;
+    const struct op *op;
     struct region **used; /* in this run */
     size_t used_count;
-    bool is_over;
+    bool is_over, has_met_others;
+    uint64_t number;
     double stuck_since; /* 0 if it is not */
     uint64_t ops_run;   /* by then */
 };
+
+/* Executions that have begun, and that have ended. */
+static uint64_t begun, ended;
 
 static bool find_region(void *data, uint64_t address, struct ptx_span *span, char *why, size_t why_size)
 {
@@ -42,9 +47,7 @@ static bool find_region(void *data, uint64_t address, struct ptx_span *span, cha
                               region->address,
                               region->size,
                               !region->is_constant && sim_can_access(region, execution->context, true, true),
-                              region->device == ON_HOST || region->kind == REGION_OPENED || region->has_fd_handle ||
-                                  region->is_exported,
-                              execution->watch ? sim_users_of(execution->watch, region) : NULL,
+                              sim_is_external(region),
                               sim_definedness_of(region)};
     ptx_settle(span->definedness);
     return true;
@@ -52,21 +55,20 @@ static bool find_region(void *data, uint64_t address, struct ptx_span *span, cha
 
 static bool find_memory(void *data, uint64_t address, bool writes, struct ptx_span *span, char *why, size_t why_size)
 {
-    (void)writes;
+    const struct op *op = ((struct execution *)data)->op;
     pthread_mutex_t *lock = sim_lock_for_look_up();
-    bool is_found = find_region(data, address, span, why, why_size);
+    const struct region *region = sim_region_at(address);
+    bool is_found = find_region(data, address, span, why, why_size) &&
+                    sim_keep_to_size(op, region, address, span, why, why_size) &&
+                    sim_keep_to_marks(op->marks, region, address, writes, span, why, why_size);
     pthread_mutex_unlock(lock);
     return is_found;
 }
 
 struct phrase sim_name_memory(CUdeviceptr address)
 {
-    struct phrase name;
     const struct region *region = sim_region_at(address);
-    snprintf(name.text, sizeof name.text, "%.400s (%zu bytes)",
-             region && region->variable ? ptx_name_symbol(region->variable).text : "an allocation",
-             region ? region->size : 0);
-    return name;
+    return region ? sim_name_region(region) : (struct phrase){"an allocation"};
 }
 
 static struct phrase name_memory(void *data, uint64_t address)
@@ -76,12 +78,6 @@ static struct phrase name_memory(void *data, uint64_t address)
     struct phrase name = sim_name_memory(address);
     pthread_mutex_unlock(lock);
     return name;
-}
-
-bool sim_found(const struct ptx_finding *finding)
-{
-    sim_report("%s", finding->text);
-    return finding->kind == PTX_FOUND_UNDEFINED_COPY;
 }
 
 static bool report(void *data, const struct ptx_finding *finding)
@@ -121,24 +117,15 @@ static void print(void *data, const char *text, size_t size)
     fwrite(text, 1, size, stdout);
 }
 
-/* A strong read is a poll, which is meant to see other work's writes. */
-static bool note_access(void *data, const struct ptx_span *span, uint64_t address, unsigned size, bool writes,
-                        bool is_strong, char *why, size_t why_size)
-{
-    const struct execution *execution = data;
-    enum touch touch = is_strong ? TOUCH_ATOMIC : writes ? TOUCH_WRITE : TOUCH_READ;
-    return (is_strong && !writes) ||
-           sim_touch(execution->watch, span->watch, address - span->start, size, touch, why, why_size);
-}
-
-static const struct ptx_host host = {find_memory, name_memory, find_texture, report, set_condition, print, note_access};
+static const struct ptx_host host = {find_memory, name_memory, find_texture, report, set_condition, print};
 
 static struct execution *begin(struct launch *launch)
 {
-    static uint64_t last_id;
     struct execution *execution = ptx_zeroed(1, sizeof *execution);
     CUcontext context = execution->context = launch->op.stream->object.context;
-    execution->watch = launch->op.watch;
+    execution->op = &launch->op;
+    execution->has_met_others = begun != ended;
+    execution->number = ++begun;
     if (!context->heap)
         context->heap = ptx_heap_new(context->limits[CU_LIMIT_MALLOC_HEAP_SIZE]);
     struct ptx_launch shape = launch->shape;
@@ -151,7 +138,7 @@ static struct execution *begin(struct launch *launch)
     shape.allows_divergent_barriers = sim_settings[SETTING_ALLOW] & ALLOW_BARRIERS;
     shape.allows_undefined = sim_settings[SETTING_FAST];
     shape.threads = sim_settings[SETTING_THREADS];
-    shape.id = ++last_id;
+    shape.id = execution->number;
     shape.params = launch->params;
     shape.heap = context->heap;
     shape.interrupt = &sim_is_interrupting;
@@ -236,6 +223,7 @@ static enum ptx_state run(struct launch *launch, enum ptx_stop stop)
         state = ptx_grid_run(launch->execution->grid, stop);
         sim_lock_after_kernel();
         let_go_of_regions(launch->execution);
+        launch->execution->has_met_others |= state == PTX_POLLING || state == PTX_STUCK;
     }
     if (state == PTX_DONE && stop)
         return PTX_TRIGGERED;
@@ -244,10 +232,14 @@ static enum ptx_state run(struct launch *launch, enum ptx_stop stop)
         return state;
     if (state != PTX_DONE && !context->fault) {
         if (*ptx_grid_report(launch->execution->grid))
-            sim_report("%s", ptx_grid_report(launch->execution->grid));
+            sim_report_bug(ptx_grid_report(launch->execution->grid));
         context->fault = result_of(state);
     }
     check_dependent(launch);
+    struct grid *grid = launch->execution->grid;
+    if (!context->fault)
+        sim_check_launch(launch, ptx_grid_take_footprint(grid), ptx_grid_has_released(grid),
+                         launch->execution->has_met_others || launch->execution->number != begun);
     launch->execution->is_over = true;
     return PTX_DONE;
 }
@@ -293,6 +285,7 @@ static void end_launch(struct op *op)
     struct execution *execution = ((struct launch *)op)->execution;
     if (!execution)
         return;
+    ended++;
     ptx_grid_free(execution->grid);
     free(execution->used);
     free(execution);

@@ -48,8 +48,14 @@ struct region {
     CUmemoryPool pool;
     CUuserObject in_graph; /* if it is a graph's allocation */
     CUdevice last_prefetch, preferred;
-    unsigned host_flags;     /* of cuMemHostAlloc */
-    unsigned accessed_by;    /* a bit for each device plus 1, from cuMemAdvise */
+    unsigned host_flags;          /* of cuMemHostAlloc */
+    unsigned accessed_by;         /* a bit for each device plus 1, from cuMemAdvise */
+    struct region *first_mapping; /* of its physical memory, or else itself. The next three are used only there */
+    struct touch *touches;
+    uint64_t written_at; /* by the device, in sim_time */
+    bool was_marked;
+    const struct origin *origin; /* if the program is to free it */
+    char *label;
     struct region *sides[2]; /* in the tree: the lower addresses, and the higher */
 };
 
@@ -77,6 +83,12 @@ struct region *sim_region_in(CUdeviceptr address, size_t size);
 
 /* Of an address that no region holds: words that follow "which", such as "is in an allocation that was freed". */
 void sim_explain_address(CUdeviceptr address, char *why, size_t size);
+
+/* The host or another process can change it while a kernel runs. */
+static inline bool sim_is_external(const struct region *region)
+{
+    return region->device == ON_HOST || region->kind == REGION_OPENED || region->has_fd_handle || region->is_exported;
+}
 
 bool sim_can_access(const struct region *region, CUcontext context, bool write, bool by_kernel);
 
@@ -162,6 +174,20 @@ CUresult sim_allocate(enum region_kind kind, size_t size, CUdeviceptr *address);
 /* vmm.c */
 
 bool sim_find_reservation(CUdeviceptr address, CUdeviceptr *base, size_t *size);
+
+/* What libgpuc has told of the buffer in a reservation. */
+struct buffer_note {
+    CUdeviceptr address; /* 0 if nothing */
+    size_t size, largest;
+    uint64_t shrunk_at,
+        late_until; /* work keeps to `size` if it was queued after that sim_time and from those sim_syncs on */
+    char *label;
+};
+
+/* Null if no reservation holds the address. */
+struct buffer_note *sim_note_of_reservation(CUdeviceptr address);
+
+void sim_note_physical_leaks(void);
 
 /* Where a mapping's physical memory keeps it. Null if another process may write that. */
 struct ptx_definedness **sim_physical_definedness(struct physical *physical);

@@ -27,7 +27,6 @@ driver_sources = files(
   'graph_memory.c',
   'graph_params.c',
   'graph_query.c',
-  'graph_race.c',
   'graphics.c',
   'green.c',
   'host_call.c',

@@ -138,7 +138,6 @@ bool sim_check_early_reads(const struct ptx_footprint *reads, const char *reader
 
 /* As the calls of `struct ptx_host`, for a caller that holds the driver's lock. */
 struct phrase sim_name_memory(CUdeviceptr address);
-bool sim_found(const struct ptx_finding *finding);
 
 struct launch {
     struct op op;

@@ -1,6 +1,6 @@
 /* A pool keeps the books of what it holds, but never reuses memory: a use after a free always faults. */
+#include "check/check.h"
 #include "graph.h"
-#include "memory.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -284,6 +284,7 @@ static CUresult allocate(CUdeviceptr *address, size_t size, CUmemoryPool pool, C
     }
     struct region *region;
     TRY(sim_new_memory(pool->is_managed ? REGION_MANAGED : REGION_POOL, size, pool->device, NULL, &region));
+    region->origin = sim_origin();
     pool->used += size;
     pool->peak_used = pool->used > pool->peak_used ? pool->used : pool->peak_used;
     pool->peak_reserved = pool->reserved > pool->peak_reserved ? pool->reserved : pool->peak_reserved;
@@ -317,6 +318,7 @@ CUresult sim_free_pool_region(struct region *region)
 
 static void run_free(struct op *op)
 {
+    sim_check_free(op, ((struct free_op *)op)->region);
     finish_free(((struct free_op *)op)->region);
 }
 

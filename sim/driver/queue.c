@@ -3,7 +3,7 @@
  * effect from outside; or the program has made no call for a second. Waiters run the work themselves; one thread runs
  * callbacks, and what nobody waits for.
  */
-#include "sim.h"
+#include "check/check.h"
 
 #include <signal.h>
 #include <time.h>
@@ -33,6 +33,7 @@ void sim_free_op(struct op *op)
 {
     if (op->end)
         op->end(op);
+    sim_release_marks(op->marks);
     free(op);
 }
 
@@ -92,12 +93,18 @@ static bool step(CUstream stream, const struct mark *awaited)
         stream->is_busy = false;
         return raised;
     }
+    sim_follow_waits(op);
+    if (!*fault && op->to.address | op->from.address) {
+        sim_check_host_bytes(op);
+        sim_check_marks_of_transfer(op);
+    }
     if (op->is_callback) {
         is_worker_in_callback = true;
         pthread_mutex_unlock(&sim_lock);
         op->run(op);
         pthread_mutex_lock(&sim_lock);
         is_worker_in_callback = false;
+        sim_put_all_before(op); /* it may have waited for anything */
     } else if (!*fault && op->run) {
         op->run(op);
     }
@@ -105,6 +112,7 @@ static bool step(CUstream stream, const struct mark *awaited)
     stream->first = op->next;
     stream->completed++;
     sim_ops_run++;
+    sim_forget_old_work();
     sim_free_op(op);
     return true;
 }
@@ -251,6 +259,8 @@ void sim_stop_context(CUcontext context)
 static void append(CUstream stream, struct op *op)
 {
     op->stream = stream;
+    op->queued_at = op->queued_at ? op->queued_at : ++sim_time;
+    op->syncs = sim_syncs;
     *(stream->first ? &stream->last->next : &stream->first) = op;
     stream->last = op;
     stream->queued++;
@@ -292,6 +302,8 @@ CUresult sim_enqueue(CUstream stream, void *pointer)
             barrier->after = sim_mark(other);
             append(stream, barrier);
         }
+    op->marks = op->marks ? op->marks : sim_take_marks(stream, op, NULL);
+    sim_note_host_bytes(op);
     append(stream, op);
     if (op->is_visible)
         sim_want(sim_mark(stream));

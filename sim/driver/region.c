@@ -1,6 +1,6 @@
 /* The address space: which region is where, and who may touch it. */
+#include "check/check.h"
 #include "engine/engine.h"
-#include "memory.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
@@ -57,6 +57,7 @@ struct region *sim_region_at(CUdeviceptr address)
 struct region *sim_add_region(enum region_kind kind, CUdeviceptr address, size_t size, int device, CUcontext context)
 {
     struct region *region = sim_new(sizeof *region, context);
+    region->first_mapping = region;
     region->kind = kind;
     region->address = address;
     region->size = size;
@@ -88,8 +89,9 @@ void sim_explain_address(CUdeviceptr address, char *why, size_t size)
 {
     for (size_t i = 0; i < sizeof freed / sizeof(void *) && freed[i]; i++)
         if (address - freed[i]->address < freed[i]->size) {
-            snprintf(why, size, "is at offset %llu of %zu bytes that were %s", address - freed[i]->address,
-                     freed[i]->size, freed[i]->kind == REGION_VMM ? "unmapped" : "freed");
+            snprintf(why, size, "is at offset %llu of %zu bytes that were %s%s%.400s", address - freed[i]->address,
+                     freed[i]->size, freed[i]->kind == REGION_VMM ? "unmapped" : "freed",
+                     freed[i]->label ? ", the buffer " : "", freed[i]->label ? freed[i]->label : "");
             return;
         }
     struct neighbours around = sim_regions_around(address);
@@ -98,9 +100,8 @@ void sim_explain_address(CUdeviceptr address, char *why, size_t size)
     CUdeviceptr ahead = after ? after->address - address : UINT64_MAX;
     const struct region *nearest = past <= ahead ? before : after;
     if (nearest && (past < SIM_GUARD_SIZE || ahead < SIM_GUARD_SIZE))
-        snprintf(why, size, "is out of bounds, at offset %lld of %.200s (%zu bytes)",
-                 (long long)(address - nearest->address), nearest->variable ? nearest->variable : "an allocation",
-                 nearest->size);
+        snprintf(why, size, "is out of bounds, at offset %lld of %s", (long long)(address - nearest->address),
+                 sim_name_region(nearest).text);
     else
         snprintf(why, size,
                  address < SIM_GUARD_SIZE ? "is a null pointer, or near one"

@@ -66,6 +66,12 @@ static bool parse_checks(const char *text, uint64_t *value)
     }
 }
 
+/* The value only says that there is one. */
+static bool parse_path(const char *text, uint64_t *value)
+{
+    return (*value = *text != 0);
+}
+
 const struct setting sim_setting_list[SETTING_COUNT] = {
     [SETTING_DEVICES] = {"devices", "GPUC_SIM_DEVICES", "N", "the number of devices (2)", "a number from 0 to 8",
                          parse_whole, 0, SIM_MAX_DEVICES, 2},
@@ -87,6 +93,14 @@ const struct setting sim_setting_list[SETTING_COUNT] = {
                        "races, barriers, or races,barriers", parse_checks, 0, ALLOW_RACES | ALLOW_BARRIERS, 0},
     [SETTING_FAST] = {"fast", "GPUC_SIM_FAST", "", "check only the bounds and the alignment of accesses", "0 or 1",
                       parse_whole, 0, 1, 0},
+    [SETTING_KEEP_GOING] = {"keep-going", "GPUC_SIM_KEEP_GOING", "",
+                            "go on after a bug, list each once, and end with a count", "0 or 1", parse_whole, 0, 1, 0},
+    [SETTING_EXIT_STATUS] = {"exit-status", "GPUC_SIM_EXIT_STATUS", "N", "exit with N if there was a bug",
+                             "a number from 1 to 255", parse_whole, 1, 255, 0},
+    [SETTING_STRICT] = {"strict", "GPUC_SIM_STRICT", "", "count warnings, such as leaks, as bugs", "0 or 1",
+                        parse_whole, 0, 1, 0},
+    [SETTING_SUPPRESS] = {"suppress", "GPUC_SIM_SUPPRESS", "FILE", "leave out the reports that the file lists",
+                          "the name of a file", parse_path, 1, 1, 0},
 };
 
 bool sim_parse_setting(const struct setting *setting, const char *text, uint64_t *value)

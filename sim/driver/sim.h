@@ -56,6 +56,7 @@ enum {
 };
 
 extern pthread_mutex_t sim_lock;
+extern bool sim_is_forked;
 extern int sim_version;
 extern uint64_t sim_calls_made;
 extern uint64_t sim_settings[SETTING_COUNT];
@@ -149,7 +150,11 @@ struct CUctx_st {
     int stuck;        /* threads that wait for room on a stream, and keep others from creating events meanwhile */
     int stops;        /* calls under way that keep every other thread from queuing work */
     CUgreenCtx green; /* set if it only stands for one */
+    CUcontext next;   /* in sim_contexts */
 };
+
+/* All that there have been. */
+extern CUcontext sim_contexts;
 
 /* With a green context current, this is its primary context. */
 CUcontext sim_current(void);
@@ -176,6 +181,23 @@ struct mark {
     uint64_t count; /* reached when the stream has completed this many operations */
 };
 
+/* `depth` slices of `height` rows of `width` bytes. A slice starts `rows` rows after the one before. */
+struct box {
+    CUdeviceptr address; /* 0 if there is none */
+    size_t width, height, depth, pitch, rows;
+};
+
+/* Of the slices together. */
+static inline CUdeviceptr sim_row_of(const struct box *box, size_t row)
+{
+    return box->address + box->pitch * (row % box->height + box->rows * (row / box->height));
+}
+
+static inline size_t sim_extent_of(const struct box *box)
+{
+    return box->address ? sim_row_of(box, box->height * box->depth - 1) + box->width - box->address : 0;
+}
+
 struct op {
     struct mark after;                  /* it waits for this, if there is a stream */
     bool (*ready)(const struct op *op); /* and for this, if set */
@@ -186,8 +208,14 @@ struct op {
     bool takes_no_room;                 /* so it is queued at once, however full the queue */
     CUgraphNodeType type;               /* of its node */
     size_t size;
-    uint64_t fixed;           /* what an update of its graph node cannot change */
-    struct node_watch *watch; /* of a node that may run beside another */
+    uint64_t fixed;      /* what an update of its graph node cannot change */
+    struct box from, to; /* that a copy or a fill reads and writes, but for pageable memory and arrays */
+
+    /* Once it is queued. */
+    const struct node_order *node; /* if it may run beside another node of its graph */
+    struct marks *marks;
+    uint64_t queued_at, syncs; /* sim_time and sim_syncs then; for a node, the first is its graph's */
+    uint64_t host_hashes[2];   /* of `from` and `to` */
     CUstream stream;
     struct op *next;
 };
@@ -213,12 +241,13 @@ struct CUstream_st {
     struct frontier captured;
     struct op *first, *last;
     uint64_t queued, wanted, completed;
-    int stuck;            /* as in its context */
-    uint64_t staged_size; /* of pageable sources, since it was last idle */
-    bool is_busy;         /* a thread runs its first operation, perhaps without the lock */
-    uint64_t kept_since;  /* by other streams' kernels, or 0 */
-    bool is_blocked;      /* that one was not ready when it was last asked */
-    CUstream next;        /* in sim_streams */
+    uint64_t signalled_at; /* when it, or a stream that it has waited for, last had a signal from anywhere */
+    int stuck;             /* as in its context */
+    uint64_t staged_size;  /* of pageable sources, since it was last idle */
+    bool is_busy;          /* a thread runs its first operation, perhaps without the lock */
+    uint64_t kept_since;   /* by other streams' kernels, or 0 */
+    bool is_blocked;       /* that one was not ready when it was last asked */
+    CUstream next;         /* in sim_streams */
 };
 
 /* Those that are alive or still have work. */

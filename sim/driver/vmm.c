@@ -1,5 +1,5 @@
+#include "check/check.h"
 #include "engine/engine.h"
-#include "memory.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -15,26 +15,51 @@ struct physical {
     bool is_imported, is_exported;
     struct ptx_definedness *definedness;
     int handles, mappings;
+    struct region *first_mapping;
+    const struct origin *origin;
+    struct physical *older;
 };
 
 struct reservation {
     struct object object;
     CUdeviceptr address;
     size_t size;
+    struct buffer_note note;
     struct reservation *next;
 };
 
 static struct reservation *reservations;
+static struct physical *newest_physical;
+
+static struct reservation *reservation_at(CUdeviceptr address)
+{
+    struct reservation *it = reservations;
+    while (it && address - it->address >= it->size)
+        it = it->next;
+    return it;
+}
 
 bool sim_find_reservation(CUdeviceptr address, CUdeviceptr *base, size_t *size)
 {
-    for (const struct reservation *it = reservations; it; it = it->next)
-        if (address - it->address < it->size) {
-            *base = it->address;
-            *size = it->size;
-            return true;
-        }
-    return false;
+    const struct reservation *it = reservation_at(address);
+    if (it) {
+        *base = it->address;
+        *size = it->size;
+    }
+    return it;
+}
+
+struct buffer_note *sim_note_of_reservation(CUdeviceptr address)
+{
+    struct reservation *it = reservation_at(address);
+    return it ? &it->note : NULL;
+}
+
+void sim_note_physical_leaks(void)
+{
+    for (const struct physical *it = newest_physical; it; it = it->older)
+        if (it->object.alive && !it->is_imported)
+            sim_note_leak(it->origin, it->size, it->first_mapping);
 }
 
 CUresult sim_locate(CUmemLocation location, int *device)
@@ -106,7 +131,9 @@ static struct physical *new_physical(const CUmemAllocationProp *properties, stru
     physical->size = file.size;
     physical->offset = file.offset;
     physical->handles = 1;
-    return physical;
+    physical->origin = sim_origin();
+    physical->older = newest_physical;
+    return newest_physical = physical;
 }
 
 struct ptx_definedness **sim_physical_definedness(struct physical *physical)
@@ -228,6 +255,7 @@ API(cuMemMap, 10020, CUdeviceptr address, size_t size, size_t offset, CUmemGener
           CUDA_ERROR_OUT_OF_MEMORY);
     struct region *region = sim_add_region(REGION_VMM, address, size, physical->device, NULL);
     region->physical = physical;
+    region->first_mapping = physical->first_mapping = physical->first_mapping ? physical->first_mapping : region;
     region->access = region->own_access;
     region->has_fd_handle = physical->properties.requestedHandleTypes;
     physical->mappings++;

@@ -1,5 +1,6 @@
 /* Fills, and words that a stream writes or waits for. Memory is checked when they are queued and when they run. */
-#include "graph_race.h"
+#include "check/check.h"
+#include "graph.h"
 
 #include <stdatomic.h>
 
@@ -36,11 +37,16 @@ static size_t span_of(const struct word *word)
     return word->pitch * (word->height - 1) + word->size * word->count;
 }
 
+static bool is_filled(const struct word *fill, CUdeviceptr address)
+{
+    const char *row = HOST_OF(address);
+    return !fill->count || (memcmp(row, &fill->value, fill->size) == 0 &&
+                            memcmp(row, row + fill->size, fill->size * (fill->count - 1)) == 0);
+}
+
 static void fill_row(const struct word *fill, CUdeviceptr address)
 {
     char *target = HOST_OF(address);
-    if (fill->op.type == CU_GRAPH_NODE_TYPE_MEMSET)
-        sim_touch_bytes(&fill->op, address, fill->size * fill->count, TOUCH_WRITE);
     sim_define(address, fill->size * fill->count);
     if (fill->size == 1)
         memset(target, (int)fill->value, fill->count);
@@ -57,8 +63,12 @@ static void run_fill(struct op *op)
     if (fill->size == 2 && fill->is_changed && fill->has_run) /* as the driver gets it wrong */
         fill->value |= fill->value << 8;
     bool is_open = sim_open_bytes(op, fill->address, span_of(fill), true);
-    for (size_t row = 0; is_open && row < fill->height; row++)
+    bool has_changed_bytes = op->type != CU_GRAPH_NODE_TYPE_MEMSET;
+    for (size_t row = 0; is_open && row < fill->height; row++) {
+        has_changed_bytes = has_changed_bytes || !is_filled(fill, fill->address + row * fill->pitch);
         fill_row(fill, fill->address + row * fill->pitch);
+    }
+    sim_check_transfer(op, has_changed_bytes);
     sim_close_mappings(fill->address, span_of(fill));
 }
 
@@ -104,6 +114,10 @@ static CUresult make_words(enum action action, CUcontext context, struct word sh
     struct word *word = sim_op(sizeof *word, action == WAIT ? NULL : run_fill);
     shape.op = word->op;
     *word = shape;
+    size_t width = shape.size * shape.count;
+    if (action != WAIT && width)
+        word->op.to =
+            (struct box){shape.address, width, shape.height, 1, shape.height > 1 ? shape.pitch : width, shape.height};
     word->op.ready = action == WAIT ? has_value : NULL;
     word->op.is_visible = action == WRITE && (region->device == ON_HOST || region->physical);
     word->op.type = action == FILL ? CU_GRAPH_NODE_TYPE_MEMSET : CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;

@@ -141,7 +141,7 @@ bool ptx_find_window(struct warp *warp, const struct operand *operand, unsigned 
         const struct ptx_span *span =
             is_in_heap(address) ? NULL : look_up(warp->worker, address, access & ACCESS_WRITE, why);
         uint64_t before = span ? address - span->start : 0;
-        if (!span || operand->bits < 64 || before + size > span->size || span->watch)
+        if (!span || operand->bits < 64 || before + size > span->size)
             return false;
         found.bytes = span->bytes + before - open_window(&found, base, before, span->size - before, size);
         found.offset = span->start - span->allocation + (found.bytes - span->bytes);
@@ -154,18 +154,6 @@ bool ptx_find_window(struct warp *warp, const struct operand *operand, unsigned 
     }
     *window = found;
     return true;
-}
-
-static __attribute__((noinline)) void tell_host(const struct request *it, const struct ptx_span *span)
-{
-    char why[400];
-    const struct ptx_launch *launch = &grid_of(it->warp)->launch;
-    if (launch->host->note_access(launch->data, span, it->address, it->size, it->access & ACCESS_WRITE,
-                                  it->access & ACCESS_STRONG, why, sizeof why))
-        return;
-    struct request fatal = *it;
-    fatal.access |= ACCESS_NEEDED;
-    refuse(&fatal, PTX_RACE, "racing", "global", why);
 }
 
 /* For an access that leaves its span. True if other spans of the allocation have the rest. */
@@ -217,8 +205,6 @@ static struct memory_at access_global(struct request it, const void *stored)
     }
     if (it.address - span->start + it.size > span->size && !check_rest(&it, *span))
         return (struct memory_at){0};
-    if (span->watch)
-        tell_host(&it, span);
     if (it.access & ACCESS_STRONG)
         ptx_note_global_poll(warp, span->is_external);
     char *bytes = span->bytes + (it.address - span->start);

@@ -1,6 +1,7 @@
 /* Runs the kernels of a linked program. It knows nothing of the driver, which it reaches through `struct ptx_host`. */
 #pragma once
 
+#include "engine/finding.h"
 #include "ptx/program.h"
 
 enum { PTX_REPORT_SIZE = 4096 };
@@ -39,7 +40,6 @@ struct ptx_span {
     uint64_t allocation, allocation_size;
     bool is_writable;
     bool is_external;                    /* the host or another process can change it while the kernel runs */
-    void *watch;                         /* if the host wants to hear of each access */
     struct ptx_definedness *definedness; /* of the allocation */
 };
 
@@ -65,29 +65,7 @@ struct ptx_texture {
     struct texel_reads *reads; /* null, except in the engine's own copy */
 };
 
-/* What a kernel can do wrong and still go on. */
-enum ptx_finding_kind {
-    PTX_FOUND_BOUNDS,    /* if it goes on, a write is dropped and a read gives 0 */
-    PTX_FOUND_ALIGNMENT, /* the same */
-    PTX_FOUND_RACE,
-    PTX_FOUND_BARRIER,
-    PTX_FOUND_WAIT,           /* asynchronous work is not waited for */
-    PTX_FOUND_UNDEFINED,      /* an undefined value decides something */
-    PTX_FOUND_UNDEFINED_COPY, /* one reaches the host, as it may in a correct program */
-    PTX_FINDING_KINDS
-};
-
-/* One word for each. */
-extern const char *const ptx_finding_names[PTX_FINDING_KINDS];
-
-struct ptx_finding {
-    enum ptx_finding_kind kind;
-    const char *kernel; /* its symbol */
-    uint64_t place;     /* a hash of the kind, the kernel and the lines: the source's, or else those of the PTX */
-    const char *text;
-};
-
-/* Calls come from any of a launch's threads, but one at a time, except for `note_access`. */
+/* Calls come from any of a launch's threads, but one at a time. */
 struct ptx_host {
     /*
      * A span that holds the address. If there is none, this says why, as in "is 4 bytes past ...". Before a write to a
@@ -102,9 +80,6 @@ struct ptx_host {
     bool (*report)(void *data, const struct ptx_finding *finding);
     bool (*set_condition)(void *data, uint64_t handle, uint32_t value);
     void (*print)(void *data, const char *text, size_t size);
-    /* In a span that it watches. False, with why, if the access races with other work. */
-    bool (*note_access)(void *data, const struct ptx_span *span, uint64_t address, unsigned size, bool writes,
-                        bool is_strong, char *why, size_t why_size);
 };
 
 /* What a kernel needs, with all that it can call. */
@@ -189,6 +164,9 @@ enum ptx_state ptx_grid_run(struct grid *grid, enum ptx_stop stop);
 
 /* Of a fault or of PTX_STUCK: lines that say what happened, and where. Empty if the host has had it as a finding. */
 const char *ptx_grid_report(const struct grid *grid);
+
+/* Whether a fence or a release has come before one of its strong writes. */
+bool ptx_grid_has_released(const struct grid *grid);
 
 enum ptx_touch {
     PTX_READ,

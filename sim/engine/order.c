@@ -207,3 +207,8 @@ void ptx_synchronise(struct warp *warp, uint64_t address, unsigned size, int acc
             publish(warp, word, is_wide);
     }
 }
+
+bool ptx_grid_has_released(const struct grid *grid)
+{
+    return grid->has_released;
+}

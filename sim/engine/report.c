@@ -113,9 +113,6 @@ void ptx_fault(struct warp *warp, unsigned lane, enum ptx_state state, const cha
     longjmp(warp->worker->on_fault, 1);
 }
 
-const char *const ptx_finding_names[] = {"bounds", "alignment", "race",          "barrier",
-                                         "wait",   "undefined", "undefined-copy"};
-
 bool ptx_is_news(struct warp *warp, enum ptx_finding_kind kind, const struct instruction *other)
 {
     struct grid *grid = grid_of(warp);

@@ -1,0 +1,87 @@
+#include "check/check.h"
+
+uint64_t sim_time;
+static struct work *oldest, *newest;
+
+/* The place of the operation that a stream is running. */
+static struct mark place_of(const struct op *op)
+{
+    return (struct mark){op->stream, op->stream->completed + 1};
+}
+
+static bool is_before_mark(const struct work *work, struct mark mark)
+{
+    for (size_t i = 0; i < work->successor_count; i++)
+        if (work->successors[i].stream == mark.stream)
+            return work->successors[i].count <= mark.count;
+    return false;
+}
+
+bool sim_is_before(const struct work *work, const struct op *op)
+{
+    return work->ended_at < op->stream->first->queued_at ||
+           (is_before_mark(work, place_of(op)) && !sim_runs_beside(op->node, work->node));
+}
+
+/* The edges of a graph know nothing of an order that has come about in another way. */
+void sim_put_before(struct work *work, const struct op *op)
+{
+    if (work->stream == op->stream)
+        work->node = (struct node_name){0};
+    if (!is_before_mark(work, place_of(op)))
+        PTX_APPEND(work->successors, work->successor_count, place_of(op));
+}
+
+void sim_put_all_before(const struct op *op)
+{
+    op->stream->signalled_at = ++sim_time;
+    for (struct work *work = oldest; work; work = work->newer)
+        sim_put_before(work, op);
+}
+
+void sim_follow_waits(const struct op *op)
+{
+    if (op->ready && op->type != CU_GRAPH_NODE_TYPE_KERNEL)
+        sim_put_all_before(op);
+    if (!op->after.stream)
+        return;
+    if (op->after.stream->signalled_at > op->stream->signalled_at)
+        op->stream->signalled_at = op->after.stream->signalled_at;
+    for (struct work *work = oldest; work; work = work->newer)
+        if (is_before_mark(work, op->after))
+            sim_put_before(work, op);
+}
+
+bool sim_has_company(const struct op *op)
+{
+    if (sim_settings[SETTING_ALLOW] & ALLOW_RACES)
+        return false;
+    for (CUstream other = sim_streams; other; other = other->next)
+        if (other->first && other != op->stream)
+            return true;
+    return oldest || op->node;
+}
+
+struct work *sim_add_work(const struct op *op)
+{
+    struct work *work = ptx_zeroed(1, sizeof *work);
+    *work = (struct work){++sim_time, op->stream, sim_name_node(op->node), .type = op->type};
+    PTX_APPEND(work->successors, work->successor_count, place_of(op));
+    *(oldest ? &newest->newer : &oldest) = work;
+    return newest = work;
+}
+
+void sim_forget_old_work(void)
+{
+    uint64_t earliest = UINT64_MAX;
+    for (CUstream stream = sim_streams; oldest && stream; stream = stream->next)
+        if (stream->first && stream->first->queued_at < earliest)
+            earliest = stream->first->queued_at;
+    while (oldest && (oldest->ended_at < earliest || !oldest->touches || sim_has_many_touches())) {
+        struct work *work = oldest;
+        oldest = work->newer;
+        sim_forget_touches(work);
+        free(work->successors);
+        free(work);
+    }
+}
