@@ -127,6 +127,7 @@ gpuc_status gpuc_buffer_sleep(gpuc_buffer handle, gpuc_sleep_mode mode)
     if (mode == GPUC_SLEEP_KEEP && size) {
         OWNED(struct gp_buffer) saved = NULL;
         TRY(gp_buffer_create(vmm->buffer.context, size, (gpuc_buffer_desc){.kind = GPUC_MEMORY_PINNED}, &saved));
+        TELL_SIMULATOR(.kind = GP_NOTE_SAVED, .address = buffer->address, .size = size);
         TRY(gp_copy_now(vmm->buffer.context, saved->address, vmm->buffer.address, size));
         vmm->saved = gp_retain(saved);
     }

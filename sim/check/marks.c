@@ -50,6 +50,9 @@ void gpuc_sim_note_v1(const struct gp_simulator_note *note)
     case GP_NOTE_SIZE:
         sim_note_size(note->address, note->size, note->is_late);
         break;
+    case GP_NOTE_SAVED:
+        sim_define(note->address, note->size);
+        break;
     case GP_NOTE_LABEL:
         sim_note_label(note->address, note->size, note->label);
     }

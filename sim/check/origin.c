@@ -59,6 +59,9 @@ static struct phrase look_up(const char *file, uintptr_t offset)
     close(ends[1]);
     if (has_child && waitpid(child, NULL, 0) == child && read(ends[0], line.text, sizeof line.text - 1) > 0)
         line.text[strcspn(line.text, "\n")] = 0;
+    char *extra = strstr(line.text, " (discriminator");
+    if (extra)
+        *extra = 0;
     close(ends[0]);
     return line;
 }
@@ -73,7 +76,7 @@ static bool is_one_of(const char *path, const char *const *libraries)
 
 bool sim_describe_origin(const struct origin *origin, enum ptx_finding_kind kind, char *text, size_t size)
 {
-    static const char *const layers[] = {"libcuda.so", "libcudart.so", "libgpuc.so", "libc.so", NULL};
+    static const char *const layers[] = {"libcuda.so", "libcudart.so", "libgpuc.so", NULL};
     char program[32];
     snprintf(program, sizeof program, "/proc/%d/exe", getpid());
     *text = 0;
@@ -82,6 +85,8 @@ bool sim_describe_origin(const struct origin *origin, enum ptx_finding_kind kind
         struct link_map *object;
         if (!dladdr1(origin->frames[i], &info, (void **)&object, RTLD_DL_LINKMAP) || is_one_of(info.dli_fname, layers))
             continue;
+        if (is_one_of(info.dli_fname, (const char *[]){"libc.so", NULL})) /* which starts programs and threads */
+            break;
         uintptr_t offset = (uintptr_t)origin->frames[i] - 1 - object->l_addr;
         struct phrase function = look_up(*object->l_name ? object->l_name : program, offset);
         char *source = strstr(function.text, " at ");
@@ -91,13 +96,11 @@ bool sim_describe_origin(const struct origin *origin, enum ptx_finding_kind kind
             return false;
         size_t length = strlen(text);
         const char *lead = shown++ ? "called from" : "allocated in";
-        if (source && source[strlen(" at ")] != '?' && !strchr(source + 1, '?'))
+        if (source && !strchr(source + 1, '?'))
             snprintf(text + length, size - length, "\n  %s %s, %s", lead, function.text, source + strlen(" at "));
         else
             snprintf(text + length, size - length, "\n  %s %s%s%s+%#jx", lead, source ? function.text : "",
                      source ? ", " : "", info.dli_fname, (uintmax_t)offset);
-        if (strcmp(function.text, "main") == 0)
-            break;
     }
     return true;
 }

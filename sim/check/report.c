@@ -22,13 +22,14 @@ bool sim_load_suppressions(const char *path)
     return is_right;
 }
 
-/* The name alone, of `void ns::sum<float>(float*)`: ns::sum. */
+/* The name alone, of `ns::sum<float>(float*)`: ns::sum. */
 static struct phrase bare_name_of(struct phrase name)
 {
-    struct phrase bare;
-    name.text[strcspn(name.text, "<(")] = 0;
-    snprintf(bare.text, sizeof bare.text, "%s", strrchr(name.text, ' ') ? strrchr(name.text, ' ') + 1 : name.text);
-    return bare;
+    char *end = name.text + strcspn(name.text, "<(");
+    while (strncmp(end, "(anonymous", strlen("(anonymous")) == 0)
+        end += 1 + strcspn(end + 1, "<(");
+    *end = 0;
+    return name;
 }
 
 bool sim_is_suppressed(enum ptx_finding_kind kind, const char *symbol)

@@ -10,6 +10,7 @@ kernel_builds = [
   ['pairs.cu', 'pairs.ptx', ['-ptx', '-gencode=arch=compute_90a,code=compute_90a', '-lineinfo']],
   ['undefined.cu', 'undefined.ptx', ['-ptx', hopper_ptx, '-lineinfo']],
   ['undefined.cu', 'undefined_debug.ptx', ['-ptx', hopper_ptx, '-G']],
+  ['streams.cu', 'streams.ptx', ['-ptx', '-gencode=arch=compute_75,code=compute_75', '-lineinfo']],
   ['architecture.cu', 'architecture.fatbin', older_ptx],
   ['architecture.cu', 'architecture_kept.fatbin', [older_ptx, '-lineinfo']],
 ]
@@ -48,8 +49,10 @@ endif
 
 test('reports', executable('sim-reports', 'reports.c', c_args: kernel_args, dependencies: harness_dep), suite: 'sim',
   depends: [sim_built, sim_kernels], env: on_sim, timeout: 120)
-test('pairs', executable('sim-pairs', 'pairs.c', c_args: kernel_args, dependencies: harness_dep), suite: 'sim',
-  depends: [sim_built, sim_kernels], timeout: 120, is_parallel: not has_gpu)
+foreach name : ['pairs', 'promises', 'streams']
+  test(name, executable('sim-' + name, name + '.c', c_args: kernel_args, dependencies: harness_dep), suite: 'sim',
+    depends: [sim_built, sim_kernels], timeout: 120, is_parallel: not has_gpu)
+endforeach
 test('simulated_driver', executable('sim-driver', 'driver.c', c_args: kernel_args, dependencies: harness_dep),
   suite: 'sim', depends: [sim_built, sim_kernels], env: on_sim, timeout: 120)
 test('scale', executable('sim-scale', 'scale.c', c_args: cc.has_function('mallinfo2') ? '-DHAS_MALLINFO2' : [],
@@ -63,3 +66,6 @@ endforeach
 plain = executable('sim-plain', 'plain.c', c_args: cuda_args, link_args: sim.full_path(), link_depends: sim_built)
 test('command', find_program('command'), args: [sim_command, plain, image_named['vector_add.ptx']], suite: 'sim',
   depends: sim_built)
+careless = executable('sim-careless', 'careless.c', c_args: cuda_args, link_args: sim.full_path(), link_depends: sim_built)
+test('options', find_program('options'), args: [sim_command, careless, kernel_dir / 'streams.ptx'], suite: 'sim',
+  depends: [sim_built, sim_kernels])

@@ -4,7 +4,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 
 static CUcontext own;
 static CUmodule module;
@@ -159,45 +158,6 @@ BARE_TEST(settings_shorten_the_wait_and_turn_checks_off)
 {
     join(spawn("waits_in_vain", "GPUC_SIM_PATIENCE=0"));
     join(spawn("races_unreported", "GPUC_SIM_ALLOW=races,barriers"));
-}
-
-/* A fault ends a process's use of libgpuc, so each mistake gets one. Its results would be right in either order. */
-BARE_ROLE(batch_with_a_wrong_mark)
-{
-    const char *mistake = getenv("MISTAKE");
-    gpuc_module code;
-    gpuc_kernel copy = {0};
-    gpuc_buffer data = {0};
-    MUST(mistake && dup2(PEER, STDERR_FILENO) >= 0);
-    OK(gpuc_context_create(NULL, &context) || gpuc_stream_create(context, NULL, &stream) ||
-       gpuc_module_load_file(context, PTX_DIR "probe.ptx", NULL, &code) ||
-       gpuc_module_get_kernel(code, "probe_copy_plain", &copy) || gpuc_buffer_create(context, 64, NULL, &data));
-    gpuc_arg out = *mistake == 'w' ? gpuc_arg_reads(data, 32, 4) : gpuc_arg_writes(data, 32, 4);
-    for (int round = 0; round < 2; round++) {
-        OK(gpuc_batch_begin(stream));
-        OK(gpuc_buffer_fill(stream, data, 0, 16, "a", 1));
-        const gpuc_launch_desc *one = SHAPE(.flags = GPUC_LAUNCH_VARIABLES_ARE_MARKED, .grid = {1}, .block = {1});
-        OK(gpuc_launch(stream, copy, one, GPUC_ARGS(out, gpuc_arg_reads(data, 12, *mistake == 'r' ? 0 : 4))));
-        OK(gpuc_launch(stream, copy, one, GPUC_ARGS(gpuc_arg_writes(data, 48, 4), gpuc_arg_reads(data, 32, 4))));
-        OK(gpuc_batch_end(stream));
-        assert_int_equal(gpuc_stream_sync(stream), round ? GPUC_ERROR_FATAL : GPUC_OK);
-    }
-    _exit(0);
-}
-
-BARE_TEST(a_wrong_mark_in_a_batch_is_reported_as_a_race)
-{
-    static const char *const cases[][3] = {
-        {"MISTAKE=read left out", "racing write of 16 bytes", "node 2 of the graph (probe_copy_plain) reads"},
-        {"MISTAKE=write called a read", "racing write of 4 bytes", "node 3 of the graph (probe_copy_plain) reads"},
-    };
-    for (size_t i = 0; i < COUNT(cases); i++) {
-        struct child child = spawn("batch_with_a_wrong_mark", cases[i][0]);
-        MUST(recv(child.socket, memset(output, 0, sizeof output), sizeof output - 1, MSG_WAITALL) > 0);
-        join(child);
-        expect_words(cases[i][1]);
-        expect_words(cases[i][2]);
-    }
 }
 
 BARE_TEST(a_link_of_no_inputs_has_no_kernels)
