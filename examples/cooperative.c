@@ -18,6 +18,7 @@ int main(void)
     gpuc_buffer buffer;
     check(gpuc_buffer_create(context, count * sizeof *words, GPUC_DESC(gpuc_buffer_desc, .kind = GPUC_MEMORY_MANAGED),
                              &buffer));
+    until_exit(buffer);
     check(gpuc_buffer_get_pointer(buffer, (void **)&words));
     for (uint32_t i = 0; i < count; i++)
         words[i] = i;

@@ -44,13 +44,29 @@ static inline void check_or_skip(gpuc_status status)
     check(status);
 }
 
+static inline void destroy_at_exit(int status, void *id)
+{
+    if (status == 0)
+        gpuc_buffer_destroy((gpuc_buffer){*(uint64_t *)id});
+    free(id);
+}
+
+/* Has the buffer destroyed when the program ends, unless it has been by then. */
+static inline gpuc_buffer until_exit(gpuc_buffer buffer)
+{
+    uint64_t *id = (uint64_t *)malloc(sizeof *id);
+    if (!id || on_exit(destroy_at_exit, memcpy(id, &buffer.id, sizeof *id)) != 0)
+        abort();
+    return buffer;
+}
+
 /* Zeroed device memory. */
 static inline gpuc_buffer zeros(gpuc_context context, gpuc_stream stream, size_t size)
 {
     gpuc_buffer buffer;
     check(gpuc_buffer_create(context, size, NULL, &buffer));
     check(gpuc_buffer_fill(stream, buffer, 0, size, "", 1));
-    return buffer;
+    return until_exit(buffer);
 }
 
 /* Reads the start of a buffer, and waits for it. */

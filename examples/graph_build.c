@@ -53,5 +53,7 @@ int main(int argc, char **argv)
         for (int i = 0; i < COUNT; i++)
             wrong += sums[i] != 3 * value;
     }
+    check(gpuc_exec_destroy(exec));
+    check(gpuc_graph_destroy(graph));
     return wrong != 0;
 }

@@ -52,5 +52,6 @@ int main(void)
     for (int i = 0; i < WAYS * rounds * KERNELS; i++)
         expected = stepped(expected, i % KERNELS);
     printf("%d kernels ran, and the result is %s\n", WAYS * rounds * KERNELS, result == expected ? "right" : "wrong");
+    check(gpuc_exec_destroy(exec));
     return result != expected;
 }

@@ -48,6 +48,7 @@ static int consume(const char *path)
     uint32_t counts[2] = {0}; /* wrong pixels, and frames */
     gpuc_buffer tally;
     check(gpuc_buffer_create(context, sizeof counts, NULL, &tally));
+    until_exit(tally);
     check(gpuc_buffer_write(stream, tally, 0, counts, sizeof counts));
     int socket;
     gpuc_channel channel;

@@ -32,6 +32,7 @@ int main(void)
     start(&context, &stream);
     gpuc_kernel step = load_kernel(context, PTX_DIR "chain.ptx", "chain_step");
     check(gpuc_buffer_create(context, 0, GPUC_DESC(gpuc_buffer_desc, .capacity = 1024 * MIB, .step = 8 * MIB), &cache));
+    until_exit(cache);
 
     for (uint32_t token = 0; token < TOKENS; token++) {
         if (token == TOKENS / 2) {

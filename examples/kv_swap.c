@@ -19,6 +19,7 @@ int main(void)
     check(gpuc_copier_create(context, NULL, &copier));
     check(gpuc_buffer_create(context, OF_REQUEST * BLOCK, GPUC_DESC(gpuc_buffer_desc, .kind = GPUC_MEMORY_PINNED),
                              &host));
+    until_exit(host);
     gpuc_buffer cache = zeros(context, stream, BLOCKS * BLOCK);
 
     static gpuc_copy_run out[OF_REQUEST], in[OF_REQUEST];

@@ -70,6 +70,7 @@ int main(int argc, char **argv)
     start(&context, &stream);
     check(gpuc_staging_create(context, NULL, &staging));
     check(gpuc_buffer_create(context, room ? room : 1, NULL, &weights));
+    until_exit(weights);
     gpuc_file_run *runs = calloc(file.count + 1, sizeof *runs);
     if (!runs)
         refuse(&file, NULL, "%s", strerror(errno));

@@ -26,7 +26,7 @@ static inline gpuc_buffer zeros_of_kind(gpuc_context context, gpuc_stream stream
         check(gpuc_buffer_create(context, size, GPUC_DESC(gpuc_buffer_desc, .kind = kind), &buffer));
     check(gpuc_buffer_fill(stream, buffer, 0, size, "", 1));
     check(gpuc_stream_sync(stream));
-    return buffer;
+    return until_exit(buffer);
 }
 
 /* Other libraries take a device's address as a pointer. */

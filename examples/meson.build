@@ -46,7 +46,7 @@ foreach name, needs : examples
   example_programs += {name: program}
   test(name, name in launchers ? find_program(launchers[name]) : program,
     args: name in launchers ? [program.full_path()] : [],
-    suite: 'examples', depends: [test_needs, program], timeout: 60, is_parallel: not has_gpu,
+    suite: 'examples', depends: [test_needs, program], env: {'GPUC_SIM_STRICT': '1'}, timeout: 60, is_parallel: not has_gpu,
     workdir: meson.current_build_dir())
 endforeach
 

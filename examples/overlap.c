@@ -59,11 +59,14 @@ int main(void)
         check(gpuc_stream_create(context, NULL, &streams[i]));
         check(gpuc_label_set(streams[i].id, labels[i]));
     }
-    for (int i = 0; i < CHUNKS; i++)
+    for (int i = 0; i < CHUNKS; i++) {
         check(gpuc_buffer_create(context, chunk_size, NULL, &parts[i]));
+        until_exit(parts[i]);
+    }
     /* Only copies of pinned memory run beside other work. */
     check(gpuc_buffer_create(context, CHUNKS * chunk_size, GPUC_DESC(gpuc_buffer_desc, .kind = GPUC_MEMORY_PINNED),
                              &host));
+    until_exit(host);
 
     int wrong = run("1 stream", 1, false);
     wrong += run("4 streams, chunk by chunk", STREAMS, false);

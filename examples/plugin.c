@@ -81,5 +81,7 @@ int main(void)
 
     fetch(stream, buffer, samples, sizeof samples);
     printf("The host reads %g %g %g %g\n", samples[0], samples[1], samples[2], samples[3]);
+    check(gpuc_exec_destroy(exec));
+    check(gpuc_graph_destroy(graph));
     return samples[0] != 2 || samples[2] != 6 || samples[3] != 2;
 }

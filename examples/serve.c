@@ -177,6 +177,7 @@ int main(void)
     device_rows = zeros(context, decoder.stream, MOST_TOKENS * sizeof *rows);
     check(gpuc_buffer_create(context, MOST_TOKENS * sizeof *rows,
                              GPUC_DESC(gpuc_buffer_desc, .kind = GPUC_MEMORY_PINNED), &pinned_rows));
+    until_exit(pinned_rows);
     check(gpuc_buffer_get_pointer(pinned_rows, (void **)&rows));
     memset(rows, 0, MOST_TOKENS * sizeof *rows);
 #ifdef HAS_CUBLAS

@@ -22,7 +22,7 @@ static inline struct numbers new_numbers(size_t count, uint32_t seed)
         abort();
     make_numbers(it.host, count, seed);
     check(gpuc_buffer_create(context, it.size, NULL, &it.device));
-    check(gpuc_buffer_write(stream, it.device, 0, it.host, it.size));
+    check(gpuc_buffer_write(stream, until_exit(it.device), 0, it.host, it.size));
     return it;
 }
 

@@ -64,6 +64,8 @@ int main(void)
                                                    .tile = {TILE, TILE}, .swizzle = 128),
                                          &maps[i]));
         wrong += multiply(context, stream, "product_wgmma", gpuc_arg_tensor_map(maps[0]), gpuc_arg_tensor_map(maps[1]));
+        for (int i = 0; i < 2; i++)
+            check(gpuc_tensor_map_destroy(maps[i]));
     }
     return wrong != 0;
 }

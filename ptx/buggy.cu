@@ -1,4 +1,4 @@
-/* Three everyday mistakes that a GPU lets pass, each beside its fix. */
+/* Everyday mistakes that a GPU lets pass, each beside its fix. */
 
 /* With `<=`, the thread after the last element writes too. */
 extern "C" __global__ void fill_overrun(float *values, int count)
@@ -51,4 +51,27 @@ extern "C" __global__ void sum_no_fence(float *values, int)
 extern "C" __global__ void sum(float *values, int)
 {
     sum_parts<true>(values);
+}
+
+/* With fewer than 128 values, nobody writes the end of the tile. */
+template <bool has_padding> static __device__ void count_positive_in(float *values, int count)
+{
+    __shared__ float tile[128];
+    if (threadIdx.x < count)
+        tile[threadIdx.x] = values[threadIdx.x];
+    else if (has_padding)
+        tile[threadIdx.x] = 0;
+    __syncthreads();
+    if (tile[threadIdx.x] > 0)
+        atomicAdd(&values[0], 1);
+}
+
+extern "C" __global__ void count_undefined(float *values, int count)
+{
+    count_positive_in<false>(values, count);
+}
+
+extern "C" __global__ void count_positive(float *values, int count)
+{
+    count_positive_in<true>(values, count);
 }

@@ -134,8 +134,8 @@ HOT gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle
     if (GP_UNLIKELY(!gp_submit_directly(stream)))
         goto with_care;
     CUresult result = gp_submitted_directly(stream, RAW(cuLaunchKernel, kernel->native, sizes[0], sizes[1], sizes[2],
-                                                        sizes[3], sizes[4], sizes[5], desc->shared_size, stream->native,
-                                                        arg_count ? values : NULL, NULL));
+                                                        sizes[3], sizes[4], sizes[5], desc->shared_size,
+                                                        gp_direct_native(stream), arg_count ? values : NULL, NULL));
     return GP_UNLIKELY(result != CUDA_SUCCESS) ? report_refusal(stream_handle, kernel_handle, result) : GPUC_OK;
 with_care:
     return launch_with_care(stream_handle, kernel_handle, desc, args, arg_count);

@@ -74,12 +74,17 @@ static inline bool gp_stream_is_direct(const struct gp_stream *stream)
 
 /*
  * All that is left of a submission that is GP_CAPTURABLE | GP_QUICK when the stream is direct. It is for launches and
- * records, which count nanoseconds. If the first is true, the driver's call takes the stream's native handle, and its
- * result goes through the second.
+ * records, which count nanoseconds. If the first is true, the driver's call takes the second, and its result goes
+ * through the third.
  */
 static inline bool gp_submit_directly(struct gp_stream *stream)
 {
     return gp_hidden_capture_bypass(&stream->hidden);
+}
+
+static inline CUstream gp_direct_native(const struct gp_stream *stream)
+{
+    return stream->native;
 }
 
 static inline CUresult gp_submitted_directly(struct gp_stream *stream, CUresult result)

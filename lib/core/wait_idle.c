@@ -95,8 +95,10 @@ void gp_idle_end(struct gp_idle *idle)
 static void allocate_spare_byte(struct gp_shared_context *shared)
 {
     CUdeviceptr byte, none = 0;
-    if (!shared->spare_byte && RAW(cuMemAlloc, &byte, 1) == CUDA_SUCCESS &&
-        !atomic_compare_exchange_strong(&shared->spare_byte, &none, byte))
+    if (shared->spare_byte || RAW(cuMemAlloc, &byte, 1) != CUDA_SUCCESS)
+        return;
+    TELL_SIMULATOR(.kind = GP_NOTE_OWN, .address = byte);
+    if (!atomic_compare_exchange_strong(&shared->spare_byte, &none, byte))
         RAW(cuMemFree, byte);
 }
 

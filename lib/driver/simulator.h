@@ -15,14 +15,14 @@
 #define GP_EACH_NODE SIZE_MAX
 
 struct gp_simulator_note {
-    enum { GP_NOTE_MARKS, GP_NOTE_END_OF_MARKS, GP_NOTE_SIZE, GP_NOTE_LABEL, GP_NOTE_SAVED } kind;
+    enum { GP_NOTE_MARKS, GP_NOTE_END_OF_MARKS, GP_NOTE_SIZE, GP_NOTE_LABEL, GP_NOTE_SAVED, GP_NOTE_OWN } kind;
 
     /* Until the end of the marks, the work that this thread gives the stream keeps to the spans of that call. */
     struct CUstream_st *stream;
     const struct gp_span *spans; /* in the order of their calls */
     size_t span_count, call;
 
-    /* Of a buffer. One that is saved is about to be copied to the host, whatever of it has been written. */
+    /* Of memory. What is saved is copied to the host, written or not. What is the library's own is no leak. */
     uint64_t address;
     size_t size;
     bool is_late;      /* batches may hold work from before it had this size */

@@ -53,6 +53,10 @@ void gpuc_sim_note_v1(const struct gp_simulator_note *note)
     case GP_NOTE_SAVED:
         sim_define(note->address, note->size);
         break;
+    case GP_NOTE_OWN:
+        if (sim_region_at(note->address))
+            sim_region_at(note->address)->origin = NULL;
+        break;
     case GP_NOTE_LABEL:
         sim_note_label(note->address, note->size, note->label);
     }

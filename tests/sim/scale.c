@@ -9,7 +9,7 @@
 enum { NODES = 200 };
 
 static CUcontext own;
-static CUfunction add;
+static CUfunction add, count; /* the second is atomic */
 static CUdeviceptr word;
 static CUgraph graph;
 static CUgraphExec exec;
@@ -24,9 +24,12 @@ static void begin(void)
     RAW(SUCCESS, cuModuleLoadDataEx(&module,
                                     ".version 7.0\n.target sm_75\n.address_size 64\n"
                                     ".entry add(.param .u64 word) { .reg .u64 at; .reg .u32 n;\n"
-                                    "ld.param.u64 at, [word]; ld.u32 n, [at]; add.u32 n, n, 1; st.u32 [at], n; }",
+                                    "ld.param.u64 at, [word]; ld.u32 n, [at]; add.u32 n, n, 1; st.u32 [at], n; }\n"
+                                    ".entry count(.param .u64 word) { .reg .u64 at;\n"
+                                    "ld.param.u64 at, [word]; red.add.u32 [at], 1; }",
                                     0, NULL, NULL));
     RAW(SUCCESS, cuModuleGetFunction(&add, module, "add"));
+    RAW(SUCCESS, cuModuleGetFunction(&count, module, "count"));
     RAW(SUCCESS, cuMemAlloc(&word, 4));
     RAW(SUCCESS, cuMemsetD8Async(word, 0, 4, NULL));
     RAW(SUCCESS, cuStreamSynchronize(NULL));
@@ -38,6 +41,7 @@ static void end_with(uint32_t expected)
     uint32_t seen;
     RAW(SUCCESS, cuMemcpy((uintptr_t)&seen, word, sizeof seen));
     assert_int_equal(seen, expected);
+    RAW(SUCCESS, cuMemFree(word));
     RAW(SUCCESS, cuCtxDestroy(own));
 }
 
@@ -132,7 +136,7 @@ BARE_TEST(a_context_waits_for_thousands_of_busy_streams)
     for (int i = 0; i < STREAMS; i++) {
         CUstream busy;
         RAW(SUCCESS, cuStreamCreateWithPriority(&busy, CU_STREAM_NON_BLOCKING, 0));
-        RAW(SUCCESS, cuLaunchKernel(add, 1, 1, 1, 1, 1, 1, 0, busy, (void *[]){&word}, NULL));
+        RAW(SUCCESS, cuLaunchKernel(count, 1, 1, 1, 1, 1, 1, 0, busy, (void *[]){&word}, NULL));
         RAW(SUCCESS, cuStreamDestroy(busy));
     }
     RAW(SUCCESS, cuCtxSynchronize());
