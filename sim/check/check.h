@@ -138,8 +138,8 @@ struct phrase sim_name_region(const struct region *region);
 /* The calls of the host that have led here. Equal ones are one, and last for good. Null with --fast. */
 const struct origin *sim_origin(void);
 
-/* Lines with the program's innermost functions. False if a suppression of that kind names one of them. */
-bool sim_describe_origin(const struct origin *origin, enum ptx_finding_kind kind, char *text, size_t size);
+/* Lines with the program's innermost functions. False if a suppression of leaks names one, or its file. */
+bool sim_describe_origin(const struct origin *origin, char *text, size_t size);
 
 /* leaks.c */
 

@@ -61,7 +61,7 @@ static int compare_sizes(const void *first, const void *second)
 static bool report(const struct leak *leak)
 {
     char where[PTX_REPORT_SIZE / 2], text[PTX_REPORT_SIZE], kernel[500] = "";
-    if (leak->origin && !sim_describe_origin(leak->origin, PTX_FOUND_LEAK, where, sizeof where))
+    if (leak->origin && !sim_describe_origin(leak->origin, where, sizeof where))
         return false;
     if (!leak->origin) {
         const char *name = strstr(leak->place, "in kernel ");

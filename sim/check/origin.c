@@ -7,10 +7,11 @@
 #include <link.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_FRAMES = 14, SHOWN_FRAMES = 3 };
+enum { MOST_FRAMES = 14, SHOWN_FRAMES = 4 };
 
 struct origin {
     int count;
@@ -39,68 +40,86 @@ const struct origin *sim_origin(void)
     return origin;
 }
 
-/* What addr2line prints: "main at /src/program.c:12". Empty where binutils are not installed. */
-static struct phrase look_up(const char *file, uintptr_t offset)
+/* A function and its source, each on a line; then the same for each that it is inlined in. Null without binutils. */
+static FILE *look_up(const char *file, uintptr_t offset)
 {
-    struct phrase line = {""};
     char address[32];
-    int ends[2];
     pid_t child;
     posix_spawn_file_actions_t actions;
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return line;
+    int output = memfd_create("addr2line", MFD_CLOEXEC);
     snprintf(address, sizeof address, "%#jx", (uintmax_t)offset);
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    bool has_child = !posix_spawnp(&child, "addr2line", &actions, NULL,
-                                   (char *[]){"addr2line", "-Cfpe", (char *)file, address, NULL}, (char *[]){NULL});
+    char *arguments[] = {"addr2line", "-Cfie", (char *)file, address, NULL};
+    if (output >= 0 && posix_spawnp(&child, *arguments, &actions, NULL, arguments, (char *[]){NULL}) == 0)
+        waitpid(child, NULL, 0);
     posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    if (has_child && waitpid(child, NULL, 0) == child && read(ends[0], line.text, sizeof line.text - 1) > 0)
-        line.text[strcspn(line.text, "\n")] = 0;
-    char *extra = strstr(line.text, " (discriminator");
-    if (extra)
-        *extra = 0;
-    close(ends[0]);
-    return line;
+    FILE *lines = lseek(output, 0, SEEK_CUR) > 0 && lseek(output, 0, SEEK_SET) == 0 ? fdopen(output, "r") : NULL;
+    if (!lines)
+        close(output);
+    return lines;
 }
 
-static bool is_one_of(const char *path, const char *const *libraries)
+struct description {
+    char *text;
+    size_t size;
+    int lines;
+};
+
+static void add_line(struct description *it, const char *function, const char *place)
 {
-    for (; *libraries; libraries++)
-        if (strncmp(basename(path), *libraries, strlen(*libraries)) == 0)
-            return true;
-    return false;
+    size_t length = strlen(it->text);
+    if (it->lines < SHOWN_FRAMES)
+        snprintf(it->text + length, it->size - length, "\n  %s %s%s%s", it->lines++ ? "called from" : "allocated in",
+                 *function == '?' ? "" : function, *function == '?' ? "" : ", ", place);
 }
 
-bool sim_describe_origin(const struct origin *origin, enum ptx_finding_kind kind, char *text, size_t size)
+/* False if it is suppressed. */
+static bool add_frame(struct description *it, const char *file, const char *name, uintptr_t offset)
 {
-    static const char *const layers[] = {"libcuda.so", "libcudart.so", "libgpuc.so", NULL};
+    char function[512], source[512], place[512];
+    snprintf(place, sizeof place, "%s+%#jx", name, (uintmax_t)offset);
+    bool is_wanted = !sim_is_suppressed(PTX_FOUND_LEAK, basename(name));
+    FILE *lines = is_wanted ? look_up(file, offset) : NULL;
+    if (!lines) {
+        add_line(it, "?", place);
+        return is_wanted;
+    }
+    while (is_wanted && fscanf(lines, "%511[^\n]%*[^\n]", function) == 1 && fscanf(lines, " %511[^\n] ", source) == 1) {
+        char *extra = strstr(source, " (discriminator");
+        if (extra)
+            *extra = 0;
+        is_wanted = !sim_is_suppressed(PTX_FOUND_LEAK, function);
+        add_line(it, function, strchr(source, '?') ? place : source);
+    }
+    fclose(lines);
+    return is_wanted;
+}
+
+static bool is_library(const Dl_info *info, const char *name)
+{
+    return strncmp(basename(info->dli_fname), name, strlen(name)) == 0;
+}
+
+/* The C library starts programs and threads, so the frames end there. */
+bool sim_describe_origin(const struct origin *origin, char *text, size_t size)
+{
     char program[32];
     snprintf(program, sizeof program, "/proc/%d/exe", getpid());
+    struct description description = {text, size, 0};
     *text = 0;
-    for (int i = 0, shown = 0; i < origin->count && shown < SHOWN_FRAMES; i++) {
+    for (int i = 0; i < origin->count && description.lines < SHOWN_FRAMES; i++) {
         Dl_info info;
         struct link_map *object;
-        if (!dladdr1(origin->frames[i], &info, (void **)&object, RTLD_DL_LINKMAP) || is_one_of(info.dli_fname, layers))
+        if (!dladdr1(origin->frames[i], &info, (void **)&object, RTLD_DL_LINKMAP) || is_library(&info, "libcuda") ||
+            is_library(&info, "libgpuc.so"))
             continue;
-        if (is_one_of(info.dli_fname, (const char *[]){"libc.so", NULL})) /* which starts programs and threads */
+        if (is_library(&info, "libc.so"))
             break;
-        uintptr_t offset = (uintptr_t)origin->frames[i] - 1 - object->l_addr;
-        struct phrase function = look_up(*object->l_name ? object->l_name : program, offset);
-        char *source = strstr(function.text, " at ");
-        if (source)
-            *source = 0;
-        if (sim_is_suppressed(kind, basename(info.dli_fname)) || (source && sim_is_suppressed(kind, function.text)))
+        if (!add_frame(&description, *object->l_name ? object->l_name : program, info.dli_fname,
+                       (uintptr_t)origin->frames[i] - 1 - object->l_addr))
             return false;
-        size_t length = strlen(text);
-        const char *lead = shown++ ? "called from" : "allocated in";
-        if (source && !strchr(source + 1, '?'))
-            snprintf(text + length, size - length, "\n  %s %s, %s", lead, function.text, source + strlen(" at "));
-        else
-            snprintf(text + length, size - length, "\n  %s %s%s%s+%#jx", lead, source ? function.text : "",
-                     source ? ", " : "", info.dli_fname, (uintmax_t)offset);
     }
     return true;
 }
