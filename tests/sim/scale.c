@@ -9,7 +9,7 @@
 enum { NODES = 200 };
 
 static CUcontext own;
-static CUfunction add, count; /* the second is atomic */
+static CUfunction add, add_atomically;
 static CUdeviceptr word;
 static CUgraph graph;
 static CUgraphExec exec;
@@ -29,7 +29,7 @@ static void begin(void)
                                     "ld.param.u64 at, [word]; red.add.u32 [at], 1; }",
                                     0, NULL, NULL));
     RAW(SUCCESS, cuModuleGetFunction(&add, module, "add"));
-    RAW(SUCCESS, cuModuleGetFunction(&count, module, "count"));
+    RAW(SUCCESS, cuModuleGetFunction(&add_atomically, module, "count"));
     RAW(SUCCESS, cuMemAlloc(&word, 4));
     RAW(SUCCESS, cuMemsetD8Async(word, 0, 4, NULL));
     RAW(SUCCESS, cuStreamSynchronize(NULL));
@@ -136,7 +136,7 @@ BARE_TEST(a_context_waits_for_thousands_of_busy_streams)
     for (int i = 0; i < STREAMS; i++) {
         CUstream busy;
         RAW(SUCCESS, cuStreamCreateWithPriority(&busy, CU_STREAM_NON_BLOCKING, 0));
-        RAW(SUCCESS, cuLaunchKernel(count, 1, 1, 1, 1, 1, 1, 0, busy, (void *[]){&word}, NULL));
+        RAW(SUCCESS, cuLaunchKernel(add_atomically, 1, 1, 1, 1, 1, 1, 0, busy, (void *[]){&word}, NULL));
         RAW(SUCCESS, cuStreamDestroy(busy));
     }
     RAW(SUCCESS, cuCtxSynchronize());
