@@ -54,17 +54,20 @@ CUresult sim_refuse_image(struct jit_log log, CUresult result, const char *forma
     return result;
 }
 
+/* Images can be large, so this and the other allocations of their size may fail, and give null. */
 static char *copy_text(const char *text, size_t length)
 {
-    char *copy = memcpy(ptx_resize(NULL, length + 1), text, length);
-    copy[length] = 0;
-    return copy;
+    char *copy = calloc(length + 1, 1);
+    return copy ? memcpy(copy, text, length) : NULL;
 }
 
-/* Takes over the text. */
-static void add_source(struct sources *sources, struct ptx_text name, char *text, bool is_compiled)
+/* Takes over the text, which may be null for lack of memory. */
+static CUresult add_source(struct sources *sources, struct ptx_text name, char *text, bool is_compiled)
 {
-    PTX_APPEND(sources->list, sources->count, (struct source){copy_text(name.start, name.length), text, is_compiled});
+    CHECK(text, CUDA_ERROR_OUT_OF_MEMORY);
+    char *own_name = memcpy(ptx_zeroed(name.length + 1, 1), name.start, name.length);
+    PTX_APPEND(sources->list, sources->count, (struct source){own_name, text, is_compiled});
+    return CUDA_SUCCESS;
 }
 
 void sim_free_sources(struct sources *sources)
@@ -82,7 +85,10 @@ char *sim_join_sources(const struct sources *sources)
     size_t size = sizeof LINK_HEADER;
     for (size_t i = 0; i < sources->count; i++)
         size += sizeof(LINK_MARK "\";\n") + strlen(sources->list[i].name) + strlen(sources->list[i].text);
-    char *joined = ptx_resize(NULL, size), *end = stpcpy(joined, LINK_HEADER);
+    char *joined = malloc(size);
+    if (!joined)
+        return NULL;
+    char *end = stpcpy(joined, LINK_HEADER);
     for (size_t i = 0; i < sources->count; i++) {
         const struct source *it = &sources->list[i];
         end = stpcpy(end, LINK_MARK);
@@ -93,14 +99,15 @@ char *sim_join_sources(const struct sources *sources)
     return joined;
 }
 
-static void split_linked(struct sources *sources, const char *text)
+static CUresult split_linked(struct sources *sources, const char *text)
 {
     while (*text) {
         const char *name = text + strlen(LINK_MARK), *start = strchrnul(name, '\n'), *end = strstr(start, LINK_MARK);
         text = end ? end : start + strlen(start);
         start += start < text;
-        add_source(sources, (struct ptx_text){name, strcspn(name, "\"")}, copy_text(start, text - start), true);
+        TRY(add_source(sources, (struct ptx_text){name, strcspn(name, "\"")}, copy_text(start, text - start), true));
     }
+    return CUDA_SUCCESS;
 }
 
 /* The real compiler refuses these too, even in a comment. */
@@ -117,8 +124,7 @@ static CUresult add_text(struct sources *sources, const char *text, const char *
         if (*at & 0x80)
             return sim_refuse_image(log, CUDA_ERROR_INVALID_PTX, "%s, line %d: a character that is not ASCII", name,
                                     line);
-    add_source(sources, ptx_text_of(name), copy_text(text, strlen(text)), false);
-    return CUDA_SUCCESS;
+    return add_source(sources, ptx_text_of(name), copy_text(text, strlen(text)), false);
 }
 
 static uint64_t read_bytes(const char *at, size_t size)
@@ -144,7 +150,25 @@ static CUresult refuse_machine_code(struct jit_log log)
         own, own);
 }
 
-/* -lineinfo and -G leave the PTX in a section, with a NUL for each line end. */
+/* It has a NUL for each line end. A link with -G puts all its inputs into one. */
+static CUresult add_section(struct sources *sources, const char *section, size_t size, const char *name)
+{
+    char *text = copy_text(section, size);
+    CHECK(text, CUDA_ERROR_OUT_OF_MEMORY);
+    for (char *at = text; (at += strlen(at)) < text + size;)
+        *at = '\n';
+    CUresult result = CUDA_SUCCESS;
+    for (const char *start = text, *end; *start && result == CUDA_SUCCESS; start = end) {
+        const char *version = strstr(start, ".version");
+        end = version ? strstr(version, "\n.version") : NULL;
+        end = end ? end + 1 : start + strlen(start);
+        result = add_source(sources, ptx_text_of(name), copy_text(start, end - start), true);
+    }
+    free(text);
+    return result;
+}
+
+/* -lineinfo and -G leave the PTX in sections. */
 static CUresult add_cubin(struct sources *sources, const char *image, const char *name, struct jit_log log)
 {
     Elf64_Ehdr header;
@@ -158,17 +182,7 @@ static CUresult add_cubin(struct sources *sources, const char *image, const char
         memcpy(&section, image + header.e_shoff + i * sizeof section, sizeof section);
         if (strncmp(image + names.sh_offset + section.sh_name, ".nv_debug_ptx_txt", strlen(".nv_debug_ptx_txt")) != 0)
             continue;
-        char *text = copy_text(image + section.sh_offset, section.sh_size);
-        for (char *at = text; (at += strlen(at)) < text + section.sh_size;)
-            *at = '\n';
-        /* A link with -G puts its inputs into one section. */
-        for (const char *start = text, *end; *start; start = end) {
-            const char *version = strstr(start, ".version");
-            end = version ? strstr(version, "\n.version") : NULL;
-            end = end ? end + 1 : start + strlen(start);
-            add_source(sources, ptx_text_of(name), copy_text(start, end - start), true);
-        }
-        free(text);
+        TRY(add_section(sources, image + section.sh_offset, section.sh_size, name));
     }
     return sources->count > count ? CUDA_SUCCESS : refuse_machine_code(log);
 }
@@ -178,22 +192,23 @@ enum { KIND = 0, HEADER_SIZE = 4, SIZE = 8, PACKED_SIZE = 16, ARCHITECTURE = 28,
 enum { IS_PTX = 1, IS_CUBIN = 2, PACKED_LZ4 = 0x2000, PACKED_ZSTD = 0x8000 };
 enum { FOR_ONE_ARCHITECTURE = 1 << 20, FOR_ONE_FAMILY = 1 << 21 };
 
-/* With a NUL after it. Null if it is damaged. */
-static char *unpack(const char *entry)
+/* With a NUL after it. The caller frees it, also after a failure. */
+static CUresult unpack(const char *entry, char **text)
 {
     const char *data = entry + read_bytes(entry + HEADER_SIZE, 4);
     uint64_t flags = read_bytes(entry + FLAGS, 8), packed_size = read_bytes(entry + PACKED_SIZE, 4);
-    if (!packed_size)
-        return copy_text(data, read_bytes(entry + SIZE, 8));
-    uint64_t size = read_bytes(entry + UNPACKED_SIZE, 8);
-    if (size > MAX_TEXT_SIZE || packed_size > read_bytes(entry + SIZE, 8) || !(flags & (PACKED_LZ4 | PACKED_ZSTD)))
-        return NULL;
-    char *text = ptx_zeroed(size + 1, 1);
-    if (flags & PACKED_ZSTD ? ZSTD_decompress(text, size, data, packed_size) == size
-                            : LZ4_decompress_safe(data, text, (int)packed_size, (int)size) == (int)size)
-        return text;
-    free(text);
-    return NULL;
+    uint64_t size = read_bytes(entry + (packed_size ? UNPACKED_SIZE : SIZE), 8);
+    *text = NULL;
+    CHECK(size <= MAX_TEXT_SIZE && packed_size <= read_bytes(entry + SIZE, 8) &&
+              (!packed_size || flags & (PACKED_LZ4 | PACKED_ZSTD)),
+          CUDA_ERROR_INVALID_IMAGE);
+    *text = packed_size ? calloc(size + 1, 1) : copy_text(data, size);
+    CHECK(*text, CUDA_ERROR_OUT_OF_MEMORY);
+    CHECK(!packed_size ||
+              (flags & PACKED_ZSTD ? ZSTD_decompress(*text, size, data, packed_size) == size
+                                   : LZ4_decompress_safe(data, *text, (int)packed_size, (int)size) == (int)size),
+          CUDA_ERROR_INVALID_IMAGE);
+    return CUDA_SUCCESS;
 }
 
 static bool runs_ptx(const char *entry)
@@ -213,9 +228,10 @@ static uint64_t rank_of(const char *entry)
 
 static bool keeps_ptx(const char *cubin)
 {
-    char *content = unpack(cubin), unused;
+    char *content, unused;
     struct sources found = {0};
-    bool has_ptx = content && add_cubin(&found, content, "", (struct jit_log){&unused, 1, NULL}) == CUDA_SUCCESS;
+    bool has_ptx = unpack(cubin, &content) == CUDA_SUCCESS &&
+                   add_cubin(&found, content, "", (struct jit_log){&unused, 1, NULL}) == CUDA_SUCCESS;
     sim_free_sources(&found);
     free(content);
     return has_ptx;
@@ -259,15 +275,14 @@ static CUresult add_fatbin(struct sources *sources, const char *image, const cha
         else
             warn_of_older_code(ptx, cubin);
     }
-    char *content = unpack(ptx ? ptx : cubin);
-    if (!content)
-        return sim_refuse_image(log, CUDA_ERROR_INVALID_IMAGE,
-                                "the fatbin is damaged, or compressed in an unknown way");
-    if (ptx) {
-        add_source(sources, ptx_text_of(name), content, cubin);
-        return CUDA_SUCCESS;
-    }
-    CUresult result = add_cubin(sources, content, name, log);
+    char *content;
+    CUresult result = unpack(ptx ? ptx : cubin, &content);
+    if (result == CUDA_SUCCESS && ptx)
+        return add_source(sources, ptx_text_of(name), content, cubin);
+    if (result == CUDA_ERROR_INVALID_IMAGE)
+        sim_refuse_image(log, result, "the fatbin is damaged, or compressed in an unknown way");
+    else if (result == CUDA_SUCCESS)
+        result = add_cubin(sources, content, name, log);
     free(content);
     return result;
 }
@@ -299,8 +314,7 @@ CUresult sim_add_image(struct sources *sources, const char *image, const char *n
         return add_fatbin(sources, image, name, log);
     if (strncmp(image, LINK_HEADER LINK_MARK, strlen(LINK_HEADER LINK_MARK)) != 0)
         return add_text(sources, image, name, log);
-    split_linked(sources, image + strlen(LINK_HEADER));
-    return CUDA_SUCCESS;
+    return split_linked(sources, image + strlen(LINK_HEADER));
 }
 
 /* The real driver can hang on a file that is cut short. */
@@ -323,11 +337,13 @@ CUresult sim_read_file(const char *path, struct jit_log log, char **bytes, size_
     FILE *file = fopen(path, "rbe");
     CHECK(file, CUDA_ERROR_FILE_NOT_FOUND);
     long length = fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
-    *bytes = length >= 0 && length <= MAX_TEXT_SIZE ? ptx_zeroed(length + 1, 1) : NULL;
+    bool fits = length >= 0 && length <= MAX_TEXT_SIZE;
+    *bytes = fits ? calloc(length + 1, 1) : NULL;
     *size = length;
     rewind(file);
     bool is_read = *bytes && fread(*bytes, 1, *size, file) == *size;
     fclose(file);
+    CHECK(*bytes || !fits, CUDA_ERROR_OUT_OF_MEMORY);
     if (!is_read)
         sim_refuse_image(log, CUDA_ERROR_INVALID_IMAGE, "%s cannot be read, or has over 2 GiB", path);
     return is_read ? CUDA_SUCCESS : CUDA_ERROR_INVALID_IMAGE;

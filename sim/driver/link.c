@@ -76,6 +76,7 @@ API(cuLinkComplete, 5050, CUlinkState state, void **image, size_t *size)
     ptx_program_free(trial);
     free(state->image);
     *image = state->image = sim_join_sources(&state->sources);
+    CHECK(state->image, CUDA_ERROR_OUT_OF_MEMORY);
     if (size)
         *size = strlen(state->image) + 1;
     return CUDA_SUCCESS;

@@ -141,13 +141,12 @@ static CUresult place_variables(struct ptx_program *program, CUcontext context, 
 CUresult sim_place_managed_variables(CUlibrary library)
 {
     bool is_first;
-    TRY(map_managed(library, &is_first));
-    if (is_first) {
-        char *draft = ptx_zeroed(library->program->data_size, 1);
+    char *draft = calloc(library->program->data_size + 1, 1);
+    CUresult result = draft ? map_managed(library, &is_first) : CUDA_ERROR_OUT_OF_MEMORY;
+    if (result == CUDA_SUCCESS && is_first)
         initialise(library->program, draft, library, true);
-        free(draft);
-    }
-    return CUDA_SUCCESS;
+    free(draft);
+    return result;
 }
 
 void sim_free_managed_variables(CUlibrary library)

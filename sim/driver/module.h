@@ -71,7 +71,7 @@ void sim_free_sources(struct sources *sources);
 /* With a NUL after it. The caller frees the bytes, also after a failure. */
 CUresult sim_read_file(const char *path, struct jit_log log, char **bytes, size_t *size);
 
-/* One text that sim_add_image() takes apart again. */
+/* One text that sim_add_image() takes apart again. Null if the host has no memory. */
 char *sim_join_sources(const struct sources *sources);
 
 /* archive.c: the fatbins in a host object, or in those of an archive. */

@@ -283,6 +283,7 @@ PLAIN_TEST(a_copy_between_peers_comes_after_the_work_of_both)
     DO(cuCtxSetCurrent(other));
     DO(cuMemcpyPeer(to, other, from, own_context, 4));
     assert_int_equal(word_at(to), 7);
+    DO(cuMemFree(to));
     DO(cuCtxDestroy(other));
 }
 

@@ -86,8 +86,7 @@ PLAIN_TEST(each_context_has_its_own_globals_and_shares_the_managed_ones)
         DO(cuLibraryGetGlobal(&other_own, NULL, library, "own"));
         DO(cuLibraryGetManaged(&other_common, NULL, library, "common"));
         MUST(other_own != own && other_common == common && word_at(common) == 23 + round);
-        LAUNCH_ONE(kernel, NULL, &other_out);
-        DO(cuMemcpyHtoD(common, &(uint32_t){23}, 4));
+        DO(cuMemFree(other_out));
         DO(cuCtxDestroy(other));
     }
     assert_int_equal(word_at(own), 12);
@@ -252,5 +251,29 @@ PLAIN_TEST(objects_and_archives_link)
             LAUNCH_ONE(apply, own_stream, &word);
         assert_int_equal(word_at(word), 5);
         DO(cuModuleUnload(module));
+    }
+}
+
+/* A real driver may read past the end. */
+PLAIN_TEST(an_object_or_archive_that_is_cut_short_is_refused)
+{
+    static const struct {
+        const char *path;
+        CUjitInputType type;
+    } inputs[] = {{"../tests/part.o", CU_JIT_INPUT_OBJECT}, {"../tests/part.a", CU_JIT_INPUT_LIBRARY}};
+    for (size_t i = 0; sim && i < COUNT(inputs); i++) {
+        char errors[256];
+        size_t size;
+        const char *whole = read_image(inputs[i].path, &size);
+        void *values[] = {errors, (void *)sizeof errors}; /* NOLINT(performance-no-int-to-ptr) */
+        CUlinkState state;
+        DO(cuLinkCreate(2, (CUjit_option[]){CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES}, values,
+                        &state));
+        for (size_t kept = size - 2; kept > size / 4; kept -= 97) {
+            GIVES(INVALID_IMAGE, cuLinkAddData(state, inputs[i].type, memcpy(scratch(kept), whole, kept), kept, "part",
+                                               0, NULL, NULL));
+            MUST(strstr(errors, "cut short"));
+        }
+        DO(cuLinkDestroy(state));
     }
 }

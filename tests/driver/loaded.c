@@ -2,6 +2,7 @@
  * A program for the test of what gpuc-sim does to the dynamic linker. It has an rpath to a folder `wheel` beside it.
  *
  *     loaded open PATH SYMBOL   prints the file that has the symbol
+ *     loaded lack               makes a call that is not modelled, twice
  *     loaded compile [PATH]     runs cubins from NVRTC, as linked or from that file, and from nvJitLink
  */
 #include <cuda.h>
@@ -94,5 +95,8 @@ int main(int argc, char **argv)
         CHECK(!library || !dladdr(dlsym(library, argv[3]), &found));
         return puts(found.dli_fname) < 0;
     }
+    if (argc == 2 && strcmp(argv[1], "lack") == 0)
+        return cuMemMapArrayAsync(NULL, 0, NULL) != CUDA_ERROR_NOT_SUPPORTED ||
+               cuMemMapArrayAsync(NULL, 1, NULL) != CUDA_ERROR_NOT_SUPPORTED;
     return compile(argc > 2 ? argv[2] : NULL);
 }

@@ -68,6 +68,8 @@ class Recorder:
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.failed:
             self.outcome, self.why = "failed", f"{self.why}{report.longreprtext}\n{report.capstderr}"
+        elif report.when == "teardown" and self.outcome == "passed":
+            self.why = report.capstderr  # which has the simulator's warnings
         elif report.skipped and self.outcome == "passed" and not hasattr(report, "context"):  # of a subtest
             self.outcome, self.why = "skipped", report.longreprtext
 
