@@ -136,12 +136,12 @@ API(cuStreamUpdateCaptureDependencies, 12030, CUstream stream, CUgraphNode *node
 }
 
 /* All the captured work leads to the end of the stream that began the capture. Leaves no node loose. */
-static bool is_joined(const struct frontier *end)
+static bool is_joined(const struct frontier *last)
 {
-    CUgraph graph = end->capture->graph;
+    CUgraph graph = last->capture->graph;
     bool is_whole = true;
-    for (size_t i = 0; i < end->count; i++)
-        end->nodes[i]->is_loose = false;
+    for (size_t i = 0; i < last->count; i++)
+        last->nodes[i]->is_loose = false;
     for (size_t i = graph->count; i-- > 0;) {
         is_whole &= !graph->nodes[i]->is_loose;
         graph->nodes[i]->is_loose = false;
@@ -149,6 +149,29 @@ static bool is_joined(const struct frontier *end)
             graph->nodes[graph->nodes[i]->after[j]]->is_loose = false;
     }
     return is_whole;
+}
+
+/* With nowhere to put the graph, it goes, unless it is the program's. */
+static void end(struct capture *capture, CUgraph *graph)
+{
+    capture->status = CU_STREAM_CAPTURE_STATUS_NONE;
+    for (CUstream other = sim_streams; other; other = other->next)
+        if (other->captured.capture == capture)
+            other->captured = (struct frontier){0};
+    if (graph)
+        *graph = capture->graph;
+    else if (capture->owns_graph)
+        sim_destroy_graph(capture->graph);
+}
+
+void sim_leave_capture(CUstream stream)
+{
+    struct capture *capture = stream->captured.capture;
+    if (capture && capture->origin == stream) {
+        is_joined(&stream->captured);
+        end(capture, NULL);
+    }
+    stream->captured = (struct frontier){0};
 }
 
 API(cuStreamEndCapture, 10000, CUstream stream, CUgraph *graph)
@@ -165,14 +188,7 @@ API(cuStreamEndCapture, 10000, CUstream stream, CUgraph *graph)
     CUresult result = capture->status != CU_STREAM_CAPTURE_STATUS_ACTIVE ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
                       : is_whole                                         ? CUDA_SUCCESS
                                                                          : CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
-    capture->status = CU_STREAM_CAPTURE_STATUS_NONE;
-    for (CUstream other = sim_streams; other; other = other->next)
-        if (other->captured.capture == capture)
-            other->captured = (struct frontier){0};
-    if (result == CUDA_SUCCESS && graph)
-        *graph = capture->graph;
-    else if (capture->owns_graph)
-        sim_destroy_graph(capture->graph);
+    end(capture, result == CUDA_SUCCESS ? graph : NULL);
     return result;
 }
 

@@ -233,7 +233,7 @@ API(cuCtxGetFlags, 7000, unsigned *flags)
 {
     ENTER(NEEDS_CONTEXT);
     VALID(flags);
-    *flags = sim_current()->flags | CU_CTX_MAP_HOST;
+    *flags = sim_current()->flags | (sim_current() == primaries[sim_current()->device] ? CU_CTX_MAP_HOST : 0);
     return CUDA_SUCCESS;
 }
 

@@ -40,12 +40,6 @@ API(cuLibraryLoadFromFile, 12000, CUlibrary *out, const char *path, CUjit_option
     return load(out, NULL, path, log, count, options);
 }
 
-static CUresult use_library(CUlibrary library)
-{
-    VALID(library);
-    return sim_use(library);
-}
-
 /* Those of contexts that have ended. */
 static void forget_dead_modules(CUlibrary library)
 {
@@ -57,7 +51,7 @@ static void forget_dead_modules(CUlibrary library)
 API(cuLibraryUnload, 12000, CUlibrary library)
 {
     ENTER(GIVES_BACK | UNSAFE);
-    TRY(use_library(library));
+    TRY(sim_use(library));
     library->object.alive = false; /* so that no other thread changes its modules during the waits */
     for (size_t i = 0; i < library->module_count; i++)
         if (library->modules[i]->object.alive)
@@ -78,7 +72,7 @@ API(cuLibraryUnload, 12000, CUlibrary library)
 
 static CUresult find_module(CUlibrary library, CUcontext context, CUmodule *out)
 {
-    TRY(use_library(library));
+    TRY(sim_use(library));
     CHECK(context, CUDA_ERROR_INVALID_CONTEXT);
     forget_dead_modules(library);
     struct ptx_program *program = library->program;
@@ -143,7 +137,7 @@ API(cuLibraryGetKernel, 12000, CUkernel *out, CUlibrary library, const char *nam
     ENTER(0);
     CUfunction kernel;
     VALID(out);
-    TRY(use_library(library));
+    TRY(sim_use(library));
     TRY(sim_find_kernel(library->outlines[0], name, &kernel));
     *out = (CUkernel)kernel;
     return CUDA_SUCCESS;
@@ -153,7 +147,7 @@ API(cuLibraryGetKernelCount, 12040, unsigned *count, CUlibrary library)
 {
     ENTER(0);
     VALID(count);
-    TRY(use_library(library));
+    TRY(sim_use(library));
     *count = library->outlines[0]->kernel_count;
     return CUDA_SUCCESS;
 }
@@ -162,7 +156,7 @@ API(cuLibraryEnumerateKernels, 12040, CUkernel *kernels, unsigned count, CUlibra
 {
     ENTER(0);
     VALID(kernels);
-    TRY(use_library(library));
+    TRY(sim_use(library));
     for (size_t i = 0; i < library->outlines[0]->kernel_count && i < count; i++)
         kernels[i] = (CUkernel)&library->outlines[0]->kernels[i];
     return CUDA_SUCCESS;
@@ -181,7 +175,7 @@ API(cuLibraryGetManaged, 12000, CUdeviceptr *address, size_t *size, CUlibrary li
 {
     ENTER(sim_current() ? NEEDS_CONTEXT : 0);
     VALID(address || size);
-    TRY(use_library(library));
+    TRY(sim_use(library));
     CUmodule module = library->outlines[0];
     TRY(sim_current() ? find_module(library, sim_current(), &module) : sim_place_managed_variables(library));
     return sim_find_variable(module, name, true, address, size);

@@ -342,6 +342,9 @@ CUresult sim_check_unsafe_call(void);
 CUresult sim_capture(CUstream stream, struct op *op, CUgraphNode *node);
 CUresult sim_join_capture(CUstream stream, const struct frontier *frontier);
 
+/* For a stream that is destroyed. A capture that it began is dropped. */
+void sim_leave_capture(CUstream stream);
+
 /* If the stream is capturing: spoils the capture, and gives `result`. */
 CUresult sim_break_capture(CUstream stream, CUresult result);
 

@@ -75,10 +75,8 @@ API(cuStreamDestroy, 4000, CUstream stream)
     if (stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
         return sim_misuse(CUDA_ERROR_INVALID_HANDLE, "a default stream was destroyed");
     TRY(sim_use(stream));
-    REFUSE_IF(stream->captured.capture && stream->captured.capture->origin == stream,
-              CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "a stream was destroyed during its capture");
+    sim_leave_capture(stream);
     stream->object.alive = false;
-    stream->captured = (struct frontier){0};
     if (stream->green)
         stream->green->streams--;
     return CUDA_SUCCESS;

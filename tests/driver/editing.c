@@ -239,6 +239,15 @@ PLAIN_TEST(a_forked_stream_may_go_before_its_capture_ends)
     GIVES(INVALID_VALUE, cuGraphLaunch(NULL, own_stream));
 }
 
+PLAIN_TEST(a_capture_goes_with_the_stream_that_began_it)
+{
+    CUstream origin;
+    DO(cuStreamCreate(&origin, CU_STREAM_NON_BLOCKING));
+    DO(cuStreamBeginCapture(origin, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    DO(cuStreamDestroy(origin));
+    DO(cuCtxSynchronize());
+}
+
 PLAIN_TEST(allocations_of_graphs_are_described_and_counted)
 {
     prepare();

@@ -118,7 +118,7 @@ PLAIN_TEST(a_context_remembers_its_settings)
     assert_int_equal(banks, CU_SHARED_MEM_CONFIG_FOUR_BYTE_BANK_SIZE);
     DO(cuCtxSetFlags(CU_CTX_SCHED_BLOCKING_SYNC));
     DO(cuCtxGetFlags(&value));
-    assert_int_equal(value, CU_CTX_SCHED_BLOCKING_SYNC | CU_CTX_MAP_HOST);
+    assert_int_equal(value, CU_CTX_SCHED_BLOCKING_SYNC);
     DO(cuCtxGetApiVersion(NULL, &value));
     assert_int_equal(value, 3020);
     DO(cuCtxGetId(created, &id));
