@@ -126,6 +126,33 @@ PLAIN_TEST(a_function_has_its_kernels_attributes_until_it_is_given_its_own)
     DO(cuLibraryUnload(library));
 }
 
+PLAIN_TEST(a_kernel_has_attributes_for_each_device)
+{
+    const CUfunction_attribute shared = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    int value;
+    DO(cuDeviceGetCount(&value));
+    if (value < 2)
+        return;
+    CUkernel kernel = load_kernel("store");
+    CUcontext other;
+    CUstream far;
+    CUdeviceptr out;
+    DO(cuKernelSetAttribute(shared, 50000, kernel, 1));
+    DO(cuKernelGetAttribute(&value, shared, kernel, 0));
+    assert_int_equal(value, 48 * KIB);
+    DO(cuCtxCreate(&other, 0, 1));
+    DO(cuStreamCreate(&far, 0));
+    DO(cuMemAlloc(&out, 4));
+    void *args[] = {&out, &(int){5}};
+    GIVES(INVALID_VALUE, cuLaunchKernel((CUfunction)kernel, 1, 1, 1, 1, 1, 1, 50001, far, args, NULL));
+    DO(cuLaunchKernel((CUfunction)kernel, 1, 1, 1, 1, 1, 1, 50000, far, args, NULL));
+    DO(cuLibraryUnload(library));
+    assert_int_equal(word_at(out), 5);
+    DO(cuMemFree(out));
+    DO(cuStreamDestroy(far));
+    DO(cuCtxDestroy(other));
+}
+
 PLAIN_TEST(a_kernel_goes_into_a_capture_a_node_and_the_occupancy_calls)
 {
     CUkernel kernel = load_kernel("store");

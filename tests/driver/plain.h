@@ -25,6 +25,7 @@
     X(cuDevResourceGenerateDesc, 12040)                  \
     X(cuDevSmResourceSplitByCount, 12040)                \
     X(cuDeviceGetAttribute, 2000)                        \
+    X(cuDeviceGetCount, 2000)                            \
     X(cuDeviceGetDefaultMemPool, 11020)                  \
     X(cuDeviceGetGraphMemAttribute, 11040)               \
     X(cuDeviceGetMemPool, 11020)                         \
