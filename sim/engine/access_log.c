@@ -103,10 +103,10 @@ static __attribute__((noinline)) void add_part(struct access_log *log)
     log->size += size;
 }
 
-void ptx_log_access(struct warp *warp, const struct global_access *it, uint32_t lanes)
+static inline void append(const struct global_access *it, uint32_t lanes, uint32_t cell)
 {
     struct access_log *log = it->log;
-    uint32_t cell = ptx_note_access(warp, it->access), count = 0;
+    uint32_t count = 0;
     if (!cell)
         return;
     if (!log->last || log->last->used + sizeof(struct entry) + sizeof(uint32_t[WARP_SIZE]) > log->last->size)
@@ -122,6 +122,11 @@ void ptx_log_access(struct warp *warp, const struct global_access *it, uint32_t 
     *entry = (struct entry){it->start + (count ? 0 : it->offsets[0]), cell,     lanes,
                             it->offsets[1] - it->offsets[0],          it->size, count};
     atomic_store_explicit(&log->last->used, used + size_of(entry), memory_order_release);
+}
+
+void ptx_log_access(struct warp *warp, const struct global_access *it, uint32_t lanes)
+{
+    append(it, lanes, ptx_note_access(warp, it->access));
 }
 
 static __attribute__((noinline)) struct touched *begin_touched(const struct warp *warp, struct global_shadow *shadow,
@@ -180,10 +185,36 @@ static inline void visit_access(struct visit *visit, const struct global_access 
     visit_word(visit, word, mask, lanes);
 }
 
+static __attribute__((noinline)) void end_walk(struct access_log *log, bool is_alone)
+{
+    struct walk walk = log->walk;
+    struct visit visit = {log->shadow->touched[PTX_READ], NULL, walk.instruction, .is_alone = is_alone};
+    log->walk = (struct walk){0};
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+        uint64_t at = log->shadow->start % FOOTPRINT_LINE + walk.start + lane * walk.stride;
+        for (uint64_t end = at + walk.width; at < end; at = next_word(at))
+            visit_word(&visit, at, bits_up_to(at, end), 1U << lane);
+    }
+    uint32_t offsets[WARP_SIZE] = {0, walk.stride};
+    if (visit.new_lanes)
+        append(
+            &(struct global_access){log, log->shadow, walk.start, offsets, UINT32_MAX, walk.width, ACCESS_READ, true},
+            visit.new_lanes, walk.cell);
+}
+
+static void end_walks(const struct global_shadow *shadow)
+{
+    for (struct access_log *log = shadow->logs; log; log = log->next)
+        if (log->walk.width)
+            end_walk(log, true);
+}
+
 uint32_t ptx_touch(struct warp *warp, const struct global_access *it, enum ptx_touch touch)
 {
     struct access_log *log = it->log;
     struct global_shadow *shadow = log->shadow;
+    if (log->walk.width)
+        end_walk(log, !warp->worker->grid->has_helpers);
     bool is_logged = !has_cells(shadow);
     struct touched *own = shadow->touched[touch];
     struct visit visit = {own ? own : begin_touched(warp, shadow, touch),
@@ -198,6 +229,15 @@ uint32_t ptx_touch(struct warp *warp, const struct global_access *it, enum ptx_t
         end_logs(warp->worker->grid, shadow);
         return 0;
     }
+    uint32_t stride = it->offsets[1] - it->offsets[0];
+    if (touch == PTX_READ && !log->spare_reads && it->is_regular && it->lanes == UINT32_MAX && stride > it->size)
+        log->walk = (struct walk){warp,
+                                  it->start + it->offsets[0] + it->size,
+                                  stride,
+                                  0,
+                                  warp->block->cluster->now,
+                                  ptx_note_access(warp, ACCESS_READ),
+                                  visit.instruction};
     if (touch != PTX_READ || !log->spare_reads)
         return touch == PTX_REWRITE ? 0 : visit.new_lanes;
     log->spare_reads--;
@@ -207,6 +247,8 @@ uint32_t ptx_touch(struct warp *warp, const struct global_access *it, enum ptx_t
 static struct ptx_footprint *list_footprint(struct grid *grid, bool takes)
 {
     struct ptx_footprint *list = NULL;
+    for (struct global_shadow *shadow = grid->shadows; shadow; shadow = shadow->next)
+        end_walks(shadow);
     for (struct global_shadow *shadow = grid->shadows; shadow; shadow = shadow->next)
         for (enum ptx_touch touch = 0; touch < PTX_TOUCHES && shadow->start != WORKSPACE_ADDRESS; touch++) {
             struct touched *it = shadow->touched[touch];
@@ -232,7 +274,8 @@ struct ptx_footprint *ptx_grid_take_footprint(struct grid *grid)
 
 void ptx_forget_accesses(struct grid *grid)
 {
-    for (struct global_shadow *shadow = grid->shadows; shadow; shadow = shadow->next)
+    for (struct global_shadow *shadow = grid->shadows; shadow; shadow = shadow->next) {
+        end_walks(shadow);
         for (struct access_log *log; (log = shadow->logs); free(log)) {
             shadow->logs = log->next;
             for (struct log_part *part = log->first, *next; part; part = next) {
@@ -240,6 +283,7 @@ void ptx_forget_accesses(struct grid *grid)
                 free(part);
             }
         }
+    }
     ptx_forget_cells(grid);
 }
 

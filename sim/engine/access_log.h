@@ -7,11 +7,24 @@
 
 #include "engine/global_race.h"
 
+/*
+ * Lanes that each walk along a row of their own are noted only when they stop. They have read `width` bytes from
+ * `start` on, a stride apart. It is all put down to the instruction before that.
+ */
+struct walk {
+    const struct warp *warp; /* null if there is none */
+    uint64_t start;
+    uint32_t stride, width, time, cell, instruction;
+};
+
+enum { WIDEST_WALK = 1 << 15 };
+
 /* One worker's, for one allocation. */
 struct access_log {
     _Alignas(64) struct global_shadow *shadow;
     uint32_t spare_reads; /* that are still logged whole */
     unsigned worker;
+    struct walk walk;
     size_t size;
     _Atomic(struct log_part *) first;
     struct log_part *last;

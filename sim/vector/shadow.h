@@ -101,9 +101,25 @@ INLINE void check_reads_in_cells(struct warp *warp, const struct location *it, u
     ptx_check_global_reads(warp, &access, cells_of(it, size));
 }
 
+/* False unless the lanes read on where they have stopped, in an allocation that the launch has not written. */
+INLINE bool walks_on(const struct warp *warp, const struct location *it, unsigned size)
+{
+    const struct global_shadow *shadow = it->window->log->shadow;
+    struct walk *walk = &it->window->log->walk;
+    const uint32_t *offsets = it->at.offsets;
+    if (walk->warp != warp || it->window->offset + offsets[0] != walk->start + walk->width ||
+        offsets[1] - offsets[0] != walk->stride || !is_regular(it) || walk->time != warp->block->cluster->now ||
+        walk->width >= WIDEST_WALK || shadow->touched[PTX_WRITE] || has_cells(shadow))
+        return false;
+    walk->width += size;
+    return true;
+}
+
 INLINE void check_global_reads(struct warp *warp, const struct location *it, unsigned size)
 {
     const struct access_log *log = it->window->log;
+    if (walks_on(warp, it, size))
+        return;
     if ((log->spare_reads && !has_cells(log->shadow)) || !is_read_again(it, size)) {
         struct global_access access = global_access_of(it, it->at.lanes, ACCESS_READ);
         for (unsigned lane = is_consecutive(it) ? WARP_SIZE : 0; lane < WARP_SIZE;

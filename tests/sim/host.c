@@ -145,6 +145,22 @@ static void bytes_that_follow_each_other_are_one_run(void **state)
     expect_runs(PTX_READ, 0, 3, 4, 2 * THREADS, "cp.async");
 }
 
+/* Far more reads than are logged whole, of three words in every four. */
+static void lanes_that_walk_along_rows_leave_their_exact_bytes(void **state)
+{
+    (void)state;
+    const char *reads = "ld.global.u32 %v, [%a]; ld.global.u32 %v, [%a+4]; ld.global.u32 %v, [%a+8];";
+    char body[300];
+    assert_int_equal(run(256, 4, reads), PTX_DONE);
+    expect_runs(PTX_READ, 0, 12, 16, 256 * THREADS, "ld.global");
+    for (unsigned is_right = 0; is_right < 2; is_right++) {
+        snprintf(body, sizeof body, "%s .reg .pred %%p; setp.eq.u32 %%p, %%i, 16383; @%%p st.global.u32 [%%a-%u], 1;",
+                 reads, is_right ? 20 : 24);
+        assert_int_equal(run(256, 4, body), PTX_DONE);
+        assert_int_equal(host.counts[PTX_FOUND_RACE], 1);
+    }
+}
+
 static void a_kernel_goes_on_after_one_finding_for_each_place(void **state)
 {
     (void)state;
@@ -221,6 +237,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_footprint_has_the_exact_bytes_of_each_kind_of_access, begin, end),
         cmocka_unit_test_setup_teardown(bytes_that_follow_each_other_are_one_run, begin, end),
+        cmocka_unit_test_setup_teardown(lanes_that_walk_along_rows_leave_their_exact_bytes, begin, end),
         cmocka_unit_test_setup_teardown(a_kernel_goes_on_after_one_finding_for_each_place, begin, end),
         cmocka_unit_test_setup_teardown(an_allocation_may_come_in_several_spans, begin, end),
         cmocka_unit_test_setup_teardown(bytes_are_converted_from_and_to_brain_halves, begin, end),

@@ -55,6 +55,8 @@ foreach name : ['pairs', 'promises', 'streams']
 endforeach
 test('simulated_driver', executable('sim-driver', 'driver.c', c_args: kernel_args, dependencies: harness_dep),
   suite: 'sim', depends: [sim_built, sim_kernels], env: on_sim, timeout: 120)
+test('definedness', executable('sim-definedness', 'definedness.c', dependencies: harness_dep), suite: 'sim',
+  depends: sim_built, env: on_sim, timeout: 120)
 test('scale', executable('sim-scale', 'scale.c', c_args: cc.has_function('mallinfo2') ? '-DHAS_MALLINFO2' : [],
   dependencies: harness_dep), suite: 'sim', depends: sim_built, env: on_sim, timeout: 120)
 foreach name : ['host', 'parser']
