@@ -8,11 +8,14 @@ enum { COUNT = 100, SIZE = COUNT * sizeof(float), FAULT = 2, SKIPPED = 77 };
 
 static gpuc_context context;
 static gpuc_stream stream;
+static gpuc_module module;
 static gpuc_buffer values;
 
 static void launch(gpuc_stream on, const char *name, uint32_t blocks, uint32_t threads, gpuc_arg pointer)
 {
-    check(GPUC_LAUNCH(on, load_kernel(context, PTX_DIR "buggy.ptx", name), GPUC_GRID(blocks, threads), pointer, COUNT));
+    gpuc_kernel kernel;
+    check(gpuc_module_get_kernel(module, name, &kernel));
+    check(GPUC_LAUNCH(on, kernel, GPUC_GRID(blocks, threads), pointer, COUNT));
 }
 
 static void overrun(bool is_fixed)
@@ -45,7 +48,7 @@ static void missing_event(bool is_fixed)
     check(gpuc_event_record(stream, filled));
     if (is_fixed)
         check(gpuc_stream_wait_event(other, filled));
-    launch(other, "reverse", 1, COUNT, gpuc_arg_buffer(values));
+    launch(other, "sum", 2, 32, gpuc_arg_buffer(values));
 }
 
 static void wrong_mark(bool is_fixed)
@@ -72,8 +75,10 @@ static int run_alone(void (*program)(bool is_fixed), bool is_fixed)
             puts("skipped: run it as gpuc-sim find_bugs");
             exit(SKIPPED);
         }
+        check(gpuc_module_load_file(context, PTX_DIR "buggy.ptx", NULL, &module));
         values = zeros(context, stream, SIZE);
         check(gpuc_label_set(values.id, "values"));
+        check(gpuc_stream_sync(stream));
         program(is_fixed);
         gpuc_status status = gpuc_context_sync(context);
         printf("  the program is told: %s\n", gpuc_status_name(status));

@@ -88,6 +88,7 @@ int main(int argc, char **argv)
     printf("%zu tensors, %zu bytes, %zu wrong\n", file.count, bytes, wrong);
     printf("%.1f ms, %.2f GB/s%s\n", elapsed_ms, (double)bytes / 1e6 / elapsed_ms,
            is_simulated() ? " on the simulator" : "");
+    check(gpuc_staging_destroy(staging));
     free(runs);
     free(file.tensors);
     json_decref(file.header);
