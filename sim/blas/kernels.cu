@@ -113,45 +113,65 @@ template <class T> __device__ T read(const scalar &it)
 template <class T> __device__ T *element(const operand &it, int64_t matrix, int64_t row, int64_t column)
 {
     T *start = it.is_list ? ((T *const *)it.at)[matrix] : (T *)it.at + matrix * it.batch_step;
-    __builtin_assume(__isGlobal(start));
     return start + it.first + row * it.row_step + column * it.column_step;
 }
 
-/* Neither A nor B is read if alpha is 0, nor C if beta is. Only SCAL multiplies by 0, and so keeps a NaN. */
-template <class In, class Out, class Scale, int TILE> __device__ void compute(const product &p)
+template <class Sum, class T> __device__ Sum load(const T *at, bool is_conjugate = false)
 {
-    int64_t thread = (int64_t)blockIdx.x * blockDim.x + threadIdx.x, tiles = (p.n + TILE - 1) / TILE;
-    int64_t row = thread % p.m, column = thread / p.m % tiles * TILE, matrix = thread / p.m / tiles;
+    __builtin_assume(__isGlobal(at));
+    return conjugate_if(is_conjugate, Sum(widen(*at)));
+}
+
+/*
+ * A thread's rows lie a quarter of the matrix apart, so that a warp's are neighbours. Past an edge, it computes the
+ * last row or column again and does not store it.
+ *
+ * Neither A nor B is read if alpha is 0, nor C if beta is. Only SCAL multiplies by 0, and so keeps a NaN.
+ */
+template <class In, class Out, class Scale, int COLUMNS> __device__ void compute(const product &p)
+{
+    int64_t thread = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
+    int64_t down = (p.m + TILE_ROWS - 1) / TILE_ROWS, across = (p.n + COLUMNS - 1) / COLUMNS;
+    int64_t row = thread % down, column = thread / down % across * COLUMNS, matrix = thread / down / across;
     if (matrix >= p.count)
         return;
     auto alpha = widen(read<Scale>(p.alpha)), beta = widen(read<Scale>(p.beta));
     using Sum = decltype(alpha);
-    Sum sums[TILE] = {};
+    Sum sums[TILE_ROWS][COLUMNS] = {};
 
-    bool is_scal = p.k == NO_B && is_zero(beta);
-    if (p.k && (!is_zero(alpha) || is_scal)) {
-        const In *a = element<In>(p.a, matrix, row, 0), *b[TILE];
-        if (p.k != NO_B) {
-#pragma unroll
-            for (int j = 0; j < TILE; j++) /* past the edge, the last column is computed again and not stored */
-                b[j] = element<In>(p.b, matrix, 0, min(column + j, p.n - 1));
+    if (p.k && (!is_zero(alpha) || (p.k == NO_B && is_zero(beta)))) {
+        const In *a[TILE_ROWS], *b[COLUMNS];
+        for (int i = 0; i < TILE_ROWS; i++) {
+            a[i] = element<In>(p.a, matrix, min(row + i * down, p.m - 1), 0);
+            if (p.k == NO_B)
+                sums[i][0] = load<Sum>(a[i]);
+        }
+        for (int j = 0; j < COLUMNS; j++)
+            b[j] = element<In>(p.b, matrix, 0, min(column + j, p.n - 1));
 #pragma unroll 1
-            for (int64_t i = 0; i < p.k; i++, a += p.a.column_step) {
-                Sum left = conjugate_if(p.a.is_conjugate, Sum(widen(*a)));
-#pragma unroll
-                for (int j = 0; j < TILE; b[j++] += p.b.row_step)
-                    sums[j] = multiply_add(left, conjugate_if(p.b.is_conjugate, Sum(widen(*b[j]))), sums[j]);
+        for (int64_t step = 0; step < p.k; step++) {
+            Sum right[COLUMNS];
+            for (int j = 0; j < COLUMNS; b[j++] += p.b.row_step)
+                right[j] = load<Sum>(b[j], p.b.is_conjugate);
+            for (int i = 0; i < TILE_ROWS; a[i++] += p.a.column_step) {
+                Sum left = load<Sum>(a[i], p.a.is_conjugate);
+                for (int j = 0; j < COLUMNS; j++)
+                    sums[i][j] = multiply_add(left, right[j], sums[i][j]);
             }
-        } else {
-            sums[0] = widen(*a);
         }
     }
 
-    Out *c = element<Out>(p.c, matrix, row, column);
 #pragma unroll
-    for (int j = 0; j < TILE; j++, c += p.c.column_step)
-        if (column + j < p.n)
-            store(c, multiply_add(alpha, sums[j], is_zero(beta) ? Sum{} : multiply_add(beta, Sum(widen(*c)), Sum{})));
+    for (int i = 0; i < TILE_ROWS; i++, row += down) {
+        Out *c = element<Out>(p.c, matrix, row, column);
+#pragma unroll
+        for (int j = 0; j < COLUMNS; j++, c += p.c.column_step)
+            if (row < p.m && column + j < p.n) {
+                Sum old = is_zero(beta) ? Sum{} : multiply_add(beta, load<Sum>(c), Sum{});
+                __builtin_assume(__isGlobal(c));
+                store(c, multiply_add(alpha, sums[i][j], old));
+            }
+    }
 }
 
 } // namespace
@@ -159,10 +179,10 @@ template <class In, class Out, class Scale, int TILE> __device__ void compute(co
 #define DEFINE(name, In, Out, Scale)                          \
     extern "C" __global__ void cublas_##name(const product p) \
     {                                                         \
-        if (p.tile == 1)                                      \
+        if (p.columns == 1)                                   \
             compute<In, Out, Scale, 1>(p);                    \
         else                                                  \
-            compute<In, Out, Scale, WIDE_TILE>(p);            \
+            compute<In, Out, Scale, TILE_COLUMNS>(p);         \
     }
 
 PRODUCT_KERNELS(DEFINE)

@@ -100,8 +100,8 @@ static struct scalar take_scalar(cublasHandle_t handle, const void *at, cudaData
 static cublasStatus_t launch(const struct call *call, const struct kernel *kernel, struct product *product)
 {
     int64_t threads;
-    product->tile = product->n > 2 ? WIDE_TILE : 1;
-    if (__builtin_mul_overflow(product->m, (product->n - 1) / product->tile + 1, &threads) ||
+    product->columns = product->n > 2 ? TILE_COLUMNS : 1;
+    if (__builtin_mul_overflow((product->m - 1) / TILE_ROWS + 1, (product->n - 1) / product->columns + 1, &threads) ||
         __builtin_mul_overflow(threads, product->count, &threads) || threads > (int64_t)THREADS * INT_MAX)
         return blas_refuse(CUBLAS_STATUS_NOT_SUPPORTED, call->function, "the result has too many elements");
     CUfunction function;

@@ -20,11 +20,12 @@ struct product {
     struct operand a, b, c;
     struct scalar alpha, beta;
     int64_t m, n, k, count;
-    int64_t tile; /* 1 or WIDE_TILE: a thread computes so many neighbours in a row of C */
+    int64_t columns; /* of the tile of C that a thread computes: 1 or TILE_COLUMNS */
 };
 
 enum {
-    WIDE_TILE = 8,
+    TILE_ROWS = 4,
+    TILE_COLUMNS = 8,
     NO_B = -1, /* as k: the product is A, which is one column */
 };
 
