@@ -117,7 +117,15 @@ static void print(void *data, const char *text, size_t size)
     fwrite(text, 1, size, stdout);
 }
 
-static const struct ptx_host host = {find_memory, name_memory, find_texture, report, set_condition, print};
+static bool add_child(void *data, const struct ptx_child *child)
+{
+    pthread_mutex_t *lock = sim_lock_for_look_up();
+    bool is_valid = sim_add_child((struct launch *)((struct execution *)data)->op, child);
+    pthread_mutex_unlock(lock);
+    return is_valid;
+}
+
+static const struct ptx_host host = {find_memory, name_memory, find_texture, report, set_condition, print, add_child};
 
 static struct execution *begin(struct launch *launch)
 {
@@ -261,6 +269,11 @@ static struct launch *dependent_of(const struct launch *launch)
                : NULL;
 }
 
+static bool finish(struct launch *launch)
+{
+    return run(launch, PTX_NO_STOP) == PTX_DONE;
+}
+
 /* A dependent launch starts as early as it may, so that what it reads before its wait is not there yet. */
 static bool advance(const struct op *op)
 {
@@ -270,7 +283,7 @@ static bool advance(const struct op *op)
         if (run(launch, PTX_STOP_AT_TRIGGER) == PTX_TRIGGERED)
             run(dependent, PTX_STOP_AT_WAIT);
     }
-    return run(launch, PTX_NO_STOP) == PTX_DONE;
+    return finish(launch) && sim_run_children(launch, finish);
 }
 
 /* A stream has seen it through already. The body of a conditional node has not. */
@@ -286,6 +299,7 @@ static void end_launch(struct op *op)
     if (!execution)
         return;
     ended++;
+    sim_run_children((struct launch *)op, NULL);
     ptx_grid_free(execution->grid);
     free(execution->used);
     free(execution);

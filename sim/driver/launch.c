@@ -103,8 +103,8 @@ static CUresult describe(struct launch *launch, const CUDA_KERNEL_NODE_PARAMS *i
 }
 
 /* A CUkernel is for the context that the parameters name, or else for the current one. */
-static CUresult make_launch(const CUDA_KERNEL_NODE_PARAMS *params, CUgreenCtx green,
-                            const CUlaunchAttribute *attributes, unsigned attribute_count, struct launch **out)
+CUresult sim_make_launch(const CUDA_KERNEL_NODE_PARAMS *params, CUgreenCtx green, const CUlaunchAttribute *attributes,
+                         unsigned attribute_count, struct launch **out)
 {
     VALID(params);
     CUfunction kernel = params->func ? params->func : (CUfunction)params->kern;
@@ -135,10 +135,10 @@ API(cuLaunchKernelEx, 11060, const CUlaunchConfig *it, CUfunction kernel, void *
     TRY(sim_resolve_kernel(&kernel, stream->object.context));
     CHECK(kernel->module->object.context == stream->object.context, CUDA_ERROR_INVALID_HANDLE);
     struct launch *launch;
-    CUresult result = make_launch(&(CUDA_KERNEL_NODE_PARAMS){kernel, it->gridDimX, it->gridDimY, it->gridDimZ,
-                                                             it->blockDimX, it->blockDimY, it->blockDimZ,
-                                                             it->sharedMemBytes, args, extra, NULL, NULL},
-                                  stream->green, it->attrs, it->numAttrs, &launch);
+    CUresult result = sim_make_launch(&(CUDA_KERNEL_NODE_PARAMS){kernel, it->gridDimX, it->gridDimY, it->gridDimZ,
+                                                                 it->blockDimX, it->blockDimY, it->blockDimZ,
+                                                                 it->sharedMemBytes, args, extra, NULL, NULL},
+                                      stream->green, it->attrs, it->numAttrs, &launch);
     bool has_priority = false;
     for (unsigned i = 0; i < it->numAttrs; i++)
         has_priority |= it->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PRIORITY;
@@ -182,7 +182,7 @@ CUresult sim_add_kernel(PLACE, const CUgraphEdgeData *edges, const CUDA_KERNEL_N
     if (programmatic && programmatic != kernels)
         return sim_unmodelled("a node with programmatic edges from only some of the kernels before it");
     struct launch *launch;
-    TRY(make_launch(params, sim_current_green(), NULL, 0, &launch));
+    TRY(sim_make_launch(params, sim_current_green(), NULL, 0, &launch));
     TRY(sim_add_node(node, graph, after, count, &launch->op));
     (*node)->is_programmatic = programmatic;
     launch->node = *node;
@@ -258,7 +258,7 @@ API(cuGraphKernelNodeGetParams, 12000, CUgraphNode node, CUDA_KERNEL_NODE_PARAMS
 }
 
 /* For new parameters. The node keeps its attributes. */
-static CUresult remake_launch(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *params, struct launch **out)
+static CUresult resim_make_launch(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *params, struct launch **out)
 {
     TRY(sim_use_part(node));
     VALID(is_launch(node->op));
@@ -267,7 +267,7 @@ static CUresult remake_launch(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *p
         {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value = old->attributes[CU_LAUNCH_ATTRIBUTE_COOPERATIVE]},
         {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, .value = old->attributes[CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION]},
     };
-    TRY(make_launch(params, sim_current_green(), kept, 2, out));
+    TRY(sim_make_launch(params, sim_current_green(), kept, 2, out));
     (*out)->node = old->node;
     memcpy((*out)->attributes, old->attributes, sizeof old->attributes);
     memcpy((*out)->prerequisites, old->prerequisites, sizeof old->prerequisites);
@@ -278,7 +278,7 @@ API(cuGraphKernelNodeSetParams, 12000, CUgraphNode node, const CUDA_KERNEL_NODE_
 {
     ENTER(NEEDS_CONTEXT);
     struct launch *launch;
-    TRY(remake_launch(node, params, &launch));
+    TRY(resim_make_launch(node, params, &launch));
     struct launch *old = (struct launch *)node->op;
     if (old->kernel == launch->kernel) { /* in place, since the program may keep what lend_params() gave it */
         memcpy(old, launch, launch->op.size);
@@ -296,7 +296,7 @@ API(cuGraphExecKernelNodeSetParams, 12000, CUgraphExec exec, CUgraphNode node, c
 {
     ENTER(NEEDS_CONTEXT);
     struct launch *launch;
-    TRY(remake_launch(node, params, &launch));
+    TRY(resim_make_launch(node, params, &launch));
     return sim_set_node(exec, node, &launch->op);
 }
 

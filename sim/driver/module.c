@@ -40,6 +40,8 @@ CUresult sim_build(const struct source *sources, size_t count, bool links, struc
         result = parse(program, &sources[i], log);
     if (result == CUDA_SUCCESS && links && sim_device_runtime_for(program))
         result = parse(program, sim_device_runtime_for(program), log);
+    if (result == CUDA_SUCCESS && links && sim_launch_runtime_for(program))
+        result = parse(program, sim_launch_runtime_for(program), log);
     if (result == CUDA_SUCCESS && links && !ptx_link(program))
         result = sim_refuse_image(log, CUDA_ERROR_INVALID_PTX, "%s", program->log);
     if (program->lacks_memory)

@@ -148,12 +148,26 @@ struct launch {
     const void *node;             /* that it was made for, if any. It only stands for that, in copies too. */
     const void *prerequisites[4]; /* the last nodes from which that has programmatic edges */
     struct execution *execution;  /* once it has begun */
+    struct launch *children, *tails, *waiting, *sibling; /* for children.c */
     bool has_triggered;
     char params[];
 };
 
 /* A zeroed launch, with room for the kernel's parameters. */
 struct launch *sim_new_launch(CUfunction kernel);
+
+/* launch.c: checks it as the driver does. */
+CUresult sim_make_launch(const CUDA_KERNEL_NODE_PARAMS *params, CUgreenCtx green, const CUlaunchAttribute *attributes,
+                         unsigned attribute_count, struct launch **out);
+
+/* children.c */
+
+/* Null unless the parsed texts call for it. */
+const struct source *sim_launch_runtime_for(const struct ptx_program *program);
+bool sim_add_child(struct launch *parent, const struct ptx_child *child);
+
+/* Of a launch that has ended. False as soon as `run` gives false; call it again then. A null `run` only frees them. */
+bool sim_run_children(struct launch *root, bool (*run)(struct launch *child));
 
 /* texture.c */
 

@@ -94,6 +94,7 @@ static void start_warp(struct warp *warp)
     warp->alive = low_bits(UINT32_MAX, threads < WARP_SIZE ? threads : WARP_SIZE);
     warp->arrived_in_cluster = warp->has_stored = 0;
     warp->clock = 0;
+    memset(warp->last_errors, 0, sizeof warp->last_errors);
     warp->paths[0] = (struct path){warp->alive, kernel->first, 0};
     warp->path_count = 1;
     if (warp->undefined_filter)

@@ -65,6 +65,15 @@ struct ptx_texture {
     struct texel_reads *reads; /* null, except in the engine's own copy */
 };
 
+/* A launch from a kernel. */
+struct ptx_child {
+    const struct symbol *kernel;
+    const uint32_t *grid, *block;
+    uint32_t shared_size;
+    const void *params;
+    bool is_tail;
+};
+
 /* Calls come from any of a launch's threads, but one at a time. */
 struct ptx_host {
     /*
@@ -80,6 +89,8 @@ struct ptx_host {
     bool (*report)(void *data, const struct ptx_finding *finding);
     bool (*set_condition)(void *data, uint64_t handle, uint32_t value);
     void (*print)(void *data, const char *text, size_t size);
+    /* Keeps a copy, to run once this launch has ended. False if the device takes no such launch. */
+    bool (*launch)(void *data, const struct ptx_child *child);
 };
 
 /* What a kernel needs, with all that it can call. */

@@ -90,6 +90,8 @@ struct warp {
     uint32_t committed[3][WARP_SIZE]; /* groups, of each kind of transfer that has them */
     uint32_t synced[WARP_SIZE];       /* when each lane last met a part of the warp */
 
+    uint8_t last_errors[WARP_SIZE]; /* of the device runtime */
+
     /* Each lane has `stack_size` bytes of local memory, in which its frame starts and its stack ends. */
     uint32_t frames[WARP_SIZE], tops[WARP_SIZE];
     char *stacks;

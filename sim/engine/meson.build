@@ -3,7 +3,7 @@ engine_sources = files(
   'knowledge.c', 'order.c', 'origin.c', 'race.c',
   'report.c', 'transfer.c', 'undefined.c', 'warp.c',
   '../isa/async_copy.c', '../isa/atomic.c', '../isa/barrier.c', '../isa/bits.c', '../isa/builtins.c', '../isa/collective.c', '../isa/compare.c',
-  '../isa/control.c', '../isa/convert.c', '../isa/float.c', '../isa/floats.c', '../isa/flow.c', '../isa/integer.c', '../isa/isa.c', '../isa/mbarrier.c',
+  '../isa/control.c', '../isa/device_launch.c', '../isa/convert.c', '../isa/float.c', '../isa/floats.c', '../isa/flow.c', '../isa/integer.c', '../isa/isa.c', '../isa/mbarrier.c',
   '../isa/matrix.c', '../isa/memory.c', '../isa/move.c', '../isa/sampler.c', '../isa/targets.c', '../isa/tensor_copy.c', '../isa/texture.c', '../isa/video.c',
   '../isa/wgmma.c', '../isa/wmma.c',
   '../ptx/expression.c', '../ptx/forms.c', '../ptx/instruction.c', '../ptx/lexer.c', '../ptx/link.c', '../ptx/names.c',

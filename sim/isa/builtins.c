@@ -141,10 +141,9 @@ static void fail_assertion(struct warp *warp, unsigned lane, const struct signat
               (unsigned)argument(warp, lane, passed, 2), function, condition);
 }
 
-static void allocate(struct warp *warp, unsigned lane, const struct signature *passed)
+uint64_t ptx_allocate_in_kernel(struct warp *warp, uint64_t size)
 {
     struct grid *grid = grid_of(warp);
-    uint64_t size = argument(warp, lane, passed, 0);
     origin_id *origin = ptx_known_origin(warp, grid);
     if (!*origin)
         *origin = ptx_origin_at(warp, "malloc");
@@ -154,19 +153,29 @@ static void allocate(struct warp *warp, unsigned lane, const struct signature *p
     if (address == UINT64_MAX)
         ptx_jump_for_memory();
     warp->block->cluster->has_progressed |= address != 0;
+    return address;
+}
+
+static void allocate(struct warp *warp, unsigned lane, const struct signature *passed)
+{
+    uint64_t address = ptx_allocate_in_kernel(warp, argument(warp, lane, passed, 0));
     ptx_write_passed(warp, lane, passed->items, &address, NULL);
 }
 
-static void release(struct warp *warp, unsigned lane, const struct signature *passed)
+void ptx_free_in_kernel(struct warp *warp, unsigned lane, uint64_t address)
 {
     struct grid *grid = grid_of(warp);
-    uint64_t address = argument(warp, lane, passed, 0);
     ptx_lock(ptx_heap_lock(grid->launch.heap));
     bool is_valid = !address || ptx_heap_release(grid->launch.heap, address);
     ptx_unlock(ptx_heap_lock(grid->launch.heap));
     if (!is_valid)
         ptx_fault(warp, lane, PTX_BAD_ADDRESS, "free of address 0x%llx, which was freed already or is not from malloc",
                   (unsigned long long)address);
+}
+
+static void release(struct warp *warp, unsigned lane, const struct signature *passed)
+{
+    ptx_free_in_kernel(warp, lane, argument(warp, lane, passed, 0));
 }
 
 static void set_condition(struct warp *warp, unsigned lane, const struct signature *passed)
@@ -193,6 +202,9 @@ ptx_builtin *ptx_find_builtin(const struct symbol *declaration)
         {"malloc", allocate, 1, 2, {8, 8}},
         {"free", release, 0, 1, {8}},
         {"cudaGraphSetConditional", set_condition, 0, 2, {8, 4}},
+        {"__cudaCDP2GetParameterBufferV2", ptx_get_parameter_buffer, 1, 5, {8, 8, 12, 12, 4}},
+        {"__cudaCDP2LaunchDeviceV2", ptx_launch_child, 1, 3, {4, 8, 8}},
+        {"__simExchangeLastError", ptx_exchange_last_error, 1, 2, {4, 4}},
     };
     const struct signature *signature = &declaration->function.signature;
     for (size_t i = 0; i < COUNT_OF(builtins); i++) {

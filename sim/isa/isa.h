@@ -40,6 +40,13 @@ void ptx_read_passed(struct warp *warp, unsigned lane, const struct passed *item
 void ptx_write_passed(struct warp *warp, unsigned lane, const struct passed *item, const void *bytes,
                       const struct undefined *undefined);
 
+/* On the kernels' heap. */
+uint64_t ptx_allocate_in_kernel(struct warp *warp, uint64_t size);
+void ptx_free_in_kernel(struct warp *warp, unsigned lane, uint64_t address);
+
+/* device_launch.c */
+ptx_builtin ptx_get_parameter_buffer, ptx_launch_child, ptx_exchange_last_error;
+
 /* add and sub; min and max; the operation of an atom or a redux. */
 ptx_lane_function ptx_float_add, ptx_float_extreme, ptx_combine_integers;
 

@@ -5,20 +5,20 @@ flags_of = {
   'per_thread': ['--default-stream=per-thread'],
   'linked': ['-rdc=true', native_code, '-gencode=arch=compute_75,code=sm_75'],
 }
-flags_of += {'linked_part': flags_of['linked']}
+flags_of += {'linked_part': flags_of['linked'], 'children': flags_of['linked']}
 
 object_of = {}
-foreach name : ['devices', 'graphs', 'launches', 'linked', 'linked_part', 'memory', 'per_thread', 'textures', 'thrust']
+foreach name : ['children', 'devices', 'graphs', 'launches', 'linked', 'linked_part', 'memory', 'per_thread', 'textures', 'thrust']
   object_of += {name: custom_target(input: (name == 'per_thread' ? 'launches' : name) + '.cu', output: name + '.o',
     command: [compile, '-c', flags_of.get(name, [])], depend_files: 'cases.h')}
 endforeach
-halves = [object_of['linked'], object_of['linked_part']]
+parts = [object_of['children'], object_of['linked'], object_of['linked_part']]
 
 programs = {
   'calls': ['versions.c', object_of['devices'], object_of['graphs'], object_of['launches'], object_of['memory'],
     object_of['textures']],
   'per_thread': object_of['per_thread'],
-  'linked': [halves, custom_target(input: halves, output: 'linked_code.o', command: [compile, '-dlink', flags_of['linked']])],
+  'linked': [parts, custom_target(input: parts, output: 'linked_code.o', command: [compile, '-dlink', flags_of['linked']])],
   'thrust': object_of['thrust'],
 }
 if cublas.found()
@@ -28,6 +28,7 @@ endif
 cases = static_library('cases', 'cases.c', c_args: [cuda_args, '-DSIM_DIR="@0@/"'.format(sim_dir)])
 foreach name, own_sources : programs
   program = executable('runtime-' + name, own_sources, link_whole: cases, link_language: 'cpp',
+    link_args: name == 'linked' ? device_runtime : [],
     dependencies: [cudart, name in ['blas', 'missing'] ? cublas : [], system_deps])
   test('runtime_' + name, program, suite: 'runtime', depends: sim_built, timeout: 120, is_parallel: not has_gpu,
     env: name == 'missing' ? on_sim : environment())
