@@ -12,7 +12,8 @@ static struct {
     void (*body)(void);
 } cases[100];
 static int case_count;
-static atomic_int failures;
+static void *allocations[100];
+static atomic_int allocation_count, failures;
 
 void add_case(const char *name, void (*body)(void))
 {
@@ -40,12 +41,29 @@ void expect_error(cudaError_t got, cudaError_t wanted, const char *text, const c
     failures++;
 }
 
+void free_later(void *memory)
+{
+    int index = allocation_count++;
+    if (index >= (int)(sizeof allocations / sizeof *allocations))
+        abort();
+    allocations[index] = memory;
+}
+
+static void free_the_rest(void)
+{
+    struct cudaPointerAttributes about;
+    for (int i = 0; i < allocation_count; i++)
+        if (cudaPointerGetAttributes(&about, allocations[i]) == cudaSuccess && about.type != cudaMemoryTypeUnregistered)
+            (about.type == cudaMemoryTypeHost ? cudaFreeHost : cudaFree)(allocations[i]);
+}
+
 static bool passes(void (*body)(void))
 {
     int status;
     pid_t child = fork();
     if (child == 0) {
         body();
+        free_the_rest();
         exit(failures != 0);
     }
     if (child < 0 || waitpid(child, &status, 0) != child)

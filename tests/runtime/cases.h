@@ -17,6 +17,8 @@ extern "C" {
 #endif
 
 void add_case(const char *name, void (*body)(void));
+/* At the end of the case, unless it is gone by then. */
+void free_later(void *memory);
 void expect_equal(long long got, long long wanted, const char *text, const char *file, int line);
 void expect_error(cudaError_t got, cudaError_t wanted, const char *text, const char *file, int line);
 
@@ -44,6 +46,7 @@ template <class T> T *on_device(size_t count)
 {
     T *pointer = nullptr;
     OK(cudaMalloc(&pointer, count * sizeof(T)));
+    free_later(pointer);
     OK(cudaMemset(pointer, 0, count * sizeof(T)));
     OK(cudaDeviceSynchronize());
     return pointer;

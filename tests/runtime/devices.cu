@@ -124,6 +124,7 @@ TEST(a_context_of_the_drivers_is_used_while_it_is_current)
     EQUAL(fetch(word), 3);
     OK(cudaMemcpyFromSymbol(&value, counter, 4));
     MUST(value == 7 && current() == own);
+    OK(cudaFree(word));
     EQUAL(driver<decltype(cuCtxDestroy)>("cuCtxDestroy")(own), CUDA_SUCCESS);
     OK(cudaMemcpyFromSymbol(&value, counter, 4));
     EQUAL(value, 8);

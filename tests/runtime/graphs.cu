@@ -96,6 +96,7 @@ TEST(nodes_are_added_read_and_changed)
 {
     int *word = on_device<int>(1), *host, digit = 2;
     OK(cudaMallocHost(&host, 8));
+    free_later(host);
     void *args[] = {&word, &digit};
     cudaGraph_t graph, clone, outer;
     cudaGraphNode_t fill, kernel, in, out, down, call, found;

@@ -136,6 +136,7 @@ TEST(events_and_host_functions_order_streams)
     cudaStream_t one, other;
     cudaEvent_t start, end, untimed;
     OK(cudaMallocHost(&word, 8));
+    free_later(word);
     flag = word + 1;
     *word = *flag = 0;
     OK(cudaStreamCreateWithFlags(&one, cudaStreamNonBlocking));
@@ -181,6 +182,7 @@ TEST(managed_memory_is_attached_to_a_stream)
     cudaStream_t stream;
     OK(cudaStreamCreate(&stream));
     OK(cudaMallocManaged(&word, 4, cudaMemAttachHost));
+    free_later(word);
     *word = 1;
     OK(cudaStreamAttachMemAsync(stream, word));
     append<<<1, 1, 0, stream>>>(word, 2);

@@ -119,6 +119,7 @@ TEST(pitched_memory_is_copied_and_filled_by_boxes)
         ((char *)host)[i] = (char)i;
     cudaPitchedPtr device;
     OK(cudaMalloc3D(&device, {5, 4, 3}));
+    free_later(device.ptr);
     MUST(device.pitch >= 5 && device.xsize == 5 && device.ysize == 4);
     OK(cudaMemset3D(device, -1, {5, 4, 3}));
     OK(cudaMemset3DAsync(device, -2, {1, 2, 2}));

@@ -110,7 +110,8 @@ TEST(structs_that_grew_are_written_to_their_own_end)
     OK(cudaGetTextureObjectResourceDesc(&resource.it, texture));
     MUST(resource.it.res.array.array == array);
     MUST(is_intact(pointer.guard) && is_intact(resource.guard));
-    OK(cudaDeviceReset());
+    OK(cudaDestroyTextureObject(texture));
+    OK(cudaFreeArray(array));
 }
 
 TEST(managed_memory_takes_a_device_or_a_location)
@@ -181,7 +182,8 @@ TEST(a_batch_of_copies_has_the_index_of_a_failure_or_none)
     OK(cudaDeviceSynchronize());
 #endif
     MUST(words[2] == 2 && words[3] == 1);
-    OK(cudaDeviceReset());
+    OK(cudaFreeHost(words));
+    OK(cudaStreamDestroy(stream));
 }
 
 TEST(a_bad_shape_has_its_own_error_or_none)
