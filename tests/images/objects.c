@@ -92,7 +92,7 @@ TEST(a_kernel_with_an_undefined_call_needs_linking)
 #ifdef DEVICE_RUNTIME
 TEST(a_kernel_launches_another_plain_batched_and_captured)
 {
-    SKIP_ON_SIMULATOR("its kernels launch no others");
+    SKIP_ON_SIMULATOR("these objects have no PTX");
     GET(module, module, gpuc_module_link, context,
         FILES(PTX_DIR "link_launch.o", PTX_DIR "link_part.o", DEVICE_RUNTIME), NULL);
     gpuc_kernel parent;
