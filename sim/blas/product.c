@@ -97,6 +97,12 @@ static struct scalar take_scalar(cublasHandle_t handle, const void *at, cudaData
     return scalar;
 }
 
+static uint64_t one_in(cudaDataType type)
+{
+    bool is_double = type == CUDA_R_64F || type == CUDA_C_64F;
+    return type == CUDA_R_32I ? 1 : type == CUDA_R_16F ? 0x3c00 : is_double ? 0x3ff0000000000000 : 0x3f800000;
+}
+
 static cublasStatus_t launch(const struct call *call, const struct kernel *kernel, struct product *product)
 {
     int64_t threads;
@@ -127,6 +133,8 @@ static cublasStatus_t multiply(const struct call *call, struct product product)
     product.alpha = take_scalar(call->handle, call->alpha, kernel->scale);
     product.beta = take_scalar(call->handle, call->beta, kernel->scale);
     bool reads = product.k && (product.alpha.bytes[0] || product.alpha.bytes[1]);
+    if (!reads && !product.alpha.at && !product.beta.bytes[1] && product.beta.bytes[0] == one_in(kernel->scale))
+        return CUBLAS_STATUS_SUCCESS;
     if (!product.c.at || (reads && (!product.a.at || !product.b.at)))
         return blas_refuse(CUBLAS_STATUS_INVALID_VALUE, call->function, "a matrix or a vector is null");
     return launch(call, kernel, &product);
@@ -254,14 +262,11 @@ cublasStatus_t blas_scale(const struct call *call, bool adds)
         .a = vector(call, &call->a, call->m),
         .c = vector(call, &call->c, call->m),
         .alpha = take_scalar(call->handle, call->alpha, kernel->scale),
+        .beta.bytes = {adds ? one_in(kernel->scale) : 0},
         .m = call->m,
         .n = 1,
         .k = NO_B,
         .count = 1,
     };
-    if (call->compute == CUBLAS_COMPUTE_64F)
-        memcpy(product.beta.bytes, &(double){adds}, sizeof(double));
-    else
-        memcpy(product.beta.bytes, &(float){adds}, sizeof(float));
     return launch(call, kernel, &product);
 }

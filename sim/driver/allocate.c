@@ -121,7 +121,8 @@ API(cuMemHostGetDevicePointer, 3020, CUdeviceptr *address, void *pointer, unsign
 {
     ENTER(NEEDS_CONTEXT);
     VALID(address);
-    VALID(flags == 0 && sim_region_at((uintptr_t)pointer));
+    const struct region *region = sim_region_at((uintptr_t)pointer);
+    VALID(flags == 0 && region && (region->device == ON_HOST || region->kind == REGION_MANAGED));
     *address = (uintptr_t)pointer;
     return CUDA_SUCCESS;
 }

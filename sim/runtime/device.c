@@ -81,7 +81,8 @@ cudaError_t cudaSetDeviceFlags(unsigned flags)
 {
     int device;
     TRY(cudaGetDevice(&device));
-    return set_flags(device, flags);
+    TRY(set_flags(device, flags));
+    return rt_enter();
 }
 
 cudaError_t cudaGetDeviceFlags(unsigned *flags)

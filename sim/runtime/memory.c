@@ -18,7 +18,7 @@ FORWARD(cudaMallocManaged, (void **pointer, size_t size, unsigned flags),
 FORWARD(cudaHostAlloc, (void **pointer, size_t size, unsigned flags),
         pointer && size ? cuMemHostAlloc(pointer, size, flags) : give_nothing(pointer))
 FORWARD(cudaMallocHost, (void **pointer, size_t size), cudaHostAlloc(pointer, size, 0))
-FORWARD(cudaFree, (void *pointer), pointer ? cuMemFree(rt_address(pointer)) : CUDA_SUCCESS)
+FORWARD(cudaFree, (void *pointer), cuMemFree(rt_address(pointer)))
 FORWARD(cudaFreeHost, (void *pointer), pointer ? cuMemFreeHost(pointer) : CUDA_SUCCESS)
 FORWARD(cudaHostRegister, (void *pointer, size_t size, unsigned flags), cuMemHostRegister(pointer, size, flags))
 FORWARD(cudaHostUnregister, (void *pointer), cuMemHostUnregister(pointer))

@@ -203,16 +203,11 @@ cudaError_t cudaGraphMemcpyNodeGetParams(cudaGraphNode_t node, struct cudaMemcpy
     TRY(rt_enter());
     VALID(params);
     TRY(cuGraphMemcpyNodeGetParams(node, &copy));
-    *params = (struct cudaMemcpy3DParms){
-        .srcPos = {copy.srcXInBytes, copy.srcY, copy.srcZ},
-        .dstPos = {copy.dstXInBytes, copy.dstY, copy.dstZ},
-        .kind = kind_of(&copy),
-    };
+    *params = (struct cudaMemcpy3DParms){.kind = kind_of(&copy)};
     size_t unit = 1;
     if (copy.srcMemoryType == CU_MEMORYTYPE_ARRAY) {
         params->srcArray = (cudaArray_t)copy.srcArray;
         TRY(rt_element_size(params->srcArray, &unit));
-        params->srcPos.x /= unit;
     } else {
         void *from = copy.srcMemoryType == CU_MEMORYTYPE_HOST ? (void *)copy.srcHost : rt_pointer(copy.srcDevice);
         params->srcPtr = (struct cudaPitchedPtr){from, copy.srcPitch, 0, copy.srcHeight};
@@ -220,11 +215,12 @@ cudaError_t cudaGraphMemcpyNodeGetParams(cudaGraphNode_t node, struct cudaMemcpy
     if (copy.dstMemoryType == CU_MEMORYTYPE_ARRAY) {
         params->dstArray = (cudaArray_t)copy.dstArray;
         TRY(rt_element_size(params->dstArray, &unit));
-        params->dstPos.x /= unit;
     } else {
         void *to = copy.dstMemoryType == CU_MEMORYTYPE_HOST ? copy.dstHost : rt_pointer(copy.dstDevice);
         params->dstPtr = (struct cudaPitchedPtr){to, copy.dstPitch, 0, copy.dstHeight};
     }
+    params->srcPos = (struct cudaPos){copy.srcXInBytes / unit, copy.srcY, copy.srcZ};
+    params->dstPos = (struct cudaPos){copy.dstXInBytes / unit, copy.dstY, copy.dstZ};
     params->extent = (struct cudaExtent){copy.WidthInBytes / unit, copy.Height, copy.Depth};
     return cudaSuccess;
 }

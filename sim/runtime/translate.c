@@ -59,7 +59,7 @@ cudaError_t rt_describe_copy(struct end to, struct end from, struct cudaExtent e
     return cudaSuccess;
 }
 
-/* A position in an array counts its elements. So does the width, if either end is an array. */
+/* Also gives the size of an array's elements. */
 static cudaError_t describe_end(cudaArray_t array, struct cudaPitchedPtr memory, struct cudaPos at, struct end *end,
                                 size_t *unit)
 {
@@ -71,7 +71,6 @@ static cudaError_t describe_end(cudaArray_t array, struct cudaPitchedPtr memory,
     TRY(rt_element_size(array, &size));
     VALID(!*unit || *unit == size);
     *unit = size;
-    end->x *= size;
     return cudaSuccess;
 }
 
@@ -84,7 +83,11 @@ cudaError_t rt_describe_3d(const struct cudaMemcpy3DParms *params, CUDA_MEMCPY3D
     TRY(describe_end(params->srcArray, params->srcPtr, params->srcPos, &from, &unit));
     TRY(describe_end(params->dstArray, params->dstPtr, params->dstPos, &to, &unit));
     struct cudaExtent extent = params->extent;
-    extent.width *= unit ? unit : 1;
+    if (unit) { /* with an array, the width and both positions count its elements: also a position in memory */
+        extent.width *= unit;
+        from.x *= unit;
+        to.x *= unit;
+    }
     return rt_describe_copy(to, from, extent, params->kind, copy);
 }
 

@@ -343,6 +343,7 @@ TEST(bad_arguments_are_refused)
     GIVES(INVALID_VALUE, cublasSgemmStridedBatched(blas, N, N, 4, 4, 4, &one, x, 4, 0, x, 4, 0, &one, y, 4, 16, -1));
     GIVES(SUCCESS, cublasSgemmStridedBatched(blas, N, N, 4, 4, 4, &one, x, 4, 0, x, 4, 0, &one, y, 4, 16, 0));
     GIVES(INVALID_VALUE, cublasSgemv(blas, T, 4, 2, &one, x, 3, x, 1, &one, y, 1));
+    GIVES(SUCCESS, cublasSgemm(blas, N, N, 4, 4, 0, &one, nullptr, 4, nullptr, 4, &one, nullptr, 4));
     GIVES(SUCCESS, cublasSgemv(blas, N, 0, 4, &one, x, 0, x, 1, &one, y, 1));
     GIVES(INVALID_VALUE, cublasSgemm(blas, N, N, 4, 4, 4, &one, nullptr, 4, x, 4, &one, y, 4));
     GIVES(INVALID_VALUE, cublasSgemm(blas, N, N, 4, 4, 4, &one, x, 4, x, 4, &one, nullptr, 4));

@@ -43,6 +43,7 @@ TEST(each_kind_of_memory_is_reached_and_known)
     OK(cudaHostUnregister(registered));
     FAILS(HostMemoryNotRegistered, cudaHostUnregister(registered));
     FAILS(InvalidValue, cudaHostGetDevicePointer(&mapped, registered, 0));
+    FAILS(InvalidValue, cudaHostGetDevicePointer(&mapped, device, 0));
     FAILS(InvalidValue, cudaFreeHost(device));
     FAILS(InvalidValue, cudaFree(pinned));
     FAILS(InvalidValue, cudaFree(device + 1));

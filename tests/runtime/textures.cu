@@ -60,11 +60,25 @@ TEST(copies_of_arrays_count_bytes_or_elements)
     box.srcArray = array;
     box.srcPos = {1, 1, 0};
     box.dstPtr = {out, 12, 3, 2};
-    box.dstPos = {4, 0, 0};
+    box.dstPos = {1, 0, 0};
     box.extent = {2, 2, 1};
     box.kind = cudaMemcpyDeviceToHost;
     OK(cudaMemcpy3D(&box));
     MUST(out[1] == 5 && out[2] == 6 && out[5] == 10);
+
+    cudaGraph_t graph;
+    cudaGraphNode_t node;
+    cudaGraphExec_t exec;
+    OK(cudaGraphCreate(&graph, 0));
+    OK(cudaGraphAddMemcpyNode(&node, graph, nullptr, 0, &box));
+    OK(cudaGraphMemcpyNodeGetParams(node, &box));
+    box.srcPos.x++;
+    OK(cudaGraphMemcpyNodeSetParams(node, &box));
+    OK(cudaGraphInstantiate(&exec, graph));
+    OK(cudaGraphLaunch(exec, nullptr));
+    OK(cudaDeviceSynchronize());
+    MUST(out[1] == 6 && out[2] == 7 && out[5] == 11);
+
     box.srcPtr = box.dstPtr;
     FAILS(InvalidValue, cudaMemcpy3D(&box));
     FAILS(InvalidMemcpyDirection, cudaMemcpy2DToArray(array, 0, 0, in, 16, 16, 6, cudaMemcpyDeviceToHost));
