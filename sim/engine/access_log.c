@@ -1,9 +1,10 @@
 #include "engine/access_log.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include "engine/page.h"
 
-enum { WHOLE_READS = 1024, FIRST_PART = 512, LARGEST_PART = 64 << 10, BYTES_FOR_THREAD = 256 };
+#include <stdlib.h>
+
+enum { WHOLE_READS = 1024, LEAST_ROOM = 256 << 10, BYTES_FOR_THREAD = 256 };
 
 /* The offsets of its lanes follow it, unless they are a stride apart. */
 struct entry {
@@ -17,7 +18,6 @@ struct entry {
 struct log_part {
     _Atomic(struct log_part *) next;
     _Atomic uint32_t used;
-    uint32_t size;
     _Alignas(struct entry) char bytes[];
 };
 
@@ -95,12 +95,11 @@ static __attribute__((noinline)) void end_logs(struct grid *grid, struct global_
 
 static __attribute__((noinline)) void add_part(struct access_log *log)
 {
-    uint32_t size = !log->last ? FIRST_PART : log->last->size < LARGEST_PART ? 2 * log->last->size : LARGEST_PART;
-    struct log_part *part = ptx_resize(NULL, sizeof *part + size);
-    *part = (struct log_part){.size = size};
+    struct log_part *part = ptx_take_page();
+    *part = (struct log_part){0};
     *(log->last ? &log->last->next : &log->first) = part;
     log->last = part;
-    log->size += size;
+    log->size += NOTES_PAGE_SIZE;
 }
 
 static inline void append(const struct global_access *it, uint32_t lanes, uint32_t cell)
@@ -109,7 +108,8 @@ static inline void append(const struct global_access *it, uint32_t lanes, uint32
     uint32_t count = 0;
     if (!cell)
         return;
-    if (!log->last || log->last->used + sizeof(struct entry) + sizeof(uint32_t[WARP_SIZE]) > log->last->size)
+    if (!log->last ||
+        log->last->used + sizeof(struct entry) + sizeof(uint32_t[WARP_SIZE]) > NOTES_PAGE_SIZE - sizeof *log->last)
         add_part(log);
     unsigned size = cell_unit_of(it->size, it->start + it->offsets[__builtin_ctz(lanes)]);
     if (!(log->shadow->logged_sizes & size))
@@ -223,7 +223,7 @@ uint32_t ptx_touch(struct warp *warp, const struct global_access *it, enum ptx_t
     visit_access(&visit, it);
     if (!is_logged)
         return 0;
-    bool has_outgrown_cells = log->size > 2 * shadow->size + 4 * LARGEST_PART;
+    bool has_outgrown_cells = log->size > 2 * shadow->size + LEAST_ROOM;
     if (visit.met || (visit.again && touch == PTX_WRITE) || it->access & ACCESS_STRONG || has_outgrown_cells ||
         shadow->state != SHADOW_LOGGED) {
         end_logs(warp->worker->grid, shadow);
@@ -280,7 +280,7 @@ void ptx_forget_accesses(struct grid *grid)
             shadow->logs = log->next;
             for (struct log_part *part = log->first, *next; part; part = next) {
                 next = part->next;
-                free(part);
+                ptx_give_page(part);
             }
         }
     }

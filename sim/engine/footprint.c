@@ -1,6 +1,10 @@
 #include "engine/footprint.h"
 
-#include <stdlib.h>
+#include "engine/page.h"
+
+#include <string.h>
+
+_Static_assert(sizeof(struct touched_page) == NOTES_PAGE_SIZE, "one holds the other");
 
 static uint64_t base_of(const struct ptx_footprint *it)
 {
@@ -28,7 +32,7 @@ void ptx_touched_free(struct touched *it)
     if (!it)
         return;
     for (uint64_t i = it->first_page; i < it->end_page; i++)
-        free(it->pages[i]);
+        ptx_give_page(it->pages[i]);
     ptx_free_sparse(it, size_of(&it->public));
 }
 
@@ -40,10 +44,10 @@ struct touched_page *ptx_begin_page(struct touched *it, uint64_t at)
         continue;
     for (uint64_t end = it->end_page; index >= end && !atomic_compare_exchange_weak(&it->end_page, &end, index + 1);)
         continue;
-    struct touched_page *page = ptx_zeroed(1, sizeof *page), *other = NULL;
+    struct touched_page *page = memset(ptx_take_page(), 0, sizeof *page), *other = NULL;
     if (atomic_compare_exchange_strong(&it->pages[index], &other, page))
         return page;
-    free(page);
+    ptx_give_page(page);
     return other;
 }
 

@@ -1,5 +1,7 @@
 #include "engine/global_race.h"
 
+#include "engine/page.h"
+
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -13,6 +15,8 @@ struct noted_access {
 };
 
 enum { PART_SIZE = 256, MOST_PARTS = 1 << 14, HUGE_PAGE = 2 << 20 };
+
+_Static_assert(PART_SIZE * sizeof(struct noted_access) <= NOTES_PAGE_SIZE, "a page holds a part");
 
 struct access_list {
     struct noted_access **groups[MOST_PARTS / 128]; /* of parts */
@@ -76,7 +80,7 @@ void ptx_forget_cells(struct grid *grid)
         for (unsigned shift = 0; shift < COUNT_OF(it->cells); shift++)
             ptx_free_sparse(atomic_exchange(&it->cells[shift], NULL), 2 * cell_count(it, shift) * sizeof(uint32_t));
     for (uint32_t part = grid->part_count; part-- > 0;) {
-        free(*part_at(grid, part));
+        ptx_give_page(*part_at(grid, part));
         if (part % 128 == 0)
             free(part_at(grid, part));
     }
@@ -96,7 +100,7 @@ static bool take_part(struct worker *worker)
             grid->accesses = ptx_zeroed(1, sizeof *grid->accesses);
         if (part % 128 == 0)
             grid->accesses->groups[part / 128] = ptx_zeroed(128, sizeof(void *));
-        *part_at(grid, part) = ptx_resize(NULL, PART_SIZE * sizeof(struct noted_access));
+        *part_at(grid, part) = ptx_take_page();
         worker->next_access = part * PART_SIZE + !part;
         if (++grid->part_count > MOST_PARTS / 2)
             grid->has_many_accesses = true;
@@ -122,7 +126,7 @@ uint32_t ptx_note_access(struct warp *warp, int access)
                                  first_thread_of(warp),
                                  access & (ACCESS_WRITE | ACCESS_STRONG),
                                  has_narrow_scope(warp->instruction->op)};
-    uint32_t *last = &worker->last_noted[warp->pc % WINDOWS];
+    uint32_t *last = &worker->last_noted[warp->instruction->access_number % WINDOWS];
     uint32_t flag = !(access & ACCESS_WRITE)                            ? 0
                     : access & ACCESS_STRONG && !noted.has_narrow_scope ? HOLDS_WRITE | IS_WIDELY_STRONG
                                                                         : HOLDS_WRITE;

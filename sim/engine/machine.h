@@ -24,7 +24,7 @@ static inline bool is_in_window(uint64_t address, uint64_t window)
     return address >> 32 == window >> 32;
 }
 
-enum { BARRIERS = 16, SPANS = 16, WINDOWS = 128, WARPGROUP_SIZE = 4 };
+enum { BARRIERS = 16, SPANS = 16, WINDOWS = 512, KNOWN_ORIGINS = 64, WARPGROUP_SIZE = 4 };
 
 /* A call that some lanes have made together, and from which not all have returned. */
 struct activation {
@@ -195,7 +195,7 @@ struct worker {
     unsigned number;
     jmp_buf on_fault;
     struct ptx_span spans[SPANS];
-    struct window windows[WINDOWS]; /* by the low bits of the program counter */
+    struct window windows[WINDOWS]; /* by the low bits of `access_number` */
     struct access_log *logs[SPANS];
     atomic_flag *locked_line;
     uint32_t next_access, last_noted[WINDOWS];
@@ -209,7 +209,7 @@ struct worker {
         const struct instruction *instruction;
         const void *subject;
         origin_id origin;
-    } origins[WINDOWS];
+    } origins[KNOWN_ORIGINS];
     uint32_t dropped_accesses;
     _Alignas(16) char nowhere[64]; /* stands for the bytes of a dropped access */
     struct waiting_value *passing; /* room for each lane's arguments or results of a call */

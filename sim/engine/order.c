@@ -127,6 +127,7 @@ static void learn_past(struct knowledge **own, struct warp *warp)
     struct cluster *cluster = block->cluster;
     uint32_t now = ptx_tick(cluster);
     struct knowledge *past = NULL;
+    warp->first_recent_access = warp->worker->next_access;
     cluster->has_knowledge = true;
     ptx_learn_time(&past, key_of(cluster->number, first_thread_of(warp) / WARP_SIZE), now);
     if (block->synced > cluster->started)

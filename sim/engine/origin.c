@@ -41,7 +41,7 @@ const char *ptx_origin_text(origin_id origin)
 
 origin_id *ptx_known_origin(struct warp *warp, const void *subject)
 {
-    struct known_origin *known = &warp->worker->origins[(warp->instruction - warp->code) % WINDOWS];
+    struct known_origin *known = &warp->worker->origins[(warp->instruction - warp->code) % KNOWN_ORIGINS];
     if (known->instruction != warp->instruction || known->subject != subject)
         *known = (struct known_origin){warp->instruction, subject, 0};
     return &known->origin;

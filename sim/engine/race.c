@@ -231,20 +231,29 @@ static inline bool is_harmless(const struct check *check, stamp earlier, stamp l
     return earlier < check->recent || (!((earlier ^ later) & THREAD_MASK) && time_of(earlier) < IN_FLIGHT);
 }
 
-/* It only passes over the cells that need no thought. */
+/* False, with nothing changed, if the cell needs thought. */
+static inline bool pass_cell(const struct check *check, struct cell *cell, stamp access, bool writes)
+{
+    bool is_strong = access_of(access) & ACCESS_STRONG;
+    if (!is_harmless(check, cell->writes[0], access) || !(is_strong || is_harmless(check, cell->writes[1], access)))
+        return false;
+    if (!writes)
+        note_read(check, cell, access);
+    else if (is_harmless(check, cell->reads[0], access) && cell->reads[1] < check->recent)
+        cell->writes[is_strong] = access;
+    else
+        return false;
+    return true;
+}
+
 static inline void check_lane(const struct check *check, stamp access, uint32_t offset, unsigned size, bool writes)
 {
     struct cell *cell = &check->shadow->words[offset / 4];
-    for (; size >= 4; size -= 4, offset += 4, cell++) {
-        if (!is_harmless(check, cell->writes[0], access) ||
-            (cell->writes[1] >= check->recent && !(access_of(access) & ACCESS_STRONG)))
-            break;
-        if (!writes)
-            note_read(check, cell, access);
-        else if (is_harmless(check, cell->reads[0], access) && cell->reads[1] < check->recent)
-            cell->writes[(access_of(access) & ACCESS_STRONG) != 0] = access;
-        else
-            break;
+    if (size < 4 && part_size_of(cell) == size && pass_cell(check, &check->shadow->parts[offset], access, writes))
+        return;
+    for (; size >= 4 && pass_cell(check, cell, access, writes); cell++) {
+        size -= 4;
+        offset += 4;
     }
     if (size)
         check_bytes(check, access, offset, size, false);

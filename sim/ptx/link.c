@@ -125,8 +125,12 @@ static void prepare_code(struct ptx_program *program)
     void *aligned = memcpy(ptx_zeroed_lines(size), program->constants, size);
     free(program->constants);
     program->constants = aligned;
-    for (size_t i = 0; i < program->code_count; i++)
-        ptx_choose_handler(&program->code[i], program);
+    uint16_t accesses = 0;
+    for (struct instruction *in = program->code; in < program->code + program->code_count; in++) {
+        accesses += in->op->signature && strchr(in->op->signature, '[');
+        in->access_number = accesses;
+        ptx_choose_handler(in, program);
+    }
 }
 
 static bool link_program(struct ptx_program *program)

@@ -109,6 +109,7 @@ struct instruction {
     uint32_t guard; /* ROW_SINK if it has none */
     bool guard_is_negated;
     uint8_t operand_count;
+    uint16_t access_number; /* among the instructions with an address; it wraps */
     struct operand *operands;
     uint32_t second; /* the predicate of a destination `d|p`, or ROW_SINK */
     uint32_t line;

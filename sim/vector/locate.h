@@ -56,7 +56,7 @@ INLINE bool find_in_stacks(const struct warp *warp, struct location *it)
 INLINE bool locate(struct warp *warp, const struct instruction *in, unsigned operand, uint32_t lanes, unsigned size,
                    int access, struct location *it)
 {
-    struct window *window = &warp->worker->windows[warp->pc % WINDOWS];
+    struct window *window = &warp->worker->windows[in->access_number % WINDOWS];
     const uint32_t *bases = row_of(warp, in->rows[operand]);
     bool is_wide = in->rows[operand] & ROW_WIDE;
     bool is_found = window->instruction == in && window->rank == warp->block->rank &&

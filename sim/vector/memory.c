@@ -245,7 +245,7 @@ LOAD_AND_STORE(4, 4)
  */
 INLINE void load_whole_warp(struct warp *warp, const struct instruction *in, bool is_checked)
 {
-    const struct window *window = &warp->worker->windows[warp->pc % WINDOWS];
+    const struct window *window = &warp->worker->windows[in->access_number % WINDOWS];
     struct location it;
     if (warp->active != UINT32_MAX || window->instruction != in ||
         !is_within(window, row_of(warp, in->rows[1]), true, UINT32_MAX, 4, &it.at)) {

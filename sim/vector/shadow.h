@@ -26,18 +26,15 @@ INLINE uint32_t *cells_of(const struct location *it, unsigned size)
     return ptx_cells_of(it->window->log->shadow, size) + it->window->offset / (size < 4 ? size : 4);
 }
 
-/* For consecutive lanes. False, with nothing changed, if another thread has touched any of the elements, or for a read
- * if any has. */
+/* For consecutive lanes. False, with nothing changed, unless each element is untouched, or its lane has just had it. */
 RACY bool claim_untouched(struct warp *warp, const struct location *it, unsigned size, int access, uint32_t lanes)
 {
     unsigned each = size > 4 ? size / 4 : 1;
     chunk *cells = (chunk *)(cells_of(it, size) + it->at.offsets[0] / (size / each)), touched = {0};
-    uint32_t recent = warp->first_recent_access * WARP_SIZE;
-    uint32_t own_count = access ? warp->worker->next_access * WARP_SIZE - recent : 0;
+    uint32_t recent = warp->first_recent_access * WARP_SIZE, own_count = warp->worker->next_access * WARP_SIZE - recent;
     for (unsigned n = 0; n < each * CHUNKS; n++) {
-        chunk is_own =
-            (chunk)(cells[n] - recent < own_count) & (chunk)(cells[n] % WARP_SIZE == lanes_of_chunk(n) / each);
-        touched |= cells[n] & ~is_own;
+        chunk is_recent = (chunk)((cells[n] & ~HOLDS_WRITE) - recent < own_count);
+        touched |= cells[n] & ~(is_recent & (chunk)(cells[n] % WARP_SIZE == lanes_of_chunk(n) / each));
     }
     uint32_t own = is_all_zero(touched) ? ptx_note_access(warp, access) : 0;
     __atomic_signal_fence(__ATOMIC_RELEASE);
@@ -46,7 +43,7 @@ RACY bool claim_untouched(struct warp *warp, const struct location *it, unsigned
 #endif
     for (unsigned n = 0; own && n < each * CHUNKS; n++) {
         chunk lane = lanes_of_chunk(n) / each;
-        cells[n] = blended(-(lanes >> lane & 1), own + lane, cells[n]);
+        cells[n] = blended(access ? -(lanes >> lane & 1) : (chunk)(cells[n] == 0), own + lane, cells[n]);
     }
     return own;
 }
