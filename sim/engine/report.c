@@ -31,10 +31,20 @@ static void find_demangler(void)
     *(void **)&demangle = library ? dlsym(library, "__cxa_demangle") : NULL;
 }
 
+/* With -rdc, a static one comes after "__nv_static_N_", N characters that stand for its file, and "_". */
+static const char *without_file(const char *symbol)
+{
+    static const char prefix[] = "__nv_static_";
+    char *file = NULL;
+    size_t length = strncmp(symbol, prefix, strlen(prefix)) == 0 ? strtoul(symbol + strlen(prefix), &file, 10) : 0;
+    return length && length < strlen(file) && file[length + 1] == '_' ? file + length + 2 : symbol;
+}
+
 /* A kernel's symbol has a return type only if it is a template's. */
 struct phrase ptx_name_symbol(const char *symbol)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    symbol = without_file(symbol);
     bool is_mangled = strncmp(symbol, "_Z", 2) == 0;
     if (is_mangled)
         pthread_once(&once, find_demangler);

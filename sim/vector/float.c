@@ -87,9 +87,10 @@ INLINE uint32_t divide_fast(struct sources x)
     return divide_flushed(x);
 }
 
+/* GCC does not put the `or` of two comparisons into vectors, so the second is the sign of a difference. */
 INLINE uint32_t has_huge_divisor(struct sources x, struct halves result)
 {
-    return is_least_normal(x, result) | (magnitude_of(x.b) > (127 + 126) << 23);
+    return is_least_normal(x, result) + (((127 + 126) << 23) - magnitude_of(x.b)) / 0x80000000;
 }
 
 INLINE uint32_t square_root(struct sources x)

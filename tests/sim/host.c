@@ -170,6 +170,7 @@ static void a_kernel_goes_on_after_one_finding_for_each_place(void **state)
     assert_int_equal(host.counts[PTX_FOUND_ALIGNMENT], 1);
     assert_int_equal(host.words[8 * THREADS], 7);
     assert_non_null(strstr(host.text, "in kernel work<int>(), block"));
+    assert_string_equal(ptx_name_symbol("__nv_static_8__ab_c_cu__Z3addPi").text, "add(int*)");
     host.stops = true;
     assert_int_equal(run(8, 1, body), PTX_RACE);
     assert_non_null(strstr(host.text, "offset 0 of the words"));
