@@ -49,12 +49,28 @@ void sim_copy_definedness(CUdeviceptr to, CUdeviceptr from, size_t size)
     }
 }
 
+/* As ptx_find_undefined(), but for a copy as small as one struct it passes over holes that look like padding. */
+static size_t count_defined(struct part part, const char **origin)
+{
+    enum { LARGEST_STRUCT = 64, ALIGNMENT = 8 };
+    for (size_t at = 0;;) {
+        at += ptx_find_undefined(part.definedness, part.offset + at, part.size - at, origin);
+        size_t end = at + 1;
+        while (end < part.size && end % ALIGNMENT &&
+               !ptx_find_undefined(part.definedness, part.offset + end, 1, &(const char *){0}))
+            end++;
+        if (part.size > LARGEST_STRUCT || at % ALIGNMENT == 0 || end >= part.size)
+            return at;
+        at = end;
+    }
+}
+
 bool sim_check_defined(CUdeviceptr address, size_t size)
 {
     for (struct part part; size; address += part.size, size -= part.size) {
         const char *origin;
         part = part_at(address, size);
-        size_t defined = ptx_find_undefined(part.definedness, part.offset, part.size, &origin);
+        size_t defined = count_defined(part, &origin);
         if (defined == part.size)
             continue;
         char text[PTX_REPORT_SIZE];
@@ -81,13 +97,13 @@ static bool find_overlap(const struct ptx_footprint *reads, enum ptx_touch touch
     return false;
 }
 
-/* Two kernels that pass a flag have an order of their own. */
+/* Two kernels that pass a flag have an order of their own. CUB's sort counts on a kernel that has exited being done. */
 bool sim_check_early_reads(const struct ptx_footprint *reads, const char *reader, const struct ptx_footprint *writes,
                            const char *writer)
 {
     struct ptx_run runs[2];
-    if (find_overlap(reads, PTX_STRONG_READ, writes, runs) || find_overlap(reads, PTX_STRONG_WRITE, writes, runs) ||
-        !find_overlap(reads, PTX_READ, writes, runs))
+    if (ptx_is_of_cub(reader) || find_overlap(reads, PTX_STRONG_READ, writes, runs) ||
+        find_overlap(reads, PTX_STRONG_WRITE, writes, runs) || !find_overlap(reads, PTX_READ, writes, runs))
         return true;
     char text[PTX_REPORT_SIZE];
     struct phrase place = ptx_name_place(runs[0].by);

@@ -212,6 +212,9 @@ static struct memory_at access_global(struct request it, const void *stored)
                            SPACE_GLOBAL, span->is_external, it.address};
     if (!warp->checks_races)
         return at;
+    if (it.access & ACCESS_STRONG && !has(warp->instruction->op, MOD_atom) && !has(warp->instruction->op, MOD_red))
+        *(it.access & ACCESS_WRITE ? &warp->block->cluster->has_written_flag : &warp->block->cluster->has_read_flag) =
+            true;
     it.access |= is_for_other_blocks(warp->instruction->op) ? ACCESS_STRONG : 0;
     if (it.access & (ACCESS_WRITE | ACCESS_STRONG))
         ptx_lock_line(warp->worker, bytes);

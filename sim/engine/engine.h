@@ -14,6 +14,9 @@ struct phrase {
 /* A kernel, a function or a variable, as its source spells it. */
 struct phrase ptx_name_symbol(const char *symbol);
 
+/* Whether it is in the namespace of CUB or of Thrust, whose kernels take some liberties on purpose. */
+bool ptx_is_of_cub(const char *symbol);
+
 /* Its line of PTX, and its source lines. */
 struct phrase ptx_name_place(const struct instruction *in);
 

@@ -190,13 +190,23 @@ static inline int relation_of(struct check *check, int index, uint32_t cell, uns
     return (*known = look_up(check, cell, lane)).relation;
 }
 
+/*
+ * In a look-back, blocks pass relaxed flags to later ones with no fence, and those then overwrite what they have read.
+ * The flags depend on those reads, so no GPU gets that wrong.
+ */
+static bool follows_look_back(const struct cluster *cluster, const struct noted_access *earlier)
+{
+    return cluster->has_read_flag && cluster->has_written_flag && !(earlier->access & ACCESS_WRITE) &&
+           earlier->cluster != (uint32_t)cluster->number;
+}
+
 static __attribute__((noinline)) void report(const struct check *check, uint32_t cell, unsigned lane, uint64_t offset)
 {
     struct warp *warp = check->warp;
     struct grid *grid = grid_of(warp);
     const struct noted_access *earlier = access_in(grid, cell);
     const struct instruction *other = &warp->code[earlier->instruction];
-    if (!ptx_is_news(warp, PTX_FOUND_RACE, other))
+    if (follows_look_back(warp->block->cluster, earlier) || !ptx_is_news(warp, PTX_FOUND_RACE, other))
         return;
     struct block block = {.cluster = warp->block->cluster};
     ptx_place_block(grid, earlier->cluster, earlier->first_thread / THREADS_PER_RANK, block.id);

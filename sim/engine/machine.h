@@ -147,6 +147,8 @@ struct cluster {
     struct releases releases;
     uint32_t first_cell; /* of its accesses of global memory */
 
+    bool has_read_flag, has_written_flag; /* with a strong load or store of global memory */
+
     bool has_transferred;
     bool has_stopped; /* some of its threads are at the run's stop */
     bool is_held;     /* and the others cannot go on */

@@ -232,7 +232,8 @@ static inline bool is_harmless(const struct check *check, stamp earlier, stamp l
 }
 
 /* False, with nothing changed, if the cell needs thought. */
-__attribute__((always_inline)) static inline bool pass_cell(const struct check *check, struct cell *cell, stamp access, bool writes)
+__attribute__((always_inline)) static inline bool pass_cell(const struct check *check, struct cell *cell, stamp access,
+                                                            bool writes)
 {
     bool is_strong = access_of(access) & ACCESS_STRONG;
     if (!is_harmless(check, cell->writes[0], access) || !(is_strong || is_harmless(check, cell->writes[1], access)))
@@ -246,7 +247,8 @@ __attribute__((always_inline)) static inline bool pass_cell(const struct check *
     return true;
 }
 
-__attribute__((always_inline)) static inline void check_lane(const struct check *check, stamp access, uint32_t offset, unsigned size, bool writes)
+__attribute__((always_inline)) static inline void check_lane(const struct check *check, stamp access, uint32_t offset,
+                                                             unsigned size, bool writes)
 {
     struct cell *cell = &check->shadow->words[offset / 4];
     if (size < 4 && part_size_of(cell) == size && pass_cell(check, &check->shadow->parts[offset], access, writes))

@@ -56,6 +56,13 @@ struct phrase ptx_name_symbol(const char *symbol)
     return name;
 }
 
+bool ptx_is_of_cub(const char *symbol)
+{
+    symbol = without_file(symbol);
+    return strncmp(symbol, "_ZN3cub", strlen("_ZN3cub")) == 0 ||
+           strncmp(symbol, "_ZN6thrust", strlen("_ZN6thrust")) == 0;
+}
+
 struct phrase ptx_name_memory(struct grid *grid, uint64_t address)
 {
     if (address >> 48 == HEAP_WINDOW >> 48)

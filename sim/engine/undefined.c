@@ -93,6 +93,16 @@ void ptx_unpack_undefined(struct warp *warp, const struct operand *operand, unsi
     }
 }
 
+/* Their merges compare the key past the end of a tile, and branch on that, to the same result either way. */
+static bool is_read_by_cub(const struct warp *warp)
+{
+    const struct instruction *in = warp->instruction;
+    const char *file = ptx_table_find(&in->function->unit->files, in->source.file, ptx_text_of(""));
+    return ptx_is_of_cub(grid_of(warp)->launch.kernel->symbol->name) ||
+           (file && in->source.line && (strstr(file, "cub/block/") || strstr(file, "cub/warp/")));
+}
+
+/* NEVER_WRITTEN if the bytes are to count as defined. */
 static origin_id origin_of_read(struct warp *warp, const struct memory_at *at)
 {
     struct grid *grid = grid_of(warp);
@@ -105,6 +115,8 @@ static origin_id origin_of_read(struct warp *warp, const struct memory_at *at)
                                                                          : variable);
     if (*known)
         return *known;
+    if (at->space == SPACE_SHARED && is_read_by_cub(warp))
+        return *known = NEVER_WRITTEN;
     char words[700];
     snprintf(words, sizeof words, "a read of bytes that nobody had written, in %s%.600s",
              variable ? "the shared variable " : "",
@@ -118,8 +130,8 @@ static origin_id origin_of_read(struct warp *warp, const struct memory_at *at)
 void ptx_load_undefined(struct warp *warp, const struct memory_at *at, unsigned size, struct undefined *value)
 {
     ptx_get_undefined(at->definedness, at->offset, size, value);
-    if (value->origin == NEVER_WRITTEN)
-        value->origin = origin_of_read(warp, at);
+    if (value->origin == NEVER_WRITTEN && (value->origin = origin_of_read(warp, at)) == NEVER_WRITTEN)
+        value->origin = 0;
 }
 
 void ptx_store_undefined(struct warp *warp, unsigned lane, const struct memory_at *at, unsigned size,

@@ -164,6 +164,42 @@ BARE_TEST(undefined_bytes_that_reach_the_host_get_a_warning)
     expect_outcome(CUDA_SUCCESS, "warning: an undefined value is stored in");
 }
 
+BARE_TEST(the_padding_of_one_struct_gets_none)
+{
+    struct padded {
+        char flag;
+        double value;
+    } one;
+    for (int is_filled = 0; is_filled < 2; is_filled++) {
+        listen_to_reports();
+        CUdeviceptr address = fresh(sizeof one);
+        RAW(SUCCESS, cuMemsetD8Async(address, 0, 1, NULL));
+        RAW(SUCCESS, cuMemsetD8Async(address + 8, 0, is_filled ? 8 : 4, NULL));
+        RAW(SUCCESS, cuMemcpy((uintptr_t)&one, address, sizeof one));
+        expect_outcome(CUDA_SUCCESS, is_filled ? "" : "takes undefined bytes, from offset 12");
+    }
+}
+
+/* They read past the end of their tiles on purpose. */
+BARE_TEST(shared_memory_counts_as_defined_in_the_kernels_of_cub)
+{
+    static const char *const names[] = {"_ZN3cub5mergeEv", "_ZN3own5mergeEv"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        char text[300];
+        CUmodule module;
+        CUfunction kernel;
+        listen_to_reports();
+        snprintf(text, sizeof text,
+                 ".version 8.0 .target sm_90 .entry %s() { .shared .b32 tile; .reg .b32 r; .reg .pred p;"
+                 "ld.shared.u32 r, [tile]; setp.eq.u32 p, r, 7; @p exit; }",
+                 names[i]);
+        RAW(SUCCESS, cuModuleLoadDataEx(&module, text, 0, NULL, NULL));
+        RAW(SUCCESS, cuModuleGetFunction(&kernel, module, names[i]));
+        RAW(SUCCESS, cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL));
+        expect_verdict(i == 0, "in kernel own::merge()");
+    }
+}
+
 #define READ(offset) "ld.global.u32 r0, [a+" #offset "];"
 #define WAIT "griddepcontrol.wait;"
 

@@ -31,6 +31,7 @@ static const struct pair {
     {"flag_that_is_relaxed", "race on global memory: a read"},
     {"release_of_another_word", "race on global memory: a read"},
     {"write_after_the_fence", "race on global memory: a read"},
+    {"overwrite_after_a_look_back", "race on global memory: a write"},
     {"atomics_of_too_narrow_a_scope", "with no scope that has both"},
     {"last_block_sums_the_parts", "race on global memory"},
     {"shared_flag_beside_an_unrelated_atomic", "race on shared memory"},

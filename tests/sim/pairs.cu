@@ -280,6 +280,19 @@ KERNEL(write_after_the_fence)
     });
 }
 
+KERNEL(overwrite_after_a_look_back)
+{
+    volatile unsigned *flags = &FLAG(0);
+    if (threadIdx.x)
+        return;
+    flags[blockIdx.x] = words[5 + blockIdx.x];
+    while (blockIdx.x && is_right && !flags[0])
+        continue;
+    if (blockIdx.x)
+        words[5] = 77;
+    conclude(words, true);
+}
+
 KERNEL(atomics_of_too_narrow_a_scope)
 {
     atomicAdd_block(&DATA(is_right ? blockIdx.x : 0), 1);
