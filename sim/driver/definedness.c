@@ -6,7 +6,7 @@
 struct ptx_definedness *sim_definedness_of(struct region *region)
 {
     static bool is_off; /* for good, once the host has had no room to note a write */
-    if (is_off || !region || sim_settings[SETTING_FAST])
+    if (is_off || !region || sim_settings[SETTING_ALLOW] & ALLOW_UNDEFINED)
         return NULL;
     struct ptx_definedness **it = region->physical ? sim_physical_definedness(region->physical)
                                   : region->starts_undefined && !region->is_exported ? &region->definedness
@@ -102,8 +102,9 @@ bool sim_check_early_reads(const struct ptx_footprint *reads, const char *reader
                            const char *writer)
 {
     struct ptx_run runs[2];
-    if (ptx_is_of_cub(reader) || find_overlap(reads, PTX_STRONG_READ, writes, runs) ||
-        find_overlap(reads, PTX_STRONG_WRITE, writes, runs) || !find_overlap(reads, PTX_READ, writes, runs))
+    if (sim_settings[SETTING_ALLOW] & ALLOW_UNDEFINED || ptx_is_of_cub(reader) ||
+        find_overlap(reads, PTX_STRONG_READ, writes, runs) || find_overlap(reads, PTX_STRONG_WRITE, writes, runs) ||
+        !find_overlap(reads, PTX_READ, writes, runs))
         return true;
     char text[PTX_REPORT_SIZE];
     struct phrase place = ptx_name_place(runs[0].by);

@@ -144,7 +144,7 @@ static struct execution *begin(struct launch *launch)
     shape.device_multiprocessors = SIM_MULTIPROCESSORS;
     shape.allows_races = sim_settings[SETTING_ALLOW] & ALLOW_RACES;
     shape.allows_divergent_barriers = sim_settings[SETTING_ALLOW] & ALLOW_BARRIERS;
-    shape.allows_undefined = sim_settings[SETTING_FAST];
+    shape.allows_undefined = sim_settings[SETTING_ALLOW] & ALLOW_UNDEFINED;
     shape.threads = sim_settings[SETTING_THREADS];
     shape.id = execution->number;
     shape.params = launch->params;

@@ -59,6 +59,8 @@ static bool parse_checks(const char *text, uint64_t *value)
             *value |= ALLOW_RACES;
         else if (length == strlen("barriers") && strncmp(text, "barriers", length) == 0)
             *value |= ALLOW_BARRIERS;
+        else if (length == strlen("undefined") && strncmp(text, "undefined", length) == 0)
+            *value |= ALLOW_UNDEFINED;
         else
             return false;
         if (!*(text += length))
@@ -89,8 +91,9 @@ const struct setting sim_setting_list[SETTING_COUNT] = {
     [SETTING_PATIENCE] = {"patience", "GPUC_SIM_PATIENCE", "SECONDS",
                           "how long a kernel may wait for another's write (5)",
                           "a whole number of seconds, up to 86400", parse_whole, 0, 86400, 5},
-    [SETTING_ALLOW] = {"allow", "GPUC_SIM_ALLOW", "CHECKS", "do not report these: races, barriers, or races,barriers",
-                       "races, barriers, or races,barriers", parse_checks, 0, ALLOW_RACES | ALLOW_BARRIERS, 0},
+    [SETTING_ALLOW] = {"allow", "GPUC_SIM_ALLOW", "CHECKS", "do not report these: any of races,barriers,undefined",
+                       "any of races,barriers,undefined", parse_checks, 0,
+                       ALLOW_RACES | ALLOW_BARRIERS | ALLOW_UNDEFINED, 0},
     [SETTING_FAST] = {"fast", "GPUC_SIM_FAST", "", "check only the bounds and the alignment of accesses", "0 or 1",
                       parse_whole, 0, 1, 0},
     [SETTING_KEEP_GOING] = {"keep-going", "GPUC_SIM_KEEP_GOING", "",

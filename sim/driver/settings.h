@@ -24,7 +24,7 @@ enum setting_id {
 };
 
 /* The bits of SETTING_ALLOW. */
-enum { ALLOW_RACES = 1, ALLOW_BARRIERS = 2 };
+enum { ALLOW_RACES = 1, ALLOW_BARRIERS = 2, ALLOW_UNDEFINED = 4 };
 
 extern const struct setting {
     const char *option, *variable, *argument, *help; /* an option with no argument sets its variable to 1 */

@@ -161,3 +161,17 @@ BARE_TEST(with_no_checks_a_copy_and_a_product_still_need_their_wait)
         skip();
     join(spawn("misses_its_wait_unchecked", "GPUC_SIM_FAST=1"));
 }
+
+BARE_ROLE(branches_on_undefined_values)
+{
+    assert_int_equal(run(&sets[1], "branch_on_global", false), 1);
+    assert_string_equal(output, "");
+    assert_int_equal(run(sets, "sum_of_seven", false), 0);
+}
+
+BARE_TEST(undefined_values_can_be_allowed_alone)
+{
+    if (!sim)
+        skip();
+    join(spawn("branches_on_undefined_values", "GPUC_SIM_ALLOW=undefined"));
+}
