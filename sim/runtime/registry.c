@@ -36,6 +36,7 @@ struct binary {
     struct symbol *symbols;
     pthread_mutex_t loading;
     CUlibrary library;
+    CUresult refusal; /* which is for good, so that its cause is printed once */
     struct binary *next, **link;
 };
 
@@ -91,7 +92,7 @@ void **__cudaRegisterFatBinary(void *wrapper)
 {
     struct binary *binary = needed(malloc(sizeof *binary));
     pthread_mutex_lock(&lock);
-    *binary = (struct binary){wrapper, NULL, PTHREAD_MUTEX_INITIALIZER, NULL, binaries, &binaries};
+    *binary = (struct binary){wrapper, .loading = PTHREAD_MUTEX_INITIALIZER, .next = binaries, .link = &binaries};
     if (binaries)
         binaries->link = &binary->next;
     binaries = binary;
@@ -150,9 +151,14 @@ void __cudaRegisterManagedVar(void **handle, void **pointer, char *device_name, 
 
 static cudaError_t load_locked(struct binary *binary)
 {
+    TRY(binary->refusal);
     if (!binary->library) {
         CUlibrary library;
-        TRY(cuLibraryLoadData(&library, binary->wrapper, NULL, NULL, 0, NULL, NULL, 0));
+        CUresult result = cuLibraryLoadData(&library, binary->wrapper, NULL, NULL, 0, NULL, NULL, 0);
+        if (result == CUDA_ERROR_INVALID_IMAGE || result == CUDA_ERROR_NO_BINARY_FOR_GPU ||
+            result == CUDA_ERROR_INVALID_PTX || result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
+            binary->refusal = result;
+        TRY(result);
         binary->library = library;
     }
     return cudaSuccess;
