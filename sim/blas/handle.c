@@ -5,9 +5,9 @@
 #include <stdio.h>
 
 /* runtime/context.c reports through this. cuBLAS keeps no last error. */
-cudaError_t rt_status(int status)
+void rt_set_last_error(cudaError_t error)
 {
-    return status;
+    (void)error;
 }
 
 cublasStatus_t blas_refuse(cublasStatus_t status, const char *function, const char *format, ...)

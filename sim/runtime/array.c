@@ -30,7 +30,8 @@ enum { FORMAT_COUNT = sizeof formats / sizeof *formats };
 static cudaError_t refuse_format(void)
 {
     static atomic_flag is_reported = ATOMIC_FLAG_INIT;
-    return report_missing("compressed, packed or video formats in the runtime, but for NV12", &is_reported);
+    report_missing("compressed, packed or video formats in the runtime, but for NV12", &is_reported);
+    return cudaErrorNotSupported;
 }
 
 static struct cudaChannelFormatDesc desc_of(const struct format *it, unsigned channels)

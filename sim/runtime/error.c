@@ -4,11 +4,9 @@
 
 static _Thread_local cudaError_t last_error;
 
-cudaError_t rt_status(int status)
+void rt_set_last_error(cudaError_t error)
 {
-    if (status != cudaSuccess && status != cudaErrorNotReady)
-        last_error = status;
-    return status;
+    last_error = error;
 }
 
 int missing_status(void)

@@ -38,8 +38,15 @@
 #define PTSZ ""
 #endif
 
+void rt_set_last_error(cudaError_t error);
+
 /* Takes a status of the driver or of the runtime, and makes an error the thread's last. */
-cudaError_t rt_status(int status);
+static inline cudaError_t rt_status(int status)
+{
+    if (status != cudaSuccess && status != cudaErrorNotReady)
+        rt_set_last_error(status);
+    return status;
+}
 
 #define TRY(call)                      \
     do {                               \
