@@ -8,21 +8,23 @@
 #include "base/compiler.h"
 
 #include <linux/membarrier.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* One instruction, where pthread_self() is a call that the driver has pushed out of the branch predictor. */
+#define GP_THIS_THREAD __builtin_thread_pointer()
+
 struct gp_call_count {
-    pthread_t creator;
+    const void *creator;
     atomic_int of_creator, of_others;
 };
 
 /* The release pairs with gp_has_calls(): a thread that sees no call also sees all that the last one did. */
 static inline void gp_call_count_add(struct gp_call_count *it, int change)
 {
-    if (GP_UNLIKELY(!pthread_equal(it->creator, pthread_self()))) {
+    if (GP_UNLIKELY(it->creator != GP_THIS_THREAD)) {
         it->of_others += change;
         return;
     }
@@ -34,7 +36,7 @@ static inline void gp_call_count_add(struct gp_call_count *it, int change)
 /* False if the kernel refuses. */
 static inline bool gp_call_count_catch_up(const struct gp_call_count *it)
 {
-    return pthread_equal(it->creator, pthread_self()) ||
+    return it->creator == GP_THIS_THREAD ||
            (!syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) &&
             !syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0));
 }

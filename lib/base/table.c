@@ -59,6 +59,11 @@ void gp_table_remove(struct gp_table *table, struct gp_table_link *link)
     *table = (struct gp_table){0};
 }
 
+void gp_table_prefetch(struct gp_table *table, uint64_t key)
+{
+    __builtin_prefetch(bucket_of(table, key));
+}
+
 struct gp_table_link *gp_table_find(struct gp_table *table, uint64_t key, const struct gp_table_link *link)
 {
     struct gp_table_link *found = link ? link->next : *bucket_of(table, key);

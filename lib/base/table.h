@@ -21,5 +21,8 @@ void gp_table_add(struct gp_table *table, struct gp_table_link *link, uint64_t k
 /* Taking out the last link frees the table's memory. */
 void gp_table_remove(struct gp_table *table, struct gp_table_link *link);
 
+/* Starts to fetch what a later call for that key will read first. */
+void gp_table_prefetch(struct gp_table *table, uint64_t key);
+
 /* The next link with that key after `link`, or with null the first. Null if there is none. */
 struct gp_table_link *gp_table_find(struct gp_table *table, uint64_t key, const struct gp_table_link *link);

@@ -1,6 +1,7 @@
 #include "batch/cache.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* The entries that have no value get this fraction of the bound. */
 enum { EMPTY_SHARE = 8 };
@@ -54,15 +55,31 @@ void *gp_cache_find(struct gp_cache *cache, uint64_t hash)
     return gp_table_find(&cache->table, hash, NULL);
 }
 
+/* A zeroed one, in no list. Where none comes back, the oldest are far out of the processor's caches. */
+static struct gp_cache_entry *new_entry(struct gp_cache *cache)
+{
+    size_t most = cache->bound / EMPTY_SHARE / cache->entry_size;
+    while (cache->empty.count > most)
+        gp_cache_remove(cache, cache->empty.oldest);
+    struct gp_cache_entry *entry = cache->empty.oldest;
+    if (!entry || cache->empty.count < most)
+        return calloc(1, cache->entry_size);
+    unlist(cache, entry);
+    gp_table_remove(&cache->table, &entry->link);
+    if (entry->newer) {
+        gp_table_prefetch(&cache->table, entry->newer->link.key);
+        __builtin_prefetch(entry->newer->newer);
+    }
+    return memset(entry, 0, cache->entry_size);
+}
+
 void *gp_cache_visit(struct gp_cache *cache, uint64_t hash)
 {
     struct gp_cache_entry *entry = gp_cache_find(cache, hash);
     if (entry) {
         unlist(cache, entry);
     } else {
-        while (cache->empty.count && cache->empty.count >= cache->bound / EMPTY_SHARE / cache->entry_size)
-            gp_cache_remove(cache, cache->empty.oldest);
-        if (!(entry = calloc(1, cache->entry_size)))
+        if (!(entry = new_entry(cache)))
             return NULL;
         gp_table_add(&cache->table, &entry->link, hash);
     }

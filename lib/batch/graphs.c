@@ -225,7 +225,7 @@ static void forget(struct gp_batch *batch, struct gp_cache_entry *entry)
 gpuc_status gp_graphs_submit(struct gp_batch *batch, CUstream native)
 {
     bool capturing = false;
-    if (native == batch->stream->hidden.native)
+    if (native == batch->stream->hidden.native && batch->part.calls.count >= FEWEST_CALLS)
         TRY(gp_stream_is_capturing(batch->stream, &capturing));
     struct gp_cache_entry *entry = NULL;
     struct gp_replay *replay = capturing ? NULL : prepare_in_partition(batch, &entry);

@@ -84,8 +84,7 @@ gpuc_status gpuc_event_get_native(gpuc_event handle, CUevent *native)
     return GPUC_OK;
 }
 
-static __attribute__((noinline)) gpuc_status record_with_care(gpuc_stream handle, struct gp_stream *stream,
-                                                              struct gp_event *event)
+static gpuc_status record_with_care(gpuc_stream handle, struct gp_stream *stream, struct gp_event *event)
 {
     SUBMISSION(work);
     TRY(gp_submit_begin(&work, stream, GP_CAPTURABLE | GP_QUICK, "record an event on"));
@@ -103,15 +102,35 @@ gpuc_status gp_event_record(gpuc_stream handle, struct gp_event *event)
     return record_with_care(handle, stream, event);
 }
 
-gpuc_status gpuc_event_record(gpuc_stream stream_handle, gpuc_event event_handle)
+static __attribute__((noinline)) gpuc_status check_and_record(gpuc_stream stream_handle, gpuc_event event_handle)
 {
     RESOLVE(stream, stream, stream_handle);
     RESOLVE(event, event, event_handle);
     REQUIRE(event->context->id == stream->context->id, "the event and the stream belong to different contexts");
-    if (GP_UNLIKELY(!gp_stream_is_direct(stream) || event->may_be_held || !gp_submit_directly(stream)))
-        return record_with_care(stream_handle, stream, event);
-    TRY(gp_driver_check(gp_submitted_directly(stream, RAW(cuEventRecord, event->native, stream->native)),
-                        "cuEventRecord"));
+    return record_with_care(stream_handle, stream, event);
+}
+
+static COLD gpuc_status report_refusal(gpuc_stream stream, gpuc_event event, CUresult result)
+{
+    MENTION(stream, stream.id);
+    MENTION(event, event.id);
+    return gp_driver_failed(result, "cuEventRecord");
+}
+
+HOT gpuc_status gpuc_event_record(gpuc_stream stream_handle, gpuc_event event_handle)
+{
+    const struct gp_slot *of_stream = gp_handle_find(stream_handle.id, GP_STREAM);
+    const struct gp_slot *of_event = gp_handle_find(event_handle.id, GP_EVENT);
+    if (GP_UNLIKELY(!of_stream || !of_event || atomic_load_explicit(&gp_guard_alerts, memory_order_relaxed)))
+        return check_and_record(stream_handle, event_handle);
+    struct gp_stream *stream = of_stream->object;
+    struct gp_event *event = of_event->object;
+    if (GP_UNLIKELY(event->context != stream->context || !gp_stream_is_direct(stream) || event->may_be_held ||
+                    !gp_submit_directly(stream)))
+        return check_and_record(stream_handle, event_handle);
+    CUresult result = gp_submitted_directly(stream, RAW(cuEventRecord, event->native, stream->native));
+    if (GP_UNLIKELY(result != CUDA_SUCCESS))
+        return report_refusal(stream_handle, event_handle, result);
     gp_stream_place_set(&event->last_record, stream_handle, stream);
     return GPUC_OK;
 }

@@ -6,7 +6,7 @@ enum { PATIENCE_MS = 5000 };
 void gp_hidden_capture_init(struct gp_hidden_capture *it, struct gp_context *context, struct gp_partition *partition,
                             CUstream native)
 {
-    it->calls.creator = pthread_self();
+    it->calls.creator = GP_THIS_THREAD;
     it->context = context;
     it->partition = partition;
     it->native = native;

@@ -32,8 +32,8 @@ static void begin(void)
     RAW(SUCCESS, cuMemsetD8Async(data, 0, SIZE, one));
     RAW(SUCCESS, cuMemsetD8Async(results, 0, SIZE, one));
     RAW(SUCCESS, cuStreamSynchronize(one));
-    for (const char *const *name = (const char *[]){"produce", "consume", "put", NULL}; *name; name++) {
-        CUfunction kernel; /* to load one later would wait for a kernel that spins */
+    for (const char *const *name = (const char *[]){"produce", "consume", "put", "copy", NULL}; *name; name++) {
+        CUfunction kernel; /* to load one later would wait for work that is itself waiting */
         RAW(SUCCESS, cuModuleGetFunction(&kernel, module, *name));
     }
 }
