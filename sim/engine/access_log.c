@@ -96,7 +96,7 @@ static __attribute__((noinline)) void end_logs(struct grid *grid, struct global_
 static __attribute__((noinline)) void add_part(struct access_log *log)
 {
     struct log_part *part = ptx_take_page();
-    *part = (struct log_part){0};
+    *part = (struct log_part){.used = 0};
     *(log->last ? &log->last->next : &log->first) = part;
     log->last = part;
     log->size += NOTES_PAGE_SIZE;

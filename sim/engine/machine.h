@@ -82,25 +82,25 @@ struct warp {
     uint32_t newest_product, finished_products; /* groups of wgmma */
     struct awaited *awaited;                    /* by row; null until there is one */
 
-    uint32_t path_count;
     struct path paths[WARP_SIZE]; /* of the live lanes outside the group */
-
-    _Alignas(64) uint32_t thread_ids[3][WARP_SIZE];
-    uint32_t last_stores[WARP_SIZE];
-    uint32_t committed[3][WARP_SIZE]; /* groups, of each kind of transfer that has them */
-    uint32_t synced[WARP_SIZE];       /* when each lane last met a part of the warp */
+    uint32_t path_count;
 
     uint8_t last_errors[WARP_SIZE]; /* of the device runtime */
 
     /* Each lane has `stack_size` bytes of local memory, in which its frame starts and its stack ends. */
     uint32_t frames[WARP_SIZE], tops[WARP_SIZE];
-    char *stacks;
     uint32_t stack_size;
+    char *stacks;
     struct ptx_definedness *stack_definedness;
     struct activation *activations[WARP_SIZE];
 
     struct undefined_row *undefined_rows;   /* null until there is one */
     uint32_t undefined_counts[FILTER_BITS]; /* of rows, for each bit of the filter */
+
+    _Alignas(64) uint32_t thread_ids[3][WARP_SIZE];
+    uint32_t last_stores[WARP_SIZE];
+    uint32_t committed[3][WARP_SIZE]; /* groups, of each kind of transfer that has them */
+    uint32_t synced[WARP_SIZE];       /* when each lane last met a part of the warp */
 };
 
 struct barrier {
