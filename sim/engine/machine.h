@@ -65,6 +65,7 @@ struct warp {
     bool is_alone;   /* no lane outside the group can run */
     bool has_polled; /* in this slice, the group has looked for another thread's write */
     bool checks_barriers, checks_races, checks_undefined;
+    uint32_t path_count;
 
     struct block *block;
     struct worker *worker;
@@ -72,6 +73,7 @@ struct warp {
     uint32_t yielded;
     uint32_t at_warp_sync, at_barrier, at_warpgroup, at_stop, at_cluster_barrier, arrived_in_cluster;
     uint32_t has_stored; /* since their last barrier, with the instruction in `last_stores` */
+    uint32_t stack_size;
     uint64_t clock;
     struct knowledge *knowledge;  /* beyond its block's */
     uint32_t first_recent_access; /* in the launch's list: since it got its turn, or its lanes last met */
@@ -83,13 +85,11 @@ struct warp {
     struct awaited *awaited;                    /* by row; null until there is one */
 
     struct path paths[WARP_SIZE]; /* of the live lanes outside the group */
-    uint32_t path_count;
 
     uint8_t last_errors[WARP_SIZE]; /* of the device runtime */
 
     /* Each lane has `stack_size` bytes of local memory, in which its frame starts and its stack ends. */
     uint32_t frames[WARP_SIZE], tops[WARP_SIZE];
-    uint32_t stack_size;
     char *stacks;
     struct ptx_definedness *stack_definedness;
     struct activation *activations[WARP_SIZE];

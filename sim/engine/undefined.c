@@ -93,13 +93,20 @@ void ptx_unpack_undefined(struct warp *warp, const struct operand *operand, unsi
     }
 }
 
-/* Their merges compare the key past the end of a tile, and branch on that, to the same result either way. */
-static bool is_read_by_cub(const struct warp *warp)
+/*
+ * Their merges compare the key past the end of a tile, and their look-backs combine the values of tiles before the
+ * first. Both may branch on that, to the same result either way.
+ */
+static bool is_read_by_cub(const struct warp *warp, enum space space)
 {
     const struct instruction *in = warp->instruction;
+    if (space != SPACE_SHARED && !is_for_other_blocks(in->op) && !has(in->op, MOD_relaxed) &&
+        !has(in->op, MOD_volatile))
+        return false;
     const char *file = ptx_table_find(&in->function->unit->files, in->source.file, ptx_text_of(""));
     return ptx_is_of_cub(grid_of(warp)->launch.kernel->symbol->name) ||
-           (file && in->source.line && (strstr(file, "cub/block/") || strstr(file, "cub/warp/")));
+           (file && in->source.line &&
+            (strstr(file, "cub/block/") || strstr(file, "cub/warp/") || strstr(file, "cub/thread/")));
 }
 
 /* NEVER_WRITTEN if the bytes are to count as defined. */
@@ -115,7 +122,7 @@ static origin_id origin_of_read(struct warp *warp, const struct memory_at *at)
                                                                          : variable);
     if (*known)
         return *known;
-    if (at->space == SPACE_SHARED && is_read_by_cub(warp))
+    if (is_read_by_cub(warp, at->space))
         return *known = NEVER_WRITTEN;
     char words[700];
     snprintf(words, sizeof words, "a read of bytes that nobody had written, in %s%.600s",

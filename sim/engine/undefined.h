@@ -16,7 +16,7 @@ struct undefined_row {
 /* Null if it is defined in all the lanes. Here and below, a wide row is two. */
 static inline const struct undefined_row *undefined_in(const struct warp *warp, uint32_t row, uint32_t lanes)
 {
-    if (row & ROW_CONSTANT || !(warp->undefined_filter & filter_of_row(row)))
+    if (row & ROW_CONSTANT || !(warp->undefined_filter & filter_of_row(row)) || !warp->undefined_rows)
         return NULL;
     const struct undefined_row *it = &warp->undefined_rows[row / ROW_BYTES];
     return it->lanes & lanes ? it : NULL;

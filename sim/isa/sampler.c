@@ -166,7 +166,7 @@ static void add_level(const struct ptx_texture *texture, struct sample_point poi
         double weight = share;
         for (unsigned axis = 0; axis < texture->dimensions; axis++)
             weight *= (double)(corner >> axis & 1 ? it.weights[axis] : WEIGHT_ONE - it.weights[axis]) / WEIGHT_ONE;
-        uint32_t value[4];
+        uint32_t value[4] = {0};
         if (weight == 0)
             continue;
         read_corner(texture, &it, corner, value);

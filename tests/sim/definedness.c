@@ -180,23 +180,24 @@ BARE_TEST(the_padding_of_one_struct_gets_none)
     }
 }
 
-/* They read past the end of their tiles on purpose. */
-BARE_TEST(shared_memory_counts_as_defined_in_the_kernels_of_cub)
+/* They read past the end of their tiles, and before the first in a look-back. Their input is still checked. */
+BARE_TEST(the_kernels_of_cub_may_branch_on_what_they_will_drop)
 {
     static const char *const names[] = {"_ZN3cub5mergeEv", "_ZN3own5mergeEv"};
-    for (size_t i = 0; i < COUNT(names); i++) {
+    static const char *const loads[] = {"ld.shared.u32 r, [tile]", "ld.global.cg.u32 r, [a]", "ld.global.u32 r, [a]"};
+    for (size_t i = 0; i < COUNT(names) * COUNT(loads); i++) {
         char text[300];
         CUmodule module;
         CUfunction kernel;
         listen_to_reports();
         snprintf(text, sizeof text,
-                 ".version 8.0 .target sm_90 .entry %s() { .shared .b32 tile; .reg .b32 r; .reg .pred p;"
-                 "ld.shared.u32 r, [tile]; setp.eq.u32 p, r, 7; @p exit; }",
-                 names[i]);
+                 ".version 8.0 .target sm_90 .entry %s() { .shared .b32 tile; .reg .b32 r; .reg .b64 a; .reg .pred p;"
+                 "mov.b64 a, %llu; %s; setp.eq.u32 p, r, 7; @p exit; }",
+                 names[i / COUNT(loads)], fresh(4), loads[i % COUNT(loads)]);
         RAW(SUCCESS, cuModuleLoadDataEx(&module, text, 0, NULL, NULL));
-        RAW(SUCCESS, cuModuleGetFunction(&kernel, module, names[i]));
+        RAW(SUCCESS, cuModuleGetFunction(&kernel, module, names[i / COUNT(loads)]));
         RAW(SUCCESS, cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL));
-        expect_verdict(i == 0, "in kernel own::merge()");
+        expect_verdict(i < 2, "::merge(), block (0,0,0)");
     }
 }
 
