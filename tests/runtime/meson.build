@@ -8,7 +8,8 @@ flags_of = {
 flags_of += {'linked_part': flags_of['linked'], 'children': flags_of['linked']}
 
 object_of = {}
-foreach name : ['children', 'devices', 'graphs', 'launches', 'linked', 'linked_part', 'memory', 'per_thread', 'textures', 'thrust']
+foreach name : ['children', 'devices', 'graphs', 'launches', 'linked', 'linked_part', 'memory', 'per_thread',
+  'textures', 'thrust']
   object_of += {name: custom_target(input: (name == 'per_thread' ? 'launches' : name) + '.cu', output: name + '.o',
     command: [compile, '-c', flags_of.get(name, [])], depend_files: 'cases.h')}
 endforeach
@@ -18,9 +19,12 @@ programs = {
   'calls': ['versions.c', object_of['devices'], object_of['graphs'], object_of['launches'], object_of['memory'],
     object_of['textures']],
   'per_thread': object_of['per_thread'],
-  'linked': [parts, custom_target(input: parts, output: 'linked_code.o', command: [compile, '-dlink', flags_of['linked']])],
   'thrust': object_of['thrust'],
 }
+if device_runtime != ''
+  programs += {'linked': [parts, custom_target(input: parts, output: 'linked_code.o',
+    command: [compile, '-dlink', flags_of['linked'], '-L' + fs.parent(device_runtime)])]}
+endif
 if cublas.found()
   programs += {'blas': 'blas.cpp', 'missing': 'missing.c'}
 endif
