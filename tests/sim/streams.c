@@ -2,6 +2,8 @@
 #include "output.h"
 #include "support/gpu.h"
 
+#include <stdlib.h>
+
 enum { SIZE = 4096, STREAMS = 3 };
 
 static CUcontext own;
@@ -17,6 +19,7 @@ static void begin(void)
     static char text[1 << 15];
     FILE *file = fopen(KERNEL_DIR "streams.ptx", "r");
     MUST(file && fread(text, 1, sizeof text, file) < sizeof text && fclose(file) == 0 && raw_load());
+    setenv("CUDA_MODULE_LOADING", "EAGER", 1); /* to load a kernel later would wait for work that is itself waiting */
     RAW(SUCCESS, cuInit(0));
     RAW(SUCCESS, cuCtxCreate(&own, 0, 0));
     RAW(SUCCESS, cuModuleLoadDataEx(&module, text, 0, NULL, NULL));
@@ -32,10 +35,6 @@ static void begin(void)
     RAW(SUCCESS, cuMemsetD8Async(data, 0, SIZE, one));
     RAW(SUCCESS, cuMemsetD8Async(results, 0, SIZE, one));
     RAW(SUCCESS, cuStreamSynchronize(one));
-    for (const char *const *name = (const char *[]){"produce", "consume", "put", "copy", NULL}; *name; name++) {
-        CUfunction kernel; /* to load one later would wait for work that is itself waiting */
-        RAW(SUCCESS, cuModuleGetFunction(&kernel, module, *name));
-    }
 }
 
 /* After a report the calls fail, which the end finds. */
@@ -289,9 +288,11 @@ static CUresult run(void (*program)(bool is_right), bool is_right)
 
 BARE_TEST(the_correct_programs_get_no_report)
 {
-    for (size_t i = 0; i < COUNT(pairs); i++)
+    for (size_t i = 0; i < COUNT(pairs); i++) {
+        print_message("program %zu\n", i);
         if (run(pairs[i].run, true) != CUDA_SUCCESS || *output)
-            fail_at(__FILE__, __LINE__, "program %zu has failed:\n%s", i, output);
+            fail_at(__FILE__, __LINE__, "it has failed:\n%s", output);
+    }
 }
 
 BARE_TEST(each_race_is_reported)
