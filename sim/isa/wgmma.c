@@ -194,6 +194,8 @@ static struct awaited *awaited_in(const struct warp *warp, uint32_t row)
 void ptx_watch_results(struct warp *warp, const struct instruction *in)
 {
     struct awaited moved = {0};
+    if (!in->operand_count)
+        return;
     for (const struct operand *operand = in->operands; operand < in->operands + in->operand_count; operand++)
         for (unsigned i = 0; operand->is_read && !operand->is_written && i < operand->count; i++) {
             const struct awaited *it = awaited_in(warp, ptx_row_at(operand, i));

@@ -52,9 +52,9 @@ static uint64_t filter_of(uint32_t row)
 static uint64_t filter_of_instruction(const struct instruction *in)
 {
     uint64_t filter = filter_of(in->guard) | filter_of(in->second);
-    for (const struct operand *operand = in->operands; operand < in->operands + in->operand_count; operand++)
-        for (unsigned i = 0; i < operand->count; i++)
-            filter |= filter_of(ptx_row_at(operand, i));
+    for (unsigned n = 0; n < in->operand_count; n++)
+        for (unsigned i = 0; i < in->operands[n].count; i++)
+            filter |= filter_of(ptx_row_at(&in->operands[n], i));
     return filter | (takes_carry(in->op) || has(in->op, MOD_cc) ? filter_of(ROW_CARRY) : 0);
 }
 

@@ -29,7 +29,6 @@ enum {
 };
 
 struct trial {
-    unsigned source_count, result_count;
     struct source {
         struct row real, other_side;
         uint32_t row;
@@ -37,6 +36,7 @@ struct trial {
     } sources[MOST_SOURCES];
     uint32_t results[MOST_RESULTS];
     const struct source *first_undefined;
+    unsigned source_count, result_count;
 };
 
 INLINE void add_source(struct warp *warp, struct trial *it, uint32_t row, uint32_t other_side)

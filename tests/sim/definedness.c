@@ -110,7 +110,7 @@ BARE_TEST(what_the_host_or_another_process_can_write_is_defined)
 
 BARE_TEST(two_mappings_of_physical_memory_are_defined_together)
 {
-    CUmemAllocationProp properties = {CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE}};
+    CUmemAllocationProp properties = {CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
     CUmemAccessDesc access = {properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     for (int word = 0; word < 2; word++) {
         CUmemGenericAllocationHandle handle;

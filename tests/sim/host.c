@@ -68,6 +68,7 @@ static int end(void **state)
 static enum ptx_state run(unsigned blocks, unsigned step, const char *body)
 {
     static const struct ptx_host calls = {.find_memory = find_memory, .name_memory = name_memory, .report = report};
+    static _Atomic bool never;
     char text[1024];
     snprintf(
         text, sizeof text,
@@ -86,7 +87,7 @@ static enum ptx_state run(unsigned blocks, unsigned step, const char *body)
                                                           .resident_blocks = 4,
                                                           .threads = 2,
                                                           .params = "",
-                                                          .interrupt = &(_Atomic bool){false},
+                                                          .interrupt = &never,
                                                           .host = &calls});
     enum ptx_state state = ptx_grid_run(grid, PTX_NO_STOP);
     host.footprint = ptx_grid_take_footprint(grid);

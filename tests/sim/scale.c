@@ -162,7 +162,7 @@ BARE_TEST(an_allocation_past_the_limit_on_files_says_so)
 BARE_TEST(physical_memory_that_cannot_be_exported_takes_one_file)
 {
     enum { HANDLES = 100, SIZE = 2 << 20 };
-    CUmemAllocationProp properties = {CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE}};
+    CUmemAllocationProp properties = {CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
     CUmemGenericAllocationHandle handles[HANDLES];
     CUdeviceptr range;
     struct rlimit old;
