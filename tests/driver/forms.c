@@ -47,8 +47,8 @@ PLAIN_TEST(a_block_is_imported_only_into_its_own_pool)
     for (int i = 0, fd; i < 2; i++) {
         DO(cuMemPoolCreate(&pools[i], &properties));
         DO(cuMemPoolExportToShareableHandle(&fd, pools[i], type, 0));
-        DO(cuMemPoolImportFromShareableHandle(&imported[i], (void *)(intptr_t)fd, type,
-                                              0)); /* NOLINT(performance-no-int-to-ptr) */
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        DO(cuMemPoolImportFromShareableHandle(&imported[i], (void *)(intptr_t)fd, type, 0));
         close(fd);
     }
     DO(cuMemAllocFromPoolAsync(&block, 4, pools[1], own_stream));
