@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { UNKNOWN = NEVER_WRITTEN + 1, FIRST };
+enum { UNKNOWN = SWAPPED + 1, FIRST };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ptx_arena arena;
@@ -34,7 +34,9 @@ origin_id ptx_origin_at(const struct warp *warp, const char *words)
 const char *ptx_origin_text(origin_id origin)
 {
     ptx_lock(&lock);
-    const char *text = origin >= FIRST ? texts[origin - FIRST] : "a place that was not noted";
+    const char *text = origin >= FIRST     ? texts[origin - FIRST]
+                       : origin == SWAPPED ? "the result of a compare-and-swap"
+                                           : "a place that was not noted";
     ptx_unlock(&lock);
     return text;
 }

@@ -7,7 +7,7 @@
 #include "engine/engine.h"
 
 typedef uint16_t origin_id;
-enum { NEVER_WRITTEN = 1 };
+enum { NEVER_WRITTEN = 1, SWAPPED /* see isa/atomic.c */ };
 
 /* Of the words, followed by the warp's kernel and instruction. */
 origin_id ptx_origin_at(const struct warp *warp, const char *words);

@@ -120,6 +120,29 @@ static uint8_t undefined_after(const struct opcode *op, uint8_t old, uint8_t of_
                               : 0;
 }
 
+/*
+ * A loop that updates a byte or a half through its word compares the other bytes only with themselves. So if the value
+ * to compare has undefined bits, neither that nor the result makes a comparison undefined.
+ */
+static bool follow_swap_in_loop(struct warp *warp, unsigned lane, const struct operand *b, const struct memory_at *at)
+{
+    const struct instruction *in = warp->instruction;
+    unsigned size = element_size_of(in->op);
+    struct undefined compared, old, value;
+    ptx_pack_undefined(warp, b, lane, size, &compared);
+    if (!compared.origin || b->count > 1)
+        return false;
+    ptx_load_undefined(warp, at, size, &old);
+    ptx_pack_undefined(warp, b + 1, lane, size, &value);
+    value.origin = value.origin == SWAPPED && old.origin ? old.origin : value.origin;
+    if (load_bytes(at->bytes, size) == low_bits(read_row(warp, b->row, lane), 8 * size))
+        ptx_store_undefined(warp, lane, at, size, &value);
+    old.origin = old.origin ? SWAPPED : 0;
+    ptx_unpack_undefined(warp, b, lane, size, false, NULL);
+    ptx_unpack_undefined(warp, in->operands, lane, size, false, &old);
+    return true;
+}
+
 /* Before the operation. It goes byte by byte, since code updates a byte or a half through its word. */
 static void follow_undefined(struct warp *warp, unsigned lane, const struct operand *b, const struct memory_at *at)
 {
@@ -127,6 +150,8 @@ static void follow_undefined(struct warp *warp, unsigned lane, const struct oper
     const struct operand *value = has(op, MOD_cas) ? b + 1 : b;
     unsigned size = element_size_of(op), total = size * value->count;
     struct undefined of_old = {0}, of_b = {0}, after = {0};
+    if (has(op, MOD_cas) && follow_swap_in_loop(warp, lane, b, at))
+        return;
     ptx_load_undefined(warp, at, total, &of_old);
     ptx_pack_undefined(warp, value, lane, size, &of_b);
     for (unsigned i = 0; (of_old.origin || of_b.origin) && i < total; i++) {

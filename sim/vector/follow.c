@@ -37,6 +37,7 @@ struct trial {
     uint32_t results[MOST_RESULTS];
     const struct source *first_undefined;
     unsigned source_count, result_count;
+    bool has_swapped;
 };
 
 INLINE void add_source(struct warp *warp, struct trial *it, uint32_t row, uint32_t other_side)
@@ -45,6 +46,7 @@ INLINE void add_source(struct warp *warp, struct trial *it, uint32_t row, uint32
     source->row = row;
     source->undefined = undefined_in(warp, row, warp->active);
     source->other_side.words[0] = other_side;
+    it->has_swapped |= source->undefined && source->undefined->origin == SWAPPED;
     if (source->undefined && !it->first_undefined)
         it->first_undefined = source;
 }
@@ -53,6 +55,7 @@ INLINE void list_rows(struct warp *warp, const struct instruction *in, struct tr
 {
     it->source_count = it->result_count = 0;
     it->first_undefined = NULL;
+    it->has_swapped = false;
     for (unsigned n = 0; n < in->operand_count; n++)
         for (unsigned i = 0; i < in->operands[n].count; i++) {
             uint32_t row = ptx_row_at(&in->operands[n], i);
@@ -196,7 +199,7 @@ static void follow_arithmetic(struct warp *warp, const struct instruction *in)
     list_rows(warp, in, &it);
     if (active && has(in->op, MOD_aligned) && active != UINT32_MAX) {
         in->run(warp, in);
-    } else if (it.first_undefined) {
+    } else if (it.first_undefined && !(it.has_swapped && in->op->flow == FLOW_COMPARES)) {
         try_patterns(warp, in, &it);
     } else if (active) {
         for (unsigned i = 0; i < it.result_count; i++)

@@ -61,6 +61,8 @@ static const struct pair undefined_pairs[] = {
     {"padding_of_a_struct", BRANCH UNWRITTEN "an allocation"},
     {"counter_that_is_not_zeroed", ADDRESS UNWRITTEN "the shared variable"},
     {"atomics_that_define", BRANCH UNWRITTEN},
+    {"bytes_through_their_word", BRANCH UNWRITTEN},
+    {"lock_that_is_not_zeroed", BRANCH UNWRITTEN},
     {"through_a_call", BRANCH UNWRITTEN "an allocation"},
     {"across_a_call", BRANCH UNWRITTEN "an allocation"},
     {"block_of_the_heap", BRANCH UNWRITTEN "a block of the kernels' heap"},

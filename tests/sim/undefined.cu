@@ -157,6 +157,25 @@ KERNEL(atomics_that_define)
     decide(words, atomicAdd(own, 0) + atomicOr(own + 1, 0) % 256 == 4);
 }
 
+/* Two threads each set a byte of a word through a compare-and-swap. */
+KERNEL(bytes_through_their_word)
+{
+    unsigned *word = &UNWRITTEN(OWN / 2), shift = T % 2 * 8, old = *(volatile unsigned *)word, assumed;
+    do {
+        assumed = old;
+        old = atomicCAS(word, assumed, (assumed & ~(0xff << shift)) | 7 << shift);
+    } while (old != assumed);
+    __syncthreads();
+    decide(words, ((volatile char *)word)[is_right ? T % 2 : 2] == 7);
+}
+
+KERNEL(lock_that_is_not_zeroed)
+{
+    if (is_right)
+        UNWRITTEN(OWN) = 0;
+    decide(words, atomicCAS(&UNWRITTEN(OWN), 0, 1) == 0);
+}
+
 static __device__ __noinline__ uint2 swapped(unsigned a, unsigned b)
 {
     return make_uint2(b, a);
