@@ -15,7 +15,10 @@ typedef int (*gpuc_foreign_fn)(struct CUstream_st *stream, void *data);
 
 /* Bits of gpuc_foreign_desc.flags. */
 enum {
-    /* The marks cover its workspace too, so it may run beside other foreign calls. Otherwise those stay in order. */
+    /*
+     * The marks cover its workspace too, so it may run beside other foreign calls. Otherwise those stay in order, and a
+     * workspace that is a buffer or a slice of its own needs no mark.
+     */
     GPUC_FOREIGN_WORKSPACE_IS_MARKED = 1 << 0
 };
 

@@ -15,7 +15,15 @@
 #define GP_EACH_NODE SIZE_MAX
 
 struct gp_simulator_note {
-    enum { GP_NOTE_MARKS, GP_NOTE_END_OF_MARKS, GP_NOTE_SIZE, GP_NOTE_LABEL, GP_NOTE_SAVED, GP_NOTE_OWN } kind;
+    enum {
+        GP_NOTE_MARKS,
+        GP_NOTE_END_OF_MARKS,
+        GP_NOTE_SIZE,
+        GP_NOTE_LABEL,
+        GP_NOTE_SLICED,
+        GP_NOTE_SAVED,
+        GP_NOTE_OWN
+    } kind;
 
     /* Until the end of the marks, the work that this thread gives the stream keeps to the spans of that call. */
     struct CUstream_st *stream;

@@ -177,6 +177,7 @@ gpuc_status gpuc_buffer_slice(gpuc_buffer handle, size_t offset, size_t size, gp
     RESOLVE(buffer, buffer, handle);
     OWNED(struct gp_buffer) slice = NULL;
     TRY(gp_buffer_slice(buffer, offset, size, &slice));
+    TELL_SIMULATOR(.kind = GP_NOTE_SLICED, .address = slice->address, .size = size);
     return gp_handle_publish(&slice, &out->id);
 }
 

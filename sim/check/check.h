@@ -24,7 +24,9 @@ struct phrase sim_name_work(CUgraphNodeType type, CUfunction kernel);
 
 /* graph_order.c: which nodes of one run of a graph have a path between them. */
 
-/* Null if no two nodes may run at once, or if races are allowed. */
+enum { MOST_NODES = 8192 };
+
+/* Null if it has more, if no two nodes may run at once, or if races are allowed. */
 struct graph_order *sim_order_graph(CUgraph run);
 void sim_free_graph_order(struct graph_order *order);
 
@@ -52,7 +54,7 @@ extern uint64_t sim_time;
 
 /* An operation that has ended. */
 struct work {
-    uint64_t ended_at;
+    uint64_t queued_at, ended_at;
     CUstream stream;
     struct node_name node;
     CUgraphNodeType type;
@@ -71,10 +73,17 @@ bool sim_has_company(const struct op *op);
 /* For the running operation. */
 struct work *sim_add_work(const struct op *op);
 bool sim_is_before(const struct work *work, const struct op *op);
-void sim_put_before(struct work *work, const struct op *op);
+
+/* The operation has seen a flag of the work's. It comes after all that came before that, and after that if it
+ * `releases`. */
+void sim_follow_flag(const struct work *work, const struct op *op);
 
 /* It has waited for something that may come from anywhere, such as a word, so it comes after all that has ended. */
 void sim_put_all_before(const struct op *op);
+
+/* The host may know of all that has ended, and a host function that ends later may have learnt of it. */
+void sim_tell_host(void);
+void sim_follow_host(const struct op *op);
 
 /* The queue calls these before an operation runs, and when it has left its stream. */
 void sim_follow_waits(const struct op *op);
@@ -82,12 +91,24 @@ void sim_forget_old_work(void);
 
 /* stream_race.c */
 
-/* Takes over the footprints. `has_met_others` if it has waited in a loop, or taken turns with another kernel. */
-void sim_check_launch(const struct launch *launch, struct ptx_footprint *footprints, bool releases,
-                      bool has_met_others);
+struct launch_record {
+    struct ptx_footprint *footprints; /* which the check takes over */
+    uint64_t began_at;
+    bool releases;
+    bool has_met_others; /* it has waited in a loop, or taken turns with another kernel */
+};
 
-/* For a copy, a fill or a word that has been written, by the operation's `from` and `to`. */
-void sim_check_transfer(const struct op *op, bool has_changed_bytes);
+void sim_check_launch(const struct launch *launch, struct launch_record record);
+
+/* Whether a copy or a fill is about to change any of those bytes, which lie in one row of its target. */
+typedef bool (*change_test)(const struct op *op, CUdeviceptr address, size_t size);
+
+/* Before the operation moves the bytes of its `from` and `to`, which are open. The test is null for a stream's word. */
+struct work *sim_check_transfer(const struct op *op, change_test changes);
+
+/* Afterwards, with what that gave. */
+void sim_end_transfer(struct work *work);
+
 void sim_check_free(const struct op *op, struct region *region);
 
 void sim_forget_touches(struct work *work);
@@ -99,6 +120,12 @@ bool sim_has_many_touches(void);
 
 void sim_note_host_bytes(struct op *op);
 void sim_check_host_bytes(const struct op *op);
+
+/* The device writes among those bytes of the host's: the footprint's, if there is one. */
+void sim_note_device_write(CUdeviceptr address, size_t size, const struct ptx_footprint *footprint);
+
+/* Of bytes that are open. */
+uint64_t sim_hash_of(const struct box *box);
 
 /* marks.c: the bytes to which libgpuc's caller has promised that some work keeps. */
 
@@ -145,5 +172,7 @@ bool sim_describe_origin(const struct origin *origin, char *text, size_t size);
 
 /* Before the context's memory goes with it. */
 void sim_note_leaks(CUcontext context);
-void sim_note_leak(const struct origin *origin, size_t size, const struct region *region);
+
+/* For memory of the device that is no region, and is a leak while the object is alive. */
+void sim_watch_for_leak(const struct object *object, size_t size);
 void sim_report_leaks(void);

@@ -1,8 +1,6 @@
 #include "check/check.h"
 #include "driver/graph.h"
 
-enum { MOST_NODES = 8192 };
-
 struct node_order {
     struct graph_order *run;
     unsigned number;     /* from 1 */

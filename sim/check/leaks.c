@@ -29,10 +29,27 @@ static void add_leak(struct leak it)
     leak->count++;
 }
 
-void sim_note_leak(const struct origin *origin, size_t size, const struct region *region)
+static struct watched {
+    const struct object *object;
+    const struct origin *origin;
+    size_t size;
+} * watched;
+static size_t watched_count;
+
+void sim_watch_for_leak(const struct object *object, size_t size)
 {
+    const struct origin *origin = size ? sim_origin() : NULL;
     if (origin)
-        add_leak((struct leak){origin, origin, region, .size = size});
+        PTX_APPEND(watched, watched_count, (struct watched){object, origin, size});
+}
+
+/* A queued kernel may yet free what is on the heap. */
+static bool has_queued_work(CUcontext context)
+{
+    for (CUstream stream = sim_streams; stream; stream = stream->next)
+        if (stream->first && stream->object.context == context)
+            return true;
+    return false;
 }
 
 /* A null context stands for the memory that belongs to none. */
@@ -41,13 +58,16 @@ void sim_note_leaks(CUcontext context)
     has_seen_fault |= context && context->fault;
     if (sim_settings[SETTING_FAST] || has_seen_fault)
         return;
-    if (!context)
-        sim_note_physical_leaks();
+    for (size_t i = 0; i < watched_count; i++)
+        if (watched[i].object->context == context && sim_is_alive(watched[i].object))
+            add_leak((struct leak){watched[i].origin, watched[i].origin, .size = watched[i].size});
     for (const struct region *it = sim_region_in(0, SIZE_MAX); it;
          it = sim_regions_around(it->address + it->size).after)
-        if (it->object.context == context && !it->object.implicit && !it->is_leaving && !it->physical)
-            sim_note_leak(it->origin, it->size, it);
-    for (struct ptx_heap_block block = {0}; context && context->heap && ptx_heap_next_block(context->heap, &block);)
+        if (it->object.context == context && !it->object.implicit && !it->is_leaving && it->origin)
+            add_leak((struct leak){it->origin, it->origin, it, .size = it->size});
+    if (!context || !context->heap || has_queued_work(context))
+        return;
+    for (struct ptx_heap_block block = {0}; ptx_heap_next_block(context->heap, &block);)
         add_leak((struct leak){.place = block.origin, .size = block.size});
 }
 

@@ -18,7 +18,7 @@ struct ranges {
 
 struct marks {
     unsigned references;
-    bool has_workspace; /* the work may use allocations that no mark has named */
+    bool has_workspace; /* which is unmarked: another allocation, or another slice of one */
     struct ranges all, written;
 };
 
@@ -56,6 +56,11 @@ void gpuc_sim_note_v1(const struct gp_simulator_note *note)
     case GP_NOTE_OWN:
         if (sim_region_at(note->address))
             sim_region_at(note->address)->origin = NULL;
+        break;
+    case GP_NOTE_SLICED:
+        for (struct region *it = sim_region_in(note->address, note->size);
+             it && it->address < note->address + note->size; it = sim_regions_around(it->address + it->size).after)
+            it->first_mapping->is_sliced = true;
         break;
     case GP_NOTE_LABEL:
         sim_note_label(note->address, note->size, note->label);
@@ -135,8 +140,6 @@ struct marks *sim_take_marks(CUstream stream, const struct op *op, const size_t 
     struct marks *marks = node ? marks_of_call(&promise->note, *node) : promise->marks;
     if (marks && !node)
         marks->references++;
-    for (size_t i = 0; marks && op->ready && i < marks->all.count; i++)
-        marks->all.items[i].memory->was_marked = true;
     return marks;
 }
 
@@ -162,15 +165,34 @@ static const struct range *find_range(const struct ranges *ranges, const struct 
     return ranges->count ? bsearch(byte, ranges->items, ranges->count, sizeof *byte, compare_to_range) : NULL;
 }
 
+/* The bytes around an address that lie between the marks of its memory. False if that has none. */
+static bool find_gap(const struct ranges *ranges, const struct range *byte, struct range *gap)
+{
+    *gap = (struct range){NULL, 0, byte->memory->size};
+    for (const struct range *it = ranges->items; it < ranges->items + ranges->count; it++) {
+        if (it->memory != byte->memory)
+            continue;
+        gap->memory = it->memory;
+        gap->start = it->end <= byte->start ? it->end : gap->start;
+        gap->end = it->start > byte->start && it->start < gap->end ? it->start : gap->end;
+    }
+    return gap->memory;
+}
+
 /* A launch may use its module's variables unmarked. */
 bool sim_keep_to_marks(const struct marks *marks, const struct region *region, uint64_t address, bool writes,
                        struct ptx_span *span, char *why, size_t why_size)
 {
     struct range byte = {region->first_mapping, .start = address - region->address};
-    if (!marks || region->variable || (marks->has_workspace && !byte.memory->was_marked))
+    if (!marks || region->variable)
         return true;
     const struct range *written = find_range(&marks->written, &byte);
     const struct range *range = written ? written : find_range(&marks->all, &byte);
+    struct range gap;
+    if (!range && marks->has_workspace && (!find_gap(&marks->all, &byte, &gap) || byte.memory->is_sliced)) {
+        sim_narrow_span(span, region->address + gap.start, region->address + gap.end);
+        return true;
+    }
     if (!range || (writes && !written)) {
         snprintf(why, why_size, "is %s, at offset %llu of %.500s",
                  range ? "in bytes that the call has marked as only read" : "outside the call's marks",

@@ -1,7 +1,12 @@
 #include "check/check.h"
 
+/* Each new operation is compared with all that are remembered. */
+enum { MOST_WORK = 2048 };
+
 uint64_t sim_time;
+static uint64_t host_told_at;
 static struct work *oldest, *newest;
+static size_t work_count;
 
 /* The place of the operation that a stream is running. */
 static struct mark place_of(const struct op *op)
@@ -24,7 +29,7 @@ bool sim_is_before(const struct work *work, const struct op *op)
 }
 
 /* The edges of a graph know nothing of an order that has come about in another way. */
-void sim_put_before(struct work *work, const struct op *op)
+static void put_before(struct work *work, const struct op *op)
 {
     if (work->stream == op->stream)
         work->node = (struct node_name){0};
@@ -32,11 +37,37 @@ void sim_put_before(struct work *work, const struct op *op)
         PTX_APPEND(work->successors, work->successor_count, place_of(op));
 }
 
+/* All that had ended by the time, or comes before the mark. */
+static void put_those_before(uint64_t time, struct mark mark, const struct op *op)
+{
+    for (struct work *work = oldest; work; work = work->newer)
+        if (work->ended_at < time || is_before_mark(work, mark))
+            put_before(work, op);
+}
+
 void sim_put_all_before(const struct op *op)
 {
     op->stream->signalled_at = ++sim_time;
-    for (struct work *work = oldest; work; work = work->newer)
-        sim_put_before(work, op);
+    put_those_before(sim_time, (struct mark){0}, op);
+}
+
+void sim_follow_flag(const struct work *work, const struct op *op)
+{
+    op->stream->signalled_at = ++sim_time;
+    put_those_before(work->queued_at, (struct mark){work->stream, work->successors->count - !work->releases}, op);
+}
+
+void sim_tell_host(void)
+{
+    host_told_at = ++sim_time;
+}
+
+/* It may also have told the host something. */
+void sim_follow_host(const struct op *op)
+{
+    op->stream->signalled_at = ++sim_time;
+    put_those_before(host_told_at, (struct mark){0}, op);
+    sim_tell_host();
 }
 
 void sim_follow_waits(const struct op *op)
@@ -47,9 +78,7 @@ void sim_follow_waits(const struct op *op)
         return;
     if (op->after.stream->signalled_at > op->stream->signalled_at)
         op->stream->signalled_at = op->after.stream->signalled_at;
-    for (struct work *work = oldest; work; work = work->newer)
-        if (is_before_mark(work, op->after))
-            sim_put_before(work, op);
+    put_those_before(0, op->after, op);
 }
 
 bool sim_has_company(const struct op *op)
@@ -65,9 +94,11 @@ bool sim_has_company(const struct op *op)
 struct work *sim_add_work(const struct op *op)
 {
     struct work *work = ptx_zeroed(1, sizeof *work);
-    *work = (struct work){++sim_time, op->stream, sim_name_node(op->node), .type = op->type};
+    *work =
+        (struct work){op->stream->first->queued_at, ++sim_time, op->stream, sim_name_node(op->node), .type = op->type};
     PTX_APPEND(work->successors, work->successor_count, place_of(op));
     *(oldest ? &newest->newer : &oldest) = work;
+    work_count++;
     return newest = work;
 }
 
@@ -77,9 +108,11 @@ void sim_forget_old_work(void)
     for (CUstream stream = sim_streams; oldest && stream; stream = stream->next)
         if (stream->first && stream->first->queued_at < earliest)
             earliest = stream->first->queued_at;
-    while (oldest && (oldest->ended_at < earliest || !oldest->touches || sim_has_many_touches())) {
+    while (oldest && (oldest->ended_at < earliest || !oldest->touches ||
+                      work_count > (oldest->node.run ? MOST_NODES : MOST_WORK) || sim_has_many_touches())) {
         struct work *work = oldest;
         oldest = work->newer;
+        work_count--;
         sim_forget_touches(work);
         free(work->successors);
         free(work);

@@ -10,7 +10,7 @@ static const struct region *host_region_of(const struct box *box)
     return region && region->device == ON_HOST && !region->physical ? region : NULL;
 }
 
-static uint64_t hash_of(const struct box *box)
+uint64_t sim_hash_of(const struct box *box)
 {
     uint64_t hash = 0;
     for (size_t row = 0; row < box->height * box->depth; row++) {
@@ -34,17 +34,30 @@ void sim_note_host_bytes(struct op *op)
 {
     for (int i = 0; i < 2 && is_watched(op); i++) {
         const struct box *box = i ? &op->to : &op->from;
-        op->host_hashes[i] = host_region_of(box) && !host_region_of(box)->kernels ? hash_of(box) : 0;
+        op->host_hashes[i] = host_region_of(box) && !host_region_of(box)->kernels ? sim_hash_of(box) : 0;
     }
 }
 
-/* The bytes may have changed in good order if the device has written near them, or the stream has had a signal. */
+void sim_note_device_write(CUdeviceptr address, size_t size, const struct ptx_footprint *footprint)
+{
+    for (CUstream stream = sim_streams; stream; stream = stream->next)
+        for (struct op *op = stream->first; op; op = op->next)
+            for (int i = 0; i < 2; i++) {
+                const struct box *box = i ? &op->to : &op->from;
+                CUdeviceptr end = op->host_hashes[i] ? box->address + sim_extent_of(box) : 0;
+                if (address < end && box->address < address + size &&
+                    (!footprint || ptx_next_run(footprint, box->address, end, &(struct ptx_run){0})))
+                    op->host_hashes[i] = 0;
+            }
+}
+
+/* The host may have changed the bytes in good order if the stream has had a signal. */
 void sim_check_host_bytes(const struct op *op)
 {
     for (int i = 0; i < 2 && is_watched(op) && op->stream->signalled_at < op->queued_at; i++) {
         const struct box *box = i ? &op->to : &op->from;
         const struct region *region = op->host_hashes[i] ? host_region_of(box) : NULL;
-        if (!region || region->written_at > op->queued_at || region->kernels || hash_of(box) == op->host_hashes[i])
+        if (!region || region->kernels || sim_hash_of(box) == op->host_hashes[i])
             continue;
         char text[PTX_REPORT_SIZE];
         snprintf(text, sizeof text,

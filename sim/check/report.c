@@ -62,9 +62,8 @@ bool sim_found(const struct ptx_finding *finding)
 {
     if (sim_is_suppressed(finding->kind, finding->kernel))
         return true;
-    bool is_warning =
-        (finding->kind == PTX_FOUND_UNDEFINED_COPY || finding->kind == PTX_FOUND_LEAK) && !sim_settings[SETTING_STRICT];
-    bool goes_on = is_warning || sim_settings[SETTING_KEEP_GOING];
+    bool is_mild = finding->kind == PTX_FOUND_UNDEFINED_COPY || finding->kind == PTX_FOUND_LEAK;
+    bool is_warning = is_mild && !sim_settings[SETTING_STRICT], goes_on = is_mild || sim_settings[SETTING_KEEP_GOING];
     if (!goes_on || is_first_at(finding->place)) {
         sim_report("%s%s", is_warning ? "warning: " : "", finding->text);
         ++*(is_warning ? &warnings : &bugs);

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-enum { MOST_REMEMBERED = 256 << 20, FOOTPRINT_SHARE = 6, COUNTED_PAGE = 32 << 10, LARGEST_FLAG = 8 };
+enum { MOST_REMEMBERED = 256 << 20, FOOTPRINT_SHARE = 6, COUNTED_PAGE = 32 << 10, LARGEST_FLAGS = 128 };
 
 /* The bytes of one allocation that some work has touched in one way. Offsets count from the allocation's start. */
 struct touch {
@@ -12,6 +12,8 @@ struct touch {
     enum ptx_touch kind;
     struct ptx_footprint *footprint; /* of a kernel; other work has a box */
     struct box box;
+    change_test changes; /* while it is about to be written */
+    uint64_t hash;       /* of what a small copy or fill has left there */
     uint64_t first, end; /* offsets */
     size_t cost;
     struct touch *next_of_work, *next, **link; /* the last two among those of its memory; null once it has left them */
@@ -56,6 +58,20 @@ static bool find_overlap(const struct touch *one, const struct touch *other, str
     FOR_EACH_RUN (run, one, other->first, other->end)
         if (next_run(other, run.address, run.address + run.size, &runs[1]))
             return next_run(one, runs[1].address, one->end, &runs[0]);
+    return false;
+}
+
+/* The same, but only where the second is about to change the bytes, if that can be told. */
+static bool find_change(const struct op *op, const struct touch *one, const struct touch *other, struct ptx_run runs[2])
+{
+    if (!other->changes)
+        return find_overlap(one, other, runs);
+    FOR_EACH_RUN (run, one, other->first, other->end)
+        FOR_EACH_RUN (part, other, run.address, run.address + run.size)
+            if (other->changes(op, other->region->address + part.address, part.size)) {
+                runs[1] = part;
+                return next_run(one, part.address, one->end, &runs[0]);
+            }
     return false;
 }
 
@@ -111,6 +127,11 @@ static void add_touch(struct work *work, struct touch shape)
     }
 }
 
+static const char *symbol_of(const struct work *work)
+{
+    return work->kernel && sim_is_alive(work->module) ? work->kernel->symbol->name : "";
+}
+
 static bool is_strong(const struct touch *touch)
 {
     return touch->kind == PTX_STRONG_READ || touch->kind == PTX_STRONG_WRITE;
@@ -121,13 +142,39 @@ static bool changes_bytes(const struct touch *touch)
     return touch->kind == PTX_WRITE || touch->kind == PTX_STRONG_WRITE;
 }
 
-/* A copy or a fill of one word is how a stream raises a flag for a kernel that polls. */
+static bool may_be_flags(const struct touch *touch)
+{
+    return !touch->footprint && touch->work->type != CU_GRAPH_NODE_TYPE_MEM_FREE && touch->kind == PTX_WRITE &&
+           sim_extent_of(&touch->box) <= LARGEST_FLAGS;
+}
+
+static uint64_t hash_now(const struct touch *touch)
+{
+    size_t size = sim_extent_of(&touch->box);
+    if (!sim_region_at(touch->box.address) || !sim_region_at(touch->box.address + size - 1))
+        return 0;
+    sim_open_mappings(touch->box.address, size);
+    uint64_t hash = sim_hash_of(&touch->box);
+    sim_close_mappings(touch->box.address, size);
+    return hash;
+}
+
+/* A counter's atomics neither leave it as it was nor swap it. */
+static bool polls(const struct touch *atomics, const struct touch *flags)
+{
+    struct ptx_run run;
+    return next_run(atomics, flags->first, flags->end, &run) && *symbol_of(atomics->work) &&
+           (strstr(run.by->op->text, ".cas") || strstr(run.by->op->text, ".exch") ||
+            (flags->hash && flags->hash == hash_now(flags)));
+}
+
+/* A small copy or fill is how a stream raises a flag. */
 static bool raises_flag_for(const struct touch *writer, const struct touch *reader)
 {
     if (writer->kind == PTX_STRONG_WRITE)
-        return writer->work->releases && is_strong(reader);
-    return !writer->footprint && writer->work->type != CU_GRAPH_NODE_TYPE_MEM_FREE && changes_bytes(writer) &&
-           writer->end - writer->first <= LARGEST_FLAG && reader->kind == PTX_STRONG_READ;
+        return is_strong(reader);
+    return may_be_flags(writer) &&
+           (reader->kind == PTX_STRONG_READ || (reader->kind == PTX_STRONG_WRITE && polls(reader, writer)));
 }
 
 /* A write of the bytes that were there races only with a later write of others. */
@@ -136,11 +183,6 @@ static bool conflict(const struct touch *earlier, const struct touch *later)
     if ((is_strong(earlier) && is_strong(later)) || raises_flag_for(later, earlier))
         return false;
     return changes_bytes(later) || (changes_bytes(earlier) && later->kind != PTX_REWRITE);
-}
-
-static const char *symbol_of(const struct work *work)
-{
-    return work->kernel && sim_is_alive(work->module) ? work->kernel->symbol->name : "";
 }
 
 static struct phrase name_action(const struct touch *touch, struct ptx_run run)
@@ -160,14 +202,18 @@ static void report(const struct op *op, const struct touch *sides[2], const stru
 {
     char text[PTX_REPORT_SIZE], where[2][48];
     struct phrase actions[2];
-    uint64_t place = 0;
+    uint64_t place = PTX_FOUND_STREAM_RACE;
     bool is_in_graph = sides[0]->work->stream == sides[1]->work->stream;
     for (int i = 0; i < 2; i++) {
         const struct work *work = sides[i]->work;
         if (sim_is_suppressed(PTX_FOUND_STREAM_RACE, symbol_of(work)))
             return;
         actions[i] = name_action(sides[i], runs[i]);
-        place += ptx_hash(PTX_FOUND_STREAM_RACE, ptx_text_of(actions[i].text));
+        const struct instruction *by = *symbol_of(work) ? runs[i].by : NULL;
+        place += ptx_hash(!by               ? work->type
+                          : by->source.line ? by->source.line
+                                            : by->line,
+                          ptx_text_of(symbol_of(work)));
         if (is_in_graph)
             snprintf(where[i], sizeof where[i], "as node %u", work->node.number);
         else if (work->stream->is_legacy)
@@ -185,6 +231,16 @@ static void report(const struct op *op, const struct touch *sides[2], const stru
 #define FOR_EACH_EARLIER(earlier, touch) \
     for (struct touch *earlier = (touch)->region->first_mapping->touches; earlier; (earlier) = (earlier)->next)
 
+/* Atomics on a word that other work has just cleared are a counter's, which lacks the order that a flag would give. */
+static bool is_raced_for(const struct op *op, const struct touch *touch, uint64_t offset)
+{
+    FOR_EACH_EARLIER (earlier, touch)
+        if (earlier->kind == PTX_WRITE && !sim_is_before(earlier->work, op) &&
+            next_run(earlier, offset, offset + 1, &(struct ptx_run){0}) && !raises_flag_for(earlier, touch))
+            return true;
+    return false;
+}
+
 /* Order that comes through memory: from a flag, or from writing again all that other work has written. */
 static void follow_flags(const struct op *op, const struct touch *touch)
 {
@@ -192,8 +248,9 @@ static void follow_flags(const struct op *op, const struct touch *touch)
     FOR_EACH_EARLIER (earlier, touch) {
         if (sim_is_before(earlier->work, op))
             continue;
-        if (raises_flag_for(earlier, touch) && find_overlap(earlier, touch, runs))
-            sim_put_all_before(op);
+        if (is_strong(touch) && find_overlap(earlier, touch, runs) && raises_flag_for(earlier, touch) &&
+            (earlier->work->releases || !is_raced_for(op, touch, runs[1].address)))
+            sim_follow_flag(earlier->work, op);
         if (touch->kind == PTX_REWRITE && earlier->kind == PTX_WRITE && covers(touch, earlier))
             earlier->kind = PTX_REWRITE;
     }
@@ -204,7 +261,7 @@ static void compare(const struct op *op, const struct touch *touch)
     struct ptx_run runs[2];
     FOR_EACH_EARLIER (earlier, touch)
         if (earlier->first < touch->end && touch->first < earlier->end && !op->stream->object.context->fault &&
-            conflict(earlier, touch) && !sim_is_before(earlier->work, op) && find_overlap(earlier, touch, runs))
+            conflict(earlier, touch) && !sim_is_before(earlier->work, op) && find_change(op, earlier, touch, runs))
             report(op, (const struct touch *[]){earlier, touch}, runs);
 }
 
@@ -220,6 +277,7 @@ static void remember(const struct op *op, struct touch *touch)
     }
     if ((touch->next = *list))
         touch->next->link = &touch->next;
+    touch->changes = NULL;
     touch->link = list;
     *list = touch;
     remembered += touch->cost;
@@ -235,25 +293,30 @@ static void check(const struct op *op, struct work *work)
         remember(op, touch);
 }
 
-/* Whether a strong access may have seen a flag whose writer has left no touch: the host, or work that is under way. */
-static bool may_have_seen_flag(const struct ptx_footprint *it, const struct region *region, bool has_met_others)
+/* Whether it may have passed a flag to or from the host, or another process. Atomics in managed memory seldom do. */
+static bool reaches_outside(const struct ptx_footprint *it, const struct region *region)
 {
-    return it->touch == PTX_STRONG_READ ? has_met_others || sim_is_external(region)
-                                        : it->touch == PTX_STRONG_WRITE && has_met_others;
+    return sim_is_external(region) &&
+           (it->touch == PTX_STRONG_READ || (it->touch == PTX_STRONG_WRITE && region->kind != REGION_MANAGED));
 }
 
-void sim_check_launch(const struct launch *launch, struct ptx_footprint *footprints, bool releases, bool has_met_others)
+/* A flag from outside, or from work that is still under way, has left no touch. */
+void sim_check_launch(const struct launch *launch, struct launch_record record)
 {
     const struct op *op = &launch->op;
     struct work *work = sim_has_company(op) ? sim_add_work(op) : NULL;
-    for (struct ptx_footprint *it; (it = footprints);) {
-        footprints = it->next;
+    for (struct ptx_footprint *it; (it = record.footprints);) {
+        record.footprints = it->next;
         it->next = NULL;
-        struct region *region = sim_region_at(it->start);
-        if (region && it->touch != PTX_READ && it->touch != PTX_STRONG_READ)
-            region->first_mapping->written_at = ++sim_time;
-        if (region && may_have_seen_flag(it, region, has_met_others))
+        const struct region *region = sim_region_at(it->start);
+        bool is_strong_write = it->touch == PTX_STRONG_WRITE;
+        if (region && region->device == ON_HOST && (is_strong_write || it->touch == PTX_WRITE))
+            sim_note_device_write(it->start, it->size, it);
+        if (region && (reaches_outside(it, region) ||
+                       (record.has_met_others && (is_strong_write || it->touch == PTX_STRONG_READ))))
             sim_put_all_before(op);
+        if (region && work && is_strong_write && record.releases && sim_is_external(region))
+            work->ended_at = record.began_at; /* as the host may have seen its results at any time since */
         if (region && work)
             add_touch(work, (struct touch){.region = region, .kind = it->touch, .footprint = it});
         else
@@ -263,34 +326,48 @@ void sim_check_launch(const struct launch *launch, struct ptx_footprint *footpri
         return;
     work->kernel = launch->kernel;
     work->module = launch->kernel->module;
-    work->releases = releases;
+    work->releases = record.releases;
     check(op, work);
 }
 
 /* It may reach over several mappings. */
-static void add_box(struct work *work, const struct box *box, enum ptx_touch kind)
+static void add_box(struct work *work, const struct box *box, enum ptx_touch kind, change_test changes)
 {
     CUdeviceptr end = box->address + sim_extent_of(box);
-    struct region *region;
+    const struct region *region;
     for (CUdeviceptr at = box->address; at && at < end && (region = sim_region_at(at));) {
-        if (kind != PTX_READ)
-            region->first_mapping->written_at = ++sim_time;
-        if (work)
-            add_touch(work, (struct touch){.region = region, .kind = kind, .box = *box});
+        add_touch(work, (struct touch){.region = region, .kind = kind, .box = *box, .changes = changes});
         at = region->address + region->size;
     }
 }
 
-void sim_check_transfer(const struct op *op, bool has_changed_bytes)
+static bool changes_any(const struct op *op, change_test changes)
 {
-    bool is_word = op->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
+    for (size_t row = 0; op->to.address && row < op->to.height * op->to.depth; row++)
+        if (changes(op, sim_row_of(&op->to, row), op->to.width))
+            return true;
+    return false;
+}
+
+struct work *sim_check_transfer(const struct op *op, change_test changes)
+{
+    const struct region *target = op->to.address ? sim_region_at(op->to.address) : NULL;
+    if (target && target->device == ON_HOST)
+        sim_note_device_write(op->to.address, sim_extent_of(&op->to), NULL);
     struct work *work = sim_has_company(op) ? sim_add_work(op) : NULL;
-    add_box(work, &op->from, PTX_READ);
-    add_box(work, &op->to, is_word ? PTX_STRONG_WRITE : has_changed_bytes ? PTX_WRITE : PTX_REWRITE);
     if (!work)
-        return;
-    work->releases = is_word;
+        return NULL;
+    add_box(work, &op->from, PTX_READ, NULL);
+    add_box(work, &op->to, !changes ? PTX_STRONG_WRITE : changes_any(op, changes) ? PTX_WRITE : PTX_REWRITE, changes);
+    work->releases = !changes || (work->touches && may_be_flags(work->touches));
     check(op, work);
+    return work;
+}
+
+void sim_end_transfer(struct work *work)
+{
+    if (work && work->touches && may_be_flags(work->touches))
+        work->touches->hash = hash_now(work->touches);
 }
 
 /* Work that runs after the free finds no memory, and is reported for that. */

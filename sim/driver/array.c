@@ -1,5 +1,7 @@
 #include "array.h"
 
+#include "check/check.h"
+
 #include <sys/mman.h>
 
 /* A plain array is the one level of a mipmap that the caller does not see. */
@@ -154,6 +156,7 @@ CUresult sim_new_mipmap(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels, i
     mipmap->bytes = bytes;
     mipmap->size = size;
     mipmap->charged = fd < 0 ? size : 0;
+    sim_watch_for_leak(&mipmap->object, mipmap->charged);
     for (; mipmap->level_count < levels; offset += mipmap->levels[mipmap->level_count++]->size)
         mipmap->levels[mipmap->level_count] = new_level(level_of(*shape, mipmap->level_count), mipmap->bytes + offset);
     return CUDA_SUCCESS;

@@ -24,6 +24,17 @@ static bool reaches_host(const struct side *to)
     return region ? region->device == ON_HOST : !to->array;
 }
 
+static bool copy_changes(const struct op *op, CUdeviceptr address, size_t size)
+{
+    const struct copy *copy = (const struct copy *)op;
+    const char *source = op->size > sizeof *copy ? copy->staged
+                         : copy->from.pageable   ? sim_pointer(copy->from.address)
+                                                 : HOST_OF(copy->from.address);
+    size_t offset = address - copy->to.address, row = offset / copy->to.pitch;
+    source += copy->from.pitch * (row % copy->to.rows + copy->from.rows * (row / copy->to.rows));
+    return memcmp(HOST_OF(address), source + offset % copy->to.pitch, size) != 0;
+}
+
 static void run_copy(struct op *op)
 {
     struct copy *copy = (struct copy *)op;
@@ -36,18 +47,17 @@ static void run_copy(struct op *op)
     const char *source = op->size > sizeof *copy ? copy->staged
                          : from->pageable        ? sim_pointer(from->address)
                                                  : sim_open_bytes(op, from->address, from->span, false);
-    bool has_changed_bytes = false, may_warn = !from->pageable && reaches_host(to);
+    struct work *work = target && source ? sim_check_transfer(op, copy_changes) : NULL;
+    bool may_warn = !from->pageable && reaches_host(to);
     for (size_t z = 0; z < copy->depth && target && source; z++)
         for (size_t y = 0; y < copy->height; y++) {
             size_t to_offset = to->pitch * (y + to->rows * z), from_offset = from->pitch * (y + from->rows * z);
-            has_changed_bytes =
-                has_changed_bytes || to->pageable || memcmp(target + to_offset, source + from_offset, copy->width) != 0;
             may_warn = may_warn && sim_check_defined(from->address + from_offset, copy->width);
             if (!to->pageable)
                 sim_copy_definedness(to->address + to_offset, from->address + from_offset, copy->width);
             memcpy(target + to_offset, source + from_offset, copy->width);
         }
-    sim_check_transfer(op, has_changed_bytes);
+    sim_end_transfer(work);
     sim_close_mappings(to->address, to->span);
     sim_close_mappings(from->address, from->span);
 }

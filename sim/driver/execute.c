@@ -14,7 +14,7 @@ struct execution {
     struct region **used; /* in this run */
     size_t used_count;
     bool is_over, has_met_others;
-    uint64_t number;
+    uint64_t number, began_at;
     double stuck_since; /* 0 if it is not */
     uint64_t ops_run;   /* by then */
 };
@@ -134,6 +134,7 @@ static struct execution *begin(struct launch *launch)
     execution->op = &launch->op;
     execution->has_met_others = begun != ended;
     execution->number = ++begun;
+    execution->began_at = ++sim_time;
     if (!context->heap)
         context->heap = ptx_heap_new(context->limits[CU_LIMIT_MALLOC_HEAP_SIZE]);
     struct ptx_launch shape = launch->shape;
@@ -246,8 +247,10 @@ static enum ptx_state run(struct launch *launch, enum ptx_stop stop)
     check_dependent(launch);
     struct grid *grid = launch->execution->grid;
     if (!context->fault)
-        sim_check_launch(launch, ptx_grid_take_footprint(grid), ptx_grid_has_released(grid),
-                         launch->execution->has_met_others || launch->execution->number != begun);
+        sim_check_launch(
+            launch, (struct launch_record){ptx_grid_take_footprint(grid), launch->execution->began_at,
+                                           ptx_grid_has_released(grid),
+                                           launch->execution->has_met_others || launch->execution->number != begun});
     launch->execution->is_over = true;
     return PTX_DONE;
 }

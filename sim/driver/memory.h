@@ -50,10 +50,9 @@ struct region {
     CUdevice last_prefetch, preferred;
     unsigned host_flags;          /* of cuMemHostAlloc */
     unsigned accessed_by;         /* a bit for each device plus 1, from cuMemAdvise */
-    struct region *first_mapping; /* of its physical memory, or else itself. The next three are used only there */
+    struct region *first_mapping; /* of its physical memory, or else itself. The next two are used only there */
     struct touch *touches;
-    uint64_t written_at; /* by the device, in sim_time */
-    bool was_marked;
+    bool is_sliced;              /* into buffers of libgpuc's */
     const struct origin *origin; /* if the program is to free it */
     char *label;
     struct region *sides[2]; /* in the tree: the lower addresses, and the higher */
@@ -186,8 +185,6 @@ struct buffer_note {
 
 /* Null if no reservation holds the address. */
 struct buffer_note *sim_note_of_reservation(CUdeviceptr address);
-
-void sim_note_physical_leaks(void);
 
 /* Where a mapping's physical memory keeps it. Null if another process may write that. */
 struct ptx_definedness **sim_physical_definedness(struct physical *physical);

@@ -104,10 +104,12 @@ static bool step(CUstream stream, const struct mark *awaited)
         op->run(op);
         pthread_mutex_lock(&sim_lock);
         is_worker_in_callback = false;
-        sim_put_all_before(op); /* it may have waited for anything */
+        sim_follow_host(op);
     } else if (!*fault && op->run) {
         op->run(op);
     }
+    if (op->is_visible)
+        sim_tell_host();
     stream->is_busy = false;
     stream->first = op->next;
     stream->completed++;
@@ -196,6 +198,7 @@ static bool start_worker(void)
 
 void sim_want(struct mark mark)
 {
+    sim_tell_host();
     if (!raise_want(mark))
         return;
     start_worker();
@@ -233,6 +236,7 @@ void sim_wait(struct mark mark)
     raise_want(mark);
     for (pump(&mark); !sim_reached(mark); pump(&mark))
         nap();
+    sim_tell_host();
 }
 
 void sim_wait_context(CUcontext context)

@@ -16,8 +16,6 @@ struct physical {
     struct ptx_definedness *definedness;
     int handles, mappings;
     struct region *first_mapping;
-    const struct origin *origin;
-    struct physical *older;
 };
 
 struct reservation {
@@ -29,7 +27,6 @@ struct reservation {
 };
 
 static struct reservation *reservations;
-static struct physical *newest_physical;
 
 static struct reservation *reservation_at(CUdeviceptr address)
 {
@@ -53,13 +50,6 @@ struct buffer_note *sim_note_of_reservation(CUdeviceptr address)
 {
     struct reservation *it = reservation_at(address);
     return it ? &it->note : NULL;
-}
-
-void sim_note_physical_leaks(void)
-{
-    for (const struct physical *it = newest_physical; it; it = it->older)
-        if (it->object.alive && !it->is_imported)
-            sim_note_leak(it->origin, it->size, it->first_mapping);
 }
 
 CUresult sim_locate(CUmemLocation location, int *device)
@@ -131,9 +121,7 @@ static struct physical *new_physical(const CUmemAllocationProp *properties, stru
     physical->size = file.size;
     physical->offset = file.offset;
     physical->handles = 1;
-    physical->origin = sim_origin();
-    physical->older = newest_physical;
-    return newest_physical = physical;
+    return physical;
 }
 
 struct ptx_definedness **sim_physical_definedness(struct physical *physical)
@@ -207,7 +195,9 @@ API(cuMemCreate, 10020, CUmemGenericAllocationHandle *handle, size_t size, const
         sim_refund(file.device, size);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    *handle = (uintptr_t)new_physical(properties, file);
+    struct physical *physical = new_physical(properties, file);
+    sim_watch_for_leak(&physical->object, size);
+    *handle = (uintptr_t)physical;
     return CUDA_SUCCESS;
 }
 

@@ -37,11 +37,14 @@ static size_t span_of(const struct word *word)
     return word->pitch * (word->height - 1) + word->size * word->count;
 }
 
-static bool is_filled(const struct word *fill, CUdeviceptr address)
+static bool fill_changes(const struct op *op, CUdeviceptr address, size_t size)
 {
-    const char *row = HOST_OF(address);
-    return !fill->count || (memcmp(row, &fill->value, fill->size) == 0 &&
-                            memcmp(row, row + fill->size, fill->size * (fill->count - 1)) == 0);
+    const struct word *fill = (const struct word *)op;
+    const char *bytes = HOST_OF(address);
+    for (size_t i = 0; i < size && i < fill->size; i++)
+        if (bytes[i] != ((const char *)&fill->value)[(address + i) % fill->size])
+            return true;
+    return size > fill->size && memcmp(bytes, bytes + fill->size, size - fill->size) != 0;
 }
 
 static void fill_row(const struct word *fill, CUdeviceptr address)
@@ -63,12 +66,11 @@ static void run_fill(struct op *op)
     if (fill->size == 2 && fill->is_changed && fill->has_run) /* as the driver gets it wrong */
         fill->value |= fill->value << 8;
     bool is_open = sim_open_bytes(op, fill->address, span_of(fill), true);
-    bool has_changed_bytes = op->type != CU_GRAPH_NODE_TYPE_MEMSET;
-    for (size_t row = 0; is_open && row < fill->height; row++) {
-        has_changed_bytes = has_changed_bytes || !is_filled(fill, fill->address + row * fill->pitch);
+    change_test changes = op->type == CU_GRAPH_NODE_TYPE_MEMSET ? fill_changes : NULL;
+    struct work *work = is_open ? sim_check_transfer(op, changes) : NULL;
+    for (size_t row = 0; is_open && row < fill->height; row++)
         fill_row(fill, fill->address + row * fill->pitch);
-    }
-    sim_check_transfer(op, has_changed_bytes);
+    sim_end_transfer(work);
     sim_close_mappings(fill->address, span_of(fill));
 }
 

@@ -45,6 +45,8 @@ static void make_mistake(const char *name)
         cuMemCreate(&physical, 2 << 20,
                     &(CUmemAllocationProp){CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE}},
                     0);
+    if (strcmp(name, "array") == 0)
+        cuArrayCreate(&(CUarray){NULL}, &(CUDA_ARRAY_DESCRIPTOR){32, 32, CU_AD_FORMAT_FLOAT, 1});
     if (strcmp(name, "undefined") == 0)
         cuMemcpyDtoH(bytes, data + 32, sizeof bytes);
     if (strcmp(name, "free") == 0)

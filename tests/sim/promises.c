@@ -7,7 +7,8 @@
 #include <sys/socket.h>
 
 static gpuc_kernel put, copy;
-static gpuc_buffer data, spare;
+static gpuc_buffer data;
+static gpuc_address workspace;
 
 static gpuc_status launch(gpuc_kernel kernel, gpuc_arg to, gpuc_arg from)
 {
@@ -66,7 +67,7 @@ static int run_job(CUstream native, void *pointer)
 
 static gpuc_status foreign_rounds(int rounds, gpuc_kernel kernel, gpuc_arg mark, uint32_t flags)
 {
-    struct job job = {NULL, address_of(data), address_of(spare)};
+    struct job job = {NULL, address_of(data), workspace};
     gpuc_status status = kernel.id ? gpuc_kernel_get_native(kernel, &job.kernel) : GPUC_OK;
     while (rounds-- && !status) {
         OK(gpuc_batch_begin_with(stream, MARKED));
@@ -95,9 +96,12 @@ static gpuc_status workspace_that_is_said_to_be_marked(bool is_right)
     return foreign_rounds(1, copy, gpuc_arg_writes(data, 0, 16), is_right ? 0 : GPUC_FOREIGN_WORKSPACE_IS_MARKED);
 }
 
-static gpuc_status workspace_that_a_launch_has_marked(bool is_right)
+static gpuc_status workspace_beside_the_marks(bool is_right)
 {
-    OK(launch(put, gpuc_arg_writes(is_right ? data : spare, 0, 16), NOTHING));
+    if (is_right) {
+        GET(buffer, slice, gpuc_buffer_slice, data, 192, 64);
+    }
+    workspace = address_of(data) + 192;
     return foreign_rounds(1, copy, gpuc_arg_writes(data, 0, 16), 0);
 }
 
@@ -136,7 +140,7 @@ static const struct {
     {foreign_launch, "marked as only read, at offset 0"},
     {foreign_fill, "invalid write by a fill of a foreign call\n  which is outside the call's marks, at offset 8"},
     {workspace_that_is_said_to_be_marked, "outside the call's marks, at offset 0 of an allocation"},
-    {workspace_that_a_launch_has_marked, "outside the call's marks, at offset 0 of an allocation"},
+    {workspace_beside_the_marks, "outside the call's marks, at offset 192 of the buffer"},
     {past_an_elastic_buffer, "out of bounds, at offset 1025 of the buffer \"cache\\n\" (1025 bytes)"},
     {past_one_that_has_shrunk, "out of bounds, at offset 512 of the buffer"},
 };
@@ -148,7 +152,7 @@ static gpuc_status run(size_t index, bool is_right)
     NEW(buffer, first, context, 256, NULL);
     NEW(buffer, second, context, 256, NULL);
     data = first;
-    spare = second;
+    workspace = address_of(second);
     OK(gpuc_label_set(data.id, "data"));
     gpuc_status status = pairs[index].run(is_right);
     return status ? status : gpuc_stream_sync(stream);

@@ -161,6 +161,42 @@ static void flag_that_a_kernel_waits_for(bool is_right)
     raw.cuStreamSynchronize(other);
 }
 
+/* The end of a kernel is as good as a fence. */
+static void flag_from_a_later_kernel(bool is_right)
+{
+    launch(one, "put", 64, data + 1024, 0, is_right ? 7 : 0);
+    launch(one, "raise_flag", 1, data, 0, 0);
+    launch(one, "put", 64, data + (is_right ? 2048 : 1024), 0, 8);
+    launch(other, "poll", 1, data, 0, 0);
+    launch(other, "copy", 64, results, data + 1024, 0);
+    raw.cuStreamSynchronize(one);
+}
+
+static void flag_from_a_fill(bool is_right)
+{
+    launch(one, "put", 64, data + 1024, 0, 7);
+    raw.cuMemsetD32Async(data, 1, 4, one);
+    launch(other, is_right ? "poll" : "count", 1, data + 4, 0, 1);
+    launch(other, "copy", 64, results, data + 1024, 0);
+    raw.cuStreamSynchronize(one);
+}
+
+static void fills_that_partly_overlap(bool is_right)
+{
+    raw.cuMemsetD32Async(data + 64, 7, 16, one);
+    raw.cuMemsetD32Async(data, is_right ? 7 : 8, 64, other);
+    raw.cuStreamSynchronize(one);
+}
+
+static void source_behind_a_kernel_that_polls(bool is_right)
+{
+    launch(one, is_right ? "poll" : "put", 1, is_right ? pinned + 1024 : results, 0, 1);
+    raw.cuMemcpyAsync(pinned + 2048, results, 256, one);
+    raw.cuMemcpyAsync(data, pinned, 256, one);
+    host[0] = 1;
+    *(_Atomic uint32_t *)&host[256] = 1;
+}
+
 static void word_that_a_stream_waits_for(bool is_right)
 {
     if (is_right)
@@ -267,6 +303,10 @@ static const struct {
     {counter_that_is_cleared, {"kernel count writes it", "a fill writes it"}},
     {flag_between_kernels, {"offset 4 of", "produce writes it", "consume reads it"}},
     {flag_that_a_kernel_waits_for, {"offset 1024"}},
+    {flag_from_a_later_kernel, {"offset 1024"}},
+    {flag_from_a_fill, {"offset 4 of", "a fill writes it"}},
+    {fills_that_partly_overlap, {"offset 64"}},
+    {source_behind_a_kernel_that_polls, {"changed the source"}},
     {word_that_a_stream_waits_for, {"put writes it"}},
     {free_on_another_stream, {"cuMemFreeAsync frees it", "put writes it"}},
     {source_that_is_reused, {"the host, which has changed the source of a queued copy", "256 bytes at offset 0"}},

@@ -45,6 +45,17 @@ KERNEL(consume)
     *to = from[1];
 }
 
+KERNEL(raise_flag)
+{
+    atomicExch(to, 1);
+}
+
+KERNEL(poll)
+{
+    while (!atomicAdd(to, 0))
+        continue;
+}
+
 KERNEL(allocate)
 {
     void *block = malloc(48);
