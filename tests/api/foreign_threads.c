@@ -276,10 +276,11 @@ TEST(a_launch_that_began_before_the_first_batch_stays_out_of_its_capture)
     stalled.args[1] = gpuc_arg_u32(77);
     MUST(!sem_init(&stalled.has_stalled, 0, 0) && !sem_init(&stalled.may_go_on, 0, 0));
     MUST(!sem_init(&stalled.has_returned, 0, 0) && !mprotect(stalled.args, 1, PROT_NONE));
-    sighandler_t usual = signal(SIGSEGV, stall);
+    struct sigaction usual;
+    MUST(!sigaction(SIGSEGV, &(struct sigaction){.sa_handler = stall}, &usual));
     struct thread *thread = start_thread(launch_and_stall, NULL);
     sem_wait(&stalled.has_stalled);
-    signal(SIGSEGV, usual);
+    MUST(!sigaction(SIGSEGV, &usual, NULL));
 
     struct job job = {address_of(foreign.word), 7, LAUNCHES};
     for (int round = 0; round < 4; round++) {

@@ -43,7 +43,7 @@ static void make_mistake(const char *name)
         cuMemAllocAsync(&more, 200, NULL);
     if (strcmp(name, "physical") == 0)
         cuMemCreate(&physical, 2 << 20,
-                    &(CUmemAllocationProp){CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE}},
+                    &(CUmemAllocationProp){CU_MEM_ALLOCATION_TYPE_PINNED, .location.type = CU_MEM_LOCATION_TYPE_DEVICE},
                     0);
     if (strcmp(name, "array") == 0)
         cuArrayCreate(&(CUarray){NULL}, &(CUDA_ARRAY_DESCRIPTOR){32, 32, CU_AD_FORMAT_FLOAT, 1});

@@ -1,3 +1,4 @@
+# shellcheck shell=sh disable=SC2034,SC2154
 # For scripts that set $sim, and end with `exit $failed`.
 failed=0
 unset LD_LIBRARY_PATH CUDA_VISIBLE_DEVICES

@@ -13,7 +13,8 @@ static gpuc_address workspace;
 static gpuc_status launch(gpuc_kernel kernel, gpuc_arg to, gpuc_arg from)
 {
     static uint32_t value;
-    return gpuc_launch(stream, kernel, GPUC_GRID(1, 4), GPUC_ARGS(to, from, gpuc_arg_u32(++value)));
+    value++;
+    return gpuc_launch(stream, kernel, GPUC_GRID(1, 4), GPUC_ARGS(to, from, gpuc_arg_u32(value)));
 }
 
 #define NOTHING gpuc_arg_address(0)

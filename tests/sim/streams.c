@@ -270,7 +270,7 @@ static void branches_of_a_graph(bool is_right)
 static void two_mappings(bool is_right)
 {
     const size_t size = 2 * MIB;
-    CUmemAllocationProp where = {CU_MEM_ALLOCATION_TYPE_PINNED, .location = {CU_MEM_LOCATION_TYPE_DEVICE}};
+    CUmemAllocationProp where = {CU_MEM_ALLOCATION_TYPE_PINNED, .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
     CUmemGenericAllocationHandle memory;
     CUdeviceptr range;
     RAW(SUCCESS, cuMemCreate(&memory, size, &where, 0));
