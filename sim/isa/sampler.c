@@ -148,7 +148,7 @@ static void read_corner(const struct ptx_texture *texture, const struct footprin
     bool is_seamless = texture->is_cube && texture->is_seamless;
     if (is_seamless && ((uint64_t)index[0] >= extent || (uint64_t)index[1] >= extent))
         face = cross_edge(face, index, extent);
-    for (unsigned axis = 0; axis < texture->dimensions; axis++)
+    for (unsigned axis = 0; axis < 3 && axis < texture->dimensions; axis++)
         at[axis] = apply_mode(index[axis], it->level->extent[axis], is_seamless ? PTX_CLAMP : texture->modes[axis]);
     read_texel(texture, it->level, at, texture->is_cube ? 6 * it->layer + face : it->layer, value);
 }
@@ -166,7 +166,7 @@ static void add_level(const struct ptx_texture *texture, struct sample_point poi
         double weight = share;
         for (unsigned axis = 0; axis < texture->dimensions; axis++)
             weight *= (double)(corner >> axis & 1 ? it.weights[axis] : WEIGHT_ONE - it.weights[axis]) / WEIGHT_ONE;
-        uint32_t value[4] = {0};
+        uint32_t value[4];
         if (weight == 0)
             continue;
         read_corner(texture, &it, corner, value);
