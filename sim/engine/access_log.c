@@ -178,9 +178,10 @@ static inline void visit_access(struct visit *visit, const struct global_access 
             word = at & -WORD_BITS;
             mask = lanes = 0;
         }
-        visit->again |= mask & own_bits << at % WORD_BITS;
-        mask |= own_bits << at % WORD_BITS;
-        lanes |= 1U << lane;
+        uint32_t bits = own_bits << at % WORD_BITS;
+        visit->again |= mask & bits;
+        lanes |= (uint32_t)!(mask & bits) << lane;
+        mask |= bits;
     }
     visit_word(visit, word, mask, lanes);
 }
