@@ -180,7 +180,7 @@ static inline void visit_access(struct visit *visit, const struct global_access 
         }
         uint32_t bits = own_bits << at % WORD_BITS;
         visit->again |= mask & bits;
-        lanes |= (uint32_t)!(mask & bits) << lane;
+        lanes |= (uint32_t) !(mask & bits) << lane;
         mask |= bits;
     }
     visit_word(visit, word, mask, lanes);
