@@ -74,9 +74,13 @@ bool sim_has_company(const struct op *op);
 struct work *sim_add_work(const struct op *op);
 bool sim_is_before(const struct work *work, const struct op *op);
 
-/* The operation has seen a flag of the work's. It comes after all that came before that, and after that if it
- * `releases`. */
-void sim_follow_flag(const struct work *work, const struct op *op);
+/* Flags that one operation has seen. It comes after all that came before their work, and after work that `releases`. */
+struct flags_seen {
+    uint64_t id, queued_at;
+};
+
+void sim_note_flag(const struct work *work, struct flags_seen *seen);
+void sim_follow_flags(const struct flags_seen *seen, const struct op *op);
 
 /* It has waited for something that may come from anywhere, such as a word, so it comes after all that has ended. */
 void sim_put_all_before(const struct op *op);

@@ -51,10 +51,28 @@ void sim_put_all_before(const struct op *op)
     put_those_before(sim_time, (struct mark){0}, op);
 }
 
-void sim_follow_flag(const struct work *work, const struct op *op)
+void sim_note_flag(const struct work *work, struct flags_seen *seen)
 {
+    uint64_t count = work->successors->count - !work->releases;
+    seen->id = seen->id ? seen->id : ++sim_time;
+    seen->queued_at = work->queued_at > seen->queued_at ? work->queued_at : seen->queued_at;
+    if (work->stream->flags_id != seen->id || work->stream->flags_count < count)
+        work->stream->flags_count = count;
+    work->stream->flags_id = seen->id;
+}
+
+void sim_follow_flags(const struct flags_seen *seen, const struct op *op)
+{
+    if (!seen->id)
+        return;
     op->stream->signalled_at = ++sim_time;
-    put_those_before(work->queued_at, (struct mark){work->stream, work->successors->count - !work->releases}, op);
+    for (struct work *work = oldest; work; work = work->newer) {
+        bool is_before = work->ended_at < seen->queued_at;
+        for (const struct mark *it = work->successors; it < work->successors + work->successor_count; it++)
+            is_before |= it->stream->flags_id == seen->id && it->count <= it->stream->flags_count;
+        if (is_before)
+            put_before(work, op);
+    }
 }
 
 void sim_tell_host(void)

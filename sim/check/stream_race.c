@@ -231,26 +231,28 @@ static void report(const struct op *op, const struct touch *sides[2], const stru
 #define FOR_EACH_EARLIER(earlier, touch) \
     for (struct touch *earlier = (touch)->region->first_mapping->touches; earlier; (earlier) = (earlier)->next)
 
-/* Atomics on a word that other work has just cleared are a counter's, which lacks the order that a flag would give. */
-static bool is_raced_for(const struct op *op, const struct touch *touch, uint64_t offset)
+/* Atomics on words that other work has just cleared are counters', which lack the order that a flag would give. */
+static bool is_raced_for(const struct op *op, const struct touch *touch)
 {
+    struct ptx_run runs[2];
     FOR_EACH_EARLIER (earlier, touch)
-        if (earlier->kind == PTX_WRITE && !sim_is_before(earlier->work, op) &&
-            next_run(earlier, offset, offset + 1, &(struct ptx_run){0}) && !raises_flag_for(earlier, touch))
+        if (earlier->kind == PTX_WRITE && !sim_is_before(earlier->work, op) && find_overlap(earlier, touch, runs) &&
+            !raises_flag_for(earlier, touch))
             return true;
     return false;
 }
 
 /* Order that comes through memory: from a flag, or from writing again all that other work has written. */
-static void follow_flags(const struct op *op, const struct touch *touch)
+static void find_flags(const struct op *op, const struct touch *touch, struct flags_seen *seen)
 {
+    bool is_counter = touch->kind == PTX_STRONG_WRITE && is_raced_for(op, touch);
     struct ptx_run runs[2];
     FOR_EACH_EARLIER (earlier, touch) {
         if (sim_is_before(earlier->work, op))
             continue;
         if (is_strong(touch) && find_overlap(earlier, touch, runs) && raises_flag_for(earlier, touch) &&
-            (earlier->work->releases || !is_raced_for(op, touch, runs[1].address)))
-            sim_follow_flag(earlier->work, op);
+            (earlier->work->releases || !is_counter))
+            sim_note_flag(earlier->work, seen);
         if (touch->kind == PTX_REWRITE && earlier->kind == PTX_WRITE && covers(touch, earlier))
             earlier->kind = PTX_REWRITE;
     }
@@ -285,8 +287,10 @@ static void remember(const struct op *op, struct touch *touch)
 
 static void check(const struct op *op, struct work *work)
 {
+    struct flags_seen seen = {0};
     for (struct touch *touch = work->touches; touch; touch = touch->next_of_work)
-        follow_flags(op, touch);
+        find_flags(op, touch, &seen);
+    sim_follow_flags(&seen, op);
     for (struct touch *touch = work->touches; touch; touch = touch->next_of_work)
         compare(op, touch);
     for (struct touch *touch = work->touches; touch; touch = touch->next_of_work)

@@ -241,13 +241,14 @@ struct CUstream_st {
     struct frontier captured;
     struct op *first, *last;
     uint64_t queued, wanted, completed;
-    uint64_t signalled_at; /* when it, or a stream that it has waited for, last had a signal from anywhere */
-    int stuck;             /* as in its context */
-    uint64_t staged_size;  /* of pageable sources, since it was last idle */
-    bool is_busy;          /* a thread runs its first operation, perhaps without the lock */
-    uint64_t kept_since;   /* by other streams' kernels, or 0 */
-    bool is_blocked;       /* that one was not ready when it was last asked */
-    CUstream next;         /* in sim_streams */
+    uint64_t flags_id, flags_count; /* for a `struct flags_seen` of that id: so many operations come before them */
+    uint64_t signalled_at;          /* when it, or a stream that it has waited for, last had a signal from anywhere */
+    int stuck;                      /* as in its context */
+    uint64_t staged_size;           /* of pageable sources, since it was last idle */
+    bool is_busy;                   /* a thread runs its first operation, perhaps without the lock */
+    uint64_t kept_since;            /* by other streams' kernels, or 0 */
+    bool is_blocked;                /* that one was not ready when it was last asked */
+    CUstream next;                  /* in sim_streams */
 };
 
 /* Those that are alive or still have work. */
