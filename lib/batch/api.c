@@ -59,6 +59,7 @@ static bool open_batch(struct gp_stream *stream, const gpuc_batch_desc *desc)
     if (desc->flags & GPUC_BATCH_FOREIGN_WORK_IS_MARKED)
         gp_stream_expect_hidden_captures(batch->stream);
     gp_open_counts++;
+    atomic_store_explicit(&stream->plain_launches, 0, memory_order_relaxed);
     atomic_store_explicit(&stream->batch_flags, desc->flags, memory_order_relaxed);
     atomic_store_explicit(&stream->is_in_batch, true, memory_order_release);
     return true;

@@ -16,6 +16,8 @@
 
 #include <gpuc/batch.h>
 
+enum { GP_FEWEST_CALLS = 3 }; /* that a graph is faster for */
+
 struct gp_freed {
     uint64_t pool; /* its serial */
     CUdeviceptr address;
@@ -43,7 +45,7 @@ struct gp_batch {
     struct gp_earlier_calls earlier;
 
     struct gp_cache keys;
-    uint64_t last_key_serial;
+    uint64_t last_key_serial, new_keys_in_a_row;
     struct gp_calls captured;    /* room for reading a capture */
     struct gp_captured *retired; /* work that has left the cache, and may still be recorded or running */
     int64_t native_taken_at;     /* when the stream was last given out */

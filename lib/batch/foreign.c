@@ -104,6 +104,16 @@ static const char *begin_capture(const struct call *call, const struct gp_key *k
     return NULL;
 }
 
+/* While no key comes back, the next foreign call will cut the part before a launch or two could become a graph. */
+static void note_if_new(const struct call *call, const struct gp_key *key)
+{
+    enum { LONG_ROW = 16 };
+    struct gp_batch *batch = call->batch;
+    batch->new_keys_in_a_row = key->entry.uses == 1 ? batch->new_keys_in_a_row + 1 : 0;
+    atomic_store_explicit(&call->work->stream->plain_launches,
+                          batch->new_keys_in_a_row >= LONG_ROW ? GP_FEWEST_CALLS - 1 : 0, memory_order_relaxed);
+}
+
 /* Records the key's work if it can. True if it has begun a capture instead. */
 static bool replay_or_begin_capture(struct call *call, struct gp_scope *scope)
 {
@@ -111,6 +121,7 @@ static bool replay_or_begin_capture(struct call *call, struct gp_scope *scope)
     struct gp_key *key = gp_keys_visit(batch, &call->identity);
     if (!key)
         return false;
+    note_if_new(call, key);
     bool is_due = gp_key_is_due(batch, key);
     const char *obstacle = is_due ? begin_capture(call, key, scope) : NULL;
     if (is_due && !obstacle)

@@ -13,8 +13,7 @@ enum {
     /* The device memory of an exec, as measured with drivers 13.0 on Hopper. */
     EXEC_SIZE = 100 << 10,
     NODE_SIZE = 4 << 10,
-    FEWEST_CALLS = 3, /* that a graph is faster for */
-    LONG_AGO = 256,   /* in parts. A shape that comes back later than that must do so twice */
+    LONG_AGO = 256, /* in parts. A shape that comes back later than that must do so twice */
     HITS_THAT_PAY = 8,
     PATCHES_THAT_PAY = 10, /* of each call; a build costs about seven */
     /* A graph that is rebuilt for a new conflict keeps its old edges. If that goes on, it becomes a chain. */
@@ -168,7 +167,7 @@ static struct gp_replay *prepare(struct gp_batch *batch, struct gp_cache_entry *
 
 static struct gp_replay *prepare_in_partition(struct gp_batch *batch, struct gp_cache_entry **visited)
 {
-    if (batch->part.calls.count < FEWEST_CALLS)
+    if (batch->part.calls.count < GP_FEWEST_CALLS)
         return miss(batch, "are too few for a graph");
     if (batch->part.span_count && batch->part.home_moves != gp_home_moves)
         return miss(batch, "went plain, as memory with several addresses was unmapped meanwhile");
@@ -225,7 +224,7 @@ static void forget(struct gp_batch *batch, struct gp_cache_entry *entry)
 gpuc_status gp_graphs_submit(struct gp_batch *batch, CUstream native)
 {
     bool capturing = false;
-    if (native == batch->stream->hidden.native && batch->part.calls.count >= FEWEST_CALLS)
+    if (native == batch->stream->hidden.native && batch->part.calls.count >= GP_FEWEST_CALLS)
         TRY(gp_stream_is_capturing(batch->stream, &capturing));
     struct gp_cache_entry *entry = NULL;
     struct gp_replay *replay = capturing ? NULL : prepare_in_partition(batch, &entry);

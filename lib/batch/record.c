@@ -90,6 +90,11 @@ bool gp_batch_record_launch(const struct gp_submission *work, uint64_t kernel_id
                             const struct gp_launch *launch, const gpuc_arg *args, size_t arg_count)
 {
     enum { MAX_SIZE = 1 << 16 }; /* above what any kernel takes; an old driver has not checked the sizes */
+    unsigned char plain_launches = work->stream->plain_launches;
+    if (GP_UNLIKELY(plain_launches)) {
+        atomic_store_explicit(&work->stream->plain_launches, plain_launches - 1, memory_order_relaxed);
+        return false;
+    }
     size_t attributes_size = launch->config.numAttrs * sizeof *launch->attributes;
     size_t size = sizeof(struct gp_recorded_launch) + attributes_size;
     for (size_t i = 0; i < arg_count; i++)

@@ -120,7 +120,7 @@ HOT gpuc_status gpuc_launch(gpuc_stream stream_handle, gpuc_kernel kernel_handle
         GP_UNLIKELY(!gp_direct_shape_of(kernel, desc, sizes)))
         goto with_care;
     if (GP_UNLIKELY(!gp_stream_is_direct(stream))) {
-        if (stream->is_in_batch && gp_batches_and_captures() < GP_ONE_CAPTURE)
+        if (stream->is_in_batch && !stream->plain_launches && gp_batches_and_captures() < GP_ONE_CAPTURE)
             return record_quickly(stream, stream_handle, kernel, kernel_handle, desc, sizes, args);
         goto with_care;
     }

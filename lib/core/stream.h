@@ -28,6 +28,7 @@ struct gp_stream {
     bool needs_context;              /* its context must be current for work to be queued */
     atomic_uchar needs_care;         /* GP_CARE_ALWAYS and _BEHIND_WAIT */
     atomic_bool is_in_batch;         /* through this handle */
+    atomic_uchar plain_launches;     /* so many of the next are not worth recording: see foreign.c */
     atomic_uchar batch_flags;        /* of that batch */
     _Atomic uint64_t calls;          /* of an origin: changes with each call. Racing threads may lose a count */
     _Atomic uint64_t waits_begun;    /* of an origin */

@@ -14,6 +14,13 @@ static CUdeviceptr data, results, pinned;
 static uint32_t *host;
 static char output[8192];
 
+static void launch(CUstream on, const char *name, unsigned threads, CUdeviceptr to, CUdeviceptr from, unsigned value)
+{
+    CUfunction kernel;
+    if (raw.cuModuleGetFunction(&kernel, module, name) == CUDA_SUCCESS)
+        raw.cuLaunchKernel(kernel, 1, 1, 1, threads, 1, 1, 0, on, (void *[]){&to, &from, &value}, NULL);
+}
+
 static void begin(void)
 {
     static char text[1 << 15];
@@ -34,6 +41,7 @@ static void begin(void)
     RAW(SUCCESS, cuMemAlloc(&results, SIZE));
     RAW(SUCCESS, cuMemsetD8Async(data, 0, SIZE, one));
     RAW(SUCCESS, cuMemsetD8Async(results, 0, SIZE, one));
+    launch(one, "copy", 1, results, data, 0); /* a GPU's first launch waits for the context too */
     RAW(SUCCESS, cuStreamSynchronize(one));
 }
 
@@ -46,13 +54,6 @@ static CUresult end(void)
     raw.cuMemFreeHost(host);
     RAW(SUCCESS, cuCtxDestroy(own));
     return result;
-}
-
-static void launch(CUstream on, const char *name, unsigned threads, CUdeviceptr to, CUdeviceptr from, unsigned value)
-{
-    CUfunction kernel;
-    if (raw.cuModuleGetFunction(&kernel, module, name) == CUDA_SUCCESS)
-        raw.cuLaunchKernel(kernel, 1, 1, 1, threads, 1, 1, 0, on, (void *[]){&to, &from, &value}, NULL);
 }
 
 static void follow(CUstream later, CUstream earlier)
