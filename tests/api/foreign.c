@@ -435,3 +435,22 @@ TEST(a_blocking_stream_is_captured_unless_the_legacy_stream_is_in_use)
     expect_reason(legacy, "the legacy stream is in use");
     expect_word();
 }
+
+TEST(launches_between_keys_that_never_come_back_go_plain_until_one_does)
+{
+    prepare_foreign();
+    uint32_t parts[3];
+    for (uint32_t round = 0; round < 8; round++) {
+        INFO(batch, before, stream);
+        OK(gpuc_batch_begin_with(stream, MARKED));
+        for (uint32_t i = 0; i < 40; i++) {
+            OK(foreign_step(stream, (round < 2 ? round : 2) * 100 + i, LAUNCHES));
+            own_step(stream);
+        }
+        OK(gpuc_batch_end(stream));
+        INFO(batch, after, stream);
+        parts[round < 2 ? round : 2] = round < 2 ? after.plain - before.plain : after.hits - before.hits;
+    }
+    expect_word();
+    MUST(parts[0] == 15 && parts[1] == 0 && parts[2]);
+}

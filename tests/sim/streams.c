@@ -21,7 +21,8 @@ static void launch(CUstream on, const char *name, unsigned threads, CUdeviceptr 
         raw.cuLaunchKernel(kernel, 1, 1, 1, threads, 1, 1, 0, on, (void *[]){&to, &from, &value}, NULL);
 }
 
-static void begin(void)
+/* It lasts until a fault, as a GPU takes long to make one. */
+static void create_context(void)
 {
     static char text[1 << 15];
     FILE *file = fopen(KERNEL_DIR "streams.ptx", "r");
@@ -36,24 +37,19 @@ static void begin(void)
     other = streams[1];
     RAW(SUCCESS, cuEventCreate(&event, 0));
     RAW(SUCCESS, cuMemHostAlloc((void **)&host, SIZE, CU_MEMHOSTALLOC_DEVICEMAP));
-    pinned = (uintptr_t)memset(host, 0, SIZE);
     RAW(SUCCESS, cuMemAlloc(&data, SIZE));
     RAW(SUCCESS, cuMemAlloc(&results, SIZE));
-    RAW(SUCCESS, cuMemsetD8Async(data, 0, SIZE, one));
-    RAW(SUCCESS, cuMemsetD8Async(results, 0, SIZE, one));
-    launch(one, "copy", 1, results, data, 0); /* a GPU's first launch waits for the context too */
-    RAW(SUCCESS, cuStreamSynchronize(one));
 }
 
-/* After a report the calls fail, which the end finds. */
-static CUresult end(void)
+static void destroy_context(void)
 {
-    CUresult result = raw.cuCtxSynchronize();
-    raw.cuMemFree(data);
+    if (!own)
+        return;
+    raw.cuMemFree(data); /* after a report these fail, as all calls do */
     raw.cuMemFree(results);
     raw.cuMemFreeHost(host);
     RAW(SUCCESS, cuCtxDestroy(own));
-    return result;
+    own = NULL;
 }
 
 static void follow(CUstream later, CUstream earlier)
@@ -102,6 +98,7 @@ static void legacy_stream(bool is_right)
     RAW(SUCCESS, cuStreamCreateWithPriority(&last, is_right ? 0 : CU_STREAM_NON_BLOCKING, 0));
     raw.cuMemsetD8Async(data, 1, SIZE, NULL);
     launch(last, "copy", 64, results, data, 0);
+    RAW(SUCCESS, cuStreamDestroy(last));
 }
 
 static void interleaved_words(bool is_right)
@@ -319,10 +316,17 @@ static const struct {
 
 static CUresult run(void (*program)(bool is_right), bool is_right)
 {
-    begin();
+    if (!own)
+        create_context();
+    pinned = (uintptr_t)memset(host, 0, SIZE);
+    RAW(SUCCESS, cuMemsetD8Async(data, 0, SIZE, one));
+    RAW(SUCCESS, cuMemsetD8Async(results, 0, SIZE, one));
+    RAW(SUCCESS, cuStreamSynchronize(one));
     struct diversion diversion = divert(stderr);
     program(is_right);
-    CUresult result = end();
+    CUresult result = raw.cuCtxSynchronize();
+    if (result != CUDA_SUCCESS)
+        destroy_context();
     end_diversion(diversion, output, sizeof output);
     return result;
 }
@@ -334,6 +338,7 @@ BARE_TEST(the_correct_programs_get_no_report)
         if (run(pairs[i].run, true) != CUDA_SUCCESS || *output)
             fail_at(__FILE__, __LINE__, "it has failed:\n%s", output);
     }
+    destroy_context();
 }
 
 BARE_TEST(each_race_is_reported)
@@ -387,5 +392,6 @@ BARE_TEST(a_random_program_is_reported_just_if_it_has_a_race)
             fail_at(__FILE__, __LINE__, "seed %d gives %d:\n%s", round + 1, result, output);
         races += has_race;
     }
+    destroy_context();
     MUST(races >= rounds / 10 && races <= rounds - rounds / 10);
 }
