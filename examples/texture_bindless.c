@@ -20,12 +20,12 @@ int main(int argc, char **argv)
 {
     gpuc_context context;
     gpuc_stream stream;
+    gpuc_texture textures[TEXTURES]; /* must outlive the kernels that find them in the table */
     start(&context, &stream);
 
     unsigned long long table[TEXTURES];
     for (int i = 0; i < TEXTURES; i++) {
         gpuc_array mipmap, level;
-        gpuc_texture texture; /* must outlive the kernels that find it in the table */
         check(gpuc_array_create(context,
                                 GPUC_DESC(gpuc_array_desc, .type = GPUC_TYPE_U8, .channels = 4, .width = TILE,
                                           .height = TILE, .levels = LEVELS),
@@ -37,8 +37,9 @@ int main(int argc, char **argv)
             check(gpuc_array_destroy(level));
         }
         check_or_skip(
-            gpuc_texture_create(mipmap, GPUC_DESC(gpuc_texture_desc, .flags = GPUC_TEXTURE_NORMALIZED), &texture));
-        check(gpuc_texture_get_native(texture, &table[i]));
+            gpuc_texture_create(mipmap, GPUC_DESC(gpuc_texture_desc, .flags = GPUC_TEXTURE_NORMALIZED), &textures[i]));
+        check(gpuc_texture_get_native(textures[i], &table[i]));
+        check(gpuc_array_destroy(mipmap));
     }
 
     gpuc_buffer on_device = zeros(context, stream, sizeof table), out = zeros(context, stream, sizeof sheet);
@@ -55,5 +56,7 @@ int main(int argc, char **argv)
             wrong += !is_near(sheet[y][x], levels[y / TILE][level][index], 0);
         }
     printf("%d textures of %d levels: %d pixels wrong\n", TEXTURES, LEVELS, wrong);
+    for (int i = 0; i < TEXTURES; i++)
+        check(gpuc_texture_destroy(textures[i]));
     return wrong != 0;
 }

@@ -41,5 +41,6 @@ int main(int argc, char **argv)
         for (int x = 0; x < SIZE; x++)
             wrong += !is_near(turned[y][x], source[x][SIZE - 1 - y], 1);
     printf("a quarter turn of %d x %d pixels: %d wrong\n", SIZE, SIZE, wrong);
+    check(gpuc_texture_destroy(texture));
     return wrong != 0;
 }

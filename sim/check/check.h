@@ -85,6 +85,10 @@ void sim_follow_flags(const struct flags_seen *seen, const struct op *op);
 /* It has waited for something that may come from anywhere, such as a word, so it comes after all that has ended. */
 void sim_put_all_before(const struct op *op);
 
+/* A signal that another stream has had while a kernel ran may have been that kernel's, which then races with nothing.
+ */
+void sim_follow_signals(struct work *work, const struct op *op, uint64_t began_at);
+
 /* The host may know of all that has ended, and a host function that ends later may have learnt of it. */
 void sim_tell_host(void);
 void sim_follow_host(const struct op *op);

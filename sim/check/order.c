@@ -51,6 +51,20 @@ void sim_put_all_before(const struct op *op)
     put_those_before(sim_time, (struct mark){0}, op);
 }
 
+void sim_follow_signals(struct work *work, const struct op *op, uint64_t began_at)
+{
+    bool has_any = false;
+    for (CUstream other = sim_streams; other; other = other->next)
+        if (other != op->stream && other->signalled_at > began_at) {
+            PTX_APPEND(work->successors, work->successor_count, (struct mark){other, 0});
+            has_any = true;
+        }
+    if (!has_any)
+        return;
+    put_those_before(++sim_time, (struct mark){0}, op);
+    work->ended_at = began_at;
+}
+
 void sim_note_flag(const struct work *work, struct flags_seen *seen)
 {
     uint64_t count = work->successors->count - !work->releases;

@@ -331,6 +331,7 @@ void sim_check_launch(const struct launch *launch, struct launch_record record)
     work->kernel = launch->kernel;
     work->module = launch->kernel->module;
     work->releases = record.releases;
+    sim_follow_signals(work, op, record.began_at);
     check(op, work);
 }
 

@@ -205,6 +205,17 @@ static void word_that_a_stream_waits_for(bool is_right)
     *(_Atomic uint32_t *)host = 1;
 }
 
+static void word_from_a_kernel_that_runs_on(bool is_right)
+{
+    launch(one, "put_and_linger", 1, data, 0, 7);
+    if (is_right) {
+        raw.cuStreamQuery(one);
+        raw.cuStreamWaitValue32(other, data, 1, CU_STREAM_WAIT_VALUE_EQ);
+    }
+    launch(other, "copy", 1, results, data + 4, 0);
+    raw.cuStreamSynchronize(other);
+}
+
 static void free_on_another_stream(bool is_right)
 {
     CUdeviceptr pooled;
@@ -306,6 +317,7 @@ static const struct {
     {fills_that_partly_overlap, {"offset 64"}},
     {source_behind_a_kernel_that_polls, {"changed the source"}},
     {word_that_a_stream_waits_for, {"put writes it"}},
+    {word_from_a_kernel_that_runs_on, {"offset 4 of"}},
     {free_on_another_stream, {"cuMemFreeAsync frees it", "put writes it"}},
     {source_that_is_reused, {"the host, which has changed the source of a queued copy", "256 bytes at offset 0"}},
     {target_that_is_cleared, {"changed the target"}},

@@ -56,6 +56,16 @@ KERNEL(poll)
         continue;
 }
 
+/* It runs for long enough that other streams get their turn. */
+KERNEL(put_and_linger)
+{
+    to[1] = value;
+    __threadfence();
+    *to = 1;
+    for (volatile int i = 0; i < 300000; i++)
+        continue;
+}
+
 KERNEL(allocate)
 {
     void *block = malloc(48);
