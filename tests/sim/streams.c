@@ -22,7 +22,7 @@ static void launch(CUstream on, const char *name, unsigned threads, CUdeviceptr 
 }
 
 /* It lasts until a fault, as a GPU takes long to make one. */
-static void create_context(void)
+static void open_context(void)
 {
     static char text[1 << 15];
     FILE *file = fopen(KERNEL_DIR "streams.ptx", "r");
@@ -41,7 +41,7 @@ static void create_context(void)
     RAW(SUCCESS, cuMemAlloc(&results, SIZE));
 }
 
-static void destroy_context(void)
+static void close_context(void)
 {
     if (!own)
         return;
@@ -329,7 +329,7 @@ static const struct {
 static CUresult run(void (*program)(bool is_right), bool is_right)
 {
     if (!own)
-        create_context();
+        open_context();
     pinned = (uintptr_t)memset(host, 0, SIZE);
     RAW(SUCCESS, cuMemsetD8Async(data, 0, SIZE, one));
     RAW(SUCCESS, cuMemsetD8Async(results, 0, SIZE, one));
@@ -338,7 +338,7 @@ static CUresult run(void (*program)(bool is_right), bool is_right)
     program(is_right);
     CUresult result = raw.cuCtxSynchronize();
     if (result != CUDA_SUCCESS)
-        destroy_context();
+        close_context();
     end_diversion(diversion, output, sizeof output);
     return result;
 }
@@ -350,7 +350,7 @@ BARE_TEST(the_correct_programs_get_no_report)
         if (run(pairs[i].run, true) != CUDA_SUCCESS || *output)
             fail_at(__FILE__, __LINE__, "it has failed:\n%s", output);
     }
-    destroy_context();
+    close_context();
 }
 
 BARE_TEST(each_race_is_reported)
@@ -404,6 +404,6 @@ BARE_TEST(a_random_program_is_reported_just_if_it_has_a_race)
             fail_at(__FILE__, __LINE__, "seed %d gives %d:\n%s", round + 1, result, output);
         races += has_race;
     }
-    destroy_context();
+    close_context();
     MUST(races >= rounds / 10 && races <= rounds - rounds / 10);
 }
