@@ -102,14 +102,14 @@ static bool is_library(const Dl_info *info, const char *name)
     return strncmp(basename(info->dli_fname), name, strlen(name)) == 0;
 }
 
-/* The C library starts programs and threads, so the frames end there. */
+/* The first frame is ours, or a sanitizer's. The C library starts programs and threads, so the frames end there. */
 bool sim_describe_origin(const struct origin *origin, char *text, size_t size)
 {
     char program[32];
     snprintf(program, sizeof program, "/proc/%d/exe", getpid());
     struct description description = {text, size, 0};
     *text = 0;
-    for (int i = 0; i < origin->count && description.lines < SHOWN_FRAMES; i++) {
+    for (int i = 1; i < origin->count && description.lines < SHOWN_FRAMES; i++) {
         Dl_info info;
         struct link_map *object;
         if (!dladdr1(origin->frames[i], &info, (void **)&object, RTLD_DL_LINKMAP) || is_library(&info, "libcuda") ||

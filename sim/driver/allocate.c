@@ -100,7 +100,7 @@ API(cuMemHostRegister, 6050, void *pointer, size_t size, unsigned flags)
 {
     ENTER(NEEDS_CONTEXT | UNSAFE);
     size_t into_page = (uintptr_t)pointer % sysconf(_SC_PAGESIZE);
-    VALID(size && flags < 16 && msync((char *)pointer - into_page, size + into_page, MS_ASYNC) == 0);
+    VALID(size && flags < 16 && msync(sim_pointer((uintptr_t)pointer - into_page), size + into_page, MS_ASYNC) == 0);
     const struct region *taken = sim_region_in((uintptr_t)pointer, size);
     CHECK(!taken,
           taken->kind == REGION_REGISTERED ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED : CUDA_ERROR_INVALID_VALUE);

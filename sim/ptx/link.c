@@ -122,11 +122,14 @@ static void lay_out(struct ptx_program *program, enum space space, bool is_manag
 static void prepare_code(struct ptx_program *program)
 {
     size_t size = program->constant_count * sizeof *program->constants;
-    void *aligned = memcpy(ptx_zeroed_lines(size), program->constants, size);
+    void *aligned = ptx_zeroed_lines(size);
+    if (size)
+        memcpy(aligned, program->constants, size);
     free(program->constants);
     program->constants = aligned;
     uint16_t accesses = 0;
-    for (struct instruction *in = program->code; in < program->code + program->code_count; in++) {
+    for (size_t i = 0; i < program->code_count; i++) {
+        struct instruction *in = &program->code[i];
         accesses += in->op->signature && strchr(in->op->signature, '[');
         in->access_number = accesses;
         ptx_choose_handler(in, program);
