@@ -15,6 +15,7 @@ cublasStatus_t blas_refuse(cublasStatus_t status, const char *function, const ch
     char text[200];
     va_list args;
     va_start(args, format);
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): clang-tidy misses va_start in a file's second build */
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
     fprintf(stderr, "gpuc-sim: %s: %s\n", function, text);
