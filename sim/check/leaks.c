@@ -61,8 +61,7 @@ void sim_note_leaks(CUcontext context)
     for (size_t i = 0; i < watched_count; i++)
         if (watched[i].object->context == context && sim_is_alive(watched[i].object))
             add_leak((struct leak){watched[i].origin, watched[i].origin, .size = watched[i].size});
-    for (const struct region *it = sim_region_in(0, SIZE_MAX); it;
-         it = sim_regions_around(it->address + it->size).after)
+    for (const struct region *it = sim_region_in(0, SIZE_MAX); it; it = sim_next_region(it, SIZE_MAX))
         if (it->object.context == context && !it->object.implicit && !it->is_leaving && it->origin)
             add_leak((struct leak){it->origin, it->origin, it, .size = it->size});
     if (!context || !context->heap || has_queued_work(context))

@@ -58,8 +58,8 @@ void gpuc_sim_note_v1(const struct gp_simulator_note *note)
             sim_region_at(note->address)->origin = NULL;
         break;
     case GP_NOTE_SLICED:
-        for (struct region *it = sim_region_in(note->address, note->size);
-             it && it->address < note->address + note->size; it = sim_regions_around(it->address + it->size).after)
+        for (struct region *it = sim_region_in(note->address, note->size); it;
+             it = sim_next_region(it, note->address + note->size))
             it->first_mapping->is_sliced = true;
         break;
     case GP_NOTE_LABEL:

@@ -80,6 +80,9 @@ void sim_free_regions_of(CUcontext context);
 struct region *sim_region_at(CUdeviceptr address);
 struct region *sim_region_in(CUdeviceptr address, size_t size);
 
+/* For a walk over the regions among the bytes up to `end`. */
+struct region *sim_next_region(const struct region *region, CUdeviceptr end);
+
 /* Of an address that no region holds: words that follow "which", such as "is in an allocation that was freed". */
 void sim_explain_address(CUdeviceptr address, char *why, size_t size);
 

@@ -42,8 +42,7 @@ struct region *sim_region_in(CUdeviceptr address, size_t size)
     return region && region->address < address + size ? region : NULL;
 }
 
-/* For a walk over the regions among the bytes up to `end`. */
-static struct region *next_region(const struct region *region, CUdeviceptr end)
+struct region *sim_next_region(const struct region *region, CUdeviceptr end)
 {
     CUdeviceptr from = region->address + region->size;
     return from < end ? sim_region_in(from, end - from) : NULL;
@@ -110,7 +109,7 @@ void sim_explain_address(CUdeviceptr address, char *why, size_t size)
 
 void sim_free_regions_of(CUcontext context)
 {
-    for (struct region *it = sim_region_in(0, SIZE_MAX); it; it = next_region(it, SIZE_MAX))
+    for (struct region *it = sim_region_in(0, SIZE_MAX); it; it = sim_next_region(it, SIZE_MAX))
         if (it->object.context == context)
             sim_remove_region(it);
 }
@@ -136,14 +135,14 @@ void sim_expose(const struct region *region, CUmemAccess_flags access)
 
 void sim_open_mappings(CUdeviceptr address, size_t size)
 {
-    for (const struct region *it = sim_region_in(address, size); it; it = next_region(it, address + size))
+    for (const struct region *it = sim_region_in(address, size); it; it = sim_next_region(it, address + size))
         if (it->physical && !it->host_access)
             sim_expose(it, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
 }
 
 void sim_close_mappings(CUdeviceptr address, size_t size)
 {
-    for (const struct region *it = sim_region_in(address, size); it; it = next_region(it, address + size))
+    for (const struct region *it = sim_region_in(address, size); it; it = sim_next_region(it, address + size))
         if (it->physical && !it->host_access && !it->kernels)
             sim_expose(it, CU_MEM_ACCESS_FLAGS_PROT_NONE);
 }
