@@ -1,9 +1,13 @@
 /* A library belongs to no context. It becomes a module in each context that uses it, when that first does. */
 #include "module.h"
 
-static CUresult load(CUlibrary *out, const void *image, const char *path, struct jit_log log, unsigned option_count,
-                     const CUlibraryOption *options)
+static CUresult load(CUlibrary *out, const void *image, const char *path, CUjit_option *jit_options, void **jit_values,
+                     unsigned jit_count, const CUlibraryOption *options, void **values, unsigned option_count)
 {
+    ENTER(0);
+    struct jit_log log = {0};
+    VALID(values || !option_count);
+    TRY(sim_read_jit_options(jit_count, jit_options, jit_values, &log));
     VALID(out && (options || !option_count));
     for (unsigned i = 0; i < option_count; i++)
         VALID(options[i] < CU_LIBRARY_NUM_OPTIONS);
@@ -23,21 +27,13 @@ static CUresult load(CUlibrary *out, const void *image, const char *path, struct
 API(cuLibraryLoadData, 12000, CUlibrary *out, const void *image, CUjit_option *jit_options, void **jit_values,
     unsigned jit_count, CUlibraryOption *options, void **values, unsigned count)
 {
-    ENTER(0);
-    struct jit_log log = {0};
-    VALID(values || !count);
-    TRY(sim_read_jit_options(jit_count, jit_options, jit_values, &log));
-    return load(out, image, NULL, log, count, options);
+    return load(out, image, NULL, jit_options, jit_values, jit_count, options, values, count);
 }
 
 API(cuLibraryLoadFromFile, 12000, CUlibrary *out, const char *path, CUjit_option *jit_options, void **jit_values,
     unsigned jit_count, CUlibraryOption *options, void **values, unsigned count)
 {
-    ENTER(0);
-    struct jit_log log = {0};
-    VALID(values || !count);
-    TRY(sim_read_jit_options(jit_count, jit_options, jit_values, &log));
-    return load(out, NULL, path, log, count, options);
+    return load(out, NULL, path, jit_options, jit_values, jit_count, options, values, count);
 }
 
 /* Those of contexts that have ended. */
