@@ -17,7 +17,7 @@
 #define GP_THIS_THREAD __builtin_thread_pointer()
 
 struct gp_call_count {
-    const void *creator;
+    const void *_Atomic creator;
     atomic_int of_creator, of_others;
 };
 
@@ -33,12 +33,16 @@ static inline void gp_call_count_add(struct gp_call_count *it, int change)
     atomic_signal_fence(memory_order_seq_cst); /* which the kernel makes a real fence of, when it is asked below */
 }
 
-/* False if the kernel refuses. */
+/* These two are false if the kernel refuses. */
+static inline bool gp_fence_all_threads(void)
+{
+    return !syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) &&
+           !syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
+}
+
 static inline bool gp_call_count_catch_up(const struct gp_call_count *it)
 {
-    return it->creator == GP_THIS_THREAD ||
-           (!syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) &&
-            !syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0));
+    return it->creator == GP_THIS_THREAD || gp_fence_all_threads();
 }
 
 static inline bool gp_has_calls(const struct gp_call_count *it)

@@ -1,5 +1,6 @@
 base_sources = files(
   'array.c',
+  'call_barrier.c',
   'deadline.c',
   'desc.c',
   'error.c',

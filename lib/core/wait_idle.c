@@ -115,7 +115,7 @@ gpuc_status gp_idle_wait_for_rest(struct gp_idle *idle)
     CUdeviceptr byte;
     if (RAW(cuMemAlloc, &byte, 1) != CUDA_SUCCESS)
         byte = atomic_exchange(&shared->spare_byte, 0);
-    return byte ? CU(cuMemFree, byte) : gp_driver_check(ENTRY(cuCtxSynchronize)(), "cuCtxSynchronize");
+    return byte ? CU(cuMemFree, byte) : gp_driver_check(RAW_WITH(cuCtxSynchronize, ()), "cuCtxSynchronize");
 }
 
 static gpuc_status wait_idle(struct gp_context *context)

@@ -1,6 +1,7 @@
 /* The loaded driver. All calls go through the table `cu`. */
 #pragma once
 
+#include "base/call_barrier.h"
 #include "base/error.h"
 #include "driver/entries.h"
 #include "driver/graphics_types.h"
@@ -28,8 +29,19 @@ extern struct gp_driver gp_driver;
 /* A trace swaps the entries while other threads make calls. */
 #define ENTRY(name) __atomic_load_n(&cu.name, __ATOMIC_ACQUIRE)
 
-/* Makes a driver call, and gives its CUresult. */
-#define RAW(name, ...) ENTRY(name)(__VA_ARGS__)
+/* A trace closes it to attach or detach CUPTI. Syncs go around it: they do no harm to that, and may last for ever. */
+extern struct gp_call_barrier gp_driver_barrier;
+#define GP_IS_SYNC(call) (__builtin_strstr(call, "Synchronize") != NULL)
+
+/* Makes a driver call, and gives its CUresult. The first takes the arguments in parentheses. */
+#define RAW_WITH(name, arguments)                                                                        \
+    ({                                                                                                   \
+        struct gp_barrier_slot *slot_ = GP_IS_SYNC(#name) ? NULL : gp_barrier_enter(&gp_driver_barrier); \
+        CUresult raw_ = ENTRY(name) arguments;                                                           \
+        gp_barrier_leave(slot_);                                                                         \
+        raw_;                                                                                            \
+    })
+#define RAW(name, ...) RAW_WITH(name, (__VA_ARGS__))
 
 #define TELL_SIMULATOR(...) \
     (GP_UNLIKELY(cu.tell_simulator) ? cu.tell_simulator(&(const struct gp_simulator_note){__VA_ARGS__}) : (void)0)
@@ -72,7 +84,7 @@ void gp_driver_refused(gpuc_status status, const char *call, CUresult result, co
 /* Makes a driver call and returns if it fails. One expected result gets a status and a message of ours. */
 #define TRY_CU_EXPLAINED(name, arguments, expected, status, ...)    \
     do {                                                            \
-        CUresult result_ = ENTRY(name) arguments;                   \
+        CUresult result_ = RAW_WITH(name, arguments);               \
         if (GP_UNLIKELY(result_ == (expected))) {                   \
             gp_driver_refused(status, #name, result_, __VA_ARGS__); \
             return status;                                          \

@@ -9,6 +9,7 @@
 #include <string.h>
 
 struct gp_driver gp_driver;
+struct gp_call_barrier gp_driver_barrier;
 static PFN_cuGetProcAddress_v12000 get_address;
 
 static const struct entry {

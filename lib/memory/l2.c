@@ -37,5 +37,5 @@ gpuc_status gpuc_context_reset_l2(gpuc_context handle)
 {
     RESOLVE(context, context, handle);
     IN_CONTEXT(context);
-    return gp_driver_check(ENTRY(cuCtxResetPersistingL2Cache)(), "cuCtxResetPersistingL2Cache");
+    return gp_driver_check(RAW_WITH(cuCtxResetPersistingL2Cache, ()), "cuCtxResetPersistingL2Cache");
 }

@@ -13,7 +13,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-enum { BUFFER_SIZE = 256 << 10, MOST_BUFFERS = 256 };
+enum { BUFFER_SIZE = 256 << 10, MOST_BUFFERS = 256, PATIENCE_MS = 2000, GRACE_US = 20000 };
 
 static const enum gp_cupti_kind kinds[] = {GP_CUPTI_KERNEL, GP_CUPTI_COPY, GP_CUPTI_PEER_COPY, GP_CUPTI_FILL};
 
@@ -22,6 +22,7 @@ static struct {
     GP_CUPTI_ENTRIES(X)
 #undef X
     bool is_loaded;
+    atomic_bool is_attached; /* which it may stay between traces */
     atomic_bool is_running;
     void *subscriber;
     atomic_int buffers; /* that it holds */
@@ -29,7 +30,11 @@ static struct {
 
 char gp_activity_problem[2 * GP_PROBLEM_SIZE];
 
+/* For the calls that CUPTI tells of, which are other code's too. */
+static struct gp_call_barrier heard_calls;
+
 static _Thread_local struct {
+    struct gp_barrier_slot *slot; /* of `heard_calls`, during a call */
     int64_t call_start;
     const uint32_t *tags;
     size_t tag_count;
@@ -37,6 +42,7 @@ static _Thread_local struct {
         const char *name; /* CUPTI's are constants */
         uint32_t edition;
         uint16_t subject;
+        bool is_sync, may_queue_work;
     } calls[8];
 } thread;
 
@@ -51,35 +57,38 @@ bool gp_activity_is_expecting(void)
     return thread.tags;
 }
 
-static bool may_queue_work(const char *call)
-{
-    return strstr(call, "Launch") || strstr(call, "Memcpy") || strstr(call, "Memset");
-}
-
-static uint16_t subject_of_call(uint32_t id, const char *name)
+static const struct known_call *look_up(uint32_t id, const char *name)
 {
     struct known_call *it = &thread.calls[id % GP_COUNT(thread.calls)];
     uint32_t edition = gp_log.edition;
-    if (it->name != name || it->edition != edition) {
+    if (GP_UNLIKELY(it->name != name || it->edition != edition)) {
         size_t length = strcspn(name, "_"); /* as in cuMemAlloc_v2 */
-        *it = (struct known_call){name, edition,
-                                  gp_log_keyed_subject(GP_OF_CALLS, gp_hash_text(name, length), name, length)};
+        *it = (struct known_call){
+            name, edition, gp_log_keyed_subject(GP_OF_CALLS, gp_hash_text(name, length), name, length),
+            GP_IS_SYNC(name), strstr(name, "Launch") || strstr(name, "Memcpy") || strstr(name, "Memset")};
     }
-    return it->subject;
+    return it;
 }
 
-static void on_call(void *data, int domain, uint32_t id, const struct gp_cupti_call *call)
+static HOT void on_call(void *data, int domain, uint32_t id, const struct gp_cupti_call *call)
 {
     (void)data, (void)domain;
+    const struct known_call *known = look_up(id, call->name);
+    if (!call->is_exit && !thread.slot)
+        thread.slot = gp_barrier_enter(&heard_calls);
+    if (call->is_exit || known->is_sync || !cupti.is_attached) { /* once detached, it tells of no exit */
+        gp_barrier_leave(thread.slot);
+        thread.slot = NULL;
+    }
     if (gp_untraced_depth)
         return;
     if (!call->is_exit) {
         uint32_t path = gp_current_path();
-        if ((thread.tags || path) && may_queue_work(call->name))
+        if ((thread.tags || path) && known->may_queue_work)
             gp_tags_add(call->number, thread.tags ? thread.tags : &path, thread.tags ? thread.tag_count : 1);
         thread.call_start = gp_now();
     } else if (thread.call_start) {
-        gp_log_add_span(subject_of_call(id, call->name), thread.call_start);
+        gp_log_add_span(known->subject, thread.call_start);
         thread.call_start = 0;
     }
 }
@@ -181,33 +190,75 @@ static bool load(void)
     return false;
 }
 
+/*
+ * If CUPTI is attached, or its records are turned on or off, in the middle of another thread's call, it can crash or
+ * make a graph fault (13.0). Our calls are heard too, so they must be over before the second barrier can stop one.
+ */
+static bool stop_other_threads(void)
+{
+    struct gp_deadline deadline = gp_deadline_after(PATIENCE_MS);
+    return gp_barrier_close(&gp_driver_barrier, deadline) && gp_barrier_close(&heard_calls, deadline);
+}
+
+static void resume_other_threads(void)
+{
+    gp_barrier_open(&heard_calls);
+    gp_barrier_open(&gp_driver_barrier);
+}
+
+/* Not with cuptiFinalize(), after which the graphs that have run meanwhile fault. */
+static void detach(void)
+{
+    cupti.is_attached = false;
+    for (size_t i = 0; i < GP_COUNT(kinds); i++)
+        cupti.cuptiActivityDisable(kinds[i]);
+    gp_activity_collect(true);
+    cupti.cuptiEnableDomain(0, cupti.subscriber, GP_CUPTI_DRIVER_CALLS); /* from here on other code goes on */
+    cupti.cuptiUnsubscribe(cupti.subscriber);
+}
+
+/* Nothing tells of the calls that other code began before the subscription, so they get a moment to end. */
 static int attach(void)
 {
-    int result =
-        cupti.cuptiActivityRegisterTimestampCallback(gp_now) ?: cupti.cuptiActivityRegisterCallbacks(on_empty, on_full);
+    int result = cupti.cuptiSubscribe(&cupti.subscriber, on_call, NULL);
+    if (result)
+        return result;
+    cupti.is_attached = true;
+    result = cupti.cuptiEnableDomain(1, cupti.subscriber, GP_CUPTI_DRIVER_CALLS);
+    usleep(GRACE_US);
+    result = result ?: cupti.cuptiActivityRegisterTimestampCallback(gp_now) ?: cupti.cuptiActivityRegisterCallbacks(on_empty, on_full);
     for (size_t i = 0; !result && i < GP_COUNT(kinds); i++)
         result = cupti.cuptiActivityEnable(kinds[i]);
-    result = result ?: cupti.cuptiEnableDomain(1, cupti.subscriber, GP_CUPTI_DRIVER_CALLS);
     if (result)
-        gp_activity_stop();
+        detach();
     return result;
+}
+
+static void try_to_attach(void)
+{
+    UNTRACED(untraced);
+    bool is_alone = stop_other_threads();
+    int result = is_alone ? attach() : 0;
+    resume_other_threads();
+    const char *name = "an unknown error";
+    if (!is_alone)
+        snprintf(gp_activity_problem, sizeof gp_activity_problem,
+                 "Another thread stayed in a driver call for %d s, and CUPTI cannot start beside one; try again",
+                 PATIENCE_MS / 1000);
+    else if (result == GP_CUPTI_HAS_OTHER_CLIENT)
+        strcpy(gp_activity_problem, "Another profiler or debugger has CUPTI; run without it");
+    else if (result && (cupti.cuptiGetResultString(result, &name), true))
+        snprintf(gp_activity_problem, sizeof gp_activity_problem, "CUPTI does not work with this driver and device: %s",
+                 name);
 }
 
 bool gp_activity_start(void)
 {
     *gp_activity_problem = '\0';
-    if (!(cupti.is_loaded = cupti.is_loaded || load()))
-        return false;
-    UNTRACED(untraced);
-    int result = cupti.cuptiSubscribe(&cupti.subscriber, on_call, NULL) ?: attach();
-    const char *name = "an unknown error";
-    if (result == GP_CUPTI_HAS_OTHER_CLIENT)
-        strcpy(gp_activity_problem, "Another profiler or debugger has CUPTI; run without it");
-    else if (result && (cupti.cuptiGetResultString(result, &name), true))
-        snprintf(gp_activity_problem, sizeof gp_activity_problem, "CUPTI does not work with this driver and device: %s",
-                 name);
-    cupti.is_running = !result;
-    return !result;
+    cupti.is_loaded = cupti.is_loaded || load();
+    if (cupti.is_loaded && !cupti.is_attached)
+        try_to_attach();
+    return cupti.is_running = cupti.is_attached;
 }
 
 bool gp_activity_get_stream_id(CUstream stream, unsigned long long *id)
@@ -235,13 +286,12 @@ bool gp_activity_collect(bool gives_up)
     return !gives_up && cupti.buffers;
 }
 
-/* Not with cuptiFinalize(), after which the graphs that have run meanwhile fault. */
 void gp_activity_stop(void)
 {
     cupti.is_running = false;
-    cupti.cuptiEnableDomain(0, cupti.subscriber, GP_CUPTI_DRIVER_CALLS);
-    for (size_t i = 0; i < GP_COUNT(kinds); i++)
-        cupti.cuptiActivityDisable(kinds[i]);
-    gp_activity_collect(true);
-    cupti.cuptiUnsubscribe(cupti.subscriber);
+    if (stop_other_threads())
+        detach();
+    resume_other_threads();
+    if (cupti.is_attached)
+        gp_activity_collect(true);
 }

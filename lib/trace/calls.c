@@ -177,9 +177,11 @@ void gp_trace_intercept(enum gp_tracer tracer)
 
 CUresult gp_query_event_untraced(CUevent event)
 {
+    struct gp_barrier_slot *slot = gp_barrier_enter(&gp_driver_barrier);
     PFN_cuEventQuery_v2000 query = ENTRY(cuEventQuery);
     gp_untraced_depth++;
     CUresult result = (query == timed_cuEventQuery ? gp_untraced.cuEventQuery : query)(event);
     gp_untraced_depth--;
+    gp_barrier_leave(slot);
     return result;
 }

@@ -4,11 +4,20 @@
 #include "base/object.h"
 
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 
 enum { OTHERS = GP_SUBJECT_SLOTS - 1, ALL_SLOTS = GP_CATEGORIES * GP_SUBJECT_SLOTS };
 
 struct gp_log gp_log = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* With small pages, their faults cost a traced call more than the rest of its logging. */
+static void prefer_huge_pages(void *memory, size_t size)
+{
+    const size_t huge = 2 << 20, skipped = -(uintptr_t)memory % huge;
+    if (size >= skipped + huge)
+        madvise((char *)memory + skipped, (size - skipped) / huge * huge, MADV_HUGEPAGE);
+}
 
 gpuc_status gp_log_open(size_t max_records)
 {
@@ -18,6 +27,8 @@ gpuc_status gp_log_open(size_t max_records)
         ALLOCATE(gp_log.recent, GP_RECENT_SPANS);
     ALLOCATE(subjects, ALL_SLOTS);
     ALLOCATE(records, max_records);
+    prefer_huge_pages(records, max_records * sizeof *records);
+    prefer_huge_pages(gp_log.recent, GP_RECENT_SPANS * sizeof *gp_log.recent);
     LOCK(&gp_log.lock);
     for (size_t i = 0; gp_log.subjects && i < ALL_SLOTS; i++)
         free(gp_log.subjects[i].name);

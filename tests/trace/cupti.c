@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -66,6 +67,17 @@ static _Atomic CUpti_TimestampCallbackFunc now;
 static _Atomic CUpti_BuffersCallbackRequestFunc request;
 static _Atomic CUpti_BuffersCallbackCompleteFunc complete;
 static _Thread_local uint32_t call_number;
+static _Thread_local bool is_in_call; /* other than a sync, and past the subscriber's callback */
+static atomic_int threads_in_calls;
+
+/* NVIDIA's crashes then, but only now and again. */
+static void refuse_beside_calls(const char *function)
+{
+    if (threads_in_calls) {
+        fprintf(stderr, "%s was called while another thread was in the driver\n", function);
+        abort();
+    }
+}
 
 static size_t on_queue(const struct sim_work *work)
 {
@@ -152,17 +164,24 @@ static void on_call(const char *name, bool has_returned)
     call_number = has_returned ? call_number : ++last_number;
     CUpti_CallbackData data = {has_returned ? CUPTI_API_EXIT : CUPTI_API_ENTER, name, .correlationId = call_number};
     CUpti_CallbackFunc function = subscriber;
+    threads_in_calls -= is_in_call;
     if (function && hears_calls)
         function(NULL, CUPTI_CB_DOMAIN_DRIVER_API, 0, &data);
+    is_in_call = !has_returned && !strstr(name, "Synchronize");
+    threads_in_calls += is_in_call;
     if (has_returned && strstr(name, "cuStreamSynchronize"))
         flush(DELIVER_AT, false);
 }
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *userdata)
+__attribute__((constructor)) static void watch_driver(void)
 {
     static const struct sim_watcher watcher = {on_call, on_queue, on_run};
     const struct sim_control *sim = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "gpuc_sim_control");
     sim->watch(&watcher);
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *userdata)
+{
     *handle = userdata;
     return atomic_compare_exchange_strong(&subscriber, &(CUpti_CallbackFunc){NULL}, callback)
                ? CUPTI_SUCCESS
@@ -216,12 +235,14 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc func
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
+    refuse_beside_calls(__func__);
     is_enabled[kind] = true;
     return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 {
+    refuse_beside_calls(__func__);
     is_enabled[kind] = false;
     return CUPTI_SUCCESS;
 }

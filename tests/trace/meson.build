@@ -6,7 +6,8 @@ test('timeline', find_program('timeline.py'), args: [example_programs['overlap']
 has_cupti = cc.check_header('cupti.h', args: cuda_args)
 cupti = not has_cupti ? [] : shared_library('cupti', 'cupti.c', soversion: 13, c_args: cuda_args,
   include_directories: test_include, dependencies: system_deps)
-foreach name, source : {'trace': 'events.c'} + (has_cupti ? {'cupti': 'profile.c'} : {})
+with_cupti = {'cupti': 'profile.c', 'switching': ['switching.c', '../support/load.c']}
+foreach name, source : {'trace': 'events.c'} + (has_cupti ? with_cupti : {})
   # Not `depends: cupti`, which would put its folder on the library path, on a GPU too.
   program = executable('api-' + name, source, dependencies: harness_dep, link_depends: cupti,
     c_args: '-DCUPTI_STAND_IN="@0@/libcupti.so.13"'.format(meson.current_build_dir()))

@@ -256,38 +256,3 @@ TEST(two_threads_outlast_the_timeline_and_keep_their_own_ranges)
     MUST(one > 0 && two > 0 && fabs(one + two - CELL(summary, "fill", TOTAL_MS)) < 0.002);
     MUST(strstr(summary, "The timeline is full") && !strstr(summary, "Not timed") && !strstr(summary, "Past a limit"));
 }
-
-static _Atomic bool is_done;
-
-static gpuc_status run_batches(void *count)
-{
-    gpuc_status status = GPUC_OK;
-    for (int i = 0; i < 5 * *(int *)count && !status; i++)
-        status = (i % 5 ? GPUC_OK : gpuc_batch_begin(stream)) ?: gpuc_launch(stream, step, STEP_ARGS(word, 1))
-                 ?: i % 5 < 4 ? GPUC_OK : gpuc_batch_end(stream) ?: gpuc_stream_sync(stream);
-    is_done = true;
-    return status;
-}
-
-TEST(it_starts_and_stops_beside_batches_and_a_capture)
-{
-    int rounds = 1000;
-    start_trace();
-    NEW(stream, foreign, context, NULL);
-    CUstream native = native_of(foreign);
-    is_done = false;
-    begin_capture(native);
-    struct thread *thread = start_thread(run_batches, &rounds);
-    do {
-        OK(gpuc_trace_stop());
-        OK(gpuc_trace_start(GPUC_DESC(gpuc_trace_desc, .max_records = 100)));
-        usleep(500);
-    } while (!is_done);
-    OK(gpuc_trace_stop());
-    OK(join_thread(thread));
-    MUST(end_capture(native));
-    uint32_t expected = 0;
-    for (int i = 0; i < 5 * rounds; i++)
-        expected = STEPPED(expected, 1);
-    assert_int_equal(get_word(word, 0), expected);
-}
