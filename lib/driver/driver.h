@@ -29,7 +29,7 @@ extern struct gp_driver gp_driver;
 /* A trace swaps the entries while other threads make calls. */
 #define ENTRY(name) __atomic_load_n(&cu.name, __ATOMIC_ACQUIRE)
 
-/* A trace closes it to attach or detach CUPTI. Syncs go around it: they do no harm to that, and may last for ever. */
+/* A trace closes it to start or stop CUPTI. Syncs go around it: they do no harm to that, and may last for ever. */
 extern struct gp_call_barrier gp_driver_barrier;
 #define GP_IS_SYNC(call) (__builtin_strstr(call, "Synchronize") != NULL)
 

@@ -21,10 +21,9 @@ static struct {
 #define X(name, ...) int (*name)(__VA_ARGS__);
     GP_CUPTI_ENTRIES(X)
 #undef X
-    bool is_loaded;
-    atomic_bool is_attached; /* which it may stay between traces */
+    bool is_loaded, is_subscribed;
+    bool is_recording; /* which it may go on doing between traces */
     atomic_bool is_running;
-    void *subscriber;
     atomic_int buffers; /* that it holds */
 } cupti;
 
@@ -76,11 +75,11 @@ static HOT void on_call(void *data, int domain, uint32_t id, const struct gp_cup
     const struct known_call *known = look_up(id, call->name);
     if (!call->is_exit && !thread.slot)
         thread.slot = gp_barrier_enter(&heard_calls);
-    if (call->is_exit || known->is_sync || !cupti.is_attached) { /* once detached, it tells of no exit */
+    if (call->is_exit || known->is_sync) {
         gp_barrier_leave(thread.slot);
         thread.slot = NULL;
     }
-    if (gp_untraced_depth)
+    if (gp_untraced_depth || !cupti.is_running)
         return;
     if (!call->is_exit) {
         uint32_t path = gp_current_path();
@@ -191,8 +190,9 @@ static bool load(void)
 }
 
 /*
- * If CUPTI is attached, or its records are turned on or off, in the middle of another thread's call, it can crash or
- * make a graph fault (13.0). Our calls are heard too, so they must be over before the second barrier can stop one.
+ * CUPTI 13.0 can crash, or make a graph fault, if it gets a subscriber or its records are turned on or off in the
+ * middle of another thread's call. Our calls are heard too, so they must be over before the second barrier can stop
+ * one.
  */
 static bool stop_other_threads(void)
 {
@@ -206,39 +206,46 @@ static void resume_other_threads(void)
     gp_barrier_open(&gp_driver_barrier);
 }
 
-/* Not with cuptiFinalize(), after which the graphs that have run meanwhile fault. */
-static void detach(void)
+/*
+ * It lasts for good: cuptiUnsubscribe() frees what other threads' calls are using, and after cuptiFinalize() the graphs
+ * that have run meanwhile fault. Nothing tells of the calls that other code began earlier, so they get a moment to end.
+ */
+static int subscribe(void)
 {
-    cupti.is_attached = false;
-    for (size_t i = 0; i < GP_COUNT(kinds); i++)
-        cupti.cuptiActivityDisable(kinds[i]);
-    gp_activity_collect(true);
-    cupti.cuptiEnableDomain(0, cupti.subscriber, GP_CUPTI_DRIVER_CALLS); /* from here on other code goes on */
-    cupti.cuptiUnsubscribe(cupti.subscriber);
-}
-
-/* Nothing tells of the calls that other code began before the subscription, so they get a moment to end. */
-static int attach(void)
-{
-    int result = cupti.cuptiSubscribe(&cupti.subscriber, on_call, NULL);
-    if (result)
-        return result;
-    cupti.is_attached = true;
-    result = cupti.cuptiEnableDomain(1, cupti.subscriber, GP_CUPTI_DRIVER_CALLS);
-    usleep(GRACE_US);
-    result = result ?: cupti.cuptiActivityRegisterTimestampCallback(gp_now) ?: cupti.cuptiActivityRegisterCallbacks(on_empty, on_full);
-    for (size_t i = 0; !result && i < GP_COUNT(kinds); i++)
-        result = cupti.cuptiActivityEnable(kinds[i]);
-    if (result)
-        detach();
+    void *subscriber;
+    if (cupti.is_subscribed)
+        return 0;
+    int result = cupti.cuptiSubscribe(&subscriber, on_call, NULL)
+                     ?: cupti.cuptiEnableDomain(1, subscriber, GP_CUPTI_DRIVER_CALLS);
+    if ((cupti.is_subscribed = !result))
+        usleep(GRACE_US);
     return result;
 }
 
-static void try_to_attach(void)
+static void stop_recording(void)
+{
+    for (size_t i = 0; i < GP_COUNT(kinds); i++)
+        cupti.cuptiActivityDisable(kinds[i]);
+    cupti.is_recording = false;
+}
+
+static int start_recording(void)
+{
+    int result =
+        cupti.cuptiActivityRegisterTimestampCallback(gp_now) ?: cupti.cuptiActivityRegisterCallbacks(on_empty, on_full);
+    for (size_t i = 0; !result && i < GP_COUNT(kinds); i++)
+        result = cupti.cuptiActivityEnable(kinds[i]);
+    cupti.is_recording = true;
+    if (result)
+        stop_recording();
+    return result;
+}
+
+static void try_to_record(void)
 {
     UNTRACED(untraced);
     bool is_alone = stop_other_threads();
-    int result = is_alone ? attach() : 0;
+    int result = is_alone ? subscribe() ?: start_recording() : 0;
     resume_other_threads();
     const char *name = "an unknown error";
     if (!is_alone)
@@ -256,9 +263,9 @@ bool gp_activity_start(void)
 {
     *gp_activity_problem = '\0';
     cupti.is_loaded = cupti.is_loaded || load();
-    if (cupti.is_loaded && !cupti.is_attached)
-        try_to_attach();
-    return cupti.is_running = cupti.is_attached;
+    if (cupti.is_loaded && !cupti.is_recording)
+        try_to_record();
+    return cupti.is_running = cupti.is_recording;
 }
 
 bool gp_activity_get_stream_id(CUstream stream, unsigned long long *id)
@@ -290,8 +297,7 @@ void gp_activity_stop(void)
 {
     cupti.is_running = false;
     if (stop_other_threads())
-        detach();
+        stop_recording();
     resume_other_threads();
-    if (cupti.is_attached)
-        gp_activity_collect(true);
+    gp_activity_collect(true);
 }

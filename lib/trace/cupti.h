@@ -57,7 +57,6 @@ typedef void (*gp_cupti_on_full)(void *context, uint32_t stream, uint8_t *buffer
     X(cuptiGetResultString, int, const char **)                            \
     X(cuptiGetStreamIdEx, void *, void *, uint8_t, uint32_t *)             \
     X(cuptiSubscribe, void **, gp_cupti_on_call, void *)                   \
-    X(cuptiUnsubscribe, void *)                                            \
     X(cuptiEnableDomain, uint32_t, void *, int)                            \
     X(cuptiActivityRegisterTimestampCallback, int64_t (*)(void))           \
     X(cuptiActivityRegisterCallbacks, gp_cupti_on_empty, gp_cupti_on_full) \

@@ -188,13 +188,6 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc ca
                : CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
 }
 
-CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
-{
-    (void)handle;
-    subscriber = NULL;
-    return CUPTI_SUCCESS;
-}
-
 CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain)
 {
     (void)handle;
