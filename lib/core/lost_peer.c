@@ -39,26 +39,34 @@ const char *gp_stream_take_lost_peer(struct gp_stream *stream, unsigned whom)
     return losses->cause;
 }
 
-static const char *take_at(const struct gp_stream_place *place, const unsigned *known)
+/* Call with the lock held. */
+static struct gp_losses *find_before(const struct gp_stream_place *place)
 {
-    if (!place->waits || !has_any)
-        return NULL;
-    LOCK(&lock);
     FOR_EACH_IN (&all_losses, struct gp_losses, link, losses)
-        if (losses->origin == place->origin && place->waits >= losses->first_wait &&
-            !(known && *known == losses->count))
-            return tell_once(losses, GP_TELL_EVENT) ?: known ? losses->cause : NULL;
+        if (losses->origin == place->origin && place->waits >= losses->first_wait)
+            return losses;
     return NULL;
 }
 
 const char *gp_event_take_lost_peer(const struct gp_stream_place *place)
 {
-    return take_at(place, NULL);
+    if (!place->waits || !has_any)
+        return NULL;
+    LOCK(&lock);
+    struct gp_losses *losses = find_before(place);
+    return losses ? tell_once(losses, GP_TELL_EVENT) : NULL;
 }
 
 const char *gp_tag_take_lost_peer(const struct gp_stream_place *place, unsigned known)
 {
-    return take_at(place, &known);
+    if (!place->waits || !has_any)
+        return NULL;
+    LOCK(&lock);
+    struct gp_losses *losses = find_before(place);
+    if (!losses || losses->count == known)
+        return NULL;
+    tell_once(losses, GP_TELL_EVENT);
+    return losses->cause;
 }
 
 void gp_stream_keep_lost_peers(struct gp_stream *origin)

@@ -128,10 +128,10 @@ static CUresult make_words(enum action action, CUcontext context, struct word sh
     return CUDA_SUCCESS;
 }
 
-static CUresult queue_word(enum action action, CUstream stream, CUdeviceptr address, size_t size, uint64_t value,
-                           unsigned flags)
+static CUresult queue_word(const char *call, enum action action, CUstream stream, CUdeviceptr address, size_t size,
+                           uint64_t value, unsigned flags)
 {
-    ENTER(0);
+    ENTER_AS(call, 0);
     struct op *op;
     struct word shape = {
         .address = address, .size = size, .count = 1, .height = 1, .value = value, .comparison = flags};
@@ -214,20 +214,20 @@ API(cuMemsetD32Async, 3020, CUdeviceptr address, unsigned value, size_t count, C
 
 API(cuStreamWriteValue32, 11070, CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags)
 {
-    return queue_word(WRITE, stream, address, sizeof value, value, flags);
+    return queue_word(__func__, WRITE, stream, address, sizeof value, value, flags);
 }
 
 API(cuStreamWriteValue64, 11070, CUstream stream, CUdeviceptr address, cuuint64_t value, unsigned flags)
 {
-    return queue_word(WRITE, stream, address, sizeof value, value, flags);
+    return queue_word(__func__, WRITE, stream, address, sizeof value, value, flags);
 }
 
 API(cuStreamWaitValue32, 11070, CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags)
 {
-    return queue_word(WAIT, stream, address, sizeof value, value, flags);
+    return queue_word(__func__, WAIT, stream, address, sizeof value, value, flags);
 }
 
 API(cuStreamWaitValue64, 11070, CUstream stream, CUdeviceptr address, cuuint64_t value, unsigned flags)
 {
-    return queue_word(WAIT, stream, address, sizeof value, value, flags);
+    return queue_word(__func__, WAIT, stream, address, sizeof value, value, flags);
 }
