@@ -43,9 +43,10 @@ typedef struct gpuc_trace_desc {
 
 /*
  * Starts a trace. There is one for the process: a start discards the last one, which must have been stopped. CUPTI
- * starts a thread.
+ * starts a thread, and no other profiler can have it afterwards. Start the first trace before other libraries' threads
+ * build graphs.
  *
- * Blocks: no
+ * Blocks: for up to 2 s, until other threads' driver calls have returned, except syncs. It holds up their next ones
  * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_trace_start(const gpuc_trace_desc *desc);
@@ -54,7 +55,7 @@ GPUC_API gpuc_status gpuc_trace_start(const gpuc_trace_desc *desc);
  * Stops the trace, if one is running, and submits what batches have recorded. Sync first: work that is still running is
  * only counted as not timed.
  *
- * Blocks: no
+ * Blocks: as gpuc_trace_start()
  * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_trace_stop(void);

@@ -29,17 +29,25 @@ extern struct gp_driver gp_driver;
 /* A trace swaps the entries while other threads make calls. */
 #define ENTRY(name) __atomic_load_n(&cu.name, __ATOMIC_ACQUIRE)
 
-/* A trace closes it to start or stop CUPTI. Syncs go around it: they do no harm to that, and may last for ever. */
+/*
+ * A trace closes it until CUPTI tells of every call. Syncs go around it, as they may last for ever; and so do the calls
+ * that count nanoseconds. Outside our captures, whose other calls do stop, none of them makes or ends an object.
+ */
 extern struct gp_call_barrier gp_driver_barrier;
 #define GP_IS_SYNC(call) (__builtin_strstr(call, "Synchronize") != NULL)
+#define GP_QUICK_CALLS                                                                                         \
+    " cuLaunchKernel cuEventRecord cuMemAllocFromPoolAsync cuMemFreeAsync cuStreamIsCapturing cuCtxGetCurrent" \
+    " cuThreadExchangeStreamCaptureMode "
 
 /* Makes a driver call, and gives its CUresult. The first takes the arguments in parentheses. */
-#define RAW_WITH(name, arguments)                                                                        \
-    ({                                                                                                   \
-        struct gp_barrier_slot *slot_ = GP_IS_SYNC(#name) ? NULL : gp_barrier_enter(&gp_driver_barrier); \
-        CUresult raw_ = ENTRY(name) arguments;                                                           \
-        gp_barrier_leave(slot_);                                                                         \
-        raw_;                                                                                            \
+#define RAW_WITH(name, arguments)                                                                   \
+    ({                                                                                              \
+        bool goes_around_ = GP_IS_SYNC(#name) || __builtin_strstr(GP_QUICK_CALLS, " " #name " ");   \
+        struct gp_barrier_slot *slot_ = goes_around_ ? NULL : gp_barrier_enter(&gp_driver_barrier); \
+        CUresult raw_ = ENTRY(name) arguments;                                                      \
+        if (!goes_around_)                                                                          \
+            gp_barrier_leave(slot_);                                                                \
+        raw_;                                                                                       \
     })
 #define RAW(name, ...) RAW_WITH(name, (__VA_ARGS__))
 
