@@ -2,7 +2,8 @@
  * A profile without a profiler, and labels. A trace has the process's driver calls; the device's time for each kernel,
  * copy and fill, in batches, graphs and other libraries too; your own ranges; and the device's idle time. It does not
  * sync, and leaves captures alone. It loads NVIDIA's CUPTI, without which it sees only libgpuc's own calls, and says
- * so. Before the first trace it costs nothing. After one, CUPTI leaves launches somewhat slower.
+ * so. Before the first trace it costs a call a few nanoseconds at most. After one, CUPTI leaves all driver calls
+ * somewhat slower.
  *
  * The environment variable GPUC_TRACE traces from the loading of the driver until exit; a start or stop then does
  * nothing. GPUC_TRACE=1 writes the summary to stderr. GPUC_TRACE=NAME.json also writes the timeline there, with the
@@ -46,7 +47,7 @@ typedef struct gpuc_trace_desc {
  * starts a thread, and no other profiler can have it afterwards. Start the first trace before other libraries' threads
  * build graphs.
  *
- * Blocks: for up to 2 s, until other threads' driver calls have returned, except syncs. It holds up their next ones
+ * Blocks: for up to 2 s, for other threads' driver calls; it holds up their next ones meanwhile
  * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_trace_start(const gpuc_trace_desc *desc);

@@ -43,7 +43,8 @@ bool gp_barrier_close(struct gp_call_barrier *barrier, struct gp_deadline deadli
 {
     barrier->closer = GP_THIS_THREAD;
     set_closed(barrier, true);
-    gp_fence_all_threads(); /* without which a call that begins this very instant can be missed */
+    if (!gp_fence_all_threads())
+        usleep(1000); /* far longer than a core keeps a store to itself */
     int64_t start = gp_now();
     for (size_t i = 0; i < GP_COUNT(barrier->slots); i++)
         for (; gp_has_calls(&barrier->slots[i].calls); gp_pause_poll(start, true))

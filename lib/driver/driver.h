@@ -30,11 +30,11 @@ extern struct gp_driver gp_driver;
 #define ENTRY(name) __atomic_load_n(&cu.name, __ATOMIC_ACQUIRE)
 
 /*
- * A trace closes it until CUPTI tells of every call. Syncs go around it, as they may last for ever; and so do the calls
- * that count nanoseconds. Outside our captures, whose other calls do stop, none of them makes or ends an object.
+ * A trace closes it while CUPTI starts or stops. Waits go around it, as they may last for ever. So do the calls that
+ * count nanoseconds: they make no graph nodes but in a capture, and in one of ours a call that stops comes first.
  */
 extern struct gp_call_barrier gp_driver_barrier;
-#define GP_IS_SYNC(call) (__builtin_strstr(call, "Synchronize") != NULL)
+#define GP_IS_WAIT(call) (__builtin_strstr(call, "Synchronize") || __builtin_strstr(call, "Checkpoint"))
 #define GP_QUICK_CALLS                                                                                         \
     " cuLaunchKernel cuEventRecord cuMemAllocFromPoolAsync cuMemFreeAsync cuStreamIsCapturing cuCtxGetCurrent" \
     " cuThreadExchangeStreamCaptureMode "
@@ -42,7 +42,7 @@ extern struct gp_call_barrier gp_driver_barrier;
 /* Makes a driver call, and gives its CUresult. The first takes the arguments in parentheses. */
 #define RAW_WITH(name, arguments)                                                                   \
     ({                                                                                              \
-        bool goes_around_ = GP_IS_SYNC(#name) || __builtin_strstr(GP_QUICK_CALLS, " " #name " ");   \
+        bool goes_around_ = GP_IS_WAIT(#name) || __builtin_strstr(GP_QUICK_CALLS, " " #name " ");   \
         struct gp_barrier_slot *slot_ = goes_around_ ? NULL : gp_barrier_enter(&gp_driver_barrier); \
         CUresult raw_ = ENTRY(name) arguments;                                                      \
         if (!goes_around_)                                                                          \

@@ -21,9 +21,10 @@ static struct {
 #define X(name, ...) int (*name)(__VA_ARGS__);
     GP_CUPTI_ENTRIES(X)
 #undef X
-    bool is_loaded, is_subscribed;
+    bool is_loaded, is_subscribed, hears_calls;
     bool is_recording; /* which it may go on doing between traces */
     atomic_bool is_running;
+    void *subscriber;
     atomic_int buffers; /* that it holds */
 } cupti;
 
@@ -41,7 +42,7 @@ static _Thread_local struct {
         const char *name; /* CUPTI's are constants */
         uint32_t edition;
         uint16_t subject;
-        bool is_sync, may_queue_work;
+        bool is_wait, may_queue_work;
     } calls[8];
 } thread;
 
@@ -56,26 +57,35 @@ bool gp_activity_is_expecting(void)
     return thread.tags;
 }
 
-static const struct known_call *look_up(uint32_t id, const char *name)
+static struct known_call *look_up(uint32_t id, const char *name)
 {
     struct known_call *it = &thread.calls[id % GP_COUNT(thread.calls)];
-    uint32_t edition = gp_log.edition;
-    if (GP_UNLIKELY(it->name != name || it->edition != edition)) {
-        size_t length = strcspn(name, "_"); /* as in cuMemAlloc_v2 */
-        *it = (struct known_call){
-            name, edition, gp_log_keyed_subject(GP_OF_CALLS, gp_hash_text(name, length), name, length),
-            GP_IS_SYNC(name), strstr(name, "Launch") || strstr(name, "Memcpy") || strstr(name, "Memset")};
-    }
+    if (GP_UNLIKELY(it->name != name))
+        *it = (struct known_call){name, .is_wait = GP_IS_WAIT(name),
+                                  .may_queue_work =
+                                      strstr(name, "Launch") || strstr(name, "Memcpy") || strstr(name, "Memset")};
     return it;
 }
 
+static uint16_t subject_of(struct known_call *it)
+{
+    uint32_t edition = gp_log.edition;
+    if (GP_UNLIKELY(it->edition != edition)) {
+        size_t length = strcspn(it->name, "_"); /* as in cuMemAlloc_v2 */
+        it->subject = gp_log_keyed_subject(GP_OF_CALLS, gp_hash_text(it->name, length), it->name, length);
+        it->edition = edition;
+    }
+    return it->subject;
+}
+
+/* Between traces it takes no lock. */
 static HOT void on_call(void *data, int domain, uint32_t id, const struct gp_cupti_call *call)
 {
     (void)data, (void)domain;
-    const struct known_call *known = look_up(id, call->name);
+    struct known_call *known = look_up(id, call->name);
     if (!call->is_exit && !thread.slot)
         thread.slot = gp_barrier_enter(&heard_calls);
-    if (call->is_exit || known->is_sync) {
+    if (call->is_exit || known->is_wait) {
         gp_barrier_leave(thread.slot);
         thread.slot = NULL;
     }
@@ -87,7 +97,7 @@ static HOT void on_call(void *data, int domain, uint32_t id, const struct gp_cup
             gp_tags_add(call->number, thread.tags ? thread.tags : &path, thread.tags ? thread.tag_count : 1);
         thread.call_start = gp_now();
     } else if (thread.call_start) {
-        gp_log_add_span(known->subject, thread.call_start);
+        gp_log_add_span(subject_of(known), thread.call_start);
         thread.call_start = 0;
     }
 }
@@ -208,16 +218,17 @@ static void resume_other_threads(void)
 
 /*
  * It lasts for good: cuptiUnsubscribe() frees what other threads' calls are using, and after cuptiFinalize() the graphs
- * that have run meanwhile fault. Nothing tells of the calls that other code began earlier, so they get a moment to end.
+ * that have run meanwhile fault. Nothing tells of other code's calls that began earlier, or of our quick ones, so they
+ * get a moment to end.
  */
 static int subscribe(void)
 {
-    void *subscriber;
-    if (cupti.is_subscribed)
+    if (cupti.hears_calls)
         return 0;
-    int result = cupti.cuptiSubscribe(&subscriber, on_call, NULL)
-                     ?: cupti.cuptiEnableDomain(1, subscriber, GP_CUPTI_DRIVER_CALLS);
-    if ((cupti.is_subscribed = !result))
+    int result = cupti.is_subscribed ? 0 : cupti.cuptiSubscribe(&cupti.subscriber, on_call, NULL);
+    cupti.is_subscribed = !result;
+    result = result ?: cupti.cuptiEnableDomain(1, cupti.subscriber, GP_CUPTI_DRIVER_CALLS);
+    if ((cupti.hears_calls = !result))
         usleep(GRACE_US);
     return result;
 }
@@ -246,6 +257,7 @@ static void try_to_record(void)
     UNTRACED(untraced);
     bool is_alone = stop_other_threads();
     int result = is_alone ? subscribe() ?: start_recording() : 0;
+    cupti.is_running = cupti.is_recording;
     resume_other_threads();
     const char *name = "an unknown error";
     if (!is_alone)
@@ -295,9 +307,9 @@ bool gp_activity_collect(bool gives_up)
 
 void gp_activity_stop(void)
 {
-    cupti.is_running = false;
     if (stop_other_threads())
         stop_recording();
+    cupti.is_running = false;
     resume_other_threads();
     gp_activity_collect(true);
 }

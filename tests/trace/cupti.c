@@ -67,7 +67,7 @@ static _Atomic CUpti_TimestampCallbackFunc now;
 static _Atomic CUpti_BuffersCallbackRequestFunc request;
 static _Atomic CUpti_BuffersCallbackCompleteFunc complete;
 static _Thread_local uint32_t call_number;
-static _Thread_local bool is_in_call; /* other than a sync, and past the subscriber's callback */
+static _Thread_local bool is_in_call; /* of graphs or copies, and past the subscriber's callback */
 static atomic_int threads_in_calls;
 
 /* NVIDIA's crashes then, but only now and again. */
@@ -167,7 +167,7 @@ static void on_call(const char *name, bool has_returned)
     threads_in_calls -= is_in_call;
     if (function && hears_calls)
         function(NULL, CUPTI_CB_DOMAIN_DRIVER_API, 0, &data);
-    is_in_call = !has_returned && !strstr(name, "Synchronize");
+    is_in_call = !has_returned && (strstr(name, "Graph") || strstr(name, "Memcpy"));
     threads_in_calls += is_in_call;
     if (has_returned && strstr(name, "cuStreamSynchronize"))
         flush(DELIVER_AT, false);

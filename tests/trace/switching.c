@@ -180,6 +180,35 @@ TEST(a_call_that_stays_makes_a_trace_partial)
     expect_whole_trace();
 }
 
+static gpuc_status launch_a_little_later(void *data)
+{
+    const struct worker *it = data;
+    gpuc_status status = GPUC_OK;
+    usleep(300000);
+    for (int i = 0; i < it->rounds && !status; i++)
+        status = gpuc_launch(it->stream, step, STEP_ARGS(it->word, 1));
+    return status;
+}
+
+TEST(while_a_stop_waits_the_trace_has_the_calls_as_well_as_their_work)
+{
+    uint32_t value;
+    prepare();
+    NEW(stream, other, context, NULL);
+    struct worker worker = {other, new_zero(), .rounds = 10};
+    OK(gpuc_trace_start(NULL));
+    struct word gate = park(stream);
+    struct thread *reader = start_thread(read_word, &value);
+    expect_blocked(reader);
+    struct thread *launcher = start_thread(launch_a_little_later, &worker);
+    char *summary = stop_and_summarize();
+    *gate.value = 1;
+    OK(join_thread(reader));
+    OK(join_thread(launcher));
+    HAS_CELL(summary, "cuLaunchKernel", CALLS, 10);
+    expect_whole_trace();
+}
+
 TEST(a_trace_ends_even_if_other_code_stays_in_a_call)
 {
     prepare();
