@@ -76,7 +76,7 @@ void bench_wait(size_t which)
     step = load_kernel(context, PTX_DIR "chain.fatbin", "chain_step");
     word = zeros(context, stream, sizeof expected);
     OK(gpuc_event_create(context, NULL, &event));
-    OK(gpuc_notifier_create(&our_fd, &notifier));
+    OK(gpuc_notifier_create(NULL, &our_fd, &notifier));
     MUST((raw_fd = eventfd(0, EFD_CLOEXEC)) >= 0);
     compare(comparisons[which]);
     uint32_t result;

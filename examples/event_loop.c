@@ -94,7 +94,7 @@ static int serve(int listener)
     int accepted = 0, gone = 0, answers = 0;
     fds[LISTENER] = (struct pollfd){listener, POLLIN, 0};
     fds[NOTIFIER].events = POLLIN;
-    check(gpuc_notifier_create(&fds[NOTIFIER].fd, &notifier));
+    check(gpuc_notifier_create(NULL, &fds[NOTIFIER].fd, &notifier));
     while (gone < CLIENTS) {
         must(poll(fds, FDS, -1) > 0, "poll");
         for (int i = 0; i < accepted; i++)

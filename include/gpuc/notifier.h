@@ -9,6 +9,11 @@
 
 GPUC_BEGIN_DECLS
 
+typedef struct gpuc_notifier_desc {
+    GPUC_STRUCT_SIZE(gpuc_notifier_desc);
+    uint32_t flags; /* none yet */
+} gpuc_notifier_desc;
+
 /*
  * Creates a notifier, and a new fd for it, which the caller closes; -1 on failure. The fd is readable while there is a
  * tag to take. Do not read it: call gpuc_notifier_take() until that times out.
@@ -16,7 +21,7 @@ GPUC_BEGIN_DECLS
  * Blocks: no
  * Since: 2.0
  */
-GPUC_API gpuc_status gpuc_notifier_create(int *fd, gpuc_notifier *notifier);
+GPUC_API gpuc_status gpuc_notifier_create(const gpuc_notifier_desc *desc, int *fd, gpuc_notifier *notifier);
 
 /*
  * Destroys a notifier, with the tags that it has or is yet to get. Its fd is never readable again.

@@ -35,6 +35,7 @@ enum {
     GP_FIRST_SIZE_OF_gpuc_mapping_desc = 16,
     GP_FIRST_SIZE_OF_gpuc_module_desc = 24,
     GP_FIRST_SIZE_OF_gpuc_node_info = 48,
+    GP_FIRST_SIZE_OF_gpuc_notifier_desc = 8,
     GP_FIRST_SIZE_OF_gpuc_occupancy_info = 32,
     GP_FIRST_SIZE_OF_gpuc_param_info = 16,
     GP_FIRST_SIZE_OF_gpuc_partition_info = 8,

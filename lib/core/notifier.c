@@ -1,4 +1,5 @@
 /* A stream callback, which unlike a host function also runs after a fault, puts each tag into a queue. */
+#include "base/desc.h"
 #include "core/deferred.h"
 #include "core/lost_peer.h"
 #include "core/submission.h"
@@ -35,12 +36,13 @@ static void finalize_notifier(void *object)
 
 static const struct gp_class notifier_class = {GP_NOTIFIER, sizeof(struct gp_notifier), finalize_notifier};
 
-gpuc_status gpuc_notifier_create(int *fd, gpuc_notifier *out)
+gpuc_status gpuc_notifier_create(const gpuc_notifier_desc *given, int *fd, gpuc_notifier *out)
 {
     if (fd)
         *fd = -1;
     OUTPUT(out);
     REQUIRE_POINTER(fd);
+    READ_DESC(gpuc_notifier_desc, desc, given, 0);
     TRY(gp_guard());
     OWNED(struct gp_notifier) notifier = NULL;
     TRY(gp_object_create(&notifier_class, NULL, &notifier));

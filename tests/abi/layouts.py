@@ -23,6 +23,8 @@ for body, struct in re.findall(r"typedef struct gpuc_\w+ *\{([^{}]*)\} (\w+);", 
         lines.append(f'printf("{struct}.{field} %zu %zu\\n", {place});')
 for body in re.findall(r"enum gpuc_\w+ *\{([^}]*)\}", text):
     lines += [f'printf("{name} %d\\n", (int){name});' for name in re.findall(r"(GPUC_\w+) =", body)]
+for name in re.findall(r"#define (GPUC_KIND_\w+)", (root / "include/gpuc/values.h").read_text()):
+    lines.append(f'printf("{name} %d\\n", {name});')
 
 with tempfile.TemporaryDirectory() as folder:
     source = "#include <gpuc/gpuc.h>\n#include <stdio.h>\nint main(void) {\n" + "\n".join(lines) + "}\n"

@@ -259,7 +259,7 @@ TEST(every_tag_behind_a_torn_message_says_so)
     uint64_t tag;
     gpuc_kernel check = kernel_named("pattern", "pattern_check");
     NEW(buffer, tally, context, 8, NULL);
-    NEW(notifier, notifier, &fd);
+    NEW(notifier, notifier, NULL, &fd);
     later_close(fd);
     OK(gpuc_buffer_fill(stream, tally, 0, 8, "", 1));
     struct child child = spawn("publishes_what_it_never_writes", NULL);
@@ -284,7 +284,7 @@ static void tear_after_the_stream_was_destroyed(bool destroys_channel)
     int fd;
     uint64_t tag;
     gpuc_stream own;
-    NEW(notifier, notifier, &fd);
+    NEW(notifier, notifier, NULL, &fd);
     later_close(fd);
     NEW(event, whole, context, NULL);
     NEW(event, torn, context, NULL);

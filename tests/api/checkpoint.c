@@ -156,7 +156,7 @@ TEST(tags_ranges_and_timeouts_work_meanwhile)
     int fd;
     uint64_t tag;
     prepare();
-    NEW(notifier, notifier, &fd);
+    NEW(notifier, notifier, NULL, &fd);
     later_close(fd);
     OK(gpuc_stream_notify(stream, notifier, 5));
     OK(gpuc_trace_push("pause"));

@@ -75,6 +75,10 @@ TEST(the_driver_s_own_cause_goes_to_the_call_that_it_is_about)
     FAILS(INVALID_ARGUMENT, "failed: invalid argument", gpuc_driver_check(result, "cuMemsetD32Async"));
     result = fill_raw(word, 0, 64 * MIB);
     FAILS(INVALID_ARGUMENT, "failed: invalid argument", gpuc_driver_check(result, "cuMemcpyAsync"));
+    if (sim) /* whose entry points share a helper here */
+        FAILS(INVALID_ARGUMENT, "not aligned",
+              gpuc_driver_check(raw.cuStreamWriteValue32(native_of(stream), address_of(word) + 1, 0, 0),
+                                "cuStreamWriteValue32"));
 }
 
 static void remember(void *data, gpuc_log_level level, const char *message)

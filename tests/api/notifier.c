@@ -10,7 +10,7 @@ static int fd;
 
 static gpuc_notifier new_notifier(void)
 {
-    NEW(notifier, notifier, &fd);
+    NEW(notifier, notifier, NULL, &fd);
     later_close(fd);
     return notifier;
 }
@@ -107,7 +107,7 @@ TEST(a_capture_refuses_it_and_goes_on)
 TEST(once_it_is_destroyed_its_fd_stays_quiet)
 {
     gpuc_notifier notifier;
-    OK(gpuc_notifier_create(&fd, &notifier));
+    OK(gpuc_notifier_create(NULL, &fd, &notifier));
     later_close(fd);
     OK(gpuc_stream_notify(stream, notifier, 1));
     MUST(is_readable(PATIENCE_MS));
@@ -165,7 +165,7 @@ BARE_ROLE(faults)
     gpuc_notifier notifier;
     OK(gpuc_context_create(NULL, &context));
     OK(gpuc_stream_create(context, NULL, &stream));
-    OK(gpuc_notifier_create(&fd, &notifier));
+    OK(gpuc_notifier_create(NULL, &fd, &notifier));
     gpuc_kernel step = kernel_named("chain", "chain_step");
     NEW(stream, other, context, NULL);
     OK(gpuc_stream_notify(stream, notifier, 1));

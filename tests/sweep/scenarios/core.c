@@ -89,7 +89,7 @@ SCENARIO(notifiers_and_timeouts)
 {
     int fd;
     uint64_t tag;
-    NEW(notifier, notifier, &fd);
+    NEW(notifier, notifier, NULL, &fd);
     later_close(fd);
     NEW(event, event, context, NULL);
     gpuc_event_record(stream, event);
