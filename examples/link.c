@@ -6,7 +6,8 @@ enum { N = 8 };
 static gpuc_status link_with_runtime(gpuc_context context, const char *first, const char *second, gpuc_module *module)
 {
     gpuc_source inputs[] = {{.name = first}, {.name = second}, {.name = DEVICE_RUNTIME}};
-    return gpuc_module_link(context, inputs, 3, NULL, module);
+    /* Line information keeps the PTX, which the simulator runs. */
+    return gpuc_module_link(context, inputs, 3, GPUC_DESC(gpuc_module_desc, .flags = GPUC_MODULE_LINE_INFO), module);
 }
 
 static int run(gpuc_context context, gpuc_stream stream, gpuc_module module, const char *title)
@@ -33,10 +34,13 @@ int main(void)
     gpuc_stream stream;
     gpuc_module plain, optimized;
     start(&context, &stream);
-    skip_unless(!is_simulated(), "a GPU, as the simulator links no machine code");
-    check(link_with_runtime(context, PTX_DIR "link_launch.o", PTX_DIR "link_part.o", &plain));
-    if (run(context, stream, plain, "Two objects,"))
-        return 1;
+    if (is_simulated()) {
+        puts("Without LTO these objects are machine code, which needs a GPU.");
+    } else {
+        check(link_with_runtime(context, PTX_DIR "link_launch.o", PTX_DIR "link_part.o", &plain));
+        if (run(context, stream, plain, "Two objects,"))
+            return 1;
+    }
     skip_unless(has_toolkit_library("nvJitLink"), "nvJitLink on the library path, for LTO");
     check(link_with_runtime(context, PTX_DIR "link_launch.lto.o", PTX_DIR "link_part.lto.o", &optimized));
     return run(context, stream, optimized, "With LTO,") != 0;

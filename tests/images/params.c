@@ -94,7 +94,7 @@ TEST(what_is_compiled_keeps_its_types)
 TEST(lto_code_keeps_its_types)
 {
     SKIP_BECAUSE(lacks_compilers(), "NVRTC or nvJitLink is not installed");
-    SKIP_ON_SIMULATOR("LTO gives only machine code");
+    SKIP_ON_SIMULATOR("it is about cubins that have no PTX");
     GET(module, compiled, gpuc_module_compile, context, TEXT_SOURCE(NULL, PLAIN), WITH_OPTIONS("-dlto"));
     GET(module, linked, gpuc_module_link, context, FILES(TEST_DIR "params.lto.o"), NULL);
     expect_checks(kernel_of(compiled, "plain"));
