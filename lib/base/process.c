@@ -10,7 +10,8 @@
 
 #define NAME "gpuc-process-1" /* the number changes with the struct */
 
-struct gp_process *gp_process;
+static struct gp_process unpublished;
+struct gp_process *gp_process = &unpublished;
 
 static struct stranger {
     struct gp_process process;
@@ -29,10 +30,8 @@ static bool map(int fd, struct gp_process **process)
 
 void gp_process_publish(void)
 {
-    static struct gp_process unpublished;
-    if (gp_process)
+    if (gp_process != &unpublished)
         return;
-    gp_process = &unpublished;
     WITHOUT_WRITE_SIGNALS(signals);
     AUTO_CLOSE int fd = memfd_create(NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd >= 0 && ftruncate(fd, sizeof *gp_process) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0 &&

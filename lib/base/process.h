@@ -13,7 +13,7 @@ struct gp_process {
     uint64_t needed[GPUC_MAX_DEVICES]; /* the free MiB that a restore needs, in nvidia-smi's order of devices */
 };
 
-/* This one's, once the driver is loaded. */
+/* This one's. Others can find it once the driver is loaded. */
 extern struct gp_process *gp_process;
 
 /* Where the process may have no such file, as under a limit of 0 on their size, only it knows its page. */

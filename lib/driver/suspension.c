@@ -15,7 +15,7 @@ static struct gp_driver real;
 /* A tool that knows nothing of libgpuc may resume the process, so the driver is asked too. */
 bool gp_driver_is_suspended(void)
 {
-    uint64_t seen = gp_process ? gp_process->suspension : 0;
+    uint64_t seen = gp_process->suspension;
     CUprocessState state;
     if (seen && real.cuCheckpointProcessGetState(getpid(), &state) == CUDA_SUCCESS && state == CU_PROCESS_STATE_RUNNING)
         atomic_compare_exchange_strong(&gp_process->suspension, &seen, 0);
