@@ -37,15 +37,12 @@ TEST(objects_and_archives_link_in_the_driver)
           gpuc_module_link(context, FILES(PTX_DIR "link_launch.o", PTX_DIR "link_part.o"), NULL, &mixed));
 }
 
-/* The simulator runs the PTX that line information keeps. */
-#define RUNNABLE WITH_FLAGS(sim ? GPUC_MODULE_LINE_INFO : 0)
-#define RUNNABLE_OPTION (sim ? "-lineinfo" : NULL)
-
 TEST(lto_code_links_also_beside_a_capture)
 {
     NEW(stream, other, context, NULL);
     begin_capture(native_of(other));
-    GET(module, module, gpuc_module_link, context, FILES(PTX_DIR "link_main.dlto.o", PTX_DIR "thin.a"), RUNNABLE);
+    GET(module, module, gpuc_module_link, context, FILES(PTX_DIR "link_main.dlto.o", PTX_DIR "thin.a"),
+        WITH_FLAGS(sim ? GPUC_MODULE_LINE_INFO : 0) /* which keeps the PTX */);
     MUST(end_capture(native_of(other)) && !has_text(image_of(module), ".text._Z13link_function"));
     expect_37(module, "link_apply");
     FAILS(INVALID_ARGUMENT, "is for gpuc_module_link()",
@@ -54,19 +51,18 @@ TEST(lto_code_links_also_beside_a_capture)
 
 TEST(a_compile_with_lto_runs_or_feeds_a_link)
 {
-    GET(module, whole, gpuc_module_compile, context, TEXT_SOURCE(NULL, CALLEE CALLER),
-        APPLY_WITH("-dlto", RUNNABLE_OPTION));
+    SKIP_ON_SIMULATOR("LTO leaves no PTX of a source that has no kernel");
+    GET(module, whole, gpuc_module_compile, context, TEXT_SOURCE(NULL, CALLEE CALLER), APPLY_WITH("-dlto"));
     expect_37(whole, "apply<1>");
 
     GET(module, caller, gpuc_module_compile, context, TEXT_SOURCE(NULL, CALLER), APPLY_WITH("-dlto"));
-    GET(module, callee, gpuc_module_compile, context, TEXT_SOURCE(NULL, CALLEE),
-        WITH_OPTIONS("-dlto", RUNNABLE_OPTION));
+    GET(module, callee, gpuc_module_compile, context, TEXT_SOURCE(NULL, CALLEE), WITH_OPTIONS("-dlto"));
     gpuc_kernel kernel;
     const char *name;
     FAILS(BAD_IMAGE, "needs linking", gpuc_module_get_kernel(caller, "apply<1>", &kernel));
     MUST(strstr(gpuc_error_message(), "_Z6squarej"));
     gpuc_source inputs[] = {image_of(caller), image_of(callee)};
-    GET(module, linked, gpuc_module_link, context, inputs, 2, RUNNABLE);
+    GET(module, linked, gpuc_module_link, context, inputs, 2, NULL);
     OK(gpuc_module_get_lowered_name(caller, "apply<1>", &name));
     expect_37(linked, name);
     FAILS(BAD_IMAGE, "the image is LTO IR", gpuc_module_load(context, inputs[0].data, inputs[0].size, NULL, &linked));
