@@ -1,9 +1,9 @@
 /*
  * A profile without a profiler, and labels. A trace has the process's driver calls; the device's time for each kernel,
- * copy and fill, in batches, graphs and other libraries too; your own ranges; and the device's idle time. It does not
- * sync, and leaves captures alone. It loads NVIDIA's CUPTI, without which it sees only libgpuc's own calls, and says
- * so. Before the first trace it costs a call a few nanoseconds at most. After one, CUPTI leaves all driver calls
- * somewhat slower.
+ * copy and fill, in batches, graphs and other libraries too; your own ranges; and the device's idle time. While it runs
+ * it does not sync, and leaves captures alone. It loads NVIDIA's CUPTI, without which it sees only libgpuc's own calls,
+ * and says so. Before the first trace it costs a call a few nanoseconds at most. After one, CUPTI leaves all driver
+ * calls somewhat slower.
  *
  * The environment variable GPUC_TRACE traces from the loading of the driver until exit; a start or stop then does
  * nothing. GPUC_TRACE=1 writes the summary to stderr. GPUC_TRACE=NAME.json also writes the timeline there, with the
@@ -45,9 +45,10 @@ typedef struct gpuc_trace_desc {
 /*
  * Starts a trace. There is one for the process: a start discards the last one, which must have been stopped. CUPTI
  * starts a thread, and no other profiler can have it afterwards. Start the first trace before other libraries' threads
- * build graphs.
+ * build graphs. That start submits what batches have recorded, and waits for the device's work; if that on libgpuc's
+ * streams lasts 2 s, the trace is partial.
  *
- * Blocks: for up to 2 s, for other threads' driver calls; it holds up their next ones meanwhile
+ * Blocks: for up to 2 s, for other threads' driver calls, whose next ones it holds up; the first also for the device
  * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_trace_start(const gpuc_trace_desc *desc);
@@ -56,7 +57,7 @@ GPUC_API gpuc_status gpuc_trace_start(const gpuc_trace_desc *desc);
  * Stops the trace, if one is running, and submits what batches have recorded. Sync first: work that is still running is
  * only counted as not timed.
  *
- * Blocks: as gpuc_trace_start()
+ * Blocks: for up to 2 s, for other threads' driver calls, whose next ones it holds up
  * Since: 1.0
  */
 GPUC_API gpuc_status gpuc_trace_stop(void);

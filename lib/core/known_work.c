@@ -94,12 +94,13 @@ static void gather_work(struct gp_shared_context *shared, struct awaited_list *l
         add(list, (struct awaited){.marker = gp_retain(marker)});
 }
 
-void gp_await_known_work(struct gp_shared_context *shared)
+void gp_await_known_work(struct gp_shared_context *shared, struct gp_deadline deadline)
 {
     struct awaited_list list = {0};
-    gp_await_known_waits(shared, GP_NO_DEADLINE);
-    gather_work(shared, &list);
-    await_all(shared, &list, GP_NO_DEADLINE);
+    gp_await_known_waits(shared, deadline);
+    if (gp_deadline_left(deadline))
+        gather_work(shared, &list);
+    await_all(shared, &list, deadline);
 }
 
 bool gp_sync_known_streams(struct gp_shared_context *shared, struct gp_deadline deadline)

@@ -19,13 +19,13 @@ static void submit_batches(struct gp_context *context)
 }
 
 /* Until a pass is brief, or a few have not been. Gives the count of the context's waits that are surely over. */
-static uint64_t wait_for_known_to_settle(struct gp_context *context)
+static uint64_t wait_for_known_to_settle(struct gp_context *context, struct gp_deadline deadline)
 {
     for (int pass = 1;; pass++) {
         submit_batches(context);
         uint64_t waits = context->shared->waits_queued;
         int64_t start = gp_now();
-        gp_await_known_work(context->shared);
+        gp_await_known_work(context->shared, deadline);
         if (pass == MOST_PASSES || gp_now() - start < BRIEF_NS)
             return waits;
     }
@@ -56,24 +56,33 @@ static bool wait_through_context_event(struct gp_context *context, gpuc_status *
  * Other threads may queue waits all the time, and then the streams have to catch up while no new one may be queued.
  * One of those threads may be needed to end a wait, so they are held up only for a while, which grows.
  */
-struct gp_idle gp_idle_begin(struct gp_context *context)
+static bool hold_off_waits(struct gp_idle *idle, struct gp_deadline deadline)
 {
-    struct gp_shared_context *shared = context->shared;
-    struct gp_idle idle = {context, false, false};
-    gpuc_status status = GPUC_OK;
-    submit_batches(context);
-    idle.has_seen_all = wait_through_context_event(context, &status) && status == GPUC_OK;
+    struct gp_shared_context *shared = idle->context->shared;
     for (int pause_ms = 1;; pause_ms *= pause_ms < LONGEST_PAUSE_MS ? 2 : 1) {
-        uint64_t waits = wait_for_known_to_settle(context);
+        uint64_t waits = wait_for_known_to_settle(idle->context, deadline);
+        if (!gp_deadline_left(deadline))
+            return false;
         struct timespec until = gp_wall_time_after(pause_ms);
         int error = pthread_rwlock_timedwrlock(&shared->wait_queuing, &until);
         if (error == ETIMEDOUT)
             continue;
-        idle.has_lock = !error; /* otherwise this is a log callback, and its thread has the lock already */
-        if (error || shared->waits_begun == waits || gp_await_known_waits(shared, gp_deadline_after(pause_ms)))
-            return idle;
+        if (error || shared->waits_begun == waits || gp_await_known_waits(shared, gp_deadline_after(pause_ms))) {
+            idle->has_lock = !error; /* otherwise this is a log callback, and its thread has the lock already */
+            return true;
+        }
         pthread_rwlock_unlock(&shared->wait_queuing);
     }
+}
+
+struct gp_idle gp_idle_begin(struct gp_context *context)
+{
+    struct gp_idle idle = {context, false, false};
+    gpuc_status status = GPUC_OK;
+    submit_batches(context);
+    idle.has_seen_all = wait_through_context_event(context, &status) && status == GPUC_OK;
+    hold_off_waits(&idle, GP_NO_DEADLINE);
+    return idle;
 }
 
 static void allow_waits(struct gp_idle *idle)
@@ -158,6 +167,33 @@ gpuc_status gp_devices_wait_idle(uint64_t devices)
     return GPUC_OK;
 }
 
+/* A context that is lost runs nothing. */
+static bool is_idle_by(struct gp_idle *idle, struct gp_deadline deadline)
+{
+    SCOPE(scope);
+    gp_mute_errors();
+    gpuc_status status = gp_scope_enter(&scope, idle->context);
+    gp_unmute_errors();
+    return status != GPUC_OK || hold_off_waits(idle, deadline);
+}
+
+static bool run_while_idle(int device, const struct gp_context *after, struct gp_deadline deadline,
+                           void (*function)(void))
+{
+    if (device == cu.device_count) {
+        function();
+        return true;
+    }
+    OWNED(struct gp_context) context = gp_context_retain_next(device, after);
+    GP_CLEANUP(allow_waits) struct gp_idle idle = {context, false, false};
+    return (!context || is_idle_by(&idle, deadline)) && run_while_idle(device + !context, context, deadline, function);
+}
+
+bool gp_run_while_all_idle(struct gp_deadline deadline, void (*function)(void))
+{
+    return run_while_idle(0, NULL, deadline, function);
+}
+
 void gp_context_finish_deferred(struct gp_context *context)
 {
     if (context->shared->handles || !context->shared->deferred_count)
@@ -170,7 +206,7 @@ void gp_context_finish_deferred(struct gp_context *context)
 /* Waits may be queued meanwhile: the driver may compile for seconds before it waits. */
 gpuc_status gp_prepare_to_load_module(struct gp_context *context)
 {
-    wait_for_known_to_settle(context);
+    wait_for_known_to_settle(context, GP_NO_DEADLINE);
     return GPUC_OK;
 }
 

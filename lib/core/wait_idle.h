@@ -34,6 +34,9 @@ gpuc_status gp_context_wait_idle(struct gp_context *context);
  */
 gpuc_status gp_devices_wait_idle(uint64_t devices);
 
+/* Runs the function as under WHILE_IDLE for every context. False, with no call, if one has work at the deadline. */
+bool gp_run_while_all_idle(struct gp_deadline deadline, void (*function)(void));
+
 /* After a handle has gone: deferred objects hold the context, so with no handle of it left they cannot stay. */
 void gp_context_finish_deferred(struct gp_context *context);
 

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "compute/toolkit.h"
+#include "core/wait_idle.h"
 #include "trace/annotate.h"
 #include "trace/calls.h"
 #include "trace/cupti.h"
@@ -21,7 +22,7 @@ static struct {
 #define X(name, ...) int (*name)(__VA_ARGS__);
     GP_CUPTI_ENTRIES(X)
 #undef X
-    bool is_loaded, is_subscribed, hears_calls;
+    bool is_loaded, has_started, is_subscribed, hears_calls;
     bool is_recording; /* which it may go on doing between traces */
     atomic_bool is_running;
     void *subscriber;
@@ -226,6 +227,7 @@ static int subscribe(void)
     if (cupti.hears_calls)
         return 0;
     int result = cupti.is_subscribed ? 0 : cupti.cuptiSubscribe(&cupti.subscriber, on_call, NULL);
+    cupti.has_started = true;
     cupti.is_subscribed = !result;
     result = result ?: cupti.cuptiEnableDomain(1, cupti.subscriber, GP_CUPTI_DRIVER_CALLS);
     if ((cupti.hears_calls = !result))
@@ -271,13 +273,20 @@ static void try_to_record(void)
                  name);
 }
 
+/* CUPTI's first call waits for the device, whose work may be waiting for this thread, or for one that is stopped. */
 bool gp_activity_start(void)
 {
     *gp_activity_problem = '\0';
     cupti.is_loaded = cupti.is_loaded || load();
-    if (cupti.is_loaded && !cupti.is_recording)
+    if (!cupti.is_loaded || cupti.is_recording)
+        return cupti.is_running = cupti.is_recording;
+    if (cupti.has_started)
         try_to_record();
-    return cupti.is_running = cupti.is_recording;
+    else if (!gp_run_while_all_idle(gp_deadline_after(PATIENCE_MS), try_to_record))
+        snprintf(gp_activity_problem, sizeof gp_activity_problem,
+                 "The device's work lasted over %d s, and CUPTI's first start would wait for it; sync before that",
+                 PATIENCE_MS / 1000);
+    return cupti.is_running;
 }
 
 bool gp_activity_get_stream_id(CUstream stream, unsigned long long *id)

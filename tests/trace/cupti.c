@@ -180,9 +180,38 @@ __attribute__((constructor)) static void watch_driver(void)
     sim->watch(&watcher);
 }
 
+#define CU(name, version, ...) ((PFN_##name##_v##version)find(#name, version))(__VA_ARGS__)
+
+static void *find(const char *name, int version)
+{
+    PFN_cuGetProcAddress_v12000 get_address = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuGetProcAddress_v2");
+    void *function = NULL;
+    get_address(name, &function, version, 0, NULL);
+    return function;
+}
+
+/* As a free does, which spares captures. */
+static void wait_for_device(void)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    CUcontext context;
+    CUdeviceptr byte;
+    if (CU(cuDevicePrimaryCtxRetain, 7000, &context, 0) != CUDA_SUCCESS)
+        return;
+    CU(cuCtxPushCurrent, 4000, context);
+    CU(cuThreadExchangeStreamCaptureMode, 10010, &mode);
+    if (CU(cuMemAlloc, 3020, &byte, 1) == CUDA_SUCCESS)
+        CU(cuMemFree, 3020, byte);
+    CU(cuThreadExchangeStreamCaptureMode, 10010, &mode);
+    CU(cuCtxPopCurrent, 4000, &context);
+    CU(cuDevicePrimaryCtxRelease, 11000, 0);
+}
+
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *userdata)
 {
     *handle = userdata;
+    if (!subscriber)
+        wait_for_device();
     return atomic_compare_exchange_strong(&subscriber, &(CUpti_CallbackFunc){NULL}, callback)
                ? CUPTI_SUCCESS
                : CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
@@ -197,10 +226,9 @@ CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle handle, CU
 
 CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t perThreadStream, uint32_t *streamId)
 {
-    PFN_cuStreamGetId_v12000 get_id = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuStreamGetId");
     unsigned long long id;
     if ((!stream && !context) ||
-        get_id(!stream && perThreadStream ? CU_STREAM_PER_THREAD : stream, &id) != CUDA_SUCCESS)
+        CU(cuStreamGetId, 12000, !stream && perThreadStream ? CU_STREAM_PER_THREAD : stream, &id) != CUDA_SUCCESS)
         return CUPTI_ERROR_INVALID_STREAM;
     *streamId = FIRST_STREAM + id;
     return CUPTI_SUCCESS;

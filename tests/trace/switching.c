@@ -195,7 +195,7 @@ TEST(while_a_stop_waits_the_trace_has_the_calls_as_well_as_their_work)
     uint32_t value;
     prepare();
     NEW(stream, other, context, NULL);
-    struct worker worker = {other, new_zero(), .rounds = 10};
+    struct worker worker = {.stream = other, .word = new_zero(), .rounds = 10};
     OK(gpuc_trace_start(NULL));
     struct word gate = park(stream);
     struct thread *reader = start_thread(read_word, &value);
@@ -225,4 +225,63 @@ TEST(a_trace_ends_even_if_other_code_stays_in_a_call)
     OK(gpuc_launch(stream, step, STEP_ARGS(word, 1))); /* in neither trace */
     OK(gpuc_stream_sync(stream));
     expect_whole_trace();
+}
+
+ROLE(with_a_parked_stream)
+{
+    prepare();
+    struct word gate = park(stream);
+    OK(gpuc_trace_start(NULL));
+    *gate.value = 1;
+    MUST(strstr(stop_and_summarize(), "The device's work lasted over 2 s"));
+    expect_whole_trace();
+}
+
+ROLE(during_captures)
+{
+    prepare();
+    NEW(stream, foreign, context, NULL);
+    begin_capture(native_of(foreign));
+    OK(gpuc_capture_begin(stream));
+    OK(gpuc_launch(stream, step, STEP_ARGS(word, 1)));
+    OK(gpuc_trace_start(NULL));
+    OK(gpuc_launch(stream, step, STEP_ARGS(word, 1)));
+    GET(graph, graph, gpuc_capture_end, stream);
+    MUST(end_capture(native_of(foreign)));
+    NEW(exec, exec, graph, NULL);
+    run_exec(exec);
+    HAS_CELL(stop_and_summarize(), "chain_step", CALLS, 2);
+    expect_steps(word, 2);
+}
+
+/* Each wait is ended by a later call, which a start could hold up. */
+static gpuc_status queue_and_end_waits(void *data)
+{
+    const struct worker *it = data;
+    gpuc_status status = GPUC_OK;
+    for (uint32_t i = 1; !status && !is_done; i++) {
+        status = gpuc_stream_wait_value32(it->stream, it->word, 0, GPUC_COMPARE_EQUAL, i);
+        usleep(500);
+        status = status ?: gpuc_stream_write_value32(stream, it->word, 0, i) ?: gpuc_stream_sync(it->stream);
+    }
+    return status;
+}
+
+ROLE(beside_a_thread_that_queues_waits)
+{
+    prepare();
+    NEW(stream, other, context, NULL);
+    struct thread *thread = start_thread(queue_and_end_waits, &(struct worker){.stream = other, .word = word});
+    expect_blocked(thread);
+    OK(gpuc_trace_start(NULL));
+    is_done = true;
+    OK(join_thread(thread));
+    MUST(!strstr(stop_and_summarize(), "This trace is partial"));
+}
+
+TEST(the_first_trace_never_waits_for_work_that_waits_for_it)
+{
+    join(spawn("with_a_parked_stream", NULL));
+    join(spawn("during_captures", NULL));
+    join(spawn("beside_a_thread_that_queues_waits", NULL));
 }
