@@ -278,15 +278,17 @@ bool gp_activity_start(void)
 {
     *gp_activity_problem = '\0';
     cupti.is_loaded = cupti.is_loaded || load();
-    if (!cupti.is_loaded || cupti.is_recording)
-        return cupti.is_running = cupti.is_recording;
-    if (cupti.has_started)
+    if (!cupti.is_loaded)
+        return false;
+    if (cupti.is_recording)
+        cupti.is_running = true;
+    else if (cupti.has_started)
         try_to_record();
     else if (!gp_run_while_all_idle(gp_deadline_after(PATIENCE_MS), try_to_record))
         snprintf(gp_activity_problem, sizeof gp_activity_problem,
                  "The device's work lasted over %d s, and CUPTI's first start would wait for it; sync before that",
                  PATIENCE_MS / 1000);
-    return cupti.is_running;
+    return cupti.is_recording;
 }
 
 bool gp_activity_get_stream_id(CUstream stream, unsigned long long *id)
